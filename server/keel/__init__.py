@@ -1,0 +1,1 @@
+"""Keel: a coding agent that is a language server."""

@@ -1,0 +1,1 @@
+"""The step loop, and the Service that front ends call."""

@@ -1,0 +1,1 @@
+"""The built-in Context Sources, one to a file."""

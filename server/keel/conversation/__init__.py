@@ -1,0 +1,1 @@
+"""What a session is made of. Plain data, no I/O."""

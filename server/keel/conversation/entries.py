@@ -1,0 +1,180 @@
+"""The entries of a session's log. Everything else about a session is derived from them.
+
+These types are stored as JSON. Their tags and field names are a lasting format.
+"""
+
+import time
+from typing import Literal
+
+from msgspec import Raw, Struct, field
+
+from keel.conversation.parts import Attachment, Media, ReplyPart, ToolCall
+from keel.conversation.request import ToolSpec
+from keel.conversation.usage import Finish
+
+
+class Stamped(Struct, kw_only=True, omit_defaults=True):
+    position: int = -1
+    """The place in the session's log, from 0. The log sets it."""
+    at: float = field(default_factory=lambda: time.time())
+
+
+class Prompt(Stamped, tag="prompt"):
+    text: str
+    agent: str
+    model: str
+    attachments: tuple[Attachment | Media, ...] = ()
+    steering: bool = False
+    """It arrived while a turn was running, and joined that turn."""
+
+
+class Reply(Stamped, tag="reply"):
+    """The only entry that grows after it is appended: parts arrive, then the finish."""
+
+    model: str
+    native_updates: bool = False
+    """Whether the updates before it went in the system role, which fixes their form."""
+    parts: list[ReplyPart] = field(default_factory=list)
+    finish: Finish | None = None
+    """None while it streams, and for ever if the process died."""
+
+    @property
+    def answered(self) -> bool:
+        """Whether the model had its say, so that this counts as a step."""
+        return self.finish is not None and self.finish.stop not in ("cancelled", "failed")
+
+    @property
+    def calls(self) -> list[ToolCall]:
+        """The calls that are owed a result."""
+        return [part for part in self.parts if isinstance(part, ToolCall)] if self.answered else []
+
+
+class ToolStart(Stamped, tag="tool-start"):
+    """Stored before a call runs. Without a result after it, the call's outcome is unknown."""
+
+    call_id: str
+
+
+ToolStatus = Literal["done", "failed", "refused", "cancelled"]
+
+
+class ToolResult(Stamped, tag="tool-result"):
+    call_id: str
+    status: ToolStatus
+    text: str
+    media: tuple[Media, ...] = ()
+    output: str | None = None
+    """The name of the managed file that holds the whole, where `text` was cut."""
+    touched: tuple[str, ...] = ()
+    """Files that the call read or changed, whose folders' rules now apply."""
+    diff: str = ""
+    """What it changed, for the user."""
+
+
+class Known(Struct, frozen=True, omit_defaults=True):
+    """What the model has been told of one Context Source."""
+
+    value: Raw
+    removal: str | None = None
+    """Rendered ahead of time, so that it outlives the source."""
+
+
+class Section(Struct, frozen=True, omit_defaults=True):
+    """What one Context Source says in a baseline or an update."""
+
+    key: str
+    label: str
+    text: str
+    authority: bool = False
+    """It holds local rules or facts about the environment, so it may use the system role."""
+
+
+class Epoch(Stamped, tag="epoch"):
+    """Begins a stretch in which each request extends the one before."""
+
+    reason: str
+    folder: str
+    prompt: str
+    tools: tuple[ToolSpec, ...]
+    baseline: tuple[Section, ...]
+    snapshot: dict[str, Known]
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join([self.prompt, *(section.text for section in self.baseline)])
+
+
+class Update(Stamped, tag="update"):
+    """All that changed in the context at one boundary."""
+
+    sections: tuple[Section, ...]
+    snapshot: dict[str, Known | None]
+    """Only the keys that changed; None for one that is gone."""
+
+
+class Reminder(Stamped, tag="reminder"):
+    """A word from Keel to the model, stored so that it is never spliced in."""
+
+    kind: str
+    text: str
+
+
+class ReasoningDropped(Stamped, tag="reasoning-dropped"):
+    """The provider refused earlier signed reasoning, so it is left out from here on."""
+
+    reason: str
+
+
+class Todo(Struct, frozen=True):
+    content: str
+    status: Literal["pending", "in_progress", "completed", "cancelled"]
+    priority: Literal["high", "medium", "low"] = "medium"
+
+
+class Todos(Stamped, tag="todos"):
+    """Replaces the list."""
+
+    items: tuple[Todo, ...]
+
+
+class Failure(Stamped, tag="failure"):
+    """Why a turn stopped short. Only the user sees it."""
+
+    message: str
+
+
+class Rewind(Stamped, tag="rewind"):
+    """The session goes on from an earlier position; what lay between stays in the store."""
+
+    to: int
+    """The last position that is kept; -1 for none."""
+    reason: str
+
+
+Entry = (
+    Prompt
+    | Reply
+    | ToolStart
+    | ToolResult
+    | Epoch
+    | Update
+    | Reminder
+    | ReasoningDropped
+    | Todos
+    | Failure
+    | Rewind
+)
+
+
+def branch_of(entries: list[Entry]) -> list[Entry]:
+    """The entries that lead to the last one of a whole log, without what was rewound."""
+    branch: list[Entry] = []
+    position = len(entries) - 1
+    while position >= 0:
+        entry = entries[position]
+        if isinstance(entry, Rewind):
+            position = entry.to
+        else:
+            branch.append(entry)
+            position -= 1
+    return branch[::-1]

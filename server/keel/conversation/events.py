@@ -1,0 +1,57 @@
+"""What front ends hear while a session runs."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from keel.conversation.entries import Entry
+from keel.conversation.parts import ReplyPart
+
+Outcome = Literal["done", "cancelled", "failed"]
+
+
+@dataclass(frozen=True, slots=True)
+class TurnStarted:
+    session: str
+
+
+@dataclass(frozen=True, slots=True)
+class Streamed:
+    """A fragment of the reply that is arriving."""
+
+    session: str
+    fragment: ReplyPart
+
+
+@dataclass(frozen=True, slots=True)
+class Logged:
+    """An entry is complete and stored."""
+
+    session: str
+    entry: Entry
+
+
+@dataclass(frozen=True, slots=True)
+class Retrying:
+    session: str
+    reason: str
+    attempt: int
+    seconds: float
+
+
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that the user should know, though the turn goes on."""
+
+    session: str | None
+    message: str
+
+
+@dataclass(frozen=True, slots=True)
+class TurnEnded:
+    session: str
+    outcome: Outcome
+    message: str = ""
+    """Why it failed, and what to do about it."""
+
+
+Event = TurnStarted | Streamed | Logged | Retrying | Notice | TurnEnded

@@ -1,0 +1,71 @@
+"""What a model is sent, in no provider's format."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from keel.conversation.parts import Media, ReplyPart, Text
+
+Effort = Literal["none", "low", "medium", "high", "xhigh", "max"]
+CacheLifetime = Literal["none", "short", "long"]
+
+
+class ToolSpec(Struct, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+    """A JSON schema."""
+
+
+@dataclass(frozen=True, slots=True)
+class Result:
+    call_id: str
+    text: str
+    is_error: bool = False
+    media: tuple[Media, ...] = ()
+
+
+# Messages compare by identity: an adapter encodes each one once and knows it when it returns.
+
+
+@dataclass(frozen=True, eq=False)
+class UserMessage:
+    """All that lies between two replies: results of the calls first, then the user's words."""
+
+    results: tuple[Result, ...] = ()
+    parts: tuple[Text | Media, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class AssistantMessage:
+    """Parts carry a continuation only where the model that is addressed wrote them."""
+
+    parts: tuple[ReplyPart, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class SystemMessage:
+    """Follows a user message, and is last or comes before an assistant message."""
+
+    text: str
+
+
+Message = UserMessage | AssistantMessage | SystemMessage
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    """A legal conversation: nothing is empty, each call has one result, the text is Unicode."""
+
+    system: str
+    tools: tuple[ToolSpec, ...]
+    messages: list[Message]
+    cache_key: str
+    """The same for all of a session's requests."""
+    cache: CacheLifetime = "short"
+    """How long to have the provider keep this prompt."""
+    effort: Effort | None = None
+    """None leaves it to the model."""
+    max_output: int | None = None
+    """None stands for the model's usual limit."""

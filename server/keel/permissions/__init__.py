@@ -1,0 +1,1 @@
+"""What a tool call may do, and when the user is asked."""

@@ -1,0 +1,1 @@
+"""Models: which there are, what they cost, and one adapter for each wire format."""

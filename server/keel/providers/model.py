@@ -1,0 +1,60 @@
+"""What Keel knows about a model."""
+
+from msgspec import Struct
+
+from keel.conversation.usage import Usage
+
+
+class Rates(Struct, frozen=True):
+    """US dollars for a million tokens."""
+
+    input: float
+    output: float
+    cache_read: float
+    cache_write: float
+    cache_write_long: float
+    above: int = 0
+    """These rates apply to a whole request once its input is larger than this."""
+
+
+class Caching(Struct, frozen=True):
+    """How long the provider keeps a prompt after its last use."""
+
+    short_seconds: int
+    long_seconds: int | None = None
+    """None where no longer lifetime is for sale."""
+
+
+class Model(Struct, frozen=True):
+    provider: str
+    id: str
+    window: int
+    max_output: int
+    """The output limit that a request asks for."""
+    tiers: tuple[Rates, ...] = ()
+    """In rising order of `above`; empty where no price is known."""
+    caching: Caching | None = None
+    system_updates: bool = False
+    """It takes system or developer messages in the middle of a conversation."""
+    images: bool = False
+    pdfs: bool = False
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider}/{self.id}"
+
+    def rates(self, input_tokens: int) -> Rates | None:
+        reached = [tier for tier in self.tiers if tier.above < max(input_tokens, 1)]
+        return reached[-1] if reached else None
+
+    def cost(self, usage: Usage) -> float | None:
+        rates = self.rates(usage.input)
+        if rates is None:
+            return None
+        return (
+            usage.fresh * rates.input
+            + usage.cache_read * rates.cache_read
+            + usage.cache_write * rates.cache_write
+            + usage.cache_write_long * rates.cache_write_long
+            + usage.output * rates.output
+        ) / 1e6

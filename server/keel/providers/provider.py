@@ -1,0 +1,24 @@
+"""What the rest of Keel needs from a provider."""
+
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from keel.conversation.parts import ReplyPart
+from keel.conversation.request import Request
+from keel.conversation.usage import Finish
+from keel.providers.model import Model
+
+
+class Provider(Protocol):
+    """One model behind one wire format."""
+
+    model: Model
+
+    def body(self, request: Request) -> bytes:
+        """The exact JSON that `stream` sends. It needs no key, SDK or network."""
+
+    def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
+        """Makes one attempt. Yields fragments (see `parts.extend`), and last a `Finish`.
+
+        All text is well formed and every call has an id. Any failure is a `ProviderError`.
+        """

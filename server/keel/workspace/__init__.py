@@ -1,0 +1,1 @@
+"""The user's folders and files, as the editor shows them."""
