@@ -1,0 +1,25 @@
+"""Which files are taken to hold secrets. Only the name is looked at."""
+
+import fnmatch
+import re
+from pathlib import PurePath
+
+_SECRET_NAMES = (
+    ".env", ".env.*", "*.env", ".envrc", ".dev.vars",
+    "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
+    "id_rsa", "id_dsa", "id_ecdsa", "id_ecdsa_sk", "id_ed25519", "id_ed25519_sk",
+    ".netrc", "_netrc", ".npmrc", ".pypirc", ".pgpass", ".htpasswd", ".git-credentials",
+    "credentials", "credentials.json", "credentials.toml", ".credentials.json",
+    "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml",
+    "client_secret*.json", "service-account*.json", "*.tfvars", "*.tfstate", "*.tfstate.backup",
+)  # fmt: skip
+_SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
+_SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
+_SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
+
+
+def is_secret(path: PurePath) -> bool:
+    name = path.name.lower()
+    if name.endswith(_SAMPLE_SUFFIXES):
+        return False
+    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(path.parts)

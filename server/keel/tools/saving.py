@@ -1,0 +1,50 @@
+"""Keeps a command from running on old code, when the agent's edits are only in buffers."""
+
+import asyncio
+
+from keel.conversation.errors import RefusedError
+from keel.permissions.questions import Question
+from keel.tools.tool import ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/saving")
+
+SAVE, RUN_ANYWAY, REFUSE = "Save and run", "Run without saving", "Refuse"
+_SAVE_SECONDS = 10
+
+
+async def save_before_command(context: ToolContext) -> str | None:
+    """Returns a note for the model if the command is to run on old code all the same."""
+    files, editor = context.files, context.files.editor
+    if not files.awaiting_save():
+        return None
+    saved = editor.buffers.when(lambda: not files.awaiting_save())
+    asked = asyncio.ensure_future(editor.ask(_question(context)))
+    try:
+        await asyncio.wait([saved, asked], return_when=asyncio.FIRST_COMPLETED)
+        if not saved.done():
+            answer = asked.result()
+            if answer is None or answer.choice == REFUSE:
+                raise RefusedError(_say("refused", paths=_unsaved(context)))
+            if answer.choice == SAVE:
+                async with asyncio.timeout(_SAVE_SECONDS):
+                    for path in files.awaiting_save():
+                        await editor.save(path)
+                if files.awaiting_save():
+                    await asyncio.wait([saved], timeout=_SAVE_SECONDS)
+    finally:
+        saved.cancel()
+        asked.cancel()
+    return _say("not-saved", paths=_unsaved(context)) if files.awaiting_save() else None
+
+
+def _question(context: ToolContext) -> Question:
+    if context.files.editor.can_save:
+        title = "A command is about to run, and Keel's edits are not saved. Save these files?"
+        return Question("save", title, _unsaved(context), (SAVE, RUN_ANYWAY, REFUSE))
+    title = "A command is waiting for Keel's edits to reach the disk. Save these files to go on."
+    return Question("save", title, _unsaved(context), (RUN_ANYWAY, REFUSE))
+
+
+def _unsaved(context: ToolContext) -> str:
+    return ", ".join(map(context.shown, context.files.awaiting_save()))

@@ -1,0 +1,82 @@
+"""What a tool is: a struct of arguments, a file in prompts/tools/, and one function."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from keel.config.settings import Settings
+from keel.conversation.parts import Media
+from keel.conversation.request import ToolSpec
+from keel.permissions.guard import Guard
+from keel.providers.model import Model
+from keel.store.outputs import Outputs
+from keel.wording import Wording
+from keel.workspace.files import Files
+from keel.workspace.folders import absolute, shown
+
+Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The most that one result may put into the history."""
+
+    lines: int
+    bytes: int
+
+
+@dataclass(frozen=True, slots=True)
+class ToolContext:
+    home: Path
+    """The session's folder, from which relative paths start."""
+    files: Files
+    guard: Guard
+    outputs: Outputs
+    limits: Limits
+    settings: Settings
+    model: Model
+
+    def path(self, written: str) -> Path:
+        return absolute(written, self.home)
+
+    def shown(self, path: Path) -> str:
+        return shown(path, self.home)
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """See `ToolResult` for the fields. A tool that fails raises `ToolError` instead."""
+
+    text: str
+    media: tuple[Media, ...] = ()
+    output: str | None = None
+    touched: tuple[Path, ...] = ()
+    diff: str = ""
+
+
+@dataclass(frozen=True)
+class Tool(Generic[Arguments]):
+    name: str
+    arguments: type[Arguments]
+    run: Callable[[Arguments, ToolContext], Awaitable[Output]]
+    read_only: bool = False
+    """Calls that only read run side by side."""
+
+    @cached_property
+    def spec(self) -> ToolSpec:
+        """The description is the section of that name; a parameter's is `parameter.NAME`."""
+        sections = Wording(f"tools/{self.name}").sections
+        _, schemas = msgspec.json.schema_components([self.arguments])
+        schema = schemas[self.arguments.__name__]
+        properties: dict[str, Any] = {}
+        for name, rules in schema["properties"].items():
+            # Defaults and bounds would cost tokens in every request; errors tell of them.
+            properties[name] = {key: rules[key] for key in ("type", "enum") if key in rules}
+            if description := sections.get(f"parameter.{name}"):
+                properties[name]["description"] = description.substitute()
+        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+        return ToolSpec(self.name, sections["description"].substitute(), parameters)

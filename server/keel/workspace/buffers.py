@@ -1,0 +1,126 @@
+"""The editor's open files, and how each stands to the disk.
+
+LSP has no "unsaved" flag, so a buffer remembers what both sides held when they last agreed.
+"""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from keel.workspace.disk import Stamp, stamp
+from keel.workspace.encoding import as_shown, decode
+
+Standing = Literal[
+    "clean",
+    "unsaved",  # The buffer has changed, and wins.
+    "stale",  # The disk has changed, and wins.
+    "conflict",  # Both have.
+]
+
+
+@dataclass
+class Buffer:
+    path: Path
+    text: str
+    version: int
+    _clean_text: str | None = None
+    """None if the buffer already held unsaved work when it was opened."""
+    _clean_disk: int | None = None
+    _disk: int | None = None
+    _disk_text: str | None = None
+    _stamp: Stamp | None = None
+
+    def standing(self) -> Standing:
+        self.look_at_disk()
+        if self._disk == self._clean_disk and self.text == self._clean_text:
+            return "clean"
+        if self._matches_disk():
+            self.mark_clean()
+            return "clean"
+        if self._disk == self._clean_disk:
+            return "unsaved"
+        return "stale" if self.text == self._clean_text else "conflict"
+
+    def mark_clean(self) -> None:
+        self.look_at_disk()
+        self._clean_text, self._clean_disk = self.text, self._disk
+
+    def mark_opened(self) -> None:
+        self.mark_clean()
+        # Of a file that is not Unicode, the editor's reading cannot be checked.
+        if _is_unicode(self._disk_text or "") and not self._matches_disk():
+            self._clean_text = None
+
+    def look_at_disk(self) -> bool:
+        """Returns whether the disk has changed since the two last agreed."""
+        try:
+            now = stamp(self.path)
+            if now != self._stamp:
+                data = self.path.read_bytes() if self.path.is_file() else None
+                self._stamp, self._disk = now, None if data is None else hash(data)
+                self._disk_text = None if data is None else as_shown(decode(data))
+        except (OSError, UnicodeError):
+            pass  # What the editor shows is all that is known of an unreadable file.
+        return self._disk != self._clean_disk
+
+    def _matches_disk(self) -> bool:
+        return as_shown(self.text) == (self._disk_text or "")
+
+
+class Buffers:
+    """Fed by the front end. Paths have their symlinks resolved."""
+
+    def __init__(self) -> None:
+        self._open: dict[Path, Buffer] = {}
+        self._waiting: dict[asyncio.Future[None], Callable[[], bool]] = {}
+
+    def __iter__(self) -> Iterator[Buffer]:
+        return iter(list(self._open.values()))
+
+    def __len__(self) -> int:
+        return len(self._open)
+
+    def get(self, path: Path) -> Buffer | None:
+        return self._open.get(path)
+
+    def opened(self, path: Path, text: str, version: int) -> None:
+        buffer = self._open[path] = Buffer(path, text, version)
+        buffer.mark_opened()
+        self._wake()
+
+    def changed(self, path: Path, text: str, version: int) -> None:
+        buffer = self._open[path]
+        buffer.text, buffer.version = text, version
+        if buffer.look_at_disk():
+            buffer.standing()  # A reload has to be noticed before the user types again.
+        self._wake()
+
+    def saved(self, path: Path) -> None:
+        self._open[path].mark_clean()
+        self._wake()
+
+    def closed(self, path: Path) -> None:
+        del self._open[path]
+        self._wake()
+
+    def when(self, condition: Callable[[], bool]) -> asyncio.Future[None]:
+        """Done at the first change after which `condition` holds. Cancel it when giving up."""
+        future = asyncio.get_running_loop().create_future()
+        self._waiting[future] = condition
+        future.add_done_callback(self._waiting.pop)
+        return future
+
+    def _wake(self) -> None:
+        for future, condition in self._waiting.items():
+            if not future.done() and condition():
+                future.set_result(None)
+
+
+def _is_unicode(text: str) -> bool:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        return False
+    return True

@@ -1,0 +1,41 @@
+"""Noticing that a file has changed, and replacing one without ever leaving half of it."""
+
+import os
+import shutil
+import uuid
+from pathlib import Path
+
+Stamp = tuple[int, int, int, int]
+
+
+def stamp(path: Path | str) -> Stamp | None:
+    """Differs after any change to a file; None if there is none."""
+    try:
+        status = os.stat(path)  # noqa: PTH116 - called for every rule file at every step
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """`path` has its symlinks resolved, so that they stay links."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    status = path.stat() if path.exists() else None
+    if status and not os.access(path, os.W_OK):
+        raise PermissionError(13, "The file is read-only", str(path))
+    if status and status.st_nlink > 1:
+        path.write_bytes(data)  # A rename would cut it off from its other names.
+        return
+    draft = path.with_name(f".keel-{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("xb") as file:
+            if status:
+                shutil.copymode(path, draft)
+                if hasattr(os, "geteuid") and os.geteuid() == 0:
+                    os.chown(draft, status.st_uid, status.st_gid)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

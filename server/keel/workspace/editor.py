@@ -1,0 +1,41 @@
+"""What the core needs from a front end."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from keel.permissions.questions import Answer, Question
+from keel.workspace.buffers import Buffers
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    path: Path
+    before: str | None
+    """What the editor has to hold, without a byte-order mark; None for a file to create."""
+    after: str
+    version: int | None
+    """Of the open buffer; None for a file that is closed or new."""
+    save: bool
+    """Save in the same step. Only asked of an editor that can."""
+
+
+class NotAppliedError(Exception):
+    """The editor said that it changed nothing. The message is its reason."""
+
+
+class Editor(Protocol):
+    buffers: Buffers
+
+    @property
+    def can_save(self) -> bool:
+        """Whether it can be told to save, and so be trusted with closed and new files."""
+
+    async def apply(self, change: Change) -> None:
+        """Sends the change once. Returning proves nothing: `Files` confirms it from the text."""
+
+    async def save(self, path: Path) -> None:
+        """Saves an open buffer without formatting it. Only asked of an editor that can."""
+
+    async def ask(self, question: Question) -> Answer | None:
+        """See `Ask`."""

@@ -1,0 +1,30 @@
+"""Source files as text that turns back into the very same bytes."""
+
+import codecs
+
+BOM = "\ufeff"
+_UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
+
+
+def encoding_of(data: bytes) -> str:
+    """From the first two bytes. Anything but UTF-16 with a mark is taken for UTF-8."""
+    return _UTF16.get(data[:2], "utf-8")
+
+
+def decode(data: bytes) -> str:
+    """Keeps the byte-order mark and line ends. A byte that is not UTF-8 becomes a surrogate."""
+    encoding = encoding_of(data)
+    return data.decode(encoding, _errors(encoding))
+
+
+def encode(text: str, encoding: str) -> bytes:
+    return text.encode(encoding, _errors(encoding))
+
+
+def as_shown(text: str) -> str:
+    """Without what editors add or hide: the mark, the kind of line end, the final one."""
+    return text.removeprefix(BOM).replace("\r\n", "\n").removesuffix("\n")
+
+
+def _errors(encoding: str) -> str:
+    return "surrogateescape" if encoding == "utf-8" else "surrogatepass"

@@ -1,0 +1,27 @@
+"""The folders that are open, and how paths in them are written."""
+
+import os
+from pathlib import Path
+
+from keel.conversation.text import well_formed
+
+
+def repository_root(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def folder_of(path: Path, folders: list[Path]) -> Path | None:
+    """The innermost of `folders` that holds `path`."""
+    holding = [folder for folder in folders if path.is_relative_to(folder)]
+    return max(holding, key=lambda folder: len(folder.parts), default=None)
+
+
+def absolute(written: str, home: Path) -> Path:
+    """A path as a model or user wrote it. Symlinks are left as they are."""
+    return home / os.path.expanduser(written)  # noqa: PTH111 - leaves an unknown ~name alone
+
+
+def shown(path: Path, home: Path) -> str:
+    """Relative inside the session's home folder, which saves tokens; otherwise absolute."""
+    text, prefix = str(path), f"{home}{os.sep}"
+    return well_formed("." if path == home else text.removeprefix(prefix))
