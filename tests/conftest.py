@@ -1,6 +1,10 @@
+import json
 import os
 
 import pytest
+
+from keel.locations import config_folder
+from tests.support.model import MODELS, WIRES, ScriptedModel
 
 _FOREIGN = ("ANTHROPIC_", "OPENAI_", "KEEL_", "XDG_", "OPENCODE_")
 _OPT_IN = "KEEL_TEST_"
@@ -25,3 +29,22 @@ def project(tmp_path):
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def model(home, monkeypatch):
+    """The scripted model, with Keel pointed at it. The test fails if it saw anything amiss."""
+    with ScriptedModel() as scripted:
+        for name, value in scripted.environment().items():
+            monkeypatch.setenv(name, value)
+        config_folder().mkdir(parents=True, exist_ok=True)
+        (config_folder() / "keel.json").write_text(json.dumps(scripted.settings))
+        yield scripted
+    scripted.verify()
+
+
+@pytest.fixture(params=WIRES)
+def wire(request, model, monkeypatch):
+    """Runs the test once for each wire format."""
+    monkeypatch.setenv("KEEL_MODEL", MODELS[request.param])
+    return request.param
