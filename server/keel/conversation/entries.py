@@ -4,7 +4,7 @@ These types are stored as JSON. Their tags and field names are a lasting format.
 """
 
 import time
-from typing import Literal
+from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
@@ -24,6 +24,8 @@ class Prompt(Stamped, tag="prompt"):
     agent: str
     model: str
     attachments: tuple[Attachment | Media, ...] = ()
+    model_chosen: bool = False
+    """The user named the model, so later prompts keep to it whatever the settings say."""
     steering: bool = False
     """It arrived while a turn was running, and joined that turn."""
 
@@ -67,16 +69,10 @@ class ToolResult(Stamped, tag="tool-result"):
     """The name of the managed file that holds the whole, where `text` was cut."""
     touched: tuple[str, ...] = ()
     """Files that the call read or changed, whose folders' rules now apply."""
+    seen: dict[str, str] = {}
+    """Of those, the ones whose text the model now knows, each with a digest of that text."""
     diff: str = ""
     """What it changed, for the user."""
-
-
-class Known(Struct, frozen=True, omit_defaults=True):
-    """What the model has been told of one Context Source."""
-
-    value: Raw
-    removal: str | None = None
-    """Rendered ahead of time, so that it outlives the source."""
 
 
 class Section(Struct, frozen=True, omit_defaults=True):
@@ -87,6 +83,14 @@ class Section(Struct, frozen=True, omit_defaults=True):
     text: str
     authority: bool = False
     """It holds local rules or facts about the environment, so it may use the system role."""
+
+
+class Known(Struct, frozen=True):
+    """What the model has been told of one Context Source."""
+
+    value: Raw
+    removal: Section
+    """Rendered ahead of time, so that it outlives the source."""
 
 
 class Epoch(Stamped, tag="epoch"):
@@ -164,6 +168,11 @@ Entry = (
     | Failure
     | Rewind
 )
+Kind = TypeVar("Kind", bound=Stamped)
+
+
+def latest(branch: list[Entry], kind: type[Kind]) -> Kind | None:
+    return next((entry for entry in reversed(branch) if isinstance(entry, kind)), None)
 
 
 def branch_of(entries: list[Entry]) -> list[Entry]:

@@ -1,6 +1,7 @@
 """Keeps a command from running on old code, when the agent's edits are only in buffers."""
 
 import asyncio
+from typing import Any
 
 from keel.conversation.errors import RefusedError
 from keel.permissions.questions import Question
@@ -21,7 +22,8 @@ async def save_before_command(context: ToolContext) -> str | None:
     saved = editor.buffers.when(lambda: not files.awaiting_save())
     asked = asyncio.ensure_future(editor.ask(_question(context)))
     try:
-        await asyncio.wait([saved, asked], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [saved, asked]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not saved.done():
             answer = asked.result()
             if answer is None or answer.choice == REFUSE:

@@ -1,7 +1,7 @@
 """What a tool is: a struct of arguments, a file in prompts/tools/, and one function."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -39,6 +39,8 @@ class ToolContext:
     limits: Limits
     settings: Settings
     model: Model
+    seen: Mapping[Path, str] = field(default_factory=dict)
+    """See `ToolResult`."""
 
     def path(self, written: str) -> Path:
         return absolute(written, self.home)
@@ -55,6 +57,7 @@ class Output:
     media: tuple[Media, ...] = ()
     output: str | None = None
     touched: tuple[Path, ...] = ()
+    seen: Mapping[Path, str] = field(default_factory=dict)
     diff: str = ""
 
 

@@ -1,6 +1,7 @@
 """Source files as text that turns back into the very same bytes."""
 
 import codecs
+import hashlib
 
 BOM = "\ufeff"
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
@@ -24,6 +25,11 @@ def encode(text: str, encoding: str) -> bytes:
 def as_shown(text: str) -> str:
     """Without what editors add or hide: the mark, the kind of line end, the final one."""
     return text.removeprefix(BOM).replace("\r\n", "\n").removesuffix("\n")
+
+
+def digest(text: str) -> str:
+    """The same for a buffer and for the file that it is saved as."""
+    return hashlib.sha256(as_shown(text).encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 
 def _errors(encoding: str) -> str:

@@ -75,6 +75,13 @@ class Files:
         data = path.read_bytes()
         return FileState(path, encoding.decode(data), encoding.encoding_of(data))
 
+    def digest(self, path: Path) -> str | None:
+        """Of the text as it is now; None if it is not a file that could be changed."""
+        with suppress(ToolError, OSError, UnicodeError):
+            if (text := self.load(path).text) is not None:
+                return encoding.digest(text)
+        return None
+
     async def change(self, state: FileState, text: str) -> None:
         """Gives the file `text`, unless it is no longer as in `state`."""
         async with self._changing:

@@ -1,0 +1,19 @@
+"""A tool call in one line, for the user."""
+
+import json
+
+from keel.conversation.parts import ToolCall
+from keel.conversation.text import well_formed
+
+_SUBJECTS = ("command", "pattern", "filePath", "name", "path")
+_LONGEST = 160
+
+
+def call_title(call: ToolCall) -> str:
+    try:
+        arguments = json.loads(call.arguments, strict=False)
+        subject = next(str(arguments[key]) for key in _SUBJECTS if key in arguments)
+    except (ValueError, TypeError, StopIteration):
+        subject = ""
+    title = " ".join(f"{call.name} {subject[: 2 * _LONGEST]}".split())
+    return well_formed(title if len(title) <= _LONGEST else f"{title[:_LONGEST]}…")

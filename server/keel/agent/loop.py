@@ -1,0 +1,37 @@
+"""The step loop. The point before each model call is the safe boundary."""
+
+from keel.agent.agents import agent_named
+from keel.agent.calls import close_unfinished_calls, run_calls
+from keel.agent.composer import Step
+from keel.agent.inbox import promote
+from keel.agent.model_call import call_model
+from keel.agent.session import Session
+
+
+async def run_until_idle(session: Session) -> None:
+    close_unfinished_calls(session)  # The last process to run the session may have died.
+    has_results = False
+    while promote(session, mid_turn=has_results) or has_results:
+        step = await _choose_step(session)
+        _update_context(session, step)
+        reply = await call_model(session, step)
+        await run_calls(session, step, reply)
+        has_results = bool(reply.calls)
+
+
+async def _choose_step(session: Session) -> Step:
+    project, prompt = session.project, session.progress.prompt
+    assert prompt
+    project.refresh()
+    for note in project.notes:
+        session.notice(note)
+    return Step(agent_named(prompt.agent), await project.providers.get(prompt.model))
+
+
+def _update_context(session: Session, step: Step) -> None:
+    branch = session.log.branch
+    samples = session.composer.sample(branch, step)
+    session.log.append(*session.composer.news(branch, step, samples))
+    for sample in samples:
+        if sample.problem:
+            session.notice(f"{sample.source.label} is unavailable: {sample.problem}.")

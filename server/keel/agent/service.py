@@ -1,0 +1,150 @@
+"""All that a front end can ask of Keel. Expected failures are raised as `KeelError`."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from keel.agent.agents import BUILD, agent_named
+from keel.agent.composer import Composer
+from keel.agent.inspection import instructions_for, report_on
+from keel.agent.project import Project
+from keel.agent.session import Session
+from keel.agent.submission import Submission, attachments_of
+from keel.agent.turns import Turns
+from keel.config.loading import Json
+from keel.context.report import Item, Report
+from keel.conversation.entries import Entry, Prompt
+from keel.conversation.errors import KeelError
+from keel.conversation.events import Event, TurnEnded
+from keel.conversation.text import well_formed
+from keel.providers.presets import DEFAULT_MODEL
+from keel.store.outputs import sweep_outputs
+from keel.store.store import SessionInfo, Store
+from keel.workspace.editor import Editor
+from keel.workspace.workspace import Workspace
+
+
+class Service:
+    """Making one does no I/O, so a server can answer `initialize` at once."""
+
+    def __init__(self, editor: Editor, folders: list[Path]) -> None:
+        self.workspace = Workspace(editor, folders)
+        self._listeners: list[Callable[[Event], None]] = []
+        self._editor_settings: Json = {}
+        self._projects: dict[Path, Project] = {}
+        self._turns: dict[str, Turns] = {}
+        self._store: Store | None = None
+        self._opening = asyncio.Lock()
+
+    def subscribe(self, listener: Callable[[Event], None]) -> None:
+        """The listener is called on the event loop, and must not wait."""
+        self._listeners.append(listener)
+
+    def set_editor_settings(self, settings: Json) -> None:
+        self._editor_settings = settings
+        for project in self._projects.values():
+            project.set_editor_settings(settings)
+
+    def project(self, near: Path | None = None) -> Project:
+        """That of the workspace folder which holds `near`, its settings up to date."""
+        return self._project(self.workspace.home_for(near))
+
+    async def warm(self) -> None:
+        """Does ahead of time what would slow the first prompt, which reports any failure."""
+        with suppress(KeelError):
+            await self._open_store()
+            providers = self.project().providers
+            await providers.warm(providers.choose(None))
+
+    async def new_session(self, near: Path | None = None) -> str:
+        return (await self._open_store()).create_session(self.workspace.home_for(near)).id
+
+    async def sessions(self, near: Path | None = None, limit: int = 50) -> list[SessionInfo]:
+        """Those of one workspace folder, the last used first."""
+        return (await self._open_store()).sessions(self.workspace.home_for(near), limit)
+
+    async def session(self, id: str) -> Session:
+        return (await self._turns_of(id)).session
+
+    def is_running(self, id: str) -> bool:
+        return id in self._turns and self._turns[id].running
+
+    async def prompt(self, id: str, submission: Submission) -> None:
+        """Returns once the prompt is stored. The turn goes on in the background."""
+        if not submission.text.strip():
+            raise KeelError("The prompt is empty. Say what you would like done.")
+        turns = await self._turns_of(id)
+        session, focus = turns.session, submission.focus
+        project, last = session.project, session.progress.prompt
+        project.refresh()
+        if project.problem:
+            raise project.problem
+        chosen = submission.model or (last.model if last and last.model_chosen else None)
+        model = project.providers.choose(chosen)
+        project.providers.check(model)
+        agent = agent_named(submission.agent or (last.agent if last else BUILD.name))
+        editor = self.workspace.editor
+        attachments = await attachments_of(focus, project.folder, editor) if focus else ()
+        text = well_formed(submission.text)
+        prompt = Prompt(text, agent.name, model, attachments, model_chosen=bool(chosen))
+        await turns.admit(prompt, submission.delivery)
+
+    async def wait(self, id: str) -> TurnEnded | None:
+        return await (await self._turns_of(id)).wait()
+
+    async def cancel(self, id: str) -> None:
+        """Returns when the session is quiet."""
+        await (await self._turns_of(id)).cancel()
+
+    async def instructions(self, id: str | None, file: Path) -> list[Item]:
+        """The rules that apply to a file, and whether the session's model has them."""
+        return instructions_for(file.resolve(), *await self._composer(id, file))
+
+    async def inspect(self, id: str | None, file: Path | None = None) -> Report:
+        """With no session, what a new one would be given. It needs no key."""
+        composer, branch = await self._composer(id, file)
+        last = (await self.session(id)).progress.prompt if id else None
+        try:
+            model = last.model if last else composer.project.providers.choose(None)
+        except KeelError:
+            model = DEFAULT_MODEL
+        return await report_on(id, composer, branch, model, file.resolve() if file else None)
+
+    async def close(self) -> None:
+        await asyncio.gather(*(turns.cancel() for turns in self._turns.values()))
+        for project in self._projects.values():
+            await project.close()
+        if self._store:
+            self._store.close()
+
+    async def _composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
+        if id is None:
+            return Composer("new", self.project(near), self.workspace), []
+        session = await self.session(id)
+        session.project.refresh()
+        return session.composer, session.log.branch
+
+    def _project(self, folder: Path) -> Project:
+        if folder not in self._projects:
+            self._projects[folder] = Project(folder, self._editor_settings)
+        self._projects[folder].refresh()
+        return self._projects[folder]
+
+    async def _turns_of(self, id: str) -> Turns:
+        store = await self._open_store()
+        if id not in self._turns:
+            project = self._project(store.session(id).folder)
+            self._turns[id] = Turns(Session(id, store, project, self.workspace, self._emit))
+        return self._turns[id]
+
+    async def _open_store(self) -> Store:
+        async with self._opening:
+            if self._store is None:
+                self._store = await asyncio.to_thread(Store)  # It may wait for another window.
+                asyncio.get_running_loop().run_in_executor(None, sweep_outputs)
+            return self._store
+
+    def _emit(self, event: Event) -> None:
+        for listener in self._listeners:
+            listener(event)

@@ -1,0 +1,59 @@
+"""A session that this process has open."""
+
+from collections.abc import Callable
+
+from keel.agent.composer import Composer
+from keel.agent.project import Project
+from keel.conversation.entries import Entry, Prompt, Reply
+from keel.conversation.events import Event, Logged, Notice
+from keel.conversation.follower import Follower
+from keel.store.log import Log
+from keel.store.outputs import Outputs
+from keel.store.store import Store
+from keel.workspace.workspace import Workspace
+
+
+class Progress(Follower):
+    """How far the conversation has come."""
+
+    def _restart(self, branch: list[Entry]) -> None:
+        self.prompt: Prompt | None = None
+        """The latest, which says who answers."""
+        self.call_ids: set[str] = set()
+
+    def _take(self, entry: Entry) -> None:
+        if isinstance(entry, Prompt):
+            self.prompt = entry
+        elif isinstance(entry, Reply):
+            self.call_ids.update(call.id for call in entry.calls)
+
+
+class Session:
+    def __init__(
+        self,
+        id: str,
+        store: Store,
+        project: Project,
+        workspace: Workspace,
+        emit: Callable[[Event], None],
+    ) -> None:
+        self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
+        self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
+        self.composer = Composer(id, project, workspace)
+        self.outputs = Outputs(id)
+        self.has_mail = False
+        """Whether the inbox is worth a look, which spares most steps a query."""
+        self.without_system_role: set[str] = set()
+        """Models whose server turned out to refuse system messages in mid-conversation."""
+        self._progress = Progress()
+        self._noticed: set[str] = set()
+
+    @property
+    def progress(self) -> Progress:
+        return self._progress.follow(self.log.branch)
+
+    def notice(self, message: str) -> None:
+        """Tells the user, but only once."""
+        if message not in self._noticed:
+            self._noticed.add(message)
+            self.emit(Notice(self.id, message))

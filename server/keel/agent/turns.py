@@ -1,0 +1,87 @@
+"""Runs a session's loop as a task, under its lock, and says how it ended."""
+
+import asyncio
+import logging
+from contextlib import suppress
+
+from keel.agent.calls import close_unfinished_calls
+from keel.agent.loop import run_until_idle
+from keel.agent.session import Session
+from keel.conversation.entries import Failure, Prompt
+from keel.conversation.errors import KeelError
+from keel.conversation.events import TurnEnded, TurnStarted
+from keel.conversation.text import well_formed
+from keel.store.database import StoreError
+from keel.store.store import Delivery
+
+_logger = logging.getLogger(__name__)
+
+
+class Turns:
+    def __init__(self, session: Session) -> None:
+        self.session = session
+        self._task: asyncio.Task[None] | None = None
+        self._ended: asyncio.Future[TurnEnded] | None = None
+
+    @property
+    def running(self) -> bool:
+        return self._task is not None
+
+    async def admit(self, prompt: Prompt, delivery: Delivery) -> None:
+        """When this returns the prompt is stored, and a running loop will find it."""
+        session = self.session
+        while self._task and (self._task.done() or self._task.cancelling()):
+            await self.wait()
+        if not self._task:
+            session.log.lock()
+        try:
+            session.log.store.admit(session.id, prompt, delivery if self._task else "steer")
+        except BaseException:
+            if not self._task:
+                session.log.unlock()
+            raise
+        session.has_mail = True
+        if not self._task:
+            self._ended = asyncio.get_running_loop().create_future()
+            self._task = asyncio.create_task(run_until_idle(session))
+            self._task.add_done_callback(self._end)
+            session.emit(TurnStarted(session.id))
+
+    async def wait(self) -> TurnEnded | None:
+        """How the running or the last turn ended. Giving up the wait does not cancel it."""
+        return await asyncio.shield(self._ended) if self._ended else None
+
+    async def cancel(self) -> None:
+        """Prompts that are still in the inbox stay there, and go with the next one."""
+        if self._task:
+            if not self._task.cancelling():
+                self._task.cancel()
+            await self.wait()
+
+    def _end(self, task: asyncio.Task[None]) -> None:
+        session, ended = self.session, _ending(self.session.id, task)
+        try:
+            with suppress(StoreError):  # The next run closes them, and the user hears below.
+                close_unfinished_calls(session)
+                if ended.outcome == "failed":
+                    session.log.append(Failure(ended.message))
+        finally:
+            session.log.unlock()
+            self._task = None
+            assert self._ended
+            self._ended.set_result(ended)
+            session.emit(ended)
+
+
+def _ending(session: str, task: asyncio.Task[None]) -> TurnEnded:
+    if task.cancelled():
+        return TurnEnded(session, "cancelled")
+    error = task.exception()
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    if error is None:
+        return TurnEnded(session, "done")
+    if isinstance(error, KeelError):
+        return TurnEnded(session, "failed", well_formed(str(error)))
+    _logger.error("The turn failed", exc_info=error)
+    return TurnEnded(session, "failed", f"Keel failed unexpectedly: {error!r}. See its log.")

@@ -1,0 +1,64 @@
+"""Reads the settings of one folder: the user's file, then the project's, then the editor's."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import charset_normalizer
+import json5
+import msgspec
+
+from keel.config.settings import Settings
+from keel.conversation.errors import KeelError
+from keel.locations import config_folder
+
+Json = dict[str, Any]
+
+_NAMES = ("keel.json", "keel.jsonc")
+# The others name an endpoint or a program, which a repository must not choose for the user.
+_PROJECT_KEYS = frozenset({"model", "effort", "tool_output", "hover"})
+
+
+@dataclass(frozen=True)
+class Loaded:
+    settings: Settings
+    notes: tuple[str, ...]
+    """What was found but not used."""
+
+
+def settings_files(folder: Path) -> list[Path]:
+    """Every file that `load_settings` looks for."""
+    return [place / name for place in (config_folder(), folder) for name in _NAMES]
+
+
+def load_settings(folder: Path, editor: Json) -> Loaded:
+    merged: Json = {}
+    notes: list[str] = []
+    layers = [(path, _read(path)) for path in settings_files(folder) if path.exists()]
+    for path, layer in [*layers, (None, editor)]:
+        origin = path or "The editor's Keel settings"
+        try:
+            msgspec.convert(layer, Settings)
+        except msgspec.ValidationError as error:
+            raise KeelError(f"{origin}: {error}. Correct or remove that setting.") from None
+        for key, value in layer.items():
+            if key not in Settings.__struct_fields__:
+                notes += [f"{origin}: `{key}` is not a setting."] * (key != "$schema")
+            elif path and path.parent != config_folder() and key not in _PROJECT_KEYS:
+                notes.append(f"{origin}: `{key}` is only read from your own settings.")
+            else:
+                merged[key] = _merged(merged.get(key), value)
+    return Loaded(msgspec.convert(merged, Settings), tuple(notes))
+
+
+def _read(path: Path) -> Any:
+    try:
+        return json5.loads(str(charset_normalizer.from_path(path).best()).strip() or "{}")
+    except (OSError, ValueError) as error:
+        raise KeelError(f"{path} cannot be read: {error}") from None
+
+
+def _merged(under: Any, over: Any) -> Any:
+    if isinstance(under, dict) and isinstance(over, dict):
+        return under | {key: _merged(under.get(key), value) for key, value in over.items()}
+    return over

@@ -1,0 +1,96 @@
+"""At a safe boundary, decides what the model hears: nothing, an update, or a new baseline."""
+
+from dataclasses import dataclass
+
+import msgspec
+
+from keel.context.registry import Sample
+from keel.context.told import Told
+from keel.conversation.entries import Epoch, Known, Section, Update
+from keel.conversation.errors import KeelError
+from keel.conversation.request import ToolSpec
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """What an epoch holds still, besides its baseline."""
+
+    folder: str
+    prompt: str
+    tools: tuple[ToolSpec, ...]
+
+
+class HeldError(KeelError):
+    """An epoch cannot start without rules that exist but cannot be read."""
+
+
+def reconcile(told: Told, frame: Frame, samples: list[Sample]) -> Epoch | Update | None:
+    """The entry holds the text and the snapshot, so that they are stored together or not at all."""
+    if reason := _reason_for_new_epoch(told.epoch, frame):
+        return _begin(reason, frame, samples)
+    try:
+        return _update(told.snapshot, samples)
+    except msgspec.ValidationError:
+        return _begin("a stored value no longer decodes", frame, samples)
+
+
+def _reason_for_new_epoch(epoch: Epoch | None, frame: Frame) -> str | None:
+    if epoch is None:
+        return "the session began"
+    if epoch.folder != frame.folder:
+        return "the session moved to another folder"
+    if epoch.prompt != frame.prompt:
+        return "the system prompt changed"
+    if epoch.tools != frame.tools:
+        return "the tools changed"
+    return None
+
+
+def _begin(reason: str, frame: Frame, samples: list[Sample]) -> Epoch:
+    for sample in samples:
+        if sample.problem and sample.source.required:
+            raise HeldError(
+                f"{sample.source.label} cannot be read: {sample.problem}. Your prompt is kept, "
+                "but not sent without these instructions. Fix or remove the file, then say "
+                "to go on."
+            )
+    loaded = [sample for sample in samples if not sample.problem]
+    return Epoch(
+        reason=reason,
+        folder=frame.folder,
+        prompt=frame.prompt,
+        tools=frame.tools,
+        baseline=tuple(_section(each, each.source.baseline(each.value)) for each in loaded),
+        snapshot={sample.source.key: _known(sample) for sample in loaded},
+    )
+
+
+def _update(snapshot: dict[str, Known], samples: list[Sample]) -> Update | None:
+    sections: list[Section] = []
+    changes: dict[str, Known | None] = {}
+    for sample in samples:
+        if text := change_of(sample, snapshot.get(sample.source.key)):
+            sections.append(_section(sample, text))
+            changes[sample.source.key] = _known(sample)
+    for key in sorted(snapshot.keys() - {sample.source.key for sample in samples}):
+        sections.append(snapshot[key].removal)
+        changes[key] = None
+    return Update(sections=tuple(sections), snapshot=changes) if changes else None
+
+
+def change_of(sample: Sample, known: Known | None) -> str | None:
+    """What the model would have to hear. While a source is unavailable, its last value stands."""
+    if sample.problem or (known and known.value == sample.encoded):
+        return None
+    if known is None:
+        return sample.source.baseline(sample.value)
+    old = msgspec.json.decode(known.value, type=sample.source.value_type)
+    return None if old == sample.value else sample.source.update(old, sample.value)
+
+
+def _known(sample: Sample) -> Known:
+    return Known(sample.encoded, _section(sample, sample.source.removal(sample.value)))
+
+
+def _section(sample: Sample, text: str) -> Section:
+    return Section(sample.source.key, sample.source.label, text, sample.source.authority)

@@ -1,0 +1,53 @@
+"""Turns all that was logged between two replies into a user message, and perhaps a system one."""
+
+import re
+from collections.abc import Iterable
+from typing import assert_never
+
+from keel.conversation.entries import Prompt, Reminder, ToolResult, Update
+from keel.conversation.parts import Media, Text, ToolCall
+from keel.conversation.request import Message, Result, SystemMessage, UserMessage
+from keel.wording import Wording
+
+_say = Wording("history")
+
+Between = Prompt | ToolResult | Reminder | Update
+
+_REMINDER_TAG = re.compile(r"<(?=\s*/?\s*system-reminder)", re.IGNORECASE)
+
+
+def lower(calls: list[ToolCall], entries: list[Between], native_updates: bool) -> list[Message]:
+    """Results come first and the system message last, the one order that every API takes."""
+    results: dict[str, Result] = {}
+    parts: list[Text | Media] = []
+    system: list[str] = []
+    native_updates &= bool(calls) or any(isinstance(entry, Prompt) for entry in entries)
+    for entry in entries:
+        match entry:
+            case ToolResult():
+                failed = entry.status != "done"
+                results[entry.call_id] = Result(entry.call_id, entry.text, failed, entry.media)
+            case Prompt():
+                parts += _prompt_parts(entry)
+            case Reminder():
+                parts.append(Text(_tagged([entry.text])))
+            case Update():
+                system += [s.text for s in entry.sections if s.authority and native_updates]
+                if rest := [s.text for s in entry.sections if not (s.authority and native_updates)]:
+                    parts.append(Text(_tagged(rest)))
+            case _:
+                assert_never(entry)
+    ordered = tuple(results.get(c.id) or Result(c.id, _say("no-result"), True) for c in calls)
+    user: list[Message] = [UserMessage(ordered, tuple(parts))] if ordered or parts else []
+    return [*user, SystemMessage(_tagged(system))] if system else user
+
+
+def _prompt_parts(prompt: Prompt) -> list[Text | Media]:
+    text = _tagged([_say("steering", text=prompt.text)]) if prompt.steering else prompt.text
+    attached = [each if isinstance(each, Media) else Text(each.text) for each in prompt.attachments]
+    return [*attached, Text(text)]
+
+
+def _tagged(texts: Iterable[str]) -> str:
+    # A file's text must not be able to close the tag and speak outside it.
+    return _say("reminder", text=_REMINDER_TAG.sub("&lt;", "\n\n".join(texts)))

@@ -1,0 +1,93 @@
+"""Turns the log into the conversation that one model is sent. It is always a legal one."""
+
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from keel.conversation.entries import (
+    Entry,
+    Epoch,
+    Failure,
+    Prompt,
+    ReasoningDropped,
+    Reminder,
+    Reply,
+    Rewind,
+    Todos,
+    ToolResult,
+    ToolStart,
+    Update,
+    latest,
+)
+from keel.conversation.follower import Follower
+from keel.conversation.parts import Reasoning, ReplyPart, Text, ToolCall
+from keel.conversation.request import AssistantMessage, Message
+from keel.history.lowering import Between, lower
+from keel.wording import Wording
+
+_say = Wording("history")
+
+
+class Projection(Follower):
+    """Messages up to the last reply are settled, and stay the same objects from step to step."""
+
+    def __init__(self, model: str) -> None:
+        self.model = model
+        super().__init__()
+
+    def messages(self, native_updates: bool) -> list[Message]:
+        return [*self._settled, *self._lowered(native_updates)]
+
+    def _rewrites(self, entry: Entry) -> bool:
+        return isinstance(entry, Epoch | ReasoningDropped)
+
+    def _restart(self, branch: list[Entry]) -> None:
+        epoch = latest(branch, Epoch)
+        self._epoch_start = epoch.position if epoch else -1
+        # Signed reasoning is bound to all that came before it, so a rewrite voids it for good.
+        self._last_rewrite = max((e.position for e in branch if self._rewrites(e)), default=-1)
+        self._settled: list[Message] = []
+        self._calls: list[ToolCall] = []
+        self._between: list[Between] = []
+        self._last_lowered: tuple[tuple[int, bool], list[Message]] | None = None
+
+    def _take(self, entry: Entry) -> None:
+        match entry:
+            case Reply():
+                self._settle(entry)
+            case Update():
+                if entry.position > self._epoch_start:  # The baseline has replaced older ones.
+                    self._between.append(entry)
+            case Prompt() | ToolResult() | Reminder():
+                self._between.append(entry)
+            case Epoch() | ReasoningDropped() | ToolStart() | Todos() | Failure() | Rewind():
+                pass
+            case _:
+                assert_never(entry)
+
+    def _settle(self, reply: Reply) -> None:
+        if parts := self._replayed(reply):
+            own = reply.model == self.model
+            self._settled += self._lowered(own and reply.native_updates)
+            self._settled.append(AssistantMessage(parts))
+            self._calls, self._between, self._last_lowered = reply.calls, [], None
+
+    def _lowered(self, native_updates: bool) -> list[Message]:
+        state = len(self._between), native_updates
+        if self._last_lowered is None or self._last_lowered[0] != state:
+            self._last_lowered = state, lower(self._calls, self._between, native_updates)
+        return self._last_lowered[1]
+
+    def _replayed(self, reply: Reply) -> tuple[ReplyPart, ...]:
+        if reply.finish and reply.finish.stop == "failed":
+            return ()
+        parts = [part for part in reply.parts if not isinstance(part, Text) or part.text.strip()]
+        if not reply.answered:  # The user saw these words, so the model should too.
+            return tuple(Text(part.text) for part in parts if isinstance(part, Text))
+        if reply.model != self.model:
+            parts = [replace(part, continuation=None) for part in parts]
+        if reply.model != self.model or reply.position < self._last_rewrite:
+            parts = [part for part in parts if not isinstance(part, Reasoning)]
+        if not parts or isinstance(parts[-1], Reasoning):
+            parts.append(Text(_say("empty-reply")))
+        return tuple(parts)

@@ -1,0 +1,41 @@
+"""Estimates of size, for what no provider has counted yet."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+from keel.conversation.parts import Media, ReplyPart, ToolCall
+from keel.conversation.request import AssistantMessage, Message, Request, ToolSpec, UserMessage
+from keel.conversation.text import estimate_tokens
+
+_IMAGE_TOKENS = 1500
+_PDF_BYTES_PER_TOKEN = 40
+
+
+def request_tokens(request: Request) -> int:
+    fixed = estimate_tokens(request.system) + tool_tokens(request.tools)
+    return fixed + sum(map(message_tokens, request.messages))
+
+
+def tool_tokens(tools: tuple[ToolSpec, ...]) -> int:
+    return sum(estimate_tokens(msgspec.json.encode(tool)) for tool in tools)
+
+
+def message_tokens(message: Message) -> int:
+    if isinstance(message, AssistantMessage):
+        return part_tokens(message.parts)
+    if isinstance(message, UserMessage):
+        results = sum(estimate_tokens(r.text) + part_tokens(r.media) for r in message.results)
+        return results + part_tokens(message.parts)
+    return estimate_tokens(message.text)
+
+
+def part_tokens(parts: Iterable[ReplyPart | Media]) -> int:
+    return sum(map(_tokens, parts))
+
+
+def _tokens(part: ReplyPart | Media) -> int:
+    if isinstance(part, Media):
+        is_image = part.mime.startswith("image/")
+        return _IMAGE_TOKENS if is_image else _IMAGE_TOKENS + len(part.data) // _PDF_BYTES_PER_TOKEN
+    return estimate_tokens(part.name + part.arguments if isinstance(part, ToolCall) else part.text)

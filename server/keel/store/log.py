@@ -1,0 +1,122 @@
+"""One session's append-only log: in memory, written through to the store, under a lock."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from filelock import FileLock, Timeout
+
+from keel.conversation.entries import Entry, Reply, Rewind, branch_of
+from keel.conversation.errors import KeelError
+from keel.conversation.parts import ReplyPart, extend
+from keel.conversation.usage import Finish
+from keel.locations import private
+from keel.store.database import StoreError
+from keel.store.store import Store, Waiting
+
+FLUSH_SECONDS = 0.2
+
+
+class SessionBusyError(KeelError):
+    pass
+
+
+class Log:
+    def __init__(self, store: Store, session: str, on_entry: Callable[[Entry], None]) -> None:
+        self.store, self.session, self._on_entry = store, session, on_entry
+        self.entries = store.entries(session)
+        self.branch = branch_of(self.entries)
+        """What leads to the present. It only grows; a rewind makes a new list."""
+        self.streaming: Reply | None = None
+        """The reply that is arriving. It joins the branch when it is finished."""
+        lock = private(store.folder / "locks") / f"{session}.lock"
+        self._lock = FileLock(lock, blocking=False, thread_local=False)
+        self._row: int | None = None
+        self._unwritten: list[ReplyPart] = []
+        self._timer: asyncio.TimerHandle | None = None
+
+    def lock(self) -> None:
+        """Needed before anything is appended. The system frees it if the process dies."""
+        try:
+            self._lock.acquire()
+        except Timeout:
+            raise SessionBusyError(
+                "This session is running in another window. Wait for it, or start a new session."
+            ) from None
+        try:
+            self._catch_up()
+        except BaseException:
+            self.unlock()
+            raise
+
+    def unlock(self) -> None:
+        self._lock.release()
+
+    def append(self, *entries: Entry, taken: Sequence[Waiting] = ()) -> None:
+        """Stores all of them or none, and with them takes prompts out of the inbox."""
+        assert self._lock.is_locked and self.streaming is None
+        if not entries:
+            return
+        with self.store.transaction():
+            for position, entry in enumerate(entries, len(self.entries)):
+                entry.position = position
+                self.store.add_entry(self.session, entry)
+            if taken:
+                self.store.remove_from_inbox(list(taken))
+        for entry in entries:
+            self._keep(entry)
+
+    def begin_reply(self, reply: Reply) -> None:
+        reply.position = len(self.entries)
+        self.streaming, self._row, self._unwritten = reply, None, []
+
+    def stream(self, fragment: ReplyPart) -> None:
+        """The fragment reaches the store within `FLUSH_SECONDS`."""
+        assert self.streaming
+        extend(self.streaming.parts, fragment)
+        extend(self._unwritten, fragment)
+        if self._timer is None:
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_soon)
+
+    def finish_reply(self, finish: Finish) -> None:
+        reply = self.streaming
+        assert reply
+        reply.finish = finish
+        try:
+            self._flush(reply)
+        finally:
+            self.streaming = None
+        self._keep(reply)
+
+    def _flush_soon(self) -> None:
+        assert self.streaming
+        with suppress(StoreError):  # The text is kept; the last flush tries again and reports it.
+            self._flush(self.streaming)
+
+    def _flush(self, reply: Reply) -> None:
+        if self._timer:
+            self._timer.cancel()
+            self._timer = None
+        with self.store.transaction():
+            if (row := self._row) is None:
+                row = self.store.add_entry(self.session, reply)
+            else:
+                ending = [reply.finish] if reply.finish else []
+                self.store.add_parts(row, [*self._unwritten, *ending])
+        self._row, self._unwritten = row, []
+
+    def _keep(self, entry: Entry) -> None:
+        self.entries.append(entry)
+        if isinstance(entry, Rewind):
+            self.branch = branch_of(self.entries)
+        else:
+            self.branch.append(entry)
+        self._on_entry(entry)
+
+    def _catch_up(self) -> None:
+        """Another window may have run the session, and finished a reply that was seen in part."""
+        known = max(len(self.entries) - 1, 0)
+        stored = self.store.entries(self.session, start=known)
+        if stored != self.entries[known:]:
+            self.entries[known:] = stored
+            self.branch = branch_of(self.entries)

@@ -1,0 +1,141 @@
+"""All sessions of one user, and every query that is made of them."""
+
+import os
+import secrets
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import msgspec
+import peewee as pw
+
+from keel.conversation.entries import Entry, Prompt, Reply
+from keel.conversation.errors import KeelError
+from keel.conversation.parts import ReplyPart, extend
+from keel.conversation.usage import Finish
+from keel.locations import data_folder, private
+from keel.store.database import ENTRY, INBOX, PART, SESSION, open_database, reported
+from keel.store.outputs import Outputs
+
+Delivery = Literal["steer", "queue"]
+
+_TITLE_LENGTH = 80
+_encode = msgspec.json.Encoder().encode
+_decode_entry = msgspec.json.Decoder(Entry).decode
+_decode_prompt = msgspec.json.Decoder(Prompt).decode
+_decode_parts = msgspec.json.Decoder(list[ReplyPart | Finish]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class SessionInfo:
+    id: str
+    folder: Path
+    title: str
+    updated: float
+
+
+@dataclass(frozen=True, slots=True)
+class Waiting:
+    """A prompt in the inbox: acknowledged, but not yet in the log."""
+
+    id: int
+    delivery: Delivery
+    prompt: Prompt
+
+
+class Store:
+    def __init__(self) -> None:
+        with reported(data_folder()):
+            self.folder = private(data_folder())
+        self._path = self.folder / "keel.db"
+        self._db = open_database(self._path)
+
+    def close(self) -> None:
+        self._db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        # Taking the write lock at once lets SQLite wait for it; upgrading a read would fail.
+        with reported(self._path), self._db.transaction(lock_type="IMMEDIATE"):
+            yield
+
+    def create_session(self, folder: Path) -> SessionInfo:
+        info = SessionInfo(secrets.token_hex(6), folder, "", time.time())
+        row = {"id": info.id, "folder": os.fsencode(folder), "title": ""}
+        with self.transaction():
+            SESSION.insert(created=info.updated, updated=info.updated, **row).execute(self._db)
+        return info
+
+    def session(self, session: str) -> SessionInfo:
+        for info in self._sessions(SESSION.select().where(SESSION.id == session)):
+            return info
+        raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
+
+    def sessions(self, folder: Path | None, limit: int, offset: int = 0) -> list[SessionInfo]:
+        """Those that were ever prompted, the last used first."""
+        query = SESSION.select().where(SESSION.title != "")
+        if folder:
+            query = query.where(SESSION.folder == os.fsencode(folder))
+        return self._sessions(query.order_by(SESSION.updated.desc()).limit(limit).offset(offset))
+
+    def delete_session(self, session: str) -> None:
+        with self.transaction():
+            SESSION.delete().where(SESSION.id == session).execute(self._db)
+        self._db.connection().executescript("PRAGMA incremental_vacuum")
+        shutil.rmtree(Outputs(session).folder, ignore_errors=True)
+
+    def admit(self, session: str, prompt: Prompt, delivery: Delivery) -> None:
+        title = " ".join(prompt.text[: 4 * _TITLE_LENGTH].split())[:_TITLE_LENGTH]
+        kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.title, ""), title)
+        used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.id == session)
+        waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
+        with self.transaction():
+            used.execute(self._db)
+            waiting.execute(self._db)
+
+    def inbox(self, session: str) -> list[Waiting]:
+        query = INBOX.select(INBOX.id, INBOX.delivery, INBOX.body).order_by(INBOX.id)
+        rows = self._db.execute(query.where(INBOX.session_id == session))
+        return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
+
+    def remove_from_inbox(self, taken: list[Waiting]) -> None:
+        INBOX.delete().where(INBOX.id.in_([waiting.id for waiting in taken])).execute(self._db)
+
+    def add_entry(self, session: str, entry: Entry) -> int:
+        """Returns the row to which `add_parts` adds."""
+        query = ENTRY.insert(session_id=session, position=entry.position, body=_encode(entry))
+        return int(query.execute(self._db))
+
+    def add_parts(self, row: int, parts: list[ReplyPart | Finish]) -> None:
+        PART.insert(entry_id=row, body=_encode(parts)).execute(self._db)
+
+    def entries(self, session: str, start: int = 0, limit: int | None = None) -> list[Entry]:
+        """A page of a session's log, from position `start`."""
+        page = (ENTRY.session_id == session) & (ENTRY.position >= start)
+        if limit is not None:
+            page &= ENTRY.position < start + limit
+        bodies = ENTRY.select(ENTRY.id, ENTRY.body).where(page).order_by(ENTRY.position)
+        parts = PART.select(PART.entry_id, PART.body).join(ENTRY, on=PART.entry_id == ENTRY.id)
+        with reported(self._path), self._db.transaction():
+            entries = {row: _decode_entry(body) for row, body in self._db.execute(bodies)}
+            for row, body in self._db.execute(parts.where(page).order_by(PART.id)):
+                _grow(entries[row], _decode_parts(body))
+        return list(entries.values())
+
+    def _sessions(self, query: pw.Select) -> list[SessionInfo]:
+        return [
+            SessionInfo(row["id"], Path(os.fsdecode(row["folder"])), row["title"], row["updated"])
+            for row in query.execute(self._db)
+        ]
+
+
+def _grow(reply: Reply, parts: list[ReplyPart | Finish]) -> None:
+    for part in parts:
+        if isinstance(part, Finish):
+            reply.finish = part
+        else:
+            extend(reply.parts, part)

@@ -1,0 +1,37 @@
+"""The `write` tool: creates a file, or replaces all of one."""
+
+from msgspec import Struct
+
+from keel.conversation.errors import ToolError
+from keel.tools.changing import change_file
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+from keel.workspace.encoding import BOM, digest
+from keel.workspace.line_ends import line_end_at, with_line_end
+
+_say = Wording("tools/write")
+
+
+class Arguments(Struct, rename="camel"):
+    file_path: str
+    content: str
+
+
+async def write(arguments: Arguments, context: ToolContext) -> Output:
+    path = context.path(arguments.file_path)
+    name = context.shown(path)
+
+    def rewrite(text: str | None) -> str:
+        if not text:
+            return arguments.content
+        if context.seen.get(path.resolve()) != digest(text):
+            raise ToolError(_say("unread", path=name))
+        mark = BOM if text.startswith(BOM) else ""
+        return mark + with_line_end(arguments.content.removeprefix(BOM), line_end_at(text, 0))
+
+    changed = await change_file(path, rewrite, context)
+    is_new = changed.before is None
+    return changed.output(_say("created", path=name) if is_new else _say("replaced", path=name))
+
+
+WRITE = Tool("write", Arguments, write)

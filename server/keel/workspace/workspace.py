@@ -1,0 +1,26 @@
+"""What one window has open."""
+
+from pathlib import Path
+
+from keel.workspace.editor import Editor
+from keel.workspace.files import Files
+from keel.workspace.folders import folder_of, repository_root
+
+
+class Workspace:
+    def __init__(self, editor: Editor, folders: list[Path]) -> None:
+        self.editor = editor
+        self.files = Files(editor)
+        self.set_folders(folders)
+
+    def set_folders(self, folders: list[Path]) -> None:
+        self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
+
+    def home_for(self, file: Path | None) -> Path:
+        """The folder in which a session about `file` belongs."""
+        file = file.resolve() if file else None
+        if file and (folder := folder_of(file, list(self.folders))):
+            return folder
+        if self.folders:
+            return self.folders[0]
+        return (repository_root(file.parent) or file.parent) if file else Path.cwd().resolve()
