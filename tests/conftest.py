@@ -5,6 +5,7 @@ import pytest
 
 from keel.locations import config_folder
 from tests.support.model import MODELS, WIRES, ScriptedModel
+from tests.support.window import Window
 
 _FOREIGN = ("ANTHROPIC_", "OPENAI_", "KEEL_", "XDG_", "OPENCODE_")
 _OPT_IN = "KEEL_TEST_"
@@ -48,3 +49,32 @@ def wire(request, model, monkeypatch):
     """Runs the test once for each wire format."""
     monkeypatch.setenv("KEEL_MODEL", MODELS[request.param])
     return request.param
+
+
+@pytest.fixture
+async def open_window(model, project):
+    """Opens windows, on the project unless other folders are given, and closes them after."""
+    windows = []
+
+    def open_window(*folders, **options):
+        windows.append(Window(*(folders or [project]), **options))
+        return windows[-1]
+
+    yield open_window
+    for each in windows:
+        await each.service.close()
+
+
+@pytest.fixture
+def window(open_window):
+    return open_window()
+
+
+@pytest.fixture
+def configure(model):
+    """Sets the user's settings, besides those that point Keel at the scripted model."""
+
+    def configure(**settings):
+        (config_folder() / "keel.json").write_text(json.dumps(model.settings | settings))
+
+    return configure

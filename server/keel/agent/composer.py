@@ -38,7 +38,10 @@ class Step:
 
     agent: Agent
     provider: Provider
-    tools: tuple[Tool[Any], ...] = TOOLS
+
+    @property
+    def tools(self) -> tuple[Tool[Any], ...]:
+        return TOOLS
 
 
 class Composer:

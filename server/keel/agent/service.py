@@ -18,7 +18,7 @@ from keel.conversation.entries import Entry, Prompt
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnEnded
 from keel.conversation.text import well_formed
-from keel.providers.presets import DEFAULT_MODEL
+from keel.providers.presets import PRESETS
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
 from keel.workspace.editor import Editor
@@ -108,7 +108,7 @@ class Service:
         try:
             model = last.model if last else composer.project.providers.choose(None)
         except KeelError:
-            model = DEFAULT_MODEL
+            model = f"anthropic/{PRESETS['anthropic'].default_model}"
         return await report_on(id, composer, branch, model, file.resolve() if file else None)
 
     async def close(self) -> None:

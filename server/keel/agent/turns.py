@@ -7,13 +7,15 @@ from contextlib import suppress
 from keel.agent.calls import close_unfinished_calls
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
-from keel.conversation.entries import Failure, Prompt
+from keel.conversation.entries import Failure, Prompt, Reminder
 from keel.conversation.errors import KeelError
 from keel.conversation.events import TurnEnded, TurnStarted
 from keel.conversation.text import well_formed
 from keel.store.database import StoreError
 from keel.store.store import Delivery
+from keel.wording import Wording
 
+_say = Wording("reminders")
 _logger = logging.getLogger(__name__)
 
 
@@ -65,6 +67,8 @@ class Turns:
                 close_unfinished_calls(session)
                 if ended.outcome == "failed":
                     session.log.append(Failure(ended.message))
+                elif ended.outcome == "cancelled":
+                    session.log.append(Reminder(kind="stopped", text=_say("stopped")))
         finally:
             session.log.unlock()
             self._task = None

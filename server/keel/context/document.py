@@ -1,5 +1,7 @@
 """The context report as Markdown."""
 
+from collections.abc import Sequence
+
 from keel.context.report import Report
 from keel.conversation.markdown import code_block, plain
 
@@ -34,7 +36,7 @@ def context_document(report: Report) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def _table(head: tuple[str, ...], rows: list[tuple[str, ...]]) -> str:
+def _table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
     """Padded, because many editors and all terminals show the source. Numbers come last."""
     cells = [head, *(tuple(map(plain, row)) for row in rows)]
     *widths, last = (max(map(len, column)) for column in zip(*cells, strict=True))

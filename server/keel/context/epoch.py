@@ -80,7 +80,7 @@ def _update(snapshot: dict[str, Known], samples: list[Sample]) -> Update | None:
 
 def change_of(sample: Sample, known: Known | None) -> str | None:
     """What the model would have to hear. While a source is unavailable, its last value stands."""
-    if sample.problem or (known and known.value == sample.encoded):
+    if sample.problem or (known and known.value == msgspec.Raw(sample.encoded)):
         return None
     if known is None:
         return sample.source.baseline(sample.value)
@@ -89,7 +89,8 @@ def change_of(sample: Sample, known: Known | None) -> str | None:
 
 
 def _known(sample: Sample) -> Known:
-    return Known(sample.encoded, _section(sample, sample.source.removal(sample.value)))
+    removal = _section(sample, sample.source.removal(sample.value))
+    return Known(msgspec.Raw(sample.encoded), removal)
 
 
 def _section(sample: Sample, text: str) -> Section:

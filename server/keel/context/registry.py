@@ -18,7 +18,7 @@ class Sample:
 
     source: Source[Any]
     value: Any = None
-    encoded: msgspec.Raw = msgspec.Raw()  # noqa: RUF009 - immutable
+    encoded: bytes = b""
     problem: str | None = None
 
 
@@ -40,7 +40,7 @@ def sample_of(source: Source[Any], scope: Scope) -> Sample | None:
     try:
         if (value := source.load(scope)) is None:
             return None
-        return Sample(source, value, msgspec.Raw(msgspec.json.encode(value)))
+        return Sample(source, value, msgspec.json.encode(value))
     except (UnavailableError, OSError) as error:
         return Sample(source, problem=str(error))
     except Exception as error:  # One broken source must not end the turn.

@@ -39,3 +39,14 @@ class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
     """In US dollars; None where no price is known."""
     detail: str = ""
     """Why it was refused or failed, for the user."""
+
+
+def summary_of(finishes: list[Finish]) -> str:
+    """Tokens and cost in one line, for the user."""
+    given = sum(finish.usage.input for finish in finishes)
+    cached = sum(finish.usage.cache_read for finish in finishes)
+    output = sum(finish.usage.output for finish in finishes)
+    text = f"{given:,} tokens in ({cached / max(given, 1):.0%} cached), {output:,} out"
+    if costs := [finish.cost for finish in finishes if finish.cost is not None]:
+        text += f", ${sum(costs):.4f}"
+    return f"{text} (estimated)" if any(finish.usage.estimated for finish in finishes) else text

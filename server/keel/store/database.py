@@ -9,12 +9,13 @@ from filelock import FileLock
 
 from keel.conversation.errors import KeelError
 
-SESSION = pw.Table("session", ("id", "folder", "title", "created", "updated"))
+# The migrations give their columns.
+SESSION = pw.Table("session")
 # Messages, epochs, todos and all else that `Entry` names, as JSON.
-ENTRY = pw.Table("entry", ("id", "session_id", "position", "body"))
+ENTRY = pw.Table("entry")
 # What was added to a reply while it streamed.
-PART = pw.Table("part", ("id", "entry_id", "body"))
-INBOX = pw.Table("inbox", ("id", "session_id", "delivery", "body"))
+PART = pw.Table("part")
+INBOX = pw.Table("inbox")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 
@@ -28,7 +29,7 @@ def open_database(path: Path) -> pw.SqliteDatabase:
     with reported(path), FileLock(path.with_suffix(".lock")):
         path.touch(mode=0o600)
         database = pw.SqliteDatabase(
-            path,
+            str(path),
             timeout=30,
             thread_safe=False,  # Opened in a thread, then used by the event loop alone.
             check_same_thread=False,

@@ -24,6 +24,7 @@ from keel.store.outputs import Outputs
 Delivery = Literal["steer", "queue"]
 
 _TITLE_LENGTH = 80
+_SESSIONS = SESSION.select(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated)
 _encode = msgspec.json.Encoder().encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_prompt = msgspec.json.Decoder(Prompt).decode
@@ -71,39 +72,39 @@ class Store:
         return info
 
     def session(self, session: str) -> SessionInfo:
-        for info in self._sessions(SESSION.select().where(SESSION.id == session)):
+        for info in self._sessions(_SESSIONS.where(SESSION.c.id == session)):
             return info
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
 
     def sessions(self, folder: Path | None, limit: int, offset: int = 0) -> list[SessionInfo]:
         """Those that were ever prompted, the last used first."""
-        query = SESSION.select().where(SESSION.title != "")
+        query = _SESSIONS.where(SESSION.c.title != "")
         if folder:
-            query = query.where(SESSION.folder == os.fsencode(folder))
-        return self._sessions(query.order_by(SESSION.updated.desc()).limit(limit).offset(offset))
+            query = query.where(SESSION.c.folder == os.fsencode(folder))
+        return self._sessions(query.order_by(SESSION.c.updated.desc()).limit(limit).offset(offset))
 
     def delete_session(self, session: str) -> None:
         with self.transaction():
-            SESSION.delete().where(SESSION.id == session).execute(self._db)
+            SESSION.delete().where(SESSION.c.id == session).execute(self._db)
         self._db.connection().executescript("PRAGMA incremental_vacuum")
         shutil.rmtree(Outputs(session).folder, ignore_errors=True)
 
     def admit(self, session: str, prompt: Prompt, delivery: Delivery) -> None:
         title = " ".join(prompt.text[: 4 * _TITLE_LENGTH].split())[:_TITLE_LENGTH]
-        kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.title, ""), title)
-        used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.id == session)
+        kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
+        used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.c.id == session)
         waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
         with self.transaction():
             used.execute(self._db)
             waiting.execute(self._db)
 
     def inbox(self, session: str) -> list[Waiting]:
-        query = INBOX.select(INBOX.id, INBOX.delivery, INBOX.body).order_by(INBOX.id)
-        rows = self._db.execute(query.where(INBOX.session_id == session))
+        query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
+        rows = self._db.execute(query.where(INBOX.c.session_id == session))
         return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
 
     def remove_from_inbox(self, taken: list[Waiting]) -> None:
-        INBOX.delete().where(INBOX.id.in_([waiting.id for waiting in taken])).execute(self._db)
+        INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(self._db)
 
     def add_entry(self, session: str, entry: Entry) -> int:
         """Returns the row to which `add_parts` adds."""
@@ -115,25 +116,28 @@ class Store:
 
     def entries(self, session: str, start: int = 0, limit: int | None = None) -> list[Entry]:
         """A page of a session's log, from position `start`."""
-        page = (ENTRY.session_id == session) & (ENTRY.position >= start)
+        page = (ENTRY.c.session_id == session) & (ENTRY.c.position >= start)
         if limit is not None:
-            page &= ENTRY.position < start + limit
-        bodies = ENTRY.select(ENTRY.id, ENTRY.body).where(page).order_by(ENTRY.position)
-        parts = PART.select(PART.entry_id, PART.body).join(ENTRY, on=PART.entry_id == ENTRY.id)
+            page &= ENTRY.c.position < start + limit
+        bodies = ENTRY.select(ENTRY.c.id, ENTRY.c.body).where(page).order_by(ENTRY.c.position)
+        parts = PART.select(PART.c.entry_id, PART.c.body).join(
+            ENTRY, on=PART.c.entry_id == ENTRY.c.id
+        )
         with reported(self._path), self._db.transaction():
             entries = {row: _decode_entry(body) for row, body in self._db.execute(bodies)}
-            for row, body in self._db.execute(parts.where(page).order_by(PART.id)):
+            for row, body in self._db.execute(parts.where(page).order_by(PART.c.id)):
                 _grow(entries[row], _decode_parts(body))
         return list(entries.values())
 
     def _sessions(self, query: pw.Select) -> list[SessionInfo]:
         return [
-            SessionInfo(row["id"], Path(os.fsdecode(row["folder"])), row["title"], row["updated"])
-            for row in query.execute(self._db)
+            SessionInfo(id, Path(os.fsdecode(folder)), title, updated)
+            for id, folder, title, updated in self._db.execute(query)
         ]
 
 
-def _grow(reply: Reply, parts: list[ReplyPart | Finish]) -> None:
+def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:
+    assert isinstance(reply, Reply)
     for part in parts:
         if isinstance(part, Finish):
             reply.finish = part

@@ -17,6 +17,7 @@ _say = Wording("files")
 
 LARGEST_EDITED = 20 * 2**20
 CONFIRM_SECONDS = 10.0
+_LARGEST_KNOWN = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +60,7 @@ class Files:
         self._changed_in_buffer &= {path for path, _ in self.all_unsaved()}
         return sorted(self._changed_in_buffer)
 
-    def load(self, path: Path) -> FileState:
+    def load(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
         """The whole file, in order to change it."""
         path = path.resolve()
         self.unsaved(path)
@@ -70,15 +71,15 @@ class Files:
             return FileState(path, None)
         if not path.is_file():
             raise ToolError(_say("not-a-file", path=path))
-        if path.stat().st_size > LARGEST_EDITED:
-            raise ToolError(_say("too-large", path=path, megabytes=LARGEST_EDITED // 2**20))
+        if path.stat().st_size > largest:
+            raise ToolError(_say("too-large", path=path, megabytes=largest // 2**20))
         data = path.read_bytes()
         return FileState(path, encoding.decode(data), encoding.encoding_of(data))
 
     def digest(self, path: Path) -> str | None:
-        """Of the text as it is now; None if it is not a file that could be changed."""
+        """Of the text as it is now; None unless it is small enough to be known whole."""
         with suppress(ToolError, OSError, UnicodeError):
-            if (text := self.load(path).text) is not None:
+            if (text := self.load(path, _LARGEST_KNOWN).text) is not None:
                 return encoding.digest(text)
         return None
 

@@ -33,14 +33,13 @@ class RuleFile(Source[str]):
         self._read: tuple[Stamp | None, str] = None, ""
 
     def load(self, scope: Scope) -> str | None:
+        if (now := stamp(self.path)) != self._read[0]:
+            self._read = now, self._from_disk() if now else ""
         try:
-            text = scope.files.unsaved(self.path)
+            text = scope.files.unsaved(self.path) if now else None
         except ToolError:
             raise UnavailableError("it has changed both in the editor and on disk") from None
-        if text is None:
-            if (now := stamp(self.path)) != self._read[0]:
-                self._read = now, self._from_disk() if now else ""
-            text = self._read[1]
+        text = self._read[1] if text is None else text
         return text.replace("\r\n", "\n").strip() or None
 
     def baseline(self, value: str) -> str:

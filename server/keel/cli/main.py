@@ -1,0 +1,82 @@
+"""The `keel` command. Each subcommand imports what it needs, so that the others start fast."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from keel.conversation.errors import KeelError
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="keel-lsp", prog_name="keel")
+def keel() -> None:
+    """A coding agent that is a language server."""
+
+
+@keel.command()
+@click.option("--stdio", is_flag=True, help="Accepted for editors that pass it; it is the default.")
+def lsp(stdio: bool) -> None:
+    """Run the language server on standard input and output."""
+    from keel.lsp.server import serve
+
+    serve()
+
+
+@keel.command()
+@click.option("--model", metavar="PROVIDER/ID", help="The model that answers.")
+@click.option("--agent", metavar="NAME", help="build (the default) or plan.")
+@click.option("--continue", "resume", is_flag=True, help="Go on with this folder's last session.")
+@click.option("--session", metavar="ID", help="Go on with this session.")
+@click.option("--yes", is_flag=True, help="Approve every tool call that would ask.")
+@click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one to a line.")
+@click.argument("prompt", nargs=-1)
+def run(
+    model: str | None,
+    agent: str | None,
+    resume: bool,
+    session: str | None,
+    yes: bool,
+    as_json: bool,
+    prompt: tuple[str, ...],
+) -> None:
+    """Run the agent in the current folder. With no PROMPT, it is read from standard input."""
+    from keel.agent.submission import Submission
+    from keel.cli.run import RunOptions, run_prompt
+
+    if resume and session:
+        raise click.UsageError("Give --continue or --session, not both.")
+    if not prompt and sys.stdin.isatty():
+        raise click.UsageError('Give a prompt, as in: keel run "fix the failing test"')
+    text = " ".join(prompt) if prompt else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
+    options = RunOptions(resume=resume, session=session, yes=yes, as_json=as_json)
+    sys.exit(run_prompt(Submission(text, agent, model), options))
+
+
+@keel.command()
+@click.option("--continue", "resume", is_flag=True, help="For this folder's last session.")
+@click.option("--session", metavar="ID", help="For this session, not a new one.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.argument("file", required=False, type=click.Path(path_type=Path))
+def context(resume: bool, session: str | None, as_json: bool, file: Path | None) -> None:
+    """Show what the model would be given, and why. With FILE, also the rules for that file."""
+    from keel.cli.show import show_context
+
+    show_context(resume, session, as_json, file)
+
+
+@keel.command()
+def sessions() -> None:
+    """List this folder's sessions, the last used first."""
+    from keel.cli.show import show_sessions
+
+    show_sessions()
+
+
+def main() -> None:
+    try:
+        keel()
+    except KeelError as error:
+        from keel.cli.terminal import inert
+
+        sys.exit(f"keel: {inert(str(error))}")

@@ -1,0 +1,37 @@
+"""The subcommands that only report: `keel context` and `keel sessions`."""
+
+import asyncio
+import time
+from pathlib import Path
+
+import click
+import msgspec
+
+from keel.cli.opening import named_session, service_here
+from keel.cli.terminal import Terminal, inert
+from keel.context.document import context_document
+
+
+def show_context(resume: bool, session: str | None, as_json: bool, file: Path | None) -> None:
+    async def show() -> None:
+        async with service_here(Terminal()) as service:
+            report = await service.inspect(await named_session(service, resume, session), file)
+        if as_json:
+            click.echo(msgspec.json.format(msgspec.json.encode(report)))
+        else:
+            click.echo(inert(context_document(report)), nl=False)
+
+    asyncio.run(show())
+
+
+def show_sessions() -> None:
+    async def show() -> None:
+        async with service_here(Terminal()) as service:
+            found = await service.sessions()
+        for info in found:
+            used = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.updated))
+            click.echo(f"{info.id}  {used}  {inert(info.title)}")
+        if not found:
+            click.echo("This folder has no sessions yet.", err=True)
+
+    asyncio.run(show())

@@ -1,0 +1,71 @@
+"""The `Editor` for the command line: files are on the disk, and questions go to the terminal."""
+
+import asyncio
+import re
+import sys
+import threading
+from pathlib import Path
+
+import click
+
+from keel.permissions.questions import Answer, Question
+from keel.workspace.buffers import Buffers
+from keel.workspace.editor import Change, NotAppliedError
+
+# Control and direction characters could hide or rewrite what is on the screen.
+_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def inert(text: str) -> str:
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+class Terminal:
+    can_save = False
+
+    def __init__(self, yes: bool = False) -> None:
+        self.buffers = Buffers()
+        self._yes = yes
+
+    async def apply(self, change: Change) -> None:
+        raise NotAppliedError("a terminal has no buffers")
+
+    async def save(self, path: Path) -> None:
+        raise NotAppliedError("a terminal has no buffers")
+
+    async def ask(self, question: Question) -> Answer | None:
+        if self._yes and question.kind == "approval":
+            return Answer(question.choices[0])
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            return None
+        click.secho(f"\n{inert(question.title)}", bold=True, err=True)
+        click.echo(inert(question.detail), err=True)
+        menu = "  ".join(f"[{n}] {inert(choice)}" for n, choice in enumerate(question.choices, 1))
+        click.echo(f"{menu}  (or say what to do instead)\n> ", nl=False, err=True)
+        return _answer_to(question, (await _read_line()).strip())
+
+
+def _answer_to(question: Question, typed: str) -> Answer:
+    """Anything that is not a plain choice refuses, and is passed on to the model."""
+    choices = {str(n): choice for n, choice in enumerate(question.choices, 1)}
+    choices |= dict.fromkeys(("y", "yes"), question.choices[0])
+    choices |= dict.fromkeys(("", "n", "no"), question.choices[-1])
+    choice = choices.get(typed.lower())
+    return Answer(choice) if choice else Answer(question.choices[-1], note=typed)
+
+
+def _read_line() -> asyncio.Future[str]:
+    """In a daemon thread, so that Ctrl-C need not wait for Enter."""
+    loop = asyncio.get_running_loop()
+    line: asyncio.Future[str] = loop.create_future()
+
+    def deliver(text: str) -> None:
+        if not line.done():
+            line.set_result(text)
+
+    def read() -> None:
+        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
+            loop.call_soon_threadsafe(deliver, keyboard.readline().decode(errors="replace"))
+
+    threading.Thread(target=read, daemon=True).start()
+    return line

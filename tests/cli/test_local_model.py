@@ -1,0 +1,44 @@
+"""Opt-in: set KEEL_TEST_LLAMA_URL to a llama.cpp server whose chat template has tool calls."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from keel.locations import config_folder
+from tests.support.model import WIRES
+from tests.support.window import write
+
+URL = os.environ.get("KEEL_TEST_LLAMA_URL")
+
+# A small model gets lost among six tools and a long prompt, and this is a test of the wire.
+KEEL_WITH_ONE_TOOL = """
+from keel.agent import composer
+from keel.cli.main import main
+composer.TOOLS = (composer.READ,)
+composer._say = lambda section: "You are a helpful assistant."
+main()
+"""
+
+
+@pytest.mark.skipif(not URL, reason="KEEL_TEST_LLAMA_URL is not set")
+@pytest.mark.timeout(600)
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_real_server_gives_a_tool_call_and_an_answer(project, wire):
+    provider = {
+        "wire": wire,
+        "options": {"baseURL": URL if wire == "messages" else f"{URL}/v1"},
+        "models": {"small": {"limit": {"output": 150}, "options": {"temperature": 0}}},
+    }
+    write(config_folder(), {"keel.json": json.dumps({"provider": {"llamacpp": provider}})})
+    write(project, {"src/main.py": "print('ahoy')\n"})
+    arguments = ["run", "--json", "--model", "llamacpp/small", "Read the file src/main.py"]
+    command = [sys.executable, "-c", KEEL_WITH_ONE_TOOL, *arguments]
+    done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
+    events = [json.loads(line) for line in done.stdout.splitlines()]
+    entries = [event["entry"] for event in events if event["event"] == "Logged"]
+    assert any(entry["type"] == "tool-result" and "ahoy" in entry["text"] for entry in entries)
+    assert entries[-1]["parts"][-1]["text"].strip()
+    assert not entries[-1]["finish"]["usage"].get("estimated")

@@ -1,0 +1,66 @@
+import json
+import os
+import pty
+import signal
+import subprocess
+
+from keel.cli.terminal import inert
+from tests.support.command import KEEL, keel, start_keel
+from tests.support.model import Call, Fail, Hang
+from tests.support.window import write
+
+
+def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
+    write(project, {"a.py": "x = 1\n"})
+    edit = Call("edit", filePath="a.py", oldString="1", newString="2")
+    model.script([edit, Call("bash", command="touch marker")], "It is two.", "Still two.")
+    first = keel("run", "Make it two.", cwd=project)
+    assert (first.returncode, first.stdout) == (0, "It is two.\n")
+    assert "> edit a.py" in first.stderr and "+x = 2" in first.stderr
+    assert [path.read_text() for path in project.iterdir()] == ["x = 2\n"]
+    assert "none was given" in model.requests[1].results[1]
+
+    second = keel("run", "--continue", "--json", cwd=project, stdin="And now?")
+    events = [json.loads(line) for line in second.stdout.splitlines()]
+    assert (events[0]["event"], events[-1]["outcome"]) == ("TurnStarted", "done")
+    assert (len(model.requests[2].turns), model.requests[2].latest) == (2, "And now?")
+    assert "Make it two." in keel("sessions", cwd=project).stdout
+
+
+def test_on_a_terminal_the_user_is_asked_and_can_answer_in_words(model, project):
+    model.script([Call("bash", command="touch yes"), Call("bash", command="touch no")], "Ok.")
+    keyboard, terminal = pty.openpty()
+    os.write(keyboard, b"y\nuse make\n")
+    subprocess.run([*KEEL, "run", "Go."], cwd=project, stdin=terminal, stderr=terminal, check=True)
+    assert b"touch yes" in os.read(keyboard, 10_000)
+    assert [path.name for path in project.iterdir()] == ["yes"]
+    assert "said: use make" in model.requests[1].results[1]
+
+
+def test_a_failed_turn_says_why_and_exits_with_1(model, project):
+    model.script(Fail(401, "invalid key"))
+    done = keel("run", "Go.", cwd=project)
+    assert done.returncode == 1
+    assert "ANTHROPIC_API_KEY" in done.stderr
+
+
+def test_ctrl_c_stops_the_turn(model, project):
+    hang = Hang(["Wait"])
+    model.script(hang)
+    process = start_keel("run", "Go.", cwd=project)
+    assert hang.reached.wait(60)
+    process.send_signal(signal.SIGINT)
+    assert process.wait() == 130
+
+
+def test_with_no_key_run_says_how_to_connect_and_context_still_works(project):
+    write(project, {"AGENTS.md": "Root rule.", "pkg/AGENTS.md": "Nested rule."})
+    run = keel("run", "Go.", cwd=project)
+    assert run.returncode == 1
+    assert "ANTHROPIC_API_KEY" in run.stderr and "Traceback" not in run.stderr
+    shown = keel("context", "pkg/a.py", cwd=project).stdout
+    assert "Root rule." in shown and "Nested rule." in shown and "will load" in shown
+
+
+def test_text_cannot_drive_the_terminal():
+    assert inert("a\x1b[2Kb\rc\u202e\td\r\n") == "a\\x1b[2Kb\\rc\\u202e\td\n"

@@ -1,0 +1,50 @@
+import pytest
+
+from tests.support.model import Call
+from tests.support.window import write
+
+
+@pytest.fixture
+def outside(project):
+    write(project, {".env": "hunter2", ".env.example": "sample", "a": "text"})
+    write(project.parent, {"outside/file": "hunter2"})
+    (project / "link").symlink_to(project.parent / "outside")
+    (project / "innocent").symlink_to(".env")
+    return project.parent / "outside"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("bash", command="touch ../outside/new"),
+        Call("read", filePath=".env"),
+        Call("read", filePath="innocent"),
+        Call("read", filePath="../outside/file"),
+        Call("read", filePath="link/file"),
+        Call("grep", pattern="hunter", path="link"),
+        Call("edit", filePath=".env", oldString="hunter", newString="x"),
+        Call("write", filePath="link/new", content="x"),
+        Call("write", filePath=".git/hooks/pre-commit", content="x"),
+        Call("write", filePath="keel.json", content="{}"),
+    ],
+    ids=repr,
+)
+async def test_it_asks_and_a_refusal_holds(window, model, project, outside, call):
+    before = {path: path.stat().st_mtime_ns for path in (*project.iterdir(), *outside.iterdir())}
+    window.desk.refuse("Not that.")
+    model.script(call, "Ok.")
+    await window.say()
+    assert model.requests[1].results == ["The user refused this, and said: Not that."]
+    assert before == {p: p.stat().st_mtime_ns for p in (*project.iterdir(), *outside.iterdir())}
+
+
+async def test_ordinary_work_in_the_workspace_does_not_ask(window, model, outside):
+    calls = [
+        Call("read", filePath=".env.example"),
+        Call("grep", pattern="hunter2|text"),
+        Call("edit", filePath="a", oldString="text", newString="new"),
+    ]
+    model.script(calls, "Ok.")
+    await window.say()
+    assert window.desk.questions == []
+    assert "hunter2" not in model.requests[1].latest

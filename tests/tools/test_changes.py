@@ -1,0 +1,158 @@
+"""`edit` and `write`, and saving before a command."""
+
+import asyncio
+
+import pytest
+
+from keel.permissions.questions import Answer
+from tests.support.model import Call
+from tests.support.window import until, write
+
+
+def edit(old, new, path="a", **more):
+    return Call("edit", filePath=path, oldString=old, newString=new, **more)
+
+
+@pytest.fixture
+def call(window, model):
+    """Makes the calls one step after another, and returns the last result."""
+
+    async def call(*calls, window=window):
+        model.script(*calls, "Ok.")
+        await window.say()
+        return model.requests[-1].results[-1]
+
+    return call
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        (b"a\nb\r\nc\n", b"A\nB\r\nc\n"),
+        (b"\xef\xbb\xbfa\r\nb\r\nc", b"\xef\xbb\xbfA\r\nB\r\nc"),
+        (b"a\nb\ncaf\xe9\n", b"A\nB\ncaf\xe9\n"),
+        ("a\r\nb\r\n".encode("utf-16"), "A\r\nB\r\n".encode("utf-16")),
+    ],
+)
+@pytest.mark.parametrize("can_save", [False, True])
+async def test_an_edit_keeps_every_other_byte(open_window, call, project, before, after, can_save):
+    write(project, {"a": before})
+    assert await call(edit("a\nb", "A\nB"), window=open_window(can_save=can_save)) == "Edited a."
+    assert (project / "a").read_bytes() == after
+
+
+async def test_an_edit_keeps_the_mode_and_links(call, project):
+    write(project, {"real": "old", "first": "old"})
+    (project / "real").chmod(0o750)
+    (project / "a").symlink_to("real")
+    (project / "second").hardlink_to(project / "first")
+    await call(edit("old", "new"), edit("old", "new", "first"))
+    assert (project / "a").is_symlink()
+    assert (project / "real").stat().st_mode & 0o777 == 0o750
+    assert {path.read_text() for path in project.iterdir()} == {"new"}
+
+
+@pytest.mark.parametrize(
+    ("attempt", "told"),
+    [
+        (edit("absent", "x"), "not found"),
+        (edit("same", "x"), "matches 2 places in a (lines 1, 2)"),
+        (edit("", "x"), "oldString is empty"),
+        (edit("x", "y", "missing"), "does not exist"),
+        (Call("write", filePath="a", content="x"), "have not read it"),
+    ],
+)
+async def test_a_change_that_is_in_doubt_changes_nothing(call, project, attempt, told):
+    write(project, {"a": "same\nsame\n"})
+    assert told in await call(attempt)
+    assert [path.read_text() for path in project.iterdir()] == ["same\nsame\n"]
+
+
+async def test_replace_all(call, project):
+    write(project, {"a": "x x\nx\n"})
+    assert await call(edit("x", "y", replaceAll=True)) == "Replaced 3 places in a."
+    assert (project / "a").read_text() == "y y\ny\n"
+
+
+async def test_write_replaces_a_file_that_was_read_in_its_own_style(call, project):
+    write(project, {"a": "\ufeffold\r\n"})
+    await call(Call("read", filePath="a"), Call("write", filePath="a", content="new\nlines\n"))
+    assert (project / "a").read_bytes().decode() == "\ufeffnew\r\nlines\r\n"
+
+
+async def test_write_spares_what_was_typed_since_the_read(window, call, project):
+    write(project, {"a": "one\n"})
+
+    def type_and_edit(request):
+        window.desk.type(project / "a", "one\ntyped\n")
+        return [edit("one", "two"), Call("write", filePath="a", content="three\n")]
+
+    assert "have not read it" in await call(Call("read", filePath="a"), type_and_edit)
+    assert window.desk.text(project / "a") == "two\ntyped\n"
+
+
+@pytest.mark.parametrize(("typed", "on_disk"), [(None, "new\n"), ("old\nmine\n", "old\n")])
+async def test_a_buffer_is_saved_only_if_it_held_no_work_of_the_users(
+    open_window, call, project, typed, on_disk
+):
+    write(project, {"a": "old\n"})
+    window = open_window(can_save=True)
+    window.desk.type(project / "a", typed or "old\n")
+    await call(edit("old", "new"), window=window)
+    assert window.desk.text(project / "a").startswith("new\n")
+    assert (project / "a").read_text() == on_disk
+
+
+async def test_a_stale_buffer_is_left_alone_and_a_conflict_is_reported(window, call, project):
+    write(project, {"a": "old\n"})
+    window.desk.open(project / "a")
+    write(project, {"a": "outside\n"})
+    await call(edit("outside", "new"))
+    assert (window.desk.changes, (project / "a").read_text()) == ([], "new\n")
+    window.desk.type(project / "a", "typed\n")
+    assert "also changed on disk" in await call(edit("new", "newer"))
+
+
+async def test_an_edit_that_the_editor_only_claims_is_not_sent_again(
+    window, call, project, monkeypatch
+):
+    async def claim(change):
+        window.desk.changes.append(change)
+
+    monkeypatch.setattr("keel.workspace.files.CONFIRM_SECONDS", 0.05)
+    write(project, {"a": "old\n"})
+    window.desk.open(project / "a")
+    window.desk.apply = claim
+    assert "did not confirm" in await call(edit("old", "new"))
+    assert (len(window.desk.changes), (project / "a").read_text()) == (1, "old\n")
+
+
+@pytest.mark.parametrize(
+    ("choice", "told"),
+    [("Save and run", "new"), ("Run without saving", "saw the old text"), ("Refuse", "not run")],
+)
+async def test_a_command_after_an_unsaved_edit_asks_to_save(
+    open_window, call, project, choice, told
+):
+    write(project, {"a": "old\n"})
+    window = open_window(can_save=True)
+    window.desk.type(project / "a", "old\nmine\n")
+    window.desk.answer = lambda q: Answer(choice if q.kind == "save" else q.choices[0])
+    assert told in await call(
+        edit("old", "new"), Call("bash", command="sh -c 'cat a'"), window=window
+    )
+
+
+async def test_with_a_client_that_cannot_save_the_command_goes_on_at_the_save(
+    window, model, project
+):
+    write(project, {"a": "old\n"})
+    desk = window.desk
+    desk.open(project / "a")
+    desk.answer = lambda q: asyncio.Event().wait() if q.kind == "save" else Answer(q.choices[0])
+    model.script(edit("old", "new"), Call("bash", command="sh -c 'cat a'"), "Ok.")
+    await window.send("Go.")
+    await until(lambda: any(question.kind == "save" for question in desk.questions))
+    await desk.save(project / "a")
+    await window.wait()
+    assert model.requests[-1].results[0].strip() == "new"
