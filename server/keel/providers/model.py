@@ -1,8 +1,12 @@
 """What Keel knows about a model."""
 
+from typing import Literal
+
 from msgspec import Struct
 
 from keel.conversation.usage import Usage
+
+WindowSource = Literal["settings", "server", "catalogue", "default"]
 
 
 class Rates(Struct, frozen=True):
@@ -38,6 +42,8 @@ class Model(Struct, frozen=True):
     """It takes system or developer messages in the middle of a conversation."""
     images: bool = False
     pdfs: bool = False
+    window_source: WindowSource = "default"
+    """`default` means that the window is a guess."""
 
     @property
     def name(self) -> str:

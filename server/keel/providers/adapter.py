@@ -1,0 +1,77 @@
+"""A model behind a wire format: encode, send, watch the stream, decode."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from keel.conversation.parts import ReplyPart
+from keel.conversation.request import Request
+from keel.conversation.usage import Finish
+from keel.providers.connection import Connection
+from keel.providers.errors import TransientError
+from keel.providers.faults import Fault, NetworkFault, explain
+from keel.providers.wires.decoder import Decoder
+from keel.providers.wires.encoder import Encoder
+
+# How long a finished reply waits for its usage, and for the end that frees the connection.
+_LINGER_SECONDS = 3
+_END = object()
+
+
+class Adapter:
+    """Implements `Provider`."""
+
+    def __init__(self, encoder: Encoder, decoder: type[Decoder], connection: Connection) -> None:
+        self.model = encoder.model
+        self._encoder = encoder
+        self._decoder = decoder
+        self._connection = connection
+        self._endpoint = connection.endpoint
+
+    def body(self, request: Request) -> bytes:
+        return self._encoder.body(request)
+
+    async def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
+        self._endpoint.check()
+        client = await self._connection.client()
+        decoder = self._decoder(self.model, request)
+        async with aclosing(client.events(self._encoder.path, self.body(request))) as events:
+            while (fragments := await self._next(events, decoder)) is not None:
+                for fragment in fragments:
+                    yield fragment
+        if decoder.stop is None:
+            raise TransientError(
+                f"The reply from {self._endpoint.provider} was cut off. Try again."
+            )
+        for fragment in decoder.rest():
+            yield fragment
+        yield decoder.finish()
+
+    async def _next(
+        self, events: AsyncGenerator[object, None], decoder: Decoder
+    ) -> list[ReplyPart] | None:
+        """The fragments of the next event; None at the end of the stream."""
+        endpoint = self._endpoint
+        stall = endpoint.stall_seconds
+        try:
+            # This times events, not reads: keep-alive comments would reset a read timeout.
+            async with asyncio.timeout(min(stall, _LINGER_SECONDS) if decoder.stop else stall):
+                event = await anext(events, _END)
+            return None if event is _END else list(decoder.feed(event))
+        except TimeoutError:
+            if decoder.stop:
+                return None
+            raise TransientError(
+                f"{endpoint.provider} sent nothing for {stall:g} seconds. If the model is just "
+                f"slow, raise {endpoint.setting('options.chunkTimeout')}."
+            ) from None
+        except Fault as fault:
+            if decoder.stop and isinstance(fault, NetworkFault):
+                return None
+            # The cause is dropped, since a traceback of it could show the key.
+            raise explain(fault, endpoint, self.model.id) from None
+        except ValueError as error:
+            raise TransientError(
+                f"{endpoint.provider} sent an event that is not part of the {endpoint.wire} API "
+                f"({endpoint.redact(str(error))}). If it recurs, check {endpoint.setting('wire')}."
+            ) from None

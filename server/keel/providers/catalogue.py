@@ -1,0 +1,108 @@
+"""Windows and prices from the data that ships with genai-prices. Nothing is fetched.
+
+The library is slow to import, so what was looked up is kept in a small file.
+"""
+
+from contextlib import suppress
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from typing import TYPE_CHECKING
+
+import msgspec
+from msgspec import Struct
+
+from keel import locations
+from keel.providers.endpoint import Endpoint
+from keel.providers.importing import collector_paused
+from keel.providers.model import Rates
+
+if TYPE_CHECKING:
+    from genai_prices.types import ModelPrice, TieredPrices
+
+
+_FILE = "catalogue.json"
+
+
+class Listing(Struct, frozen=True):
+    window: int | None = None
+    tiers: tuple[Rates, ...] = ()
+
+
+class _Saved(Struct):
+    edition: str
+    listings: dict[str, Listing] = {}
+
+
+def look_up(endpoint: Endpoint, model_id: str, long_write_factor: float) -> Listing:
+    """Blocks. A provider of the user's own is recognised by its host."""
+    from importlib.metadata import version
+
+    # Prices are dated, so an answer holds for one day of one release.
+    today = datetime.now(UTC).date()
+    saved = _read(edition=f"{version('genai-prices')} {today}")
+    key = f"{endpoint.preset.catalogue or endpoint.host} {model_id}"
+    if key not in saved.listings:
+        with collector_paused():
+            saved.listings[key] = _search(endpoint, model_id, today, long_write_factor)
+        _write(saved)
+    return saved.listings[key]
+
+
+def _search(endpoint: Endpoint, model_id: str, day: date, long_write_factor: float) -> Listing:
+    from genai_prices.data_snapshot import get_snapshot
+
+    provider = endpoint.preset.catalogue
+    try:
+        _, info = get_snapshot().find_provider_model(
+            model_id, None, provider, None if provider else endpoint.url
+        )
+    except LookupError:
+        return Listing()
+    # Some prices fall at night. The dearest hour never understates a bill.
+    hourly = (info.get_prices(datetime.combine(day, time(hour), UTC)) for hour in range(24))
+    prices = max(hourly, key=lambda prices: _rate(prices.input_mtok, 0) or 0)
+    return Listing(info.context_window, _tiers(prices, long_write_factor))
+
+
+def _tiers(prices: "ModelPrice", long_write_factor: float) -> tuple[Rates, ...]:
+    columns = (
+        prices.input_mtok,
+        prices.output_mtok,
+        prices.cache_read_mtok,
+        prices.cache_write_mtok,
+        prices.cache_write_1h_mtok,
+    )
+    starts = {tier.start for column in columns for tier in getattr(column, "tiers", ())}
+    tiers = []
+    for above in sorted({0, *starts}):
+        fresh, output, read, write, long_write = (_rate(column, above) for column in columns)
+        if fresh is None or output is None:
+            return ()
+        long_write = long_write or fresh * long_write_factor
+        read = fresh if read is None else read
+        tiers.append(Rates(fresh, output, read, write or fresh, long_write, above))
+    return tuple(tiers)
+
+
+def _rate(price: "Decimal | TieredPrices | None", above: int) -> float | None:
+    if price is None:
+        return None
+    if isinstance(price, Decimal):
+        return float(price)
+    return float([price.base, *(tier.price for tier in price.tiers if tier.start <= above)][-1])
+
+
+def _read(edition: str) -> _Saved:
+    with suppress(OSError, ValueError):
+        saved = msgspec.json.decode((locations.cache_folder() / _FILE).read_bytes(), type=_Saved)
+        if saved.edition == edition:
+            return saved
+    return _Saved(edition)
+
+
+def _write(saved: _Saved) -> None:
+    # A file that is missing, or torn by two writers, costs only the next start some time.
+    with suppress(OSError):
+        (locations.private(locations.cache_folder()) / _FILE).write_bytes(
+            msgspec.json.encode(saved)
+        )

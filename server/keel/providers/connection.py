@@ -1,0 +1,47 @@
+"""One SDK client for each provider, so that its connection outlives a step."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from typing import Protocol
+
+from keel.providers.endpoint import Endpoint
+from keel.providers.importing import collector_paused
+
+
+class Client(Protocol):
+    def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
+        """Posts once and yields each event as parsed JSON.
+
+        Raises a `Fault`, or `ValueError` for an event that is not JSON.
+        """
+
+    async def close(self) -> None: ...
+
+
+class Connection:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._client: Client | None = None
+        self._building = asyncio.Lock()
+
+    async def client(self) -> Client:
+        async with self._building:
+            if self._client is None:
+                self._client = await asyncio.to_thread(self._build)
+            return self._client
+
+    async def close(self) -> None:
+        async with self._building:
+            if self._client is not None:
+                await self._client.close()
+                self._client = None
+
+    def _build(self) -> Client:
+        with collector_paused():
+            if self.endpoint.wire == "messages":
+                from keel.providers.sdks.anthropic_client import AnthropicClient
+
+                return AnthropicClient(self.endpoint)
+            from keel.providers.sdks.openai_client import OpenAIClient
+
+            return OpenAIClient(self.endpoint)

@@ -1,0 +1,51 @@
+"""Puts together what the settings, the server and the catalogue say about a model."""
+
+from keel.config.settings import Cost, ModelSettings
+from keel.providers.catalogue import Listing, look_up
+from keel.providers.endpoint import Endpoint
+from keel.providers.families import Family
+from keel.providers.model import Model, Rates, WindowSource
+from keel.providers.presets import PRESETS
+from keel.providers.probe import Loaded, probe
+
+# Its smallest default. It cuts a longer prompt without a word, so a higher guess does harm.
+_OLLAMA_WINDOW = 4096
+
+
+def describe(endpoint: Endpoint, model_id: str, family: Family, settings: ModelSettings) -> Model:
+    """Blocks, for a moment at most."""
+    local, limit = endpoint.preset.local, settings.limit
+    asks_server = (local or endpoint.provider not in PRESETS) and limit.context is None
+    loaded = probe(endpoint, model_id) if asks_server else Loaded()
+    listing = Listing() if local else look_up(endpoint, model_id, family.long_write_factor)
+
+    windows: list[tuple[WindowSource, int | None]] = [
+        ("settings", limit.context),
+        ("server", loaded.window),
+        ("catalogue", listing.window),
+        ("default", _OLLAMA_WINDOW if endpoint.provider == "ollama" else family.window),
+    ]
+    source, window = next((source, window) for source, window in windows if window)
+    images = family.images or loaded.images if settings.attachment is None else settings.attachment
+    native = (family.name, endpoint.wire) in (("claude", "messages"), ("gpt", "responses"))
+    marked = (family.name, endpoint.provider) == ("claude", "openrouter")
+    return Model(
+        endpoint.provider,
+        model_id,
+        window,
+        max_output=limit.output or max(1, min(family.max_output, window // 4)),
+        tiers=(_rates(settings.cost, family),) if settings.cost else listing.tiers,
+        # Elsewhere Keel has no say in how long a prompt is kept.
+        caching=family.caching if native or marked else None,
+        system_updates=family.system_updates and native,
+        images=images,
+        pdfs=images and family.pdfs,
+        window_source=source,
+    )
+
+
+def _rates(cost: Cost, family: Family) -> Rates:
+    read = cost.input if cost.cache_read is None else cost.cache_read
+    write = cost.input if cost.cache_write is None else cost.cache_write
+    long_write = max(write, cost.input * family.long_write_factor)
+    return Rates(cost.input, cost.output, read, write, long_write)

@@ -1,0 +1,90 @@
+"""The providers that Keel knows by name."""
+
+from dataclasses import dataclass, field
+
+from keel.config.settings import Wire
+
+
+@dataclass(frozen=True)
+class Preset:
+    url: str
+    wire: Wire = "chat"
+    key_variables: tuple[str, ...] = ()
+    """Where the key may be, in order. A provider without any needs no key."""
+    url_variable: str | None = None
+    headers_variable: str | None = None
+    """Holds `Name: value` lines."""
+    header_variables: dict[str, str] = field(default_factory=dict)
+    """Single headers, each with the variable that holds its value."""
+    default_model: str | None = None
+    catalogue: str | None = None
+    """Its id in genai-prices."""
+    start_hint: str | None = None
+    """How to start it, for a server that the user runs."""
+
+    @property
+    def local(self) -> bool:
+        return self.start_hint is not None
+
+
+# With no model set, the first provider that has a key is taken.
+PRESETS = {
+    "anthropic": Preset(
+        "https://api.anthropic.com",
+        wire="messages",
+        key_variables=("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+        url_variable="ANTHROPIC_BASE_URL",
+        headers_variable="ANTHROPIC_CUSTOM_HEADERS",
+        # Opus 5.6 refuses organisations that have not agreed to 30 days of retention.
+        default_model="claude-opus-5-5",
+        catalogue="anthropic",
+    ),
+    "openai": Preset(
+        "https://api.openai.com/v1",
+        wire="responses",
+        key_variables=("OPENAI_API_KEY",),
+        url_variable="OPENAI_BASE_URL",
+        headers_variable="OPENAI_CUSTOM_HEADERS",
+        header_variables={
+            "OpenAI-Organization": "OPENAI_ORG_ID",
+            "OpenAI-Project": "OPENAI_PROJECT_ID",
+        },
+        default_model="gpt-6.2-sol",
+        catalogue="openai",
+    ),
+    "openrouter": Preset(
+        "https://openrouter.ai/api/v1",
+        key_variables=("OPENROUTER_API_KEY",),
+        default_model="anthropic/claude-opus-5.5",
+        catalogue="openrouter",
+    ),
+    "gemini": Preset(
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY",),
+        default_model="gemini-3.8-flash",
+        catalogue="google",
+    ),
+    "deepseek": Preset(
+        "https://api.deepseek.com",
+        key_variables=("DEEPSEEK_API_KEY",),
+        default_model="deepseek-v4-pro",
+        catalogue="deepseek",
+    ),
+    "kimi": Preset(
+        "https://api.moonshot.ai/v1",
+        key_variables=("MOONSHOT_API_KEY",),
+        default_model="kimi-k3.1-pro",
+        catalogue="moonshotai",
+    ),
+    "ollama": Preset("http://127.0.0.1:11434/v1", start_hint="`ollama serve`"),
+    "llamacpp": Preset("http://127.0.0.1:8080/v1", start_hint="`llama-server -m MODEL.gguf`"),
+    "lmstudio": Preset("http://127.0.0.1:1234/v1", start_hint="`lms server start`"),
+}
+
+KEY_VARIABLES: frozenset[str] = frozenset(
+    name
+    for preset in PRESETS.values()
+    for name in (*preset.key_variables, preset.headers_variable, "OPENAI_ADMIN_KEY")
+    if name
+)
+"""Every environment variable that holds a provider's key or custom headers."""

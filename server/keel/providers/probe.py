@@ -1,0 +1,59 @@
+"""Asks a server how large a window it has loaded, which only it can know."""
+
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+from keel.providers.endpoint import Endpoint
+
+_TIMEOUT_SECONDS = 2
+_UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError)
+_Answer = tuple[object, object]
+
+
+@dataclass(frozen=True)
+class Loaded:
+    window: int | None = None
+    images: bool = False
+
+
+def probe(endpoint: Endpoint, model_id: str) -> Loaded:
+    """Blocks. A server that does not say is no failure: the first request reports what is wrong."""
+    import httpx2
+
+    url, read = {
+        "llamacpp": (f"{endpoint.root}/props?model={quote(model_id)}", _from_llamacpp),
+        "ollama": (f"{endpoint.root}/api/ps", _from_ollama),
+        "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
+    }.get(endpoint.provider, (f"{endpoint.url}/models", _from_model_list))
+    try:
+        response = httpx2.get(url, headers=endpoint.headers, timeout=_TIMEOUT_SECONDS)
+        window, images = read(response.raise_for_status().json(), model_id)
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, *_UNEXPECTED_SHAPE):
+        return Loaded()
+    return Loaded(window if isinstance(window, int) and window > 0 else None, images is True)
+
+
+def _from_llamacpp(props: Any, model_id: str) -> _Answer:
+    return props["default_generation_settings"]["n_ctx"], props.get("modalities", {}).get("vision")
+
+
+def _from_ollama(running: Any, model_id: str) -> _Answer:
+    models = {model["name"].removesuffix(":latest"): model for model in running["models"]}
+    return models[model_id.removesuffix(":latest")]["context_length"], None
+
+
+def _from_lmstudio(listing: Any, model_id: str) -> _Answer:
+    model = _entry(listing, model_id)
+    return model.get("loaded_context_length"), model.get("type") == "vlm"
+
+
+def _from_model_list(listing: Any, model_id: str) -> _Answer:
+    """The fields of vLLM, of llama.cpp and of most gateways."""
+    model = _entry(listing, model_id)
+    loaded = model.get("max_model_len") or model.get("meta", {}).get("n_ctx")
+    return loaded or model.get("context_length"), None
+
+
+def _entry(listing: Any, model_id: str) -> Any:
+    return {model["id"]: model for model in listing["data"]}[model_id]

@@ -1,0 +1,45 @@
+"""OpenAI's SDK, for the Responses and Chat formats."""
+
+from collections.abc import AsyncGenerator
+
+import openai
+
+from keel.providers.endpoint import Endpoint
+from keel.providers.faults import ServerFault
+from keel.providers.sdks import http
+
+
+class OpenAIClient:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._headers = http.own_headers(endpoint, "openai", openai.omit)
+        self._sdk = openai.AsyncOpenAI(
+            api_key=http.UNUSED_KEY,
+            base_url=endpoint.url,
+            max_retries=0,
+            timeout=http.TIMEOUT,
+            http_client=openai.DefaultAsyncHttpxClient(**http.CLIENT_OPTIONS),
+        )
+
+    async def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
+        try:
+            stream = await self._sdk.post(
+                path,
+                cast_to=object,
+                content=body,
+                options={"headers": self._headers},
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with stream:
+                await http.require_stream(stream.response)
+                async for event in stream:
+                    yield event
+        except openai.APIStatusError as error:
+            raise ServerFault(error.body, error.status_code, error.response.headers) from None
+        except openai.APIConnectionError as error:
+            raise http.network_fault(error.__cause__) from None
+        except openai.APIError as error:
+            raise ServerFault(error.body) from None
+
+    async def close(self) -> None:
+        await self._sdk.close()
