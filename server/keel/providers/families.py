@@ -31,8 +31,6 @@ class Family:
     system_updates: bool = False
     images: bool = False
     pdfs: bool = False
-    max_pdf_bytes: int = 20_000_000
-    max_image_bytes: int = 15_000_000
 
     def effort(self, wanted: Effort | None) -> Effort | None:
         """The nearest level that the model takes; of two equally near, the higher."""
@@ -83,8 +81,6 @@ def _claude(line: str | None, version: Version) -> Family:
         system_updates=version >= ((5, 5) if line in ("sonnet", "haiku") else (4, 8)),
         images=True,
         pdfs=True,
-        # The limit is 5 MB of base64.
-        max_image_bytes=3_750_000,
     )
 
 

@@ -68,12 +68,10 @@ class Encoder(ABC):
         """A note stands in for media that would have this request, and every later one, refused."""
         if isinstance(part, Text):
             return part
-        is_pdf = part.mime == PDF
-        if not (self.model.pdfs if is_pdf else self.model.images and part.mime in _IMAGES):
-            return Text(_say("unreadable-media", name=part.name, mime=part.mime))
-        if len(part.data) > (self.family.max_pdf_bytes if is_pdf else self.family.max_image_bytes):
-            return Text(_say("oversized-media", name=part.name))
-        return part
+        readable = (
+            self.model.pdfs if part.mime == PDF else self.model.images and part.mime in _IMAGES
+        )
+        return part if readable else Text(_say("unreadable-media", name=part.name, mime=part.mime))
 
     def _encode(self, message: Message) -> bytes:
         match message:

@@ -1,0 +1,166 @@
+import asyncio
+import gc
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from keel.conversation.errors import KeelError
+from keel.providers.presets import KEY_VARIABLES, PRESETS
+from tests.providers.talk import ask, step, user
+from tests.support.model import MODELS, Call
+
+HOSTED = [name for name, preset in PRESETS.items() if not preset.local]
+
+
+def test_a_name_beats_the_variable_which_beats_the_setting(providers_with, monkeypatch):
+    providers = providers_with(model="ollama/setting")
+    assert providers.choose(None) == "ollama/setting"
+    monkeypatch.setenv("KEEL_MODEL", "ollama/variable")
+    assert providers.choose(None) == "ollama/variable"
+    assert providers.choose("openrouter/a/b") == "openrouter/a/b"
+
+
+@pytest.mark.parametrize("provider", HOSTED)
+async def test_any_key_alone_gives_a_model_with_a_known_price(
+    providers_with, monkeypatch, provider
+):
+    monkeypatch.setenv(PRESETS[provider].key_variables[0], "a-key")
+    providers = providers_with()
+    model = (await providers.get(providers.choose(None))).model
+    assert (model.provider, model.window_source) == (provider, "catalogue")
+    assert model.rates(1).output > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        (None, "Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY"),
+        ("claude-opus-5-5", "provider/id"),
+        ("anthropic/", "provider/id"),
+        ("antropic/x", "provider.antropic.options.baseURL"),
+    ],
+)
+def test_a_choice_that_cannot_be_made_says_what_to_do(providers_with, name, words):
+    with pytest.raises(KeelError, match=words):
+        providers_with().choose(name)
+
+
+async def test_a_missing_key_stops_a_call_but_not_a_look(model, providers_with, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "")
+    providers, name = providers_with(), MODELS["messages"]
+    provider = await providers.get(name)
+    await providers.warm(name)
+    with pytest.raises(KeelError, match="ANTHROPIC_API_KEY"):
+        providers.check(name)
+    with pytest.raises(KeelError, match="ANTHROPIC_API_KEY"):
+        await ask(provider)
+    assert await providers.get(name) is provider
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"baseURL": "localhost:8080"}, "not an http"),
+        ({"baseURL": "http://[bad"}, "not an http"),
+        ({"baseURL": "http://localhost:port"}, "not an http"),
+        ({"apiKey": "se\ncret"}, "line break"),
+        ({"headers": {"X-Name": "Zoë"}}, "x-name"),
+    ],
+)
+def test_a_malformed_address_or_key_is_named(providers_with, options, words):
+    with pytest.raises(KeelError, match=words):
+        providers_with(provider={"ollama": {"options": options}}).check("ollama/qwen")
+
+
+@pytest.fixture
+def ambient(monkeypatch):
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-of-openai")
+    monkeypatch.setenv("OPENAI_PROJECT_ID", "project-of-openai")
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", "admin-of-openai")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-One: of-openai\nAuthorization: of-openai")
+    monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "X-Two: of-anthropic")
+
+
+@pytest.mark.parametrize("key", [None, "its-own"])
+async def test_a_provider_gets_nothing_of_another(model, wire, connect, ambient, key):
+    model.script("Hello.")
+    await ask(await connect("ollama/qwen", wire=wire, apiKey=key, headers={"X-Own": "yes"}))
+    headers = model.requests[0].headers
+    assert headers.get("authorization") == (key and f"Bearer {key}")
+    assert headers["x-own"] == "yes"
+    assert not [value for value in headers.values() if "-openai" in value or "-anthropic" in value]
+
+
+async def test_a_vendor_gets_its_own_variables(model, providers_with, ambient):
+    model.script("Hello.", "Hello.")
+    await ask(await providers_with().get(MODELS["messages"]))
+    await ask(await providers_with().get(MODELS["responses"]))
+    anthropic, openai = (seen.headers for seen in model.requests)
+    assert anthropic["authorization"] == "Bearer scripted-anthropic-key"
+    assert (anthropic["x-two"], anthropic.get("x-one")) == ("of-anthropic", None)
+    assert (openai["x-one"], openai["openai-organization"]) == ("of-openai", "org-of-openai")
+
+
+def test_the_variables_to_hide_are_the_secret_ones():
+    assert {"ANTHROPIC_AUTH_TOKEN", "OPENAI_CUSTOM_HEADERS", "MOONSHOT_API_KEY"} <= KEY_VARIABLES
+    assert "OPENAI_BASE_URL" not in KEY_VARIABLES
+
+
+async def test_steps_share_one_connection(model, wire, connect, serve):
+    connections = []
+
+    async def pour(reader, writer):
+        while data := await reader.read(65_536):
+            writer.write(data)
+
+    async def relay(reader, writer):
+        connections.append(writer)
+        answers, upstream = await asyncio.open_connection(*model.url[7:].split(":"))
+        try:
+            await asyncio.gather(pour(reader, upstream), pour(answers, writer))
+        finally:
+            upstream.close()
+
+    url, settings = f"{await serve(relay)}/v1", {"limit": {"context": 9000}}
+    provider, history = await connect(MODELS[wire], baseURL=url, settings=settings), [user("Hi")]
+    for _ in range(3):
+        model.script(Call("read"))
+        history += step(*(await ask(provider, *history))[0])
+    assert len(connections) == 1
+    assert gc.isenabled()
+
+
+LOOK_THEN_WARM = """
+import asyncio, json, sys
+from keel.config.settings import Settings
+from keel.providers.providers import Providers
+from tests.providers.talk import request
+
+def loaded():
+    return [name for name in ("anthropic", "openai", "genai_prices") if name in sys.modules]
+
+async def main():
+    providers = Providers(Settings())
+    sent = (await providers.get("openai/gpt-6.2-sol")).body(request()).decode()
+    after_look = loaded()
+    await providers.warm("openai/gpt-6.2-sol")
+    print(json.dumps([sent, after_look, loaded()]))
+
+asyncio.run(main())
+"""
+
+
+def test_only_what_is_needed_is_imported(model, pytestconfig):
+    def run(seed):
+        environment = os.environ | {"PYTHONHASHSEED": seed}
+        command = [sys.executable, "-c", LOOK_THEN_WARM]
+        output = subprocess.check_output(command, env=environment, cwd=pytestconfig.rootpath)
+        return json.loads(output)
+
+    first, second = run("1"), run("2")
+    assert first[1:] == [["genai_prices"], ["openai", "genai_prices"]]
+    assert second == [first[0], [], ["openai"]]
+    assert model.requests == []
