@@ -34,11 +34,13 @@ def test_a_real_server_gives_a_tool_call_and_an_answer(project, wire):
     }
     write(config_folder(), {"keel.json": json.dumps({"provider": {"llamacpp": provider}})})
     write(project, {"src/main.py": "print('ahoy')\n"})
-    arguments = ["run", "--json", "--model", "llamacpp/small", "Read the file src/main.py"]
+    prompt = 'Make a tool call: read, with filePath "src/main.py". Use the <tool_call> format.'
+    arguments = ["run", "--json", "--model", "llamacpp/small", prompt]
     command = [sys.executable, "-c", KEEL_WITH_ONE_TOOL, *arguments]
     done = subprocess.run(command, cwd=project, capture_output=True, text=True, check=True)
     events = [json.loads(line) for line in done.stdout.splitlines()]
     entries = [event["entry"] for event in events if event["event"] == "Logged"]
-    assert any(entry["type"] == "tool-result" and "ahoy" in entry["text"] for entry in entries)
+    results = [entry["text"] for entry in entries if entry["type"] == "tool-result"]
+    assert "1: print('ahoy')" in results, str(entries[2:])
     assert entries[-1]["parts"][-1]["text"].strip()
     assert not entries[-1]["finish"]["usage"].get("estimated")
