@@ -16,6 +16,7 @@ from keel.workspace.folders import folder_of, repository_root, shown
 _say = Wording("sources/rules")
 
 RULES_NAME = "AGENTS.md"
+RULES_KEY = "keel/rules/"
 
 
 class RuleFile(Source[str]):
@@ -27,7 +28,7 @@ class RuleFile(Source[str]):
     def __init__(self, path: Path, home: Path, root: Path) -> None:
         self.path, self._root = path, root
         self.label = shown(path, home)
-        self.key = f"keel/rules/{self.label}"
+        self.key = RULES_KEY + self.label
         self.folder = None if home.is_relative_to(path.parent) else shown(path.parent, home)
         """Set where the rules are for one folder, and not for the whole session."""
         self._read: tuple[Stamp | None, str] = None, ""
