@@ -1,0 +1,78 @@
+"""`bash`: runs a shell command."""
+
+import shutil
+import signal
+from collections.abc import Iterator
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from keel.conversation.errors import ToolError
+from keel.conversation.text import well_formed
+from keel.tools.bounded import Spool
+from keel.tools.environment import command_environment
+from keel.tools.paths import located
+from keel.tools.process import Ending, run_process
+from keel.tools.saving import save_before_command
+from keel.tools.terminal import Terminal
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/bash")
+
+
+class Bash(Struct, rename="camel"):
+    command: Annotated[str, Meta(min_length=1)]
+    timeout: Annotated[int, Meta(gt=0, le=600_000)] = 120_000
+    """In milliseconds."""
+    workdir: str = "."
+
+
+async def bash(call: Bash, context: ToolContext) -> Output:
+    command, folder = well_formed(call.command), located(call.workdir, context)
+    if "\0" in command:
+        raise ToolError(_say("nul"))
+    await context.guard.shell(command, folder)
+    unsaved = await save_before_command(context)
+    if not folder.is_dir():
+        raise ToolError(_say("no-folder", path=context.shown(folder)))
+    environment = command_environment(context.settings, context.guard.folders)
+    shell = _shell(context.settings.shell, environment.get("PATH"))
+    terminal = Terminal()
+    with Spool(context) as spool:
+        ending = await run_process(
+            [shell, "-c", command],
+            folder,
+            environment,
+            call.timeout / 1000,
+            lambda data: spool.write(terminal.feed(data)),
+        )
+        spool.write(terminal.finish())
+        # Notes come last, where they survive as part of the tail.
+        for note in filter(None, [*_notes(ending, call), unsaved]):
+            spool.write(f"\n{note}" if spool.mid_line else note)
+        output = spool.finish()
+    return output if output.text.strip() or output.output else Output(_say("no-output"))
+
+
+BASH = Tool("bash", Bash, bash)
+
+
+def _shell(configured: str | None, path: str | None) -> str:
+    if configured is None:
+        return shutil.which("bash", path=path) or "/bin/sh"
+    if found := shutil.which(configured, path=path):
+        return found
+    raise ToolError(_say("no-shell", shell=configured))
+
+
+def _notes(ending: Ending, call: Bash) -> Iterator[str]:
+    if ending.code is None:
+        yield _say("timed-out", milliseconds=call.timeout)
+    elif ending.code < 0:
+        names = {known.value: known.name for known in signal.Signals}
+        yield _say("signal", name=names.get(-ending.code, -ending.code))
+    elif ending.code:
+        yield _say("exit-code", code=ending.code)
+    if ending.left_jobs:
+        yield _say("jobs-ended")

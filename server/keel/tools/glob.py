@@ -1,0 +1,40 @@
+"""`glob`: the files whose paths match a pattern."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from keel.conversation.errors import ToolError
+from keel.tools.lines import on_one_line
+from keel.tools.paths import located
+from keel.tools.search import MOST_RESULTS, search
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/glob")
+
+# The folders, free of wildcards, at the start of a pattern that does not begin in `path`.
+_OTHER_FOLDER = re.compile(r"(?:~|\.\.)?/(?:[^/*?\[{]+/)*")
+
+
+class Glob(Struct, rename="camel"):
+    pattern: Annotated[str, Meta(min_length=1, max_length=2000)]
+    path: str = "."
+
+
+async def glob(call: Glob, context: ToolContext) -> Output:
+    folder, pattern = located(call.path, context), call.pattern
+    if other := _OTHER_FOLDER.match(pattern):
+        start = other[0] if other[0].startswith(("/", "~")) else f"{folder}/{other[0]}"
+        folder, pattern = located(start, context), f"/{pattern[other.end() :]}"
+    if folder.is_file():
+        raise ToolError(_say("not-a-folder", path=context.shown(folder)))
+    found = await search(str(folder), pattern, ["--files"], context)
+    rows = [on_one_line(context.shown(found.folder / hit.name)) for hit in found.hits]
+    if len(rows) > MOST_RESULTS:
+        rows[MOST_RESULTS:] = [_say("more", shown=MOST_RESULTS, count=len(rows) + found.older)]
+    return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
+
+
+GLOB = Tool("glob", Glob, glob, read_only=True)

@@ -1,0 +1,53 @@
+"""`grep`: the lines that match a regex, grouped by file."""
+
+import re
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
+from keel.tools.search import MOST_RESULTS, search
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/grep")
+
+_OPTIONS = (
+    "--heading",
+    "--with-filename",
+    "--line-number",
+    "--crlf",
+    f"--max-count={MOST_RESULTS + 1}",
+    # ripgrep counts bytes, of which a character has up to four.
+    f"--max-columns={4 * (LONGEST_LINE + 1)}",
+    "--max-columns-preview",
+)
+_MATCH = re.compile(rb"^(\d+):(.*)\n", re.MULTILINE)
+
+
+class Grep(Struct, rename="camel"):
+    # ripgrep's complaint repeats the pattern, and has to fit into a pipe that is read last.
+    pattern: Annotated[str, Meta(min_length=1, max_length=8000)]
+    path: str = "."
+    include: Annotated[str, Meta(max_length=2000)] = ""
+
+
+async def grep(call: Grep, context: ToolContext) -> Output:
+    options = [*_OPTIONS, f"--regexp={call.pattern}"]
+    found = await search(call.path, call.include, options, context)
+    rows: list[str] = []
+    # `found.older` stays out of the count, which would otherwise tell what secret files hold.
+    count = 0
+    for hit in found.hits:
+        matches = _MATCH.findall(hit.printed)
+        if count < MOST_RESULTS:
+            rows.append(on_one_line(context.shown(found.folder / hit.name)))
+            for number, line in matches[: MOST_RESULTS - count]:
+                rows.append(f"{int(number)}: {clipped(line.decode(errors='replace'))}")
+        count += len(matches)
+    if count > MOST_RESULTS:
+        rows.append(_say("more", shown=MOST_RESULTS, count=count))
+    return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
+
+
+GREP = Tool("grep", Grep, grep, read_only=True)

@@ -1,0 +1,50 @@
+"""Globs that choose among the files of a search.
+
+ripgrep's own `--glob` is of no use here: a file that it matches is searched even if it is ignored.
+"""
+
+import re
+
+from keel.conversation.errors import ToolError
+from keel.wording import Wording
+
+_say = Wording("tools/glob")
+
+_MOST_ALTERNATIVES = 200
+_PLAIN_NAME = re.compile(r"[\w.*-]+")
+
+
+class Pattern:
+    """Read as ripgrep would: without a slash it matches at any depth, and `!` turns it round."""
+
+    def __init__(self, written: str) -> None:
+        import bracex
+        from wcmatch import glob
+
+        self._negated = written.startswith("!")
+        try:
+            alternatives = bracex.expand(
+                written.removeprefix("!"), keep_escapes=True, limit=_MOST_ALTERNATIVES
+            )
+        except bracex.ExpansionLimitException:
+            raise ToolError(_say("too-many-alternatives", most=_MOST_ALTERNATIVES)) from None
+        self._globs = [_from_the_top(alternative) for alternative in alternatives]
+        regexes, _ = glob.translate(self._globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
+        self._regex = re.compile("|".join(regexes))
+
+    def matches(self, name: str) -> bool:
+        """`name` is relative to the folder that is searched."""
+        return bool(self._regex.match(name)) != self._negated
+
+    def ripgrep_options(self) -> list[str]:
+        """Spares ripgrep most files that cannot match. A file type does yield to ignore rules."""
+        names = [glob.rpartition("/")[2] for glob in self._globs]
+        if self._negated or not names or not all(map(_PLAIN_NAME.fullmatch, names)):
+            return []
+        return [*(f"--type-add=wanted:{name}" for name in names), "--type=wanted"]
+
+
+def _from_the_top(glob: str) -> str:
+    anchored = "/" in glob.removesuffix("/")
+    glob = glob.removeprefix("./").removeprefix("/") + ("**" if glob.endswith("/") else "")
+    return glob if anchored else f"**/{glob}"

@@ -1,0 +1,36 @@
+"""Real tools on real files, without the loop around them."""
+
+import msgspec
+
+from keel.config.settings import Settings
+from keel.permissions.guard import Guard
+from keel.providers.model import Model
+from keel.store.outputs import Outputs
+from keel.tools.tool import Limits, ToolContext
+from keel.workspace.files import Files
+from tests.support.editor import Desk
+
+
+def tool_context(
+    home, desk=None, *, lines=2000, size=51_200, settings=None, read_only=False, media=True
+):
+    """The desk is at `context.files.editor`. Its user allows everything until told otherwise."""
+    desk = desk or Desk()
+    outputs = Outputs("session")
+    guard = Guard(desk.ask, [home], [outputs.folder], outputs.folder / "plan.md", read_only)
+    model = Model("test", "model", window=200_000, max_output=8000, images=media, pdfs=media)
+    limits = Limits(lines, size)
+    return ToolContext(home, Files(desk), guard, outputs, limits, settings or Settings(), model)
+
+
+async def call(tool, context, **arguments):
+    """Arguments are named as the model names them."""
+    return await tool.run(msgspec.convert(arguments, tool.arguments, strict=False), context)
+
+
+def lay_out(folder, files):
+    """Writes `files`, a mapping of relative paths to text or bytes."""
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
