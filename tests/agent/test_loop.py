@@ -59,6 +59,7 @@ async def test_a_read_after_a_change_in_one_step_sees_the_change(window, model):
     [
         (Call("teleport"), "no tool named teleport"),
         (Call("read", _raw='{"filePath": '), "not valid"),
+        (Call("functions.read <|x|>"), "no tool named functions_read"),
         (Call("read", _raw="[]"), "not valid"),
         (Call("read", path="a"), "filePath"),
         (Call("read", filePath="a\0b"), "no path can"),
@@ -227,3 +228,41 @@ async def test_a_prompt_that_cannot_run_is_refused_at_once(window, text, options
     with pytest.raises(KeelError, match=message):
         await window.send(text, **options)
     assert await window.service.sessions() == []
+
+
+async def test_a_prompt_keeps_the_mode_of_one_that_is_still_in_the_inbox(window, model):
+    model.otherwise = "Ok."
+    await window.send("Plan.", agent="plan")
+    await window.send("And this.", delivery="queue")
+    await window.wait()
+    assert [prompt.agent for prompt in await window.entries(Prompt)] == ["plan", "plan"]
+
+
+async def test_a_prompt_keeps_the_mode_that_another_window_chose(open_window, model):
+    model.otherwise = "Ok."
+    first = open_window()
+    await first.say()
+    await open_window(session=first.session).say(agent="plan")
+    await first.say()
+    assert (await first.entries(Prompt))[-1].agent == "plan"
+
+
+async def test_what_a_stopped_turn_left_queued_goes_with_the_next_prompt(window, model):
+    hang = Hang()
+    model.script(hang, "Ok.")
+    await window.send("Start.")
+    await until(hang.reached.is_set)
+    for text in ("Delete x.", "Delete y."):
+        await window.send(text, delivery="queue")
+    await window.cancel()
+    assert window.notices == ["Prompts not yet sent: 2. They will go with your next one."]
+    await window.restart()
+    await window.say("Forget that.")
+    assert model.requests[1].latest.endswith("Delete x.\nDelete y.\nForget that.")
+
+
+async def test_a_call_is_replayed_as_it_was_understood(window, model, wire):
+    model.script(Call("write", _raw='{"filePath": "a", "content": "raw\nbreak"}'), [])
+    await window.say()
+    assert "break" in model.requests[1].turns[0].of("call")[0].text
+    assert "empty" in window.notices[0]

@@ -62,5 +62,18 @@ def test_with_no_key_run_says_how_to_connect_and_context_still_works(project):
     assert "Root rule." in shown and "Nested rule." in shown and "will load" in shown
 
 
+def test_a_misspelt_provider_is_not_hidden_by_context(project, monkeypatch):
+    monkeypatch.setenv("KEEL_MODEL", "olama/x")
+    assert "no provider 'olama'" in keel("context", cwd=project).stderr
+
+
+def test_a_closed_pipe_ends_the_run_quietly(model, project):
+    model.otherwise = "Hello."
+    reader, writer = os.pipe()
+    os.close(reader)
+    command = [*KEEL, "run", "--json", "Go."]
+    assert subprocess.run(command, cwd=project, stdout=writer, stderr=subprocess.PIPE).stderr == b""
+
+
 def test_text_cannot_drive_the_terminal():
     assert inert("a\x1b[2Kb\rc\u202e\td\r\n") == "a\\x1b[2Kb\\rc\\u202e\td\n"

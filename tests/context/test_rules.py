@@ -94,7 +94,7 @@ async def test_unreadable_rules_hold_the_first_prompt_but_not_a_later_one(window
     assert len(await window.entries(Prompt)) == 3
 
 
-@pytest.mark.parametrize("target", ["../private.md", ".env"])
+@pytest.mark.parametrize("target", ["../private.md", ".env", ".git/config"])
 async def test_a_link_cannot_pass_off_a_private_file_as_rules(window, model, project, target):
     write(project, {target: "hunter2"})
     (project / "AGENTS.md").symlink_to(target)
@@ -108,6 +108,12 @@ async def test_a_link_cannot_pass_off_a_private_file_as_rules(window, model, pro
 async def test_rules_read_the_same_however_they_were_saved(window, project, encoding, end):
     write(project, {"AGENTS.md": f"# Café{end}Use → arrows.{end}".encode(encoding)})
     assert (await window.report()).system.endswith("AGENTS.md\n# Café\nUse → arrows.")
+
+
+@pytest.mark.parametrize("text", ["✓ test / ✗ push", "src\n├── a\n└── b", "═══ ➜ ✓"])
+async def test_utf8_is_never_taken_for_something_else(window, project, text):
+    write(project, {"AGENTS.md": text})
+    assert (await window.report()).system.endswith(text)
 
 
 async def test_the_report_follows_each_file_through_its_states(window, model, project):

@@ -48,3 +48,11 @@ async def test_ordinary_work_in_the_workspace_does_not_ask(window, model, outsid
     await window.say()
     assert window.desk.questions == []
     assert "hunter2" not in model.requests[1].latest
+
+
+async def test_keels_own_settings_count_as_secret(open_window, model, home):
+    window = open_window(home)
+    window.desk.refuse()
+    model.script([Call("read", filePath=".config/keel/keel.json"), Call("grep", pattern="URL")], "")
+    await window.say()
+    assert "baseURL" not in model.requests[1].latest

@@ -156,3 +156,15 @@ async def test_with_a_client_that_cannot_save_the_command_goes_on_at_the_save(
     await desk.save(project / "a")
     await window.wait()
     assert model.requests[-1].results[0].strip() == "new"
+
+
+async def test_saving_for_a_command_never_overwrites_a_newer_file(open_window, call, project):
+    def pull_then_run(request):
+        write(project, {"a": "pulled\n"})
+        return Call("bash", command="make")
+
+    write(project, {"a": "old\n"})
+    window = open_window(can_save=True)
+    window.desk.type(project / "a", "old\nmine\n")
+    assert "also changed on disk" in await call(edit("old", "new"), pull_then_run, window=window)
+    assert (project / "a").read_text() == "pulled\n"

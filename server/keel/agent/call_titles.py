@@ -1,8 +1,6 @@
 """A tool call in one line, for the user."""
 
-import json
-
-from keel.conversation.parts import ToolCall
+from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import well_formed
 
 _SUBJECTS = ("command", "pattern", "filePath", "name", "path")
@@ -11,7 +9,7 @@ _LONGEST = 160
 
 def call_title(call: ToolCall) -> str:
     try:
-        arguments = json.loads(call.arguments, strict=False)
+        arguments = parse_arguments(call.arguments)
         subject = next(str(arguments[key]) for key in _SUBJECTS if key in arguments)
     except (ValueError, TypeError, StopIteration):
         subject = ""

@@ -1,7 +1,6 @@
 """Runs the tool calls of one reply. Whatever happens, each call gets one stored result."""
 
 import asyncio
-import json
 import logging
 from itertools import groupby
 from typing import Any
@@ -12,7 +11,7 @@ from keel.agent.composer import Step
 from keel.agent.session import Session
 from keel.conversation.entries import Reply, ToolResult, ToolStart, ToolStatus
 from keel.conversation.errors import RefusedError, ToolError
-from keel.conversation.parts import ToolCall
+from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import BYTES_PER_TOKEN, well_formed
 from keel.permissions.guard import Guard
 from keel.tools.bounded import bounded
@@ -102,7 +101,7 @@ async def _outcome(
 def _arguments(call: ToolCall, tool: Tool[Any]) -> Any:
     """Forgiving of what weaker models send: numbers as strings, null for "not given"."""
     try:
-        given = json.loads(call.arguments or "{}", strict=False)
+        given = parse_arguments(call.arguments)
         if isinstance(given, dict):
             given = {
                 name: well_formed(value) if isinstance(value, str) else value

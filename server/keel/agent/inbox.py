@@ -1,8 +1,8 @@
 """Moves prompts from the inbox into the log, at a safe boundary."""
 
-from itertools import takewhile
-
 from keel.agent.session import Session
+from keel.conversation.entries import Prompt
+from keel.store.store import Waits
 
 
 def promote(session: Session, mid_turn: bool) -> bool:
@@ -13,9 +13,19 @@ def promote(session: Session, mid_turn: bool) -> bool:
     if mid_turn:
         taken = [waiting for waiting in inbox if waiting.delivery == "steer"]
     else:
-        taken = [*inbox[:1], *takewhile(lambda waiting: waiting.delivery == "steer", inbox[1:])]
+        # What a stopped turn left behind goes with the prompt that woke the session, which may
+        # well take it back.
+        count = 1 + max((n for n, each in enumerate(inbox) if each.delivery == "now"), default=0)
+        taken = [*inbox[:count], *(each for each in inbox[count:] if each.delivery == "steer")]
     for waiting in taken:
         waiting.prompt.steering = mid_turn
     session.log.append(*(waiting.prompt for waiting in taken), taken=taken)
     session.has_mail = len(taken) < len(inbox)
     return bool(taken)
+
+
+def prompt_before(session: Session, delivery: Waits) -> Prompt | None:
+    """The prompt that a new one with this delivery will follow in the log."""
+    inbox = session.log.store.inbox(session.id)
+    ahead = [each for each in inbox if delivery != "steer" or each.delivery != "queue"]
+    return ahead[-1].prompt if ahead else session.progress.prompt

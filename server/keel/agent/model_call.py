@@ -1,6 +1,7 @@
 """Gets one reply from the model into the log, trying again where that can help."""
 
 import asyncio
+import re
 from contextlib import aclosing
 
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from keel.agent.composer import Step
 from keel.agent.session import Session
 from keel.conversation.entries import ReasoningDropped, Reply
 from keel.conversation.events import Notice, Retrying, Streamed
-from keel.conversation.parts import ToolCall
+from keel.conversation.parts import Text, ToolCall
 from keel.conversation.request import Request
 from keel.conversation.usage import Finish, Usage
 from keel.history.tokens import part_tokens, request_tokens
@@ -56,7 +57,7 @@ async def _stream(session: Session, step: Step, request: Request, reply: Reply) 
                     finish = _with_usage(fragment, step, request, reply)
                     continue
                 if isinstance(fragment, ToolCall):
-                    fragment = _with_unique_id(fragment, session, reply)
+                    fragment = _made_legal(fragment, session, reply)
                 session.log.stream(fragment)
                 session.emit(Streamed(session.id, fragment))
     except asyncio.CancelledError:
@@ -71,6 +72,8 @@ async def _stream(session: Session, step: Step, request: Request, reply: Reply) 
         session.emit(Notice(session.id, "The reply reached the model's output limit."))
     elif finish.stop == "refused":
         raise ProviderError(f"The provider stopped the reply. {finish.detail}".strip())
+    elif not any(isinstance(part, ToolCall | Text) for part in reply.parts):
+        session.emit(Notice(session.id, "The model's reply was empty. Say to go on, or rephrase."))
     return reply
 
 
@@ -81,8 +84,9 @@ def _with_usage(finish: Finish, step: Step, request: Request, reply: Reply) -> F
     return replace(finish, usage=usage, cost=step.provider.model.cost(usage))
 
 
-def _with_unique_id(call: ToolCall, session: Session, reply: Reply) -> ToolCall:
-    """Some servers number the calls of every reply from zero, and others reject a repeat."""
+def _made_legal(call: ToolCall, session: Session, reply: Reply) -> ToolCall:
+    """Some servers send garbled names or use ids again. Others would reject that for ever."""
+    call = replace(call, name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed")
     in_reply = (part.id for part in reply.parts if isinstance(part, ToolCall))
     if call.id in session.progress.call_ids or call.id in in_reply:
         return replace(call, id=f"call_{reply.position}_{len(reply.parts)}")

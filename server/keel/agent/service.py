@@ -1,6 +1,7 @@
 """All that a front end can ask of Keel. Expected failures are raised as `KeelError`."""
 
 import asyncio
+import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -18,11 +19,14 @@ from keel.conversation.entries import Entry, Prompt
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnEnded
 from keel.conversation.text import well_formed
+from keel.providers.errors import NotConnectedError
 from keel.providers.presets import PRESETS
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
 from keel.workspace.editor import Editor
 from keel.workspace.workspace import Workspace
+
+_logger = logging.getLogger(__name__)
 
 
 class Service:
@@ -75,20 +79,21 @@ class Service:
         if not submission.text.strip():
             raise KeelError("The prompt is empty. Say what you would like done.")
         turns = await self._turns_of(id)
-        session, focus = turns.session, submission.focus
-        project, last = session.project, session.progress.prompt
+        project, focus, editor = turns.session.project, submission.focus, self.workspace.editor
         project.refresh()
         if project.problem:
             raise project.problem
-        chosen = submission.model or (last.model if last and last.model_chosen else None)
-        model = project.providers.choose(chosen)
-        project.providers.check(model)
-        agent = agent_named(submission.agent or (last.agent if last else BUILD.name))
-        editor = self.workspace.editor
         attachments = await attachments_of(focus, project.folder, editor) if focus else ()
-        text = well_formed(submission.text)
-        prompt = Prompt(text, agent.name, model, attachments, model_chosen=bool(chosen))
-        await turns.admit(prompt, submission.delivery)
+
+        def prompt_after(last: Prompt | None) -> Prompt:
+            chosen = submission.model or (last.model if last and last.model_chosen else None)
+            model = project.providers.choose(chosen)
+            project.providers.check(model)
+            agent = agent_named(submission.agent or (last.agent if last else BUILD.name))
+            text = well_formed(submission.text)
+            return Prompt(text, agent.name, model, attachments, model_chosen=bool(chosen))
+
+        await turns.admit(prompt_after, submission.delivery)
 
     async def wait(self, id: str) -> TurnEnded | None:
         return await (await self._turns_of(id)).wait()
@@ -107,7 +112,7 @@ class Service:
         last = (await self.session(id)).progress.prompt if id else None
         try:
             model = last.model if last else composer.project.providers.choose(None)
-        except KeelError:
+        except NotConnectedError:
             model = f"anthropic/{PRESETS['anthropic'].default_model}"
         return await report_on(id, composer, branch, model, file.resolve() if file else None)
 
@@ -147,4 +152,7 @@ class Service:
 
     def _emit(self, event: Event) -> None:
         for listener in self._listeners:
-            listener(event)
+            try:
+                listener(event)
+            except Exception:  # A fault in showing a turn must not end it.
+                _logger.exception("A listener failed")

@@ -2,17 +2,19 @@
 
 import asyncio
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 
 from keel.agent.calls import close_unfinished_calls
+from keel.agent.inbox import prompt_before
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
 from keel.conversation.entries import Failure, Prompt, Reminder
 from keel.conversation.errors import KeelError
-from keel.conversation.events import TurnEnded, TurnStarted
+from keel.conversation.events import Notice, TurnEnded, TurnStarted
 from keel.conversation.text import well_formed
 from keel.store.database import StoreError
-from keel.store.store import Delivery
+from keel.store.store import Delivery, Waits
 from keel.wording import Wording
 
 _say = Wording("reminders")
@@ -29,15 +31,22 @@ class Turns:
     def running(self) -> bool:
         return self._task is not None
 
-    async def admit(self, prompt: Prompt, delivery: Delivery) -> None:
-        """When this returns the prompt is stored, and a running loop will find it."""
+    async def admit(
+        self, prompt_after: Callable[[Prompt | None], Prompt], wanted: Delivery
+    ) -> None:
+        """When this returns the prompt is stored, and a running loop will find it.
+
+        A prompt takes its defaults from the one before it, which is only known under the lock.
+        """
         session = self.session
         while self._task and (self._task.done() or self._task.cancelling()):
             await self.wait()
         if not self._task:
             session.log.lock()
         try:
-            session.log.store.admit(session.id, prompt, delivery if self._task else "steer")
+            delivery: Waits = wanted if self._task else "now"
+            prompt = prompt_after(prompt_before(session, delivery))
+            session.log.store.admit(session.id, prompt, delivery)
         except BaseException:
             if not self._task:
                 session.log.unlock()
@@ -69,6 +78,9 @@ class Turns:
                     session.log.append(Failure(ended.message))
                 elif ended.outcome == "cancelled":
                     session.log.append(Reminder(kind="stopped", text=_say("stopped")))
+                if session.has_mail and (count := len(session.log.store.inbox(session.id))):
+                    kept = f"Prompts not yet sent: {count}. They will go with your next one."
+                    session.emit(Notice(session.id, kept))
         finally:
             session.log.unlock()
             self._task = None

@@ -1,7 +1,10 @@
 """`keel run`: one prompt, headless."""
 
 import asyncio
+import os
 import signal
+import sys
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,6 +12,7 @@ from keel.agent.submission import Submission
 from keel.cli.opening import named_session, service_here
 from keel.cli.printing import TextPrinter, print_as_json
 from keel.cli.terminal import Terminal
+from keel.conversation.events import Event
 
 _FAILED, _INTERRUPTED = 1, 130
 
@@ -30,9 +34,11 @@ def run_prompt(submission: Submission, options: RunOptions) -> int:
 
 
 async def _run(submission: Submission, options: RunOptions) -> int:
-    _cancel_on_termination()
+    task = asyncio.current_task()
+    assert task
+    _cancel_on_termination(task)
     async with service_here(Terminal(options.yes)) as service:
-        service.subscribe(print_as_json if options.as_json else TextPrinter())
+        service.subscribe(_until_closed(print_as_json if options.as_json else TextPrinter(), task))
         session = await named_session(service, options.resume, options.session)
         session = session or await service.new_session()
         await service.prompt(session, submission)
@@ -40,10 +46,24 @@ async def _run(submission: Submission, options: RunOptions) -> int:
     return 0 if ended and ended.outcome == "done" else _FAILED
 
 
-def _cancel_on_termination() -> None:
+def _until_closed(
+    show: Callable[[Event], None], task: asyncio.Task[int]
+) -> Callable[[Event], None]:
+    """Stops quietly when the reader of a pipe has left, as `head` does."""
+
+    def listener(event: Event) -> None:
+        try:
+            show(event)
+        except BrokenPipeError:
+            for stream in (sys.stdout, sys.stderr):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+            task.cancel()
+
+    return listener
+
+
+def _cancel_on_termination(task: asyncio.Task[int]) -> None:
     """As on Ctrl-C, so that no command is left running."""
-    task = asyncio.current_task()
-    assert task
     with suppress(NotImplementedError):  # Windows has neither these handlers nor these signals.
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
         asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, task.cancel)

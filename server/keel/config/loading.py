@@ -4,19 +4,19 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import charset_normalizer
 import json5
 import msgspec
 
 from keel.config.settings import Settings
+from keel.config.text import read_text
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder
 
 Json = dict[str, Any]
 
 _NAMES = ("keel.json", "keel.jsonc")
-# The others name an endpoint or a program, which a repository must not choose for the user.
-_PROJECT_KEYS = frozenset({"model", "effort", "tool_output", "hover"})
+# The others name a provider or a program, which a repository must not choose for the user.
+_PROJECT_KEYS = frozenset({"effort", "tool_output", "hover"})
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def load_settings(folder: Path, editor: Json) -> Loaded:
 
 def _read(path: Path) -> Any:
     try:
-        return json5.loads(str(charset_normalizer.from_path(path).best()).strip() or "{}")
+        return json5.loads(read_text(path).strip() or "{}")
     except (OSError, ValueError) as error:
         raise KeelError(f"{path} cannot be read: {error}") from None
 

@@ -3,6 +3,7 @@
 These types are stored as JSON. Their tags and field names are a lasting format.
 """
 
+import json
 from typing import Any
 
 from msgspec import Struct
@@ -53,6 +54,11 @@ class Attachment(Part, frozen=True, tag="attachment"):
 
 
 ReplyPart = Text | Reasoning | ToolCall
+
+
+def parse_arguments(text: str) -> Any:
+    """Lets through raw line breaks, which weaker models write, and escaped lone surrogates."""
+    return json.loads(text or "{}", strict=False)
 
 
 def extend(parts: list[ReplyPart], fragment: ReplyPart) -> None:

@@ -1,8 +1,10 @@
-"""Which files are taken to hold secrets. Only the name is looked at."""
+"""Which files are taken to hold secrets. Their text is never looked at."""
 
 import fnmatch
 import re
-from pathlib import PurePath
+from pathlib import Path
+
+from keel.locations import config_folder
 
 _SECRET_NAMES = (
     ".env", ".env.*", "*.env", ".envrc", ".dev.vars",
@@ -18,8 +20,10 @@ _SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 
 
-def is_secret(path: PurePath) -> bool:
+def is_secret(path: Path) -> bool:
     name = path.name.lower()
+    if name in ("keel.json", "keel.jsonc"):  # The user's own can hold the providers' keys.
+        return path.resolve() == (config_folder() / name).resolve()
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
     return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(path.parts)

@@ -7,6 +7,10 @@ class ProviderError(KeelError):
     """Trying again would not help."""
 
 
+class NotConnectedError(ProviderError):
+    """No model is set, and there is no key from which to choose one."""
+
+
 class TransientError(ProviderError):
     """A rate limit, an overload, a dropped connection, a stall or a stream that was cut off."""
 

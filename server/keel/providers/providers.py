@@ -10,6 +10,7 @@ from keel.providers.adapter import Adapter
 from keel.providers.connection import Connection
 from keel.providers.describe import describe
 from keel.providers.endpoint import Endpoint
+from keel.providers.errors import NotConnectedError
 from keel.providers.families import Family, family_of
 from keel.providers.presets import PRESETS
 from keel.providers.provider import Provider
@@ -103,7 +104,7 @@ class Providers:
             if preset.default_model and self._endpoint(provider).has_key:
                 return f"{provider}/{preset.default_model}"
         variables = [preset.key_variables[0] for preset in PRESETS.values() if preset.key_variables]
-        raise KeelError(
+        raise NotConnectedError(
             f"No model is connected. Set one of {', '.join(variables)} in the environment that "
             "starts Keel or your editor. For a local model, set KEEL_MODEL to ollama/NAME, "
             f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.'

@@ -22,6 +22,8 @@ from keel.store.database import ENTRY, INBOX, PART, SESSION, open_database, repo
 from keel.store.outputs import Outputs
 
 Delivery = Literal["steer", "queue"]
+# `now` is for a prompt that found the session idle.
+Waits = Delivery | Literal["now"]
 
 _TITLE_LENGTH = 80
 _SESSIONS = SESSION.select(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated)
@@ -44,7 +46,7 @@ class Waiting:
     """A prompt in the inbox: acknowledged, but not yet in the log."""
 
     id: int
-    delivery: Delivery
+    delivery: Waits
     prompt: Prompt
 
 
@@ -89,7 +91,7 @@ class Store:
         self._db.connection().executescript("PRAGMA incremental_vacuum")
         shutil.rmtree(Outputs(session).folder, ignore_errors=True)
 
-    def admit(self, session: str, prompt: Prompt, delivery: Delivery) -> None:
+    def admit(self, session: str, prompt: Prompt, delivery: Waits) -> None:
         title = " ".join(prompt.text[: 4 * _TITLE_LENGTH].split())[:_TITLE_LENGTH]
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
         used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.c.id == session)

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from keel.conversation.errors import ToolError
 from keel.tools.changing import change_file
+from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.diffs import Splice, spliced
@@ -22,7 +23,7 @@ class Arguments(Struct, rename="camel"):
 
 
 async def edit(arguments: Arguments, context: ToolContext) -> Output:
-    path = context.path(arguments.file_path)
+    path = located(arguments.file_path, context)
     name = context.shown(path)
     if not arguments.old_string:
         raise ToolError(_say("empty-old"))

@@ -3,7 +3,7 @@
 import asyncio
 from typing import Any
 
-from keel.conversation.errors import RefusedError
+from keel.conversation.errors import RefusedError, ToolError
 from keel.permissions.questions import Question
 from keel.tools.tool import ToolContext
 from keel.wording import Wording
@@ -29,15 +29,23 @@ async def save_before_command(context: ToolContext) -> str | None:
             if answer is None or answer.choice == REFUSE:
                 raise RefusedError(_say("refused", paths=_unsaved(context)))
             if answer.choice == SAVE:
-                async with asyncio.timeout(_SAVE_SECONDS):
-                    for path in files.awaiting_save():
-                        await editor.save(path)
+                await _save(context)
                 if files.awaiting_save():
                     await asyncio.wait([saved], timeout=_SAVE_SECONDS)
     finally:
         saved.cancel()
         asked.cancel()
     return _say("not-saved", paths=_unsaved(context)) if files.awaiting_save() else None
+
+
+async def _save(context: ToolContext) -> None:
+    try:
+        async with asyncio.timeout(_SAVE_SECONDS):
+            for path in context.files.awaiting_save():
+                context.files.unsaved(path)  # Raises if a save would overwrite a newer file.
+                await context.files.editor.save(path)
+    except OSError as error:
+        raise ToolError(_say("failed", paths=_unsaved(context), error=repr(error))) from None
 
 
 def _question(context: ToolContext) -> Question:

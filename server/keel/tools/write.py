@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from keel.conversation.errors import ToolError
 from keel.tools.changing import change_file
+from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.encoding import BOM, digest
@@ -18,7 +19,7 @@ class Arguments(Struct, rename="camel"):
 
 
 async def write(arguments: Arguments, context: ToolContext) -> Output:
-    path = context.path(arguments.file_path)
+    path = located(arguments.file_path, context)
     name = context.shown(path)
 
     def rewrite(text: str | None) -> str:

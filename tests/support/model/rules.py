@@ -36,7 +36,7 @@ def check_conversation(seen, call_id):
         for call in message.of("call"):
             require(re.fullmatch(call_id, call.id), f"call id {call.id!r} must match {call_id}")
             require(call.id not in used, f"call ids must be unique: {call.id!r}")
-            require(call.name, f"call {call.id!r} has an empty name")
+            require(re.fullmatch(r"[\w-]+", call.name, re.ASCII), f"malformed name {call.name!r}")
             used.add(call.id)
             waiting.append(call.id)
 

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from pathlib import Path
 
-import charset_normalizer
-
+from keel.config.text import read_text
 from keel.context.source import Scope, Source, UnavailableError
 from keel.conversation.errors import ToolError
 from keel.permissions.secrets import is_secret
@@ -57,13 +56,11 @@ class RuleFile(Source[str]):
 
     def _from_disk(self) -> str:
         real = self.path.resolve()
-        if not real.is_relative_to(self._root) or is_secret(real):
+        if not real.is_relative_to(self._root) or is_secret(real) or ".git" in real.parts:
             raise UnavailableError(f"it is a link to {real}, which is not the project's to share")
         if not real.is_file():
             raise UnavailableError("it is not a regular file")
-        if (text := charset_normalizer.from_path(real).best()) is None:
-            raise UnavailableError("it is not text")
-        return str(text)
+        return read_text(real)
 
 
 class Rules:

@@ -1,10 +1,10 @@
 """JSON that every server can read."""
 
-import json
 from typing import Any
 
 import msgspec
 
+from keel.conversation.parts import parse_arguments
 from keel.conversation.text import well_formed
 
 Json = dict[str, Any]
@@ -32,8 +32,7 @@ def scrubbed(value: Any) -> Any:
 def as_object(text: str) -> bytes | None:
     """`text` in compact form if it is a JSON object."""
     try:
-        # Unlike msgspec, this parser lets an escaped lone surrogate through, to be replaced.
-        value = json.loads(text)
+        value = parse_arguments(text)
         return dump(value) if isinstance(value, dict) else None
     except (ValueError, RecursionError):
         return None
