@@ -73,8 +73,8 @@ def _matcher(old: list[str], new: list[str]) -> SequenceMatcher[str]:
 
 def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[str], list[str]]:
     """Cuts off what both begin and end with, so that a small edit to a large file is cheap."""
-    start = _shared_length(before, after)
-    shared_end = _shared_length(before[start:][::-1], after[start:][::-1])
+    start = shared_length(before, after)
+    shared_end = shared_length(before[start:][::-1], after[start:][::-1])
     start = before.rfind("\n", 0, start) + 1
     end, new_end = len(before) - shared_end, len(after) - shared_end
     both_at_a_line_start = all(
@@ -88,7 +88,8 @@ def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[s
     return start, lines_of(before[start:end]), lines_of(after[start:new_end])
 
 
-def _shared_length(a: str, b: str) -> int:
+def shared_length(a: str, b: str) -> int:
+    """Of what both begin with."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2
