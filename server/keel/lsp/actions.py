@@ -1,0 +1,124 @@
+"""Code actions on a selection or a diagnostic. Each runs in a short session of its own."""
+
+from textwrap import shorten
+from typing import Literal
+
+import msgspec
+from lsprotocol import types
+from lsprotocol.types import CodeActionKind
+
+from keel.agent.agents import BUILD, PLAN
+from keel.agent.submission import Focus, Submission
+from keel.conversation.entries import Reply, latest
+from keel.conversation.errors import KeelError
+from keel.conversation.parts import Text
+from keel.lsp.extension import INPUT_COMMAND
+from keel.lsp.focus import Diagnostic, Place, file_at, focus_of
+from keel.lsp.pages import TranscriptPage
+from keel.lsp.window import Window
+from keel.wording import Wording
+
+_say = Wording("actions")
+
+ACTION_COMMAND = "keel.action"
+Name = Literal["fix", "edit", "explain", "ask"]
+
+_KINDS: dict[Name, CodeActionKind | None] = {
+    "fix": CodeActionKind.QuickFix,
+    "edit": CodeActionKind.RefactorRewrite,
+    "explain": None,
+    "ask": None,
+}
+_TITLES_WITH_INPUT: dict[Name, str] = {"edit": "Edit…", "ask": "Ask…"}
+# The protocol has no way to ask for a line of text, so a plain client's user writes a comment.
+_TITLES: dict[Name, str] = {
+    "fix": "Find and fix bugs",
+    "edit": "Do what the comment here says",
+    "explain": "Explain",
+    "ask": "Answer the comment here",
+}
+_SUMMARY_LENGTH = 200
+
+
+class Action(Place, omit_defaults=True):
+    action: Name
+    text: str | None = None
+    """The user's own words."""
+
+
+def offered(
+    window: Window, params: types.CodeActionParams
+) -> list[types.CodeAction | types.Command]:
+    uri, where, found = params.text_document.uri, params.range, params.context.diagnostics
+    if not file_at(window, uri) or (where.start == where.end and not found):
+        return []
+    if where.start == where.end:
+        where = _whole_lines([diagnostic.range for diagnostic in found])
+    problems = [Diagnostic(each.range, each.message, each.source) for each in found]
+    return [
+        _offer(window, Action(action=name, uri=uri, range=where, diagnostics=problems))
+        for name, kind in _KINDS.items()
+        if _is_wanted(kind, params.context)
+    ]
+
+
+async def run_action(window: Window, action: Action) -> dict[str, str]:
+    if (focus := focus_of(window, action)) is None:
+        raise KeelError("A code action needs the `uri` of a file.")
+    only_answers = action.action in ("ask", "explain")
+    agent, text = PLAN if only_answers else BUILD, action.text or _request(action.action, focus)
+    session = await window.service.new_session(focus.path)
+    await window.submit(session, Submission(text, agent.name, focus=focus))
+    transcript = await window.pages.publish(TranscriptPage(session))
+    if only_answers:
+        await window.client.show(transcript, take_focus=False)
+    else:
+        window.tasks.start(_tell_outcome(window, session))
+    return {"session": session, "transcript": transcript}
+
+
+def _offer(window: Window, action: Action) -> types.CodeAction | types.Command:
+    name, title, command = action.action, _TITLES[action.action], ACTION_COMMAND
+    if window.client.can_take_input and name in _TITLES_WITH_INPUT:
+        title, command = _TITLES_WITH_INPUT[name], INPUT_COMMAND
+    elif name == "fix" and (count := len(action.diagnostics)):
+        title = "Fix this problem" if count == 1 else f"Fix these {count} problems"
+    title, arguments = f"Keel: {title}", [msgspec.to_builtins(action)]
+    run = types.Command(title=title, command=command, arguments=arguments)
+    if not window.client.has("text_document.code_action.code_action_literal_support"):
+        return run
+    return types.CodeAction(title=title, kind=_KINDS[name], command=run)
+
+
+def _is_wanted(kind: CodeActionKind | None, context: types.CodeActionContext) -> bool:
+    if not context.only:
+        return True
+    return kind is not None and any(
+        f"{kind.value}.".startswith(wanted + ".") for wanted in context.only
+    )
+
+
+def _whole_lines(ranges: list[types.Range]) -> types.Range:
+    first, last = min(each.start.line for each in ranges), max(each.end.line for each in ranges)
+    return types.Range(types.Position(first, 0), types.Position(last + 1, 0))
+
+
+def _request(name: Name, focus: Focus) -> str:
+    match name:
+        case "fix":
+            return _say("fix") if focus.problems else _say("fix-selection")
+        case "explain":
+            return _say("explain-problems") if focus.problems else _say("explain")
+        case "edit":
+            return _say("follow-comment")
+        case "ask":
+            return _say("answer-comment")
+
+
+async def _tell_outcome(window: Window, session: str) -> None:
+    """Its transcript is not opened, so this is how the user hears that nothing was changed."""
+    ended = await window.service.wait(session)
+    reply = latest((await window.service.session(session)).log.branch, Reply)
+    if ended and ended.outcome == "done" and reply:
+        said = " ".join(part.text for part in reply.parts if isinstance(part, Text))
+        window.client.tell(shorten(said, _SUMMARY_LENGTH, placeholder="…") or "Done.")

@@ -1,0 +1,62 @@
+"""What each running session is doing, in a few words."""
+
+from collections.abc import Callable
+from typing import assert_never
+
+from keel.agent.call_titles import call_title
+from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart
+from keel.conversation.events import (
+    Event,
+    Logged,
+    Notice,
+    Retrying,
+    Streamed,
+    TurnEnded,
+    TurnStarted,
+)
+from keel.conversation.parts import Text
+
+_THINKING = "Thinking"
+
+
+class Activity:
+    def __init__(self, changed: Callable[[str, str | None], None]) -> None:
+        """`changed` gets the session and its words, or None when its turn has ended."""
+        self._changed = changed
+        self.running: dict[str, str] = {}
+        self._titles: dict[str, dict[str, str]] = {}
+        """For each session, those of its last reply's calls that have no result yet."""
+
+    def take(self, event: Event) -> None:
+        match event:
+            case TurnStarted(session):
+                self._set(session, _THINKING)
+            case Streamed(session, fragment):
+                self._set(session, "Writing" if isinstance(fragment, Text) else _THINKING)
+            case Logged(session, entry):
+                self._take_entry(session, entry)
+            case Retrying(session, reason, attempt, seconds):
+                self._set(session, f"Retry {attempt} after {seconds:.0f} s: {reason}")
+            case TurnEnded(session):
+                del self.running[session]
+                self._titles.pop(session, None)
+                self._changed(session, None)
+            case Notice():
+                pass
+            case _:
+                assert_never(event)
+
+    def _take_entry(self, session: str, entry: Entry) -> None:
+        titles = self._titles.setdefault(session, {})
+        if isinstance(entry, Reply):
+            self._titles[session] = {call.id: call_title(call) for call in entry.calls}
+        elif isinstance(entry, ToolStart):
+            self._set(session, titles[entry.call_id])
+        elif isinstance(entry, ToolResult) and entry.call_id in titles:
+            del titles[entry.call_id]
+            self._set(session, next(iter(titles.values()), _THINKING))
+
+    def _set(self, session: str, words: str) -> None:
+        if self.running.get(session) != words:
+            self.running[session] = words
+            self._changed(session, words)

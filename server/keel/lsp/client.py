@@ -1,0 +1,57 @@
+"""The editor at the other end: what it can do, and how the user is told things."""
+
+import re
+import unicodedata
+from contextlib import suppress
+
+from lsprotocol import types
+from pygls.capabilities import ServerCapabilitiesBuilder
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+
+from keel.lsp.extension import announced
+
+_LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+
+
+class Client:
+    def __init__(self, server: LanguageServer, capabilities: types.ClientCapabilities) -> None:
+        self.server, self.capabilities = server, capabilities
+        self.encoding: str = ServerCapabilitiesBuilder.choose_position_encoding(capabilities)
+        self.can_save = announced(capabilities, "save")
+        self.can_take_input = announced(capabilities, "input")
+        self.shows_questions = announced(capabilities, "questions")
+
+    def has(self, capability: str) -> bool:
+        """By its dotted name in lsprotocol's spelling, such as `window.work_done_progress`."""
+        found: object = self.capabilities
+        for name in capability.split("."):
+            found = found and getattr(found, name)
+        return bool(found)
+
+    def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
+        self.server.window_show_message(types.ShowMessageParams(type=level, message=inert(message)))
+
+    async def show(self, uri: str, *, take_focus: bool) -> None:
+        """Tried whatever the client announces, since Helix can do it and does not say so."""
+        params = types.ShowDocumentParams(uri=uri, take_focus=take_focus)
+        with suppress(JsonRpcException):
+            if (await self.server.window_show_document_async(params)).success:
+                return
+        self.tell(f"This editor did not open the document. It is at {uri}")
+
+
+def inert(text: str) -> str:
+    """For a message. VS Code would show only the label of a link in it, and run it on a click."""
+    return _LINK.sub("] ", visible(text))
+
+
+def visible(text: str) -> str:
+    """Spells out the characters with which a command could hide or reorder a part of itself."""
+
+    def spelled(found: re.Match[str]) -> str:
+        hides = unicodedata.category(found[0]) in ("Cc", "Cf", "Zl", "Zp")
+        return f"<U+{ord(found[0]):04X}>" if hides else found[0]
+
+    return _UNUSUAL.sub(spelled, text)

@@ -1,0 +1,136 @@
+"""The commands of `workspace/executeCommand`. Each takes one object, which may be left out."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+import msgspec
+from lsprotocol import types
+from msgspec import Struct
+from pygls.exceptions import JsonRpcException
+
+from keel.agent.submission import Submission
+from keel.conversation.errors import KeelError
+from keel.lsp.actions import ACTION_COMMAND, Action, run_action
+from keel.lsp.focus import Place, file_at, focus_of
+from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_at
+from keel.lsp.window import Window
+from keel.store.store import Delivery
+
+
+class Prompting(Place):
+    text: str
+    session: str | None = None
+    agent: str | None = None
+    model: str | None = None
+    delivery: Delivery = "steer"
+    wait: bool = False
+
+
+class Subject(Struct, forbid_unknown_fields=True):
+    session: str | None = None
+    uri: str | None = None
+    """The file that the user is in."""
+
+
+class Output(Struct, forbid_unknown_fields=True):
+    session: str | None = None
+    name: str | None = None
+
+
+async def execute(window: Window, params: types.ExecuteCommandParams) -> Any:
+    """A failure is shown as well as returned, because some editors only log an error reply."""
+    try:
+        if params.command not in COMMANDS:
+            raise KeelError(f"There is no command {params.command}. Try: {', '.join(COMMANDS)}.")
+        kind, run = COMMANDS[params.command]
+        return await run(window, _argument(params, kind))
+    except KeelError as error:
+        window.client.tell(str(error), types.MessageType.Error)
+        raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
+
+
+async def prompt(window: Window, given: Prompting) -> dict[str, str]:
+    focus = focus_of(window, given)
+    session = given.session or await window.session_for_prompt(focus.path if focus else None)
+    submission = Submission(given.text, given.agent, given.model, given.delivery, focus)
+    await window.submit(session, submission)
+    window.make_current(session)
+    ended = await window.service.wait(session) if given.wait else None
+    outcome = {"outcome": ended.outcome, "message": ended.message} if ended else {}
+    return await _about(window, session) | outcome
+
+
+async def cancel(window: Window, given: Subject) -> None:
+    """With no session named and the current one idle, it is the code actions that are meant."""
+    running = list(window.activity.running)
+    named = given.session or (window.current if window.current in running else None)
+    for session in [named] if named else running:
+        await window.service.cancel(session)
+
+
+async def new_session(window: Window, given: Subject) -> dict[str, str]:
+    session = await window.service.new_session(file_at(window, given.uri))
+    window.make_current(session)
+    return await _about(window, session)
+
+
+async def show_context(window: Window, given: Subject) -> dict[str, str]:
+    session = await _known(window, given.session or window.current or window.latest)
+    window.pages.contents.context_file = file_at(window, given.uri)
+    return await _show(window, ContextPage(session))
+
+
+async def show_transcript(window: Window, given: Subject) -> dict[str, str]:
+    return await _show(window, TranscriptPage(await _used(window, given.session)))
+
+
+async def show_output(window: Window, given: Output) -> dict[str, str]:
+    session = await _used(window, given.session)
+    name = given.name or (await window.pages.contents.transcript(session)).last_output
+    if name is None:
+        raise KeelError("No output has been cut short in this session.")
+    if (page := page_at(OutputPage(session, name).path)) is None:
+        raise KeelError(f"{name!r} is not the name of an output. The transcript links to them.")
+    return await _show(window, page)
+
+
+COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+    "keel.prompt": (Prompting, prompt),
+    "keel.cancel": (Subject, cancel),
+    "keel.newSession": (Subject, new_session),
+    "keel.showContext": (Subject, show_context),
+    "keel.showTranscript": (Subject, show_transcript),
+    "keel.showOutput": (Output, show_output),
+    ACTION_COMMAND: (Action, run_action),
+}
+
+
+def _argument(params: types.ExecuteCommandParams, kind: type[Struct]) -> Struct:
+    given, *more = params.arguments or [None]
+    try:
+        if more:
+            raise msgspec.ValidationError(f"Got {len(more) + 1} arguments")
+        return msgspec.convert(given or {}, kind)  # Lua writes an empty table as a list.
+    except (msgspec.ValidationError, UnicodeError) as error:
+        fields = ", ".join(kind.__struct_fields__)
+        raise KeelError(f"{params.command} takes one object ({fields}). {error}.") from None
+
+
+async def _known(window: Window, session: str | None) -> str | None:
+    return session and (await window.service.session(session)).id
+
+
+async def _used(window: Window, named: str | None) -> str:
+    if session := await _known(window, named or window.latest):
+        return session
+    raise KeelError("This window has no session yet. Send a prompt first.")
+
+
+async def _about(window: Window, session: str) -> dict[str, str]:
+    return {"session": session, "transcript": await window.pages.publish(TranscriptPage(session))}
+
+
+async def _show(window: Window, page: Page) -> dict[str, str]:
+    uri = await window.pages.publish(page)
+    await window.client.show(uri, take_focus=True)
+    return {"uri": uri}

@@ -1,0 +1,79 @@
+"""Passes the editor's settings and workspace folders on to the service."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+
+from keel.config.settings import Settings
+from keel.lsp.uris import path_of
+from keel.lsp.window import Window
+
+SECTION = "keel"
+_OPTIONS = ("settings", "session")
+
+
+class Configuration:
+    def __init__(self, window: Window, params: types.InitializeParams) -> None:
+        self._window = window
+        self._options = _table(params.initialization_options)
+        self._set_settings(self._options.get("settings"))
+        if isinstance(session := self._options.get("session"), str):
+            window.make_current(session)
+        uris = [folder.uri for folder in params.workspace_folders or ()]
+        self._folders = _paths(uris or [params.root_uri or ""])
+        if not self._folders and params.root_path:
+            self._folders = [Path(params.root_path)]
+        window.service.workspace.set_folders(self._folders)
+
+    def initialized(self, _: types.InitializedParams) -> None:
+        # Helix sends one table both here and as its settings.
+        misplaced = [key for key in self._options if key not in (*_OPTIONS, SECTION)]
+        self._warn_of(misplaced, "`initializationOptions.settings`")
+        if SECTION in self._options:
+            self._set_settings(self._options[SECTION])
+        self._window.tell_of_settings()
+        self._window.tasks.start(self._window.service.warm())
+
+    def did_change(self, params: types.DidChangeConfigurationParams) -> None:
+        sections = _table(params.settings)
+        if SECTION in sections:
+            self._set_settings(sections[SECTION])
+            self._window.tell_of_settings()
+        elif misplaced := [key for key in sections if key in Settings.__struct_fields__]:
+            self._warn_of(misplaced, f"the `{SECTION}` section of the editor's settings")
+        elif self._window.client.has("workspace.configuration"):
+            self._window.tasks.start(self._pull())
+
+    def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
+        removed = _paths([folder.uri for folder in params.event.removed])
+        added = _paths([folder.uri for folder in params.event.added])
+        self._folders = [folder for folder in self._folders if folder not in removed] + added
+        self._window.service.workspace.set_folders(self._folders)
+
+    async def _pull(self) -> None:
+        """Some editors only say that something has changed."""
+        params = types.ConfigurationParams(items=[types.ConfigurationItem(section=SECTION)])
+        for settings in await self._window.client.server.workspace_configuration_async(params):
+            if settings is not None:
+                self._set_settings(settings)
+                self._window.tell_of_settings()
+
+    def _set_settings(self, settings: Any) -> None:
+        # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
+        self._window.service.set_editor_settings(settings or {})
+
+    def _warn_of(self, keys: list[str], place: str) -> None:
+        if keys:
+            names = ", ".join(f"`{key}`" for key in keys)
+            message = f"Keel has ignored {names}. Its settings belong in {place}."
+            self._window.client.tell(message, types.MessageType.Warning)
+
+
+def _table(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _paths(uris: Sequence[str]) -> list[Path]:
+    return [path for uri in uris if (path := path_of(uri))]

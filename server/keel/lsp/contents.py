@@ -1,0 +1,66 @@
+"""The text of each page."""
+
+import asyncio
+from functools import partial
+from pathlib import Path
+from typing import assert_never
+
+from keel.agent.service import Service
+from keel.agent.transcript import Transcript
+from keel.context.document import context_document
+from keel.lsp.activity import Activity
+from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_uri
+from keel.store.outputs import KEPT_DAYS, Outputs
+
+# A larger message would hold up the editor, which reads a file far more cheaply.
+LARGEST_SENT = 5 * 2**20
+EXPIRED = f"This output is gone: Keel keeps whole outputs for {KEPT_DAYS} days."
+
+
+class Contents:
+    def __init__(self, service: Service, activity: Activity, *, virtual: bool) -> None:
+        self._service, self._activity, self._virtual = service, activity, virtual
+        self._transcripts: dict[str, Transcript] = {}
+        self.context_file: Path | None = None
+        """The file for which the context was last asked."""
+
+    async def text(self, page: Page) -> str:
+        match page:
+            case TranscriptPage(id):
+                transcript, session = await self.transcript(id), await self._service.session(id)
+                return transcript.markdown(session.log.streaming, self._activity.running.get(id))
+            case ContextPage():
+                report = await self._service.inspect(page.session, self.context_file)
+                return context_document(report)
+            case OutputPage():
+                return await asyncio.to_thread(_output_text, output_file(page))
+            case _:
+                assert_never(page)
+
+    async def transcript(self, id: str) -> Transcript:
+        session = await self._service.session(id)
+        if id not in self._transcripts:
+            self._transcripts[id] = Transcript(id, partial(self.output_uri, id))
+        return self._transcripts[id].follow(session.log.branch)
+
+    def output_uri(self, session: str, name: str) -> str:
+        page = OutputPage(session, name)
+        file = output_file(page)
+        return page_uri(page) if self._virtual and not _is_huge(file) else file.as_uri()
+
+
+def output_file(page: OutputPage) -> Path:
+    return Outputs(page.session).folder / page.name
+
+
+def _output_text(file: Path) -> str:
+    if _is_huge(file):
+        return f"This output is too large to show here. Open it as a file:\n{file}\n"
+    try:
+        return file.read_bytes().decode("utf-8", "replace")
+    except FileNotFoundError:
+        return f"{EXPIRED}\n"
+
+
+def _is_huge(file: Path) -> bool:
+    return file.is_file() and file.stat().st_size > LARGEST_SENT

@@ -1,0 +1,86 @@
+"""Follows the files that the editor has open, and feeds the core's `Buffers`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from lsprotocol import types
+
+from keel.lsp.positions import Lines
+from keel.lsp.uris import path_of
+from keel.workspace.buffers import Buffers
+
+
+@dataclass(eq=False)
+class Document:
+    uri: str
+    """As the client wrote it, which is the only spelling that it is sure to know."""
+    path: Path
+    """With symlinks resolved."""
+    lines: Lines
+    version: int
+
+
+class Documents:
+    """A file may be open under two names. The one that was last changed or saved stands for it."""
+
+    def __init__(self, encoding: str) -> None:
+        self.buffers = Buffers()
+        self._encoding = encoding
+        self._by_uri: dict[str, Document] = {}
+        self._by_path: dict[Path, Document] = {}
+
+    def named(self, uri: str) -> Document | None:
+        return self._by_uri.get(uri)
+
+    def uri_of(self, path: Path) -> str:
+        document = self._by_path.get(path)
+        return document.uri if document else path.as_uri()
+
+    def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        item = params.text_document
+        if (path := path_of(item.uri)) is None:
+            return
+        self._close(item.uri)
+        lines = Lines(item.text, self._encoding)
+        document = self._by_uri[item.uri] = Document(item.uri, path.resolve(), lines, item.version)
+        if document.path not in self._by_path:
+            self._open(document)
+
+    def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if (document := self.named(params.text_document.uri)) is None:
+            return
+        lines, document.version = document.lines, params.text_document.version
+        for change in params.content_changes:
+            if isinstance(change, types.TextDocumentContentChangePartial):
+                lines.replace(*lines.span(change.range), change.text)
+            else:
+                lines.replace(0, len(lines.text), change.text)
+            # After each, since an editor may batch an edit of Keel's with the next keystroke.
+            self._update(document)
+        if not params.content_changes:
+            self._update(document)
+
+    def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
+        if document := self.named(params.text_document.uri):
+            self._update(document)
+            self.buffers.saved(document.path)
+
+    def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        self._close(params.text_document.uri)
+
+    def _open(self, document: Document) -> None:
+        self._by_path[document.path] = document
+        self.buffers.opened(document.path, document.lines.text, document.version)
+
+    def _update(self, document: Document) -> None:
+        self._by_path[document.path] = document
+        self.buffers.changed(document.path, document.lines.text, document.version)
+
+    def _close(self, uri: str) -> None:
+        closed = self._by_uri.pop(uri, None)
+        if closed is None or self._by_path[closed.path] is not closed:
+            return
+        del self._by_path[closed.path]
+        self.buffers.closed(closed.path)
+        if twin := next((each for each in self._by_uri.values() if each.path == closed.path), None):
+            self._open(twin)

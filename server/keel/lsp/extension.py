@@ -1,0 +1,45 @@
+"""What Keel's own plugins add to the protocol. docs/editors.md describes it."""
+
+from typing import Any
+
+import attrs
+from lsprotocol import types
+
+SAVE_REQUEST = "keel/save"
+INPUT_COMMAND = "keel.input"
+"""Runs in the client: it asks the user for words, and passes them on to `keel.action`."""
+
+
+@attrs.define(kw_only=True)
+class Guarded:
+    before: str | None
+    """The digest of the text that the edits are for; None for a file to create."""
+    after: str
+    save: bool
+
+
+@attrs.define(kw_only=True)
+class GuardedEditParams(types.ApplyWorkspaceEditParams):
+    keel: Guarded | None = None
+
+
+@attrs.define(kw_only=True)
+class Asked:
+    id: str
+    """That of the request, by which `$/cancelRequest` withdraws it."""
+    kind: str
+    title: str
+    detail: str
+
+
+@attrs.define(kw_only=True)
+class QuestionParams(types.ShowMessageRequestParams):
+    keel: Asked | None = None
+
+
+def announced(capabilities: types.ClientCapabilities, feature: str) -> bool:
+    """Whether the client has set `experimental.keel.FEATURE`."""
+    found: Any = capabilities.experimental
+    for key in ("keel", feature):
+        found = found.get(key) if isinstance(found, dict) else None
+    return found is True

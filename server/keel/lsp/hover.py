@@ -1,0 +1,72 @@
+"""Shows which instructions apply to a file, and whether the model has them."""
+
+from contextlib import suppress
+from pathlib import Path
+
+from lsprotocol import types
+
+from keel.context.report import Item
+from keel.context.sources.rules import RULES_NAME
+from keel.conversation.errors import KeelError
+from keel.conversation.markdown import code_block, plain
+from keel.lsp.pages import TranscriptPage
+from keel.lsp.uris import path_of
+from keel.lsp.window import Window
+
+
+async def hover(window: Window, params: types.HoverParams) -> types.Hover | None:
+    uri, line = params.text_document.uri, params.position.line
+    text = None
+    if page := window.pages.page(uri):
+        if isinstance(page, TranscriptPage):
+            with suppress(KeelError):  # The document itself says what is wrong.
+                text = await _on_mark(window, page.session, line)
+    elif file := path_of(uri):
+        text = await _in_file(window, file, line)
+    if not text:
+        return None
+    return types.Hover(contents=types.MarkupContent(kind=types.MarkupKind.Markdown, value=text))
+
+
+async def _on_mark(window: Window, session: str, line: int) -> str | None:
+    if (await window.service.session(session)).project.settings.hover == "off":
+        return None
+    transcript = await window.pages.contents.transcript(session)
+    sections = next((block.sections for at, block in transcript.placed() if at == line), ())
+    return "\n\n".join(f"**{plain(each.label)}**\n\n{code_block(each.text)}" for each in sections)
+
+
+async def _in_file(window: Window, file: Path, line: int) -> str | None:
+    project = window.service.project(file)
+    if (mode := project.settings.hover) == "off":
+        return None
+    session, home = window.current or window.latest, project.folder
+    try:
+        if session:
+            home = (await window.service.session(session)).project.folder
+    except KeelError:
+        session = None  # The rules still apply, and a prompt will say what is wrong.
+    if not (items := await window.service.instructions(session, file)):
+        return None
+    if line == 0 or file.name == RULES_NAME:
+        return _in_full(items, session)
+    if mode == "everywhere" or any(item.has_it and _is_for_a_folder(item, home) for item in items):
+        return f"Keel: {', '.join(f'{_link(item)} ({plain(item.status)})' for item in items)}"
+    return None
+
+
+def _in_full(items: list[Item], session: str | None) -> str:
+    whose = f"session {session}" if session else "no session yet"
+    blocks = [f"**Keel's instructions for this file** ({whose})"]
+    for item in items:
+        blocks.append(f"{_link(item)}: {plain(item.status)}, about {item.tokens:,} tokens")
+        blocks += [code_block(item.text)] if item.text else []
+    return "\n\n".join(blocks)
+
+
+def _is_for_a_folder(item: Item, home: Path) -> bool:
+    return item.path is not None and not home.is_relative_to(Path(item.path).parent)
+
+
+def _link(item: Item) -> str:
+    return f"[{plain(item.label)}]({Path(item.path).as_uri()})" if item.path else plain(item.label)

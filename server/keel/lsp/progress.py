@@ -1,0 +1,55 @@
+"""Shows each turn as work in progress that the user can cancel."""
+
+import asyncio
+import uuid
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from keel.agent.service import Service
+from keel.lsp.client import Client, inert
+from keel.lsp.tasks import Tasks
+
+
+class Progress:
+    def __init__(self, client: Client, service: Service, tasks: Tasks) -> None:
+        self._client, self._service, self._tasks = client, service, tasks
+        self._updates: dict[str, asyncio.Queue[str | None]] = {}
+        self._sessions: dict[types.ProgressToken, str] = {}
+
+    def report(self, session: str, words: str | None) -> None:
+        """None ends it."""
+        if not self._client.has("window.work_done_progress"):
+            return
+        if session not in self._updates:
+            updates = self._updates[session] = asyncio.Queue()
+            self._tasks.start(self._show(session, updates))
+        self._updates[session].put_nowait(words and inert(words))
+        if words is None:
+            del self._updates[session]
+
+    def did_cancel(self, params: types.WorkDoneProgressCancelParams) -> None:
+        if session := self._sessions.get(params.token):
+            self._tasks.start(self._service.cancel(session))
+
+    async def _show(self, session: str, updates: asyncio.Queue[str | None]) -> None:
+        server, token = self._client.server, str(uuid.uuid4())
+        try:
+            await server.window_work_done_progress_create_async(
+                types.WorkDoneProgressCreateParams(token=token)
+            )
+        except JsonRpcException:
+            return  # The client has declined, and the token must not be used.
+
+        def send(value: object) -> None:
+            server.progress(types.ProgressParams(token=token, value=value))
+
+        self._sessions[token] = session
+        try:
+            first = await updates.get()
+            send(types.WorkDoneProgressBegin(title="Keel", cancellable=True, message=first))
+            while words := await updates.get():
+                send(types.WorkDoneProgressReport(cancellable=True, message=words))
+        finally:
+            del self._sessions[token]
+            send(types.WorkDoneProgressEnd())

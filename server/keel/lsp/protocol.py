@@ -1,0 +1,93 @@
+"""pygls's protocol, with every message answered and none of its built-in handlers.
+
+Those keep a copy of each document, which a form feed corrupts; they leak a future for each
+notification; and a command that runs under them cannot be cancelled.
+"""
+
+import json
+import logging
+from typing import Any, Literal
+
+from cattrs import Converter
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+from pygls.lsp.server import LanguageServer
+from pygls.protocol import LanguageServerProtocol
+
+from keel.conversation.text import well_formed
+
+_logger = logging.getLogger(__name__)
+
+# Sent with a member that lsprotocol's types would drop; see `extension`.
+_EXTENDED = (types.WORKSPACE_APPLY_EDIT, types.WINDOW_SHOW_MESSAGE_REQUEST)
+_Codes = types.ErrorCodes
+
+
+class Protocol(LanguageServerProtocol):
+    def __init__(self, server: LanguageServer, converter: Converter) -> None:
+        # Some editors drop a whole message for one lone surrogate.
+        converter.register_unstructure_hook(str, well_formed)
+        super().__init__(server, converter)
+        self.fm.builtin_features.clear()
+        self.phase: Literal["new", "running", "shut down"] = "new"
+
+    def get_message_type(self, method: str) -> type[Any] | None:
+        return None if method in _EXTENDED else super().get_message_type(method)
+
+    def receive(self, body: str) -> None:
+        try:
+            data = json.loads(body)
+        except (ValueError, RecursionError) as error:
+            self._refuse({"id": None}, _Codes.ParseError, f"The message is not JSON: {error}")
+            return
+        if not _is_json_rpc(data):
+            self._refuse({"id": None}, _Codes.InvalidRequest, "The message is not JSON-RPC 2.0.")
+        elif "method" in data:
+            self._receive_call(data)
+        elif self.phase == "running":
+            self._receive_reply(data)
+
+    def _receive_call(self, data: dict[str, Any]) -> None:
+        method = data["method"]
+        if method != types.EXIT and self.phase == "shut down":
+            self._refuse(data, _Codes.InvalidRequest, "The server has been shut down.")
+        elif method not in (types.EXIT, types.INITIALIZE) and self.phase == "new":
+            self._refuse(data, _Codes.ServerNotInitialized, "Send `initialize` first.")
+        elif method == types.INITIALIZE and self.phase != "new":
+            self._refuse(data, _Codes.InvalidRequest, "The server is already initialized.")
+        elif method not in self.fm.features and method != types.CANCEL_REQUEST:
+            self._refuse(data, _Codes.MethodNotFound, f"Keel does not handle {method}.")
+        else:
+            if method in (types.SHUTDOWN, types.EXIT):
+                data.pop("params", None)  # Editors differ in how they write "none".
+            try:
+                message = self.structure_message(data)
+            except JsonRpcException:
+                self._refuse(data, _Codes.InvalidParams, f"{method} has invalid parameters.")
+            else:
+                self.handle_message(message)
+
+    def _receive_reply(self, data: dict[str, Any]) -> None:
+        if data.get("error") is None:
+            data.pop("error", None)
+        try:
+            message = self.structure_message(data)
+        except JsonRpcException:
+            error = types.ResponseError(_Codes.ParseError.value, "The reply was malformed.")
+            message = types.ResponseErrorMessage(id=data["id"], error=error)
+        self.handle_message(message)
+
+    def _refuse(self, data: dict[str, Any], code: types.ErrorCodes, message: str) -> None:
+        _logger.info("Refused a message: %s", message)
+        if "id" in data:
+            self._send_response(data["id"], error=types.ResponseError(code.value, message))
+
+
+def _is_json_rpc(data: Any) -> bool:
+    return (
+        isinstance(data, dict)
+        and data.get("jsonrpc") == "2.0"
+        and ("id" in data or "method" in data)
+        and isinstance(data.get("id", 0), int | str)
+        and isinstance(data.get("method", ""), str)
+    )

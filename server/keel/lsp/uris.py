@@ -1,0 +1,37 @@
+"""Reads `file:` URIs, however an editor spells them. `Path.as_uri` writes them."""
+
+import os
+import re
+from pathlib import Path
+from urllib.parse import unquote
+
+_URI = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]*):(?://(?P<host>[^/?#]*))?(?P<path>[^?#]*)")
+_DRIVE = re.compile(r"/?([a-zA-Z]):")
+
+
+def split(uri: str) -> tuple[str, str, str]:
+    """The scheme, the host and the decoded path. All are empty for what is no URI."""
+    if not (found := _URI.match(uri)):
+        return "", "", ""
+    host, path = (unquote(found[part] or "", errors="surrogateescape") for part in ("host", "path"))
+    return found["scheme"].lower(), host, path
+
+
+def path_of(uri: str) -> Path | None:
+    """None unless it names a file that this machine can reach. Symlinks are left as they are."""
+    name = file_name(uri, windows=os.name == "nt")
+    return Path(name) if name else None
+
+
+def file_name(uri: str, *, windows: bool) -> str | None:
+    scheme, host, path = split(uri)
+    if scheme != "file" or not path.startswith("/") or "\0" in path:
+        return None
+    is_local = host.lower() in ("", "localhost")
+    if not windows:
+        return path if is_local else None
+    if not is_local:
+        path = f"//{host}{path}"
+    elif drive := _DRIVE.match(path):
+        path = f"{drive[1].upper()}:{path[drive.end() :]}"
+    return path.replace("/", "\\")
