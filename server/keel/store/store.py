@@ -16,6 +16,7 @@ import peewee as pw
 from keel.conversation.entries import Entry, Prompt, Reply
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import ReplyPart, extend
+from keel.conversation.text import well_formed
 from keel.conversation.usage import Finish
 from keel.locations import data_folder, private
 from keel.store.database import ENTRY, INBOX, PART, SESSION, open_database, reported
@@ -74,6 +75,7 @@ class Store:
         return info
 
     def session(self, session: str) -> SessionInfo:
+        session = well_formed(session)  # It is what a user typed.
         for info in self._sessions(_SESSIONS.where(SESSION.c.id == session)):
             return info
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
