@@ -69,7 +69,7 @@ class Transcript(Follower):
     def markdown(self, streaming: Reply | None, activity: str | None) -> str:
         """`streaming` is the reply in flight, and `activity` what a running turn is doing."""
         ending = [block for part in streaming.parts for block in _said(part)] if streaming else []
-        ending += [Block(f"_{plain(activity)}…_")] if activity else []
+        ending += [Block(f"_Now:_ {code_span(activity)}")] if activity else []
         ending += [Block(f"---\n\n{self._spent}")] if self._spent.input else []
         return "".join(gap + block.text for gap, block in _spaced([*self._blocks, *ending])) + "\n"
 
@@ -103,7 +103,7 @@ class Transcript(Follower):
                 self._blocks[index] = self._finished(title, entry)
             case entries.Epoch():
                 self._told = set(entry.snapshot)
-                labels = ", ".join(plain(section.label) for section in entry.baseline)
+                labels = ", ".join(code_span(section.label) for section in entry.baseline)
                 self._blocks.append(_mark(f"Baseline ({entry.reason}): {labels}", *entry.baseline))
             case entries.Update():
                 for section in entry.sections:
@@ -135,7 +135,8 @@ class Transcript(Follower):
             return
         self._spent.add(finish)
         if finish.stop == "failed":
-            self._blocks.append(_item(f"! This attempt failed. {plain(finish.detail)}".rstrip()))
+            reason = f": {code_span(finish.detail)}" if finish.detail else "."
+            self._blocks.append(_item(f"! This attempt failed{reason}"))
             self._failed_attempt = self._blocks[-1], finish.detail
         elif finish.stop == "cancelled":
             self._blocks.append(_item("! Cancelled."))
@@ -146,7 +147,7 @@ class Transcript(Follower):
         is_rules, is_new = section.key.startswith(RULES_KEY), section.key not in self._told
         verb = "removed" if is_gone else "injected" if is_new and is_rules else "updated"
         (self._told.discard if is_gone else self._told.add)(section.key)
-        words = f"{'Rules' if is_rules else 'Context'} {verb}: {plain(section.label)}"
+        words = f"{'Rules' if is_rules else 'Context'} {verb}: {code_span(section.label)}"
         self._blocks.append(_mark(words, section))
 
     def _take_failure(self, message: str) -> None:
@@ -154,13 +155,13 @@ class Transcript(Follower):
             block, detail = self._failed_attempt
             if block is self._blocks[-1] and detail in message:
                 self._blocks.pop()  # It would be said twice.
-        self._blocks.append(Block(f"**Failed.** {plain(message)}"))
+        self._blocks.append(Block(f"**Failed.**\n\n{_with_plain_ends(code_block(message))}"))
 
     def _finished(self, title: str, result: ToolResult) -> Block:
         text, link = f"- {_SIGNS[result.status]} {title}", None
         if result.status != "done":
             reason = shorten(result.text[: 4 * _REASON_LENGTH], _REASON_LENGTH, placeholder="…")
-            text += f" {result.status}: {plain(reason)}"
+            text += f" {result.status}: {code_span(reason)}"
         if result.output:
             self.last_output, link = result.output, self._output_uri(result.output)
             text += f" [whole output]({link})"

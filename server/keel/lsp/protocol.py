@@ -80,7 +80,9 @@ class Protocol(LanguageServerProtocol):
     def _refuse(self, data: dict[str, Any], code: types.ErrorCodes, message: str) -> None:
         _logger.info("Refused a message: %s", message)
         if "id" in data:
-            self._send_response(data["id"], error=types.ResponseError(code.value, message))
+            # As a plain object, because lsprotocol's type leaves out an id that is null.
+            error = types.ResponseError(code.value, message)
+            self._send_data({"jsonrpc": self.VERSION, "id": data["id"], "error": error})
 
 
 def _is_json_rpc(data: Any) -> bool:

@@ -1,0 +1,71 @@
+import pytest
+from lsprotocol import types
+
+from tests.support.lsp import lines, until
+from tests.support.model import Call, Hang
+
+CURSOR = types.Range(types.Position(1, 2), types.Position(1, 2))
+PROBLEM = types.Diagnostic(CURSOR, "Undefined name `y`", source="ruff")
+EDIT = Call("edit", filePath="a.py", oldString="(y)", newString="(x)")
+
+
+@pytest.fixture
+def uri(editor, project):
+    (project / "a.py").write_text("x = 1\nprint(y)\n")
+    return editor.open(project / "a.py")
+
+
+async def choose(editor, action):
+    return await editor.run(action.command.command, *action.command.arguments)
+
+
+async def test_actions_are_offered_on_a_selection_or_a_diagnostic(editor, uri, model):
+    assert list(await editor.actions(uri, lines(0, 1))) == [
+        "Keel: Find and fix bugs",
+        "Keel: Do what the comment here says",
+        "Keel: Explain",
+        "Keel: Answer the comment here",
+    ]
+    fixes = await editor.actions(uri, CURSOR, [PROBLEM], only=["quickfix"])
+    assert list(fixes) == ["Keel: Fix this problem"]
+    assert len(await editor.actions(uri, lines(0, 1), only=["refactor"])) == 1
+    assert await editor.actions(uri, lines(0, 1), only=["source"]) == {}
+    assert await editor.actions(uri, CURSOR) == {}
+    assert await editor.actions("untitled:1", lines(0, 1)) == {}
+    assert model.requests == []
+
+
+async def test_a_fix_runs_in_its_own_session_beside_a_turn(editor, uri, model):
+    model.script(hang := Hang("Busy."), Call("read", filePath="a.py"), EDIT, "It meant x.", "More.")
+    chat = await editor.prompt("The long job", wait=False)
+    await until(hang.reached.is_set)
+    actions = await editor.actions(uri, CURSOR, [PROBLEM])
+    fix = await choose(editor, actions["Keel: Fix this problem"])
+    await until(lambda: editor.said == "It meant x.")
+    assert editor.texts[uri] == "x = 1\nprint(x)\n"
+    assert "2: Undefined name `y` (ruff)" in model.requests[1].latest
+    assert "```\nprint(y)\n```" in model.requests[1].latest
+    assert "The long job" not in model.requests[1].text
+    assert editor.shown_documents == []
+    assert (await editor.run("keel.showTranscript"))["uri"] == fix["transcript"]
+    hang.release()
+    assert (await editor.prompt())["session"] == chat["session"]
+
+
+@pytest.mark.parametrize("title", ["Keel: Explain", "Keel: Answer the comment here"])
+async def test_an_answer_is_shown_and_can_change_nothing(editor, uri, model, title):
+    model.script(Call("read", filePath="a.py"), EDIT, "It prints.")
+    answer = await choose(editor, (await editor.actions(uri, lines(0, 1)))[title])
+    await editor.turns_end()
+    shown = types.ShowDocumentParams(answer["transcript"], take_focus=False)
+    assert (editor.shown_documents, editor.edits) == ([shown], [])
+    assert "`edit a.py` refused" in await editor.page(answer["transcript"])
+
+
+async def test_cancel_reaches_an_action_when_nothing_else_runs(editor, uri, model):
+    model.script(hang := Hang("Hm."))
+    action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Rename x."})
+    await until(hang.reached.is_set)
+    await editor.run("keel.cancel")
+    text = await editor.page(action["transcript"])
+    assert "Rename x." in text and "Cancelled." in text

@@ -1,0 +1,79 @@
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tests.support.lsp import lines, until
+from tests.support.model import MODELS, Call
+
+
+@pytest.fixture
+def other(tmp_path):
+    folder = tmp_path.resolve() / "other"
+    folder.mkdir()
+    (folder / "AGENTS.md").write_text("Rules of the other folder.")
+    (folder / "b.py").write_text("b = 2\n")
+    return folder
+
+
+async def test_with_no_key_an_action_is_offered_and_names_the_fix(start, project):
+    editor = await start(initialization_options={"model": "a/b", "settings": {"apiKey": "k"}})
+    (project / "a.py").write_text("x\n")
+    action = (await editor.actions(editor.open(project / "a.py"), lines(0, 0)))["Keel: Explain"]
+    assert "ignored `model`. Its settings belong in `initializationOptions.settings`" in editor.said
+    assert "`apiKey` is not a setting" in editor.said
+    with pytest.raises(JsonRpcException, match="ANTHROPIC_API_KEY"):
+        await editor.run(action.command.command, *action.command.arguments)
+    assert "ANTHROPIC_API_KEY" in editor.messages[-1].message
+
+    editor.configure({"model": "a/b"})
+    await until(lambda: "belong in the `keel` section" in editor.said)
+    editor.configure({"keel": {"hover": "sometimes"}})
+    await until(lambda: "Correct or remove that setting" in editor.said)
+
+
+async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, monkeypatch):
+    monkeypatch.delenv("KEEL_MODEL")
+    editor = await start(initialization_options={"settings": {"model": MODELS["chat"]}})
+    model.script("One.", "Two.")
+    await editor.prompt()
+    editor.configure({"keel": {"model": MODELS["responses"]}})
+    await editor.run("keel.newSession")
+    await editor.prompt()
+    assert [request.wire for request in model.requests] == ["chat", "responses"]
+    editor.set_configuration({"pulled": 1}, section="keel")
+    editor.configure(None)
+    await until(lambda: "`pulled` is not a setting" in editor.said)
+
+
+async def test_folders_come_and_go(editor, model, project, other):
+    def change(added=(), removed=()):
+        event = types.WorkspaceFoldersChangeEvent(list(added), list(removed))
+        editor.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(event))
+
+    folder = types.WorkspaceFolder(other.as_uri(), "other")
+    read = Call("read", filePath=str(other / "b.py"))
+    model.script("Hello.", read, "Read.", "Hello.", read, "Refused.")
+    first = (await editor.prompt())["session"]
+    change(added=[folder])
+    await editor.prompt()
+    assert "b = 2" in model.requests[-1].latest
+    assert "Rules of the other folder." in model.requests[-1].latest
+
+    await editor.run("keel.newSession", {"uri": (other / "b.py").as_uri()})
+    await editor.prompt()
+    assert "Rules of the other folder." in model.requests[-1].system
+
+    change(removed=[folder])
+    editor.answers.append("Refuse")
+    await editor.prompt(session=first)
+    (question,) = editor.questions
+    assert "outside the workspace" in question.message
+
+
+@pytest.mark.parametrize("given", ["root_uri", "root_path", "a file"])
+async def test_a_client_need_not_send_workspace_folders(start, model, other, given):
+    roots = {"root_uri": other.as_uri(), "root_path": str(other)}
+    editor = await start([], **({given: roots[given]} if given in roots else {}))
+    model.script("Hello.")
+    await editor.prompt(uri=None if given in roots else (other / "b.py").as_uri())
+    assert "Rules of the other folder." in model.requests[0].system

@@ -1,0 +1,100 @@
+import stat
+
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from keel.lsp.contents import LARGEST_SENT
+from keel.store.outputs import Outputs
+from tests.support.lsp import file_at, until
+from tests.support.model import Call, Hang, Think
+
+COUNTED = "".join(f"{number}\n" for number in range(1, 5001))
+
+
+async def test_the_transcript_is_live(editor, model):
+    model.script("Ready.", hang := Hang([Think("Weighing it."), "So far " * 200], chunk=3))
+    uri = (await editor.prompt())["transcript"].replace(":///", ":/")
+    assert "Ready." in await editor.page(uri)
+    await editor.prompt("Tell me more.", wait=False)
+    text = ""
+    while "So far " * 200 not in text:
+        await until(lambda: editor.refreshed)
+        assert editor.refreshed == [uri]  # One for each reading, however many deltas came.
+        editor.refreshed.clear()
+        text = await editor.page(uri)
+    assert "> Weighing it." in text and "_Now:_ `Writing`" in text
+    hang.release()
+    await editor.turns_end(2)
+    await until(lambda: editor.refreshed)
+    assert "Writing" not in await editor.page(uri)
+
+
+async def test_a_cut_output_opens_whole_until_it_expires(editor, model):
+    model.script(Call("bash", command="seq 5000"), "Counted.")
+    editor.answers.append("Allow")
+    ended = await editor.prompt()
+    (link,) = await editor.links(ended["transcript"])
+    line = (await editor.page(ended["transcript"])).split("\n")[link.range.start.line]
+    assert line == f"- ✓ `bash seq 5000` [whole output]({link.target})"
+    assert await editor.page(link.target) == COUNTED
+    assert await editor.run("keel.showOutput") == {"uri": link.target}
+
+    (file,) = Outputs(ended["session"]).folder.iterdir()
+    file.write_bytes(b"x" * (LARGEST_SENT + 1))
+    assert (await editor.page(link.target)).endswith(f"Open it as a file:\n{file}\n")
+    assert await editor.run("keel.showOutput") == {"uri": file.as_uri()}
+    file.unlink()
+    assert "keeps whole outputs for 7 days" in await editor.page(link.target)
+    with pytest.raises(JsonRpcException, match="no document at"):
+        await editor.page(f"keel:///{ended['session']}/outputs/../../../keel.db")
+
+
+async def test_text_that_is_not_unicode_reaches_the_editor_as_text_that_is(editor, model, project):
+    (project / "odd\udcff.txt").write_text("x")
+    model.script(
+        [
+            Call("bash", command=r"printf '\377'; yes 🙂 | head -30000 | tr -d '\n'"),
+            Call("read", _raw=r'{"filePath": "lone\ud83d"}'),
+            Call("glob", pattern="odd*"),
+        ],
+        "Done.",
+    )
+    editor.answers.append("Allow")
+    ended = await editor.prompt(uri=(project / "odd\udcff.txt").as_uri())
+    text = await editor.page(ended["transcript"])
+    assert ended["outcome"] == "done"
+    assert "read lone\ufffd" in text and "odd\ufffd.txt" in text and text.encode()
+    output = await editor.page((await editor.run("keel.showOutput"))["uri"])
+    assert output.rstrip() == "\ufffd" + "🙂" * 30_000
+
+
+async def test_the_context_is_shown_before_and_during_a_session(editor, model, project):
+    (project / "pkg").mkdir()
+    (project / "pkg/AGENTS.md").write_text("Use tabs.")
+    shown = await editor.run("keel.showContext", {"uri": (project / "pkg/a.py").as_uri()})
+    assert editor.shown_documents == [types.ShowDocumentParams(shown["uri"], take_focus=True)]
+    assert "will load when a file in its folder is read" in await editor.page(shown["uri"])
+    model.script("Hello.")
+    session = (await editor.prompt())["session"]
+    assert f"Session: {session}" in await editor.page((await editor.run("keel.showContext"))["uri"])
+
+
+async def test_a_client_with_no_capabilities_gets_private_files(start, model, project):
+    editor = await start(announces=types.ClientCapabilities())
+    (project / "AGENTS.md").write_text("Use tabs.")
+    model.script(Call("bash", command="seq 5000"), "Counted.")
+    editor.answers.append("Allow")
+    uri = (await editor.prompt(wait=False))["transcript"]
+    file = file_at(uri)
+    await until(lambda: "Counted." in file.read_text())
+    assert stat.S_IMODE(file.parent.parent.stat().st_mode) == 0o700
+    (link,) = await editor.links(uri)
+    assert file_at(link.target).read_text() == COUNTED
+    assert await editor.run("keel.showOutput") == {"uri": link.target}
+    assert "Use tabs." in file_at((await editor.run("keel.showContext"))["uri"]).read_text()
+    mark = next(n for n, line in enumerate(file.read_text().split("\n")) if "Baseline" in line)
+    assert "Use tabs." in await editor.hover(uri, mark)
+    assert editor.progress_reports == {}
+    await editor.shutdown_session()
+    assert not file.parent.parent.exists()

@@ -1,0 +1,170 @@
+"""A small editor that drives a real `keel lsp` process, on pytest-lsp's client."""
+
+import asyncio
+import sys
+from collections import deque
+from pathlib import Path
+from urllib.parse import unquote
+
+from lsprotocol import types
+from pygls.protocol import default_converter
+from pytest_lsp import LanguageClient, client_capabilities
+from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
+
+from tests.support.positions import edited, range_at
+
+COMMAND = (sys.executable, "-m", "keel", "lsp")
+
+
+def capabilities(*, encoding="utf-16", virtual=True):
+    """Those of VS Code."""
+    found = client_capabilities("visual-studio-code")
+    found.general = types.GeneralClientCapabilities(position_encodings=[encoding])
+    if virtual:
+        found.workspace.text_document_content = types.TextDocumentContentClientCapabilities()
+    return found
+
+
+def lines(first, last):
+    """Whole lines, counted from 0."""
+    return types.Range(types.Position(first, 0), types.Position(last + 1, 0))
+
+
+async def until(condition):
+    """For what another process brings about. The test's own timeout bounds it."""
+    async with asyncio.timeout(60):
+        while not (found := condition()):
+            await asyncio.sleep(0.01)
+    return found
+
+
+class Editor(LanguageClient):
+    def __init__(self, *, asks=True):
+        super().__init__(converter_factory=_converter)
+        self.texts, self.versions = {}, {}
+        self.edits, self.questions, self.refreshed = [], [], []
+        self.answers = deque()
+        """Each the title of a choice. With none left, a question stays open."""
+        self.withdrawn = 0
+        self.refuses_edits = False
+        features = {
+            types.WORKSPACE_APPLY_EDIT: _apply_edit,
+            types.WORKSPACE_TEXT_DOCUMENT_CONTENT_REFRESH: _refresh,
+        }
+        if asks:
+            features[types.WINDOW_SHOW_MESSAGE_REQUEST] = _ask
+        register_lsp_features(self, DEFAULT_CLIENT_FEATURES | features)
+
+    async def start(self, folders, capabilities, **params):
+        await self.start_io(*COMMAND)
+        named = [types.WorkspaceFolder(folder.as_uri(), folder.name) for folder in folders]
+        self.server = await self.initialize_session(
+            types.InitializeParams(capabilities, workspace_folders=named or None, **params)
+        )
+        self.encoding = self.server.capabilities.position_encoding
+
+    @property
+    def process(self):
+        return self._server
+
+    @property
+    def said(self):
+        return "\n".join(message.message for message in self.messages)
+
+    def open(self, path, uri=None):
+        uri = uri or path.as_uri()
+        self.texts[uri], self.versions[uri] = path.read_bytes().decode(), 1
+        item = types.TextDocumentItem(uri, "python", 1, self.texts[uri])
+        self.text_document_did_open(types.DidOpenTextDocumentParams(item))
+        return uri
+
+    def type(self, uri, new, *, after):
+        at = self.texts[uri].index(after) + len(after)
+        self.change(uri, [types.TextEdit(range_at(self.texts[uri], at, at, self.encoding), new)])
+
+    def change(self, uri, edits):
+        self.texts[uri] = edited(self.texts[uri], edits, self.encoding)
+        self.versions[uri] += 1
+        changes = [types.TextDocumentContentChangePartial(e.range, e.new_text) for e in edits]
+        document = types.VersionedTextDocumentIdentifier(self.versions[uri], uri)
+        self.text_document_did_change(types.DidChangeTextDocumentParams(document, changes[::-1]))
+
+    def save(self, uri):
+        file_at(uri).write_bytes(self.texts[uri].encode())
+        self.text_document_did_save(types.DidSaveTextDocumentParams(_named(uri)))
+
+    async def run(self, command, *arguments):
+        params = types.ExecuteCommandParams(command, arguments=list(arguments) or None)
+        return await self.workspace_execute_command_async(params)
+
+    async def prompt(self, text="Go on.", **more):
+        return await self.run("keel.prompt", {"text": text, "wait": True} | more)
+
+    async def page(self, uri):
+        params = types.TextDocumentContentParams(uri)
+        return (await self.workspace_text_document_content_async(params)).text
+
+    async def links(self, uri):
+        return await self.text_document_document_link_async(types.DocumentLinkParams(_named(uri)))
+
+    async def hover(self, uri, line):
+        params = types.HoverParams(_named(uri), types.Position(line, 0))
+        found = await self.text_document_hover_async(params)
+        return found and found.contents.value
+
+    async def actions(self, uri, range, diagnostics=(), only=None):
+        context = types.CodeActionContext(list(diagnostics), only)
+        params = types.CodeActionParams(_named(uri), range, context)
+        return {each.title: each for each in await self.text_document_code_action_async(params)}
+
+    def configure(self, settings):
+        self.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
+
+    def progress_shown(self):
+        return [each for reports in self.progress_reports.values() for each in reports]
+
+    async def turns_end(self, count=1):
+        await until(lambda: sum(each.kind == "end" for each in self.progress_shown()) >= count)
+
+
+def file_at(uri):
+    return Path(unquote(uri.removeprefix("file://")))
+
+
+def _converter():
+    """lsprotocol's own takes any code action that has a command for a bare command."""
+    converter = default_converter()
+    converter.register_structure_hook(
+        types.Command | types.CodeAction,
+        lambda given, _: converter.structure(given, types.CodeAction),
+    )
+    return converter
+
+
+def _named(uri):
+    return types.TextDocumentIdentifier(uri)
+
+
+def _apply_edit(ls, params):
+    ls.edits.append(params.edit)
+    (change,) = params.edit.document_changes
+    uri = change.text_document.uri
+    if ls.refuses_edits or change.text_document.version != ls.versions[uri]:
+        return types.ApplyWorkspaceEditResult(applied=False, failure_reason="not now")
+    # Real editors answer first, and report the change afterwards.
+    asyncio.get_running_loop().call_soon(ls.change, uri, change.edits)
+    return types.ApplyWorkspaceEditResult(applied=True)
+
+
+async def _ask(ls, params):
+    ls.questions.append(params)
+    try:
+        await until(lambda: ls.answers)
+    except asyncio.CancelledError:
+        ls.withdrawn += 1
+        raise
+    return types.MessageActionItem(ls.answers.popleft())
+
+
+def _refresh(ls, params):
+    ls.refreshed.append(params.uri)
