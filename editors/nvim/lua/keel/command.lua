@@ -1,0 +1,102 @@
+-- `:Keel` and its subcommands.
+local pages = require('keel.pages')
+local server = require('keel.server')
+
+local M = {}
+
+---@class keel.Call
+---@field text string What follows the subcommand.
+---@field uri? string The current file.
+---@field session? string That of the transcript in the current window.
+---@field range? lsp.Range
+
+---@param agent? string
+---@return fun(call: keel.Call)
+local function prompting(agent)
+  return function(call)
+    local function send(text)
+      if not (text and text:match('%S')) then
+        return
+      end
+      local prompt = vim.tbl_extend('force', call, { text = text, agent = agent })
+      if call.range then
+        prompt.diagnostics = require('keel.actions').diagnostics(call.uri, call.range)
+      end
+      server.execute('keel.prompt', prompt, function(result)
+        pages.show(result.transcript, false)
+      end)
+    end
+    if call.text ~= '' then
+      send(call.text)
+    else
+      vim.ui.input({ prompt = agent and ('Keel (%s): '):format(agent) or 'Keel: ' }, send)
+    end
+  end
+end
+
+---@param command string
+---@return fun(call: keel.Call)
+local function sending(command)
+  return function(call)
+    server.execute(command, { session = call.session, uri = call.uri })
+  end
+end
+
+---@type table<string, fun(call: keel.Call)>
+local subcommands = {
+  prompt = prompting(),
+  plan = prompting('plan'),
+  build = prompting('build'),
+  cancel = sending('keel.cancel'),
+  context = sending('keel.showContext'),
+  transcript = sending('keel.showTranscript'),
+  new = function(call)
+    server.execute('keel.newSession', { uri = call.uri }, function()
+      vim.notify('Keel has begun a new session.')
+    end)
+  end,
+  answer = function(call)
+    require('keel.questions').answer(call.text)
+  end,
+  restart = server.restart,
+}
+
+---@return string[]
+local function names()
+  local all = vim.tbl_keys(subcommands)
+  table.sort(all)
+  return all
+end
+
+---@param given vim.api.keyset.create_user_command.command_args
+function M.run(given)
+  local name, text = given.args:match('^%s*(%S*)%s*(.*)$')
+  local subcommand = subcommands[name == '' and 'prompt' or name]
+  local buf = vim.api.nvim_get_current_buf()
+  local uri = server.is_file(buf) and vim.uri_from_bufnr(buf) or nil
+  if not subcommand then
+    local known = table.concat(names(), ', ')
+    vim.notify((':Keel has no `%s`. It has: %s.'):format(name, known), vim.log.levels.ERROR)
+  elseif given.range > 0 and not uri then
+    vim.notify('Keel can only attach lines of a file.', vim.log.levels.ERROR)
+  else
+    local lines = {
+      start = { line = given.line1 - 1, character = 0 },
+      ['end'] = { line = given.line2, character = 0 },
+    }
+    local range = given.range > 0 and lines or nil
+    subcommand({ text = text, uri = uri, session = pages.session_of(buf), range = range })
+  end
+end
+
+---@param lead string
+---@param line string
+---@return string[]
+function M.complete(lead, line)
+  local is_first_word = line:match('K%a*%s+%S*$') and not line:match('K%a*%s+%S+%s')
+  return vim.tbl_filter(function(name)
+    return vim.startswith(name, lead)
+  end, is_first_word and names() or {})
+end
+
+return M

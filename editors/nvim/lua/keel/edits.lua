@@ -1,0 +1,111 @@
+-- Checks, applies and saves one of Keel's edits in a single step, and says truly what happened.
+-- Neovim's own handler answers "applied" to a stale edit, and versions prove nothing: each buffer
+-- opens at 0, and its changes reach the server late. So the text itself is compared.
+local M = {}
+
+---@param buf integer
+---@return string[]
+local function lines_of(buf)
+  return vim.api.nvim_buf_get_lines(buf, 0, -1, true)
+end
+
+--- Of the text with LF line ends, less the final one.
+---@param buf integer
+---@return string
+local function digest(buf)
+  local text = table.concat(lines_of(buf), '\n')
+  if not vim.bo[buf].endofline and text:sub(-1) == '\n' then
+    text = text:sub(1, -2)
+  end
+  return vim.fn.sha256(text):sub(1, 32)
+end
+
+--- Without autocommands, since formatters hook in both before and after a write.
+---@param buf integer
+---@return string? problem
+local function write(buf)
+  local fixes_end = vim.bo[buf].fixendofline
+  vim.bo[buf].fixendofline = false
+  local ok, problem = pcall(vim.api.nvim_buf_call, buf, function()
+    vim.cmd('silent noautocmd write ++p')
+  end)
+  vim.bo[buf].fixendofline = fixes_end
+  if not ok or vim.bo[buf].modified then
+    return ok and 'it was not written' or tostring(problem):match('E%d+:[^\n]*') or 'it failed'
+  end
+  for _, client in ipairs(vim.lsp.get_clients({ bufnr = buf, method = 'textDocument/didSave' })) do
+    local wanted = vim.tbl_get(client.server_capabilities, 'textDocumentSync', 'save')
+    local with_text = type(wanted) == 'table' and wanted.includeText
+    client:notify('textDocument/didSave', {
+      textDocument = { uri = vim.uri_from_bufnr(buf) },
+      text = with_text and table.concat(lines_of(buf), '\n') .. '\n' or nil,
+    })
+  end
+end
+
+---@param buf integer
+---@param edits lsp.TextEdit[]
+---@param encoding 'utf-8'|'utf-16'|'utf-32'
+---@param expected string The digest of the result.
+---@return boolean
+local function change(buf, edits, encoding, expected)
+  local lines, was_modified, had_end = lines_of(buf), vim.bo[buf].modified, vim.bo[buf].endofline
+  vim.lsp.util.apply_text_edits(edits, buf, encoding)
+  -- A line end that is added to an empty file, or to one without, comes out as a blank line.
+  local ends_blank = vim.api.nvim_buf_get_lines(buf, -2, -1, true)[1] == ''
+  if ends_blank and (not had_end or digest(buf) ~= expected) then
+    vim.api.nvim_buf_set_lines(buf, -2, -1, true, {})
+    vim.bo[buf].endofline = true
+  end
+  if digest(buf) == expected then
+    return true
+  end
+  vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
+  vim.bo[buf].endofline, vim.bo[buf].modified = had_end, was_modified
+  return false
+end
+
+---@param reason string
+---@return lsp.ApplyWorkspaceEditResult
+local function refused(reason)
+  return { applied = false, failureReason = reason }
+end
+
+---@type lsp.Handler
+function M.apply(_, params, context)
+  local changes, guard = params.edit.documentChanges, params.keel
+  local edit, is_new = changes[#changes], changes[1].kind == 'create'
+  if is_new and vim.uv.fs_lstat(vim.uri_to_fname(edit.textDocument.uri)) then
+    return refused('the file exists')
+  end
+  local buf = vim.uri_to_bufnr(edit.textDocument.uri)
+  pcall(vim.fn.bufload, buf) -- It reports another Neovim's swap file, but loads all the same.
+  vim.bo[buf].buflisted = true
+  if not vim.bo[buf].modifiable then
+    return refused('the buffer is not modifiable')
+  end
+  if digest(buf) ~= (is_new and vim.fn.sha256(''):sub(1, 32) or guard.before) then
+    return refused('the buffer holds other text; read it again')
+  end
+  local client = assert(vim.lsp.get_client_by_id(context.client_id))
+  if not change(buf, edit.edits, client.offset_encoding, guard.after) then
+    return refused('the buffer cannot hold that text')
+  end
+  local problem = guard.save and write(buf)
+  if problem then
+    local name = vim.api.nvim_buf_get_name(buf)
+    vim.notify(('Keel cannot save its edit of %s: %s'):format(name, problem), vim.log.levels.WARN)
+  end
+  return { applied = true }
+end
+
+---@type lsp.Handler
+function M.save(_, params)
+  local problem = write(vim.uri_to_bufnr(params.uri))
+  if problem then
+    return nil, vim.lsp.rpc_response_error(vim.lsp.protocol.ErrorCodes.InternalError, problem)
+  end
+  return vim.NIL
+end
+
+return M

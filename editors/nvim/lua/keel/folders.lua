@@ -1,0 +1,58 @@
+-- The workspace folders. Keel works in them unasked, so opening a file never adds one:
+-- they are where Neovim was started, and where the user has since given Keel a command.
+local M = {}
+
+---@type string[]
+local folders = {}
+
+--- The working folder, unless it is too wide to be a project.
+---@return string?
+local function working_folder()
+  local cwd = vim.fs.normalize(vim.fn.getcwd())
+  if cwd ~= vim.fs.normalize('~') and cwd ~= vim.fs.dirname(cwd) then
+    return vim.fs.root(cwd, '.git') or cwd
+  end
+end
+
+---@param path string
+---@return lsp.WorkspaceFolder
+local function as_workspace_folder(path)
+  return { uri = vim.uri_from_fname(path), name = path }
+end
+
+---@param path string
+---@return boolean
+local function is_covered(path)
+  return vim.iter(folders):any(function(folder)
+    return vim.fs.relpath(folder, path) ~= nil
+  end)
+end
+
+--- Those with which a server starts.
+---@return lsp.WorkspaceFolder[]?
+function M.all()
+  if #folders == 0 then
+    folders = { working_folder() }
+  end
+  return #folders > 0 and vim.tbl_map(as_workspace_folder, folders) or nil
+end
+
+--- Makes the project of a file part of the workspace; with no file, the working folder.
+---@param client vim.lsp.Client
+---@param uri? string
+function M.include(client, uri)
+  local folder = working_folder()
+  if uri then
+    local file = vim.uri_to_fname(uri)
+    local in_working_folder = folder and vim.fs.relpath(folder, file)
+    folder = in_working_folder and folder or vim.fs.root(file, '.git') or vim.fs.dirname(file)
+  end
+  if folder and not is_covered(folder) then
+    table.insert(folders, folder)
+    client.workspace_folders = M.all()
+    local event = { added = { as_workspace_folder(folder) }, removed = {} }
+    client:notify('workspace/didChangeWorkspaceFolders', { event = event })
+  end
+end
+
+return M

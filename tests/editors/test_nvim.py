@@ -1,0 +1,220 @@
+from tests.support.model import Call, Hang
+
+FORMATS_ON_SAVE = """
+vim.api.nvim_create_autocmd({ 'BufWritePre', 'BufWritePost' }, {
+  callback = function(event) vim.api.nvim_buf_set_lines(event.buf, 0, 0, true, { 'formatted' }) end,
+})
+"""
+REPORTS_A_PROBLEM = """
+local problem = { lnum = 1, col = 0, message = 'Undefined name', source = 'linter' }
+vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { problem })
+"""
+
+
+def read(path):
+    return Call("read", filePath=path)
+
+
+def edit(path, old, new):
+    return Call("edit", filePath=path, oldString=old, newString=new)
+
+
+def test_a_code_action_becomes_an_edit_and_the_session_survives_a_restart(nvim, model, project):
+    (project / "pkg/words").mkdir(parents=True)
+    (project / "pkg/words/AGENTS.md").write_text("Keep the list sorted.")
+    (project / "pkg/words/fr.txt").write_text("un\n")
+    (project / "pkg/AGENTS.md").write_text("Name things in French.")
+    file = project / "pkg/a.py"
+    file.write_text("🙂 = 'one'\nprint(🙂)\n")
+    model.script(
+        [read("pkg/a.py"), read("pkg/words/fr.txt")],
+        edit("pkg/a.py", "'one'", "'un'"),
+        Call("bash", command="cat pkg/a.py\nseq 5000"),
+        "Translated.",
+        "Still here.",
+        "And again.",
+    )
+    nvim.open("pkg/a.py")
+    nvim.lua(FORMATS_ON_SAVE)
+    nvim.will_choose("Keel: Edit…", typed="Translate it.")
+    nvim.keys("A  # unsaved<Esc>Vgra<Esc>")
+
+    assert nvim.shown("seq 5000").endswith("?\ncat pkg/a.py\nseq 5000")
+    assert "Translate it." in model.requests[0].latest
+    assert "# unsaved" in model.requests[1].results[0]
+    assert "Instructions from: pkg/AGENTS.md" in model.requests[0].text
+    assert "Instructions from: pkg/words/AGENTS.md" in model.requests[1].latest
+    assert (nvim.name, nvim.text) == (str(file), "🙂 = 'un'  # unsaved\nprint(🙂)")
+    nvim.command("Keel answer 1")
+    nvim.shown("Save these files?")
+    assert file.read_text() == "🙂 = 'one'\nprint(🙂)\n"
+    nvim.command("Keel answer")
+    nvim.keys("1")
+    nvim.noticed("Translated.")
+    saved = "🙂 = 'un'  # unsaved\nprint(🙂)\n"
+    assert file.read_text() == saved
+    assert "\n2500\n" not in model.requests[-1].results[0]
+
+    nvim.keys("ggK")
+    assert ": in the baseline" in nvim.shown("Name things in French.")
+    nvim.command("fclose!")
+
+    nvim.command("Keel transcript")
+    nvim.shown("Translated.")
+    transcript = nvim.name
+    nvim.keys("/Rules injected<CR>K")
+    nvim.shown("Keep the list sorted.")
+    nvim.command("fclose!")
+    nvim.keys("/whole output<CR><CR>")
+    whole = saved + "\n".join(map(str, range(1, 5001)))
+    assert nvim.shown("\n2500\n") == whole and nvim.name.startswith("keel:///")
+
+    nvim.keys("<C-o>")
+    assert nvim.name == transcript
+    nvim.command("Keel prompt Are you there?")
+    nvim.shown("Still here.")
+    nvim.command("wincmd h")
+    old = nvim.lua("return keel().id")
+    nvim.command("Keel restart")
+    nvim.command("Keel prompt And now?")
+    assert "Translated." in nvim.shown("And again.")
+    assert nvim.lua("return keel().id") != old
+    before, after = (request.prompt for request in model.requests[-2:])
+    assert after[: len(before)] == before
+
+
+def test_files_without_unsaved_work_are_saved_byte_for_byte(nvim, model, project):
+    files = {
+        "open": (b"a\nb\n", "b", "b\nc", b"a\nb\nc\n"),
+        "crlf": (b"a\r\nb\r\n", "b", "b\nc", b"a\r\nb\r\nc\r\n"),
+        "shortened": (b"a\nb\n", "b\n", "", b"a\n"),
+        "no-end": (b"a\nb", "a", "\u00e9", b"\xc3\xa9\nb"),
+        "gains-end": (b"a", "a", "b\n", b"b\n"),
+        "odd [%#] name": (b"a\n", "a", "b", b"b\n"),
+    }
+    for name, (before, *_) in files.items():
+        (project / name).write_bytes(before)
+    (project / "empty").touch()
+    written = {"empty": "x\n", "new/deep/file": "x\n\n"}
+    model.script(
+        [read(name) for name in (*files, "empty")],
+        [
+            *(edit(name, old, new) for name, (_, old, new, _) in files.items()),
+            *(Call("write", filePath=name, content=text) for name, text in written.items()),
+        ],
+        "All done.",
+    )
+    nvim.open("no-end")
+    nvim.open("open")
+    nvim.lua(FORMATS_ON_SAVE)
+    nvim.command("Keel prompt Go.")
+    assert "✗" not in nvim.shown("All done.")
+    assert {name: (project / name).read_bytes() for name in files} == {
+        name: after for name, (*_, after) in files.items()
+    }
+    assert {name: (project / name).read_text() for name in written} == written
+    assert nvim.lua("return #vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 })") == 0
+    assert nvim.name == str(project / "open")
+
+
+def test_typing_that_the_server_has_not_heard_of_is_never_overwritten(nvim, model, project):
+    (project / "a.py").write_text("old\n")
+    model.script(read("a.py"), edit("a.py", "old", "new"), "Refused.")
+    nvim.open("a.py")
+    nvim.lua("""
+    local apply = keel().handlers['workspace/applyEdit']
+    keel().handlers['workspace/applyEdit'] = function(...)
+      vim.api.nvim_buf_set_lines(vim.fn.bufnr('a.py'), 0, 0, true, { 'typed' })
+      return apply(...)
+    end
+    """)
+    nvim.command("Keel prompt Go.")
+    nvim.shown("Refused.")
+    assert "did not apply" in model.requests[-1].results[0]
+    assert (nvim.text, (project / "a.py").read_text()) == ("typed\nold", "old\n")
+
+
+def test_a_command_does_not_run_when_the_save_fails(nvim, model, project):
+    (project / "a.py").write_text("old\n")
+    model.script(read("a.py"), edit("a.py", "old", "new"), Call("bash", command="touch ran"), "Oh.")
+    nvim.open("a.py")
+    nvim.command("set readonly")
+    nvim.command("Keel prompt Go.")
+    for question in ("?\ntouch ran", "Save these files?"):
+        nvim.shown(question)
+        nvim.command("Keel answer 1")
+    nvim.shown("Oh.")
+    nvim.noticed("was not saved: E45")
+    assert "E45" in model.requests[-1].results[0]
+    assert (nvim.text, (project / "a.py").read_text()) == ("new", "old\n")
+    assert not (project / "ran").exists()
+
+
+def test_another_servers_diagnostic_reaches_a_fix_and_a_prompt(nvim, model, project):
+    (project / "a.py").write_text("x = 1\nprint(y)\n")
+    model.script("Fixed.", "Planned.", "It is a print.")
+    nvim.open("a.py")
+    nvim.lua(REPORTS_A_PROBLEM)
+    nvim.will_choose("Keel: Fix this problem")
+    nvim.keys("jgra")
+    nvim.noticed("Fixed.")
+    nvim.command("2Keel plan What about this?")
+    assert "## Keel (plan" in nvim.shown("Planned.")
+    for request in model.requests:
+        assert "2: Undefined name (linter)" in request.latest and "lines 2-2" in request.latest
+    nvim.will_choose("Keel: Ask…", typed="What is it?")
+    nvim.keys("gra")
+    assert "What is it?" in nvim.shown("It is a print.")
+    assert nvim.name == str(project / "a.py")
+
+
+def test_a_question_is_withdrawn_by_cancel_and_refused_by_closing_it(nvim, model, project):
+    model.script(Call("bash", command="touch first"), Call("bash", command="touch second"), "No.")
+    nvim.command("Keel prompt Go.")
+    nvim.shown("?\ntouch first")
+    nvim.command("Keel cancel")
+    nvim.until("not showing('?\\ntouch first')")
+    nvim.command("Keel prompt Again.")
+    nvim.shown("?\ntouch second")
+    nvim.command("Keel answer")
+    nvim.command("close")
+    assert "`bash touch second` refused" in nvim.shown("\nNo.")
+    assert list(project.iterdir()) == []
+
+
+def test_a_crashed_server_comes_back_with_its_session(nvim, model):
+    model.script(Hang("Half a thought"), "Back.")
+    nvim.command("Keel prompt Remember this.")
+    nvim.shown("Half a thought")
+    nvim.lua("vim.uv.kill(vim.api.nvim_get_proc_children(vim.uv.os_getpid())[1], 'sigkill')")
+    nvim.noticed("Keel has stopped")
+    nvim.command("Keel prompt Go on.")
+    nvim.shown("Back.")
+    assert "Remember this." in model.requests[-1].text
+
+
+def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, project, tmp_path):
+    other = tmp_path.resolve() / "other"
+    (other / ".git").mkdir(parents=True)
+    (other / "AGENTS.md").write_text("Rules of the other one.")
+    folders = "return vim.tbl_map(function(each) return each.name end, keel().workspace_folders)"
+    nvim.open(other / "b.py")
+    assert nvim.lua(folders) == [str(project)]
+    nvim.command("Keel new")
+    nvim.noticed("new session")
+    assert nvim.lua(folders) == [str(project), str(other)]
+    nvim.command("Keel context")
+    assert f"Folder: {other}".replace("_", r"\_") in nvim.shown("Rules of the other one.")
+    assert nvim.lua("return #vim.lsp.get_clients()") == 1
+
+
+def test_the_command_completes_and_names_what_is_wrong(nvim):
+    complete = "return vim.fn.getcompletion(..., 'cmdline')"
+    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "context"]
+    assert nvim.lua(complete, "Keel prompt c") == []
+    nvim.command("Keel dance")
+    nvim.noticed("It has: answer, build")
+    nvim.lua("require('keel').setup({ cmd = { 'no-such-program' } })")
+    nvim.command("edit a.py")
+    nvim.command("Keel context")
+    nvim.noticed("Cannot run `no-such-program`")
