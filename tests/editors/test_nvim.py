@@ -1,3 +1,6 @@
+import gzip
+import os
+
 from tests.support.model import Call, Hang
 
 FORMATS_ON_SAVE = """
@@ -218,3 +221,45 @@ def test_the_command_completes_and_names_what_is_wrong(nvim):
     nvim.command("edit a.py")
     nvim.command("Keel context")
     nvim.noticed("Cannot run `no-such-program`")
+
+
+def test_a_save_converts_nothing_and_asks_nothing(nvim, model, project):
+    (project / ".editorconfig").write_text("[closed]\nend_of_line = crlf\ncharset = latin1\n")
+    files = {"closed": "é\ntwo\n".encode(), "mixed": b"one\r\ntwo\nx\r\n", "touched": b"two\n"}
+    for name, data in files.items():
+        (project / name).write_bytes(data)
+    for name in ("mixed", "touched"):
+        nvim.open(name)
+    os.utime(project / "touched", (0, 0))
+    model.script([edit(name, "two", "2") for name in files], "All done.")
+    nvim.command("Keel prompt Go.")
+    assert "✗" not in nvim.shown("All done.")
+    for name, data in files.items():
+        assert (project / name).read_bytes() == data.replace(b"two", b"2")
+
+
+def test_a_compressed_file_is_saved_compressed(nvim, project):
+    (project / "packed.gz").write_bytes(gzip.compress(b"two\n"))
+    nvim.open("packed.gz")
+    nvim.keys("cw2<Esc>")
+    nvim.lua("keel().handlers['keel/save'](nil, { uri = vim.uri_from_bufnr(0) })")
+    nvim.lua("vim.v.errmsg = ''")  # Neovim's gzip plugin leaves a silenced one behind.
+    assert gzip.decompress((project / "packed.gz").read_bytes()) == b"2\n"
+
+
+def test_a_renamed_buffer_stays_in_sight(nvim, model, project):
+    (project / "a.py").write_text("text\n")
+    nvim.open("a.py")
+    nvim.command("file b.py")
+    model.script(read("b.py"), "Read.")
+    nvim.command("Keel prompt Go.")
+    nvim.shown("Read.")
+    assert model.requests[1].results == ["1: text"]
+
+
+def test_a_prompt_from_a_dotfile_does_not_open_up_the_home_folder(nvim, model, home):
+    nvim.command(f"cd {home}")
+    nvim.open(".zshrc")
+    model.script(read(str(home / "diary")))
+    nvim.command("Keel prompt Go.")
+    assert str(home / "diary") in nvim.shown("outside the workspace")

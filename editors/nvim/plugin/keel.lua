@@ -22,10 +22,20 @@ end, {
 local group = vim.api.nvim_create_augroup('keel', {})
 
 -- A buffer without a name becomes a file when it is first written.
-vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost' }, {
+vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufFilePost' }, {
   group = group,
   callback = function(event)
     require('keel.server').attach(event.buf)
+  end,
+})
+
+-- A renamed buffer is another document to the server.
+vim.api.nvim_create_autocmd('BufFilePre', {
+  group = group,
+  callback = function(event)
+    for _, client in ipairs(vim.lsp.get_clients({ name = 'keel', bufnr = event.buf })) do
+      vim.lsp.buf_detach_client(event.buf, client.id)
+    end
   end,
 })
 

@@ -117,7 +117,7 @@ def _tool_context(session: Session, step: Step) -> ToolContext:
     project, workspace, model = session.project, session.workspace, step.provider.model
     guard = Guard(
         ask=workspace.editor.ask,
-        folders=(project.folder, *workspace.folders),
+        folders=workspace.reach(project.folder),
         readable=(session.outputs.folder,),
         plan_file=session.composer.plan_file,
         read_only=step.agent.read_only,

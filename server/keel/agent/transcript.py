@@ -18,7 +18,7 @@ from keel.conversation.parts import Attachment, Reasoning, ReplyPart, Text
 from keel.conversation.usage import Finish
 
 _SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "cancelled": "✗"}
-_FENCE = re.compile(r"^ {0,3}(`{3,}|~{3,})(.*)$", re.MULTILINE)
+_FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _REASON_LENGTH = 160
 
 
@@ -207,13 +207,13 @@ def _spaced(blocks: list[Block]) -> Iterator[tuple[str, Block]]:
 
 def _contained(text: str) -> str:
     """Markdown as it was written, but with no code block left open to swallow what follows."""
-    text, opened = _with_plain_ends(text).strip("\n"), ""
-    for fence, rest in _FENCE.findall(text):
+    text, opened, closing = _with_plain_ends(text).strip("\n"), "", ""
+    for indent, fence, rest in _FENCE.findall(text):
         if not opened and not (fence[0] == "`" and "`" in rest):
-            opened = fence
+            opened, closing = fence, indent + fence
         elif opened and fence.startswith(opened) and not rest.strip():
             opened = ""
-    return f"{text}\n{opened}" if opened else text
+    return f"{text}\n{closing}" if opened else text
 
 
 def _with_plain_ends(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from typing import Any
 
 from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
@@ -24,11 +25,14 @@ class Client:
         self.shows_questions = announced(capabilities, "questions")
 
     def has(self, capability: str) -> bool:
+        return bool(self.capability(capability))
+
+    def capability(self, dotted: str) -> Any:
         """By its dotted name in lsprotocol's spelling, such as `window.work_done_progress`."""
         found: object = self.capabilities
-        for name in capability.split("."):
+        for name in dotted.split("."):
             found = found and getattr(found, name)
-        return bool(found)
+        return found
 
     def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(type=level, message=inert(message)))

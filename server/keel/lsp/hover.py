@@ -25,7 +25,10 @@ async def hover(window: Window, params: types.HoverParams) -> types.Hover | None
         text = await _in_file(window, file, line)
     if not text:
         return None
-    return types.Hover(contents=types.MarkupContent(kind=types.MarkupKind.Markdown, value=text))
+    formats = window.client.capability("text_document.hover.content_format")
+    plain_only = formats and types.MarkupKind.Markdown not in formats
+    kind = types.MarkupKind.PlainText if plain_only else types.MarkupKind.Markdown
+    return types.Hover(contents=types.MarkupContent(kind=kind, value=text))
 
 
 async def _on_mark(window: Window, session: str, line: int) -> str | None:

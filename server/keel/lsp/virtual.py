@@ -77,8 +77,12 @@ class VirtualDocuments:
         page = self.page(params.text_document.uri)
         if not isinstance(page, TranscriptPage):
             return []
+        try:
+            transcript = await self.contents.transcript(page.session)
+        except KeelError:
+            return []  # The document itself says what is wrong.
         links = []
-        for line, block in (await self.contents.transcript(page.session)).placed():
+        for line, block in transcript.placed():
             if block.link:
                 first = block.text.partition("\n")[0]
                 end = Lines(first, self._client.encoding).position(len(first)).character

@@ -24,3 +24,7 @@ class Workspace:
         if self.folders:
             return self.folders[0]
         return (repository_root(file.parent) or file.parent) if file else Path.cwd().resolve()
+
+    def reach(self, home: Path) -> tuple[Path, ...]:
+        """Where a session works unasked. One loose file does not open up the user's home folder."""
+        return self.folders if Path.home().resolve().is_relative_to(home) else (home, *self.folders)

@@ -13,11 +13,38 @@ end
 ---@param buf integer
 ---@return string
 local function digest(buf)
-  local text = table.concat(lines_of(buf), '\n')
-  if not vim.bo[buf].endofline and text:sub(-1) == '\n' then
-    text = text:sub(1, -2)
+  local text = table.concat(lines_of(buf), '\n') .. (vim.bo[buf].endofline and '\n' or '')
+  return vim.fn.sha256((text:gsub('\r\n', '\n'):gsub('\n$', ''))):sub(1, 32)
+end
+
+--- Whether autocommands unpack the file as it is read, as for gzip, and so have to write it too.
+---@param buf integer
+---@return boolean
+local function is_packed(buf)
+  local file = io.open(vim.api.nvim_buf_get_name(buf), 'rb')
+  local start = file and file:read(1024) or ''
+  if file then
+    file:close()
   end
-  return vim.fn.sha256(text):sub(1, 32)
+  return start:find('%z') ~= nil and not vim.bo[buf].fileencoding:match('^u%a%a%-[1234]')
+end
+
+--- So that `u` takes back Keel's edit and the user's typing one at a time.
+---@param buf integer
+local function end_undo_step(buf)
+  vim.api.nvim_buf_call(buf, function()
+    vim.cmd('let &l:undolevels = &l:undolevels')
+  end)
+end
+
+--- An .editorconfig can have a file converted as it is saved. Keel sends a closed file's edit only
+--- if it is plain UTF-8 with one kind of line end, and that is how it has to stay.
+---@param buf integer
+local function keep_format(buf)
+  local first_line = vim.fn.readblob(vim.api.nvim_buf_get_name(buf)):match('[^\n]*')
+  local options = vim.bo[buf]
+  options.fileformat = first_line:sub(-1) == '\r' and 'dos' or 'unix'
+  options.fileencoding, options.bomb, options.modified = 'utf-8', false, false
 end
 
 --- Without autocommands, since formatters hook in both before and after a write.
@@ -27,7 +54,9 @@ local function write(buf)
   local fixes_end = vim.bo[buf].fixendofline
   vim.bo[buf].fixendofline = false
   local ok, problem = pcall(vim.api.nvim_buf_call, buf, function()
-    vim.cmd('silent noautocmd write ++p')
+    -- Keel has compared the disk's text, so the bang only skips a question about its timestamp.
+    local command = vim.bo[buf].readonly and 'write ++p' or 'write! ++p'
+    vim.cmd((is_packed(buf) and 'silent ' or 'silent noautocmd ') .. command)
   end)
   vim.bo[buf].fixendofline = fixes_end
   if not ok or vim.bo[buf].modified then
@@ -79,6 +108,7 @@ function M.apply(_, params, context)
     return refused('the file exists')
   end
   local buf = vim.uri_to_bufnr(edit.textDocument.uri)
+  local was_loaded = vim.api.nvim_buf_is_loaded(buf)
   pcall(vim.fn.bufload, buf) -- It reports another Neovim's swap file, but loads all the same.
   vim.bo[buf].buflisted = true
   if not vim.bo[buf].modifiable then
@@ -88,7 +118,13 @@ function M.apply(_, params, context)
     return refused('the buffer holds other text; read it again')
   end
   local client = assert(vim.lsp.get_client_by_id(context.client_id))
-  if not change(buf, edit.edits, client.offset_encoding, guard.after) then
+  if not was_loaded and not is_new then
+    keep_format(buf)
+  end
+  end_undo_step(buf)
+  local is_changed = change(buf, edit.edits, client.offset_encoding, guard.after)
+  end_undo_step(buf)
+  if not is_changed then
     return refused('the buffer cannot hold that text')
   end
   local problem = guard.save and write(buf)

@@ -5,13 +5,18 @@ local M = {}
 ---@type string[]
 local folders = {}
 
---- The working folder, unless it is too wide to be a project.
+--- The folder's repository, or else the folder. One that holds the home folder is no project.
+---@param folder string
+---@return string?
+local function project_of(folder)
+  return vim.iter({ vim.fs.root(folder, '.git') or folder, folder }):find(function(candidate)
+    return vim.fs.relpath(candidate, vim.fs.normalize('~')) == nil
+  end)
+end
+
 ---@return string?
 local function working_folder()
-  local cwd = vim.fs.normalize(vim.fn.getcwd())
-  if cwd ~= vim.fs.normalize('~') and cwd ~= vim.fs.dirname(cwd) then
-    return vim.fs.root(cwd, '.git') or cwd
-  end
+  return project_of(vim.fs.normalize(vim.fn.getcwd()))
 end
 
 ---@param path string
@@ -45,7 +50,7 @@ function M.include(client, uri)
   if uri then
     local file = vim.uri_to_fname(uri)
     local in_working_folder = folder and vim.fs.relpath(folder, file)
-    folder = in_working_folder and folder or vim.fs.root(file, '.git') or vim.fs.dirname(file)
+    folder = in_working_folder and folder or project_of(vim.fs.dirname(file))
   end
   if folder and not is_covered(folder) then
     table.insert(folders, folder)
