@@ -15,10 +15,9 @@ URL = os.environ.get("KEEL_TEST_LLAMA_URL")
 
 # A small model gets lost among six tools and a long prompt, and this is a test of the wire.
 KEEL_WITH_ONE_TOOL = """
-from keel.agent import composer
+from keel.agent import step
 from keel.cli.main import main
-composer.TOOLS = (composer.READ,)
-composer._say = lambda section: "You are a helpful assistant."
+step.TOOLS = step.SMALL_TOOLS = (step.READ,)
 main()
 """
 
@@ -32,7 +31,9 @@ def test_a_real_server_gives_a_tool_call_and_an_answer(project, wire):
         "options": {"baseURL": URL if wire == "messages" else f"{URL}/v1"},
         "models": {"small": {"limit": {"output": 150}, "options": {"temperature": 0}}},
     }
-    write(config_folder(), {"keel.json": json.dumps({"provider": {"llamacpp": provider}})})
+    agent = {"build": {"prompt": "You are a helpful assistant."}}
+    settings = {"provider": {"llamacpp": provider}, "agent": agent}
+    write(config_folder(), {"keel.json": json.dumps(settings)})
     write(project, {"src/main.py": "print('ahoy')\n"})
     prompt = 'Make a tool call: read, with filePath "src/main.py". Use the <tool_call> format.'
     arguments = ["run", "--json", "--model", "llamacpp/small", prompt]

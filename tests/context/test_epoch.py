@@ -5,9 +5,9 @@ import datetime
 import msgspec
 import pytest
 
-from keel.context.epoch import Frame, HeldError, reconcile
+from keel.context.epoch import Frame, PromptHeldError, reconcile
 from keel.context.registry import Registry
-from keel.context.source import Source, UnavailableError
+from keel.context.source import Fixed, Source, UnavailableError
 from keel.context.told import Told
 from keel.conversation.entries import Entry, Epoch, Rewind, Update, branch_of
 from keel.conversation.request import ToolSpec
@@ -41,7 +41,7 @@ class Boundaries:
         self.sources, self.log = list(sources), []
 
     def cross(self, frame=FRAME):
-        samples = Registry([lambda scope: self.sources]).sample(None)
+        samples = Registry([Fixed(*self.sources)]).sample(None)
         return self.add(reconcile(Told().follow(branch_of(self.log)), frame, samples))
 
     def add(self, entry):
@@ -85,7 +85,7 @@ def test_an_unavailable_source_keeps_its_last_value_while_others_update(error):
 
 
 def test_a_required_source_holds_the_start_of_an_epoch_and_another_arrives_later():
-    with pytest.raises(HeldError, match="rules cannot be read: locked"):
+    with pytest.raises(PromptHeldError, match="rules cannot be read: locked"):
         Boundaries(Fact("rules", UnavailableError("locked"), required=True)).cross()
     remote = Fact("remote", UnavailableError("fetching"))
     session = Boundaries(remote)

@@ -115,11 +115,11 @@ async def test_ids_that_a_server_uses_again_are_made_unique(window, model):
 
 
 @pytest.mark.parametrize("wire", ["messages", "responses"], indirect=True)
-async def test_a_new_epoch_drops_earlier_thinking_for_good(window, model, wire, monkeypatch):
+async def test_a_new_epoch_drops_earlier_thinking_for_good(window, model, wire, configure):
     model.script(*([Think(f"Thought {n}."), f"Reply {n}."] for n in range(4)))
     await window.say()
     await window.say()
-    monkeypatch.setattr("keel.agent.composer._say", lambda section: "A newer Keel's prompt.")
+    configure(system="Another system prompt.")
     model.allow_new_prefix()
     await window.say()
     await window.restart()

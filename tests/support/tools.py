@@ -1,5 +1,7 @@
 """Real tools on real files, without the loop around them."""
 
+from types import SimpleNamespace
+
 import msgspec
 
 from keel.config.settings import Settings
@@ -17,10 +19,12 @@ def tool_context(
     """The desk is at `context.files.editor`. Its user allows everything until told otherwise."""
     desk = desk or Desk()
     outputs = Outputs("session")
-    guard = Guard(desk.ask, [home], [outputs.folder], outputs.folder / "plan.md", read_only)
+    guard = Guard(desk.ask, [home], lambda: [outputs.folder], outputs.folder / "plan.md", read_only)
     model = Model("test", "model", window=200_000, max_output=8000, images=media, pdfs=media)
     limits = Limits(lines, size)
-    return ToolContext(home, Files(desk), guard, outputs, limits, settings or Settings(), model)
+    no_rules = SimpleNamespace(is_instructions=lambda path: False)
+    settings = settings or Settings()
+    return ToolContext(home, Files(desk), guard, outputs, limits, settings, model, no_rules)
 
 
 async def call(tool, context, **arguments):

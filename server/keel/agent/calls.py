@@ -7,21 +7,20 @@ from typing import Any
 
 import msgspec
 
-from keel.agent.composer import Step
 from keel.agent.session import Session
+from keel.agent.step import Step
+from keel.agent.tool_context import tool_context
 from keel.conversation.entries import Reply, ToolResult, ToolStart, ToolStatus
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.text import BYTES_PER_TOKEN, well_formed
-from keel.permissions.guard import Guard
+from keel.conversation.text import well_formed
 from keel.tools.bounded import bounded
-from keel.tools.tool import Limits, Output, Tool, ToolContext
+from keel.tools.changing import HeldError
+from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 
 _say = Wording("calls")
 _logger = logging.getLogger(__name__)
-
-_RESULT_SHARE_OF_WINDOW = 1 / 6
 
 
 async def run_calls(session: Session, step: Step, reply: Reply) -> None:
@@ -33,7 +32,7 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
         session.log.append(ToolResult(calls.pop().id, "failed", _say("cut-off")))
     tools = {tool.name: tool for tool in step.tools}
     reading = {name for name, tool in tools.items() if tool.read_only}
-    context = _tool_context(session, step)
+    context = tool_context(session, step)
     for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
         neighbours = list(group)
         if only_read and len(neighbours) > 1:
@@ -76,10 +75,10 @@ async def _run(
         output=kept.output,
         touched=tuple(well_formed(str(path.resolve())) for path in output.touched),
         seen={well_formed(str(path)): digest for path, digest in output.seen.items()},
+        skills=output.skills,
         diff=output.diff,
     )
     session.log.append(result)
-    session.composer.told(session.log.branch)  # The next call has to know what this one saw.
 
 
 async def _outcome(
@@ -89,6 +88,8 @@ async def _outcome(
         if (tool := tools.get(call.name.lower())) is None:
             raise ToolError(_say("unknown-tool", name=call.name, tools=", ".join(tools)))
         return "done", await tool.run(_arguments(call, tool), context)
+    except HeldError as held:
+        return "held", Output(str(held), touched=held.paths)
     except RefusedError as refusal:
         return "refused", Output(str(refusal))
     except (ToolError, OSError, UnicodeError) as error:
@@ -111,26 +112,3 @@ def _arguments(call: ToolCall, tool: Tool[Any]) -> Any:
         return msgspec.convert(given, tool.arguments, strict=False)
     except (ValueError, msgspec.ValidationError) as problem:
         raise ToolError(_say("bad-arguments", problem=problem)) from None
-
-
-def _tool_context(session: Session, step: Step) -> ToolContext:
-    project, workspace, model = session.project, session.workspace, step.provider.model
-    guard = Guard(
-        ask=workspace.editor.ask,
-        folders=workspace.reach(project.folder),
-        readable=(session.outputs.folder,),
-        plan_file=session.composer.plan_file,
-        read_only=step.agent.read_only,
-    )
-    wanted = project.settings.tool_output
-    share = int(model.window * _RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)
-    return ToolContext(
-        home=project.folder,
-        files=workspace.files,
-        guard=guard,
-        outputs=session.outputs,
-        limits=Limits(wanted.max_lines, min(wanted.max_bytes, share)),
-        settings=project.settings,
-        model=model,
-        seen=session.composer.told(session.log.branch).seen,
-    )

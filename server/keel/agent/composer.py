@@ -1,12 +1,10 @@
 """Composes what the model is to be sent next. Running a step and inspecting one both use it."""
 
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-from keel.agent.agents import Agent
 from keel.agent.project import Project
 from keel.agent.reminders import Modes
+from keel.agent.step import Step
 from keel.context.epoch import Frame, reconcile
 from keel.context.registry import Sample
 from keel.context.source import Scope
@@ -16,32 +14,7 @@ from keel.conversation.request import Request
 from keel.conversation.text import well_formed
 from keel.history.projection import Projection
 from keel.locations import data_folder
-from keel.providers.provider import Provider
-from keel.tools.bash import BASH
-from keel.tools.edit import EDIT
-from keel.tools.glob import GLOB
-from keel.tools.grep import GREP
-from keel.tools.read import READ
-from keel.tools.tool import Tool
-from keel.tools.write import WRITE
-from keel.wording import Wording
 from keel.workspace.workspace import Workspace
-
-_say = Wording("system")
-
-TOOLS: tuple[Tool[Any], ...] = (READ, GREP, GLOB, EDIT, WRITE, BASH)
-
-
-@dataclass(frozen=True, slots=True)
-class Step:
-    """Who takes one step, and with what."""
-
-    agent: Agent
-    provider: Provider
-
-    @property
-    def tools(self) -> tuple[Tool[Any], ...]:
-        return TOOLS
 
 
 class Composer:
@@ -52,24 +25,39 @@ class Composer:
         self._told, self._modes = Told(), Modes()
         self._projection: Projection | None = None
 
+    def another(self) -> "Composer":
+        """For a branch other than the session's own."""
+        return Composer(self._session, self.project, self.workspace)
+
     def told(self, branch: list[Entry]) -> Told:
         return self._told.follow(branch)
 
-    def scope(self, branch: list[Entry], model: str) -> Scope:
-        project, workspace = self.project, self.workspace
-        touched = self.told(branch).touched
+    def scope(self, branch: list[Entry], step: Step | None = None) -> Scope:
+        """Without a step, it is good for all but rendering the environment and the skill list."""
+        project, told = self.project, self.told(branch)
         return Scope(
-            project.folder, workspace.folders, touched, model, project.settings, workspace.files
+            home=project.folder,
+            folders=self.workspace.folders,
+            touched=told.touched,
+            skills=told.skills,
+            model=step.provider.model.name if step else "",
+            tools=tuple(tool.name for tool in step.tools) if step else (),
+            settings=project.settings,
+            permissions=project.permissions,
+            trust=project.trust,
+            files=self.workspace.files,
         )
 
     def sample(self, branch: list[Entry], step: Step) -> list[Sample]:
-        return self.project.registry.sample(self.scope(branch, step.provider.model.name))
+        return self.project.registry.sample(self.scope(branch, step))
 
-    def news(self, branch: list[Entry], step: Step, samples: list[Sample]) -> list[Entry]:
-        """The entries that bring the model up to date."""
+    def news(
+        self, branch: list[Entry], step: Step, samples: list[Sample], hold: bool = True
+    ) -> list[Entry]:
+        """The entries that bring the model up to date. See `reconcile` for `hold`."""
         folder = well_formed(str(self.project.folder))
-        frame = Frame(folder, _say("base"), tuple(tool.spec for tool in step.tools))
-        change = reconcile(self.told(branch), frame, samples)
+        frame = Frame(folder, step.prompt, tuple(tool.spec for tool in step.tools))
+        change = reconcile(self.told(branch), frame, samples, hold)
         reminder = self._modes.follow(branch).reminder_for(step.agent, self.plan_file)
         return [entry for entry in (change, reminder) if entry]
 

@@ -1,58 +1,142 @@
-"""Works out what the model has and would be given next. It stores nothing and calls no model."""
+"""Works out what the model was, or would be, given. It stores nothing and calls no model."""
 
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
+import msgspec
+
 from keel.agent.agents import BUILD, agent_named
-from keel.agent.composer import Composer, Step
+from keel.agent.composer import Composer
+from keel.agent.step import Step, step_for
+from keel.agent.trusting import all_findings
+from keel.config.findings import Finding
 from keel.context.registry import sample_of
-from keel.context.report import Item, Report, item_of
-from keel.conversation.entries import Entry, Prompt, latest
+from keel.context.report import Item, Report, Said, item_of, told_state
+from keel.conversation.entries import Entry, Epoch, Prompt, Reply, Section, Update, latest
+from keel.conversation.errors import KeelError
+from keel.conversation.request import Request
 from keel.conversation.text import estimate_tokens, well_formed
-from keel.history.tokens import message_tokens, tool_tokens
+from keel.history.readable import readable
+from keel.history.tokens import message_tokens, usage_by_kind
+from keel.providers.errors import NotConnectedError
+from keel.providers.presets import PRESETS
+from keel.workspace.folders import shown
 
 
 def instructions_for(file: Path, composer: Composer, branch: list[Entry]) -> list[Item]:
-    """The rules that apply to `file`, the nearest last."""
-    rules, scope, told = composer.project.rules, composer.scope(branch, ""), composer.told(branch)
-    active = {source.key for source in rules(scope)}
-    folder = file if file.is_dir() else file.parent
-    samples = (sample_of(source, scope) for source in rules.of_folder(folder, scope))
+    """The local rules that apply to `file`, the nearest last."""
+    rules, scope, told = composer.project.rules, composer.scope(branch), composer.told(branch)
+    active = {source.key for source in rules.sources(scope)}
+    samples = (sample_of(source, scope) for source in rules.for_file(file, scope))
     return [item_of(sample, told, sample.source.key in active) for sample in samples if sample]
 
 
-async def report_on(
-    session: str | None, composer: Composer, branch: list[Entry], model: str, file: Path | None
+async def findings_in(file: Path, composer: Composer, branch: list[Entry]) -> list[Finding]:
+    real = file.resolve()
+    found = await all_findings(composer, branch, file)
+    for item in instructions_for(real, composer, branch):
+        if item.state == "unavailable":
+            found.append(Finding(item.path, f"This is {item.status}.", level="error"))
+    return [each for each in found if each.path and Path(each.path).resolve() == real]
+
+
+async def report_on_next(
+    session: str | None, composer: Composer, branch: list[Entry], file: Path | None
 ) -> Report:
-    project, told = composer.project, composer.told(branch)
-    prompt = latest(branch, Prompt)
-    step = Step(agent_named(prompt.agent) if prompt else BUILD, await project.providers.get(model))
+    project, findings = composer.project, await all_findings(composer, branch, file)
+    step = await _step_after(latest(branch, Prompt), composer)
+    scope, told = composer.scope(branch, step), composer.told(branch)
     samples = composer.sample(branch, step)
+    touching = replace(scope, touched=(*scope.touched, file)) if file else scope
+    waiting = [*project.registry.sample(touching), *project.registry.dormant(touching)]
     items = {sample.source.key: item_of(sample, told, in_scope=True) for sample in samples}
-    for item in instructions_for(file, composer, branch) if file else ():
-        items.setdefault(item.key, item)
+    for sample in waiting:
+        items.setdefault(sample.source.key, item_of(sample, told, in_scope=False))
 
     # A composer of its own, so that what is only supposed does not disturb the session's.
-    ahead = list(branch)
-    preview = Composer(session or "new", project, composer.workspace)
-    readable = samples if told.epoch else [sample for sample in samples if not sample.problem]
-    for entry in preview.news(ahead, step, readable):
+    ahead, preview = list(branch), composer.another()
+    for entry in preview.news(ahead, step, samples, hold=False):
         entry.position = ahead[-1].position + 1 if ahead else 0
         ahead.append(entry)
     request = preview.request(ahead, step, step.provider.model.system_updates)
+    left_out = [_left_out(each, project.folder) for each in findings if each.state]
+    report = _report(session, preview, ahead, step, request, [*items.values(), *left_out])
+    return msgspec.structs.replace(report, findings=tuple(f for f in findings if not f.state))
+
+
+async def report_on_step(
+    session: str | None, composer: Composer, branch: list[Entry], number: int
+) -> Report:
+    """No request is stored. The projection is a pure function of the log, so it is made again."""
+    steps = [(n, e) for n, e in enumerate(branch) if isinstance(e, Reply) and e.answered]
+    if not 1 <= number <= len(steps):
+        raise KeelError(f"There is no step {number}: this session has taken {len(steps)}.")
+    index, reply = steps[number - 1]
+    before, past = branch[:index], composer.another()
+    step = await _step_after(latest(before, Prompt), composer)
+    request = replace(past.request(before, step, reply.native_updates), effort=reply.effort)
+    told, sections = past.told(before), _sections_in_epoch(before)
+    items = [
+        Item(key, said[-1].label, None, *told_state(key, told), True, estimate_tokens(text), text)
+        for key, said in sections.items()
+        if key in told.snapshot and (text := "\n\n".join(section.text for section in said))
+    ]
+    return msgspec.structs.replace(_report(session, past, before, step, request, items), sent=True)
+
+
+async def _step_after(prompt: Prompt | None, composer: Composer) -> Step:
+    project = composer.project
+    try:
+        model = prompt.model if prompt else project.providers.choose(None)
+    except NotConnectedError:
+        model = f"anthropic/{PRESETS['anthropic'].default_model}"
+    agent = agent_named(prompt.agent) if prompt else BUILD
+    return step_for(agent, await project.providers.get(model), project)
+
+
+def _report(
+    session: str | None,
+    composer: Composer,
+    branch: list[Entry],
+    step: Step,
+    request: Request,
+    items: Iterable[Item],
+) -> Report:
+    told = composer.told(branch)
+    assert told.epoch
     return Report(
         session=session,
-        folder=well_formed(str(project.folder)),
-        model=model,
+        folder=well_formed(str(composer.project.folder)),
+        model=step.provider.model.name,
         agent=step.agent.name,
+        step=told.steps + 1,
+        sent=False,
         epoch=told.epochs,
-        epoch_reason=told.epoch.reason if told.epoch else "",
+        epoch_reason=told.epoch.reason,
         window=step.provider.model.window,
-        usage={
-            "System prompt and baseline": estimate_tokens(request.system),
-            "Tools": tool_tokens(request.tools),
-            "Conversation": sum(map(message_tokens, request.messages)),
-        },
-        items=tuple(items.values()),
+        usage=usage_by_kind(request, told.epoch.prompt),
+        items=tuple(items),
+        findings=(),
         system=request.system,
-        notes=(*project.notes, *([str(project.problem)] if project.problem else [])),
+        tools=tuple(msgspec.json.encode(tool).decode() for tool in request.tools),
+        messages=tuple(Said(*readable(each), message_tokens(each)) for each in request.messages),
+        body=msgspec.Raw(step.provider.body(request)),
     )
+
+
+def _left_out(finding: Finding, home: Path) -> Item:
+    assert finding.state
+    label = shown(Path(finding.path or ""), home)
+    return Item(f"file/{label}", label, finding.path, finding.state, finding.message)
+
+
+def _sections_in_epoch(branch: list[Entry]) -> dict[str, list[Section]]:
+    sections: dict[str, list[Section]] = {}
+    for entry in branch:
+        if isinstance(entry, Epoch):
+            sections = {section.key: [section] for section in entry.baseline}
+        elif isinstance(entry, Update):
+            for section in entry.sections:
+                sections.setdefault(section.key, []).append(section)
+    return sections

@@ -2,10 +2,10 @@
 
 from keel.agent.agents import agent_named
 from keel.agent.calls import close_unfinished_calls, run_calls
-from keel.agent.composer import Step
 from keel.agent.inbox import promote
 from keel.agent.model_call import call_model
 from keel.agent.session import Session
+from keel.agent.step import Step, step_for
 
 
 async def run_until_idle(session: Session) -> None:
@@ -23,9 +23,7 @@ async def _choose_step(session: Session) -> Step:
     project, prompt = session.project, session.progress.prompt
     assert prompt
     project.refresh()
-    for note in project.notes:
-        session.notice(note)
-    return Step(agent_named(prompt.agent), await project.providers.get(prompt.model))
+    return step_for(agent_named(prompt.agent), await project.providers.get(prompt.model), project)
 
 
 def _update_context(session: Session, step: Step) -> None:

@@ -6,8 +6,8 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from keel.agent.composer import Step
 from keel.agent.session import Session
+from keel.agent.step import Step
 from keel.conversation.entries import ReasoningDropped, Reply
 from keel.conversation.events import Notice, Retrying, Streamed
 from keel.conversation.parts import Text, ToolCall
@@ -29,7 +29,7 @@ async def call_model(session: Session, step: Step) -> Reply:
         native = model.system_updates and model.name not in session.without_system_role
         request = session.composer.request(session.log.branch, step, native)
         try:
-            return await _stream(session, step, request, Reply(model.name, native))
+            return await _stream(session, step, request, Reply(model.name, native, request.effort))
         except TransientError as error:
             failures += 1
             if (seconds := retry_delay(error, failures)) is None:

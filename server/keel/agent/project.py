@@ -2,53 +2,80 @@
 
 from pathlib import Path
 
-from keel.config.loading import Json, load_settings, settings_files
+from keel.config.findings import Claim, Finding
+from keel.config.loading import Json, load_settings
 from keel.config.settings import Settings
+from keel.config.trust import Trust
+from keel.context.plugins import Plugins
 from keel.context.registry import Registry
+from keel.context.source import Fixed
+from keel.context.sources.branch import Branch
 from keel.context.sources.date import Date
 from keel.context.sources.environment import Environment
 from keel.context.sources.folders import Folders
-from keel.context.sources.rules import Rules
+from keel.context.sources.references import References
+from keel.context.sources.remote_rules import RemoteRules
+from keel.context.sources.rules import RuleFiles
+from keel.context.sources.skills import Skills
 from keel.conversation.errors import KeelError
+from keel.permissions.rules import Rules, rules_in
 from keel.providers.providers import Providers
 from keel.workspace.disk import Stamp, stamp
 
 
 class Project:
     def __init__(self, folder: Path, editor_settings: Json) -> None:
-        self.folder = folder
-        self.settings = Settings()
-        self.problem: KeelError | None = None
-        """Why the settings cannot be read. The last good ones stand, but no prompt runs."""
-        self.notes: tuple[str, ...] = ()
+        self.folder, self.trust = folder, Trust(folder)
+        self.settings, self.permissions = Settings(), Rules()
+        self.findings: tuple[Finding, ...] = ()
+        """About the settings."""
         self.providers = Providers(self.settings)
-        self.rules = Rules()
-        facts = (Environment(), Date(), Folders())
-        self.registry = Registry([lambda _: facts, self.rules])
+        self.rules, self.skills, self.references = RuleFiles(folder), Skills(folder), References()
+        facts = Fixed(Environment(), Branch(), Date(), Folders())
+        # The project's own rules come last, so that they win.
+        self.registry = Registry(
+            [facts, Plugins(), self.references, self.skills, RemoteRules(), self.rules]
+        )
+        self.declined: set[Claim] = set()
+        """Claims that the user would not trust, and is not asked about again in this window."""
+        self.noticed: set[Finding] = set()
         self._retired: list[Providers] = []
-        self._watched = settings_files(folder)
         self.set_editor_settings(editor_settings)
+
+    @property
+    def problem(self) -> KeelError | None:
+        """Why the settings cannot be read. The last good ones stand, but no prompt runs."""
+        errors = [str(finding) for finding in self.findings if finding.level == "error"]
+        return KeelError("\n".join(errors)) if errors else None
 
     def set_editor_settings(self, settings: Json) -> None:
         self._editor_settings = settings
-        self._stamps: list[Stamp | None] | None = None
+        self._stamps: dict[str, Stamp | None] = {}
+
+    def reload(self) -> None:
+        self._stamps = {}
+        self.refresh()
 
     def refresh(self) -> None:
-        """Reads the settings again if one of their files has changed."""
-        stamps = [stamp(path) for path in self._watched]
-        if stamps == self._stamps:
+        """Reads the settings again if one of their files, or what is trusted, has changed."""
+        if self._stamps and all(stamp(path) == known for path, known in self._stamps.items()):
             return
-        self._stamps = stamps
-        try:
-            loaded = load_settings(self.folder, self._editor_settings)
-        except KeelError as problem:
-            self.problem = problem
+        loaded = load_settings(self.folder, self._editor_settings, self.trust)
+        self._stamps = {str(path): stamp(path) for path in (*loaded.watched, self.trust.folder)}
+        self.findings = loaded.findings
+        if self.problem:
             return
-        if loaded.settings != self.settings:
+        old, new = self.settings, loaded.settings
+        if (old.provider, old.model) != (new.provider, new.model):
             self._retired.append(self.providers)  # A running step may still be using them.
-            self.providers = Providers(loaded.settings)
-        self.settings, self.notes, self.problem = loaded.settings, loaded.notes, None
+            self.providers = Providers(new)
+        self.settings = new
+        self.permissions = Rules(
+            tuple(rule for layer in loaded.permissions for rule in rules_in(layer)),
+            tuple(rule for layer in loaded.tightening for rule in rules_in(layer)),
+        )
 
     async def close(self) -> None:
+        await self.registry.close()
         for providers in (*self._retired, self.providers):
             await providers.close()

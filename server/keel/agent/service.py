@@ -6,21 +6,20 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from keel.agent.agents import BUILD, agent_named
 from keel.agent.composer import Composer
-from keel.agent.inspection import instructions_for, report_on
+from keel.agent.inspection import findings_in, instructions_for, report_on_next, report_on_step
+from keel.agent.intake import get_ready, prompt_maker
 from keel.agent.project import Project
 from keel.agent.session import Session
-from keel.agent.submission import Submission, attachments_of
+from keel.agent.submission import Submission
+from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
+from keel.config.findings import Finding
 from keel.config.loading import Json
 from keel.context.report import Item, Report
-from keel.conversation.entries import Entry, Prompt
+from keel.conversation.entries import Entry
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnEnded
-from keel.conversation.text import well_formed
-from keel.providers.errors import NotConnectedError
-from keel.providers.presets import PRESETS
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
 from keel.workspace.editor import Editor
@@ -58,7 +57,9 @@ class Service:
         """Does ahead of time what would slow the first prompt, which reports any failure."""
         with suppress(KeelError):
             await self._open_store()
-            providers = self.project().providers
+            composer, branch = await self._composer(None, None)
+            await composer.project.registry.prepare(composer.scope(branch))
+            providers = composer.project.providers
             await providers.warm(providers.choose(None))
 
     async def new_session(self, near: Path | None = None) -> str:
@@ -79,21 +80,8 @@ class Service:
         if not submission.text.strip():
             raise KeelError("The prompt is empty. Say what you would like done.")
         turns = await self._turns_of(id)
-        project, focus, editor = turns.session.project, submission.focus, self.workspace.editor
-        project.refresh()
-        if project.problem:
-            raise project.problem
-        attachments = await attachments_of(focus, project.folder, editor) if focus else ()
-
-        def prompt_after(last: Prompt | None) -> Prompt:
-            chosen = submission.model or (last.model if last and last.model_chosen else None)
-            model = project.providers.choose(chosen)
-            project.providers.check(model)
-            agent = agent_named(submission.agent or (last.agent if last else BUILD.name))
-            text = well_formed(submission.text)
-            return Prompt(text, agent.name, model, attachments, model_chosen=bool(chosen))
-
-        await turns.admit(prompt_after, submission.delivery)
+        await get_ready(turns.session, submission.focus)
+        await turns.admit(await prompt_maker(turns.session, submission), submission.delivery)
 
     async def wait(self, id: str) -> TurnEnded | None:
         return await (await self._turns_of(id)).wait()
@@ -106,15 +94,26 @@ class Service:
         """The rules that apply to a file, and whether the session's model has them."""
         return instructions_for(file.resolve(), *await self._composer(id, file))
 
-    async def inspect(self, id: str | None, file: Path | None = None) -> Report:
-        """With no session, what a new one would be given. It needs no key."""
+    async def inspect(
+        self, id: str | None, file: Path | None = None, step: int | None = None
+    ) -> Report:
+        """The next request, or that of an earlier `step`, counted from 1. It needs no key.
+
+        With no session, it is what a new one would be given.
+        """
         composer, branch = await self._composer(id, file)
-        last = (await self.session(id)).progress.prompt if id else None
-        try:
-            model = last.model if last else composer.project.providers.choose(None)
-        except NotConnectedError:
-            model = f"anthropic/{PRESETS['anthropic'].default_model}"
-        return await report_on(id, composer, branch, model, file.resolve() if file else None)
+        if step is not None:
+            return await report_on_step(id, composer, branch, step)
+        return await report_on_next(id, composer, branch, file.resolve() if file else None)
+
+    async def findings(self, file: Path) -> list[Finding]:
+        """What is wrong in a rule file or a skill, or why it is left out."""
+        return await findings_in(file, *await self._composer(None, file))
+
+    async def trust(self, near: Path | None = None) -> None:
+        """Asks the user about all in a project that waits for trust."""
+        composer, branch = await self._composer(None, near)
+        await ask_for_trust(composer, branch, near, declined=set())
 
     async def close(self) -> None:
         await asyncio.gather(*(turns.cancel() for turns in self._turns.values()))

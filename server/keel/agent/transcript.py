@@ -9,7 +9,7 @@ from textwrap import shorten
 from typing import assert_never
 
 from keel.agent.call_titles import call_title
-from keel.context.sources.rules import RULES_KEY
+from keel.context.rules.file import RULES_KEY
 from keel.conversation import entries
 from keel.conversation.entries import Entry, Reply, Section, ToolResult
 from keel.conversation.follower import Follower
@@ -17,7 +17,7 @@ from keel.conversation.markdown import code_block, code_span, plain
 from keel.conversation.parts import Attachment, Reasoning, ReplyPart, Text
 from keel.conversation.usage import Finish
 
-_SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "cancelled": "✗"}
+_SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "held": "↻", "cancelled": "✗"}
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _REASON_LENGTH = 160
 

@@ -7,8 +7,10 @@ from typing import Any
 import json5
 import msgspec
 
-from keel.config.settings import Settings
+from keel.config.findings import Finding
+from keel.config.settings import Permission, Settings
 from keel.config.text import read_text
+from keel.config.trust import Trust
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder
 
@@ -22,8 +24,15 @@ _PROJECT_KEYS = frozenset({"effort", "tool_output", "hover"})
 @dataclass(frozen=True)
 class Loaded:
     settings: Settings
-    notes: tuple[str, ...]
-    """What was found but not used."""
+    """Paths in `skills.paths` and `references` are absolute."""
+    permissions: tuple[Permission, ...] = ()
+    """The `permission` of each trusted layer, the one that wins last."""
+    tightening: tuple[Permission, ...] = ()
+    """That of each layer which may only make decisions stricter."""
+    findings: tuple[Finding, ...] = ()
+    """What was found but not used. With an error among them, no prompt runs."""
+    watched: tuple[Path, ...] = ()
+    """The files whose change calls for loading again."""
 
 
 def settings_files(folder: Path) -> list[Path]:
@@ -31,7 +40,19 @@ def settings_files(folder: Path) -> list[Path]:
     return [place / name for place in (config_folder(), folder) for name in _NAMES]
 
 
-def load_settings(folder: Path, editor: Json) -> Loaded:
+def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
+    watched = tuple(settings_files(folder))
+    try:
+        settings, notes = _load(folder, editor)
+    except KeelError as error:
+        return Loaded(
+            Settings(), findings=(Finding(None, str(error), level="error"),), watched=watched
+        )
+    findings = tuple(Finding(None, note) for note in notes)
+    return Loaded(settings, (settings.permission,), findings=findings, watched=watched)
+
+
+def _load(folder: Path, editor: Json) -> tuple[Settings, list[str]]:
     merged: Json = {}
     notes: list[str] = []
     layers = [(path, _read(path)) for path in settings_files(folder) if path.exists()]
@@ -48,7 +69,7 @@ def load_settings(folder: Path, editor: Json) -> Loaded:
                 notes.append(f"{origin}: `{key}` is only read from your own settings.")
             else:
                 merged[key] = _merged(merged.get(key), value)
-    return Loaded(msgspec.convert(merged, Settings), tuple(notes))
+    return msgspec.convert(merged, Settings), notes
 
 
 def _read(path: Path) -> Any:

@@ -8,6 +8,8 @@ from keel.conversation.request import Effort
 
 Positive = Annotated[int, Meta(gt=0)]
 Wire = Literal["messages", "responses", "chat"]
+Action = Literal["allow", "ask", "deny"]
+Permission = Action | dict[str, Action | dict[str, Action]]
 
 
 class Limit(Struct, frozen=True):
@@ -57,10 +59,46 @@ class ToolOutput(Struct, frozen=True):
     max_bytes: Annotated[Positive, Meta(description="The most bytes in one tool result.")] = 51_200
 
 
+class RuleSettings(Struct, frozen=True):
+    claude: Annotated[bool, Meta(description="Read Claude Code's instruction files too.")] = True
+    nearest_only: Annotated[
+        bool,
+        Meta(description="Of the files in a folder and those above it, load only the nearest."),
+    ] = False
+
+
+class SkillSettings(Struct, frozen=True):
+    paths: Annotated[tuple[str, ...], Meta(description="More folders that hold skills.")] = ()
+    urls: Annotated[tuple[str, ...], Meta(description="Addresses that serve an index.json.")] = ()
+
+
+class Reference(Struct, frozen=True):
+    """A local folder or a git repository that the agent may read."""
+
+    path: Annotated[str | None, Meta(description="A local folder.")] = None
+    repository: Annotated[str | None, Meta(description="A git URL, or `owner/repo`.")] = None
+    branch: Annotated[str | None, Meta(description="The branch or tag to clone.")] = None
+    description: Annotated[str, Meta(description="When the model should look there.")] = ""
+    hidden: Annotated[bool, Meta(description="Leave it out of completions.")] = False
+
+
+class AgentSettings(Struct, frozen=True):
+    prompt: Annotated[str | None, Meta(description="Replaces the built-in system prompt.")] = None
+
+
 class Settings(Struct, frozen=True):
     model: Annotated[str | None, Meta(description="The model, as `provider/id`.")] = None
     effort: Annotated[Effort | None, Meta(description="How hard the model reasons.")] = None
     provider: dict[str, ProviderSettings] = {}
+    system: Annotated[str, Meta(description="Text that is added to the system prompt.")] = ""
+    agent: dict[str, AgentSettings] = {}
+    instructions: Annotated[
+        tuple[str, ...], Meta(description="More instruction files: paths, globs and URLs.")
+    ] = ()
+    rules: RuleSettings = RuleSettings()
+    skills: SkillSettings = SkillSettings()
+    references: dict[str, Reference] = {}
+    permission: Annotated[Permission, Meta(description="What is allowed, asked or denied.")] = {}
     shell: Annotated[str | None, Meta(description="The shell that runs commands.")] = None
     tool_output: ToolOutput = ToolOutput()
     hover: Annotated[

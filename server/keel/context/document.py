@@ -1,45 +1,44 @@
 """The context report as Markdown."""
 
-from collections.abc import Sequence
-
 from keel.context.report import Report
-from keel.conversation.markdown import code_block, plain
+from keel.conversation.markdown import code_block, code_span, plain, table
 
 
 def context_document(report: Report) -> str:
-    epoch = f"{report.epoch} ({report.epoch_reason})" if report.epoch else "not begun"
     used = sum(report.usage.values())
     facts = [
-        f"- Folder: {plain(report.folder)}",
-        f"- Model: {plain(report.model)}",
+        f"- Request: step {report.step}, {'as it was sent' if report.sent else 'the next one'}",
+        f"- Folder: {code_span(report.folder)}",
+        f"- Model: {code_span(report.model)}",
         f"- Agent: {plain(report.agent)}",
         f"- Session: {report.session or 'none yet'}",
-        f"- Epoch: {epoch}",
+        f"- Epoch: {report.epoch} ({report.epoch_reason})",
     ]
     sources = [(item.label, item.status, f"{item.tokens:,}") for item in report.items]
-    usage = [(name, f"{tokens:,}") for name, tokens in report.usage.items()]
+    usage = [(name, f"{tokens:,}") for name, tokens in report.usage.items() if tokens]
     blocks = [
         "# Context",
         "\n".join(facts),
-        *(f"> {plain(note)}" for note in report.notes),
         "## Sources",
-        _table(("Source", "State", "Tokens"), sources),
+        table(("Source", "State", "Tokens"), sources),
+    ]
+    if report.findings:
+        blocks += ["## Notes", "\n".join(f"- {plain(str(each))}" for each in report.findings)]
+    blocks += [
         "## Window",
         f"About {used:,} of {report.window:,} tokens ({used / report.window:.0%}).",
-        _table(("Part", "Tokens"), usage),
+        table(("Part", "Tokens"), usage),
         "## System prompt and baseline",
         code_block(report.system),
+        "## Tools",
+        code_block("\n".join(report.tools), "json"),
     ]
+    for number, said in enumerate(report.messages, 1):
+        blocks += [
+            f"## Message {number}: {said.role}, {said.tokens:,} tokens",
+            code_block(said.text),
+        ]
     for item in report.items:
-        if item.text and item.text not in report.system:
-            blocks += [f"## {plain(item.label)}", plain(item.status), code_block(item.text)]
+        if item.state == "dormant" and item.reach:
+            blocks += [f"## Not yet sent: {plain(item.label)}", code_block(item.text)]
     return "\n\n".join(blocks) + "\n"
-
-
-def _table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]]) -> str:
-    """Padded, because many editors and all terminals show the source. Numbers come last."""
-    cells = [head, *(tuple(map(plain, row)) for row in rows)]
-    *widths, last = (max(map(len, column)) for column in zip(*cells, strict=True))
-    cells.insert(1, (*("-" * width for width in widths), "-" * (last - 1) + ":"))
-    padded = ([*map(str.ljust, row, widths), row[-1].rjust(last)] for row in cells)
-    return "\n".join(f"| {' | '.join(row)} |" for row in padded)

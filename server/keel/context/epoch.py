@@ -20,18 +20,23 @@ class Frame:
     tools: tuple[ToolSpec, ...]
 
 
-class HeldError(KeelError):
+class PromptHeldError(KeelError):
     """An epoch cannot start without rules that exist but cannot be read."""
 
 
-def reconcile(told: Told, frame: Frame, samples: list[Sample]) -> Epoch | Update | None:
-    """The entry holds the text and the snapshot, so that they are stored together or not at all."""
-    if reason := _reason_for_new_epoch(told.epoch, frame):
-        return _begin(reason, frame, samples)
-    try:
-        return _update(told.snapshot, samples)
-    except msgspec.ValidationError:
-        return _begin("a stored value no longer decodes", frame, samples)
+def reconcile(
+    told: Told, frame: Frame, samples: list[Sample], hold: bool = True
+) -> Epoch | Update | None:
+    """The entry holds the text and the snapshot, so that they are stored together or not at all.
+
+    Without `hold`, which is for a preview, an epoch starts whatever is unavailable.
+    """
+    if not (reason := _reason_for_new_epoch(told.epoch, frame)):
+        try:
+            return _update(told.snapshot, samples)
+        except msgspec.ValidationError:
+            reason = "a stored value no longer decodes"
+    return _begin(reason, frame, [sample for sample in samples if hold or not sample.problem])
 
 
 def _reason_for_new_epoch(epoch: Epoch | None, frame: Frame) -> str | None:
@@ -49,7 +54,7 @@ def _reason_for_new_epoch(epoch: Epoch | None, frame: Frame) -> str | None:
 def _begin(reason: str, frame: Frame, samples: list[Sample]) -> Epoch:
     for sample in samples:
         if sample.problem and sample.source.required:
-            raise HeldError(
+            raise PromptHeldError(
                 f"{sample.source.label} cannot be read: {sample.problem}. Your prompt is kept, "
                 "but not sent without these instructions. Fix or remove the file, then say "
                 "to go on."

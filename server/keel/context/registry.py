@@ -3,10 +3,12 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from keel.config.findings import Finding
 from keel.context.source import Finder, Scope, Source, UnavailableError
 
 _logger = logging.getLogger(__name__)
@@ -24,16 +26,34 @@ class Sample:
 
 class Registry:
     def __init__(self, finders: Sequence[Finder]) -> None:
-        self._finders = finders
+        self.finders = finders
 
     def sample(self, scope: Scope) -> list[Sample]:
         """Sources with nothing to tell are left out. Of two with one key, the first counts."""
         samples: dict[str, Sample | None] = {}
-        for find in self._finders:
-            for source in find(scope):
+        for finder in self.finders:
+            for source in finder.sources(scope):
                 if source.key not in samples:
                     samples[source.key] = sample_of(source, scope)
         return [sample for sample in samples.values() if sample]
+
+    def dormant(self, scope: Scope) -> list[Sample]:
+        sources = (source for finder in self.finders for source in finder.dormant(scope))
+        return [sample for source in sources if (sample := sample_of(source, scope))]
+
+    def findings(self, scope: Scope) -> list[Finding]:
+        return list(dict.fromkeys(f for finder in self.finders for f in finder.findings(scope)))
+
+    def readable(self, scope: Scope) -> list[Path]:
+        return [folder for finder in self.finders for folder in finder.readable(scope)]
+
+    async def prepare(self, scope: Scope) -> None:
+        for finder in self.finders:
+            await finder.prepare(scope)
+
+    async def close(self) -> None:
+        for finder in self.finders:
+            await finder.close()
 
 
 def sample_of(source: Source[Any], scope: Scope) -> Sample | None:

@@ -5,16 +5,18 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
+from keel.config.findings import Finding
 from keel.context.epoch import change_of
 from keel.context.registry import Sample
 from keel.context.told import Told
+from keel.conversation.request import Role
 from keel.conversation.text import estimate_tokens, well_formed
 
-State = Literal["baseline", "injected", "pending", "on-read", "unavailable"]
+State = Literal["baseline", "injected", "pending", "dormant", "unavailable", "shadowed", "skipped"]
 
 
 class Item(Struct, frozen=True):
-    """One Context Source."""
+    """One Context Source, or one file that is left out."""
 
     key: str
     label: str
@@ -22,10 +24,20 @@ class Item(Struct, frozen=True):
     state: State
     status: str
     """The state in words, with its step or reason."""
-    has_it: bool
+    has_it: bool = False
     """The model has been given this, or an earlier form of it."""
-    tokens: int
+    tokens: int = 0
+    text: str = ""
+    reach: str | None = None
+    """For rules that apply only to some files, which ones."""
+
+
+class Said(Struct, frozen=True):
+    """One message of a request."""
+
+    role: Role
     text: str
+    tokens: int
 
 
 class Report(Struct, frozen=True):
@@ -33,43 +45,63 @@ class Report(Struct, frozen=True):
     folder: str
     model: str
     agent: str
+    step: int
+    """The step whose request this is, from 1."""
+    sent: bool
+    """False for the next request."""
     epoch: int
-    """Counted from 1; 0 before the first prompt."""
+    """Counted from 1."""
     epoch_reason: str
     window: int
     usage: dict[str, int]
-    """Estimated tokens of the next request, by what they are spent on."""
+    """Estimated tokens of the request, by what they are spent on."""
     items: tuple[Item, ...]
+    findings: tuple[Finding, ...]
     system: str
-    notes: tuple[str, ...]
+    tools: tuple[str, ...]
+    messages: tuple[Said, ...]
+    body: msgspec.Raw
+    """The request as it goes on the wire."""
 
 
 def item_of(sample: Sample, told: Told, in_scope: bool) -> Item:
-    """`in_scope` is false for rules of a folder that the session has not touched."""
+    """`in_scope` is false for a source that waits for a file to be touched, or to be asked for."""
     source = sample.source
-    known = told.snapshot.get(source.key)
-    state, status = _state_of(sample, told, in_scope)
     text = "" if sample.problem else source.baseline(sample.value)
-    path = well_formed(str(source.path)) if source.path else None
-    tokens = estimate_tokens(text)
-    return Item(source.key, source.label, path, state, status, bool(known), tokens, text)
+    return Item(
+        source.key,
+        source.label,
+        well_formed(str(source.path)) if source.path else None,
+        *_state_of(sample, told, in_scope),
+        has_it=source.key in told.snapshot,
+        tokens=estimate_tokens(text),
+        text=text,
+        reach=source.reach,
+    )
+
+
+def told_state(key: str, told: Told) -> tuple[State, str]:
+    if step := told.updated_at.get(key):
+        return "injected", f"injected at step {step}"
+    return "baseline", "in the baseline"
 
 
 def _state_of(sample: Sample, told: Told, in_scope: bool) -> tuple[State, str]:
-    key = sample.source.key
-    known = told.snapshot.get(key)
+    known = told.snapshot.get(sample.source.key)
     if sample.problem:
         kept = "; the model keeps its last text" if known else ""
         return "unavailable", f"unavailable: {sample.problem}{kept}"
     if known is None and not in_scope:
-        return "on-read", "will load when a file in its folder is read"
+        reach = sample.source.reach
+        return (
+            "dormant",
+            f"will load on a read or change of {reach}" if reach else "loads on demand",
+        )
     if known is None:
         return "pending", "goes with the next request" if told.epoch else "will be in the baseline"
     if _has_changed(sample, told):
         return "pending", "changed; the update goes with the next request"
-    if step := told.updated_at.get(key):
-        return "injected", f"injected at step {step}"
-    return "baseline", "in the baseline"
+    return told_state(sample.source.key, told)
 
 
 def _has_changed(sample: Sample, told: Told) -> bool:

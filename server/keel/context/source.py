@@ -1,12 +1,15 @@
 """The Context Source: one typed fact about the model's surroundings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
+from keel.config.findings import Finding
 from keel.config.settings import Settings
+from keel.config.trust import Trust
+from keel.permissions.rules import Rules
 from keel.wording import Wording
 from keel.workspace.files import Files
 
@@ -24,8 +27,14 @@ class Scope:
     """All open workspace folders."""
     touched: tuple[Path, ...]
     """Files that the session has read, changed or been shown, the earliest first."""
+    skills: tuple[str, ...]
+    """The names of those that the session has loaded."""
     model: str
+    tools: tuple[str, ...]
+    """The names of those that the model is offered."""
     settings: Settings
+    permissions: Rules
+    trust: Trust
     files: Files
 
 
@@ -48,6 +57,8 @@ class Source(ABC, Generic[Value]):
     """An epoch must not start while this is unavailable."""
     path: Path | None = None
     """The file behind it, if there is just one."""
+    reach: str | None = None
+    """The files that it is for, where that is not all of them."""
 
     @abstractmethod
     def load(self, scope: Scope) -> Value | None:
@@ -63,5 +74,35 @@ class Source(ABC, Generic[Value]):
         return _say("removed", label=self.label)
 
 
-# Gives the sources that apply in a scope, always in the same order.
-Finder = Callable[[Scope], Iterable[Source[Any]]]
+class Finder(ABC):
+    """Finds the sources of one kind, for all sessions with one home folder."""
+
+    @abstractmethod
+    def sources(self, scope: Scope) -> Iterable[Source[Any]]:
+        """Those that apply now, always in the same order. It runs at every step."""
+
+    def dormant(self, scope: Scope) -> Iterable[Source[Any]]:
+        """Those that would apply once a file is touched or a skill is loaded. For the user."""
+        return ()
+
+    def findings(self, scope: Scope) -> Iterable[Finding]:
+        """What was left out or looks wrong. For the user."""
+        return ()
+
+    def readable(self, scope: Scope) -> Iterable[Path]:
+        """Folders that the model is told of, and may therefore read. Symlinks are resolved."""
+        return ()
+
+    async def prepare(self, scope: Scope) -> None:  # noqa: B027
+        """Runs before each prompt: the place for slow work, or for starting it."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Ends what `prepare` has started."""
+
+
+class Fixed(Finder):
+    def __init__(self, *sources: Source[Any]) -> None:
+        self._sources = sources
+
+    def sources(self, scope: Scope) -> Iterable[Source[Any]]:
+        return self._sources

@@ -17,11 +17,10 @@ class Told(Follower):
         self.steps = 0
         self.seen: dict[Path, str] = {}
         """Files whose text the model knows, each with a digest of that text."""
-        self._touched: dict[str, Path] = {}
-
-    @property
-    def touched(self) -> tuple[Path, ...]:
-        return tuple(self._touched.values())
+        self.touched: tuple[Path, ...] = ()
+        """The same object until a file is added, so that finders can tell cheaply."""
+        self.skills: tuple[str, ...] = ()
+        self._touched: set[str] = set()
 
     def _take(self, entry: Entry) -> None:
         match entry:
@@ -37,14 +36,20 @@ class Told(Follower):
             case Reply():
                 self.steps += entry.answered
             case ToolResult():
+                self._load(entry.skills)
                 for path in entry.touched:
                     self._touch(path)
                 self.seen |= {Path(path): digest for path, digest in entry.seen.items()}
             case Prompt():
+                self._load(entry.skills)
                 for attachment in entry.attachments:
                     if isinstance(attachment, Attachment) and attachment.path:
                         self._touch(attachment.path)
 
     def _touch(self, path: str) -> None:
         if path not in self._touched:
-            self._touched[path] = Path(path)
+            self._touched.add(path)
+            self.touched += (Path(path),)
+
+    def _load(self, skills: tuple[str, ...]) -> None:
+        self.skills += tuple(name for name in skills if name not in self.skills)

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from msgspec import Raw, Struct, field
 
 from keel.conversation.parts import Attachment, Media, ReplyPart, ToolCall
-from keel.conversation.request import ToolSpec
+from keel.conversation.request import Effort, ToolSpec
 from keel.conversation.usage import Finish
 
 
@@ -24,6 +24,8 @@ class Prompt(Stamped, tag="prompt"):
     agent: str
     model: str
     attachments: tuple[Attachment | Media, ...] = ()
+    skills: tuple[str, ...] = ()
+    """Those that the user named, which are loaded from here on."""
     model_chosen: bool = False
     """The user named the model, so later prompts keep to it whatever the settings say."""
     steering: bool = False
@@ -36,6 +38,7 @@ class Reply(Stamped, tag="reply"):
     model: str
     native_updates: bool = False
     """Whether the updates before it went in the system role, which fixes their form."""
+    effort: Effort | None = None
     parts: list[ReplyPart] = field(default_factory=list)
     finish: Finish | None = None
     """None while it streams, and for ever if the process died."""
@@ -57,7 +60,7 @@ class ToolStart(Stamped, tag="tool-start"):
     call_id: str
 
 
-ToolStatus = Literal["done", "failed", "refused", "cancelled"]
+ToolStatus = Literal["done", "failed", "refused", "held", "cancelled"]
 
 
 class ToolResult(Stamped, tag="tool-result"):
@@ -71,6 +74,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """Files that the call read or changed, whose folders' rules now apply."""
     seen: dict[str, str] = {}
     """Of those, the ones whose text the model now knows, each with a digest of that text."""
+    skills: tuple[str, ...] = ()
+    """Those that the call loaded."""
     diff: str = ""
     """What it changed, for the user."""
 

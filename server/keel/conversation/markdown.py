@@ -1,6 +1,7 @@
 """Puts outside text into Markdown so that it stays text."""
 
 import re
+from collections.abc import Sequence
 
 _BACKTICKS = re.compile(r"`+")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]")
@@ -24,3 +25,13 @@ def code_span(text: str) -> str:
 def plain(text: str) -> str:
     """For use within one line."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -1) -> str:
+    """Padded, since terminals show the source. The columns from index `words` on hold numbers."""
+    cells = [head, *(tuple(map(plain, row)) for row in rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    left, right = widths[:words], widths[words:]
+    cells.insert(1, (*("-" * width for width in left), *("-" * (w - 1) + ":" for w in right)))
+    padded = ([*map(str.ljust, row, left), *map(str.rjust, row[words:], right)] for row in cells)
+    return "\n".join(f"| {' | '.join(row)} |" for row in padded)

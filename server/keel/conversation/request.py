@@ -8,6 +8,7 @@ from msgspec import Struct
 from keel.conversation.parts import Media, ReplyPart, Text
 
 Effort = Literal["none", "low", "medium", "high", "xhigh", "max"]
+Role = Literal["user", "assistant", "system"]
 CacheLifetime = Literal["none", "short", "long"]
 
 

@@ -5,7 +5,14 @@ from collections.abc import Iterable
 import msgspec
 
 from keel.conversation.parts import Media, ReplyPart, ToolCall
-from keel.conversation.request import AssistantMessage, Message, Request, ToolSpec, UserMessage
+from keel.conversation.request import (
+    AssistantMessage,
+    Message,
+    Request,
+    SystemMessage,
+    ToolSpec,
+    UserMessage,
+)
 from keel.conversation.text import estimate_tokens
 
 _IMAGE_TOKENS = 1500
@@ -15,6 +22,23 @@ _PDF_BYTES_PER_TOKEN = 40
 def request_tokens(request: Request) -> int:
     fixed = estimate_tokens(request.system) + tool_tokens(request.tools)
     return fixed + sum(map(message_tokens, request.messages))
+
+
+def usage_by_kind(request: Request, prompt: str) -> dict[str, int]:
+    """How the window is filled. `prompt` is the system text without the baseline."""
+    users = [message for message in request.messages if isinstance(message, UserMessage)]
+    replies = [message for message in request.messages if isinstance(message, AssistantMessage)]
+    updates = [message for message in request.messages if isinstance(message, SystemMessage)]
+    words = sum(part_tokens(message.parts) for message in users)
+    return {
+        "System prompt": estimate_tokens(prompt),
+        "Baseline": estimate_tokens(request.system) - estimate_tokens(prompt),
+        "Tools": tool_tokens(request.tools),
+        "Updates in the system role": sum(map(message_tokens, updates)),
+        "Prompts, attachments and reminders": words,
+        "Replies": sum(map(message_tokens, replies)),
+        "Tool results": sum(map(message_tokens, users)) - words,
+    }
 
 
 def tool_tokens(tools: tuple[ToolSpec, ...]) -> int:

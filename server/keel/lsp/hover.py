@@ -6,7 +6,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from keel.context.report import Item
-from keel.context.sources.rules import RULES_NAME
+from keel.context.rules.places import is_rule_file
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block, plain
 from keel.lsp.pages import TranscriptPage
@@ -51,7 +51,7 @@ async def _in_file(window: Window, file: Path, line: int) -> str | None:
         session = None  # The rules still apply, and a prompt will say what is wrong.
     if not (items := await window.service.instructions(session, file)):
         return None
-    if line == 0 or file.name == RULES_NAME:
+    if line == 0 or is_rule_file(file):
         return _in_full(items, session)
     if mode == "everywhere" or any(item.has_it and _is_for_a_folder(item, home) for item in items):
         return f"Keel: {', '.join(f'{_link(item)} ({plain(item.status)})' for item in items)}"

@@ -62,7 +62,7 @@ class Window:
         project = self.service.project()
         if project.problem:
             self.client.tell(str(project.problem), MessageType.Error)
-        for note in project.notes:
+        for note in (str(each) for each in project.findings if each.level == "warning"):
             if note not in self._notes_told:
                 self._notes_told.add(note)
                 self.client.tell(note, MessageType.Warning)

@@ -1,12 +1,13 @@
 """Decides whether a tool call goes ahead, asks the user, or is refused."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
 from keel.permissions.questions import Ask, Question
+from keel.permissions.rules import Rules
 from keel.permissions.secrets import is_secret
 from keel.wording import Wording
 
@@ -25,10 +26,11 @@ class Guard:
     ask: Ask
     folders: Sequence[Path]
     """The workspace, symlinks resolved."""
-    readable: Sequence[Path]
+    readable: Callable[[], Sequence[Path]]
     """Other folders that may be read, such as that of the managed outputs."""
     plan_file: Path
     read_only: bool
+    rules: Rules = field(default_factory=Rules)
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> None:
@@ -36,7 +38,9 @@ class Guard:
         real = path.resolve()
         if is_secret(path) or is_secret(real):
             await self._approve("Read a file that may hold secrets?", str(real))
-        elif real != self.plan_file and not _is_within(real, [*self.folders, *self.readable]):
+        elif not _is_within(real, [*self.folders, self.plan_file]) and not _is_within(
+            real, self.readable()
+        ):
             await self._approve("Read outside the workspace?", str(real))
 
     def hides(self, path: Path) -> bool:
@@ -60,6 +64,10 @@ class Guard:
         if self.read_only:
             raise RefusedError(_say("read-only-shell"))
         await self._approve(f"Run this command in {folder.resolve()}?", command)
+
+    async def skill(self, name: str) -> None:
+        if self.rules.decide("skill", name, "allow") != "allow":  # A denied one is never offered.
+            await self._approve("Load this skill?", name)
 
     async def _approve(self, title: str, detail: str) -> None:
         async with self._asking:  # Calls run side by side, but people answer one at a time.

@@ -48,7 +48,10 @@ async def read(call: Read, context: ToolContext) -> Output:
     await context.guard.read(path)
     # Taken first, so that text which is typed during the read does not count as seen.
     digest = context.files.digest(path)
-    output = await _read(path, call, context)
+    if not call.limit and call.first == 1 and context.briefing.is_instructions(path):
+        output = Output(_say("in-instructions", path=context.shown(path)), touched=(path,))
+    else:
+        output = await _read(path, call, context)
     return replace(output, seen={path.resolve(): digest}) if digest else output
 
 

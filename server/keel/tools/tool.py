@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
@@ -29,6 +29,22 @@ class Limits:
     bytes: int
 
 
+class Briefing(Protocol):
+    """What a tool may ask about the model's context."""
+
+    @property
+    def seen(self) -> Mapping[Path, str]:
+        """See `ToolResult`."""
+
+    def has_unseen_rules(self, path: Path) -> bool: ...
+
+    def is_instructions(self, path: Path) -> bool:
+        """Whether the file's present text is in view as instructions, or is about to be."""
+
+    def skills(self) -> list[str]:
+        """Those that the model may load."""
+
+
 @dataclass(frozen=True, slots=True)
 class ToolContext:
     home: Path
@@ -39,8 +55,7 @@ class ToolContext:
     limits: Limits
     settings: Settings
     model: Model
-    seen: Mapping[Path, str] = field(default_factory=dict)
-    """See `ToolResult`."""
+    briefing: Briefing
 
     def path(self, written: str) -> Path:
         return absolute(written, self.home)
@@ -58,6 +73,7 @@ class Output:
     output: str | None = None
     touched: tuple[Path, ...] = ()
     seen: Mapping[Path, str] = field(default_factory=dict)
+    skills: tuple[str, ...] = ()
     diff: str = ""
 
 

@@ -25,7 +25,7 @@ async def write(arguments: Arguments, context: ToolContext) -> Output:
     def rewrite(text: str | None) -> str:
         if not text:
             return arguments.content
-        if context.seen.get(path.resolve()) != digest(text):
+        if context.briefing.seen.get(path.resolve()) != digest(text):
             raise ToolError(_say("unread", path=name))
         mark = BOM if text.startswith(BOM) else ""
         return mark + with_line_end(arguments.content.removeprefix(BOM), line_end_at(text, 0))

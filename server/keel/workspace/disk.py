@@ -2,10 +2,14 @@
 
 import os
 import shutil
+import time
 import uuid
 from pathlib import Path
 
-Stamp = tuple[int, int, int, int]
+Stamp = tuple[int, ...]
+
+# File times move in ticks, so a second change this soon after the first may not show.
+_TICK_NS = 20_000_000
 
 
 def stamp(path: Path | str) -> Stamp | None:
@@ -14,6 +18,8 @@ def stamp(path: Path | str) -> Stamp | None:
         status = os.stat(path)  # noqa: PTH116 - called for every rule file at every step
     except (FileNotFoundError, NotADirectoryError):
         return None
+    if abs((now := time.time_ns()) - status.st_ctime_ns) < _TICK_NS:
+        return (now,)
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 

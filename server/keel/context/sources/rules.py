@@ -1,88 +1,125 @@
-"""Instruction files. Each is a source of its own, so that one can fail or change alone."""
+"""Local instruction files: the user's own, the project's, and those of each folder touched."""
 
-from collections.abc import Iterator
+import asyncio
+import os
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 
-from keel.config.text import read_text
-from keel.context.source import Scope, Source, UnavailableError
-from keel.conversation.errors import ToolError
-from keel.permissions.secrets import is_secret
-from keel.wording import Wording
-from keel.workspace.diffs import unified
-from keel.workspace.disk import Stamp, stamp
+from keel.config.findings import Finding
+from keel.context.rules.file import RuleFile
+from keel.context.rules.gathering import Gathering, Known
+from keel.context.rules.places import (
+    FOREIGN_NAMES,
+    Place,
+    folder_place,
+    from_root_down,
+    global_place,
+)
+from keel.context.source import Finder, Scope
 from keel.workspace.folders import folder_of, repository_root, shown
 
-_say = Wording("sources/rules")
-
-RULES_NAME = "AGENTS.md"
-RULES_KEY = "keel/rules/"
-
-
-class RuleFile(Source[str]):
-    value_type = str
-    authority = True
-    required = True
-    path: Path
-
-    def __init__(self, path: Path, home: Path, root: Path) -> None:
-        self.path, self._root = path, root
-        self.label = shown(path, home)
-        self.key = RULES_KEY + self.label
-        self.folder = None if home.is_relative_to(path.parent) else shown(path.parent, home)
-        """Set where the rules are for one folder, and not for the whole session."""
-        self._read: tuple[Stamp | None, str] = None, ""
-
-    def load(self, scope: Scope) -> str | None:
-        if (now := stamp(self.path)) != self._read[0]:
-            self._read = now, self._from_disk() if now else ""
-        try:
-            text = scope.files.unsaved(self.path) if now else None
-        except ToolError:
-            raise UnavailableError("it has changed both in the editor and on disk") from None
-        text = self._read[1] if text is None else text
-        return text.replace("\r\n", "\n").strip() or None
-
-    def baseline(self, value: str) -> str:
-        if self.folder:
-            return _say("for-folder", path=self.label, folder=self.folder, text=value)
-        return _say("for-session", path=self.label, text=value)
-
-    def update(self, old: str, new: str) -> str:
-        diff = _say("diff", path=self.label, diff=unified(f"{old}\n", f"{new}\n"))
-        return min(diff, _say("rewritten", text=self.baseline(new)), key=len)
-
-    def removal(self, value: str) -> str:
-        return _say("removed", path=self.label)
-
-    def _from_disk(self) -> str:
-        real = self.path.resolve()
-        if not real.is_relative_to(self._root) or is_secret(real) or ".git" in real.parts:
-            raise UnavailableError(f"it is a link to {real}, which is not the project's to share")
-        if not real.is_file():
-            raise UnavailableError("it is not a regular file")
-        return read_text(real)
+# A folder's place, with the files that its rules are for; and those from a root down to a folder.
+Link = tuple[Place, str | None]
+Chain = tuple[Link, ...]
 
 
-class Rules:
-    """Finds the instruction files of the sessions in one home folder."""
+class RuleFiles(Finder):
+    def __init__(self, home: Path) -> None:
+        self._home, self._root = home, repository_root(home) or home
+        self._global, self._known = global_place(), Known()
+        self._links: dict[Path, Link] = {}
+        self._chains: dict[tuple[Path, tuple[Path, ...]], Chain] = {}
+        self._last: tuple[object, list[Chain]] = None, []
+        self._listed: dict[str, list[Path]] = {}
+        """The files that each local entry of the `instructions` setting stands for."""
 
-    def __init__(self) -> None:
-        self._files: dict[Path, RuleFile] = {}
-        self._above: dict[tuple[Path, tuple[Path, ...]], list[RuleFile]] = {}
+    def sources(self, scope: Scope) -> Iterable[RuleFile]:
+        return self._gather(scope, explain=False).active.values()
 
-    def __call__(self, scope: Scope) -> Iterator[RuleFile]:
-        for folder in dict.fromkeys([scope.home, *(path.parent for path in scope.touched)]):
-            yield from self.of_folder(folder, scope)
+    def for_file(self, path: Path, scope: Scope) -> list[RuleFile]:
+        """Those that apply to one file, as they would be given if it were touched now."""
+        own = self._gather(replace(scope, touched=(path,)), explain=False).active
+        given = self._gather(replace(scope, touched=(*scope.touched, path)), explain=False).active
+        return [source for real, source in given.items() if real in own]
 
-    def of_folder(self, folder: Path, scope: Scope) -> list[RuleFile]:
+    def dormant(self, scope: Scope) -> Iterable[RuleFile]:
+        return self._gather(scope, explain=True).dormant
+
+    def findings(self, scope: Scope) -> Iterable[Finding]:
+        gathering = self._gather(scope, explain=True)
+        for folder in dict.fromkeys([self._root, self._home]):
+            for path in filter(os.path.exists, (folder / name for name in FOREIGN_NAMES)):
+                gathering.leave_out(path, "it is another agent's. List it under `instructions`")
+        empty = [entry for entry, paths in self._listed.items() if not paths]
+        missing = (
+            Finding(entry, "No file matches this entry of `instructions`.") for entry in empty
+        )
+        return [*gathering.findings, *missing]
+
+    async def prepare(self, scope: Scope) -> None:
+        """A glob may walk a large tree, so it is not expanded at every step."""
+        local = [each for each in scope.settings.instructions if "://" not in each]
+        self._listed = {each: await asyncio.to_thread(self._expand, each) for each in local}
+
+    def _gather(self, scope: Scope, explain: bool) -> Gathering:
+        gathering = Gathering(scope, self._known, explain)
+        gathering.add_place(self._global, gathering.first_of(self._global), None)
+        for path in (path for paths in self._listed.values() for path in paths):
+            if (file := self._known.file(path)).exists():
+                gathering.add(file, self._root if path.is_relative_to(self._root) else None, None)
+        firsts, done = {}, set()
+        for chain in self._chains_in(scope):
+            for place, _ in chain:
+                if place not in firsts:
+                    firsts[place] = gathering.first_of(place)
+            nearest = next((place for place, _ in reversed(chain) if firsts[place]), None)
+            for place, reach in chain:
+                first = firsts[place]
+                if scope.settings.rules.nearest_only and first and place is not nearest:
+                    if first.real not in gathering.active:
+                        gathering.leave_out(first.path, "`rules.nearest_only` is on")
+                    first = None
+                if (place, first) not in done:
+                    done.add((place, first))
+                    gathering.add_place(place, first, reach)
+        return gathering
+
+    def _chains_in(self, scope: Scope) -> list[Chain]:
+        if self._last[0] != (scope.touched, scope.folders):
+            folders = dict.fromkeys([self._home, *(path.parent for path in scope.touched)])
+            chains = [self._chain(folder, scope.folders) for folder in folders]
+            self._last = (scope.touched, scope.folders), chains
+        return self._last[1]
+
+    def _chain(self, folder: Path, open_folders: tuple[Path, ...]) -> Chain:
         """From the repository's root down, so that the nearest comes last and wins."""
-        if (folder, scope.folders) not in self._above:
-            chain: list[RuleFile] = []
-            if top := folder_of(folder, [scope.home, *scope.folders]):
-                root = repository_root(top) or top
-                for above in reversed([folder, *folder.parents]):
-                    if above.is_relative_to(root):
-                        file = RuleFile(above / RULES_NAME, scope.home, root)
-                        chain.append(self._files.setdefault(file.path, file))
-            self._above[folder, scope.folders] = chain
-        return self._above[folder, scope.folders]
+        if (folder, open_folders) not in self._chains:
+            top = folder_of(folder, [self._root, *open_folders])
+            root = top and (
+                self._root if top.is_relative_to(self._root) else repository_root(top) or top
+            )
+            chain = (
+                (self._link(above, root) for above in from_root_down(folder, root)) if root else ()
+            )
+            self._chains[folder, open_folders] = tuple(chain)
+        return self._chains[folder, open_folders]
+
+    def _link(self, folder: Path, root: Path) -> Link:
+        if folder not in self._links:
+            reach = None if self._home.is_relative_to(folder) else f"{shown(folder, self._home)}/**"
+            self._links[folder] = folder_place(folder, root), reach
+        return self._links[folder]
+
+    def _expand(self, entry: str) -> list[Path]:
+        """A relative entry is tried in each folder from the repository's root down."""
+        from wcmatch import glob
+
+        flags = glob.GLOBSTAR | glob.BRACE | glob.DOTGLOB | glob.NODIR | glob.GLOBTILDE
+        skipped = ["**/node_modules/**", "**/.git/**"] if "**" in entry else []
+        found = (
+            Path(os.path.normpath(folder / name))
+            for folder in from_root_down(self._home, self._root)
+            for name in sorted(glob.glob(entry, flags=flags, root_dir=folder, exclude=skipped))
+        )
+        return list(dict.fromkeys(found))

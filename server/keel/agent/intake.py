@@ -1,0 +1,46 @@
+"""Turns what a front end submits into the prompt that is stored."""
+
+from collections.abc import Callable
+
+from keel.agent.agents import BUILD, agent_named
+from keel.agent.mentions import mentioned_in
+from keel.agent.session import Session
+from keel.agent.submission import Focus, Submission, attachments_of
+from keel.agent.tool_context import guard_for
+from keel.agent.trusting import ask_for_trust
+from keel.conversation.entries import Prompt
+from keel.conversation.events import Notice
+from keel.conversation.text import well_formed
+
+
+async def get_ready(session: Session, focus: Focus | None) -> None:
+    """Brings the settings and sources up to date, and says once what in them is not used."""
+    project, file = session.project, focus.path if focus else None
+    findings = await ask_for_trust(session.composer, session.log.branch, file, project.declined)
+    if project.problem:
+        raise project.problem
+    # A shadowed file is how these formats are meant to work, and the context document shows it.
+    new = [each for each in findings if each not in project.noticed and each.state != "shadowed"]
+    project.noticed.update(new)
+    if new:
+        session.emit(Notice(session.id, "\n".join(map(str, new))))
+
+
+async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt | None], Prompt]:
+    """The result takes the prompt before, from which agent and model are kept."""
+    project, text = session.project, well_formed(given.text)
+    editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
+    focused = await attachments_of(given.focus, project.folder, editor) if given.focus else ()
+    named = await mentioned_in(text, project, scope, guard_for(session, BUILD))
+    for message in named.notices:
+        session.emit(Notice(session.id, message))
+
+    def prompt_after(last: Prompt | None) -> Prompt:
+        chosen = given.model or (last.model if last and last.model_chosen else None)
+        model = project.providers.choose(chosen)
+        project.providers.check(model)
+        agent = agent_named(given.agent or (last.agent if last else BUILD.name))
+        attachments = (*focused, *named.attachments)
+        return Prompt(text, agent.name, model, attachments, named.skills, bool(chosen))
+
+    return prompt_after

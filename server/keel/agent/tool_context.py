@@ -1,0 +1,91 @@
+"""Gives tools what they need of a session."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.agent.agents import Agent
+from keel.agent.session import Session
+from keel.agent.step import Step
+from keel.context.epoch import change_of
+from keel.context.registry import Sample, sample_of
+from keel.context.rules.places import is_rule_file
+from keel.context.source import Scope
+from keel.context.told import Told
+from keel.conversation.text import BYTES_PER_TOKEN
+from keel.permissions.guard import Guard
+from keel.tools.tool import Limits, ToolContext
+
+_RESULT_SHARE_OF_WINDOW = 1 / 6
+
+
+def tool_context(session: Session, step: Step) -> ToolContext:
+    project, model = session.project, step.provider.model
+    wanted = project.settings.tool_output
+    share = int(model.window * _RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)
+    return ToolContext(
+        home=project.folder,
+        files=session.workspace.files,
+        guard=guard_for(session, step.agent),
+        outputs=session.outputs,
+        limits=Limits(wanted.max_lines, min(wanted.max_bytes, share)),
+        settings=project.settings,
+        model=model,
+        briefing=SessionBriefing(session, step),
+    )
+
+
+def guard_for(session: Session, agent: Agent) -> Guard:
+    project, workspace = session.project, session.workspace
+
+    def readable() -> list[Path]:
+        scope = session.composer.scope(session.log.branch)
+        return [session.outputs.folder, *project.registry.readable(scope)]
+
+    return Guard(
+        ask=workspace.editor.ask,
+        folders=workspace.reach(project.folder),
+        readable=readable,
+        plan_file=session.composer.plan_file,
+        read_only=agent.read_only,
+        rules=project.permissions,
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class SessionBriefing:
+    """Implements `Briefing`."""
+
+    session: Session
+    step: Step
+
+    @property
+    def seen(self) -> Mapping[Path, str]:
+        return self._told.seen
+
+    def has_unseen_rules(self, path: Path) -> bool:
+        return any(sample.source.key not in self._told.snapshot for sample in self._rules(path))
+
+    def is_instructions(self, path: Path) -> bool:
+        for sample in self._rules(path) if is_rule_file(path) else ():
+            if sample.source.path == path:
+                known = self._told.snapshot.get(sample.source.key)
+                return known is None or change_of(sample, known) is None
+        return False
+
+    def skills(self) -> list[str]:
+        return self.session.project.skills.for_model(self._scope)
+
+    @property
+    def _told(self) -> Told:
+        return self.session.composer.told(self.session.log.branch)
+
+    @property
+    def _scope(self) -> Scope:
+        return self.session.composer.scope(self.session.log.branch, self.step)
+
+    def _rules(self, path: Path) -> list[Sample]:
+        scope = self._scope
+        sources = self.session.project.rules.for_file(path.resolve(), scope)
+        samples = (sample_of(source, scope) for source in sources)
+        return [sample for sample in samples if sample and not sample.problem]

@@ -1,0 +1,1 @@
+"""Finding instruction files: where they are, what they import, and when they apply."""

@@ -1,0 +1,171 @@
+"""One pass over the places: which instruction files apply, and what was left out and why."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from keel.config.findings import Claim, Finding
+from keel.context.rules.file import Parsed, RuleFile, parse_plain, parse_scoped
+from keel.context.rules.imports import Import
+from keel.context.rules.places import Place, is_claudes
+from keel.context.source import Scope, UnavailableError
+from keel.context.watched import WatchedFile
+from keel.conversation.text import estimate_tokens, well_formed
+from keel.permissions.secrets import is_secret
+from keel.workspace.folders import absolute, shown
+
+LARGE_TOKENS = 8000
+DEEPEST_IMPORT = 5
+
+
+@dataclass
+class Known:
+    """What outlives a pass, so that an unchanged file costs one `stat`."""
+
+    files: dict[tuple[Path, bool], WatchedFile[Parsed]] = field(default_factory=dict)
+    sources: dict[tuple[object, ...], tuple[RuleFile, Claim | None]] = field(default_factory=dict)
+    targets: dict[tuple[Path, str], Path] = field(default_factory=dict)
+
+    def file(self, path: Path, parse: Callable[[str], Parsed] = parse_plain) -> WatchedFile[Parsed]:
+        key = path, parse is parse_plain
+        return self.files.get(key) or self.files.setdefault(key, WatchedFile(path, parse))
+
+
+class Gathering:
+    def __init__(self, scope: Scope, known: Known, explain: bool) -> None:
+        """Without `explain`, it looks no further than it must, and `findings` is incomplete."""
+        self._scope, self._known, self._explain = scope, known, explain
+        self.active: dict[Path, RuleFile] = {}
+        """By real path, in the order in which the model is given them."""
+        self.dormant: list[RuleFile] = []
+        self.findings: list[Finding] = []
+
+    def first_of(self, place: Place) -> WatchedFile[Parsed] | None:
+        wants_claude = self._scope.settings.rules.claude
+        chosen = None
+        for file in place.choices:
+            if not file.exists():
+                continue
+            if not wants_claude and is_claudes(file.path):
+                self.leave_out(file.path, "`rules.claude` is off")
+            elif chosen:
+                message = f"Shadowed by {shown(chosen.path, self._scope.home)}: only that is read."
+                is_same = file.real == chosen.real
+                self._note(file.path, message, level="info", state=None if is_same else "shadowed")
+            elif self._explain:
+                chosen = file
+            else:
+                return file
+        return chosen
+
+    def add_place(self, place: Place, first: WatchedFile[Parsed] | None, reach: str | None) -> None:
+        if first:
+            self.add(first, place.root, reach)
+        if not self._scope.settings.rules.claude:
+            return
+        for path in place.rules.files():
+            if (file := self._known.file(path, parse_scoped)).exists():
+                self._add_scoped(file, place, reach)
+        if place.local and place.local.exists():
+            self.add(place.local, place.root, reach)
+
+    def add(
+        self,
+        file: WatchedFile[Parsed],
+        root: Path | None,
+        reach: str | None,
+        importers: tuple[tuple[Path, int], ...] = (),
+    ) -> None:
+        if file.real in self.active or not (source := self._source(file, root, reach, importers)):
+            return
+        self.active[file.real] = source
+        if parsed := self._parsed(file):
+            for found in parsed.imports:
+                self._import(found, file, root, (*importers, (file.path, found.line)))
+
+    def leave_out(self, path: Path, reason: str) -> None:
+        self._note(path, f"Not used: {reason}.", level="info", state="skipped")
+
+    def _add_scoped(self, file: WatchedFile[Parsed], place: Place, reach: str | None) -> None:
+        parsed = self._parsed(file) if self._source(file, place.root, reach) else None
+        if parsed and parsed.globs:
+            folder = place.folder or self._scope.home
+            reach = parsed.globs.shown(folder, self._scope.home)
+            if not parsed.globs.match_any(self._scope.touched, folder):
+                if self._explain and (source := self._source(file, place.root, reach)):
+                    self.dormant.append(source)
+                return
+        self.add(file, place.root, reach)
+
+    def _import(
+        self,
+        found: Import,
+        importer: WatchedFile[Parsed],
+        root: Path | None,
+        importers: tuple[tuple[Path, int], ...],
+    ) -> None:
+        key = importer.real, found.target
+        if key not in self._known.targets:
+            path = absolute(found.target.replace("\0", ""), importer.real.parent)
+            self._known.targets[key] = Path(os.path.normpath(path))
+        file = self._known.file(self._known.targets[key])
+        if not file.exists() or file.is_folder:
+            if found.is_meant and not file.is_folder:
+                self._note(importer.path, f"Broken import: there is no {file.path}.", found.line)
+        elif len(importers) > DEEPEST_IMPORT and file.real not in self.active:
+            message = f"Not imported: imports go only {DEEPEST_IMPORT} deep."
+            self._note(importer.path, message, found.line)
+        else:
+            self.add(file, root, None, importers)
+
+    def _source(
+        self,
+        file: WatchedFile[Parsed],
+        root: Path | None,
+        reach: str | None,
+        importers: tuple[tuple[Path, int], ...] = (),
+    ) -> RuleFile | None:
+        """None while it waits for the user's trust."""
+        origin, line = importers[-1] if importers else (file.path, 0)
+        key = file, file.real, root, reach, origin
+        if key not in self._known.sources:
+            source = RuleFile(file, self._scope.home, reach)
+            source.required = not importers  # `@logo.png` may be no more than a mention.
+            self._known.sources[key] = source, self._claim(file, root, origin)
+        source, claim = self._known.sources[key]
+        if claim and not self._scope.trust.allows(claim):
+            message = f"Waits for your trust: it {claim.what}."
+            self._note(origin, message, line, state=None if importers else "skipped", claim=claim)
+            return None
+        return source
+
+    def _claim(self, file: WatchedFile[Parsed], root: Path | None, origin: Path) -> Claim | None:
+        real = file.real
+        if is_secret(file.path) or is_secret(real) or ".git" in real.parts:
+            why = "which may hold secrets"
+        elif root and not real.is_relative_to(root):
+            why = "from outside the project"
+        else:
+            return None
+        return Claim(shown(origin, self._scope.home), well_formed(f"gives the model {real}, {why}"))
+
+    def _parsed(self, file: WatchedFile[Parsed]) -> Parsed | None:
+        try:
+            parsed = file.read(self._scope.files)
+        except UnavailableError:
+            return None  # Its source says why.
+        if self._explain and parsed.fault:
+            message = f"Bad frontmatter, so this applies to all files: {parsed.fault}"
+            self._note(file.path, message, parsed.fault.line)
+        if self._explain and (tokens := estimate_tokens(parsed.text)) > LARGE_TOKENS:
+            message = f"Very large: about {tokens:,} tokens, sent whole with every request."
+            self._note(file.path, message)
+        return parsed
+
+    def _note(self, path: Path, message: str, line: int = 0, **more: Any) -> None:
+        if self._explain:
+            self.findings.append(
+                Finding(well_formed(str(path)), well_formed(message), line, **more)
+            )

@@ -1,0 +1,44 @@
+"""The `paths` of a path-scoped rule."""
+
+import os
+import re
+from pathlib import Path
+
+from keel.config.frontmatter import FrontmatterError
+from keel.workspace.folders import shown
+
+_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*})")
+
+
+class Globs:
+    def __init__(self, field: object, line: int) -> None:
+        """`field` is a list of globs, or one string of them with commas between."""
+        import bracex
+        from pathspec import GitIgnoreSpec
+
+        field = _COMMA_OUTSIDE_BRACES.split(field) if isinstance(field, str) else field
+        if not isinstance(field, list) or not all(isinstance(each, str) for each in field):
+            raise FrontmatterError("`paths` has to be a list of globs", line)
+        self._written = [re.sub(r"^\./", "/", each.strip()) for each in field]
+        try:
+            globs = [g for each in self._written for g in bracex.expand(each, keep_escapes=True)]
+            self._spec = GitIgnoreSpec.from_lines(globs)
+        except (ValueError, bracex.ExpansionLimitException) as error:
+            raise FrontmatterError(f"`paths` holds a bad glob: {error}", line) from None
+        self._last: tuple[tuple[Path, ...], bool] = (), False
+
+    def shown(self, folder: Path, home: Path) -> str:
+        globs = ", ".join(self._written)
+        return globs if folder == home else f"{globs} in {shown(folder, home)}"
+
+    def match_any(self, paths: tuple[Path, ...], folder: Path) -> bool:
+        """From step to step `paths` only grows, so only what is new is looked at."""
+        known, matched = self._last
+        if paths is not known:
+            if paths[: len(known)] != known:
+                known, matched = (), False
+            prefix, new = f"{folder}{os.sep}", map(str, paths[len(known) :])
+            inside = (name.removeprefix(prefix) for name in new if name.startswith(prefix))
+            matched = matched or any(map(self._spec.match_file, inside))
+            self._last = paths, matched
+        return matched

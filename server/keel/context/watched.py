@@ -1,0 +1,98 @@
+"""Files and folders that are looked at in every step, and read again only when they change."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from keel.config.text import read_text
+from keel.context.source import UnavailableError
+from keel.conversation.errors import ToolError
+from keel.workspace.disk import Stamp, stamp
+from keel.workspace.files import Files
+
+Parsed = TypeVar("Parsed")
+
+LARGEST_FILE = 2**20
+_DEEPEST = 6
+_NEVER_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
+
+
+class WatchedFile(Generic[Parsed]):
+    def __init__(self, path: Path, parse: Callable[[str], Parsed]) -> None:
+        self.path, self._parse = path, parse
+        self.real = path
+        """Where it leads, as of the last `exists`."""
+        self.is_folder = False
+        self._name = str(path)
+        self._stamp: Stamp | None = None
+        self._saved: str | None = None
+        self._parsed: tuple[str, Parsed] | None = None
+
+    def exists(self) -> bool:
+        """Looks at the disk. One that is there but out of reach counts, and `read` fails."""
+        try:
+            now = stamp(self._name)
+        except OSError:
+            self._stamp = self._saved = None
+            return os.path.lexists(self._name)
+        if now != self._stamp:
+            self._stamp, self._saved, self.real = now, None, Path(os.path.realpath(self._name))
+            self.is_folder = self.path.is_dir()
+        return now is not None
+
+    def read(self, files: Files) -> Parsed:
+        """As of the last `exists`. Unsaved text wins. Raises `UnavailableError`."""
+        try:
+            text = files.unsaved(self.real) if files.editor.buffers.get(self.real) else None
+        except ToolError:
+            raise UnavailableError("it has changed both in the editor and on disk") from None
+        if text is None:
+            text = self._saved = self._from_disk() if self._saved is None else self._saved
+        if self._parsed is None or self._parsed[0] != text:
+            self._parsed = text, self._parse(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+        return self._parsed[1]
+
+    def _from_disk(self) -> str:
+        try:
+            if self.path.stat().st_size > LARGEST_FILE:
+                raise UnavailableError(f"it is over {LARGEST_FILE // 2**20} MB")
+            if not self.path.is_file():
+                raise UnavailableError("it is not a regular file")
+            return read_text(self.path)
+        except OSError as error:
+            raise UnavailableError(error.strerror or str(error)) from None
+
+
+class WatchedTree:
+    """The files under a folder whose names are wanted. Links are followed, each folder once."""
+
+    def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
+        self.root, self._wanted = root, wanted
+        self._stamps: list[tuple[str, Stamp | None]] = [(str(root), None)]
+        self._files: tuple[Path, ...] = ()
+
+    def files(self) -> tuple[Path, ...]:
+        """Sorted, so that no order of the file system's shows. The same object until a change."""
+        if any(_stamp_or_none(folder) != known for folder, known in self._stamps):
+            self._stamps, found = [], list[str]()
+            self._walk(str(self.root), 0, found, set())
+            self._files = tuple(map(Path, found))
+        return self._files
+
+    def _walk(self, folder: str, depth: int, found: list[str], entered: set[str]) -> None:
+        self._stamps.append((folder, _stamp_or_none(folder)))
+        if (real := os.path.realpath(folder)) in entered:
+            return
+        entered.add(real)
+        _, folders, names = next(os.walk(folder), (folder, [], []))
+        found += [f"{folder}{os.sep}{name}" for name in sorted(names) if self._wanted(name)]
+        for name in sorted(set(folders) - _NEVER_ENTERED) if depth < _DEEPEST else ():
+            self._walk(f"{folder}{os.sep}{name}", depth + 1, found, entered)
+
+
+def _stamp_or_none(folder: str) -> Stamp | None:
+    try:
+        return stamp(folder)
+    except OSError:
+        return None
