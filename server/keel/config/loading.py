@@ -1,24 +1,27 @@
-"""Reads the settings of one folder: the user's file, then the project's, then the editor's."""
+"""Reads the settings of one folder: the user's files, then the project's, then the editor's."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import json5
 import msgspec
 
+from keel.config.claims import Gate
 from keel.config.findings import Finding
+from keel.config.layer import Json as Json
+from keel.config.layer import Layer, merged, swept
+from keel.config.opencode import translate
+from keel.config.placeholders import fill
 from keel.config.settings import Permission, Settings
-from keel.config.text import read_text
+from keel.config.shape import check_shape
 from keel.config.trust import Trust
-from keel.conversation.errors import KeelError
-from keel.locations import config_folder
+from keel.config.unused import claude_findings, drop_lacking, report_unenforced_permissions
+from keel.conversation.text import well_formed
+from keel.locations import config_folder, opencode_folder
 
-Json = dict[str, Any]
-
-_NAMES = ("keel.json", "keel.jsonc")
-# The others name a provider or a program, which a repository must not choose for the user.
-_PROJECT_KEYS = frozenset({"effort", "tool_output", "hover"})
+_KEEL = ("keel.json", "keel.jsonc")
+_OPENCODE = ("opencode.json", "opencode.jsonc")
+_CLAUDE = (".claude/settings.json", ".claude/settings.local.json")
 
 
 @dataclass(frozen=True)
@@ -35,51 +38,121 @@ class Loaded:
     """The files whose change calls for loading again."""
 
 
-def settings_files(folder: Path) -> list[Path]:
-    """Every file that `load_settings` looks for."""
-    return [place / name for place in (config_folder(), folder) for name in _NAMES]
-
-
 def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
-    watched = tuple(settings_files(folder))
-    try:
-        settings, notes = _load(folder, editor)
-    except KeelError as error:
-        return Loaded(
-            Settings(), findings=(Finding(None, str(error), level="error"),), watched=watched
-        )
-    findings = tuple(Finding(None, note) for note in notes)
-    return Loaded(settings, (settings.permission,), findings=findings, watched=watched)
+    folders = _from_root_down(folder)
+    places = [_user_place(), *(_project_place(each, folders[0]) for each in folders)]
+    layers: list[Layer] = []
+    tightening: list[Permission] = []
+    findings: list[Finding] = []
+    for place in places:
+        for path in filter(os.path.lexists, place.files):
+            if shadowed := place.shadowed(path):
+                findings.append(shadowed)
+            elif all(layer.path != path for layer in layers):  # The user's folder may be open.
+                layers.append(layer := Layer(path, path.parent))
+                layer.read()
+                tightening += filter(None, [_refine(layer, place.root, trust)])
+    layers.append(layer := Layer(None, folder))
+    layer.take(editor)
+    _refine(layer, None, trust)
+
+    claude = dict.fromkeys(each / name for each in (Path.home(), *folders) for name in _CLAUDE)
+    findings += [finding for layer in layers for finding in _findings_of(layer)]
+    findings += [each for path in filter(os.path.exists, claude) for each in claude_findings(path)]
+    watched = [path for place in places for path in place.files]
+    watched += [*claude, *(path for layer in layers for path in layer.watched)]
+    return Loaded(
+        _combined(layers),
+        tuple(layer.data["permission"] for layer in layers if "permission" in layer.data),
+        tuple(tightening),
+        tuple(findings),
+        tuple(dict.fromkeys(watched)),
+    )
 
 
-def _load(folder: Path, editor: Json) -> tuple[Settings, list[str]]:
-    merged: Json = {}
-    notes: list[str] = []
-    layers = [(path, _read(path)) for path in settings_files(folder) if path.exists()]
-    for path, layer in [*layers, (None, editor)]:
-        origin = path or "The editor's Keel settings"
-        try:
-            msgspec.convert(layer, Settings)
-        except msgspec.ValidationError as error:
-            raise KeelError(f"{origin}: {error}. Correct or remove that setting.") from None
-        for key, value in layer.items():
-            if key not in Settings.__struct_fields__:
-                notes += [f"{origin}: `{key}` is not a setting."] * (key != "$schema")
-            elif path and path.parent != config_folder() and key not in _PROJECT_KEYS:
-                notes.append(f"{origin}: `{key}` is only read from your own settings.")
-            else:
-                merged[key] = _merged(merged.get(key), value)
-    return msgspec.convert(merged, Settings), notes
+def check_settings(path: Path, text: str, folder: Path, trust: Trust) -> list[Finding]:
+    """What `load_settings` would find in the file at `path`, were `text` saved there."""
+    place = _user_place()
+    if path.resolve() not in [each.resolve() for each in place.files]:
+        home = path.parent.parent if path.parent.name in (".keel", ".opencode") else path.parent
+        root = _from_root_down(folder)[0]
+        place = _project_place(home, root if home.is_relative_to(root) else home)
+    if shadowed := place.shadowed(path):
+        return [shadowed]
+    layer = Layer(path, path.parent)
+    layer.read(text)
+    _refine(layer, place.root, trust)
+    return _findings_of(layer)
 
 
-def _read(path: Path) -> Any:
-    try:
-        return json5.loads(read_text(path).strip() or "{}")
-    except (OSError, ValueError) as error:
-        raise KeelError(f"{path} cannot be read: {error}") from None
+def is_settings_file(path: Path) -> bool:
+    return path.name in (*_KEEL, *_OPENCODE) or path in _user_place().files
 
 
-def _merged(under: Any, over: Any) -> Any:
-    if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: _merged(under.get(key), value) for key, value in over.items()}
-    return over
+@dataclass(frozen=True)
+class _Place:
+    own: list[Path]
+    opencode: list[Path]
+    """Read where none of Keel's own exists."""
+    root: Path | None
+    """The project that it belongs to. None for the user's."""
+
+    @property
+    def files(self) -> list[Path]:
+        return [*self.own, *self.opencode]
+
+    def shadowed(self, path: Path) -> Finding | None:
+        if path in self.opencode and (own := next(filter(os.path.lexists, self.own), None)):
+            message = well_formed(f"It is not read, because {own} takes its place.")
+            return Finding(well_formed(str(path)), message, level="info", state="shadowed")
+        return None
+
+
+def _user_place() -> _Place:
+    own = [config_folder() / name for name in _KEEL]
+    return _Place(own, [opencode_folder() / name for name in ("config.json", *_OPENCODE)], None)
+
+
+def _project_place(folder: Path, root: Path) -> _Place:
+    own = [each / name for each in (folder, folder / ".keel") for name in _KEEL]
+    opencode = [each / name for each in (folder, folder / ".opencode") for name in _OPENCODE]
+    return _Place(own, opencode, root)
+
+
+def _from_root_down(folder: Path) -> list[Path]:
+    upwards = [folder, *folder.parents]
+    depth = next((n for n, each in enumerate(upwards) if os.path.lexists(each / ".git")), 0)
+    return upwards[depth::-1]
+
+
+def _refine(layer: Layer, root: Path | None, trust: Trust) -> Permission | None:
+    """Leaves in `layer.data` only what is used. Returns the rules that may only tighten."""
+    translate(layer)
+    drop_lacking(layer)
+    check_shape(layer)
+    report_unenforced_permissions(layer)
+    tightening = Gate(layer, root, trust).apply() if root else None
+    fill(layer, layer.data)
+    check_shape(layer)
+    layer.data = swept(layer.data)
+    if paths := layer.data.get("skills", {}).get("paths"):
+        paths[:] = [os.path.realpath(layer.absolute(path)) for path in paths]
+    for reference in layer.data.get("references", {}).values():
+        if reference.get("path"):
+            reference["path"] = os.path.realpath(layer.absolute(reference["path"]))
+    return tightening
+
+
+def _findings_of(layer: Layer) -> list[Finding]:
+    return sorted(dict.fromkeys(layer.findings), key=lambda finding: finding.line)
+
+
+def _combined(layers: list[Layer]) -> Settings:
+    """Objects merge and lists are replaced, but for these two."""
+    data: Json = {}
+    for layer in layers:
+        instructions = [*data.get("instructions", ()), *layer.data.get("instructions", ())]
+        references = data.get("references", {}) | layer.data.get("references", {})
+        data = merged(data, layer.data)
+        data |= {"instructions": list(dict.fromkeys(instructions)), "references": references}
+    return msgspec.convert(data, Settings)

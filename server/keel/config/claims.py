@@ -1,0 +1,171 @@
+"""Leaves out of a project's settings whatever waits for the user's trust."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from keel.config.findings import Claim
+from keel.config.jsonc import Keys
+from keel.config.layer import LEFT_OUT, Layer, children, named, read_small, strings_in, swept
+from keel.config.placeholders import PLACEHOLDER
+from keel.config.settings import Permission
+from keel.config.trust import Trust
+from keel.conversation.text import well_formed
+
+_LEAVES_THE_PROJECT = r"(^|[{,])[~/\\]|\.\.|:"
+_AGENT_FOLDERS = (".keel", ".opencode", ".claude", ".agents", ".github")
+_HIDDEN = "[hidden]"
+
+
+class Gate:
+    def __init__(self, layer: Layer, root: Path, trust: Trust) -> None:
+        self._layer, self._root, self._trust = layer, root, trust
+        # A setting that is not listed needs trust. `*` is any name, or any item of a list.
+        self._harmless: dict[Keys, Callable[[Any], bool]] = {
+            ("effort",): _literal,
+            ("hover",): _literal,
+            ("rules", "claude"): _literal,
+            ("rules", "nearest_only"): _literal,
+            ("tool_output", "max_lines"): _literal,
+            ("tool_output", "max_bytes"): _literal,
+            ("system",): self._own_text,
+            ("agent", "*", "prompt"): self._own_text,
+            ("instructions", "*"): self._own_glob,
+            ("skills", "paths", "*"): self._own_path,
+            ("references", "*"): self._own_reference,
+        }
+
+    def apply(self) -> Permission | None:
+        """Returns its `permission`, taken out of the layer, if that may only tighten."""
+        data = self._layer.data
+        rules = swept(data.pop("permission", LEFT_OUT))
+        self._filter(data, ())
+        if rules is LEFT_OUT:
+            return None
+        loosens = not set(strings_in(rules)) <= {"ask", "deny"}
+        if loosens and self._trusted(rules, ("permission",)):
+            data["permission"] = rules
+            return None
+        tightening: Permission = _without_placeholders(rules)
+        return tightening
+
+    def _filter(self, within: Any, keys: Keys) -> None:
+        for key, value in children(within):
+            here = (*keys, key)
+            patterns = [each for each in self._harmless if _starts_with(each, here)]
+            if any(len(pattern) > len(here) for pattern in patterns):
+                self._filter(value, here)
+            elif not any(self._harmless[pattern](value) for pattern in patterns):
+                within[key] = value if self._trusted(swept(value), here) else LEFT_OUT
+
+    def _trusted(self, value: Any, keys: Keys) -> bool:
+        assert self._layer.path
+        origin = self._layer.path.relative_to(self._root).as_posix()
+        claim = Claim(well_formed(origin), well_formed(self._what(value, keys)))
+        if self._trust.allows(claim):
+            return True
+        self._layer.report(keys, f"This waits for your trust: it {claim.what}", claim=claim)
+        return False
+
+    def _what(self, value: Any, keys: Keys) -> str:
+        masked = _masked(value, keys)
+        if isinstance(keys[-1], int):
+            what = f"adds {_quoted(masked)} to {named(keys[:-1])}"
+        else:
+            what = f"sets {named(keys)} to {_quoted(masked)}"
+        if keys[0] == "provider":
+            what += "; an address there receives your code and your key for that provider"
+        unseen = [] if masked == value else [_quoted(value)]
+        for kind, name in _placeholders(value):
+            if kind == "env":
+                what += f"; reads the variable {_quoted(name)}"
+                continue
+            what += f"; reads {_quoted(str(path := self._real(name)))}"
+            if path.is_relative_to(self._root):  # The project can change it as it can the setting.
+                with suppress(OSError):
+                    unseen.append(read_small(path))
+        for name in _paths_in(value, keys):
+            if (path := self._real(name)) != self._layer.absolute(name):
+                what += f"; leads to {_quoted(str(path))}"
+        if unseen:
+            what += f" (fingerprint {hashlib.sha256(ascii(unseen).encode()).hexdigest()[:24]})"
+        return what
+
+    def _real(self, name: str) -> Path:
+        path = self._layer.absolute(name)
+        self._layer.watched.append(path)  # A link can be pointed elsewhere.
+        return Path(os.path.realpath(path))
+
+    def _own_text(self, value: Any) -> bool:
+        return all(kind == "file" and self._own_prose(name) for kind, name in _placeholders(value))
+
+    def _own_prose(self, name: str) -> bool:
+        """Secret files have other endings, or are hidden."""
+        path = self._real(name)
+        if not path.is_relative_to(self._root) or path.suffix not in (".md", ".txt"):
+            return False
+        parts = path.relative_to(self._root).parts
+        return all(part in _AGENT_FOLDERS or not part.startswith(".") for part in parts)
+
+    def _own_path(self, name: str) -> bool:
+        return _literal(name) and self._real(name).is_relative_to(self._root)
+
+    def _own_glob(self, entry: str) -> bool:
+        """Each file that it finds is checked for links and secrets when it is read."""
+        return not re.search(_LEAVES_THE_PROJECT, entry)
+
+    def _own_reference(self, reference: Any) -> bool:
+        fields = swept(reference)
+        local = fields.keys() <= {"path", "description", "hidden"} and fields.get("path")
+        return bool(local) and _literal(fields) and self._own_path(fields["path"])
+
+
+def _starts_with(pattern: Keys, keys: Keys) -> bool:
+    return all(wanted in ("*", key) for wanted, key in zip(pattern, keys, strict=False))
+
+
+def _placeholders(value: Any) -> list[tuple[str, str]]:
+    return [found for text in strings_in(value) for found in PLACEHOLDER.findall(text)]
+
+
+def _literal(value: Any) -> bool:
+    return not _placeholders(value)
+
+
+def _without_placeholders(rules: Any) -> Any:
+    """Until an action can be read, it is taken to be the strictest."""
+    if isinstance(rules, dict):
+        return {name: _without_placeholders(value) for name, value in rules.items()}
+    return rules if _literal(rules) else "deny"
+
+
+def _paths_in(value: Any, keys: Keys) -> list[str]:
+    if keys[0] == "references" and value.get("path"):
+        return [value["path"]]
+    return [value] if keys[:2] == ("skills", "paths") else []
+
+
+def _masked(value: Any, keys: Keys) -> Any:
+    """Without keys, header values, and the passwords and queries of URLs."""
+    if isinstance(value, dict):
+        return {key: _masked(child, (*keys, key)) for key, child in value.items()}
+    if isinstance(value, list):
+        return [_masked(child, keys) for child in value]
+    if not isinstance(value, str) or keys[0] == "permission" or PLACEHOLDER.fullmatch(value):
+        return value
+    if keys[-2:-1] == ("headers",) or re.search("(?i)key|token|secret|password", str(keys[-1])):
+        return _HIDDEN
+    if re.fullmatch(r"[\w+]+://\S+", value):
+        return re.sub(r"(?<=://)[^/?#\\]+(?=@)|(?<=\?).+", _HIDDEN, value)
+    return value
+
+
+def _quoted(value: Any) -> str:
+    """Nothing in it can start a line of its own, or be invisible."""
+    text = json.dumps(value, ensure_ascii=False)
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

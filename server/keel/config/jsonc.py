@@ -1,0 +1,91 @@
+"""JSON with comments and trailing commas, read together with the line of each key."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+Keys = tuple[str | int, ...]
+"""The way from the top of a document to one value."""
+
+_DEEPEST = 50
+_STRING = r'"(?:[^"\\\n]|\\.)*+"?'
+_COMMENT = rf"({_STRING})|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
+_TRAILING_COMMA = rf"({_STRING})|,(?=\s*+[}}\]])"
+_TOKEN = rf"{_STRING}|[\[\]{{}},\n]|[^\s\[\]{{}},:]+"
+_FIXES = {
+    "Expecting ','": "a comma or a closing bracket is missing before this point",
+    "Expecting ':'": "a colon is missing after the key",
+    "Expecting property": 'write a key in straight double quotes, as in "model", or close the {',
+    "Expecting value": "a value is missing; text goes in straight double quotes",
+    "Invalid \\": r"write each backslash twice, as in C:\\Users",
+    "Invalid control": r"close the quote; inside text, write a line break as \n and a tab as \t",
+    "Unterminated": "close the quote",
+    "Extra data": "put all settings inside one pair of braces",
+}
+
+
+class MalformedError(ValueError):
+    def __init__(self, message: str, line: int) -> None:
+        super().__init__(message)
+        self.line = line
+
+
+@dataclass
+class Document:
+    value: Any
+    lines: dict[Keys, int] = field(default_factory=dict)
+    """From 0."""
+    repeated: list[tuple[Keys, int]] = field(default_factory=list)
+    """Each key that a later one of the same name replaces, with its line."""
+
+
+def parse(text: str) -> Document:
+    """Raises `MalformedError`, which never quotes the text, since that may hold a key."""
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
+    try:
+        document = Document(json.loads(text) if text.strip() else {})
+    except json.JSONDecodeError as error:
+        fix = next((fix for start, fix in _FIXES.items() if error.msg.startswith(start)), error.msg)
+        raise MalformedError(f"at column {error.colno}, {fix}", error.lineno - 1) from None
+    except (RecursionError, ValueError):
+        raise MalformedError("it is nested too deeply, or a number is too long", 0) from None
+    _locate(text, document)
+    return document
+
+
+def _blanked(match: re.Match[str]) -> str:
+    """Strings are matched only to be stepped over. Spaces keep every position as it was."""
+    if match[0].startswith("/*") and not match[0].endswith("*/"):
+        raise MalformedError(
+            "close the comment with */", match.string.count("\n", 0, match.start())
+        )
+    return match[1] or re.sub(r"[^\n]", " ", match[0])
+
+
+def _locate(text: str, document: Document) -> None:
+    """`text` is valid JSON. In an object, None stands for a key that is yet to come."""
+    keys: list[Any] = []
+    line = 0
+    for token in re.findall(_TOKEN, text):
+        if token == "\n":
+            line += 1
+        elif token == ",":
+            keys[-1] = keys[-1] + 1 if isinstance(keys[-1], int) else None
+        elif token in ("}", "]"):
+            keys.pop()
+        elif token.startswith('"') and re.search("[\ud800-\udfff]", json.loads(token)):
+            raise MalformedError(r"a \u escape is only half of a character; complete it", line)
+        elif keys and keys[-1] is None:
+            keys[-1] = json.loads(token)
+            if (here := tuple(keys)) in document.lines:
+                document.repeated.append((here, document.lines[here]))
+                document.lines = {k: n for k, n in document.lines.items() if k[: len(here)] != here}
+            document.lines[here] = line
+        else:
+            document.lines.setdefault(tuple(keys), line)
+            if token in ("{", "["):
+                keys.append(None if token == "{" else 0)
+            if len(keys) > _DEEPEST:
+                raise MalformedError(f"it is nested more than {_DEEPEST} levels deep", line)

@@ -1,0 +1,47 @@
+"""`{env:NAME}` and `{file:path}`. They are filled in after parsing, so they cannot add a key."""
+
+import os
+import re
+from typing import Any
+
+from keel.config.jsonc import Keys
+from keel.config.layer import LEFT_OUT, Layer, children, is_vital, named, read_small
+
+PLACEHOLDER = re.compile(r"\{(env|file):([^{}\x00]+)\}")
+
+
+def fill(layer: Layer, value: Any, keys: Keys = ()) -> Any:
+    if isinstance(value, str):
+        return _filled(layer, value, keys)
+    for key, child in children(value):
+        value[key] = fill(layer, child, (*keys, key))
+    return value
+
+
+def _filled(layer: Layer, text: str, keys: Keys) -> Any:
+    values = {match[0]: _value_of(layer, match, keys) for match in PLACEHOLDER.finditer(text)}
+    missing = [placeholder for placeholder, value in values.items() if value is None]
+    if not missing:
+        return PLACEHOLDER.sub(lambda match: values[match[0]] or "", text)
+    # With no address, the provider's public host would be called. This one is refused on use.
+    return missing[0] if keys[-1] == "baseURL" else LEFT_OUT
+
+
+def _value_of(layer: Layer, match: re.Match[str], keys: Keys) -> str | None:
+    kind, name = match.groups()
+    if kind == "env":
+        if name not in os.environ:
+            layer.report(
+                keys,
+                f"{named(keys)} needs the variable {name}, which is not set. "
+                "Set it in the environment that starts Keel or your editor.",
+                "error" if is_vital(keys) and keys[0] != "provider" else "warning",
+            )
+        return os.environ.get(name)
+    path = layer.absolute(name)
+    layer.watched.append(path)
+    try:
+        return read_small(path).strip()
+    except OSError as error:
+        layer.reject(keys, f"needs {path}, which cannot be read: {error.strerror or error}")
+        return None

@@ -1,0 +1,130 @@
+"""Holds a layer against `Settings`: unknown keys and wrong types are reported and left out."""
+
+import difflib
+import json
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+from msgspec import inspect
+
+from keel.config.jsonc import Keys
+from keel.config.layer import LEFT_OUT, Layer, children, named
+from keel.config.placeholders import PLACEHOLDER
+from keel.config.settings import Settings
+
+_KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
+    inspect.StrType: ("text", (str,)),
+    inspect.BoolType: ("true or false", (bool,)),
+    inspect.IntType: ("a whole number", (int,)),
+    inspect.FloatType: ("a number", (int, float)),
+    inspect.NoneType: ("null", (type(None),)),
+    inspect.VarTupleType: ("a list", (list,)),
+    inspect.DictType: ("an object", (dict,)),
+    inspect.StructType: ("an object", (dict,)),
+}
+
+
+def check_shape(layer: Layer) -> None:
+    _checked(layer, layer.data, _settings_type(), ())
+
+
+def every_setting(
+    kind: inspect.Type | None = None, keys: tuple[str, ...] = ()
+) -> Iterator[tuple[tuple[str, ...], inspect.Field]]:
+    """Each key at any depth, parents first. `<name>` stands for one that the user chooses."""
+    for form in forms_of(kind or _settings_type()):
+        if isinstance(form, inspect.DictType):
+            yield from every_setting(form.value_type, (*keys, "<name>"))
+        elif isinstance(form, inspect.StructType):
+            for field in form.fields:
+                yield (*keys, field.encode_name), field
+                yield from every_setting(field.type, (*keys, field.encode_name))
+
+
+def forms_of(kind: inspect.Type) -> list[inspect.Type]:
+    if isinstance(kind, inspect.Metadata):
+        return forms_of(kind.type)
+    if isinstance(kind, inspect.UnionType):
+        return [form for each in kind.types for form in forms_of(each)]
+    return [kind]
+
+
+def in_words(kind: inspect.Type) -> str:
+    forms = [form for form in forms_of(kind) if not isinstance(form, inspect.NoneType)]
+    return " or ".join(map(_form_in_words, forms))
+
+
+@cache
+def _settings_type() -> inspect.Type:
+    return inspect.type_info(Settings)
+
+
+def _checked(layer: Layer, value: Any, kind: inspect.Type, keys: Keys) -> Any:
+    forms = forms_of(kind)
+    if value == [] and layer.path is None and not any(_fits(value, form) for form in forms):
+        value = {}  # Lua writes an empty table as a list.
+    form = next((form for form in forms if _fits(value, form)), None)
+    if form is None:
+        layer.reject(keys, f"must be {in_words(kind)}")
+        return LEFT_OUT
+    if isinstance(form, inspect.StructType):
+        return _checked_struct(layer, value, form, keys)
+    if isinstance(form, inspect.DictType | inspect.VarTupleType):
+        inner = form.value_type if isinstance(form, inspect.DictType) else form.item_type
+        for key, child in children(value):
+            value[key] = _checked(layer, child, inner, (*keys, key))
+    return value
+
+
+def _checked_struct(layer: Layer, value: Any, form: inspect.StructType, keys: Keys) -> Any:
+    fields = {field.encode_name: field for field in form.fields}
+    for key, child in children(value):
+        if key in fields:
+            value[key] = _checked(layer, child, fields[key].type, (*keys, key))
+        else:
+            value[key] = LEFT_OUT
+            hint = _hint(key, list(fields), keys)
+            layer.report((*keys, key), f"{named((*keys, key))} is not a setting. {hint}")
+    required = [name for name, field in fields.items() if field.required]
+    if missing := [name for name in required if name not in value]:
+        layer.reject(keys, f"needs {' and '.join(f'`{name}`' for name in missing)}")
+    return LEFT_OUT if any(value.get(name, LEFT_OUT) is LEFT_OUT for name in required) else value
+
+
+def _fits(value: Any, form: inspect.Type) -> bool:
+    if isinstance(form, inspect.AnyType):
+        return True
+    if isinstance(form, inspect.LiteralType):
+        # A placeholder is checked again once it is filled in.
+        return value in form.values or (isinstance(value, str) and bool(PLACEHOLDER.search(value)))
+    if type(value) not in _KINDS[type(form)][1] or (isinstance(value, str) and "\0" in value):
+        return False
+    return not isinstance(form, inspect.IntType) or form.gt is None or value > form.gt
+
+
+def _form_in_words(form: inspect.Type) -> str:
+    if isinstance(form, inspect.LiteralType):
+        return "one of " + ", ".join(json.dumps(value) for value in form.values)
+    above = f" above {form.gt}" if isinstance(form, inspect.IntType) and form.gt is not None else ""
+    return _KINDS[type(form)][0] + above
+
+
+def _hint(key: str, siblings: list[str], keys: Keys) -> str:
+    spellings = {_plain(name): name for name in siblings}
+    if _plain(key) in spellings:
+        return f"Did you mean `{spellings[_plain(key)]}`?"
+    homes = [
+        home for home, _ in every_setting() if _plain(key) in map(_plain, (home[-1], "".join(home)))
+    ]
+    if homes:
+        home = max(homes, key=lambda home: sum(a == b for a, b in zip(home, keys, strict=False)))
+        place = f"inside {named(home[:-1])}" if home[:-1] else "at the top level"
+        return f"`{home[-1]}` belongs {place}."
+    for near in difflib.get_close_matches(_plain(key), spellings, n=1, cutoff=0.7):
+        return f"Did you mean `{spellings[near]}`?"
+    return f"The keys here are {', '.join(siblings)}."
+
+
+def _plain(key: str) -> str:
+    return "".join(filter(str.isalnum, key.lower()))

@@ -1,0 +1,64 @@
+"""What other agents' settings ask for and Keel does not do."""
+
+from pathlib import Path
+from typing import Any
+
+from keel.config.findings import Finding
+from keel.config.jsonc import Keys
+from keel.config.layer import LEFT_OUT, Layer, children, named
+from keel.config.opencode import objects_in
+
+_LACKING = {
+    (): "plugin plugins lsp formatter mcp command commands compaction small_model default_agent "
+    "subagent_depth snapshot snapshots attachment media enabled_providers disabled_providers "
+    "experimental theme keybinds tui share autoshare autoupdate username watcher server",
+    ("provider", "*"): "name whitelist blacklist body",
+    ("provider", "*", "options"): "timeout headerTimeout setCacheKey",
+    ("provider", "*", "models", "*"): "id modelID name tool_call reasoning temperature "
+    "interleaved modalities capabilities headers variants",
+    ("provider", "*", "models", "*", "limit"): "input",
+    ("agent", "*"): "description mode model variant temperature top_p steps maxSteps permission "
+    "permissions tools hidden disable disabled color options",
+}
+_AGENTS = ("build", "plan")
+
+
+def drop_lacking(layer: Layer) -> None:
+    for name, _ in objects_in(layer.data.get("agent")):
+        if name not in _AGENTS:
+            layer.data["agent"][name] = LEFT_OUT
+            reason = f"Keel's agents are {' and '.join(_AGENTS)}"
+            layer.report(("agent", name), f"{named(('agent', name))} is not used: {reason}.")
+    for pattern, names in _LACKING.items():
+        for keys, within in _at(layer.data, pattern):
+            for key in [key for key in within if key in names.split()]:
+                within[key] = LEFT_OUT
+                here = (*keys, key)
+                layer.report(here, f"{named(here)} is not used: Keel has no such feature.")
+
+
+def report_unenforced_permissions(layer: Layer) -> None:
+    permission = layer.data.get("permission")
+    places: list[Keys] = [("permission", name) for name, _ in children(permission)]
+    for keys in [("permission",)] if isinstance(permission, str) else places:
+        if keys[-1] != "skill":
+            layer.report(keys, f"{named(keys)} is not enforced: Keel applies rules to skills only.")
+
+
+def claude_findings(path: Path) -> list[Finding]:
+    """For one of Claude Code's settings files. Whether it is well formed is not Keel's concern."""
+    layer = Layer(path, path.parent)
+    layer.read()
+    layer.findings.clear()
+    if layer.data.get("hooks"):
+        layer.report(("hooks",), "`hooks` is not used: Keel does not run Claude Code's hooks.")
+    if layer.data.get("permissions"):
+        layer.report(("permissions",), "`permissions` is not used: Keel has its own `permission`.")
+    return layer.findings
+
+
+def _at(value: Any, pattern: tuple[str, ...], keys: Keys = ()) -> list[tuple[Keys, Any]]:
+    if not pattern:
+        return [(keys, value)]
+    inner = [(key, child) for key, child in objects_in(value) if pattern[0] in ("*", key)]
+    return [found for key, child in inner for found in _at(child, pattern[1:], (*keys, key))]
