@@ -16,12 +16,14 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
+from keel.providers.model import Model
 from keel.tools.lines import Lines, clipped, on_one_line
 from keel.tools.media import load_media, media_type
 from keel.tools.paths import located, missing
 from keel.tools.tool import Limits, Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.encoding import BOM, encoding_of
+from keel.workspace.files import Files
 
 _say = Wording("tools/read")
 
@@ -51,37 +53,46 @@ async def read(call: Read, context: ToolContext) -> Output:
     if not call.limit and call.first == 1 and context.briefing.is_instructions(path):
         output = Output(_say("in-instructions", path=context.shown(path)), touched=(path,))
     else:
-        output = await _read(path, call, context)
+        name = context.shown(path)
+        try:
+            output = await page_of(path, name, call, context.files, context.limits, context.model)
+        except (FileNotFoundError, NotADirectoryError):
+            raise await missing(path, context) from None
     return replace(output, seen={path.resolve(): digest}) if digest else output
 
 
-async def _read(path: Path, call: Read, context: ToolContext) -> Output:
-    if (text := context.files.unsaved(path)) is not None:
-        page = partial(_page_of_text, _slices(text), call, context.limits)
+async def page_of(
+    path: Path, name: str, call: Read, files: Files, limits: Limits, model: Model
+) -> Output:
+    """The caller has asked the guard. `name` is how the path is shown."""
+    if (text := files.unsaved(path)) is not None:
+        page = partial(_page_of_text, _slices(text), call, limits)
         return Output(await _run(page, len(text)), touched=(path,))
-    try:
-        status = path.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        raise await missing(path, context) from None
+    status = path.stat()
     if stat.S_ISDIR(status.st_mode):
         real = path.resolve()
-        unsaved = [file.name for file, _ in context.files.all_unsaved() if file.parent == real]
-        return Output(await asyncio.to_thread(_page_of_folder, path, unsaved, call, context.limits))
-    name = context.shown(path)
+        unsaved = [file.name for file, _ in files.all_unsaved() if file.parent == real]
+        return Output(await asyncio.to_thread(_page_of_folder, path, unsaved, call, limits))
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(_say("special", path=name))
     with path.open("rb", buffering=0) as file:
         start = file.read(_CHUNK)
         if mime := media_type(start):
-            media = await asyncio.to_thread(load_media, path, name, mime, context.model)
+            media = await asyncio.to_thread(load_media, path, name, mime, model)
             return Output(_say("attached", path=name), media=(media,), touched=(path,))
         rest = iter(partial(file.read, _CHUNK), b"")
         chunks = codecs.iterdecode(chain([start], rest), encoding_of(start), "replace")
         if _is_binary(sample := next(chunks, "")):
             raise ToolError(_say("binary", path=name, size=status.st_size))
         # On a cancel the file is closed, which also stops the thread.
-        page = partial(_page_of_text, chain([sample], chunks), call, context.limits)
+        page = partial(_page_of_text, chain([sample], chunks), call, limits)
         return Output(await _run(page, status.st_size), touched=(path,))
+
+
+def continues_at(page: str, call: Read) -> int | None:
+    """The offset of the next page, if there is one."""
+    offset = call.first + page.count("\n")
+    return offset if page.endswith(f"\n{_say('more', offset=offset)}") else None
 
 
 READ = Tool("read", Read, read, read_only=True)

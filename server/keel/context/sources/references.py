@@ -1,11 +1,167 @@
-"""References."""
+"""References: folders and git repositories that the settings name for the model to read."""
 
+import asyncio
+import os
+import re
 from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
+from keel.config.findings import Finding
+from keel.config.settings import Reference
 from keel.context.source import Finder, Scope, Source
+from keel.conversation.errors import KeelError
+from keel.conversation.text import well_formed
+from keel.wording import Wording
+from keel.workspace.clones import Clone
+from keel.workspace.folders import absolute
+from keel.workspace.git import is_bare_repository
+from keel.workspace.remotes import Remote, remote_of
+
+_say = Wording("sources/references")
+
+_NAME = re.compile(r"[^/\s`,]+")
+
+
+class Listed(Struct, frozen=True):
+    name: str
+    path: str
+    description: str
+
+
+@dataclass(frozen=True, slots=True)
+class _Place:
+    """Where a reference's files are, or will be."""
+
+    name: str
+    folder: Path
+    clone: Clone | None = None
+    problem: str | None = None
+    """What is wrong with its settings."""
+
+    @property
+    def is_ready(self) -> bool:
+        return not self.problem and os.path.isdir(self.folder)  # noqa: PTH112 - never raises
 
 
 class References(Finder):
+    def __init__(self) -> None:
+        self._list = ReferenceList(self)
+        self._settings: dict[str, Reference] = {}
+        self._places: list[_Place] = []
+        self._clones: dict[Remote, Clone] = {}
+
+    def folders(self, scope: Scope) -> dict[str, Path]:
+        """Those that can be read now, sorted by name."""
+        return {place.name: place.folder for place in self._located(scope) if place.is_ready}
+
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
-        return ()
+        return (self._list,) if scope.settings.references else ()
+
+    def findings(self, scope: Scope) -> Iterable[Finding]:
+        return filter(None, map(_finding, self._located(scope)))
+
+    def readable(self, scope: Scope) -> Iterable[Path]:
+        return self.folders(scope).values()
+
+    async def prepare(self, scope: Scope) -> None:
+        self._settings = {}  # A link may lead elsewhere by now, or a repository have appeared.
+        wanted = [place.clone for place in self._located(scope) if place.clone]
+        for remote, clone in list(self._clones.items()):
+            if clone not in wanted:
+                del self._clones[remote]
+                await clone.close()
+        await asyncio.gather(*(clone.prepare() for clone in wanted))
+
+    async def close(self) -> None:
+        await asyncio.gather(*(clone.close() for clone in self._clones.values()))
+
+    def _located(self, scope: Scope) -> list[_Place]:
+        if (settings := scope.settings.references) is not self._settings:
+            self._places = [self._place(n, settings[n], scope.home) for n in sorted(settings)]
+            self._settings = settings
+        return self._places
+
+    def _place(self, name: str, reference: Reference, home: Path) -> _Place:
+        try:
+            if not (_NAME.fullmatch(name) and name.isprintable()):
+                raise KeelError("its name cannot hold a slash, space, comma or backtick")
+            origin = _origin(reference, home)
+        except (KeelError, OSError, ValueError) as error:
+            return _Place(name, home, problem=str(error))
+        if isinstance(origin, Path):
+            return _Place(name, origin)
+        clone = self._clones.setdefault(origin, Clone(origin))
+        return _Place(name, clone.folder, clone)
+
+
+class ReferenceList(Source[tuple[Listed, ...]]):
+    key = "keel/references"
+    label = "References"
+    value_type = tuple[Listed, ...]
+
+    def __init__(self, references: References) -> None:
+        self._references = references
+
+    def load(self, scope: Scope) -> tuple[Listed, ...] | None:
+        settings = scope.settings.references
+        listed = (
+            Listed(name, _one_line(str(folder)), _one_line(settings[name].description))
+            for name, folder in self._references.folders(scope).items()
+        )
+        return tuple(listed) or None
+
+    def baseline(self, value: tuple[Listed, ...]) -> str:
+        return _say("list", references="\n".join(map(_row, value)))
+
+    def update(self, old: tuple[Listed, ...], new: tuple[Listed, ...]) -> str:
+        names = {each.name for each in new}
+        rows = [_row(each) for each in new if each not in old]
+        rows += [_say("gone", name=each.name) for each in old if each.name not in names]
+        return _say("changed", references="\n".join(rows))
+
+    def removal(self, value: tuple[Listed, ...]) -> str:
+        return _say("none")
+
+
+def _origin(reference: Reference, home: Path) -> Path | Remote:
+    if reference.repository and not reference.path:
+        return remote_of(reference.repository, reference.branch, home)
+    if reference.repository or not reference.path:
+        raise KeelError('it needs either "path" or "repository"')
+    folder = Path(os.path.realpath(absolute(reference.path, home)))
+    if is_bare_repository(folder):
+        return remote_of(str(folder), reference.branch, home)
+    if reference.branch:
+        raise KeelError('a "branch" goes with "repository", not with "path"')
+    return folder
+
+
+def _finding(place: _Place) -> Finding | None:
+    path, subject = well_formed(str(place.folder)), f"The reference {place.name!r}"
+    failure = place.clone.problem if place.clone else None
+    if place.is_ready:
+        stale = f"{subject} could not be refreshed, so its last copy is used: {failure}."
+        return Finding(path, stale) if failure else None
+    if failure:
+        status = f"could not be cloned: {failure}. Check that `git clone` works without asking"
+    elif place.clone:
+        message = f"{subject} is being cloned. The model is told of it once that is done."
+        return Finding(path, message, level="info", state="skipped")
+    else:
+        status = f"is invalid: {place.problem or 'there is no folder at its path'}"
+        status += '. Correct it under "references" in the settings'
+    return Finding(path, f"{subject} {status}.", state="skipped")
+
+
+def _row(listed: Listed) -> str:
+    if listed.description:
+        return _say("described", name=listed.name, path=listed.path, text=listed.description)
+    return _say("bare", name=listed.name, path=listed.path)
+
+
+def _one_line(text: str) -> str:
+    return " ".join(well_formed(text).strip().splitlines())

@@ -1,0 +1,75 @@
+"""Finds the `@names` in a prompt. Whether they name anything is decided elsewhere."""
+
+import re
+from dataclasses import dataclass
+
+_FENCE = re.compile(r"[\s>]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
+_CODE_SPAN = re.compile(r"(?<!`)(`++)(?:[^\n]|\n(?![ \t]*\n))*?(?<!`)\1(?!`)")
+_DECORATOR = re.compile(r"\s*@[\w.]+(\(.*\))?\s*")
+_DEFINITION = re.compile(r"\s*(async def|def|class) \w+\s*[(:\[{]")
+# The escapes are the full-width punctuation of Chinese and Japanese, which no space follows.
+_MENTION = re.compile(
+    r"(?<![\w@/\\.+=`-])@(?![\w.]+\()"
+    r'(?:"(?P<quoted>[^"\n]+)"(?P<lines>#[L\d-]+)?'
+    r'|(?P<bare>[^\s`",;\u3001\u3002\uff01\uff09\uff0c\uff1a\uff1b\uff1f]{1,4096}))'
+)
+_LINES = re.compile(r"#L?([0-9]{1,9})(?:-L?([0-9]{1,9}))?$")
+_POSSESSIVE = re.compile(r"['\u2019]s$")
+_EXTENSION = re.compile(r"\.[A-Za-z]\w{0,3}$")
+_PUNCTUATION = ".:!?'*>\u2019\u201d\u2026"
+_OPENERS = {")": "(", "]": "[", "}": "{"}
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    name: str
+    lines: tuple[int, int] | None = None
+    """The first and the last, from 1."""
+
+    @property
+    def looks_like_path(self) -> bool:
+        return bool(self.lines or "/" in self.name or _EXTENSION.search(self.name))
+
+
+def mentions_in(text: str) -> list[Mention]:
+    """In order, each once."""
+    found = []
+    for match in _MENTION.finditer(_CODE_SPAN.sub("`", _prose(text))):
+        if match["quoted"]:
+            found.append(Mention(match["quoted"], _lines(match["lines"] or "")))
+        elif name := _LINES.sub("", written := _unpunctuated(match["bare"])):
+            found.append(Mention(name, _lines(written)))
+    return list(dict.fromkeys(found))
+
+
+def _prose(text: str) -> str:
+    """With the lines of fenced code, and of decorators above a definition, left blank."""
+    lines: list[str] = []
+    fence = ""
+    for line in text.splitlines():
+        marks = _FENCE.match(line)
+        lines.append("" if fence or marks else line)
+        if marks and not fence:
+            fence = marks[1]
+        elif marks and marks[1].startswith(fence) and not marks[2].strip():
+            fence = ""
+        elif not fence and _DEFINITION.match(line):
+            above = len(lines) - 2
+            while above >= 0 and _DECORATOR.fullmatch(lines[above]):
+                lines[above], above = "", above - 1
+    return "\n".join(lines)
+
+
+def _unpunctuated(word: str) -> str:
+    """A bracket stays if the word opened it, as in `app/[id]`."""
+    word = word.rstrip(_PUNCTUATION)
+    while (last := word[-1:]) in _OPENERS and word.count(last) > word.count(_OPENERS[last]):
+        word = word[:-1].rstrip(_PUNCTUATION)
+    return _POSSESSIVE.sub("", word)
+
+
+def _lines(written: str) -> tuple[int, int] | None:
+    if not (found := _LINES.search(written)):
+        return None
+    first, last = sorted(max(int(number or found[1]), 1) for number in found.groups())
+    return first, last

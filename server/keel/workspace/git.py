@@ -1,0 +1,87 @@
+"""What Keel needs of git: where HEAD is, and a way to run it unattended."""
+
+import asyncio
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+_HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
+_REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
+_LONGEST_LINE = 4096
+
+_UNATTENDED = {
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GCM_INTERACTIVE": "never",
+    "GIT_LFS_SKIP_SMUDGE": "1",
+    "LC_ALL": "C",
+}
+# Set when Keel is started from a hook, and would point git at the user's own repository.
+_OF_ANOTHER_REPOSITORY = frozenset(
+    {"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}
+)
+# A reflog would keep the address, which may hold a password.
+_OPTIONS = ("-c", f"core.hooksPath={os.devnull}", "-c", "core.logAllRefUpdates=false")
+
+
+class GitError(Exception):
+    """The message is git's own, and may quote its arguments."""
+
+
+def head_of(root: Path) -> str | None:
+    """A full name such as `refs/heads/main`, or the commit's id where HEAD is detached.
+
+    None if the file does not tell, as in a repository that keeps its refs in a reftable.
+    """
+    folder = root / ".git"
+    if link := _first_line(folder):  # A worktree or a submodule.
+        folder = root / link.removeprefix("gitdir: ")
+    found = _HEAD.fullmatch(_first_line(folder / "HEAD"))
+    return (found[1] or found[2]) if found and found[1] != _REFTABLE_PLACEHOLDER else None
+
+
+def is_bare_repository(folder: Path) -> bool:
+    return bool(_first_line(folder / "HEAD")) and (folder / "objects").is_dir()
+
+
+async def git(folder: Path, *arguments: str) -> str:
+    """Returns what it printed. It asks nothing, runs no hook, and does not outlive a cancel."""
+    inherited = {key: os.environ[key] for key in os.environ.keys() - _OF_ANOTHER_REPOSITORY}
+    try:
+        process = subprocess.Popen(
+            ["git", *_OPTIONS, *arguments],
+            cwd=folder,
+            env=inherited | _UNATTENDED,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,  # Also takes away the terminal, on which ssh would ask.
+            encoding="utf-8",
+            errors="replace",
+        )
+    except FileNotFoundError:
+        raise GitError("git is not installed") from None
+    talking = asyncio.get_running_loop().run_in_executor(None, process.communicate)
+    try:
+        printed, complaint = await asyncio.shield(talking)
+    except asyncio.CancelledError:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+        raise
+    if process.returncode:
+        raise GitError(complaint.strip() or f"git ended with status {process.returncode}")
+    return printed
+
+
+def _first_line(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return os.fsdecode(file.readline(_LONGEST_LINE).strip())
+    return ""

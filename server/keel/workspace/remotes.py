@@ -1,0 +1,61 @@
+"""A git repository as people write it in settings."""
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+from pathlib import Path
+from urllib.parse import unquote
+
+from keel.conversation.errors import KeelError
+from keel.workspace.folders import absolute
+
+_URL = re.compile(r"(https?|ssh|git)://\w\S*|file:///.+")
+_SCP = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?!//|[:-])\S+")
+_OWNER_AND_NAME = re.compile(r"\w[\w-]*/[\w.-]+")
+_HOST_AND_PATH = re.compile(r"\w[\w-]*(\.[\w-]+)+/\S+")
+_BRANCH = re.compile(r"(?!-)[^\s~^:?*\[\\]+")
+_PRIVATE = re.compile(r"(?<=://)[^/]\S*@|(?<=\?)\S+")
+"""What precedes the host, and the query."""
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Remote:
+    url: str
+    """May hold credentials, so it goes to git and nowhere else."""
+    branch: str | None
+
+    @property
+    def slug(self) -> str:
+        """A name for its folder, which stays the same when a password changes."""
+        name = re.split(r"[/:]", _PRIVATE.sub("", self.url).rstrip("/?"))[-1].removesuffix(".git")
+        identity = re.sub(r"(?<=://)[^/]*@", "", self.url), self.branch
+        digest = sha256(ascii(identity).encode()).hexdigest()[:10]
+        return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
+
+    def redacted(self, message: str) -> str:
+        """Git hides a password only in an address that it can parse, and never a user name."""
+        message = _PRIVATE.sub("", message)
+        private = ":".join(_PRIVATE.findall(self.url)).removeprefix("git@")
+        pieces = {*re.split(r"[:/@&=]", private), *re.split(r"[:/@&=]", unquote(private))}
+        for piece in sorted(pieces - {""}, key=len, reverse=True):
+            message = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", message)
+        return message
+
+
+def remote_of(written: str, branch: str | None, home: Path) -> Remote:
+    """Nothing that it lets through can be taken for an option or name a program to run."""
+    if branch is not None and not (_BRANCH.fullmatch(branch) and branch.isprintable()):
+        raise KeelError('its "branch" is not the name of a branch or tag')
+    if written.isprintable():
+        if written.startswith((".", "/", "~")):
+            return Remote(absolute(written, home).as_uri(), branch)
+        if _URL.fullmatch(written) or _SCP.fullmatch(written):
+            return Remote(written, branch)
+        if _OWNER_AND_NAME.fullmatch(written):
+            return Remote(f"https://github.com/{written}", branch)
+        if _HOST_AND_PATH.fullmatch(written):
+            return Remote(f"https://{written}", branch)
+    raise KeelError(
+        'its "repository" must be owner/repo, host/path, user@host:path, a local path, '
+        "or an https, http, ssh, git or file URL"
+    )
