@@ -76,9 +76,10 @@ def test_sound_yaml_is_left_as_it_is(written):
         ("a:\n\t- b", 2, "cannot start any token"),
         ("a: é\nb: \x07", 2, "control characters"),
         ("a: b\na: c", 2, "given twice"),
+        ("a: " + "[" * 20 + "]" * 20, 1, "nested over"),
         ("- a", 1, "key: value"),
         ("a: &a [*a]", 1, "recursive"),
-        pytest.param("a: " + "[" * 60_000, 1, "nested", id="deep"),
+        pytest.param("a: " + "[" * 60_000, 1, "nest", id="deep"),
         pytest.param("a: " + "b" * 70_000, 0, "characters long", id="long"),
         pytest.param(
             "\n".join(f"k{n}: &k{n} [{f'*k{n - 1},' * 9 if n else 'x'}]" for n in range(30)),

@@ -12,16 +12,16 @@ _MOST_ALIASES = 10
 
 _OPENING = re.compile(r"\s*^---[ \t]*$\n?", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)
-# A field or a list item with its value, which goes on through the lines that are indented more.
+# A `|` or `>` block, or else a field or list item. Each goes on while lines are indented more.
 _ENTRY = re.compile(
-    r"^(?P<head>(?P<indent> *)(?:[\w.-]+:[ \t]+|- +(?![\w.-]+:\s)))"
+    r"^(?P<outer> *)(?:- +)?(?:[\w.-]+: +)?[|>][-+\d]*(?: .*)?$(?:\n(?:(?P=outer) .*| *$))*"
+    r"|^(?P<head>(?P<indent> *)(?:[\w.-]+:[ \t]+|- +(?![\w.-]+:\s)))"
     r"(?P<value>[^\s#].*(?:\n+(?P=indent) +[^\s#].*)*)",
     re.MULTILINE,
 )
-_BLOCK = re.compile(r"[|>][-+\d]*(?:\s|$)")
 _CLOSED = re.compile(r"""\[[^\]]*\]|\{[^}]*\}|"(?:[^"\\]|\\.)*+"|'(?:[^']|'')*+'""", re.DOTALL)
 _COMMENT = re.compile(r"[ \t]#(?:[ \t].*)?\Z")
-_MISREAD = re.compile(r"^[*@`%]|^!(?!!)|:(?:\s|$)|\S\s+\S.*[ \t]#\w")
+_MISREAD = re.compile(r"^[*@`%>|]|^!(?!!)|:(?:\s|$)|^\S+\s+\S.*[ \t]#\w")
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,17 +76,21 @@ def split_frontmatter(text: str) -> Document:
 
 def _repaired(entry: re.Match[str]) -> str:
     """Quotes a value that is meant as text, but that YAML would refuse or cut short."""
-    value = _COMMENT.sub("", entry["value"].rstrip()).rstrip()
+    value = _COMMENT.sub("", (entry["value"] or "").rstrip()).rstrip()
+    if value and _needs_quotes(value, entry.string):
+        return "{}'{}'".format(entry["head"], value.replace("'", "''"))
+    return entry[0]
+
+
+def _needs_quotes(value: str, whole: str) -> bool:
     if value[0] in "[{\"'":  # `[file] [flags]`, `{src,lib}/**`, `"Deploy" means...`
         closed = _CLOSED.match(value)
-        is_nested = closed and value[0] in "[{" and value[0] in closed[0][1:]
-        is_text = closed and not is_nested and value[closed.end() :].lstrip()[:1] not in "#,]}\"'"
-    else:
-        is_alias = value[0] == "*" and value[1:].isalnum() and f"&{value[1:]}" in entry.string
-        is_text = not (is_alias or value[0] == "&" or _BLOCK.match(value)) and _MISREAD.search(
-            value
-        )
-    return "{}'{}'".format(entry["head"], value.replace("'", "''")) if is_text else entry[0]
+        if not closed or (value[0] in "[{" and value[0] in closed[0][1:]):
+            return False
+        after = value[closed.end() :].lstrip()
+        return bool(after) and after[0] not in "#,]}\"'"
+    is_alias = re.fullmatch(r"\*[\w-]+", value) and f"&{value[1:]}" in whole
+    return not is_alias and value[0] != "&" and bool(_MISREAD.search(value))
 
 
 def _parse(source: str) -> tuple[dict[str, Any], dict[str, int]]:
@@ -126,7 +130,8 @@ def _check_size(source: str) -> None:
         depth += isinstance(event, yaml.CollectionStartEvent)
         depth -= isinstance(event, yaml.CollectionEndEvent)
         aliases += isinstance(event, yaml.AliasEvent)
+        line = event.start_mark.line if event.start_mark else 0
         if depth > _DEEPEST:
-            raise FrontmatterError(f"it is nested over {_DEEPEST} deep", event.start_mark.line)
+            raise FrontmatterError(f"it is nested over {_DEEPEST} deep", line)
         if aliases > _MOST_ALIASES:
-            raise FrontmatterError(f"it has over {_MOST_ALIASES} aliases", event.start_mark.line)
+            raise FrontmatterError(f"it has over {_MOST_ALIASES} aliases", line)
