@@ -100,3 +100,26 @@ def test_renders_only_what_is_new(monkeypatch):
     branch.append(reply(Text("New")))
     assert "Reply 99\n\nNew\n\nPart" in transcript.follow(branch).markdown(reply(Text("Part")), "")
     assert rendered == ["New", "Part"]
+
+
+def test_marks_steering_skills_and_a_held_change():
+    calls = ToolCall("1", "edit", '{"filePath": "a.py"}'), ToolCall("2", "skill", '{"name": "pdf"}')
+    transcript = follow(
+        Prompt("Release it.", "build", "a/m", skills=("release",)),
+        reply(*calls),
+        ToolResult("1", "held", "Words for the model."),
+        ToolResult("2", "done", "Loaded.", skills=("pdf",)),
+        Update((Section("keel/skill/pdf", "Skill pdf", "Do."),), {"keel/skill/pdf": object()}),
+        Prompt("Not that one.", "build", "a/m", steering=True),
+    )
+    assert transcript.markdown(None, None).split("\n\n")[1:8] == [
+        "## You",
+        "Release it.",
+        "- Skill named: `release`",
+        "## Keel (build, a/m)",
+        "- ↻ `edit a.py` held: not made, since the model had not seen this file's rules\n"
+        "- ✓ `skill pdf`\n"
+        "- ◆ Skill loaded: `pdf`",
+        "## You (steering the running turn)",
+        "Not that one.",
+    ]

@@ -207,8 +207,40 @@ def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, proje
     nvim.noticed("new session")
     assert nvim.lua(folders) == [str(project), str(other)]
     nvim.command("Keel context")
-    assert f"Folder: {other}".replace("_", r"\_") in nvim.shown("Rules of the other one.")
+    assert f"Folder: `{other}`" in nvim.shown("Rules of the other one.")
     assert nvim.lua("return #vim.lsp.get_clients()") == 1
+
+
+def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, project):
+    (project.parent / "team.md").write_text("The team's rule.")
+    (project / "AGENTS.md").write_text("Be brief.\n@../team.md\n")
+    lens = "vim.inspect(vim.lsp.codelens.get({ bufnr = 0 })):find('%s')"
+    nvim.open("AGENTS.md")
+    found = nvim.until("vim.diagnostic.get(0)[1]")
+    assert found["lnum"] == 1 and "Waits for your trust" in found["message"]
+    nvim.until(lens % "tokens, will be in the baseline")
+    nvim.command("Keel trust")
+    nvim.shown("team.md, from outside the project")
+    nvim.command("Keel answer 1")
+    nvim.until("#vim.diagnostic.get(0) == 0")
+
+    model.script(hang := Hang(["Working."]), "Then this.")
+    nvim.command("Keel prompt Begin.")
+    nvim.shown("Working.")
+    nvim.command("Keel queue Afterwards.")
+    nvim.command("Keel context soon")
+    nvim.noticed("Give the number of a step")
+    hang.release()
+    assert "steering" not in nvim.shown("Then this.")
+    nvim.until(lens % "tokens, in the baseline")
+    nvim.lua("vim.lsp.codelens.run()")
+    nvim.shown("step 3, the next one")
+    nvim.command("Keel context 1")
+    first = nvim.shown("step 1, as it was sent")
+    assert "The team's rule." in first and "Afterwards." not in first
+    nvim.command("Keel request 2")
+    assert "Afterwards." in nvim.shown('"stream": true')
+    assert nvim.lua("return vim.bo.filetype") == "json"
 
 
 def test_the_command_completes_and_names_what_is_wrong(nvim):

@@ -1,4 +1,5 @@
 import pytest
+from lsprotocol import types
 
 from tests.support.lsp import Editor, capabilities
 
@@ -10,6 +11,7 @@ async def start(project):
 
     async def start(folders=(project,), *, announces=None, asks=True, **params):
         editors.append(Editor(asks=asks))
+        editors[-1].feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda _: None)
         await editors[-1].start(folders, announces or capabilities(), **params)
         return editors[-1]
 

@@ -45,6 +45,18 @@ async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, 
     await until(lambda: "`pulled` is not a setting" in editor.said)
 
 
+async def test_a_finding_is_told_once(start, model, project):
+    (project / "keel.json").write_text('{"colour": 1}')
+    (project / ".cursorrules").write_text("Theirs.")
+    editor = await start()
+    await until(lambda: "`colour`" in editor.said)
+    model.script("One.", "Two.")
+    await editor.prompt()
+    editor.configure({"keel": {}})
+    await editor.prompt()
+    assert (editor.said.count("`colour`"), editor.said.count(".cursorrules")) == (1, 1)
+
+
 async def test_folders_come_and_go(editor, model, project, other):
     def change(added=(), removed=()):
         event = types.WorkspaceFoldersChangeEvent(list(added), list(removed))

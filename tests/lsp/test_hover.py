@@ -19,7 +19,7 @@ def files(project):
 async def test_hover_follows_what_the_model_has(files, editor, model):
     top, nested, rules = files
     before = await editor.hover(nested, 0)
-    assert "will be in the baseline" in before and "will load when a file" in before
+    assert "will be in the baseline" in before and "will load on a read" in before
     assert f"{RULES}\n````" in before and before.index("Be brief.") < before.index("Use tabs.")
     assert await editor.hover(rules, 2) == before
     assert await editor.hover(nested, 1) is None

@@ -1,3 +1,4 @@
+import json
 import stat
 
 import pytest
@@ -6,7 +7,7 @@ from pygls.exceptions import JsonRpcException
 
 from keel.lsp.contents import LARGEST_SENT
 from keel.store.outputs import Outputs
-from tests.support.lsp import file_at, until
+from tests.support.lsp import capabilities, file_at, until
 from tests.support.model import Call, Hang, Think
 
 COUNTED = "".join(f"{number}\n" for number in range(1, 5001))
@@ -74,10 +75,47 @@ async def test_the_context_is_shown_before_and_during_a_session(editor, model, p
     (project / "pkg/AGENTS.md").write_text("Use tabs.")
     shown = await editor.run("keel.showContext", {"uri": (project / "pkg/a.py").as_uri()})
     assert editor.shown_documents == [types.ShowDocumentParams(shown["uri"], take_focus=True)]
-    assert "will load when a file in its folder is read" in await editor.page(shown["uri"])
+    assert "will load on a read or change of pkg/" in await editor.page(shown["uri"])
     model.script("Hello.")
     session = (await editor.prompt())["session"]
     assert f"Session: {session}" in await editor.page((await editor.run("keel.showContext"))["uri"])
+
+
+@pytest.mark.parametrize("virtual", [True, False])
+async def test_an_earlier_request_is_shown_as_it_was_sent(start, model, virtual):
+    editor = await start(announces=capabilities(virtual=virtual))
+
+    async def shown(**given):
+        uri = (await editor.run("keel.showContext", given))["uri"]
+        return await editor.page(uri) if virtual else file_at(uri).read_text()
+
+    model.script("One.", "Two.")
+    await editor.prompt("First  words: é.")
+    await editor.prompt("Second words.")
+    first = await shown(step=1)
+    assert "step 1, as it was sent" in first and "First  words" in first
+    assert "Second words." not in first
+    for step, request in enumerate(model.requests, 1):
+        assert json.loads(await shown(step=step, request=True)) == request.body
+    assert "Two." in await shown(request=True)
+    for step in (0, 3):
+        with pytest.raises(JsonRpcException, match=f"no step {step}: this session has taken 2"):
+            await shown(step=step)
+
+
+async def test_the_context_is_refreshed_only_when_a_turn_ends(editor, model):
+    model.script("Ready.", hang := Hang(["So far."]))
+    transcript = (await editor.prompt())["transcript"]
+    asked = [await editor.run("keel.showContext", {"request": flag}) for flag in (False, True)]
+    uris = {each["uri"] for each in asked}
+    for uri in (*uris, transcript):
+        await editor.page(uri)
+    await editor.prompt(wait=False)
+    await until(lambda: editor.refreshed)
+    await editor.page(transcript)
+    assert editor.refreshed == [transcript]
+    hang.release()
+    await until(lambda: uris <= set(editor.refreshed))
 
 
 async def test_a_client_with_no_capabilities_gets_private_files(start, model, project):

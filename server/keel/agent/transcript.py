@@ -20,6 +20,7 @@ from keel.conversation.usage import Finish
 _SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "held": "↻", "cancelled": "✗"}
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _REASON_LENGTH = 160
+_SKILL_KEY = "keel/skill/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,11 +145,14 @@ class Transcript(Follower):
             self._blocks.append(_item("! The reply reached the model's output limit."))
 
     def _take_change(self, section: Section, *, is_gone: bool) -> None:
-        is_rules, is_new = section.key.startswith(RULES_KEY), section.key not in self._told
-        verb = "removed" if is_gone else "injected" if is_new and is_rules else "updated"
+        kind, arrived, name = "Context", "updated", section.label
+        if section.key.startswith(RULES_KEY):
+            kind, arrived = "Rules", "injected"
+        elif section.key.startswith(_SKILL_KEY):
+            kind, arrived, name = "Skill", "loaded", section.key.removeprefix(_SKILL_KEY)
+        verb = "removed" if is_gone else "updated" if section.key in self._told else arrived
         (self._told.discard if is_gone else self._told.add)(section.key)
-        words = f"{'Rules' if is_rules else 'Context'} {verb}: {code_span(section.label)}"
-        self._blocks.append(_mark(words, section))
+        self._blocks.append(_mark(f"{kind} {verb}: {code_span(name)}", section))
 
     def _take_failure(self, message: str) -> None:
         if self._failed_attempt:
@@ -159,7 +163,9 @@ class Transcript(Follower):
 
     def _finished(self, title: str, result: ToolResult) -> Block:
         text, link = f"- {_SIGNS[result.status]} {title}", None
-        if result.status != "done":
+        if result.status == "held":
+            text += " held: not made, since the model had not seen this file's rules"
+        elif result.status != "done":
             reason = shorten(result.text[: 4 * _REASON_LENGTH], _REASON_LENGTH, placeholder="…")
             text += f" {result.status}: {code_span(reason)}"
         if result.output:
@@ -173,11 +179,13 @@ class Transcript(Follower):
 
 
 def _prompted(prompt: entries.Prompt) -> Iterator[Block]:
-    yield Block("## You")
+    yield Block("## You (steering the running turn)" if prompt.steering else "## You")
     yield Block(_contained(prompt.text))
     for attached in prompt.attachments:
         label = attached.label if isinstance(attached, Attachment) else attached.name
         yield _item(f"Attached: {code_span(label)}")
+    for name in prompt.skills:
+        yield _item(f"Skill named: {code_span(name)}")
     yield Block(f"## Keel ({plain(prompt.agent)}, {plain(prompt.model)})")
 
 

@@ -1,5 +1,6 @@
-"""Code actions on a selection or a diagnostic. Each runs in a short session of its own."""
+"""Code actions on a selection or a diagnostic. The model's run in short sessions of their own."""
 
+from collections.abc import Iterator
 from textwrap import shorten
 from typing import Literal
 
@@ -21,7 +22,9 @@ from keel.wording import Wording
 _say = Wording("actions")
 
 ACTION_COMMAND = "keel.action"
+TRUST_COMMAND = "keel.trust"
 Name = Literal["fix", "edit", "explain", "ask"]
+_Offer = tuple[CodeActionKind | None, types.Command]
 
 _KINDS: dict[Name, CodeActionKind | None] = {
     "fix": CodeActionKind.QuickFix,
@@ -49,15 +52,10 @@ class Action(Place, omit_defaults=True):
 def offered(
     window: Window, params: types.CodeActionParams
 ) -> list[types.CodeAction | types.Command]:
-    uri, where, found = params.text_document.uri, params.range, params.context.diagnostics
-    if not file_at(window, uri) or (where.start == where.end and not found):
-        return []
-    if where.start == where.end:
-        where = _whole_lines([diagnostic.range for diagnostic in found])
-    problems = [Diagnostic(each.range, each.message, each.source) for each in found]
+    has_literals = window.client.has("text_document.code_action.code_action_literal_support")
     return [
-        _offer(window, Action(action=name, uri=uri, range=where, diagnostics=problems))
-        for name, kind in _KINDS.items()
+        types.CodeAction(title=run.title, kind=kind, command=run) if has_literals else run
+        for kind, run in (*_trust_offers(window, params), *_model_offers(window, params))
         if _is_wanted(kind, params.context)
     ]
 
@@ -77,17 +75,33 @@ async def run_action(window: Window, action: Action) -> dict[str, str]:
     return {"session": session, "transcript": transcript}
 
 
-def _offer(window: Window, action: Action) -> types.CodeAction | types.Command:
+def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
+    uri, first, last = params.text_document.uri, params.range.start.line, params.range.end.line
+    if any(each.claim and first <= each.line <= last for each in window.diagnostics.published(uri)):
+        run = types.Command("Keel: Review and trust…", TRUST_COMMAND, arguments=[{"uri": uri}])
+        yield CodeActionKind.QuickFix, run
+
+
+def _model_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
+    uri, where, found = params.text_document.uri, params.range, params.context.diagnostics
+    if not file_at(window, uri) or (where.start == where.end and not found):
+        return
+    if where.start == where.end:
+        where = _whole_lines([diagnostic.range for diagnostic in found])
+    problems = [Diagnostic(each.range, each.message, each.source) for each in found]
+    for name, kind in _KINDS.items():
+        action = Action(action=name, uri=uri, range=where, diagnostics=problems)
+        yield kind, _command_for(window, action)
+
+
+def _command_for(window: Window, action: Action) -> types.Command:
     name, title, command = action.action, _TITLES[action.action], ACTION_COMMAND
     if window.client.can_take_input and name in _TITLES_WITH_INPUT:
         title, command = _TITLES_WITH_INPUT[name], INPUT_COMMAND
     elif name == "fix" and (count := len(action.diagnostics)):
         title = "Fix this problem" if count == 1 else f"Fix these {count} problems"
     title, arguments = f"Keel: {title}", [msgspec.to_builtins(action)]
-    run = types.Command(title=title, command=command, arguments=arguments)
-    if not window.client.has("text_document.code_action.code_action_literal_support"):
-        return run
-    return types.CodeAction(title=title, kind=_KINDS[name], command=run)
+    return types.Command(title=title, command=command, arguments=arguments)
 
 
 def _is_wanted(kind: CodeActionKind | None, context: types.CodeActionContext) -> bool:

@@ -8,13 +8,17 @@ from lsprotocol import types
 from msgspec import Struct
 from pygls.exceptions import JsonRpcException
 
+from keel.agent.composer import Composer
 from keel.agent.submission import Submission
+from keel.agent.trusting import all_findings
 from keel.conversation.errors import KeelError
-from keel.lsp.actions import ACTION_COMMAND, Action, run_action
+from keel.lsp.actions import ACTION_COMMAND, TRUST_COMMAND, Action, run_action
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_at
 from keel.lsp.window import Window
 from keel.store.store import Delivery
+
+CONTEXT_COMMAND = "keel.showContext"
 
 
 class Prompting(Place):
@@ -30,6 +34,11 @@ class Subject(Struct, forbid_unknown_fields=True):
     session: str | None = None
     uri: str | None = None
     """The file that the user is in."""
+
+
+class Inspecting(Subject):
+    step: int | None = None
+    request: bool = False
 
 
 class Output(Struct, forbid_unknown_fields=True):
@@ -74,10 +83,12 @@ async def new_session(window: Window, given: Subject) -> dict[str, str]:
     return await _about(window, session)
 
 
-async def show_context(window: Window, given: Subject) -> dict[str, str]:
-    session = await _known(window, given.session or window.current or window.latest)
+async def show_context(window: Window, given: Inspecting) -> dict[str, str]:
+    session = await _known(window, given.session or window.shown_session)
+    if given.step is not None:  # A step that was never taken is refused, and opens nothing.
+        await window.service.inspect(session, step=given.step)
     window.pages.contents.context_file = file_at(window, given.uri)
-    return await _show(window, ContextPage(session))
+    return await _show(window, ContextPage(session, given.step, as_json=given.request))
 
 
 async def show_transcript(window: Window, given: Subject) -> dict[str, str]:
@@ -94,13 +105,25 @@ async def show_output(window: Window, given: Output) -> dict[str, str]:
     return await _show(window, page)
 
 
+async def trust(window: Window, given: Subject) -> None:
+    service, near = window.service, file_at(window, given.uri)
+    project = service.project(near)
+    findings = await all_findings(Composer("new", project, service.workspace), [], near)
+    if not any(each.claim for each in findings):
+        window.client.tell(f"Nothing that is saved in {project.folder} waits for your trust.")
+        return
+    await service.trust(near)
+    window.diagnostics.check_all()
+
+
 COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
     "keel.prompt": (Prompting, prompt),
     "keel.cancel": (Subject, cancel),
     "keel.newSession": (Subject, new_session),
-    "keel.showContext": (Subject, show_context),
+    CONTEXT_COMMAND: (Inspecting, show_context),
     "keel.showTranscript": (Subject, show_transcript),
     "keel.showOutput": (Output, show_output),
+    TRUST_COMMAND: (Subject, trust),
     ACTION_COMMAND: (Action, run_action),
 }
 

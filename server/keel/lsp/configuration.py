@@ -51,6 +51,7 @@ class Configuration:
         added = _paths([folder.uri for folder in params.event.added])
         self._folders = [folder for folder in self._folders if folder not in removed] + added
         self._window.service.workspace.set_folders(self._folders)
+        self._window.diagnostics.check_all()
 
     async def _pull(self) -> None:
         """Some editors only say that something has changed."""
@@ -63,6 +64,7 @@ class Configuration:
     def _set_settings(self, settings: Any) -> None:
         # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
         self._window.service.set_editor_settings(settings or {})
+        self._window.diagnostics.check_all()
 
     def _warn_of(self, keys: list[str], place: str) -> None:
         if keys:

@@ -5,6 +5,8 @@ from functools import partial
 from pathlib import Path
 from typing import assert_never
 
+import msgspec
+
 from keel.agent.service import Service
 from keel.agent.transcript import Transcript
 from keel.context.document import context_document
@@ -30,7 +32,9 @@ class Contents:
                 transcript, session = await self.transcript(id), await self._service.session(id)
                 return transcript.markdown(session.log.streaming, self._activity.running.get(id))
             case ContextPage():
-                report = await self._service.inspect(page.session, self.context_file)
+                report = await self._service.inspect(page.session, self.context_file, page.step)
+                if page.as_json:
+                    return msgspec.json.format(bytes(report.body)).decode() + "\n"
                 return context_document(report)
             case OutputPage():
                 return await asyncio.to_thread(_output_text, output_file(page))

@@ -9,6 +9,7 @@ from keel.context.report import Item
 from keel.context.rules.places import is_rule_file
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block, plain
+from keel.lsp.diagnostics import holds_instructions
 from keel.lsp.pages import TranscriptPage
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
@@ -40,22 +41,23 @@ async def _on_mark(window: Window, session: str, line: int) -> str | None:
 
 
 async def _in_file(window: Window, file: Path, line: int) -> str | None:
-    project = window.service.project(file)
-    if (mode := project.settings.hover) == "off":
+    if (mode := window.service.project(file).settings.hover) == "off":
         return None
-    session, home = window.current or window.latest, project.folder
+    session = window.shown_session
     try:
         if session:
-            home = (await window.service.session(session)).project.folder
+            await window.service.session(session)
     except KeelError:
         session = None  # The rules still apply, and a prompt will say what is wrong.
-    if not (items := await window.service.instructions(session, file)):
-        return None
-    if line == 0 or is_rule_file(file):
-        return _in_full(items, session)
-    if mode == "everywhere" or any(item.has_it and _is_for_a_folder(item, home) for item in items):
-        return f"Keel: {', '.join(f'{_link(item)} ({plain(item.status)})' for item in items)}"
-    return None
+    findings = await window.service.findings(file) if holds_instructions(file) else []
+    blocks = [f"**Keel leaves this file out.** {plain(f.message)}" for f in findings if f.state]
+    if items := await window.service.instructions(session, file):
+        if line == 0 or is_rule_file(file):
+            blocks.append(_in_full(items, session))
+        elif mode == "everywhere" or any(item.has_it and item.reach for item in items):
+            links = (f"{_link(item)} ({plain(item.status)})" for item in items)
+            blocks.append(f"Keel: {', '.join(links)}")
+    return "\n\n".join(blocks)
 
 
 def _in_full(items: list[Item], session: str | None) -> str:
@@ -65,10 +67,6 @@ def _in_full(items: list[Item], session: str | None) -> str:
         blocks.append(f"{_link(item)}: {plain(item.status)}, about {item.tokens:,} tokens")
         blocks += [code_block(item.text)] if item.text else []
     return "\n\n".join(blocks)
-
-
-def _is_for_a_folder(item: Item, home: Path) -> bool:
-    return item.path is not None and not home.is_relative_to(Path(item.path).parent)
 
 
 def _link(item: Item) -> str:

@@ -21,10 +21,16 @@ class TranscriptPage:
 @dataclass(frozen=True, slots=True)
 class ContextPage:
     session: str | None
+    step: int | None = None
+    """None for the next request."""
+    as_json: bool = False
+    """The request's body, rather than the report on it."""
 
     @property
     def path(self) -> str:
-        return f"{self.session or NO_SESSION}/context.md"
+        step = "" if self.step is None else f"-{self.step}"
+        name = f"request{step}.json" if self.as_json else f"context{step}.md"
+        return f"{self.session or NO_SESSION}/{name}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +46,11 @@ class OutputPage:
 Page = TranscriptPage | ContextPage | OutputPage
 
 # Both names become parts of a file's path, so neither may hold a separator or be a dot.
-_PATH = re.compile(r"(\w+)/(?:(transcript|context)\.md|outputs/(\w+\.txt))", re.ASCII)
+_PATH = re.compile(
+    r"(\w+)/(?:(transcript)\.md|outputs/(\w+\.txt)"
+    r"|context(?:-(\d{1,9}))?\.md|(request)(?:-(\d{1,9}))?\.json)",
+    re.ASCII,
+)
 
 
 def page_uri(page: Page) -> str:
@@ -56,9 +66,10 @@ def page_of(uri: str) -> Page | None:
 def page_at(path: str) -> Page | None:
     if not (found := _PATH.fullmatch(path)):
         return None
-    session, kind, output = found.groups()
+    session, transcript, output, context_step, request, request_step = found.groups()
     if output:
         return OutputPage(session, output)
-    if kind == "context":
-        return ContextPage(None if session == NO_SESSION else session)
-    return TranscriptPage(session)
+    if transcript:
+        return TranscriptPage(session)
+    step = int(digits) if (digits := context_step or request_step) else None
+    return ContextPage(None if session == NO_SESSION else session, step, as_json=bool(request))

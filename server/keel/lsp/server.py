@@ -19,6 +19,7 @@ from keel.lsp.client import Client
 from keel.lsp.commands import COMMANDS, execute
 from keel.lsp.configuration import Configuration
 from keel.lsp.hover import hover
+from keel.lsp.lenses import lenses
 from keel.lsp.pages import SCHEME
 from keel.lsp.protocol import Protocol
 from keel.lsp.stdio import Writer, listen
@@ -94,18 +95,28 @@ class Server(LanguageServer):
 
 def _handlers(window: Window, configuration: Configuration) -> dict[str, Callable[..., Any]]:
     """Notifications are handled without waiting, so they take effect in the order sent."""
+    documents, diagnostics = window.documents, window.diagnostics
     return {
         types.INITIALIZED: configuration.initialized,
         types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
         types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
-        types.TEXT_DOCUMENT_DID_OPEN: window.documents.did_open,
-        types.TEXT_DOCUMENT_DID_CHANGE: window.documents.did_change,
-        types.TEXT_DOCUMENT_DID_SAVE: window.documents.did_save,
-        types.TEXT_DOCUMENT_DID_CLOSE: window.documents.did_close,
+        types.TEXT_DOCUMENT_DID_OPEN: _in_turn(documents.did_open, diagnostics.did_open),
+        types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(documents.did_change, diagnostics.did_change),
+        types.TEXT_DOCUMENT_DID_SAVE: _in_turn(documents.did_save, diagnostics.did_save),
+        types.TEXT_DOCUMENT_DID_CLOSE: _in_turn(documents.did_close, diagnostics.did_close),
         types.WINDOW_WORK_DONE_PROGRESS_CANCEL: window.progress.did_cancel,
         types.WORKSPACE_EXECUTE_COMMAND: partial(execute, window),
         types.TEXT_DOCUMENT_CODE_ACTION: partial(offered, window),
+        types.TEXT_DOCUMENT_CODE_LENS: partial(lenses, window),
         types.TEXT_DOCUMENT_HOVER: partial(hover, window),
         types.TEXT_DOCUMENT_DOCUMENT_LINK: window.pages.links,
         types.WORKSPACE_TEXT_DOCUMENT_CONTENT: window.pages.content,
     }
+
+
+def _in_turn(*handlers: Callable[[Any], None]) -> Callable[[Any], None]:
+    def handle(params: Any) -> None:
+        for handler in handlers:
+            handler(params)
+
+    return handle

@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 from keel.agent.service import Service
 from keel.conversation.errors import KeelError
-from keel.conversation.events import Event, Logged, TurnEnded
+from keel.conversation.events import Event, TurnEnded
 from keel.conversation.text import well_formed
 from keel.lsp.activity import Activity
 from keel.lsp.client import Client
@@ -93,8 +93,9 @@ class VirtualDocuments:
     def take(self, event: Event) -> None:
         if event.session:
             self._outdate(TranscriptPage(event.session))
-        if isinstance(event, Logged | TurnEnded):
+        if isinstance(event, TurnEnded):  # No sooner, since each holds the whole conversation.
             self._outdate(ContextPage(event.session))
+            self._outdate(ContextPage(event.session, as_json=True))
 
     def close(self) -> None:
         if self._files:

@@ -11,6 +11,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Notice, TurnEnded
 from keel.lsp.activity import Activity
 from keel.lsp.client import Client
+from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
 from keel.lsp.progress import Progress
@@ -26,17 +27,23 @@ class Window:
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity(self.progress.report)
         self.pages = VirtualDocuments(client, self.service, self.activity, self.tasks)
+        self.diagnostics = Diagnostics(client, self.service, self.documents, self.tasks)
         self.current: str | None = None
         """The session that a prompt goes to."""
         self.latest: str | None = None
         """The one that was last used, which may be a code action's own."""
         self._choosing = asyncio.Lock()
-        self._notes_told: set[str] = set()
-        for listener in (self.activity.take, self.pages.take, self._tell):
+        for listener in (self.activity.take, self.pages.take, self.diagnostics.take, self._tell):
             self.service.subscribe(listener)
+
+    @property
+    def shown_session(self) -> str | None:
+        """The one that hover, the lenses and the context document speak of."""
+        return self.current or self.latest
 
     def make_current(self, session: str) -> None:
         self.current = self.latest = session
+        self.diagnostics.check_all()  # The lenses speak of this session now.
 
     async def session_for_prompt(self, near: Path | None) -> str:
         """The current one, begun if there is none."""
@@ -62,10 +69,10 @@ class Window:
         project = self.service.project()
         if project.problem:
             self.client.tell(str(project.problem), MessageType.Error)
-        for note in (str(each) for each in project.findings if each.level == "warning"):
-            if note not in self._notes_told:
-                self._notes_told.add(note)
-                self.client.tell(note, MessageType.Warning)
+        new = [f for f in project.findings if f.level == "warning" and f not in project.noticed]
+        project.noticed.update(new)
+        if new:
+            self.client.tell("\n".join(map(str, new)), MessageType.Warning)
 
     async def close(self) -> None:
         await self.service.close()
@@ -73,7 +80,7 @@ class Window:
         self.pages.close()
 
     def _tell(self, event: Event) -> None:
-        if isinstance(event, Notice) and event.message not in self._notes_told:
+        if isinstance(event, Notice):
             self.client.tell(event.message, MessageType.Warning)
         elif isinstance(event, TurnEnded) and event.outcome == "failed":
             self.client.tell(event.message, MessageType.Error)

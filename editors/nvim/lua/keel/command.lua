@@ -10,15 +10,16 @@ local M = {}
 ---@field session? string That of the transcript in the current window.
 ---@field range? lsp.Range
 
----@param agent? string
+---@param how { agent?: string, delivery?: string }
 ---@return fun(call: keel.Call)
-local function prompting(agent)
+local function prompting(how)
+  local manner = how.agent or how.delivery
   return function(call)
     local function send(text)
       if not (text and text:match('%S')) then
         return
       end
-      local prompt = vim.tbl_extend('force', call, { text = text, agent = agent })
+      local prompt = vim.tbl_extend('force', call, how, { text = text })
       if call.range then
         prompt.diagnostics = require('keel.actions').diagnostics(call.uri, call.range)
       end
@@ -29,7 +30,7 @@ local function prompting(agent)
     if call.text ~= '' then
       send(call.text)
     else
-      vim.ui.input({ prompt = agent and ('Keel (%s): '):format(agent) or 'Keel: ' }, send)
+      vim.ui.input({ prompt = manner and ('Keel (%s): '):format(manner) or 'Keel: ' }, send)
     end
   end
 end
@@ -42,13 +43,32 @@ local function sending(command)
   end
 end
 
+---@param request boolean Whether to show the request's JSON, rather than the report on it.
+---@return fun(call: keel.Call)
+local function inspecting(request)
+  return function(call)
+    if not call.text:match('^%d*%s*$') then
+      return vim.notify('Give the number of a step, or nothing for the next.', vim.log.levels.ERROR)
+    end
+    server.execute('keel.showContext', {
+      session = call.session,
+      uri = call.uri,
+      step = tonumber(call.text),
+      request = request,
+    })
+  end
+end
+
 ---@type table<string, fun(call: keel.Call)>
 local subcommands = {
-  prompt = prompting(),
-  plan = prompting('plan'),
-  build = prompting('build'),
+  prompt = prompting({}),
+  queue = prompting({ delivery = 'queue' }),
+  plan = prompting({ agent = 'plan' }),
+  build = prompting({ agent = 'build' }),
   cancel = sending('keel.cancel'),
-  context = sending('keel.showContext'),
+  context = inspecting(false),
+  request = inspecting(true),
+  trust = sending('keel.trust'),
   transcript = sending('keel.showTranscript'),
   new = function(call)
     server.execute('keel.newSession', { uri = call.uri }, function()

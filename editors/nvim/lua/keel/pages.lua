@@ -76,9 +76,8 @@ function M.read(buf)
   local options = vim.bo[buf]
   options.buftype, options.swapfile, options.modeline = 'nofile', false, false
   options.undolevels, options.modifiable = -1, false
-  if vim.endswith(vim.api.nvim_buf_get_name(buf), '.md') then
-    options.filetype = 'markdown'
-  end
+  local filetypes = { md = 'markdown', json = 'json' }
+  options.filetype = filetypes[vim.api.nvim_buf_get_name(buf):match('%.(%a+)$')] or ''
   if M.session_of(buf) then
     vim.keymap.set('n', '<CR>', follow_link, { buffer = buf, desc = "Open this line's link" })
   end

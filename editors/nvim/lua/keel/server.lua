@@ -40,6 +40,21 @@ local function show_message(_, params)
   vim.notify(text, levels[params.type] or vim.log.levels.INFO)
 end
 
+--- Keel publishes diagnostics only for the files that are written for it, which have its lenses.
+---@type lsp.Handler
+local function show_diagnostics(err, params, context)
+  vim.lsp.diagnostic.on_publish_diagnostics(err, params, context)
+  local buf = vim.uri_to_bufnr(params.uri)
+  if not vim.lsp.buf_is_attached(buf, context.client_id) then
+    return
+  elseif vim.fn.has('nvim-0.12') == 0 then
+    vim.lsp.codelens.refresh({ bufnr = buf }) ---@diagnostic disable-line: deprecated
+  elseif not vim.b[buf].keel_lenses then -- Once, so that the user can switch them off.
+    vim.b[buf].keel_lenses = true
+    vim.lsp.codelens.enable(true, { bufnr = buf })
+  end
+end
+
 ---@return vim.lsp.ClientConfig
 local function config()
   local options, actions = require('keel').options, require('keel.actions')
@@ -58,6 +73,7 @@ local function config()
     handlers = {
       ['workspace/applyEdit'] = edits.apply,
       ['keel/save'] = edits.save,
+      ['textDocument/publishDiagnostics'] = show_diagnostics,
       ['window/showMessage'] = show_message,
       ['window/showMessageRequest'] = questions.ask,
       ['$/cancelRequest'] = questions.withdraw,

@@ -1,0 +1,124 @@
+"""Publishes what Keel finds in the open files that are written for it."""
+
+import asyncio
+import logging
+from pathlib import Path
+
+from lsprotocol import types
+from lsprotocol.types import DiagnosticSeverity, Position, Range
+from pygls.exceptions import JsonRpcException
+
+from keel.agent.service import Service
+from keel.config.findings import Finding
+from keel.config.loading import check_settings, is_settings_file
+from keel.context.rules.places import is_rule_file
+from keel.conversation.events import Event, TurnEnded
+from keel.lsp.client import Client
+from keel.lsp.documents import Document, Documents
+from keel.lsp.positions import Lines
+from keel.lsp.tasks import Tasks
+from keel.lsp.uris import path_of
+
+_logger = logging.getLogger(__name__)
+
+QUIET_SECONDS = 0.2
+_SEVERITIES = {
+    "error": DiagnosticSeverity.Error,
+    "warning": DiagnosticSeverity.Warning,
+    "info": DiagnosticSeverity.Information,
+}
+
+
+def holds_instructions(path: Path) -> bool:
+    return path.name == "SKILL.md" or is_rule_file(path)
+
+
+class Diagnostics:
+    """Each notification goes to `Documents` first, so that the text here is the editor's."""
+
+    def __init__(
+        self, client: Client, service: Service, documents: Documents, tasks: Tasks
+    ) -> None:
+        self._client, self._service = client, service
+        self._documents, self._tasks = documents, tasks
+        self._checked: dict[str, Path] = {}
+        """By URI, with symlinks as they are: it is the name that says what a file is for."""
+        self._published: dict[str, list[Finding]] = {}
+        self._outdated: set[str] = set()
+        self._checking: asyncio.Task[None] | None = None
+
+    def published(self, uri: str) -> list[Finding]:
+        return self._published.get(uri, [])
+
+    def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
+        uri = params.text_document.uri
+        if (path := path_of(uri)) and (holds_instructions(path) or is_settings_file(path)):
+            self._checked[uri] = path
+            self._outdate(uri)
+
+    def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        if params.text_document.uri in self._checked:
+            self._outdate(params.text_document.uri)
+
+    def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
+        if params.text_document.uri in self._checked:
+            self.check_all()  # One file can shadow another, or switch it off.
+
+    def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
+        uri = params.text_document.uri
+        if self._checked.pop(uri, None):
+            self._outdated.discard(uri)
+            self._published.pop(uri, None)
+            self._client.server.text_document_publish_diagnostics(
+                types.PublishDiagnosticsParams(uri, [])
+            )
+
+    def take(self, event: Event) -> None:
+        if isinstance(event, TurnEnded):  # It may have brought trust, new files and new states.
+            self.check_all()
+
+    def check_all(self) -> None:
+        for uri in self._checked:
+            self._outdate(uri)
+
+    def _outdate(self, uri: str) -> None:
+        self._outdated.add(uri)
+        if self._checking:
+            self._checking.cancel()
+        self._checking = self._tasks.start(self._check_outdated())
+
+    async def _check_outdated(self) -> None:
+        await asyncio.sleep(QUIET_SECONDS)
+        for uri in list(self._outdated):
+            if document := self._documents.named(uri):
+                findings = await self._findings(self._checked[uri], document)
+                if uri in self._outdated:  # Or it was closed meanwhile.
+                    self._outdated.remove(uri)
+                    self._publish(document, findings)
+        if self._client.has("workspace.code_lens.refresh_support"):
+            self._tasks.start(self._refresh_lenses())
+
+    async def _findings(self, path: Path, document: Document) -> list[Finding]:
+        if not is_settings_file(path):
+            return await self._service.findings(path)
+        project = self._service.project(path)
+        return check_settings(path, document.lines.text, project.folder, project.trust)
+
+    def _publish(self, document: Document, findings: list[Finding]) -> None:
+        self._published[document.uri] = findings
+        diagnostics = [_diagnostic(each, document.lines) for each in findings]
+        self._client.server.text_document_publish_diagnostics(
+            types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
+        )
+
+    async def _refresh_lenses(self) -> None:
+        try:
+            await self._client.server.workspace_code_lens_refresh_async(None)
+        except JsonRpcException as error:
+            _logger.warning("The editor did not refresh its code lenses: %s", error.message)
+
+
+def _diagnostic(finding: Finding, lines: Lines) -> types.Diagnostic:
+    whole_line = Range(Position(finding.line, 0), Position(finding.line, 2**31 - 1))
+    where = lines.range(*lines.span(whole_line))
+    return types.Diagnostic(where, finding.message, _SEVERITIES[finding.level], source="keel")
