@@ -29,6 +29,7 @@ def lsp(stdio: bool) -> None:
 @click.option("--continue", "resume", is_flag=True, help="Go on with this folder's last session.")
 @click.option("--session", metavar="ID", help="Go on with this session.")
 @click.option("--yes", is_flag=True, help="Approve every tool call that would ask.")
+@click.option("--trust", is_flag=True, help="Trust what this project's files now ask for.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one to a line.")
 @click.argument("prompt", nargs=-1)
 def run(
@@ -37,6 +38,7 @@ def run(
     resume: bool,
     session: str | None,
     yes: bool,
+    trust: bool,
     as_json: bool,
     prompt: tuple[str, ...],
 ) -> None:
@@ -49,20 +51,36 @@ def run(
     if not prompt and sys.stdin.isatty():
         raise click.UsageError('Give a prompt, as in: keel run "fix the failing test"')
     text = " ".join(prompt) if prompt else sys.stdin.buffer.read().decode("utf-8-sig", "replace")
-    options = RunOptions(resume=resume, session=session, yes=yes, as_json=as_json)
+    options = RunOptions(resume=resume, session=session, yes=yes, trust=trust, as_json=as_json)
     sys.exit(run_prompt(Submission(text, agent, model), options))
 
 
 @keel.command()
 @click.option("--continue", "resume", is_flag=True, help="For this folder's last session.")
 @click.option("--session", metavar="ID", help="For this session, not a new one.")
+@click.option("--step", type=click.IntRange(1), metavar="N", help="For that earlier request.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@click.option("--request", is_flag=True, help="Print only the request, as it goes on the wire.")
 @click.argument("file", required=False, type=click.Path(path_type=Path))
-def context(resume: bool, session: str | None, as_json: bool, file: Path | None) -> None:
+def context(
+    resume: bool,
+    session: str | None,
+    step: int | None,
+    as_json: bool,
+    request: bool,
+    file: Path | None,
+) -> None:
     """Show what the model would be given, and why. With FILE, also the rules for that file."""
-    from keel.cli.show import show_context
+    from keel.cli.show import Form, show_context
 
-    show_context(resume, session, as_json, file)
+    if resume and session:
+        raise click.UsageError("Give --continue or --session, not both.")
+    if as_json and request:
+        raise click.UsageError("Give --json or --request, not both.")
+    if step and (file or not (resume or session)):
+        raise click.UsageError("--step needs --continue or --session, and takes no FILE.")
+    form: Form = "request" if request else "json" if as_json else "document"
+    show_context(resume, session, file, step, form)
 
 
 @keel.command()

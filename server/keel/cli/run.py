@@ -22,6 +22,7 @@ class RunOptions:
     resume: bool
     session: str | None
     yes: bool
+    trust: bool
     as_json: bool
 
 
@@ -37,7 +38,7 @@ async def _run(submission: Submission, options: RunOptions) -> int:
     task = asyncio.current_task()
     assert task
     _cancel_on_termination(task)
-    async with service_here(Terminal(options.yes)) as service:
+    async with service_here(Terminal(options.yes, options.trust)) as service:
         service.subscribe(_until_closed(print_as_json if options.as_json else TextPrinter(), task))
         session = await named_session(service, options.resume, options.session)
         session = session or await service.new_session()

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from pathlib import Path
+from typing import Literal
 
 import click
 import msgspec
@@ -11,12 +12,19 @@ from keel.cli.opening import named_session, service_here
 from keel.cli.terminal import Terminal, inert
 from keel.context.document import context_document
 
+Form = Literal["document", "json", "request"]
 
-def show_context(resume: bool, session: str | None, as_json: bool, file: Path | None) -> None:
+
+def show_context(
+    resume: bool, session: str | None, file: Path | None, step: int | None, form: Form
+) -> None:
     async def show() -> None:
         async with service_here(Terminal()) as service:
-            report = await service.inspect(await named_session(service, resume, session), file)
-        if as_json:
+            chosen = await named_session(service, resume, session)
+            report = await service.inspect(chosen, file, step=step)
+        if form == "request":
+            click.echo(bytes(report.body))
+        elif form == "json":
             click.echo(msgspec.json.format(msgspec.json.encode(report)))
         else:
             click.echo(inert(context_document(report)), nl=False)

@@ -14,6 +14,10 @@ from keel.workspace.editor import Change, NotAppliedError
 
 # Control and direction characters could hide or rewrite what is on the screen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_HOW_TO_TRUST = (
+    "Some of this project's files wait for your trust. "
+    "To grant it, run Keel on a terminal, or add --trust."
+)
 
 
 def inert(text: str) -> str:
@@ -23,9 +27,9 @@ def inert(text: str) -> str:
 class Terminal:
     can_save = False
 
-    def __init__(self, yes: bool = False) -> None:
+    def __init__(self, yes: bool = False, trust: bool = False) -> None:
         self.buffers = Buffers()
-        self._yes = yes
+        self._yes, self._trust = yes, trust
 
     async def apply(self, change: Change) -> None:
         raise NotAppliedError("a terminal has no buffers")
@@ -36,7 +40,12 @@ class Terminal:
     async def ask(self, question: Question) -> Answer | None:
         if self._yes and question.kind == "approval":
             return Answer(question.choices[0])
+        if self._trust and question.kind == "trust":
+            click.echo(f"Trusted:\n{inert(question.detail)}", err=True)
+            return Answer(question.choices[0])
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            if question.kind == "trust":
+                click.secho(_HOW_TO_TRUST, fg="yellow", err=True)
             return None
         click.secho(f"\n{inert(question.title)}", bold=True, err=True)
         click.echo(inert(question.detail), err=True)

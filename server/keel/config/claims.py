@@ -9,6 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import bracex
+
 from keel.config.findings import Claim
 from keel.config.jsonc import Keys
 from keel.config.layer import LEFT_OUT, Layer, children, named, read_small, strings_in, swept
@@ -17,7 +19,7 @@ from keel.config.settings import Permission
 from keel.config.trust import Trust
 from keel.conversation.text import well_formed
 
-_LEAVES_THE_PROJECT = r"(^|[{,])[~/\\]|\.\.|:"
+_LEAVES_THE_PROJECT = r"^[~/]|\.\.|[:\\]"
 _AGENT_FOLDERS = (".keel", ".opencode", ".claude", ".agents", ".github")
 _HIDDEN = "[hidden]"
 
@@ -35,7 +37,7 @@ class Gate:
             ("tool_output", "max_bytes"): _literal,
             ("system",): self._own_text,
             ("agent", "*", "prompt"): self._own_text,
-            ("instructions", "*"): self._own_glob,
+            ("instructions", "*"): _own_glob,
             ("skills", "paths", "*"): self._own_path,
             ("references", "*"): self._own_reference,
         }
@@ -60,8 +62,9 @@ class Gate:
             patterns = [each for each in self._harmless if _starts_with(each, here)]
             if any(len(pattern) > len(here) for pattern in patterns):
                 self._filter(value, here)
-            elif not any(self._harmless[pattern](value) for pattern in patterns):
-                within[key] = value if self._trusted(swept(value), here) else LEFT_OUT
+            elif (rest := swept(value)) is not LEFT_OUT:
+                harmless = any(self._harmless[pattern](rest) for pattern in patterns)
+                within[key] = value if harmless or self._trusted(rest, here) else LEFT_OUT
 
     def _trusted(self, value: Any, keys: Keys) -> bool:
         assert self._layer.path
@@ -115,14 +118,18 @@ class Gate:
     def _own_path(self, name: str) -> bool:
         return _literal(name) and self._real(name).is_relative_to(self._root)
 
-    def _own_glob(self, entry: str) -> bool:
-        """Each file that it finds is checked for links and secrets when it is read."""
-        return not re.search(_LEAVES_THE_PROJECT, entry)
-
-    def _own_reference(self, reference: Any) -> bool:
-        fields = swept(reference)
+    def _own_reference(self, fields: Any) -> bool:
         local = fields.keys() <= {"path", "description", "hidden"} and fields.get("path")
         return bool(local) and _literal(fields) and self._own_path(fields["path"])
+
+
+def _own_glob(entry: str) -> bool:
+    """Each file that it finds is checked for links and secrets when it is read."""
+    try:
+        forms = [entry, *bracex.expand(entry, keep_escapes=True)]
+    except bracex.ExpansionLimitException:
+        return False
+    return not any(re.search(_LEAVES_THE_PROJECT, form) for form in forms)
 
 
 def _starts_with(pattern: Keys, keys: Keys) -> bool:

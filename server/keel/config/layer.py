@@ -31,6 +31,8 @@ class Layer:
     lines: dict[Keys, int] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     watched: list[Path] = field(default_factory=list)
+    filled: bool = False
+    """Its placeholders have been replaced."""
 
     @property
     def foreign(self) -> bool:

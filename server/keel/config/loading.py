@@ -66,7 +66,7 @@ def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
         tuple(layer.data["permission"] for layer in layers if "permission" in layer.data),
         tuple(tightening),
         tuple(findings),
-        tuple(dict.fromkeys(watched)),
+        tuple(dict.fromkeys(map(_watchable, watched))),
     )
 
 
@@ -125,6 +125,17 @@ def _from_root_down(folder: Path) -> list[Path]:
     return upwards[depth::-1]
 
 
+def _watchable(path: Path) -> Path:
+    """A link that loops, or a file in a locked folder, is watched through its folder."""
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        pass
+    except OSError:
+        return _watchable(path.parent)
+    return path
+
+
 def _refine(layer: Layer, root: Path | None, trust: Trust) -> Permission | None:
     """Leaves in `layer.data` only what is used. Returns the rules that may only tighten."""
     translate(layer)
@@ -132,7 +143,7 @@ def _refine(layer: Layer, root: Path | None, trust: Trust) -> Permission | None:
     check_shape(layer)
     report_unenforced_permissions(layer)
     tightening = Gate(layer, root, trust).apply() if root else None
-    fill(layer, layer.data)
+    fill(layer)
     check_shape(layer)
     layer.data = swept(layer.data)
     if paths := layer.data.get("skills", {}).get("paths"):

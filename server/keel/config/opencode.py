@@ -152,7 +152,7 @@ def _legacy_tools(layer: Layer) -> Json:
         layer.reject(("tools",), "must be an object of true or false for each tool")
         return {}
     for tool, on in tools.items():
-        name = _PERMISSIONS.get(tool, tool)
+        name = _PERMISSIONS.get(tool) or str(tool)
         layer.moved(("tools", tool), ("permission", name))
         rules[name] = "allow" if on else "deny"
     return rules

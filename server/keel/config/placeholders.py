@@ -10,11 +10,16 @@ from keel.config.layer import LEFT_OUT, Layer, children, is_vital, named, read_s
 PLACEHOLDER = re.compile(r"\{(env|file):([^{}\x00]+)\}")
 
 
-def fill(layer: Layer, value: Any, keys: Keys = ()) -> Any:
+def fill(layer: Layer) -> None:
+    _fill(layer, layer.data, ())
+    layer.filled = True
+
+
+def _fill(layer: Layer, value: Any, keys: Keys) -> Any:
     if isinstance(value, str):
         return _filled(layer, value, keys)
     for key, child in children(value):
-        value[key] = fill(layer, child, (*keys, key))
+        value[key] = _fill(layer, child, (*keys, key))
     return value
 
 

@@ -20,10 +20,10 @@ class Limit(Struct, frozen=True):
 class Cost(Struct, frozen=True):
     """US dollars for a million tokens."""
 
-    input: float
-    output: float
-    cache_read: float | None = None
-    cache_write: float | None = None
+    input: Annotated[float, Meta(description="US dollars for a million tokens sent.")]
+    output: Annotated[float, Meta(description="The same, for tokens of the reply.")]
+    cache_read: Annotated[float | None, Meta(description="The same, read from the cache.")] = None
+    cache_write: Annotated[float | None, Meta(description="The same, written to it.")] = None
 
 
 class ModelSettings(Struct, frozen=True):

@@ -62,9 +62,9 @@ def _settings_type() -> inspect.Type:
 
 def _checked(layer: Layer, value: Any, kind: inspect.Type, keys: Keys) -> Any:
     forms = forms_of(kind)
-    if value == [] and layer.path is None and not any(_fits(value, form) for form in forms):
+    if value == [] and layer.path is None and not any(_fits(layer, value, form) for form in forms):
         value = {}  # Lua writes an empty table as a list.
-    form = next((form for form in forms if _fits(value, form)), None)
+    form = next((form for form in forms if _fits(layer, value, form)), None)
     if form is None:
         layer.reject(keys, f"must be {in_words(kind)}")
         return LEFT_OUT
@@ -92,12 +92,13 @@ def _checked_struct(layer: Layer, value: Any, form: inspect.StructType, keys: Ke
     return LEFT_OUT if any(value.get(name, LEFT_OUT) is LEFT_OUT for name in required) else value
 
 
-def _fits(value: Any, form: inspect.Type) -> bool:
+def _fits(layer: Layer, value: Any, form: inspect.Type) -> bool:
     if isinstance(form, inspect.AnyType):
         return True
     if isinstance(form, inspect.LiteralType):
         # A placeholder is checked again once it is filled in.
-        return value in form.values or (isinstance(value, str) and bool(PLACEHOLDER.search(value)))
+        pending = not layer.filled and isinstance(value, str) and PLACEHOLDER.search(value)
+        return value in form.values or bool(pending)
     if type(value) not in _KINDS[type(form)][1] or (isinstance(value, str) and "\0" in value):
         return False
     return not isinstance(form, inspect.IntType) or form.gt is None or value > form.gt
