@@ -1,6 +1,7 @@
 import pytest
 
 from keel.conversation.entries import Prompt
+from keel.permissions.questions import Answer
 from tests.support.model import Call
 from tests.support.window import write
 
@@ -12,7 +13,9 @@ def read(path):
 
 
 def states(report):
-    return {item.label: item.state for item in report.items if item.path}
+    return {
+        item.label: item.state for item in report.items if item.path and "SKILL" not in item.path
+    }
 
 
 async def test_a_read_injects_the_rules_above_the_file_once(window, model, wire, project):
@@ -25,8 +28,8 @@ async def test_a_read_injects_the_rules_above_the_file_once(window, model, wire,
     assert "Outer." not in first.text
     assert second.latest.endswith(
         "<system-reminder>\n"
-        "Instructions from: a/AGENTS.md\n(For files under a.)\nOuter.\n\n"
-        "Instructions from: a/b/AGENTS.md\n(For files under a/b.)\nInner.\n"
+        "Instructions from: a/AGENTS.md\n(For a/**)\nOuter.\n\n"
+        "Instructions from: a/b/AGENTS.md\n(For a/b/**)\nInner.\n"
         "</system-reminder>"
     )
     assert [third.text.count(rule) for rule in ("Root.", "Outer.", "Inner.")] == [1, 1, 1]
@@ -49,7 +52,7 @@ async def test_another_workspace_folders_rules_load_on_first_touch(open_window, 
     model.script(read(other / "x"), "Ok.")
     await open_window(project, other).say()
     assert "Other." not in model.requests[0].text
-    assert f"(For files under {other}.)\nOther." in model.requests[1].latest
+    assert f"(For {other}/**)\nOther." in model.requests[1].latest
 
 
 async def test_injected_rules_are_tracked_like_any_source(window, model, project):
@@ -95,12 +98,26 @@ async def test_unreadable_rules_hold_the_first_prompt_but_not_a_later_one(window
 
 
 @pytest.mark.parametrize("target", ["../private.md", ".env", ".git/config"])
-async def test_a_link_cannot_pass_off_a_private_file_as_rules(window, model, project, target):
+@pytest.mark.parametrize("route", ["link", "import"])
+async def test_a_private_file_becomes_rules_only_with_trust(window, model, project, target, route):
     write(project, {target: "hunter2"})
-    (project / "AGENTS.md").symlink_to(target)
-    window.desk.type((project / target).resolve(), "hunter2, unsaved")
-    assert "is a link to" in await window.fail()
-    assert "hunter2" not in repr(await window.report())
+    if route == "link":
+        (project / "AGENTS.md").symlink_to(target)
+    else:
+        write(project, {"AGENTS.md": f"See @{target}"})
+    window.desk.answer = lambda question: None
+    model.script("One.", "Two.", "Three.")
+    await window.say()
+    await window.say()
+    assert "hunter2" not in model.requests[1].text + repr(await window.report())
+    [question] = window.desk.questions
+    assert str((project / target).resolve()) in question.detail
+    assert "Waits for your trust" in window.notices[0]
+
+    window.desk.answer = lambda question: Answer("Trust")
+    await window.service.trust()
+    await window.say()
+    assert "hunter2" in model.requests[2].latest
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -120,7 +137,7 @@ async def test_the_report_follows_each_file_through_its_states(window, model, pr
     write(project, {"AGENTS.md": "Root.", "pkg/AGENTS.md": "Nested.", "pkg/x": ""})
     file = project / "pkg/x"
     before = await window.report(file)
-    assert states(before) == {"AGENTS.md": "pending", "pkg/AGENTS.md": "on-read"}
+    assert states(before) == {"AGENTS.md": "pending", "pkg/AGENTS.md": "dormant"}
     model.script(read("pkg/x"), "Ok.")
     await window.say()
     assert before.system == model.requests[0].system

@@ -95,7 +95,10 @@ async def test_an_empty_turn_is_replayed_as_a_placeholder(window, model, wire, p
 
 @pytest.mark.parametrize("first", WIRES)
 @pytest.mark.parametrize("second", ["anthropic/claude-haiku-4-5", "openai/gpt-6-luna"])
-async def test_signatures_go_back_only_to_the_model_that_made_them(window, model, first, second):
+async def test_signatures_go_back_only_to_the_model_that_made_them(
+    window, model, configure, first, second
+):
+    configure(agent={"build": {"prompt": "One prompt for every model, so one epoch."}})
     odd_id = "functions.glob:0" if first == "chat" else None
     model.script([Think("Mine."), Call("glob", _id=odd_id, pattern="*")], "One.", "Two.", "Three.")
     await window.say(model=MODELS[first])

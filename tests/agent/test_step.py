@@ -1,0 +1,58 @@
+import pytest
+
+from keel.agent.step import SMALL_TOOLS, TOOLS, built_in_prompt
+from keel.conversation.entries import Epoch
+from keel.conversation.text import estimate_tokens
+from keel.history.tokens import tool_tokens
+from keel.providers.model import Model
+from keel.wording import Wording
+
+FAMILIES = {
+    "claude-opus-5-5": "claude",
+    "anthropic/claude-sonnet-5.5": "claude",
+    "gpt-6.2-sol": "gpt",
+    "gpt-5.3-codex": "codex",
+    "gpt-4.1": "gpt-4",
+    "openai/o3-mini": "gpt-4",
+    "gemini-3.8-flash": "gemini",
+    "moonshotai/Kimi-K2": "kimi",
+    "arcee-ai/trinity-large": "trinity",
+    "gpt-oss:20b": "default",
+    "qwen3-coder": "default",
+}
+
+
+def size(model_id, window, tools):
+    prompt = built_in_prompt(Model("any", model_id, window, 1000))
+    return estimate_tokens(prompt) + tool_tokens(tuple(tool.spec for tool in tools))
+
+
+@pytest.mark.parametrize(("model_id", "family"), FAMILIES.items())
+def test_each_family_gets_the_base_and_its_own_lines_within_the_budget(model_id, family):
+    say = Wording("system")
+    prompt = built_in_prompt(Model("any", model_id, 200_000, 1000))
+    assert prompt == f"{say('base')}\n\n{say(f'family.{family}')}"
+    assert size(model_id, 200_000, TOOLS) < 3000
+
+
+async def test_a_small_window_gets_a_smaller_set(window, model, configure):
+    local = model.settings["provider"]["local"] | {"models": {"tiny": {"limit": {"context": 4096}}}}
+    configure(provider={"local": local})
+    model.script("Ok.")
+    await window.say(model="local/tiny")
+    assert model.requests[0].tools == [tool.name for tool in SMALL_TOOLS]
+    assert model.requests[0].tokens < 800
+
+
+async def test_an_agents_prompt_replaces_the_built_in_one_and_system_text_is_added(
+    window, model, configure
+):
+    configure(system="Speak French.", agent={"plan": {"prompt": "You plan."}})
+    model.script("One.", "Two.")
+    await window.say()
+    model.allow_new_prefix()
+    await window.say(agent="plan")
+    build, plan = (request.system for request in model.requests)
+    assert build.startswith("You are Keel") and "Speak French." in build
+    assert plan.startswith("You plan.\n\nSpeak French.\n\nModel: ")
+    assert len(await window.entries(Epoch)) == 2
