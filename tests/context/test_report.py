@@ -15,7 +15,7 @@ async def test_the_report_lists_every_file_with_its_state_reason_and_size(
     (project / "bad/AGENTS.md").mkdir()
     model.script([Call("read", filePath="a/x"), Call("read", filePath="bad/x")], "Ok.")
     await window.say()
-    report = await window.report(project / "b/y")
+    report = await window.report()
     files = {item.label: item for item in report.items if item.path and "SKILL" not in item.path}
     assert {label: item.status for label, item in files.items()} == {
         f"{home}/.config/keel/AGENTS.md": "in the baseline",

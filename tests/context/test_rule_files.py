@@ -139,6 +139,7 @@ async def test_rules_under_several_names_are_in_view_once(window, model, project
     model.script(reads, Call("write", filePath="lib/new", content="x"), "Ok.")
     await window.say()
     assert model.requests[2].text.count("Pkg rule.") == 1
+    assert "(For pkg/** and lib/**)" in model.requests[2].text
     assert model.requests[2].results == ["Created lib/new."]
 
 
@@ -158,3 +159,50 @@ async def test_another_agents_rule_files_are_named_once(window, model, project):
     await window.say()
     [notice] = window.notices
     assert ".cursorrules" in notice and "Theirs." not in model.requests[0].text
+
+
+async def test_rules_that_come_to_apply_more_widely_are_not_sent_again(window, model, project):
+    write(project, {"a/AGENTS.md": "@../style.md", "b/AGENTS.md": "@../style.md"})
+    write(project, {"style.md": "Style.", "a/x": ""})
+    model.script(Call("read", filePath="a/x"), Call("write", filePath="b/y", content="y"), "Ok.")
+    await window.say()
+    assert "(For a/**)\nStyle." in model.requests[1].latest
+    assert "style.md are now for a/** and b/**" in model.requests[2].latest
+    assert model.requests[2].text.count("Style.") == 1
+
+
+async def test_a_mentioned_rule_file_is_in_view_once(window, model, project):
+    write(project, {"AGENTS.md": "Root.", "pkg/AGENTS.md": "Nested."})
+    model.script("Ok.")
+    await window.say("See @AGENTS.md and @pkg/AGENTS.md")
+    assert [model.requests[0].text.count(text) for text in ("Root.", "Nested.")] == [1, 1]
+
+
+async def test_a_change_waits_for_the_trust_that_its_rules_need(window, model, project):
+    write(project, {"../shared.md": "Shared.", "pkg/AGENTS.md": "@../../shared.md"})
+    model.script(*(Call("write", filePath="pkg/n", content="x") for _ in "12"), "Ok.")
+    await window.say()
+    assert [question.kind for question in window.desk.questions] == ["trust"]
+    assert "Shared." in model.requests[1].latest
+    assert model.requests[2].results == ["Created pkg/n."]
+
+
+async def test_a_link_to_nothing_is_reported(window, project):
+    (project / "AGENTS.md").symlink_to("gone.md")
+    assert "link to nothing" in (await findings(window, project / "AGENTS.md"))[0][1]
+
+
+@pytest.mark.parametrize(("end", "encoding"), [("\r", "utf-8"), ("\r\n", "utf-16-le")])
+async def test_rarer_ways_of_saving_give_the_same_rule(window, project, end, encoding):
+    text = "---\npaths: '*.py'\n---\nTyped.\n".replace("\n", end)
+    write(project, {".claude/rules/a.md": text.encode(encoding)})
+    assert (await given(window, project / "a.py"), await given(window)) == (["Typed."], [])
+
+
+async def test_an_untrusted_project_can_neither_hide_rules_nor_have_git_run(window, model, project):
+    settings = '{"rules": {"claude": false}, "references": {"v": {"path": "v"}}}'
+    write(project, {"keel.json": settings, "v/HEAD": "ref: refs/heads/a", "v/objects/x": ""})
+    window.desk.answer = lambda question: None
+    await window.service.trust()
+    settings = window.service.project().settings
+    assert (settings.rules.claude, settings.references) == (True, {})

@@ -13,6 +13,7 @@ from keel.agent.trusting import all_findings
 from keel.config.findings import Finding
 from keel.context.registry import sample_of
 from keel.context.report import Item, Report, Said, item_of, told_state
+from keel.context.rules.places import RULE_NAMES
 from keel.conversation.entries import Entry, Epoch, Prompt, Reply, Section, Update, latest
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Request
@@ -21,6 +22,7 @@ from keel.history.readable import readable
 from keel.history.tokens import message_tokens, usage_by_kind
 from keel.providers.errors import NotConnectedError
 from keel.providers.presets import PRESETS
+from keel.tools.ripgrep import ripgrep
 from keel.workspace.folders import shown
 
 
@@ -41,27 +43,35 @@ async def findings_in(file: Path, composer: Composer, branch: list[Entry]) -> li
     return [each for each in found if each.path and Path(each.path).resolve() == real]
 
 
+async def items_of(composer: Composer, branch: list[Entry], *files: Path) -> list[Item]:
+    """Every source and every file that is left out, with those that `files` would bring."""
+    project, findings = composer.project, await all_findings(composer, branch, *files)
+    scope = composer.scope(branch, await _step_after(latest(branch, Prompt), composer))
+    registry, told = project.registry, composer.told(branch)
+    touching = replace(scope, touched=(*scope.touched, *files))
+    items = {each.source.key: item_of(each, told, in_scope=True) for each in registry.sample(scope)}
+    for sample in [*registry.sample(touching), *registry.dormant(touching)]:
+        items.setdefault(sample.source.key, item_of(sample, told, in_scope=False))
+    return [*items.values(), *(_left_out(each, project.folder) for each in findings if each.state)]
+
+
 async def report_on_next(
     session: str | None, composer: Composer, branch: list[Entry], file: Path | None
 ) -> Report:
-    project, findings = composer.project, await all_findings(composer, branch, file)
+    files = [*await _nested_rule_files(composer.project.folder), *filter(None, [file])]
+    items, findings = (
+        await items_of(composer, branch, *files),
+        await all_findings(composer, branch, *files),
+    )
     step = await _step_after(latest(branch, Prompt), composer)
-    scope, told = composer.scope(branch, step), composer.told(branch)
     samples = composer.sample(branch, step)
-    touching = replace(scope, touched=(*scope.touched, file)) if file else scope
-    waiting = [*project.registry.sample(touching), *project.registry.dormant(touching)]
-    items = {sample.source.key: item_of(sample, told, in_scope=True) for sample in samples}
-    for sample in waiting:
-        items.setdefault(sample.source.key, item_of(sample, told, in_scope=False))
-
     # A composer of its own, so that what is only supposed does not disturb the session's.
     ahead, preview = list(branch), composer.another()
     for entry in preview.news(ahead, step, samples, hold=False):
         entry.position = ahead[-1].position + 1 if ahead else 0
         ahead.append(entry)
     request = preview.request(ahead, step, step.provider.model.system_updates)
-    left_out = [_left_out(each, project.folder) for each in findings if each.state]
-    report = _report(session, preview, ahead, step, request, [*items.values(), *left_out])
+    report = _report(session, preview, ahead, step, request, items)
     return msgspec.structs.replace(report, findings=tuple(f for f in findings if not f.state))
 
 
@@ -83,6 +93,13 @@ async def report_on_step(
         if key in told.snapshot and (text := "\n\n".join(section.text for section in said))
     ]
     return msgspec.structs.replace(_report(session, past, before, step, request, items), sent=True)
+
+
+async def _nested_rule_files(folder: Path) -> list[Path]:
+    names: list[str] = []
+    options = ["--files", "--type=rules", *(f"--type-add=rules:{name}" for name in RULE_NAMES)]
+    await ripgrep(options, folder, ".", lambda name, _: names.append(name))
+    return [folder / name for name in sorted(names)]
 
 
 async def _step_after(prompt: Prompt | None, composer: Composer) -> Step:

@@ -3,6 +3,7 @@
 from keel.agent.agents import agent_named
 from keel.agent.calls import close_unfinished_calls, run_calls
 from keel.agent.inbox import promote
+from keel.agent.intake import get_ready
 from keel.agent.model_call import call_model
 from keel.agent.session import Session
 from keel.agent.step import Step, step_for
@@ -13,7 +14,7 @@ async def run_until_idle(session: Session) -> None:
     has_results = False
     while promote(session, mid_turn=has_results) or has_results:
         step = await _choose_step(session)
-        _update_context(session, step)
+        await _update_context(session, step)
         reply = await call_model(session, step)
         await run_calls(session, step, reply)
         has_results = bool(reply.calls)
@@ -26,9 +27,12 @@ async def _choose_step(session: Session) -> Step:
     return step_for(agent_named(prompt.agent), await project.providers.get(prompt.model), project)
 
 
-def _update_context(session: Session, step: Step) -> None:
+async def _update_context(session: Session, step: Step) -> None:
     branch = session.log.branch
     samples = session.composer.sample(branch, step)
+    if session.project.rules.claims - session.project.declined:  # In a folder just touched.
+        await get_ready(session, None)
+        samples = session.composer.sample(branch, step)
     session.log.append(*session.composer.news(branch, step, samples))
     for sample in samples:
         if sample.problem:

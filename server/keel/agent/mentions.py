@@ -31,8 +31,6 @@ MOST_MEDIA = 15 * 2**20
 _SHARE_OF_WINDOW = 1 / 3
 _LEAST_USEFUL = 200
 _COMMAND = re.compile(r"\s*/(\S+)")
-# Media that the real model does not take is replaced by a note when the request is encoded.
-_ANY_MODEL = Model("", "", window=10**6, max_output=0, images=True, pdfs=True)
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,7 +42,7 @@ class Mentioned:
 
 
 async def mentioned_in(
-    text: str, project: Project, scope: Scope, guard: Guard, model: Model = _ANY_MODEL
+    text: str, project: Project, scope: Scope, guard: Guard, model: Model
 ) -> Mentioned:
     """A name is a reference, else a file, else a skill. `./name` is always a file."""
     mentions, command = mentions_in(text), _COMMAND.match(text)
@@ -114,6 +112,7 @@ class _Attacher:
         first, last = mention.lines or (1, 0)
         call = Read(name, first, last - first + 1)
         limits = Limits(wanted.max_lines, min(wanted.max_bytes, self._room()))
+        digest = self.scope.files.digest(path)
         output = await page_of(path, name, call, self.scope.files, limits, self.model)
         media = [each for each in (*self.attachments, *output.media) if isinstance(each, Media)]
         if sum(len(each.data) for each in media) > MOST_MEDIA:
@@ -128,7 +127,7 @@ class _Attacher:
         label = f"{name}:{first}-{last}" if mention.lines else name
         text = output.text if output.media else _say("read", path=name, text=output.text)
         touched = well_formed(str(path.resolve())) if output.touched else None
-        self.attachments += [Attachment(label, text, touched), *output.media]
+        self.attachments += [Attachment(label, text, touched, digest), *output.media]
         return None
 
     async def _list(self, mention: Mention, folder: Path) -> None:

@@ -7,14 +7,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from keel.agent.composer import Composer
-from keel.agent.inspection import findings_in, instructions_for, report_on_next, report_on_step
+from keel.agent.inspection import (
+    findings_in,
+    instructions_for,
+    items_of,
+    report_on_next,
+    report_on_step,
+)
 from keel.agent.intake import get_ready, prompt_maker
 from keel.agent.project import Project
 from keel.agent.session import Session
 from keel.agent.submission import Submission
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
-from keel.config.findings import Finding
+from keel.config.findings import Claim, Finding
 from keel.config.loading import Json
 from keel.context.report import Item, Report
 from keel.conversation.entries import Entry
@@ -110,10 +116,15 @@ class Service:
         """What is wrong in a rule file or a skill, or why it is left out."""
         return await findings_in(file, *await self._composer(None, file))
 
-    async def trust(self, near: Path | None = None) -> None:
-        """Asks the user about all in a project that waits for trust."""
-        composer, branch = await self._composer(None, near)
-        await ask_for_trust(composer, branch, near, declined=set())
+    async def items(self, id: str | None, file: Path) -> list[Item]:
+        """Those of `inspect`, without the cost of composing the request."""
+        return await items_of(*await self._composer(id, file), file.resolve())
+
+    async def trust(self, near: Path | None = None) -> bool:
+        """Asks the user about all in a project that waits for trust; False if nothing does."""
+        asked: set[Claim] = set()
+        await ask_for_trust(*await self._composer(None, near), near, asked)
+        return bool(asked)
 
     async def close(self) -> None:
         await asyncio.gather(*(turns.cancel() for turns in self._turns.values()))

@@ -4,12 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+import msgspec
+
 from keel.agent.agents import Agent
 from keel.agent.session import Session
 from keel.agent.step import Step
-from keel.context.epoch import change_of
-from keel.context.registry import Sample, sample_of
-from keel.context.rules.places import is_rule_file
+from keel.context.registry import sample_of
+from keel.context.rules.file import Rule
 from keel.context.source import Scope
 from keel.context.told import Told
 from keel.conversation.text import BYTES_PER_TOKEN
@@ -64,14 +65,16 @@ class SessionBriefing:
         return self._told.seen
 
     def has_unseen_rules(self, path: Path) -> bool:
-        return any(sample.source.key not in self._told.snapshot for sample in self._rules(path))
+        project, scope, real = self.session.project, self._scope, path.resolve()
+        for source in project.rules.for_file(real, scope):
+            if (sample := sample_of(source, scope)) and not sample.problem:
+                known = self._told.snapshot.get(source.key)
+                if not known or msgspec.json.decode(known.value, type=Rule).reach != source.reach:
+                    return True
+        return bool(project.rules.claims_for(real, scope) - project.declined)
 
     def is_instructions(self, path: Path) -> bool:
-        for sample in self._rules(path) if is_rule_file(path) else ():
-            if sample.source.path == path:
-                known = self._told.snapshot.get(sample.source.key)
-                return known is None or change_of(sample, known) is None
-        return False
+        return self.session.project.rules.is_given(path, self._scope, self._told.snapshot)
 
     def skills(self) -> list[str]:
         return self.session.project.skills.for_model(self._scope)
@@ -83,9 +86,3 @@ class SessionBriefing:
     @property
     def _scope(self) -> Scope:
         return self.session.composer.scope(self.session.log.branch, self.step)
-
-    def _rules(self, path: Path) -> list[Sample]:
-        scope = self._scope
-        sources = self.session.project.rules.for_file(path.resolve(), scope)
-        samples = (sample_of(source, scope) for source in sources)
-        return [sample for sample in samples if sample and not sample.problem]

@@ -10,6 +10,7 @@ from typing import assert_never
 
 from keel.agent.call_titles import call_title
 from keel.context.rules.file import RULES_KEY
+from keel.context.skills.telling import SKILL_KEY
 from keel.conversation import entries
 from keel.conversation.entries import Entry, Reply, Section, ToolResult
 from keel.conversation.follower import Follower
@@ -20,7 +21,6 @@ from keel.conversation.usage import Finish
 _SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "held": "↻", "cancelled": "✗"}
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _REASON_LENGTH = 160
-_SKILL_KEY = "keel/skill/"
 
 
 @dataclass(frozen=True, slots=True)
@@ -148,8 +148,8 @@ class Transcript(Follower):
         kind, arrived, name = "Context", "updated", section.label
         if section.key.startswith(RULES_KEY):
             kind, arrived = "Rules", "injected"
-        elif section.key.startswith(_SKILL_KEY):
-            kind, arrived, name = "Skill", "loaded", section.key.removeprefix(_SKILL_KEY)
+        elif section.key.startswith(SKILL_KEY):
+            kind, arrived, name = "Skill", "loaded", section.key.removeprefix(SKILL_KEY)
         verb = "removed" if is_gone else "updated" if section.key in self._told else arrived
         (self._told.discard if is_gone else self._told.add)(section.key)
         self._blocks.append(_mark(f"{kind} {verb}: {code_span(name)}", section))

@@ -11,12 +11,12 @@ from keel.permissions.questions import Question
 TRUST, NOT_NOW = "Trust", "Not now"
 
 
-async def all_findings(composer: Composer, branch: list[Entry], file: Path | None) -> list[Finding]:
-    """Of the settings and every source, as if `file` had been touched."""
+async def all_findings(composer: Composer, branch: list[Entry], *files: Path) -> list[Finding]:
+    """Of the settings and every source, as if `files` had been touched."""
     project = composer.project
     project.refresh()
     scope = composer.scope(branch)
-    scope = replace(scope, touched=(*scope.touched, file.resolve())) if file else scope
+    scope = replace(scope, touched=(*scope.touched, *(file.resolve() for file in files)))
     await project.registry.prepare(scope)
     return [*project.findings, *project.registry.findings(scope)]
 
@@ -27,7 +27,7 @@ async def ask_for_trust(
     """Returns the findings that remain. What is trusted can lead to more that needs trust."""
     project = composer.project
     while True:
-        findings = await all_findings(composer, branch, file)
+        findings = await all_findings(composer, branch, *filter(None, [file]))
         claims = list(
             dict.fromkeys(f.claim for f in findings if f.claim and f.claim not in declined)
         )

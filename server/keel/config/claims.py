@@ -31,7 +31,6 @@ class Gate:
         self._harmless: dict[Keys, Callable[[Any], bool]] = {
             ("effort",): _literal,
             ("hover",): _literal,
-            ("rules", "claude"): _literal,
             ("rules", "nearest_only"): _literal,
             ("tool_output", "max_lines"): _literal,
             ("tool_output", "max_bytes"): _literal,
@@ -120,7 +119,10 @@ class Gate:
 
     def _own_reference(self, fields: Any) -> bool:
         local = fields.keys() <= {"path", "description", "hidden"} and fields.get("path")
-        return bool(local) and _literal(fields) and self._own_path(fields["path"])
+        if not (local and _literal(fields) and self._own_path(fields["path"])):
+            return False
+        # A bare repository would be cloned, and can borrow the objects of any other.
+        return not (self._real(fields["path"]) / "objects").exists()
 
 
 def _own_glob(entry: str) -> bool:

@@ -124,7 +124,7 @@ def _hint(key: str, siblings: list[str], keys: Keys) -> str:
         return f"`{home[-1]}` belongs {place}."
     for near in difflib.get_close_matches(_plain(key), spellings, n=1, cutoff=0.7):
         return f"Did you mean `{spellings[near]}`?"
-    return f"The keys here are {', '.join(siblings)}."
+    return f"The keys here are {', '.join(siblings)}." if keys else "See Keel's docs/settings.md."
 
 
 def _plain(key: str) -> str:

@@ -1,17 +1,22 @@
 """Files that people write for Keel (rules, skills, settings), as text."""
 
+import json
 from pathlib import Path
-
-import charset_normalizer
 
 
 def read_text(path: Path) -> str:
     """With LF line ends. Raises `OSError`, whose message names the cause."""
     data = path.read_bytes()
     try:
-        text = data.decode("utf-8-sig")  # Given the chance, a guess garbles ticks and box drawing.
-    except UnicodeDecodeError:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:  # Only then: a guess garbles UTF-8 with ticks or box drawing.
+        import charset_normalizer
+
         if (guess := charset_normalizer.from_bytes(data).best()) is None:
             raise OSError("it is not text") from None
         text = str(guess)
-    return text.replace("\r\n", "\n")
+    return with_lf(text)
+
+
+def with_lf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

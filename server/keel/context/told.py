@@ -45,6 +45,8 @@ class Told(Follower):
                 for attachment in entry.attachments:
                     if isinstance(attachment, Attachment) and attachment.path:
                         self._touch(attachment.path)
+                        if attachment.digest:
+                            self.seen[Path(attachment.path)] = attachment.digest
 
     def _touch(self, path: str) -> None:
         if path not in self._touched:

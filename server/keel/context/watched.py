@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from keel.config.text import read_text
+from keel.config.text import read_text, with_lf
 from keel.context.source import UnavailableError
 from keel.conversation.errors import ToolError
 from keel.workspace.disk import Stamp, stamp
@@ -14,7 +14,7 @@ from keel.workspace.files import Files
 Parsed = TypeVar("Parsed")
 
 LARGEST_FILE = 2**20
-_DEEPEST = 6
+_DEEPEST = 12
 _NEVER_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
 
 
@@ -50,7 +50,7 @@ class WatchedFile(Generic[Parsed]):
         if text is None:
             text = self._saved = self._from_disk() if self._saved is None else self._saved
         if self._parsed is None or self._parsed[0] != text:
-            self._parsed = text, self._parse(text.removeprefix("\ufeff").replace("\r\n", "\n"))
+            self._parsed = text, self._parse(with_lf(text.removeprefix("\ufeff")))
         return self._parsed[1]
 
     def _from_disk(self) -> str:

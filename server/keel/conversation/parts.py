@@ -51,6 +51,8 @@ class Attachment(Part, frozen=True, tag="attachment"):
     text: str
     """What the model sees."""
     path: str | None = None
+    digest: str | None = None
+    """Of the file's text, where this counts as having read it."""
 
 
 ReplyPart = Text | Reasoning | ToolCall

@@ -8,9 +8,7 @@ from lsprotocol import types
 from msgspec import Struct
 from pygls.exceptions import JsonRpcException
 
-from keel.agent.composer import Composer
 from keel.agent.submission import Submission
-from keel.agent.trusting import all_findings
 from keel.conversation.errors import KeelError
 from keel.lsp.actions import ACTION_COMMAND, TRUST_COMMAND, Action, run_action
 from keel.lsp.focus import Place, file_at, focus_of
@@ -107,12 +105,9 @@ async def show_output(window: Window, given: Output) -> dict[str, str]:
 
 async def trust(window: Window, given: Subject) -> None:
     service, near = window.service, file_at(window, given.uri)
-    project = service.project(near)
-    findings = await all_findings(Composer("new", project, service.workspace), [], near)
-    if not any(each.claim for each in findings):
-        window.client.tell(f"Nothing that is saved in {project.folder} waits for your trust.")
-        return
-    await service.trust(near)
+    if not await service.trust(near):
+        folder = service.project(near).folder
+        window.client.tell(f"Nothing that is saved in {folder} waits for your trust.")
     window.diagnostics.check_all()
 
 

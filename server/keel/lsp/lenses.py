@@ -31,8 +31,8 @@ async def lenses(window: Window, params: types.CodeLensParams) -> list[types.Cod
 
 async def _item_for(window: Window, file: Path) -> Item | None:
     try:
-        report = await window.service.inspect(window.shown_session, file)
+        items = await window.service.items(window.shown_session, file)
     except KeelError:
         return None  # The count still holds, and the document that it opens says what is wrong.
     real = file.resolve()
-    return next((i for i in report.items if i.path and Path(i.path).resolve() == real), None)
+    return next((i for i in items if i.path and Path(i.path).resolve() == real), None)

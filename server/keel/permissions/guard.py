@@ -8,15 +8,17 @@ from pathlib import Path
 from keel.conversation.errors import RefusedError
 from keel.permissions.questions import Ask, Question
 from keel.permissions.rules import Rules
-from keel.permissions.secrets import is_secret
+from keel.permissions.secrets import SETTINGS_NAMES, is_secret
 from keel.wording import Wording
 
 _say = Wording("permissions")
 
 ALLOW, REFUSE = "Allow", "Refuse"
 # Changing these makes something run later, or changes what Keel itself may do.
-_GUARDED_FOLDERS = frozenset({".git", ".keel", ".vscode", ".idea", ".helix", ".zed"})
-_GUARDED_NAMES = frozenset({"keel.json", "keel.jsonc", ".nvim.lua", ".nvimrc", ".exrc"})
+_GUARDED_FOLDERS = frozenset(
+    {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed"}
+)
+_GUARDED_NAMES = SETTINGS_NAMES | {".nvim.lua", ".nvimrc", ".exrc"}
 
 
 @dataclass

@@ -4,8 +4,9 @@ import fnmatch
 import re
 from pathlib import Path
 
-from keel.locations import config_folder
+from keel.locations import config_folder, opencode_folder
 
+SETTINGS_NAMES = frozenset({"keel.json", "keel.jsonc", "opencode.json", "opencode.jsonc"})
 _SECRET_NAMES = (
     ".env", ".env.*", "*.env", ".envrc", ".dev.vars",
     "*.pem", "*.key", "*.p12", "*.pfx", "*.jks", "*.keystore", "*.ppk", "*.kdbx",
@@ -22,8 +23,9 @@ _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 
 def is_secret(path: Path) -> bool:
     name = path.name.lower()
-    if name in ("keel.json", "keel.jsonc"):  # The user's own can hold the providers' keys.
-        return path.resolve() == (config_folder() / name).resolve()
+    if name in SETTINGS_NAMES:  # The user's own can hold the providers' keys.
+        own = ((folder / name).resolve() for folder in (config_folder(), opencode_folder()))
+        return path.resolve() in own
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
     return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(path.parts)

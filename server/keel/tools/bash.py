@@ -12,11 +12,11 @@ from keel.conversation.text import well_formed
 from keel.tools.bounded import Spool
 from keel.tools.environment import command_environment
 from keel.tools.paths import located
-from keel.tools.process import Ending, run_process
 from keel.tools.saving import save_before_command
 from keel.tools.terminal import Terminal
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
+from keel.workspace.process import Ending, run_process
 
 _say = Wording("tools/bash")
 

@@ -8,6 +8,8 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from keel.workspace.process import signal_group
+
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
 _LONGEST_LINE = 4096
@@ -70,8 +72,7 @@ async def git(folder: Path, *arguments: str) -> str:
     try:
         printed, complaint = await asyncio.shield(talking)
     except asyncio.CancelledError:
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
+        signal_group(process.pid, signal.SIGKILL)
         process.wait()
         raise
     if process.returncode:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
 from keel.config.frontmatter import FrontmatterError, split_frontmatter
 from keel.context.rules.globs import Globs
 from keel.context.rules.imports import Import, imports_in
@@ -26,21 +28,34 @@ class Parsed:
     fault: FrontmatterError | None = None
 
 
-class Instructions(Source[str]):
+class Rule(Struct, frozen=True):
+    text: str
+    reach: str | None = None
+    """The files that it is for, where that is not all of them."""
+
+
+class Instructions(Source[Rule]):
     """How instructions are worded, wherever their text comes from."""
 
-    value_type = str
+    value_type = Rule
 
-    def baseline(self, value: str) -> str:
-        if self.reach:
-            return _say("for-some", path=self.label, reach=self.reach, text=value)
-        return _say("for-all", path=self.label, text=value)
+    def baseline(self, value: Rule) -> str:
+        if value.reach:
+            return _say("for-some", path=self.label, reach=value.reach, text=value.text)
+        return _say("for-all", path=self.label, text=value.text)
 
-    def update(self, old: str, new: str) -> str:
-        diff = _say("diff", path=self.label, diff=unified(f"{old}\n", f"{new}\n"))
-        return min(diff, _say("rewritten", text=self.baseline(new)), key=len)
+    def update(self, old: Rule, new: Rule) -> str:
+        changes = []
+        if old.text != new.text:
+            diff = unified(f"{old.text}\n", f"{new.text}\n")
+            changes.append(_say("diff", path=self.label, diff=diff))
+        if old.reach != new.reach:
+            changes.append(_say("reach", path=self.label, reach=new.reach or "**"))
+        if old.text == new.text:
+            return changes[0]
+        return min("\n".join(changes), _say("rewritten", text=self.baseline(new)), key=len)
 
-    def removal(self, value: str) -> str:
+    def removal(self, value: Rule) -> str:
         return _say("removed", path=self.label)
 
 
@@ -54,12 +69,11 @@ class RuleFile(Instructions):
     def __init__(self, file: WatchedFile[Parsed], home: Path, reach: str | None) -> None:
         self.file, self.path, self.reach = file, file.path, reach
         self.label = shown(file.path, home)
-        # By the real path, so that a file with two names is in view once; and by reach, so that
-        # a change of reach is told.
-        self.key = RULES_KEY + shown(file.real, home) + (f" ({reach})" if reach else "")
+        self.key = RULES_KEY + shown(file.real, home)  # A file with two names is in view once.
 
-    def load(self, scope: Scope) -> str | None:
-        return self.file.read(scope.files).text or None
+    def load(self, scope: Scope) -> Rule | None:
+        text = self.file.read(scope.files).text
+        return Rule(text, self.reach) if text else None
 
 
 def parse_plain(text: str) -> Parsed:

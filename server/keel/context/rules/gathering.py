@@ -21,7 +21,7 @@ DEEPEST_IMPORT = 5
 
 
 @dataclass
-class Known:
+class Memo:
     """What outlives a pass, so that an unchanged file costs one `stat`."""
 
     files: dict[tuple[Path, bool], WatchedFile[Parsed]] = field(default_factory=dict)
@@ -34,26 +34,28 @@ class Known:
 
 
 class Gathering:
-    def __init__(self, scope: Scope, known: Known, explain: bool) -> None:
+    def __init__(self, scope: Scope, memo: Memo, explain: bool) -> None:
         """Without `explain`, it looks no further than it must, and `findings` is incomplete."""
-        self._scope, self._known, self._explain = scope, known, explain
+        self._scope, self._memo, self._explain = scope, memo, explain
         self.active: dict[Path, RuleFile] = {}
         """By real path, in the order in which the model is given them."""
         self.dormant: list[RuleFile] = []
         self.findings: list[Finding] = []
+        self.claims: set[Claim] = set()
+        """Those for want of which a file is left out."""
 
     def first_of(self, place: Place) -> WatchedFile[Parsed] | None:
         wants_claude = self._scope.settings.rules.claude
         chosen = None
         for file in place.choices:
-            if not file.exists():
+            if not self.exists(file):
                 continue
             if not wants_claude and is_claudes(file.path):
                 self.leave_out(file.path, "`rules.claude` is off")
             elif chosen:
                 message = f"Shadowed by {shown(chosen.path, self._scope.home)}: only that is read."
-                is_same = file.real == chosen.real
-                self._note(file.path, message, level="info", state=None if is_same else "shadowed")
+                if file.real != chosen.real:
+                    self._note(file.path, message, level="info", state="shadowed")
             elif self._explain:
                 chosen = file
             else:
@@ -63,13 +65,18 @@ class Gathering:
     def add_place(self, place: Place, first: WatchedFile[Parsed] | None, reach: str | None) -> None:
         if first:
             self.add(first, place.root, reach)
-        if not self._scope.settings.rules.claude:
-            return
-        for path in place.rules.files():
-            if (file := self._known.file(path, parse_scoped)).exists():
+        scoped = [self._memo.file(path, parse_scoped) for path in place.rules.files()]
+        for file in filter(self.exists, [*scoped, place.local] if place.local else scoped):
+            if self._scope.settings.rules.claude:
                 self._add_scoped(file, place, reach)
-        if place.local and place.local.exists():
-            self.add(place.local, place.root, reach)
+            else:
+                self.leave_out(file.path, "`rules.claude` is off")
+
+    def exists(self, file: WatchedFile[Parsed]) -> bool:
+        found = file.exists()
+        if not found and self._explain and file.path.is_symlink():
+            self._note(file.path, "Not used: it is a link to nothing.", state="skipped")
+        return found
 
     def add(
         self,
@@ -78,12 +85,16 @@ class Gathering:
         reach: str | None,
         importers: tuple[tuple[Path, int], ...] = (),
     ) -> None:
-        if file.real in self.active or not (source := self._source(file, root, reach, importers)):
+        if earlier := self.active.get(file.real):
+            file, reach = earlier.file, _widened(earlier.reach, reach)
+            if reach == earlier.reach:
+                return
+        if not (source := self._source(file, root, reach, importers)):
             return
         self.active[file.real] = source
         if parsed := self._parsed(file):
             for found in parsed.imports:
-                self._import(found, file, root, (*importers, (file.path, found.line)))
+                self._import(found, file, root, reach, (*importers, (file.path, found.line)))
 
     def leave_out(self, path: Path, reason: str) -> None:
         self._note(path, f"Not used: {reason}.", level="info", state="skipped")
@@ -104,13 +115,14 @@ class Gathering:
         found: Import,
         importer: WatchedFile[Parsed],
         root: Path | None,
+        reach: str | None,
         importers: tuple[tuple[Path, int], ...],
     ) -> None:
         key = importer.real, found.target
-        if key not in self._known.targets:
+        if key not in self._memo.targets:
             path = absolute(found.target.replace("\0", ""), importer.real.parent)
-            self._known.targets[key] = Path(os.path.normpath(path))
-        file = self._known.file(self._known.targets[key])
+            self._memo.targets[key] = Path(os.path.normpath(path))
+        file = self._memo.file(self._memo.targets[key])
         if not file.exists() or file.is_folder:
             if found.is_meant and not file.is_folder:
                 self._note(importer.path, f"Broken import: there is no {file.path}.", found.line)
@@ -118,7 +130,7 @@ class Gathering:
             message = f"Not imported: imports go only {DEEPEST_IMPORT} deep."
             self._note(importer.path, message, found.line)
         else:
-            self.add(file, root, None, importers)
+            self.add(file, root, reach, importers)
 
     def _source(
         self,
@@ -130,12 +142,13 @@ class Gathering:
         """None while it waits for the user's trust."""
         origin, line = importers[-1] if importers else (file.path, 0)
         key = file, file.real, root, reach, origin
-        if key not in self._known.sources:
+        if key not in self._memo.sources:
             source = RuleFile(file, self._scope.home, reach)
             source.required = not importers  # `@logo.png` may be no more than a mention.
-            self._known.sources[key] = source, self._claim(file, root, origin)
-        source, claim = self._known.sources[key]
+            self._memo.sources[key] = source, self._claim(file, root, origin)
+        source, claim = self._memo.sources[key]
         if claim and not self._scope.trust.allows(claim):
+            self.claims.add(claim)
             message = f"Waits for your trust: it {claim.what}."
             self._note(origin, message, line, state=None if importers else "skipped", claim=claim)
             return None
@@ -169,3 +182,9 @@ class Gathering:
             self.findings.append(
                 Finding(well_formed(str(path)), well_formed(message), line, **more)
             )
+
+
+def _widened(reach: str | None, more: str | None) -> str | None:
+    if reach is None or more is None:
+        return None
+    return " and ".join(dict.fromkeys([*reach.split(" and "), *more.split(" and ")]))

@@ -2,13 +2,15 @@
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from keel.config.findings import Finding
+from keel.config.findings import Claim, Finding
+from keel.context.epoch import change_of
+from keel.context.registry import sample_of
 from keel.context.rules.file import RuleFile
-from keel.context.rules.gathering import Gathering, Known
+from keel.context.rules.gathering import Gathering, Memo
 from keel.context.rules.places import (
     FOREIGN_NAMES,
     Place,
@@ -17,6 +19,7 @@ from keel.context.rules.places import (
     global_place,
 )
 from keel.context.source import Finder, Scope
+from keel.conversation.entries import Known
 from keel.workspace.folders import folder_of, repository_root, shown
 
 # A folder's place, with the files that its rules are for; and those from a root down to a folder.
@@ -27,7 +30,9 @@ Chain = tuple[Link, ...]
 class RuleFiles(Finder):
     def __init__(self, home: Path) -> None:
         self._home, self._root = home, repository_root(home) or home
-        self._global, self._known = global_place(), Known()
+        self._global, self._memo = global_place(), Memo()
+        self.claims: set[Claim] = set()
+        """What waited for trust when `sources` last looked."""
         self._links: dict[Path, Link] = {}
         self._chains: dict[tuple[Path, tuple[Path, ...]], Chain] = {}
         self._last: tuple[object, list[Chain]] = None, []
@@ -35,13 +40,27 @@ class RuleFiles(Finder):
         """The files that each local entry of the `instructions` setting stands for."""
 
     def sources(self, scope: Scope) -> Iterable[RuleFile]:
-        return self._gather(scope, explain=False).active.values()
+        gathering = self._gather(scope, explain=False)
+        self.claims = gathering.claims
+        return gathering.active.values()
+
+    def claims_for(self, path: Path, scope: Scope) -> set[Claim]:
+        return self._gather(replace(scope, touched=(path,)), explain=False).claims
 
     def for_file(self, path: Path, scope: Scope) -> list[RuleFile]:
         """Those that apply to one file, as they would be given if it were touched now."""
         own = self._gather(replace(scope, touched=(path,)), explain=False).active
         given = self._gather(replace(scope, touched=(*scope.touched, path)), explain=False).active
         return [source for real, source in given.items() if real in own]
+
+    def is_given(self, path: Path, scope: Scope, snapshot: Mapping[str, Known]) -> bool:
+        """Whether the file's present text is in view as instructions, or will be on a touch."""
+        real = path.resolve()
+        for source in self.for_file(real, scope) if path.suffix == ".md" else ():
+            if source.file.real == real and (sample := sample_of(source, scope)):
+                known = snapshot.get(source.key)
+                return not sample.problem and (not known or change_of(sample, known) is None)
+        return False
 
     def dormant(self, scope: Scope) -> Iterable[RuleFile]:
         return self._gather(scope, explain=True).dormant
@@ -63,10 +82,10 @@ class RuleFiles(Finder):
         self._listed = {each: await asyncio.to_thread(self._expand, each) for each in local}
 
     def _gather(self, scope: Scope, explain: bool) -> Gathering:
-        gathering = Gathering(scope, self._known, explain)
+        gathering = Gathering(scope, self._memo, explain)
         gathering.add_place(self._global, gathering.first_of(self._global), None)
         for path in (path for paths in self._listed.values() for path in paths):
-            if (file := self._known.file(path)).exists():
+            if (file := self._memo.file(path)).exists():
                 gathering.add(file, self._root if path.is_relative_to(self._root) else None, None)
         firsts, done = {}, set()
         for chain in self._chains_in(scope):
