@@ -13,6 +13,7 @@ from keel.agent.service import Service
 from keel.agent.step import step_for
 from keel.cli.terminal import Terminal
 from keel.conversation.entries import Entry, ToolResult
+from keel.history.view import View
 
 RULES = "- Keep functions short, and name them for what they do.\n" * 30
 
@@ -41,7 +42,7 @@ async def boundary_ms(folder: Path, skills: int, folders: int, scoped: int) -> f
     for _ in range(200):
         began = time.perf_counter()
         project.refresh()
-        step = step_for(BUILD, provider, project)
+        step = step_for(BUILD, provider, project, View())
         branch += composer.news(branch, step, composer.sample(branch, step))
         times.append(time.perf_counter() - began)
     await service.close()

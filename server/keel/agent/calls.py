@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -21,6 +22,8 @@ from keel.wording import Wording
 
 _say = Wording("calls")
 _logger = logging.getLogger(__name__)
+
+_WORTH_A_POINTER = 1000
 
 
 async def run_calls(session: Session, step: Step, reply: Reply) -> None:
@@ -66,6 +69,9 @@ async def _run(
     session.log.append(ToolStart(call.id))
     status, output = await _outcome(call, tools, context)
     text = well_formed(output.text) if output.text.strip() else _say("empty")
+    is_lookup = status == "done" and tools[call.name.lower()].read_only and not output.media
+    if is_lookup and len(text) > _WORTH_A_POINTER and (copy := session.view.copy_of(text)):
+        text, output = _say("same-as-before", call=copy.call_id), replace(output, covers=None)
     kept = Output(text, output=output.output) if output.output else bounded(text, context)
     result = ToolResult(
         call_id=call.id,
@@ -76,6 +82,7 @@ async def _run(
         touched=tuple(well_formed(str(path.resolve())) for path in output.touched),
         seen={well_formed(str(path)): digest for path, digest in output.seen.items()},
         skills=output.skills,
+        covers=output.covers,
         diff=output.diff,
     )
     session.log.append(result)

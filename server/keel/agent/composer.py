@@ -10,7 +10,7 @@ from keel.context.registry import Sample
 from keel.context.source import Scope
 from keel.context.told import Told
 from keel.conversation.entries import Entry
-from keel.conversation.request import Request
+from keel.conversation.request import CacheLifetime, Request
 from keel.conversation.text import well_formed
 from keel.history.projection import Projection
 from keel.locations import data_folder
@@ -61,7 +61,9 @@ class Composer:
         reminder = self._modes.follow(branch).reminder_for(step.agent, self.plan_file)
         return [entry for entry in (change, reminder) if entry]
 
-    def request(self, branch: list[Entry], step: Step, native_updates: bool) -> Request:
+    def request(
+        self, branch: list[Entry], step: Step, native_updates: bool, cache: CacheLifetime
+    ) -> Request:
         epoch, model = self.told(branch).epoch, step.provider.model.name
         assert epoch
         if self._projection is None or self._projection.model != model:
@@ -71,5 +73,6 @@ class Composer:
             tools=epoch.tools,
             messages=self._projection.follow(branch).messages(native_updates),
             cache_key=self._session,
+            cache=cache,
             effort=self.project.settings.effort,
         )

@@ -7,6 +7,7 @@ from keel.store.store import Waits
 
 def promote(session: Session, mid_turn: bool) -> bool:
     """Steering joins a running turn. A queued prompt waits, and then gets a turn to itself."""
+    session.log_deferred()
     if not session.has_mail:
         return False
     inbox = session.log.store.inbox(session.id)

@@ -1,5 +1,6 @@
 """Works out what the model was, or would be, given. It stores nothing and calls no model."""
 
+import time
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -8,18 +9,22 @@ import msgspec
 
 from keel.agent.agents import BUILD, agent_named
 from keel.agent.composer import Composer
+from keel.agent.report import Report, Said
 from keel.agent.step import Step, step_for
 from keel.agent.trusting import all_findings
 from keel.config.findings import Finding
+from keel.context.items import Item, item_of, told_state
 from keel.context.registry import sample_of
-from keel.context.report import Item, Report, Said, item_of, told_state
 from keel.context.rules.places import RULE_NAMES
 from keel.conversation.entries import Entry, Epoch, Prompt, Reply, Section, Update, latest
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Request
 from keel.conversation.text import estimate_tokens, well_formed
+from keel.history.cache import lifetime_for
+from keel.history.ledger import Ledger
 from keel.history.readable import readable
 from keel.history.tokens import message_tokens, usage_by_kind
+from keel.history.view import View
 from keel.providers.errors import NotConnectedError
 from keel.providers.presets import PRESETS
 from keel.tools.ripgrep import ripgrep
@@ -46,7 +51,7 @@ async def findings_in(file: Path, composer: Composer, branch: list[Entry]) -> li
 async def items_of(composer: Composer, branch: list[Entry], *files: Path) -> list[Item]:
     """Every source and every file that is left out, with those that `files` would bring."""
     project, findings = composer.project, await all_findings(composer, branch, *files)
-    scope = composer.scope(branch, await _step_after(latest(branch, Prompt), composer))
+    scope = composer.scope(branch, await _step_after(branch, composer))
     registry, told = project.registry, composer.told(branch)
     touching = replace(scope, touched=(*scope.touched, *files))
     items = {each.source.key: item_of(each, told, in_scope=True) for each in registry.sample(scope)}
@@ -59,18 +64,18 @@ async def report_on_next(
     session: str | None, composer: Composer, branch: list[Entry], file: Path | None
 ) -> Report:
     files = [*await _nested_rule_files(composer.project.folder), *filter(None, [file])]
-    items, findings = (
-        await items_of(composer, branch, *files),
-        await all_findings(composer, branch, *files),
-    )
-    step = await _step_after(latest(branch, Prompt), composer)
+    items = await items_of(composer, branch, *files)
+    findings = await all_findings(composer, branch, *files)
+    step = await _step_after(branch, composer)
     samples = composer.sample(branch, step)
     # A composer of its own, so that what is only supposed does not disturb the session's.
     ahead, preview = list(branch), composer.another()
     for entry in preview.news(ahead, step, samples, hold=False):
         entry.position = ahead[-1].position + 1 if ahead else 0
         ahead.append(entry)
-    request = preview.request(ahead, step, step.provider.model.system_updates)
+    model = step.provider.model
+    cache = lifetime_for(View().follow(ahead), Ledger().follow(ahead), model, time.time())
+    request = preview.request(ahead, step, model.system_updates, cache)
     report = _report(session, preview, ahead, step, request, items)
     return msgspec.structs.replace(report, findings=tuple(f for f in findings if not f.state))
 
@@ -84,8 +89,10 @@ async def report_on_step(
         raise KeelError(f"There is no step {number}: this session has taken {len(steps)}.")
     index, reply = steps[number - 1]
     before, past = branch[:index], composer.another()
-    step = await _step_after(latest(before, Prompt), composer)
-    request = replace(past.request(before, step, reply.native_updates), effort=reply.effort)
+    step = await _step_after(before, composer)
+    request = replace(
+        past.request(before, step, reply.native_updates, reply.cache), effort=reply.effort
+    )
     told, sections = past.told(before), _sections_in_epoch(before)
     items = [
         Item(key, said[-1].label, None, *told_state(key, told), True, estimate_tokens(text), text)
@@ -102,14 +109,14 @@ async def _nested_rule_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
-async def _step_after(prompt: Prompt | None, composer: Composer) -> Step:
-    project = composer.project
+async def _step_after(branch: list[Entry], composer: Composer) -> Step:
+    project, prompt = composer.project, latest(branch, Prompt)
     try:
         model = prompt.model if prompt else project.providers.choose(None)
     except NotConnectedError:
         model = f"anthropic/{PRESETS['anthropic'].default_model}"
     agent = agent_named(prompt.agent) if prompt else BUILD
-    return step_for(agent, await project.providers.get(model), project)
+    return step_for(agent, await project.providers.get(model), project, View().follow(branch))
 
 
 def _report(
@@ -131,7 +138,7 @@ def _report(
         sent=False,
         epoch=told.epochs,
         epoch_reason=told.epoch.reason,
-        window=step.provider.model.window,
+        window=step.budget.window,
         usage=usage_by_kind(request, told.epoch.prompt),
         items=tuple(items),
         findings=(),

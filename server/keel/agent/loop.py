@@ -2,29 +2,38 @@
 
 from keel.agent.agents import agent_named
 from keel.agent.calls import close_unfinished_calls, run_calls
+from keel.agent.compaction import compact
 from keel.agent.inbox import promote
 from keel.agent.intake import get_ready
 from keel.agent.model_call import call_model
+from keel.agent.room import make_room
 from keel.agent.session import Session
+from keel.agent.spending import check_spending
 from keel.agent.step import Step, step_for
 
 
 async def run_until_idle(session: Session) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
-    has_results = False
-    while promote(session, mid_turn=has_results) or has_results:
+    owes_reply = False
+    while (owes_reply := promote(session, mid_turn=owes_reply) or owes_reply) or session.view.due:
         step = await _choose_step(session)
+        await check_spending(session, step)
+        if due := session.view.due:
+            await compact(session, step, due, is_running=owes_reply)
+            continue
         await _update_context(session, step)
-        reply = await call_model(session, step)
-        await run_calls(session, step, reply)
-        has_results = bool(reply.calls)
+        make_room(session, step)
+        if not session.view.due and (reply := await call_model(session, step)):
+            await run_calls(session, step, reply)
+            owes_reply = bool(reply.calls)
 
 
 async def _choose_step(session: Session) -> Step:
     project, prompt = session.project, session.progress.prompt
     assert prompt
     project.refresh()
-    return step_for(agent_named(prompt.agent), await project.providers.get(prompt.model), project)
+    provider = await project.providers.get(prompt.model)
+    return step_for(agent_named(prompt.agent), provider, project, session.view)
 
 
 async def _update_context(session: Session, step: Step) -> None:

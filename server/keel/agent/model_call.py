@@ -2,40 +2,44 @@
 
 import asyncio
 import re
+import time
 from contextlib import aclosing
+from functools import partial
 
 from msgspec.structs import replace
 
+from keel.agent.retrying import with_retries
+from keel.agent.room import note_overflow
 from keel.agent.session import Session
 from keel.agent.step import Step
 from keel.conversation.entries import ReasoningDropped, Reply
-from keel.conversation.events import Notice, Retrying, Streamed
+from keel.conversation.events import Notice, Streamed
 from keel.conversation.parts import Text, ToolCall
 from keel.conversation.request import Request
-from keel.conversation.usage import Finish, Usage
-from keel.history.tokens import part_tokens, request_tokens
+from keel.conversation.usage import Finish
+from keel.history.cache import lifetime_for, seconds_kept
+from keel.history.tokens import counted
 from keel.providers.errors import (
+    BadRequestError,
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
-    TransientError,
+    WindowExceededError,
 )
-from keel.providers.retry import retry_delay
 
 
-async def call_model(session: Session, step: Step) -> Reply:
-    model, failures, dropped_reasoning = step.provider.model, 0, False
+async def call_model(session: Session, step: Step) -> Reply | None:
+    """None if the request was too large, and a compaction is now due."""
+    model, dropped_reasoning = step.provider.model, False
     while True:
         native = model.system_updates and model.name not in session.without_system_role
-        request = session.composer.request(session.log.branch, step, native)
+        cache = lifetime_for(session.view, session.ledger, model, time.time())
+        request = session.composer.request(session.log.branch, step, native, cache)
         try:
-            return await _stream(session, step, request, Reply(model.name, native, request.effort))
-        except TransientError as error:
-            failures += 1
-            if (seconds := retry_delay(error, failures)) is None:
-                raise ProviderError(f"{error} (Given up at attempt {failures}.)") from error
-            session.emit(Retrying(session.id, str(error), failures, seconds))
-            await asyncio.sleep(seconds)
+            return await with_retries(session, partial(_stream, session, step, request, native))
+        except (WindowExceededError, BadRequestError) as error:
+            note_overflow(session, step, request, error)
+            return None
         except StaleReasoningError as error:
             if dropped_reasoning:
                 raise
@@ -47,14 +51,16 @@ async def call_model(session: Session, step: Step) -> Reply:
             session.without_system_role.add(model.name)
 
 
-async def _stream(session: Session, step: Step, request: Request, reply: Reply) -> Reply:
+async def _stream(session: Session, step: Step, request: Request, native: bool) -> Reply:
+    model, cache = step.provider.model, request.cache
+    reply = Reply(model.name, native, request.effort, cache, seconds_kept(model, cache))
     finish = Finish("failed")
     session.log.begin_reply(reply)
     try:
         async with aclosing(step.provider.stream(request)) as fragments:
             async for fragment in fragments:
                 if isinstance(fragment, Finish):
-                    finish = _with_usage(fragment, step, request, reply)
+                    finish = counted(fragment, model, request, reply)
                     continue
                 if isinstance(fragment, ToolCall):
                     fragment = _made_legal(fragment, session, reply)
@@ -75,13 +81,6 @@ async def _stream(session: Session, step: Step, request: Request, reply: Reply) 
     elif not any(isinstance(part, ToolCall | Text) for part in reply.parts):
         session.emit(Notice(session.id, "The model's reply was empty. Say to go on, or rephrase."))
     return reply
-
-
-def _with_usage(finish: Finish, step: Step, request: Request, reply: Reply) -> Finish:
-    if finish.usage.input:
-        return finish
-    usage = Usage(fresh=request_tokens(request), output=part_tokens(reply.parts), estimated=True)
-    return replace(finish, usage=usage, cost=step.provider.model.cost(usage))
 
 
 def _made_legal(call: ToolCall, session: Session, reply: Reply) -> ToolCall:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from keel.agent.agents import Agent
-from keel.conversation.entries import Entry, Reminder
+from keel.conversation.entries import Compaction, Entry, Reminder
 from keel.conversation.follower import Follower
 from keel.wording import Wording
 
@@ -20,8 +20,10 @@ class Modes(Follower):
         return Reminder(kind="plan" if agent.read_only else "build", text="\n".join(texts))
 
     def _restart(self, branch: list[Entry]) -> None:
-        self._planning = False
+        self._planning, self._told_at = False, -1
 
     def _take(self, entry: Entry) -> None:
         if isinstance(entry, Reminder) and entry.kind in ("plan", "build"):
-            self._planning = entry.kind == "plan"
+            self._planning, self._told_at = entry.kind == "plan", entry.position
+        elif isinstance(entry, Compaction) and self._told_at < entry.kept_from:
+            self._planning = False  # The reminder has gone out of view.

@@ -6,6 +6,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from keel.agent.composer import Composer
 from keel.agent.inspection import (
     findings_in,
@@ -16,16 +18,18 @@ from keel.agent.inspection import (
 )
 from keel.agent.intake import get_ready, prompt_maker
 from keel.agent.project import Project
+from keel.agent.report import Report
 from keel.agent.session import Session
 from keel.agent.submission import Submission
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json
-from keel.context.report import Item, Report
-from keel.conversation.entries import Entry
+from keel.context.items import Item
+from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnEnded
+from keel.conversation.text import well_formed
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
 from keel.workspace.editor import Editor
@@ -89,6 +93,23 @@ class Service:
         await get_ready(turns.session, submission.focus)
         await turns.admit(await prompt_maker(turns.session, submission), submission.delivery)
 
+    async def compact(self, id: str, focus: str = "") -> None:
+        """Returns once it is due. The summary is written in the background, as a turn is."""
+        turns = await self._turns_of(id)
+        if turns.session.progress.prompt is None:
+            raise KeelError("There is nothing to compact yet.")
+        await get_ready(turns.session, None)
+        await turns.note(CompactionDue("user", well_formed(focus.strip())))
+
+    async def pin(self, id: str, position: int | None = None, pinned: bool = True) -> None:
+        """Of a prompt, reply or tool result; by default, of the last prompt."""
+        turns = await self._turns_of(id)
+        for entry in reversed(turns.session.log.branch):
+            is_meant = isinstance(entry, Prompt) if position is None else entry.position == position
+            if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
+                return await turns.note(Pin(entry.position, pinned))
+        raise KeelError("There is no message there to pin.")
+
     async def wait(self, id: str) -> TurnEnded | None:
         return await (await self._turns_of(id)).wait()
 
@@ -109,8 +130,12 @@ class Service:
         """
         composer, branch = await self._composer(id, file)
         if step is not None:
-            return await report_on_step(id, composer, branch, step)
-        return await report_on_next(id, composer, branch, file.resolve() if file else None)
+            report = await report_on_step(id, composer, branch, step)
+        else:
+            report = await report_on_next(id, composer, branch, file.resolve() if file else None)
+        return (
+            replace(report, ledger=tuple((await self.session(id)).ledger.lines)) if id else report
+        )
 
     async def findings(self, file: Path) -> list[Finding]:
         """What is wrong in a rule file or a skill, or why it is left out."""

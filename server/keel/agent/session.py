@@ -7,6 +7,8 @@ from keel.agent.project import Project
 from keel.conversation.entries import Entry, Prompt, Reply
 from keel.conversation.events import Event, Logged, Notice
 from keel.conversation.follower import Follower
+from keel.history.ledger import Ledger
+from keel.history.view import View
 from keel.store.log import Log
 from keel.store.outputs import Outputs
 from keel.store.store import Store
@@ -45,12 +47,26 @@ class Session:
         """Whether the inbox is worth a look, which spares most steps a query."""
         self.without_system_role: set[str] = set()
         """Models whose server turned out to refuse system messages in mid-conversation."""
-        self._progress = Progress()
+        self.deferred: list[Entry] = []
+        """What the user asked for during a turn. It is logged at the next boundary."""
+        self._progress, self._view, self._ledger = Progress(), View(), Ledger()
         self._noticed: set[str] = set()
 
     @property
     def progress(self) -> Progress:
         return self._progress.follow(self.log.branch)
+
+    @property
+    def view(self) -> View:
+        return self._view.follow(self.log.branch)
+
+    @property
+    def ledger(self) -> Ledger:
+        return self._ledger.follow(self.log.entries)
+
+    def log_deferred(self) -> None:
+        self.log.append(*self.deferred)
+        self.deferred.clear()
 
     def notice(self, message: str) -> None:
         """Tells the user, but only once."""

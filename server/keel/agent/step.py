@@ -6,6 +6,8 @@ from typing import Any
 
 from keel.agent.agents import Agent
 from keel.agent.project import Project
+from keel.history.budget import Budget
+from keel.history.view import View
 from keel.providers.model import Model
 from keel.providers.provider import Provider
 from keel.tools.bash import BASH
@@ -42,15 +44,20 @@ _FAMILIES = {
 class Step:
     agent: Agent
     provider: Provider
+    budget: Budget
     prompt: str
     tools: tuple[Tool[Any], ...]
 
 
-def step_for(agent: Agent, provider: Provider, project: Project) -> Step:
+def step_for(agent: Agent, provider: Provider, project: Project, view: View) -> Step:
     model, settings = provider.model, project.settings
+    window = min(model.window, view.windows.get(model.name, model.window))
+    budget = Budget.of(window, model.max_output, settings.compaction)
     own = settings.agent[agent.name].prompt if agent.name in settings.agent else None
     prompt = "\n\n".join(filter(None, [own or built_in_prompt(model), settings.system.strip()]))
-    return Step(agent, provider, prompt, SMALL_TOOLS if model.window < SMALL_WINDOW else TOOLS)
+    return Step(
+        agent, provider, budget, prompt, SMALL_TOOLS if model.window < SMALL_WINDOW else TOOLS
+    )
 
 
 def built_in_prompt(model: Model) -> str:

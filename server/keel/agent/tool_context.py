@@ -13,7 +13,10 @@ from keel.context.registry import sample_of
 from keel.context.rules.file import Rule
 from keel.context.source import Scope
 from keel.context.told import Told
+from keel.conversation.entries import Prompt, Reply, ToolResult
+from keel.conversation.parts import Media
 from keel.conversation.text import BYTES_PER_TOKEN
+from keel.history.readable import media_of, words_of
 from keel.permissions.guard import Guard
 from keel.tools.tool import Limits, ToolContext
 
@@ -23,7 +26,7 @@ _RESULT_SHARE_OF_WINDOW = 1 / 6
 def tool_context(session: Session, step: Step) -> ToolContext:
     project, model = session.project, step.provider.model
     wanted = project.settings.tool_output
-    share = int(model.window * _RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)
+    share = int(step.budget.window * _RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)
     return ToolContext(
         home=project.folder,
         files=session.workspace.files,
@@ -75,6 +78,12 @@ class SessionBriefing:
 
     def is_instructions(self, path: Path) -> bool:
         return self.session.project.rules.is_given(path, self._scope, self._told.snapshot)
+
+    def stored(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
+        entry = next((each for each in self.session.log.branch if each.position == position), None)
+        if not isinstance(entry, Prompt | Reply | ToolResult):
+            return None
+        return words_of(entry), media_of(entry)
 
     def skills(self) -> list[str]:
         return self.session.project.skills.for_model(self._scope)

@@ -2,14 +2,14 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, suppress
 
 from keel.agent.calls import close_unfinished_calls
 from keel.agent.inbox import prompt_before
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
-from keel.conversation.entries import Failure, Prompt, Reminder
+from keel.conversation.entries import CompactionDue, Failure, Pin, Prompt, Reminder
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice, TurnEnded, TurnStarted
 from keel.conversation.text import well_formed
@@ -39,24 +39,21 @@ class Turns:
         A prompt takes its defaults from the one before it, which is only known under the lock.
         """
         session = self.session
-        while self._task and (self._task.done() or self._task.cancelling()):
-            await self.wait()
-        if not self._task:
-            session.log.lock()
-        try:
-            delivery: Waits = wanted if self._task else "now"
+        async with self._locked() as is_running:
+            delivery: Waits = wanted if is_running else "now"
             prompt = prompt_after(prompt_before(session, delivery))
             session.log.store.admit(session.id, prompt, delivery)
-        except BaseException:
-            if not self._task:
-                session.log.unlock()
-            raise
-        session.has_mail = True
-        if not self._task:
-            self._ended = asyncio.get_running_loop().create_future()
-            self._task = asyncio.create_task(run_until_idle(session))
-            self._task.add_done_callback(self._end)
-            session.emit(TurnStarted(session.id))
+            session.has_mail = True
+            self._start()
+
+    async def note(self, entry: Pin | CompactionDue) -> None:
+        """Logs what the user asked for, at once or at the running turn's next boundary."""
+        async with self._locked() as is_running:
+            self.session.deferred.append(entry)
+            if not is_running:
+                self.session.log_deferred()
+            if isinstance(entry, CompactionDue):
+                self._start()
 
     async def wait(self) -> TurnEnded | None:
         """How the running or the last turn ended. Giving up the wait does not cancel it."""
@@ -69,11 +66,32 @@ class Turns:
                 self._task.cancel()
             await self.wait()
 
+    @asynccontextmanager
+    async def _locked(self) -> AsyncIterator[bool]:
+        """Yields whether a turn is running. One that is started meanwhile keeps the lock."""
+        while self._task and (self._task.done() or self._task.cancelling()):
+            await self.wait()
+        if not self._task:
+            self.session.log.lock()
+        try:
+            yield self.running
+        finally:
+            if not self._task:
+                self.session.log.unlock()
+
+    def _start(self) -> None:
+        if not self._task:
+            self._ended = asyncio.get_running_loop().create_future()
+            self._task = asyncio.create_task(run_until_idle(self.session))
+            self._task.add_done_callback(self._end)
+            self.session.emit(TurnStarted(self.session.id))
+
     def _end(self, task: asyncio.Task[None]) -> None:
         session, ended = self.session, _ending(self.session.id, task)
         try:
             with suppress(StoreError):  # The next run closes them, and the user hears below.
                 close_unfinished_calls(session)
+                session.log_deferred()
                 if ended.outcome == "failed":
                     session.log.append(Failure(ended.message))
                 elif ended.outcome == "cancelled":

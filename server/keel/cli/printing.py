@@ -19,7 +19,7 @@ from keel.conversation.events import (
     TurnStarted,
 )
 from keel.conversation.parts import Text
-from keel.conversation.usage import Finish, summary_of
+from keel.conversation.usage import Spent
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _DIFF_LINES = 40
@@ -36,7 +36,7 @@ def print_as_json(event: Event) -> None:
 class TextPrinter:
     def __init__(self) -> None:
         self._titles: dict[str, str] = {}
-        self._finishes: list[Finish] = []
+        self._spent = Spent()
         self._mid_line = False
         self._live = sys.stdout.isatty()
 
@@ -54,8 +54,8 @@ class TextPrinter:
             case TurnEnded():
                 if event.outcome != "done":
                     self._aside(f"keel: {event.message or 'Stopped.'}", "red")
-                if self._finishes:
-                    self._aside(f"Session {event.session}: {summary_of(self._finishes)}")
+                if self._spent.input:
+                    self._aside(f"Session {event.session}: {self._spent}")
             case TurnStarted():
                 pass
             case _:
@@ -68,7 +68,8 @@ class TextPrinter:
                 self._words("\n".join(part.text for part in entry.parts if isinstance(part, Text)))
             self._end_line()
             self._titles = {call.id: call_title(call) for call in entry.calls}
-            self._finishes += [entry.finish] if entry.finish and entry.answered else []
+            if entry.finish:
+                self._spent.add(entry.finish.usage, entry.finish.cost)
         elif isinstance(entry, ToolStart):
             self._aside(f"> {self._titles[entry.call_id]}")
         elif isinstance(entry, ToolResult):

@@ -8,9 +8,9 @@ from typing import Literal
 import click
 import msgspec
 
+from keel.agent.context_document import context_document
 from keel.cli.opening import named_session, service_here
 from keel.cli.terminal import Terminal, inert
-from keel.context.document import context_document
 
 Form = Literal["document", "json", "request"]
 

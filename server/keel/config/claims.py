@@ -34,6 +34,8 @@ class Gate:
             ("rules", "nearest_only"): _literal,
             ("tool_output", "max_lines"): _literal,
             ("tool_output", "max_bytes"): _literal,
+            ("tool_output", "shell_max_bytes"): _literal,
+            ("compaction", "*"): _literal,
             ("system",): self._own_text,
             ("agent", "*", "prompt"): self._own_text,
             ("instructions", "*"): _own_glob,

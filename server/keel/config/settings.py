@@ -57,6 +57,38 @@ class ProviderSettings(Struct, frozen=True):
 class ToolOutput(Struct, frozen=True):
     max_lines: Annotated[Positive, Meta(description="The most lines in one tool result.")] = 2000
     max_bytes: Annotated[Positive, Meta(description="The most bytes in one tool result.")] = 51_200
+    shell_max_bytes: Annotated[
+        Positive, Meta(description="The most bytes in the result of a command.")
+    ] = 8192
+
+
+class CompactionSettings(Struct, frozen=True):
+    auto: Annotated[bool, Meta(description="Compact without being asked.")] = True
+    economy: Annotated[
+        bool, Meta(description="Also compact between turns, where that lowers the bill.")
+    ] = True
+    economy_tokens: Annotated[
+        Positive, Meta(description="A smaller context is not summarised to save money.")
+    ] = 90_000
+    tail_turns: Annotated[
+        int, Meta(ge=0, description="The last turns that a compaction keeps as they are.")
+    ] = 2
+    preserve_recent_tokens: Annotated[
+        int, Meta(ge=0, description="The most tokens that those turns may take.")
+    ] = 8000
+    reserved: Annotated[
+        Positive | None, Meta(description="Tokens of the window that are kept free for the reply.")
+    ] = None
+    prune: Annotated[bool, Meta(description="Clear old tool results.")] = True
+    prune_turns: Annotated[
+        int, Meta(ge=0, description="The last turns that only a full window prunes.")
+    ] = 2
+    prune_protect: Annotated[
+        int, Meta(ge=0, description="Tokens of the newest tool output that are never cleared.")
+    ] = 40_000
+    prune_minimum: Annotated[
+        int, Meta(ge=0, description="Tokens that a prune has to free to break a warm cache.")
+    ] = 20_000
 
 
 class RuleSettings(Struct, frozen=True):
@@ -101,6 +133,10 @@ class Settings(Struct, frozen=True):
     permission: Annotated[Permission, Meta(description="What is allowed, asked or denied.")] = {}
     shell: Annotated[str | None, Meta(description="The shell that runs commands.")] = None
     tool_output: ToolOutput = ToolOutput()
+    compaction: CompactionSettings = CompactionSettings()
+    spending_cap: Annotated[
+        float | None, Meta(description="US dollars after which a session pauses and asks.")
+    ] = None
     hover: Annotated[
         Literal["auto", "everywhere", "off"],
         Meta(description="Where a hover shows the instructions that apply."),

@@ -9,7 +9,7 @@ from keel.config.layer import LEFT_OUT, Layer, children, named
 from keel.config.opencode import objects_in
 
 _LACKING = {
-    (): "plugin plugins lsp formatter mcp command commands compaction small_model default_agent "
+    (): "plugin plugins lsp formatter mcp command commands small_model default_agent "
     "subagent_depth snapshot snapshots attachment media enabled_providers disabled_providers "
     "experimental theme keybinds tui share autoshare autoupdate username watcher server",
     ("provider", "*"): "name whitelist blacklist body",

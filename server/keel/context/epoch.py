@@ -31,7 +31,7 @@ def reconcile(
 
     Without `hold`, which is for a preview, an epoch starts whatever is unavailable.
     """
-    if not (reason := _reason_for_new_epoch(told.epoch, frame)):
+    if not (reason := _reason_for_new_epoch(told, frame)):
         try:
             return _update(told.snapshot, samples)
         except msgspec.ValidationError:
@@ -39,9 +39,11 @@ def reconcile(
     return _begin(reason, frame, [sample for sample in samples if hold or not sample.problem])
 
 
-def _reason_for_new_epoch(epoch: Epoch | None, frame: Frame) -> str | None:
-    if epoch is None:
+def _reason_for_new_epoch(told: Told, frame: Frame) -> str | None:
+    if (epoch := told.epoch) is None:
         return "the session began"
+    if told.compacted:
+        return "the history was compacted"
     if epoch.folder != frame.folder:
         return "the session moved to another folder"
     if epoch.prompt != frame.prompt:

@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 from msgspec import Raw, Struct, field
 
 from keel.conversation.parts import Attachment, Media, ReplyPart, ToolCall
-from keel.conversation.request import Effort, ToolSpec
+from keel.conversation.request import CacheLifetime, Effort, ToolSpec
 from keel.conversation.usage import Finish
 
 
@@ -39,6 +39,9 @@ class Reply(Stamped, tag="reply"):
     native_updates: bool = False
     """Whether the updates before it went in the system role, which fixes their form."""
     effort: Effort | None = None
+    cache: CacheLifetime = "short"
+    cache_seconds: int = 0
+    """How long the provider was to keep this request."""
     parts: list[ReplyPart] = field(default_factory=list)
     finish: Finish | None = None
     """None while it streams, and for ever if the process died."""
@@ -76,6 +79,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """Of those, the ones whose text the model now knows, each with a digest of that text."""
     skills: tuple[str, ...] = ()
     """Those that the call loaded."""
+    covers: str | None = None
+    """Names the text that was read. A later result with the same name supersedes this one."""
     diff: str = ""
     """What it changed, for the user."""
 
@@ -134,6 +139,71 @@ class ReasoningDropped(Stamped, tag="reasoning-dropped"):
     reason: str
 
 
+class Prune(Stamped, tag="prune"):
+    """Old tool results and attachments give way to placeholders. Their entries stay as they are."""
+
+    cleared: tuple[int, ...]
+    freed: int
+    """In tokens."""
+    reason: str
+
+
+CompactionReason = Literal["window", "overflow", "price", "user"]
+
+
+class CompactionDue(Stamped, tag="compaction-due"):
+    """Stored before the work is done, so that a crash in between is harmless."""
+
+    reason: CompactionReason
+    focus: str = ""
+
+
+class Compaction(Stamped, tag="compaction"):
+    """A summary takes the place of the entries from `replaced_from` up to `kept_from`."""
+
+    reason: CompactionReason
+    summary: str
+    carried: str
+    """Pins, todos and the names of files."""
+    replaced_from: int
+    kept_from: int
+    live: tuple[int, ...]
+    """Prompts before `kept_from` that are kept, since their turn was still running."""
+    touched: tuple[str, ...]
+    """With `skills`, what is still in scope."""
+    skills: tuple[str, ...]
+    files: dict[str, str | None]
+    """The digest that each changed file had."""
+    model: str
+    calls: tuple[Finish, ...]
+
+    def keeps(self, entry: "Entry") -> bool:
+        is_after = entry.position >= self.kept_from or entry.position in self.live
+        return is_after and not isinstance(entry, Compaction)
+
+
+class CompactionFailed(Stamped, tag="compaction-failed"):
+    reason: str
+    model: str
+    calls: tuple[Finish, ...]
+
+
+class Pin(Stamped, tag="pin"):
+    """A pinned prompt, reply or result is never pruned, and is carried over compactions."""
+
+    target: int
+    pinned: bool = True
+
+
+class WindowLearned(Stamped, tag="window-learned"):
+    model: str
+    tokens: int
+
+
+class SpendingAllowed(Stamped, tag="spending-allowed"):
+    """The user let the session pass its cap, which counts afresh from here."""
+
+
 class Todo(Struct, frozen=True):
     content: str
     status: Literal["pending", "in_progress", "completed", "cancelled"]
@@ -169,6 +239,13 @@ Entry = (
     | Update
     | Reminder
     | ReasoningDropped
+    | Prune
+    | CompactionDue
+    | Compaction
+    | CompactionFailed
+    | Pin
+    | WindowLearned
+    | SpendingAllowed
     | Todos
     | Failure
     | Rewind

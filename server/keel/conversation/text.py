@@ -13,3 +13,11 @@ def well_formed(text: str) -> str:
 def estimate_tokens(text: str | bytes) -> int:
     size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
     return -(-size // BYTES_PER_TOKEN)
+
+
+def middle_cut(text: str, most: int, mark: str) -> str:
+    """Keeps about `most` characters, from the two ends."""
+    if len(text) <= most:
+        return text
+    half = max(most - len(mark), 2) // 2
+    return f"{text[:half]}{mark}{text[-half:]}"

@@ -41,12 +41,28 @@ class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
     """Why it was refused or failed, for the user."""
 
 
-def summary_of(finishes: list[Finish]) -> str:
-    """Tokens and cost in one line, for the user."""
-    given = sum(finish.usage.input for finish in finishes)
-    cached = sum(finish.usage.cache_read for finish in finishes)
-    output = sum(finish.usage.output for finish in finishes)
-    text = f"{given:,} tokens in ({cached / max(given, 1):.0%} cached), {output:,} out"
-    if costs := [finish.cost for finish in finishes if finish.cost is not None]:
-        text += f", ${sum(costs):.4f}"
-    return f"{text} (estimated)" if any(finish.usage.estimated for finish in finishes) else text
+class Spent(Struct):
+    """A running total."""
+
+    input: int = 0
+    cached: int = 0
+    output: int = 0
+    cost: float = 0.0
+    estimated: bool = False
+    unpriced: bool = False
+
+    def add(self, usage: Usage, cost: float | None) -> None:
+        self.input += usage.input
+        self.cached += usage.cache_read
+        self.output += usage.output
+        self.cost += cost or 0.0
+        self.estimated |= usage.estimated
+        self.unpriced |= cost is None and usage.input > 0
+
+    def __str__(self) -> str:
+        cost = f"${self.cost:.4f} at list prices"
+        if self.unpriced:
+            cost = f"at least {cost}" if self.cost else "no price known"
+        cached = f"{self.cached / max(self.input, 1):.0%} cached"
+        tokens = f"{self.input:,} tokens in ({cached}), {self.output:,} out"
+        return f"{'Estimated: ' * self.estimated}{tokens}, {cost}"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 from typing import assert_never
 
-from keel.conversation.entries import Prompt, Reminder, ToolResult, Update
+from keel.conversation.entries import Compaction, Prompt, Reminder, ToolResult, Update
 from keel.conversation.parts import Media, Text, ToolCall
 from keel.conversation.request import Message, Result, SystemMessage, UserMessage
 from keel.wording import Wording
 
 _say = Wording("history")
 
-Between = Prompt | ToolResult | Reminder | Update
+Between = Prompt | ToolResult | Reminder | Update | Compaction
 
 _REMINDER_TAG = re.compile(r"<(?=\s*/?\s*system-reminder)", re.IGNORECASE)
 
@@ -29,6 +29,9 @@ def lower(calls: list[ToolCall], entries: list[Between], native_updates: bool) -
                 results[entry.call_id] = Result(entry.call_id, entry.text, failed, entry.media)
             case Prompt():
                 parts += _prompt_parts(entry)
+            case Compaction():
+                text = _say("checkpoint", summary=entry.summary, carried=entry.carried)
+                parts.append(Text(_REMINDER_TAG.sub("&lt;", text).rstrip()))
             case Reminder():
                 parts.append(Text(_tagged([entry.text])))
             case Update():

@@ -1,26 +1,22 @@
 """Turns the log into the conversation that one model is sent. It is always a legal one."""
 
-from typing import assert_never
-
 from msgspec.structs import replace
 
 from keel.conversation.entries import (
+    Compaction,
     Entry,
     Epoch,
-    Failure,
     Prompt,
+    Prune,
     ReasoningDropped,
     Reminder,
     Reply,
-    Rewind,
-    Todos,
     ToolResult,
-    ToolStart,
     Update,
     latest,
 )
 from keel.conversation.follower import Follower
-from keel.conversation.parts import Reasoning, ReplyPart, Text, ToolCall
+from keel.conversation.parts import Attachment, Reasoning, ReplyPart, Text, ToolCall
 from keel.conversation.request import AssistantMessage, Message
 from keel.history.lowering import Between, lower
 from keel.wording import Wording
@@ -39,7 +35,7 @@ class Projection(Follower):
         return [*self._settled, *self._lowered(native_updates)]
 
     def _rewrites(self, entry: Entry) -> bool:
-        return isinstance(entry, Epoch | ReasoningDropped)
+        return isinstance(entry, Epoch | ReasoningDropped | Prune | Compaction)
 
     def _restart(self, branch: list[Entry]) -> None:
         epoch = latest(branch, Epoch)
@@ -48,22 +44,23 @@ class Projection(Follower):
         self._last_rewrite = max((e.position for e in branch if self._rewrites(e)), default=-1)
         self._settled: list[Message] = []
         self._calls: list[ToolCall] = []
-        self._between: list[Between] = []
+        self._compaction = latest(branch, Compaction)
+        self._cleared = {at for e in branch if isinstance(e, Prune) for at in e.cleared}
+        self._between: list[Between] = [self._compaction] if self._compaction else []
         self._last_lowered: tuple[tuple[int, bool], list[Message]] | None = None
 
     def _take(self, entry: Entry) -> None:
+        if self._compaction and not self._compaction.keeps(entry):
+            return
         match entry:
             case Reply():
                 self._settle(entry)
-            case Update():
-                if entry.position > self._epoch_start:  # The baseline has replaced older ones.
-                    self._between.append(entry)
+            case Update() if entry.position > self._epoch_start:  # A baseline replaces older ones.
+                self._between.append(entry)
+            case Prompt() | ToolResult() if entry.position in self._cleared:
+                self._between.append(_cleared(entry))
             case Prompt() | ToolResult() | Reminder():
                 self._between.append(entry)
-            case Epoch() | ReasoningDropped() | ToolStart() | Todos() | Failure() | Rewind():
-                pass
-            case _:
-                assert_never(entry)
 
     def _settle(self, reply: Reply) -> None:
         if parts := self._replayed(reply):
@@ -91,3 +88,10 @@ class Projection(Follower):
         if not parts or isinstance(parts[-1], Reasoning):
             parts.append(Text(_say("empty-reply")))
         return tuple(parts)
+
+
+def _cleared(entry: Prompt | ToolResult) -> Prompt | ToolResult:
+    if isinstance(entry, ToolResult):
+        return replace(entry, text=_say("cleared", at=entry.position), media=())
+    note = _say("attachments-cleared", at=entry.position)
+    return replace(entry, attachments=(Attachment("", note),))

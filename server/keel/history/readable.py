@@ -1,7 +1,9 @@
-"""A request's messages as plain text."""
+"""Messages and entries as plain text."""
 
-from keel.conversation.parts import Media, Reasoning, ReplyPart, ToolCall
+from keel.conversation.entries import Entry, Prompt, Reply, ToolResult
+from keel.conversation.parts import Attachment, Media, Reasoning, ReplyPart, Text, ToolCall
 from keel.conversation.request import AssistantMessage, Message, Role, UserMessage
+from keel.conversation.text import middle_cut
 
 
 def readable(message: Message) -> tuple[Role, str]:
@@ -15,6 +17,23 @@ def readable(message: Message) -> tuple[Role, str]:
         ]
         return "user", "\n\n".join([*results, *map(_part, message.parts)])
     return "system", message.text
+
+
+def words_of(entry: Entry, longest_call: int = 10**9) -> str:
+    """What was said in an entry, without reasoning or media."""
+    if isinstance(entry, Prompt):
+        attached = [each.text for each in entry.attachments if isinstance(each, Attachment)]
+        return "\n\n".join([*attached, entry.text])
+    if isinstance(entry, Reply):
+        calls = [middle_cut(f"{c.name} {c.arguments}", longest_call, "…") for c in entry.calls]
+        return "\n".join([*(part.text for part in entry.parts if isinstance(part, Text)), *calls])
+    return entry.text if isinstance(entry, ToolResult) else ""
+
+
+def media_of(entry: Entry) -> tuple[Media, ...]:
+    if isinstance(entry, Prompt):
+        return tuple(each for each in entry.attachments if isinstance(each, Media))
+    return entry.media if isinstance(entry, ToolResult) else ()
 
 
 def _part(part: ReplyPart | Media) -> str:

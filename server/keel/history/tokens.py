@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
+from keel.conversation.entries import Compaction, Entry, Prompt, Reminder, Reply, ToolResult, Update
 from keel.conversation.parts import Media, ReplyPart, ToolCall
 from keel.conversation.request import (
     AssistantMessage,
@@ -14,7 +15,12 @@ from keel.conversation.request import (
     UserMessage,
 )
 from keel.conversation.text import estimate_tokens
+from keel.conversation.usage import Finish, Usage
+from keel.history.readable import media_of, words_of
+from keel.providers.model import Model
 
+_FRAMING_TOKENS = 12
+_PLACEHOLDER_TOKENS = 15
 _IMAGE_TOKENS = 1500
 _PDF_BYTES_PER_TOKEN = 40
 
@@ -22,6 +28,34 @@ _PDF_BYTES_PER_TOKEN = 40
 def request_tokens(request: Request) -> int:
     fixed = estimate_tokens(request.system) + tool_tokens(request.tools)
     return fixed + sum(map(message_tokens, request.messages))
+
+
+def entry_tokens(entry: Entry, cleared: bool = False) -> int:
+    """What an entry adds to a request; 0 for one that the model never sees."""
+    match entry:
+        case Prompt() if cleared:
+            return estimate_tokens(entry.text) + _PLACEHOLDER_TOKENS
+        case ToolResult() if cleared:
+            return _PLACEHOLDER_TOKENS + _FRAMING_TOKENS
+        case Prompt() | ToolResult():
+            return estimate_tokens(words_of(entry)) + part_tokens(media_of(entry)) + _FRAMING_TOKENS
+        case Reply() if not entry.finish or entry.finish.stop != "failed":
+            return part_tokens(entry.parts) + _FRAMING_TOKENS
+        case Update():
+            return sum(estimate_tokens(section.text) for section in entry.sections)
+        case Reminder():
+            return estimate_tokens(entry.text)
+        case Compaction():
+            return estimate_tokens(entry.summary + entry.carried) + _FRAMING_TOKENS
+    return 0
+
+
+def counted(finish: Finish, model: Model, request: Request, reply: Reply) -> Finish:
+    """With a labelled estimate where the server reported no usage."""
+    if finish.usage.input:
+        return finish
+    usage = Usage(fresh=request_tokens(request), output=part_tokens(reply.parts), estimated=True)
+    return msgspec.structs.replace(finish, usage=usage, cost=model.cost(usage))
 
 
 def usage_by_kind(request: Request, prompt: str) -> dict[str, int]:

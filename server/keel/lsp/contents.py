@@ -7,9 +7,9 @@ from typing import assert_never
 
 import msgspec
 
+from keel.agent.context_document import context_document
 from keel.agent.service import Service
 from keel.agent.transcript import Transcript
-from keel.context.document import context_document
 from keel.lsp.activity import Activity
 from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_uri
 from keel.store.outputs import KEPT_DAYS, Outputs

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from keel.context.report import Item
+from keel.context.items import Item
 from keel.context.rules.places import is_rule_file
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block, plain

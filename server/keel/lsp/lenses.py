@@ -4,7 +4,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from keel.context.report import Item
+from keel.context.items import Item
 from keel.conversation.errors import KeelError
 from keel.conversation.text import estimate_tokens
 from keel.lsp.client import inert

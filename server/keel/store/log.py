@@ -118,5 +118,5 @@ class Log:
         known = max(len(self.entries) - 1, 0)
         stored = self.store.entries(self.session, start=known)
         if stored != self.entries[known:]:
-            self.entries[known:] = stored
+            self.entries = self.entries[:known] + stored
             self.branch = branch_of(self.entries)

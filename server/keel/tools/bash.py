@@ -3,6 +3,7 @@
 import shutil
 import signal
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -14,7 +15,7 @@ from keel.tools.environment import command_environment
 from keel.tools.paths import located
 from keel.tools.saving import save_before_command
 from keel.tools.terminal import Terminal
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Limits, Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.process import Ending, run_process
 
@@ -39,7 +40,9 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     environment = command_environment(context.settings, context.guard.folders)
     shell = _shell(context.settings.shell, environment.get("PATH"))
     terminal = Terminal()
-    with Spool(context) as spool:
+    # Of a long log the ends matter, while a file that is read is wanted whole.
+    most = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
+    with Spool(replace(context, limits=Limits(context.limits.lines, most))) as spool:
         ending = await run_process(
             [shell, "-c", command],
             folder,

@@ -31,6 +31,7 @@ _CHUNK = 2**16
 _SMALL = 2**18
 """Up to this size, reading takes less time than handing over to a thread."""
 _SAMPLE = 1024
+_STORED = re.compile(r"keel:(\d{1,9})")
 _CONTROL = re.compile(r"[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 
 
@@ -46,6 +47,8 @@ class Read(Struct, rename="camel"):
 
 
 async def read(call: Read, context: ToolContext) -> Output:
+    if found := _STORED.fullmatch(call.file_path):
+        return _read_stored(int(found[1]), call, context)
     path = located(call.file_path, context)
     await context.guard.read(path)
     # Taken first, so that text which is typed during the read does not count as seen.
@@ -58,7 +61,17 @@ async def read(call: Read, context: ToolContext) -> Output:
             output = await page_of(path, name, call, context.files, context.limits, context.model)
         except (FileNotFoundError, NotADirectoryError):
             raise await missing(path, context) from None
-    return replace(output, seen={path.resolve(): digest}) if digest else output
+    real = path.resolve()
+    covers = well_formed(f"{real}:{call.first}+{call.limit}")
+    return replace(output, seen={real: digest} if digest else {}, covers=covers)
+
+
+def _read_stored(position: int, call: Read, context: ToolContext) -> Output:
+    if (stored := context.briefing.stored(position)) is None:
+        raise ToolError(_say("missing", path=call.file_path))
+    text, media = stored
+    rows = text.split("\n")[call.first - 1 :]  # A read's own lines are numbered already.
+    return Output(_page(rows, call, context.limits), media=media)
 
 
 async def page_of(

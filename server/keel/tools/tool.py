@@ -41,6 +41,9 @@ class Briefing(Protocol):
     def is_instructions(self, path: Path) -> bool:
         """Whether the file's present text is in view as instructions, or is about to be."""
 
+    def stored(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
+        """The text and media of an entry of the log, even one that is out of view."""
+
     def skills(self) -> list[str]:
         """Those that the model may load."""
 
@@ -74,6 +77,7 @@ class Output:
     touched: tuple[Path, ...] = ()
     seen: Mapping[Path, str] = field(default_factory=dict)
     skills: tuple[str, ...] = ()
+    covers: str | None = None
     diff: str = ""
 
 

@@ -1,15 +1,13 @@
-"""What the model is given and why. The hover, the context document and the CLI all show this."""
+"""How each source stands: whether the model has it, and since when."""
 
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from keel.config.findings import Finding
 from keel.context.epoch import change_of
 from keel.context.registry import Sample
 from keel.context.told import Told
-from keel.conversation.request import Role
 from keel.conversation.text import estimate_tokens, well_formed
 
 State = Literal["baseline", "injected", "pending", "dormant", "unavailable", "shadowed", "skipped"]
@@ -30,38 +28,6 @@ class Item(Struct, frozen=True):
     text: str = ""
     reach: str | None = None
     """For rules that apply only to some files, which ones."""
-
-
-class Said(Struct, frozen=True):
-    """One message of a request."""
-
-    role: Role
-    text: str
-    tokens: int
-
-
-class Report(Struct, frozen=True):
-    session: str | None
-    folder: str
-    model: str
-    agent: str
-    step: int
-    """The step whose request this is, from 1."""
-    sent: bool
-    """False for the next request."""
-    epoch: int
-    """Counted from 1."""
-    epoch_reason: str
-    window: int
-    usage: dict[str, int]
-    """Estimated tokens of the request, by what they are spent on."""
-    items: tuple[Item, ...]
-    findings: tuple[Finding, ...]
-    system: str
-    tools: tuple[str, ...]
-    messages: tuple[Said, ...]
-    body: msgspec.Raw
-    """The request as it goes on the wire."""
 
 
 def item_of(sample: Sample, told: Told, in_scope: bool) -> Item:

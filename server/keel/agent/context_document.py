@@ -1,6 +1,6 @@
 """The context report as Markdown."""
 
-from keel.context.report import Report
+from keel.agent.report import Report
 from keel.conversation.markdown import code_block, code_span, plain, table
 
 

@@ -1,0 +1,37 @@
+"""The shares of a model's window. Each setting is a ceiling, scaled down for small windows."""
+
+from dataclasses import dataclass
+
+from keel.config.settings import CompactionSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """In tokens."""
+
+    window: int
+    usable: int
+    """What a request may fill, leaving room for the reply."""
+    protected: int
+    """The newest tool output, which no prune takes."""
+    least_freed: int
+    """By a prune that breaks a warm cache."""
+    tail: int
+    """The newest messages, which a compaction keeps as they are."""
+    summary: int
+    carried: int
+    """Each kind of state that is carried over a compaction."""
+
+    @classmethod
+    def of(cls, window: int, max_output: int, settings: CompactionSettings) -> "Budget":
+        reserved = settings.reserved or min(max_output, window // 4)
+        usable = window - min(reserved, window // 2)
+        return cls(
+            window=window,
+            usable=usable,
+            protected=min(settings.prune_protect, usable // 4),
+            least_freed=min(settings.prune_minimum, usable // 8),
+            tail=min(settings.preserve_recent_tokens, usable // 4),
+            summary=min(4000, usable // 8),
+            carried=usable // 8,
+        )

@@ -1,0 +1,84 @@
+"""Where a compaction cuts the history, and what it carries over the cut in words."""
+
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+from keel.conversation.entries import Compaction, Entry, Prompt, Reply, Todos, ToolResult, latest
+from keel.conversation.text import BYTES_PER_TOKEN, middle_cut
+from keel.history.budget import Budget
+from keel.history.readable import words_of
+from keel.history.view import Held, View
+from keel.wording import Wording
+from keel.workspace.folders import shown
+
+_say = Wording("compaction")
+
+_MOST_FILES = 40
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    segment: list[Held]
+    """What the summary replaces."""
+    kept_from: int
+    live: tuple[int, ...]
+    """Prompts of the running turn that lie before the cut, and are kept word for word."""
+
+
+def choose_cut(view: View, budget: Budget, tail_turns: int, is_running: bool) -> Cut | None:
+    """Only before a prompt or a reply, so never between a call and its result."""
+    held = view.held
+    start, tokens, turns, live = len(held), 0, 0, []
+    for index in reversed(range(len(held))):
+        entry = held[index].entry
+        tokens += held[index].tokens
+        if is_running and not turns and isinstance(entry, Prompt):
+            live.append(entry.position)
+        # Results that the model has yet to see get more room: it would only ask for them again.
+        is_unseen = is_running and not turns and view.last and entry.position >= view.last.position
+        room = max(budget.tail, budget.usable // 3) if is_unseen else budget.tail
+        if tokens <= room and turns < tail_turns and isinstance(entry, Prompt | Reply):
+            start = index
+        turns += isinstance(entry, Prompt) and not entry.steering
+    kept_from = held[start].entry.position if start < len(held) else _after(held)
+    segment = [each for each in held[:start] if each.entry.position not in live]
+    if not any(isinstance(each.entry, Prompt | Reply) for each in segment):
+        return None
+    return Cut(segment, kept_from, tuple(sorted(each for each in live if each < kept_from)))
+
+
+def files_touched(branch: list[Entry]) -> dict[str, bool]:
+    """Each with whether it was changed, the last touched last."""
+    files: dict[str, bool] = {}
+    for entry in branch:
+        for path in entry.touched if isinstance(entry, ToolResult) else ():
+            files[path] = files.pop(path, False) or bool(
+                isinstance(entry, ToolResult) and entry.diff
+            )
+    return files
+
+
+def carried_text(branch: list[Entry], view: View, cut: Cut, budget: Budget, home: Path) -> str:
+    """What must survive is carried by code, since a summary may leave anything out."""
+    room, blocks = budget.carried * BYTES_PER_TOKEN, []
+    gone = takewhile(lambda entry: entry.position < cut.kept_from, branch)
+    pinned = [e for e in gone if e.position in view.pins and e.position not in cut.live]
+    for entry in pinned:
+        text = middle_cut(words_of(entry), room // len(pinned), _say("cut", at=entry.position))
+        blocks.append(_say("pinned", text=text))
+    if (todos := latest(branch, Todos)) and todos.items:
+        items = "\n".join(f"- [{todo.status}] {todo.content}" for todo in todos.items)
+        blocks.append(_say("todos", items=middle_cut(items, room, "…")))
+    files = list(files_touched(branch).items())
+    for is_changed in (True, False):
+        names = [shown(Path(path), home) for path, changed in files if changed == is_changed]
+        if listed := middle_cut(", ".join(names[-_MOST_FILES:]), room // 4, "…"):
+            blocks.append(
+                _say("changed", files=listed) if is_changed else _say("read", files=listed)
+            )
+    return "\n\n".join(blocks)
+
+
+def _after(held: list[Held]) -> int:
+    return 1 + max(e.entry.position for e in held if not isinstance(e.entry, Compaction))

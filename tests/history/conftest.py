@@ -1,0 +1,46 @@
+import time
+
+import pytest
+
+from tests.support.window import write
+
+
+@pytest.fixture
+def clock(monkeypatch):
+    """Lets time pass, as the provider's cache and Keel's prices see it."""
+    real, skipped = time.time, [0.0]
+    monkeypatch.setattr(time, "time", lambda: real() + skipped[0])
+
+    def wait(seconds):
+        skipped[0] += seconds
+
+    return wait
+
+
+@pytest.fixture
+def window_of(model, configure):
+    """Gives each of the scripted models a window of this size."""
+
+    def window_of(tokens, **settings):
+        limit = {"limit": {"context": tokens}}
+        provider = {
+            "anthropic": {"models": {"claude-opus-5-5": limit}},
+            "openai": {"models": {"gpt-6.2-sol": limit}},
+            "local": model.settings["provider"]["local"] | {"models": {"scripted": limit}},
+        }
+        configure(provider=provider, **settings)
+
+    return window_of
+
+
+@pytest.fixture
+def big_file(project):
+    """Writes a file of about so many tokens, each unlike the others, and returns its name."""
+    count = iter(range(10**6))
+
+    def big_file(tokens):
+        name = f"file{next(count)}"
+        write(project, {name: "".join(f"{name:.<90}{n:04}\n" for n in range(tokens // 25))})
+        return name
+
+    return big_file

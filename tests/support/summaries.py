@@ -1,0 +1,22 @@
+SUMMARY = "## Goal\n- Earlier work.\n"
+
+
+def asks_for_summary(request):
+    last = request.messages[-1].of("text")
+    return bool(last) and "write a summary of this session" in last[-1].text
+
+
+def summaries(model):
+    return [request for request in model.requests if asks_for_summary(request)]
+
+
+def agent_that(*moves):
+    """Answers requests for a summary whenever they come, and the others with `moves`."""
+    moves = list(moves)
+
+    def answer(request):
+        if asks_for_summary(request):
+            return SUMMARY
+        return moves.pop(0) if moves else "Done."
+
+    return answer
