@@ -1,8 +1,19 @@
 import pytest
 
-from keel.agent import transcript as module
+from keel.agent import transcript_blocks as module
 from keel.agent.transcript import Transcript
-from keel.conversation.entries import Failure, Prompt, Reply, Section, ToolResult, ToolStart, Update
+from keel.conversation.entries import (
+    CompactionFailed,
+    Failure,
+    Prompt,
+    Prune,
+    Reply,
+    Section,
+    ToolResult,
+    ToolStart,
+    Update,
+    WindowLearned,
+)
 from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
 from keel.conversation.usage import Finish, Usage
 
@@ -96,7 +107,7 @@ def test_an_open_code_block_swallows_nothing(written, shown):
 def test_renders_only_what_is_new(monkeypatch):
     branch = [reply(Text(f"Reply {number}")) for number in range(100)]
     transcript, rendered = Transcript("s1", str).follow(branch), []
-    monkeypatch.setattr(module, "_contained", lambda text: rendered.append(text) or text)
+    monkeypatch.setattr(module, "contained", lambda text: rendered.append(text) or text)
     branch.append(reply(Text("New")))
     assert "Reply 99\n\nNew\n\nPart" in transcript.follow(branch).markdown(reply(Text("Part")), "")
     assert rendered == ["New", "Part"]
@@ -123,3 +134,15 @@ def test_marks_steering_skills_and_a_held_change():
         "## You (steering the running turn)",
         "Not that one.",
     ]
+
+
+def test_marks_changes_to_the_history_and_counts_a_failed_summary():
+    text = follow(
+        Prune((1,), 21_000, "it pays for itself"),
+        WindowLearned("a/m", 8192),
+        CompactionFailed("It was empty.", "a/m", (Finish("done", Usage(fresh=900), 0.25),)),
+    ).markdown(None, None)
+    assert "◆ Pruned old output (it pays for itself): about 21,000 tokens freed" in text
+    assert "◆ Window learned: a/m is now held to 8,192 tokens" in text
+    assert "! Not compacted; the history is unchanged: `It was empty.`" in text
+    assert "900 tokens in (0% cached), 0 out, $0.2500" in text

@@ -93,3 +93,10 @@ def test_an_address_that_cannot_be_filled_in_does_not_become_the_public_one(load
     loaded = load(opencode={"provider": {"openai": {"options": options}}})
     with pytest.raises(KeelError, match="not an http"):
         Providers(loaded.settings).check("openai/gpt")
+
+
+def test_the_second_dialects_compaction_settings_win(load):
+    loaded = load(opencode={"compaction": {"keep": {"tokens": 123}, "buffer": 456, "reserved": 7}})
+    compaction = loaded.settings.compaction
+    assert (compaction.preserve_recent_tokens, compaction.reserved) == (123, 456)
+    assert not loaded.findings

@@ -1,7 +1,10 @@
 """The context report as Markdown."""
 
+from keel.agent.ledger_table import ledger_table
 from keel.agent.report import Report
 from keel.conversation.markdown import code_block, code_span, plain, table
+
+_LEDGER_ROWS = 200
 
 
 def context_document(report: Report) -> str:
@@ -28,6 +31,8 @@ def context_document(report: Report) -> str:
         "## Window",
         f"About {used:,} of {report.window:,} tokens ({used / report.window:.0%}).",
         table(("Part", "Tokens"), usage),
+        "## Ledger",
+        ledger_table(report.ledger, _LEDGER_ROWS),
         "## System prompt and baseline",
         code_block(report.system),
         "## Tools",

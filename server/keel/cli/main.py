@@ -84,11 +84,37 @@ def context(
 
 
 @keel.command()
-def sessions() -> None:
-    """List this folder's sessions, the last used first."""
-    from keel.cli.show import show_sessions
+@click.option("--json", "as_json", is_flag=True, help="Print it as JSON.")
+@click.argument("session", metavar="[ID]", required=False)
+def sessions(as_json: bool, session: str | None) -> None:
+    """List this folder's sessions and their cost. With ID, list that one's requests."""
+    from keel.cli.sessions import show_ledger, show_sessions
 
-    show_sessions()
+    if session:
+        show_ledger(session, as_json)
+    else:
+        show_sessions(as_json)
+
+
+@keel.command()
+@click.option("--session", metavar="ID", help="This session, not the folder's last.")
+@click.argument("focus", nargs=-1)
+def compact(session: str | None, focus: tuple[str, ...]) -> None:
+    """Replace a session's older messages with a summary. FOCUS says what it should dwell on."""
+    from keel.cli.run import run_compaction
+
+    sys.exit(run_compaction(session, " ".join(focus)))
+
+
+@keel.command()
+@click.option("--session", metavar="ID", help="This session, not the folder's last.")
+@click.option("--remove", is_flag=True, help="Take the pin away.")
+@click.argument("position", required=False, type=click.IntRange(0))
+def pin(session: str | None, remove: bool, position: int | None) -> None:
+    """Keep the last prompt, or the message at POSITION, through prunes and compactions."""
+    from keel.cli.pin import pin_message
+
+    pin_message(session, position, pinned=not remove)
 
 
 def main() -> None:

@@ -19,8 +19,12 @@ async def service_here(terminal: Terminal) -> AsyncIterator[Service]:
 
 
 async def named_session(service: Service, resume: bool, session: str | None) -> str | None:
-    if not resume:
+    return await named_or_last(service, None) if resume else session
+
+
+async def named_or_last(service: Service, session: str | None) -> str:
+    if session:
         return session
     for info in await service.sessions(limit=1):
         return info.id
-    raise KeelError("This folder has no session yet. Leave out --continue to start one.")
+    raise KeelError("This folder has no session yet. A plain `keel run` starts one.")

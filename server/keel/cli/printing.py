@@ -7,8 +7,20 @@ import click
 import msgspec
 
 from keel.agent.call_titles import call_title
+from keel.agent.history_words import history_words
 from keel.cli.terminal import inert
-from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart, Update
+from keel.conversation.entries import (
+    Compaction,
+    CompactionDue,
+    CompactionFailed,
+    Entry,
+    Prune,
+    Reply,
+    ToolResult,
+    ToolStart,
+    Update,
+    WindowLearned,
+)
 from keel.conversation.events import (
     Event,
     Logged,
@@ -76,6 +88,12 @@ class TextPrinter:
             self._result(entry)
         elif isinstance(entry, Update):
             self._aside(f"+ context: {', '.join(section.label for section in entry.sections)}")
+        elif isinstance(entry, CompactionDue):
+            self._aside("~ Compacting…")
+        elif isinstance(entry, Prune | Compaction | WindowLearned):
+            self._aside(f"~ {history_words(entry)}")
+        for finish in entry.calls if isinstance(entry, Compaction | CompactionFailed) else ():
+            self._spent.add(finish.usage, finish.cost)
 
     def _result(self, result: ToolResult) -> None:
         if result.status != "done":

@@ -1,17 +1,20 @@
-"""`keel run`: one prompt, headless."""
+"""`keel run` and `keel compact`: one turn, headless."""
 
 import asyncio
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
+import click
+
+from keel.agent.service import Service
 from keel.agent.submission import Submission
-from keel.cli.opening import named_session, service_here
+from keel.cli.opening import named_or_last, named_session, service_here
 from keel.cli.printing import TextPrinter, print_as_json
-from keel.cli.terminal import Terminal
+from keel.cli.terminal import Terminal, inert
 from keel.conversation.events import Event
 
 _FAILED, _INTERRUPTED = 1, 130
@@ -28,23 +31,49 @@ class RunOptions:
 
 def run_prompt(submission: Submission, options: RunOptions) -> int:
     """Returns the exit code."""
-    try:
-        return asyncio.run(_run(submission, options))
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        return _INTERRUPTED
 
-
-async def _run(submission: Submission, options: RunOptions) -> int:
-    task = asyncio.current_task()
-    assert task
-    _cancel_on_termination(task)
-    async with service_here(Terminal(options.yes, options.trust)) as service:
-        service.subscribe(_until_closed(print_as_json if options.as_json else TextPrinter(), task))
+    async def work(service: Service) -> bool:
         session = await named_session(service, options.resume, options.session)
         session = session or await service.new_session()
         await service.prompt(session, submission)
         ended = await service.wait(session)
-    return 0 if ended and ended.outcome == "done" else _FAILED
+        return ended is not None and ended.outcome == "done"
+
+    show = print_as_json if options.as_json else TextPrinter()
+    return _exit_code(work, Terminal(options.yes, options.trust), show)
+
+
+def run_compaction(named: str | None, focus: str) -> int:
+    """Prints the summary, and returns the exit code."""
+
+    async def work(service: Service) -> bool:
+        session = await service.session(await named_or_last(service, named))
+        await service.compact(session.id, focus)
+        before = session.view.compaction
+        await service.wait(session.id)
+        if (made := session.view.compaction) is None or made is before:
+            return False
+        click.echo(inert(made.summary))
+        return True
+
+    return _exit_code(work, Terminal(), TextPrinter())
+
+
+def _exit_code(
+    work: Callable[[Service], Awaitable[bool]], terminal: Terminal, show: Callable[[Event], None]
+) -> int:
+    async def run() -> int:
+        task = asyncio.current_task()
+        assert task
+        _cancel_on_termination(task)
+        async with service_here(terminal) as service:
+            service.subscribe(_until_closed(show, task))
+            return 0 if await work(service) else _FAILED
+
+    try:
+        return asyncio.run(run())
+    except (KeyboardInterrupt, asyncio.CancelledError):
+        return _INTERRUPTED
 
 
 def _until_closed(

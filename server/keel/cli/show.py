@@ -1,7 +1,6 @@
-"""The subcommands that only report: `keel context` and `keel sessions`."""
+"""`keel context`: what the model is given, and why."""
 
 import asyncio
-import time
 from pathlib import Path
 from typing import Literal
 
@@ -28,18 +27,5 @@ def show_context(
             click.echo(msgspec.json.format(msgspec.json.encode(report)))
         else:
             click.echo(inert(context_document(report)), nl=False)
-
-    asyncio.run(show())
-
-
-def show_sessions() -> None:
-    async def show() -> None:
-        async with service_here(Terminal()) as service:
-            found = await service.sessions()
-        for info in found:
-            used = time.strftime("%Y-%m-%d %H:%M", time.localtime(info.updated))
-            click.echo(f"{info.id}  {used}  {inert(info.title)}")
-        if not found:
-            click.echo("This folder has no sessions yet.", err=True)
 
     asyncio.run(show())

@@ -50,7 +50,8 @@ class Terminal:
         click.secho(f"\n{inert(question.title)}", bold=True, err=True)
         click.echo(inert(question.detail), err=True)
         menu = "  ".join(f"[{n}] {inert(choice)}" for n, choice in enumerate(question.choices, 1))
-        click.echo(f"{menu}  (or say what to do instead)\n> ", nl=False, err=True)
+        hint = "" if question.kind == "spending" else "  (or say what to do instead)"
+        click.echo(f"{menu}{hint}\n> ", nl=False, err=True)
         return _answer_to(question, (await _read_line()).strip())
 
 

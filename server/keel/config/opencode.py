@@ -40,6 +40,7 @@ def translate(layer: Layer) -> None:
             data["references"][name] = {
                 "path" if _LOCAL.match(reference) else "repository": reference
             }
+    _compaction(layer)
     _model(layer)
     _skills(layer)
     _permission(layer)
@@ -92,6 +93,19 @@ def _provider(layer: Layer, provider: Json, keys: Keys) -> None:
 
 def _has_camel_case(value: Any) -> bool:
     return any(re.search("[a-z][A-Z]", str(k)) or _has_camel_case(v) for k, v in children(value))
+
+
+def _compaction(layer: Layer) -> None:
+    if not isinstance(compaction := layer.data.get("compaction"), dict):
+        return
+    keys = ("compaction",)
+    if isinstance(compaction.get("buffer"), int | float):
+        _move(layer, compaction, keys, "buffer", "reserved")
+    if isinstance(keep := compaction.get("keep"), dict) and "tokens" in keep:
+        compaction["preserve_recent_tokens"] = keep.pop("tokens")
+        layer.moved((*keys, "keep", "tokens"), (*keys, "preserve_recent_tokens"))
+        if not keep:
+            del compaction["keep"]
 
 
 def _model(layer: Layer) -> None:

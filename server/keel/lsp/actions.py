@@ -23,6 +23,7 @@ _say = Wording("actions")
 
 ACTION_COMMAND = "keel.action"
 TRUST_COMMAND = "keel.trust"
+PIN_COMMAND = "keel.pin"
 Name = Literal["fix", "edit", "explain", "ask"]
 _Offer = tuple[CodeActionKind | None, types.Command]
 
@@ -49,13 +50,14 @@ class Action(Place, omit_defaults=True):
     """The user's own words."""
 
 
-def offered(
+async def offered(
     window: Window, params: types.CodeActionParams
 ) -> list[types.CodeAction | types.Command]:
     has_literals = window.client.has("text_document.code_action.code_action_literal_support")
+    pins = await _pin_offers(window, params)
     return [
         types.CodeAction(title=run.title, kind=kind, command=run) if has_literals else run
-        for kind, run in (*_trust_offers(window, params), *_model_offers(window, params))
+        for kind, run in (*pins, *_trust_offers(window, params), *_model_offers(window, params))
         if _is_wanted(kind, params.context)
     ]
 
@@ -75,6 +77,23 @@ async def run_action(window: Window, action: Action) -> dict[str, str]:
     return {"session": session, "transcript": transcript}
 
 
+async def _pin_offers(window: Window, params: types.CodeActionParams) -> list[_Offer]:
+    page = window.pages.page(params.text_document.uri)
+    if not isinstance(page, TranscriptPage):
+        return []
+    try:
+        session = await window.service.session(page.session)
+    except KeelError:
+        return []  # The document itself says what is wrong.
+    transcript = await window.pages.contents.transcript(session.id)
+    if (position := transcript.message_at(params.range.start.line)) is None:
+        return []
+    is_pinned = position in session.view.pins
+    title = f"Keel: {'Unpin' if is_pinned else 'Pin'} this message"
+    argument = {"session": session.id, "position": position, "pinned": not is_pinned}
+    return [(None, types.Command(title, PIN_COMMAND, arguments=[argument]))]
+
+
 def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
     uri, first, last = params.text_document.uri, params.range.start.line, params.range.end.line
     if any(each.claim and first <= each.line <= last for each in window.diagnostics.published(uri)):
@@ -84,7 +103,11 @@ def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_O
 
 def _model_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
     uri, where, found = params.text_document.uri, params.range, params.context.diagnostics
-    if not file_at(window, uri) or (where.start == where.end and not found):
+    if (
+        window.pages.page(uri)
+        or not file_at(window, uri)
+        or (where.start == where.end and not found)
+    ):
         return
     if where.start == where.end:
         where = _whole_lines([diagnostic.range for diagnostic in found])

@@ -4,7 +4,15 @@ from collections.abc import Callable
 from typing import assert_never
 
 from keel.agent.call_titles import call_title
-from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart
+from keel.conversation.entries import (
+    Compaction,
+    CompactionDue,
+    CompactionFailed,
+    Entry,
+    Reply,
+    ToolResult,
+    ToolStart,
+)
 from keel.conversation.events import (
     Event,
     Logged,
@@ -16,7 +24,7 @@ from keel.conversation.events import (
 )
 from keel.conversation.parts import Text
 
-_THINKING = "Thinking"
+_THINKING, _COMPACTING = "Thinking", "Compacting"
 
 
 class Activity:
@@ -26,11 +34,12 @@ class Activity:
         self.running: dict[str, str] = {}
         self._titles: dict[str, dict[str, str]] = {}
         """For each session, those of its last reply's calls that have no result yet."""
+        self._compaction_due: set[str] = set()
 
     def take(self, event: Event) -> None:
         match event:
             case TurnStarted(session):
-                self._set(session, _THINKING)
+                self._set(session, _COMPACTING if session in self._compaction_due else _THINKING)
             case Streamed(session, fragment):
                 self._set(session, "Writing" if isinstance(fragment, Text) else _THINKING)
             case Logged(session, entry):
@@ -55,6 +64,13 @@ class Activity:
         elif isinstance(entry, ToolResult) and entry.call_id in titles:
             del titles[entry.call_id]
             self._set(session, next(iter(titles.values()), _THINKING))
+        elif isinstance(entry, CompactionDue):
+            self._compaction_due.add(session)
+            if session in self.running:  # In an idle session the marker comes before the turn.
+                self._set(session, _COMPACTING)
+        elif isinstance(entry, Compaction | CompactionFailed):
+            self._compaction_due.discard(session)
+            self._set(session, _THINKING)
 
     def _set(self, session: str, words: str) -> None:
         if self.running.get(session) != words:

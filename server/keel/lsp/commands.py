@@ -9,8 +9,9 @@ from msgspec import Struct
 from pygls.exceptions import JsonRpcException
 
 from keel.agent.submission import Submission
+from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
-from keel.lsp.actions import ACTION_COMMAND, TRUST_COMMAND, Action, run_action
+from keel.lsp.actions import ACTION_COMMAND, PIN_COMMAND, TRUST_COMMAND, Action, run_action
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_at
 from keel.lsp.window import Window
@@ -44,6 +45,20 @@ class Output(Struct, forbid_unknown_fields=True):
     name: str | None = None
 
 
+class Compacting(Struct, forbid_unknown_fields=True):
+    session: str | None = None
+    focus: str = ""
+    wait: bool = False
+
+
+class Pinning(Struct, forbid_unknown_fields=True):
+    session: str | None = None
+    position: int | None = None
+    line: int | None = None
+    """Of the transcript, from 0: another way to name the message."""
+    pinned: bool = True
+
+
 async def execute(window: Window, params: types.ExecuteCommandParams) -> Any:
     """A failure is shown as well as returned, because some editors only log an error reply."""
     try:
@@ -73,6 +88,24 @@ async def cancel(window: Window, given: Subject) -> None:
     named = given.session or (window.current if window.current in running else None)
     for session in [named] if named else running:
         await window.service.cancel(session)
+
+
+async def compact(window: Window, given: Compacting) -> dict[str, str]:
+    session = await _used(window, given.session or window.current)
+    await window.service.compact(session, given.focus)
+    outcome = await _compaction_outcome(window, session) if given.wait else {}
+    return await _about(window, session) | outcome
+
+
+async def pin(window: Window, given: Pinning) -> None:
+    session, position = await _used(window, given.session or window.current), given.position
+    if given.line is not None:
+        if position is not None:
+            raise KeelError("Give `position` or `line`, not both.")
+        position = (await window.pages.contents.transcript(session)).message_at(given.line)
+        if position is None:
+            raise KeelError("This line is not part of a prompt, a reply or a tool's result.")
+    await window.service.pin(session, position, given.pinned)
 
 
 async def new_session(window: Window, given: Subject) -> dict[str, str]:
@@ -114,6 +147,8 @@ async def trust(window: Window, given: Subject) -> None:
 COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
     "keel.prompt": (Prompting, prompt),
     "keel.cancel": (Subject, cancel),
+    "keel.compact": (Compacting, compact),
+    PIN_COMMAND: (Pinning, pin),
     "keel.newSession": (Subject, new_session),
     CONTEXT_COMMAND: (Inspecting, show_context),
     "keel.showTranscript": (Subject, show_transcript),
@@ -132,6 +167,17 @@ def _argument(params: types.ExecuteCommandParams, kind: type[Struct]) -> Struct:
     except (msgspec.ValidationError, UnicodeError) as error:
         fields = ", ".join(kind.__struct_fields__)
         raise KeelError(f"{params.command} takes one object ({fields}). {error}.") from None
+
+
+async def _compaction_outcome(window: Window, session: str) -> dict[str, str]:
+    """A turn goes on after a summary that failed, so its own outcome does not tell."""
+    ended = await window.service.wait(session)
+    assert ended
+    branch = (await window.service.session(session)).log.branch
+    last = next((e for e in reversed(branch) if isinstance(e, Compaction | CompactionFailed)), None)
+    if ended.outcome == "done" and isinstance(last, CompactionFailed):
+        return {"outcome": "failed", "message": last.reason}
+    return {"outcome": ended.outcome, "message": ended.message}
 
 
 async def _known(window: Window, session: str | None) -> str | None:

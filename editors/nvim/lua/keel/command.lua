@@ -59,6 +59,18 @@ local function inspecting(request)
   end
 end
 
+---@param pinned boolean
+---@return fun(call: keel.Call)
+local function pinning(pinned)
+  return function(call)
+    local line = call.session and vim.api.nvim_win_get_cursor(0)[1] - 1 or nil
+    server.execute('keel.pin', { session = call.session, line = line, pinned = pinned }, function()
+      local which = line and 'this message' or 'the last prompt'
+      vim.notify(('Keel has %s %s.'):format(pinned and 'pinned' or 'unpinned', which))
+    end)
+  end
+end
+
 ---@type table<string, fun(call: keel.Call)>
 local subcommands = {
   prompt = prompting({}),
@@ -66,6 +78,13 @@ local subcommands = {
   plan = prompting({ agent = 'plan' }),
   build = prompting({ agent = 'build' }),
   cancel = sending('keel.cancel'),
+  compact = function(call)
+    server.execute('keel.compact', { session = call.session, focus = call.text }, function(result)
+      pages.show(result.transcript, false)
+    end)
+  end,
+  pin = pinning(true),
+  unpin = pinning(false),
   context = inspecting(false),
   request = inspecting(true),
   trust = sending('keel.trust'),

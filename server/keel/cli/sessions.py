@@ -1,0 +1,80 @@
+"""`keel sessions`: what this folder's sessions have used and cost."""
+
+import asyncio
+import time
+
+import click
+import msgspec
+from msgspec import Struct
+
+from keel.agent.ledger_table import ledger_table
+from keel.cli.opening import service_here
+from keel.cli.terminal import Terminal, inert
+from keel.conversation.markdown import table
+from keel.conversation.usage import Spent
+
+_HEAD = ("Session", "Last used", "Title", "Requests", "Tokens in", "Cached", "Tokens out", "Cost")
+_TITLE_LENGTH = 40
+
+
+class _Listed(Struct, frozen=True):
+    id: str
+    title: str
+    updated: float
+    requests: int
+    spent: Spent
+
+
+def show_sessions(as_json: bool) -> None:
+    found = asyncio.run(_listed())
+    if as_json:
+        _echo_json(found)
+    elif found:
+        click.echo(table(_HEAD, [_row(each) for each in found], words=3))
+    else:
+        click.echo("This folder has no sessions yet.", err=True)
+
+
+def show_ledger(session: str, as_json: bool) -> None:
+    async def show() -> None:
+        async with service_here(Terminal()) as service:
+            ledger = (await service.session(session)).ledger
+        if as_json:
+            _echo_json({"id": session, "ledger": ledger.lines, "spent": ledger.spent})
+        else:
+            click.echo(inert(ledger_table(ledger.lines)))
+
+    asyncio.run(show())
+
+
+async def _listed() -> list[_Listed]:
+    found = []
+    async with service_here(Terminal()) as service:
+        for info in await service.sessions():
+            ledger = (await service.session(info.id)).ledger
+            found.append(
+                _Listed(info.id, info.title, info.updated, len(ledger.lines), ledger.spent)
+            )
+    return found
+
+
+def _row(listed: _Listed) -> tuple[str, ...]:
+    spent, title = listed.spent, inert(listed.title)
+    cost = f"${spent.cost:.4f}"
+    if spent.unpriced:
+        cost = f"at least {cost}" if spent.cost else "unknown"
+    about = "about " * spent.estimated
+    return (
+        listed.id,
+        time.strftime("%Y-%m-%d %H:%M", time.localtime(listed.updated)),
+        title if len(title) <= _TITLE_LENGTH else f"{title[: _TITLE_LENGTH - 1]}…",
+        f"{listed.requests:,}",
+        f"{about}{spent.input:,}",
+        f"{spent.cached / max(spent.input, 1):.0%}",
+        f"{about}{spent.output:,}",
+        cost,
+    )
+
+
+def _echo_json(value: object) -> None:
+    click.echo(msgspec.json.format(msgspec.json.encode(value)))

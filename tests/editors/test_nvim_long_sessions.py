@@ -1,0 +1,27 @@
+from tests.support.model import Call
+from tests.support.summaries import agent_that, summaries
+
+
+def test_the_spending_question_pins_and_a_compaction(nvim, model):
+    model.otherwise = agent_that(Call("glob", pattern="*"), "It is empty.")
+    nvim.lua("require('keel').setup({ settings = { spending_cap = 0.000001 } })")
+    nvim.command("Keel prompt Look around.")
+    nvim.shown("reaches its spending cap")
+    nvim.command("Keel answer 1")
+    nvim.shown("It is empty.")
+    nvim.until("not showing('_Now:_')")
+
+    nvim.command("Keel pin")
+    nvim.shown("Pinned your prompt `Look around.`")
+    nvim.lua("vim.api.nvim_set_current_win(vim.fn.bufwinid(showing('It is empty.')))")
+    nvim.keys("/It is empty<CR>")
+    nvim.command("Keel pin")
+    nvim.shown("Pinned the reply `It is empty.`")
+    nvim.command("Keel unpin")
+    nvim.shown("Unpinned the reply")
+
+    nvim.command("Keel compact the folder")
+    nvim.shown("reaches its spending cap")
+    nvim.command("Keel answer 1")
+    nvim.shown("Earlier work.")
+    assert "the folder" in summaries(model)[0].latest

@@ -1,0 +1,45 @@
+import pytest
+from pygls.exceptions import JsonRpcException
+
+from tests.support.lsp import lines
+from tests.support.summaries import agent_that, summaries
+
+
+async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explains(editor, model):
+    model.otherwise = agent_that("The port is 8123.")
+    for text in ("First.", "Second.", "Third."):
+        uri = (await editor.prompt(text))["transcript"]
+    line = (await editor.page(uri)).split("\n").index("The port is 8123.")
+    assert await editor.actions(uri, lines(0, 0)) == {}
+    with pytest.raises(JsonRpcException, match="not part of a prompt"):
+        await editor.run("keel.pin", {"line": 0})
+    pin = (await editor.actions(uri, lines(line, line)))["Keel: Pin this message"].command
+    await editor.run(pin.command, *pin.arguments)
+    assert list(await editor.actions(uri, lines(line, line))) == ["Keel: Unpin this message"]
+
+    done = await editor.run("keel.compact", {"focus": "the ports", "wait": True})
+    assert done["outcome"] == "done"
+    assert "the ports" in summaries(model)[0].latest
+    await editor.turns_end(4)
+    assert "Compacting" in [each.message for each in editor.progress_shown()]
+    text = await editor.page(uri)
+    order = [
+        "First.",
+        "Summary 1 replaces",
+        "Second.",
+        "Pinned the reply",
+        "you asked",
+        "> ## Goal",
+    ]
+    assert sorted(order, key=text.index) == order
+    context = await editor.page((await editor.run("keel.showContext"))["uri"])
+    assert "| 4   | summary" in context
+    assert "The port is 8123." in context and "First." not in context
+
+
+async def test_waiting_for_a_summary_that_fails_says_so(editor, model):
+    model.script("Hello.")
+    model.otherwise = " "
+    await editor.prompt()
+    done = await editor.run("keel.compact", {"wait": True})
+    assert (done["outcome"], done["message"]) == ("failed", "The summary was empty.")
