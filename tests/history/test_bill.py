@@ -59,7 +59,7 @@ async def test_the_ledger_names_the_reason_for_each_miss(window, model, clock, c
 
 async def test_a_cache_that_never_hits_gets_one_warning_and_its_key_is_constant(window, model):
     model.otherwise = uncached()
-    for _ in range(4):
+    for _ in range(3):
         await window.say(model="openai/gpt-6.2-sol")
     assert len(window.notices) == 1 and "no cached tokens" in window.notices[0]
     await window.say()

@@ -247,7 +247,6 @@ async def test_an_overflow_compacts_retries_once_and_is_remembered(
     window_of(20_000)
     await talk(4, tokens=3000)
     model.script(Fail(400, refusal), SUMMARY, "Ok.")
-    model.allow_new_prefix()
     await window.say()
     [learned] = await window.entries(WindowLearned)
     assert learned.tokens == limit or (limit is None and 12_000 < learned.tokens < 15_000)
@@ -259,7 +258,6 @@ async def test_a_second_overflow_in_a_row_ends_the_turn(window, model, talk):
     await talk(4, tokens=3000)
     too_long = Fail(400, "prompt is too long")
     model.script(too_long, SUMMARY, too_long)
-    model.allow_new_prefix()
     assert "largest parts" in await window.fail()
 
 

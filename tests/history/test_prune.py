@@ -27,7 +27,7 @@ def results(request):
 async def test_old_results_go_when_the_cache_is_cold_and_can_be_read_again(
     window, model, wire, read_turns, clock
 ):
-    await read_turns(6)
+    await read_turns(7, tokens=10_500)
     assert await window.entries(Prune) == []
     clock(86_400)
     model.allow_new_prefix()
@@ -37,7 +37,7 @@ async def test_old_results_go_when_the_cache_is_cold_and_can_be_read_again(
     stored = [result.text for result in await window.entries(ToolResult)]
     in_view = results(model.requests[-2])
     assert prune.reason == "the cache was cold anyway"
-    assert [text.startswith(CLEARED) for text in in_view] == [True] * 3 + [False] * 3
+    assert [text.startswith(CLEARED) for text in in_view] == [True] * 3 + [False] * 4
     assert len(model.requests[-2].turns[0].of("call")) == 1
     assert model.requests[-2].reasoning == []
     assert model.requests[-1].results == [stored[0]] and len(stored[0]) > 39_000
@@ -78,7 +78,7 @@ async def test_rules_skills_and_pins_outlast_a_prune_and_attachments_go(
     await window.say(f"See @{big_file(1000)}")
     pinned = next(each for each in await window.entries(ToolResult) if "pinned" in each.text)
     await window.service.pin(window.session, pinned.position)
-    await read_turns(5)
+    await read_turns(5, tokens=10_500)
     clock(86_400)
     model.allow_new_prefix()
     await read_turns(1)

@@ -8,7 +8,7 @@ from keel.agent.intake import get_ready
 from keel.agent.model_call import call_model
 from keel.agent.room import make_room
 from keel.agent.session import Session
-from keel.agent.spending import check_spending
+from keel.agent.spending import check_cache, check_spending
 from keel.agent.step import Step, step_for
 
 
@@ -24,6 +24,7 @@ async def run_until_idle(session: Session) -> None:
         await _update_context(session, step)
         make_room(session, step)
         if not session.view.due and (reply := await call_model(session, step)):
+            check_cache(session, step)
             await run_calls(session, step, reply)
             owes_reply = bool(reply.calls)
 

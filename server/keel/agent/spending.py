@@ -11,11 +11,6 @@ GO_ON, STOP = "Go on", "Stop"
 
 async def check_spending(session: Session, step: Step) -> None:
     ledger, cap, model = session.ledger, session.project.settings.spending_cap, step.provider.model
-    if ledger.cache_seems_off:
-        session.notice(
-            f"{model.name} reported no cached tokens for three requests that began the same. "
-            "A gateway may be dropping the cache marks, which makes each step dearer and slower."
-        )
     if cap is not None and not model.tiers:
         session.notice(
             f"`spending_cap` cannot count {model.name}: give its `cost` in the settings."
@@ -28,3 +23,11 @@ async def check_spending(session: Session, step: Step) -> None:
     if answer is None or answer.choice != GO_ON:
         raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
     session.log.append(SpendingAllowed())
+
+
+def check_cache(session: Session, step: Step) -> None:
+    if session.ledger.cache_seems_off:
+        session.notice(
+            f"{step.provider.model.name} reported no cached tokens for three like requests. "
+            "A gateway may be dropping the cache marks, which makes each step dearer and slower."
+        )

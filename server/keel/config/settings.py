@@ -75,7 +75,7 @@ class CompactionSettings(Struct, frozen=True):
     ] = 2
     preserve_recent_tokens: Annotated[
         int, Meta(ge=0, description="The most tokens that those turns may take.")
-    ] = 8000
+    ] = 20_000
     reserved: Annotated[
         Positive | None, Meta(description="Tokens of the window that are kept free for the reply.")
     ] = None

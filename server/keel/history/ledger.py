@@ -54,10 +54,10 @@ class Ledger(Follower):
 
     @property
     def cache_seems_off(self) -> bool:
+        """Three requests in a row began the same, and none read from the cache."""
         last = self.lines[-3:]
-        return len(last) == 3 and all(
-            e.miss == "unexplained" and not e.usage.cache_read for e in last
-        )
+        repeats = [line.miss == "unexplained" for line in last[1:]]
+        return repeats == [True, True] and not any(line.usage.cache_read for line in last)
 
     def _take(self, entry: Entry) -> None:
         match entry:

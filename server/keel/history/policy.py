@@ -13,6 +13,8 @@ from keel.providers.model import Model
 _SUMMARY_TOKENS = 2000
 # A turn may well grow the context by this much, and so into dearer prices.
 _HEADROOM = 1.25
+# The share of what leaves the view that the model is expected to need, and read, again.
+_READ_AGAIN = 0.25
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,8 @@ class Policy:
         is_long = view.last and view.last.cache == "long"
         write = then.cache_write_long if is_long else then.cache_write
         standing = then.cache_read if is_warm(view, self.model, self.now) else write
-        cost = extra + smaller * write - view.tokens * standing
+        written = smaller + (view.tokens - smaller) * _READ_AGAIN
+        cost = extra + written * write - view.tokens * standing
         # It grew from nothing over these steps, so on average half of it was there.
         return a_step * view.steps_since_rewrite / 2 >= cost
 

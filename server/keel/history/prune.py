@@ -29,10 +29,10 @@ def _unprotected(view: View, budget: Budget, turns: int) -> Iterator[Held]:
             is_superseded = entry.covers in read_again
             if entry.covers:
                 read_again.add(entry.covers)
-            output += 0 if is_superseded else held.tokens
-            if is_free and (is_superseded or output > budget.protected):
+            if is_free and (is_superseded or output >= budget.protected):
                 yield held
+            output += 0 if is_superseded else held.tokens
         elif isinstance(entry, Prompt):
-            if is_free and prompts and output > budget.protected:
+            if is_free and prompts and output >= budget.protected:
                 yield held
             prompts += not entry.steering
