@@ -245,7 +245,7 @@ def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, 
 
 def test_the_command_completes_and_names_what_is_wrong(nvim):
     complete = "return vim.fn.getcompletion(..., 'cmdline')"
-    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "context"]
+    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "compact", "context"]
     assert nvim.lua(complete, "Keel prompt c") == []
     nvim.command("Keel dance")
     nvim.noticed("It has: answer, build")
