@@ -139,7 +139,7 @@ def test_marks_steering_skills_and_a_held_change():
 def test_marks_changes_to_the_history_and_counts_a_failed_summary():
     text = follow(
         Prune((1,), 21_000, "it pays for itself"),
-        WindowLearned("a/m", 8192),
+        WindowLearned("a/m", 8192, 32_768),
         CompactionFailed("It was empty.", "a/m", (Finish("done", Usage(fresh=900), 0.25),)),
     ).markdown(None, None)
     assert "◆ Pruned old output (it pays for itself): about 21,000 tokens freed" in text

@@ -2,8 +2,10 @@ import re
 
 import pytest
 
+from keel.conversation.events import Streamed
 from keel.permissions.questions import Answer
-from tests.support.model import Call, Reply, Usage
+from tests.support.model import Call, Hang, Reply, Usage
+from tests.support.window import until
 
 
 def lifetime(request):
@@ -80,3 +82,12 @@ async def test_the_spending_cap_pauses_and_asks(window, model, configure):
         "This session has cost $1.20",
         "This session has cost $2.40",
     ]
+
+
+async def test_a_cancelled_reply_is_in_the_ledger_as_an_estimate(window, model):
+    model.script(Hang(["Half"]))
+    await window.send("Go.")
+    await until(lambda: window.heard(Streamed))
+    await window.cancel()
+    [line] = (await ledger(window)).lines
+    assert line.usage.estimated and line.cost > 0

@@ -314,3 +314,64 @@ async def test_nearing_a_dearer_price_tier_is_a_reason_to_compact(window, model,
     await window.say("Next.")
     assert [each.reason for each in await window.entries(Compaction)] == ["price"]
     assert len(await window.entries(Prompt)) == 2
+
+
+async def test_many_large_results_of_one_step_are_bounded_together(
+    window, model, big_file, window_of
+):
+    window_of(32_000)
+    model.window = 32_000
+    model.script([Call("read", filePath=big_file(6000)) for _ in range(8)], "Ok.")
+    await window.say()
+    assert all("More from offset" in result for result in model.requests[1].results)
+
+
+@pytest.mark.parametrize("obstacle", ["summary", "rules"])
+async def test_a_switch_to_a_small_window_sheds_what_no_longer_fits(
+    window, model, project, talk, configure, obstacle
+):
+    local = model.settings["provider"]["local"] | {"models": {"tiny": {"limit": {"context": 4096}}}}
+    configure(provider={"local": local})
+    if obstacle == "summary":
+        await talk(1)
+        model.script("Long. " * 2600)
+        await compact(window)
+    else:
+        write(project, {"pkg/AGENTS.md": "- A rule.\n" * 2800, "pkg/a": ""})
+        model.script(Call("read", filePath="pkg/a"), "Ok.")
+        await window.say()
+    model.window, model.otherwise = 4096, agent_that()
+    model.allow_new_prefix(None)
+    await window.say(model="local/tiny")
+
+
+async def test_a_learned_limit_gives_way_when_the_server_takes_more(window, model):
+    model.script(Fail(400, "prompt is too long: 1000 tokens > 300 maximum"), "Ok.")
+    assert "largest parts" in await window.fail()
+    await window.say()
+    assert (await window.report()).window == 1_000_000
+
+
+async def test_a_flat_summary_request_holds_the_running_request(window, model, talk):
+    await talk(3, tokens=3000)
+    model.script(Fail(400, "prompt is too long"), SUMMARY, "Ok.")
+    await window.say("Request B.")
+    assert "<request-in-progress>\nRequest B." in summaries(model)[0].text
+
+
+async def test_compacting_twice_says_that_there_is_nothing_more(window, model, talk):
+    await talk(1)
+    model.script(SUMMARY)
+    for _ in range(2):
+        assert (await compact(window)).outcome == "done"
+    assert "nothing to compact" in window.notices[0]
+
+
+async def test_one_bad_summary_does_not_doom_a_long_turn(window, model, big_file, window_of):
+    window_of(20_000, compaction={"prune": False})
+    answer, bad = agent_that(*(Call("read", filePath=big_file(1500)) for _ in range(16))), [[]]
+    model.window = 20_000
+    model.otherwise = lambda seen: bad.pop() if bad and asks_for_summary(seen) else answer(seen)
+    model.allow_new_prefix(None)
+    await window.say()
+    assert len(await window.entries(CompactionFailed)) == 1

@@ -35,7 +35,7 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
         session.log.append(ToolResult(calls.pop().id, "failed", _say("cut-off")))
     tools = {tool.name: tool for tool in step.tools}
     reading = {name for name, tool in tools.items() if tool.read_only}
-    context = tool_context(session, step)
+    context = tool_context(session, step, len(reply.calls))
     for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
         neighbours = list(group)
         if only_read and len(neighbours) > 1:

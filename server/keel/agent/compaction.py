@@ -38,15 +38,16 @@ async def compact(session: Session, step: Step, due: CompactionDue, is_running: 
         if cut is None:
             raise KeelError("There is nothing to compact yet.")
         summary = await summariser.summary_of(cut, due)
-    except asyncio.CancelledError:
-        session.log.append(CompactionFailed("It was cancelled.", model, tuple(summariser.calls)))
-        raise
     except KeelError as error:
         session.log.append(CompactionFailed(str(error), model, tuple(summariser.calls)))
         session.emit(
             Notice(session.id, f"The history was not compacted, and is unchanged. {error}")
         )
         return
+    except BaseException as error:  # Left open, the marker would be tried again for ever.
+        reason = "It was cancelled." if isinstance(error, asyncio.CancelledError) else repr(error)
+        session.log.append(CompactionFailed(reason, model, tuple(summariser.calls)))
+        raise
     branch, files = session.log.branch, session.workspace.files
     touched, skills = _still_in_scope(session, step)
     changed = [path for path, is_changed in files_touched(branch).items() if is_changed]
@@ -90,7 +91,7 @@ class _Summariser:
                     return _checked(reply)
         tokens = budget.usable
         for tries_left in reversed(range(_SMALLER_TRIES)):
-            request = flat_request(cut.segment, asked, tokens, self.session.id)
+            request = flat_request(cut, asked, tokens, self.session.id)
             try:
                 return _checked(await self._ask(request))
             except (WindowExceededError, BadRequestError):

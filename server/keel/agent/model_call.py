@@ -73,6 +73,8 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
         finish = Finish("failed", detail=str(error))
         raise
     finally:
+        if reply.parts:  # A reply that broke off is paid for too.
+            finish = counted(finish, model, request, reply)
         session.log.finish_reply(finish)
     if finish.stop == "length" and not reply.calls:
         session.emit(Notice(session.id, "The reply reached the model's output limit."))

@@ -16,6 +16,7 @@ from keel.providers.errors import BadRequestError, WindowExceededError
 # This near the end of the window, a 400 that names no cause is taken for an overflow.
 _NEAR_THE_LIMIT = 0.8
 _LEAST_REPLY = 256
+_MOST_FAILURES = 3
 
 
 def make_room(session: Session, step: Step) -> None:
@@ -27,8 +28,9 @@ def make_room(session: Session, step: Step) -> None:
         decision = policy.decide() if session.view.at_turn_start else None
     if isinstance(decision, CompactionDue) and _may_compact(session, step):
         session.log.append(decision)
-    elif view.tokens > budget.window - _LEAST_REPLY and settings.auto:
-        raise _too_large(session, step, f"takes {budget.window:,}")
+    # Past a limit that was only learned, it is for the provider to say.
+    elif view.tokens > (window := step.provider.model.window) - _LEAST_REPLY and settings.auto:
+        raise _too_large(session, step, f"takes {window:,}")
 
 
 def note_overflow(
@@ -44,9 +46,9 @@ def note_overflow(
     # Images can make a request too large in bytes, which says nothing of the window.
     limit = named or (budget.window if _has_media(request) else tokens)
     entries: list[Entry] = []
-    is_first = not (session.view.compacted_since_step or session.view.compaction_failed_in_turn)
+    is_first = not session.view.compacted_since_step
     if limit < budget.window and (named or is_first):
-        entries.append(WindowLearned(step.provider.model.name, limit))
+        entries.append(WindowLearned(step.provider.model.name, limit, step.provider.model.window))
     may_compact = is_first and _fixed_tokens(session) < limit
     session.log.append(*entries, *[CompactionDue("overflow")] * may_compact)
     if not may_compact:
@@ -55,9 +57,11 @@ def note_overflow(
 
 def _may_compact(session: Session, step: Step) -> bool:
     """Never twice in a row, and never in vain: that is how compaction would loop."""
-    view = session.view
-    has_failed = view.compacted_since_step or view.compaction_failed_in_turn
-    return not has_failed and _fixed_tokens(session) < step.budget.usable - step.budget.summary
+    view, told = session.view, session.composer.told(session.log.branch)
+    if view.compacted_since_step or view.failed_compactions >= _MOST_FAILURES:
+        return False
+    can_shed = bool(told.touched or told.skills)  # Their texts are in the baseline, but can go.
+    return can_shed or _fixed_tokens(session) < step.budget.usable - step.budget.summary
 
 
 def _fixed_tokens(session: Session) -> int:
@@ -85,7 +89,8 @@ def _too_large(session: Session, step: Step, verdict: str) -> KeelError:
         f"The request needs about {view.tokens:,} tokens, and {step.provider.model.name} "
         f"{verdict}. "
         f"The largest parts: {', '.join(f'{name} ({tokens:,})' for name, tokens in largest)}. "
-        "Shorten them, or choose a model with a larger window."
+        + "A summary failed, so prompting again may help. " * bool(view.failed_compactions)
+        + "Shorten them, or choose a model with a larger window."
     )
 
 

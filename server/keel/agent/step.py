@@ -51,8 +51,7 @@ class Step:
 
 def step_for(agent: Agent, provider: Provider, project: Project, view: View) -> Step:
     model, settings = provider.model, project.settings
-    window = min(model.window, view.windows.get(model.name, model.window))
-    budget = Budget.of(window, model.max_output, settings.compaction)
+    budget = Budget.of(view.window_of(model), model.max_output, settings.compaction)
     own = settings.agent[agent.name].prompt if agent.name in settings.agent else None
     prompt = "\n\n".join(filter(None, [own or built_in_prompt(model), settings.system.strip()]))
     return Step(

@@ -21,12 +21,15 @@ from keel.permissions.guard import Guard
 from keel.tools.tool import Limits, ToolContext
 
 _RESULT_SHARE_OF_WINDOW = 1 / 6
+_SMALLEST_RESULT = 500
 
 
-def tool_context(session: Session, step: Step) -> ToolContext:
+def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
     project, model = session.project, step.provider.model
     wanted = project.settings.tool_output
-    share = int(step.budget.window * _RESULT_SHARE_OF_WINDOW * BYTES_PER_TOKEN)
+    # Together, one step's results have to fit in what a compaction keeps, or they are never seen.
+    tokens = min(step.budget.window * _RESULT_SHARE_OF_WINDOW, step.budget.unseen * 0.8 / calls)
+    share = max(int(tokens * BYTES_PER_TOKEN), _SMALLEST_RESULT)
     return ToolContext(
         home=project.folder,
         files=session.workspace.files,

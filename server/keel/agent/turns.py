@@ -94,7 +94,7 @@ class Turns:
                 session.log_deferred()
                 if ended.outcome == "failed":
                     session.log.append(Failure(ended.message))
-                elif ended.outcome == "cancelled":
+                elif ended.outcome == "cancelled" and not session.view.is_answered:
                     session.log.append(Reminder(kind="stopped", text=_say("stopped")))
                 if session.has_mail and (count := len(session.log.store.inbox(session.id))):
                     kept = f"Prompts not yet sent: {count}. They will go with your next one."

@@ -198,6 +198,8 @@ class Pin(Stamped, tag="pin"):
 class WindowLearned(Stamped, tag="window-learned"):
     model: str
     tokens: int
+    instead_of: int
+    """The window that the model was said to have. When that changes, this no longer counts."""
 
 
 class SpendingAllowed(Stamped, tag="spending-allowed"):

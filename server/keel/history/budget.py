@@ -18,6 +18,8 @@ class Budget:
     """By a prune that breaks a warm cache."""
     tail: int
     """The newest messages, which a compaction keeps as they are."""
+    unseen: int
+    """The same, for results that the model has yet to see and would only ask for again."""
     summary: int
     carried: int
     """Each kind of state that is carried over a compaction."""
@@ -32,6 +34,7 @@ class Budget:
             protected=min(settings.prune_protect, usable // 4),
             least_freed=min(settings.prune_minimum, usable // 8),
             tail=min(settings.preserve_recent_tokens, usable // 4),
+            unseen=usable // 2,
             summary=min(4000, usable // 8),
             carried=usable // 8,
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from keel.conversation.entries import Compaction, Entry, Prompt, Reply, Todos, ToolResult, latest
+from keel.conversation.entries import Entry, Prompt, Reply, Todos, ToolResult, latest
 from keel.conversation.text import BYTES_PER_TOKEN, middle_cut
 from keel.history.budget import Budget
 from keel.history.readable import words_of
@@ -21,6 +21,8 @@ _MOST_FILES = 40
 class Cut:
     segment: list[Held]
     """What the summary replaces."""
+    running: list[Held]
+    """The prompts of the running turn, wherever they lie."""
     kept_from: int
     live: tuple[int, ...]
     """Prompts of the running turn that lie before the cut, and are kept word for word."""
@@ -35,17 +37,20 @@ def choose_cut(view: View, budget: Budget, tail_turns: int, is_running: bool) ->
         tokens += held[index].tokens
         if is_running and not turns and isinstance(entry, Prompt):
             live.append(entry.position)
-        # Results that the model has yet to see get more room: it would only ask for them again.
         is_unseen = is_running and not turns and view.last and entry.position >= view.last.position
-        room = max(budget.tail, budget.usable // 3) if is_unseen else budget.tail
+        room = budget.unseen if is_unseen else budget.tail
         if tokens <= room and turns < tail_turns and isinstance(entry, Prompt | Reply):
             start = index
         turns += isinstance(entry, Prompt) and not entry.steering
-    kept_from = held[start].entry.position if start < len(held) else _after(held)
     segment = [each for each in held[:start] if each.entry.position not in live]
-    if not any(isinstance(each.entry, Prompt | Reply) for each in segment):
+    # A summary that was written for a larger window may be all that is in the way.
+    is_oversized = sum(each.tokens for each in segment) > budget.summary + 2 * budget.carried
+    if not is_oversized and not any(isinstance(each.entry, Prompt | Reply) for each in segment):
         return None
-    return Cut(segment, kept_from, tuple(sorted(each for each in live if each < kept_from)))
+    newest = max(each.entry.position for each in held)
+    kept_from = held[start].entry.position if start < len(held) else newest + 1
+    running = [each for each in held if each.entry.position in live]
+    return Cut(segment, running, kept_from, tuple(sorted(at for at in live if at < kept_from)))
 
 
 def files_touched(branch: list[Entry]) -> dict[str, bool]:
@@ -78,7 +83,3 @@ def carried_text(branch: list[Entry], view: View, cut: Cut, budget: Budget, home
                 _say("changed", files=listed) if is_changed else _say("read", files=listed)
             )
     return "\n\n".join(blocks)
-
-
-def _after(held: list[Held]) -> int:
-    return 1 + max(e.entry.position for e in held if not isinstance(e.entry, Compaction))

@@ -50,7 +50,7 @@ class Policy:
         if settings.prune and prune.freed >= budget.least_freed and self._pays(pruned, 0):
             return prune
         may_compact = settings.auto and settings.economy and self.model.tiers
-        if not may_compact or view.compaction_failed_in_turn:
+        if not may_compact:
             return None
         if view.tokens < settings.economy_tokens and not self._nears_dearer_prices():
             return None

@@ -7,6 +7,7 @@ from keel.conversation.parts import Text
 from keel.conversation.request import Request, UserMessage
 from keel.conversation.text import BYTES_PER_TOKEN, estimate_tokens, middle_cut
 from keel.history.budget import Budget
+from keel.history.cut import Cut
 from keel.history.readable import words_of
 from keel.history.view import Held
 from keel.wording import Wording
@@ -34,11 +35,13 @@ def warm_request(request: Request, asked: str) -> Request:
     return replace(request, messages=[*request.messages, UserMessage(parts=(Text(asked),))])
 
 
-def flat_request(segment: list[Held], asked: str, tokens: int, cache_key: str) -> Request:
+def flat_request(cut: Cut, asked: str, tokens: int, cache_key: str) -> Request:
     """The segment as one text without media or tools, shrunk until all is within `tokens`."""
-    previous = [
-        _say("previous", text=e.entry.summary) for e in segment if isinstance(e.entry, Compaction)
-    ]
+    segment, quarter = cut.segment, tokens * BYTES_PER_TOKEN // 4
+    summaries = (held.entry.summary for held in segment if isinstance(held.entry, Compaction))
+    previous = [_say("previous", text=middle_cut(text, quarter, "…")) for text in summaries]
+    if running := "\n\n".join(words_of(held.entry) for held in cut.running):
+        previous.append(_say("running", text=middle_cut(running, quarter // 2, "…")))
     room = tokens - sum(map(estimate_tokens, [_say("system"), asked, *previous])) - 50
     for output, message in _CUTS:
         text = "\n\n".join(filter(None, (_flattened(held, output, message) for held in segment)))

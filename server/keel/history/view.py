@@ -14,11 +14,13 @@ from keel.conversation.entries import (
     ReasoningDropped,
     Reply,
     ToolResult,
+    Update,
     WindowLearned,
 )
 from keel.conversation.follower import Follower
 from keel.conversation.text import estimate_tokens
 from keel.history.tokens import entry_tokens, tool_tokens
+from keel.providers.model import Model
 
 
 @dataclass(slots=True)
@@ -38,7 +40,7 @@ class View(Follower):
         self.compaction: Compaction | None = None
         self.due: CompactionDue | None = None
         self.pins: dict[int, None] = {}
-        self.windows: dict[str, int] = {}
+        self.windows: dict[str, WindowLearned] = {}
         """For models whose provider refused less than they are said to take."""
         self.last: Reply | None = None
         """The latest step."""
@@ -46,7 +48,10 @@ class View(Follower):
         """The next request will not begin with that step's."""
         self.steps_since_rewrite = 0
         self.at_turn_start = False
-        self.compacted_since_step = self.compaction_failed_in_turn = False
+        self.compacted_since_step = False
+        """Or tried to."""
+        self.failed_compactions = 0
+        """In this turn."""
         self._estimated = 0
         self._reported: int | None = None
         self._results: dict[str, Held] = {}
@@ -55,6 +60,15 @@ class View(Follower):
     def tokens(self) -> int:
         """Of the next request: what was last reported, plus an estimate of what is new."""
         return max(self.fixed + self._estimated, self._reported or 0)
+
+    @property
+    def is_answered(self) -> bool:
+        """Whether the model has had the last word."""
+        return bool(self.held and self.last is self.held[-1].entry)
+
+    def window_of(self, model: Model) -> int:
+        learned = self.windows.get(model.name)
+        return learned.tokens if learned and learned.instead_of == model.window else model.window
 
     def copy_of(self, text: str) -> ToolResult | None:
         """An earlier result with this very text, if it is still in view."""
@@ -68,16 +82,22 @@ class View(Follower):
         match entry:
             case Prompt(steering=False):
                 self.at_turn_start = True
-                self.compacted_since_step = self.compaction_failed_in_turn = False
+                self.compacted_since_step, self.failed_compactions = False, 0
             case Reply(finish=finish) if finish and entry.answered:
                 self.steps_since_rewrite = 1 if self.rewritten else self.steps_since_rewrite + 1
                 self.last, self.rewritten = entry, False
                 self.at_turn_start = self.compacted_since_step = False
                 self._reported = finish.usage.input + finish.usage.output
+                if (
+                    learned := self.windows.get(entry.model)
+                ) and finish.usage.input > learned.tokens:
+                    del self.windows[entry.model]  # The server has since been given more room.
             case ToolResult():
                 self._results[entry.text] = self.held[-1]
             case Epoch():
                 self.fixed = estimate_tokens(entry.system) + tool_tokens(entry.tools)
+                self._estimated -= sum(h.tokens for h in self.held if isinstance(h.entry, Update))
+                self.held = [held for held in self.held if not isinstance(held.entry, Update)]
                 self.rewritten = True
             case ReasoningDropped():
                 self.rewritten = True
@@ -86,14 +106,15 @@ class View(Follower):
             case CompactionDue():
                 self.due = entry
             case CompactionFailed():
-                self.due, self.compaction_failed_in_turn = None, True
+                self.due, self.compacted_since_step = None, True
+                self.failed_compactions += 1
             case Compaction():
                 self._compact(entry)
             case Pin():
                 self.pins.pop(entry.target, None)
                 self.pins |= {entry.target: None} if entry.pinned else {}
             case WindowLearned():
-                self.windows[entry.model] = entry.tokens
+                self.windows[entry.model] = entry
 
     def _grow(self, tokens: int) -> None:
         self._estimated += tokens
