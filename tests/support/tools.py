@@ -24,7 +24,9 @@ def tool_context(
     limits = Limits(lines, size)
     no_rules = SimpleNamespace(is_instructions=lambda path: False)
     settings = settings or Settings()
-    return ToolContext(home, Files(desk), guard, outputs, limits, settings, model, no_rules)
+    return ToolContext(
+        home, Files(desk), guard, outputs, limits, settings, model, no_rules, None, 0
+    )
 
 
 async def call(tool, context, **arguments):

@@ -1,10 +1,10 @@
 """The step loop. The point before each model call is the safe boundary."""
 
 from keel.agent.agents import agent_named
+from keel.agent.boundary import update_context
 from keel.agent.calls import close_unfinished_calls, run_calls
 from keel.agent.compaction import compact
 from keel.agent.inbox import promote
-from keel.agent.intake import get_ready
 from keel.agent.model_call import call_model
 from keel.agent.room import make_room
 from keel.agent.session import Session
@@ -21,7 +21,7 @@ async def run_until_idle(session: Session) -> None:
         if due := session.view.due:
             await compact(session, step, due, is_running=owes_reply)
             continue
-        await _update_context(session, step)
+        await update_context(session, step)
         make_room(session, step)
         if not session.view.due and (reply := await call_model(session, step)):
             check_cache(session, step)
@@ -35,15 +35,3 @@ async def _choose_step(session: Session) -> Step:
     project.refresh()
     provider = await project.providers.get(prompt.model)
     return step_for(agent_named(prompt.agent), provider, project, session.view)
-
-
-async def _update_context(session: Session, step: Step) -> None:
-    branch = session.log.branch
-    samples = session.composer.sample(branch, step)
-    if session.project.rules.claims - session.project.declined:  # In a folder just touched.
-        await get_ready(session, None)
-        samples = session.composer.sample(branch, step)
-    session.log.append(*session.composer.news(branch, step, samples))
-    for sample in samples:
-        if sample.problem:
-            session.notice(f"{sample.source.label} is unavailable: {sample.problem}.")

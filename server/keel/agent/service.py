@@ -19,10 +19,12 @@ from keel.agent.inspection import (
 from keel.agent.intake import get_ready, prompt_maker
 from keel.agent.project import Project
 from keel.agent.report import Report
+from keel.agent.review import Reversal, Review
 from keel.agent.session import Session
 from keel.agent.submission import Submission
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
+from keel.agent.undo import redo, undo
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json
 from keel.context.items import Item
@@ -47,6 +49,7 @@ class Service:
         self._editor_settings: Json = {}
         self._projects: dict[Path, Project] = {}
         self._turns: dict[str, Turns] = {}
+        self._reviews: dict[str, Review] = {}
         self._store: Store | None = None
         self._opening = asyncio.Lock()
 
@@ -109,6 +112,21 @@ class Service:
             if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
                 return await turns.note(Pin(entry.position, pinned))
         raise KeelError("There is no message there to pin.")
+
+    async def review(self, id: str) -> Review:
+        """The session's changes to files, to look at, keep or revert."""
+        if id not in self._reviews:
+            self._reviews[id] = Review(await self._turns_of(id))
+        return self._reviews[id]
+
+    async def undo(
+        self, id: str, to: int | None = None, files: bool = True, conversation: bool = True
+    ) -> Reversal:
+        """Goes back to just before the prompt at position `to`; by default, the last one."""
+        return await undo(await self._turns_of(id), to, files, conversation)
+
+    async def redo(self, id: str) -> Reversal:
+        return await redo(await self._turns_of(id))
 
     async def wait(self, id: str) -> TurnEnded | None:
         return await (await self._turns_of(id)).wait()

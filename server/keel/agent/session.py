@@ -3,15 +3,19 @@
 from collections.abc import Callable
 
 from keel.agent.composer import Composer
+from keel.agent.outside_changes import OutsideChanges
 from keel.agent.project import Project
 from keel.conversation.entries import Entry, Prompt, Reply
 from keel.conversation.events import Event, Logged, Notice
 from keel.conversation.follower import Follower
+from keel.conversation.text import well_formed
 from keel.history.ledger import Ledger
 from keel.history.view import View
+from keel.store.file_rows import FileRows
 from keel.store.log import Log
 from keel.store.outputs import Outputs
 from keel.store.store import Store
+from keel.workspace.journal import Journal
 from keel.workspace.workspace import Workspace
 
 
@@ -21,11 +25,13 @@ class Progress(Follower):
     def _restart(self, branch: list[Entry]) -> None:
         self.prompt: Prompt | None = None
         """The latest, which says who answers."""
+        self.turn = -1
+        """The position of the prompt that began the latest turn."""
         self.call_ids: set[str] = set()
 
     def _take(self, entry: Entry) -> None:
         if isinstance(entry, Prompt):
-            self.prompt = entry
+            self.prompt, self.turn = entry, self.turn if entry.steering else entry.position
         elif isinstance(entry, Reply):
             self.call_ids.update(call.id for call in entry.calls)
 
@@ -43,6 +49,9 @@ class Session:
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)
         self.outputs = Outputs(id)
+        rows = FileRows(store, id)
+        self.journal = Journal(rows, workspace.files)
+        self.outside_changes = OutsideChanges(rows, workspace.files, project.folder)
         self.has_mail = False
         """Whether the inbox is worth a look, which spares most steps a query."""
         self.without_system_role: set[str] = set()
@@ -63,6 +72,17 @@ class Session:
     @property
     def ledger(self) -> Ledger:
         return self._ledger.follow(self.log.entries)
+
+    def lock(self) -> None:
+        """Takes the session, and catches up on what another window or a crash left."""
+        self.log.lock()
+        try:
+            self.outside_changes.forget()
+            for found in self.journal.reconcile():
+                self.emit(Notice(self.id, well_formed(found)))
+        except BaseException:
+            self.log.unlock()
+            raise
 
     def log_deferred(self) -> None:
         self.log.append(*self.deferred)

@@ -39,6 +39,8 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         settings=project.settings,
         model=model,
         briefing=SessionBriefing(session, step),
+        journal=session.journal,
+        turn=session.progress.turn,
     )
 
 

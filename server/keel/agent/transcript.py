@@ -118,7 +118,7 @@ class Transcript(Follower):
                     self._blocks.append(item(f"[{box}] {plain(todo.content)}"))
             case entries.Failure():
                 self._take_failure(entry.message)
-            case entries.Rewind():
+            case entries.Rewind() | entries.Undo() | entries.Redo():
                 pass  # No branch holds one.
             case _:
                 assert_never(entry)

@@ -24,6 +24,7 @@ _logger = logging.getLogger(__name__)
 class Turns:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self._taking, self._is_held = asyncio.Lock(), False
         self._task: asyncio.Task[None] | None = None
         self._ended: asyncio.Future[TurnEnded] | None = None
 
@@ -39,16 +40,16 @@ class Turns:
         A prompt takes its defaults from the one before it, which is only known under the lock.
         """
         session = self.session
-        async with self._locked() as is_running:
+        async with self.locked() as is_running:
             delivery: Waits = wanted if is_running else "now"
             prompt = prompt_after(prompt_before(session, delivery))
             session.log.store.admit(session.id, prompt, delivery)
             session.has_mail = True
             self._start()
 
-    async def note(self, entry: Pin | CompactionDue) -> None:
+    async def note(self, entry: Pin | CompactionDue | Reminder) -> None:
         """Logs what the user asked for, at once or at the running turn's next boundary."""
-        async with self._locked() as is_running:
+        async with self.locked() as is_running:
             self.session.deferred.append(entry)
             if not is_running:
                 self.session.log_deferred()
@@ -67,17 +68,20 @@ class Turns:
             await self.wait()
 
     @asynccontextmanager
-    async def _locked(self) -> AsyncIterator[bool]:
-        """Yields whether a turn is running. One that is started meanwhile keeps the lock."""
-        while self._task and (self._task.done() or self._task.cancelling()):
-            await self.wait()
-        if not self._task:
-            self.session.log.lock()
-        try:
-            yield self.running
-        finally:
+    async def locked(self) -> AsyncIterator[bool]:
+        """Holds the session's lock, one holder at a time. Yields whether a turn is running."""
+        async with self._taking:
+            while self._task and (self._task.done() or self._task.cancelling()):
+                await self.wait()
             if not self._task:
-                self.session.log.unlock()
+                self.session.lock()
+            try:
+                self._is_held = True
+                yield self.running
+            finally:
+                self._is_held = False
+                if not self._task:
+                    self.session.log.unlock()
 
     def _start(self) -> None:
         if not self._task:
@@ -100,7 +104,8 @@ class Turns:
                     kept = f"Prompts not yet sent: {count}. They will go with your next one."
                     session.emit(Notice(session.id, kept))
         finally:
-            session.log.unlock()
+            if not self._is_held:
+                session.log.unlock()
             self._task = None
             assert self._ended
             self._ended.set_result(ended)

@@ -10,6 +10,7 @@ from keel.conversation.entries import (
     Known,
     Prompt,
     Prune,
+    Reminder,
     Reply,
     ToolResult,
     Update,
@@ -60,18 +61,26 @@ class Told(Follower):
                 self._load(entry.skills)
                 for name in entry.touched:
                     self._touch(name)
-                for name, digest in entry.seen.items():
-                    self.seen[path := Path(name)] = digest
-                    if entry.covers or path not in self._read_at:
-                        self._read_at[path] = entry.position
+                self._see(entry.seen, entry.position, is_read=bool(entry.covers))
+            case Reminder():
+                self._see(entry.seen, entry.position, is_read=False)
             case Prompt():
                 self._load(entry.skills)
                 for attachment in entry.attachments:
                     if isinstance(attachment, Attachment) and attachment.path:
                         self._touch(attachment.path)
                         if attachment.digest:
-                            self.seen[Path(attachment.path)] = attachment.digest
-                            self._read_at[Path(attachment.path)] = entry.position
+                            self._see({attachment.path: attachment.digest}, entry.position, True)
+
+    def _see(self, digests: dict[str, str | None], position: int, is_read: bool) -> None:
+        for name, digest in digests.items():
+            if digest is None:
+                self.seen.pop(Path(name), None)
+                self._read_at.pop(Path(name), None)
+                continue
+            self.seen[path := Path(name)] = digest
+            if is_read or path not in self._read_at:
+                self._read_at[path] = position
 
     def _touch(self, path: str) -> None:
         if path not in self._touched:

@@ -75,8 +75,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """The name of the managed file that holds the whole, where `text` was cut."""
     touched: tuple[str, ...] = ()
     """Files that the call read or changed, whose folders' rules now apply."""
-    seen: dict[str, str] = {}
-    """Of those, the ones whose text the model now knows, each with a digest of that text."""
+    seen: dict[str, str | None] = {}
+    """Files with a digest of the text that the model now knows; None if it no longer does."""
     skills: tuple[str, ...] = ()
     """Those that the call loaded."""
     covers: str | None = None
@@ -131,6 +131,9 @@ class Reminder(Stamped, tag="reminder"):
 
     kind: str
     text: str
+    """May be empty, where there is only `seen` to record."""
+    seen: dict[str, str | None] = {}
+    """As in `ToolResult`."""
 
 
 class ReasoningDropped(Stamped, tag="reasoning-dropped"):
@@ -232,6 +235,19 @@ class Rewind(Stamped, tag="rewind"):
     reason: str
 
 
+class Undo(Stamped, tag="undo"):
+    """What a redo needs."""
+
+    rows: tuple[tuple[int, int], ...]
+    """For each file, the journal's rows from before and after."""
+    tip: int | None
+    """Where the conversation stood, if that was rewound too."""
+
+
+class Redo(Stamped, tag="redo"):
+    pass
+
+
 Entry = (
     Prompt
     | Reply
@@ -251,6 +267,8 @@ Entry = (
     | Todos
     | Failure
     | Rewind
+    | Undo
+    | Redo
 )
 Kind = TypeVar("Kind", bound=Stamped)
 

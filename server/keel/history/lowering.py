@@ -33,7 +33,7 @@ def lower(calls: list[ToolCall], entries: list[Between], native_updates: bool) -
                 text = _say("checkpoint", summary=entry.summary, carried=entry.carried)
                 parts.append(Text(_REMINDER_TAG.sub("&lt;", text).rstrip()))
             case Reminder():
-                parts.append(Text(_tagged([entry.text])))
+                parts += [Text(_tagged([entry.text]))] * bool(entry.text)
             case Update():
                 system += [s.text for s in entry.sections if s.authority and native_updates]
                 if rest := [s.text for s in entry.sections if not (s.authority and native_updates)]:

@@ -16,6 +16,8 @@ ENTRY = pw.Table("entry")
 # What was added to a reply while it streamed.
 PART = pw.Table("part")
 INBOX = pw.Table("inbox")
+JOURNAL = pw.Table("journal")
+KNOWN = pw.Table("known")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -56,22 +56,22 @@ class Store:
         with reported(data_folder()):
             self.folder = private(data_folder())
         self._path = self.folder / "keel.db"
-        self._db = open_database(self._path)
+        self.database = open_database(self._path)
 
     def close(self) -> None:
-        self._db.close()
+        self.database.close()
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
         # Taking the write lock at once lets SQLite wait for it; upgrading a read would fail.
-        with reported(self._path), self._db.transaction(lock_type="IMMEDIATE"):
+        with reported(self._path), self.database.transaction(lock_type="IMMEDIATE"):
             yield
 
     def create_session(self, folder: Path) -> SessionInfo:
         info = SessionInfo(secrets.token_hex(6), folder, "", time.time())
         row = {"id": info.id, "folder": os.fsencode(folder), "title": ""}
         with self.transaction():
-            SESSION.insert(created=info.updated, updated=info.updated, **row).execute(self._db)
+            SESSION.insert(created=info.updated, updated=info.updated, **row).execute(self.database)
         return info
 
     def session(self, session: str) -> SessionInfo:
@@ -89,8 +89,8 @@ class Store:
 
     def delete_session(self, session: str) -> None:
         with self.transaction():
-            SESSION.delete().where(SESSION.c.id == session).execute(self._db)
-        self._db.connection().executescript("PRAGMA incremental_vacuum")
+            SESSION.delete().where(SESSION.c.id == session).execute(self.database)
+        self.database.connection().executescript("PRAGMA incremental_vacuum")
         shutil.rmtree(Outputs(session).folder, ignore_errors=True)
 
     def admit(self, session: str, prompt: Prompt, delivery: Waits) -> None:
@@ -99,24 +99,26 @@ class Store:
         used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.c.id == session)
         waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
         with self.transaction():
-            used.execute(self._db)
-            waiting.execute(self._db)
+            used.execute(self.database)
+            waiting.execute(self.database)
 
     def inbox(self, session: str) -> list[Waiting]:
         query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
-        rows = self._db.execute(query.where(INBOX.c.session_id == session))
+        rows = self.database.execute(query.where(INBOX.c.session_id == session))
         return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
 
     def remove_from_inbox(self, taken: list[Waiting]) -> None:
-        INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(self._db)
+        INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(
+            self.database
+        )
 
     def add_entry(self, session: str, entry: Entry) -> int:
         """Returns the row to which `add_parts` adds."""
         query = ENTRY.insert(session_id=session, position=entry.position, body=_encode(entry))
-        return int(query.execute(self._db))
+        return int(query.execute(self.database))
 
     def add_parts(self, row: int, parts: list[ReplyPart | Finish]) -> None:
-        PART.insert(entry_id=row, body=_encode(parts)).execute(self._db)
+        PART.insert(entry_id=row, body=_encode(parts)).execute(self.database)
 
     def entries(self, session: str, start: int = 0, limit: int | None = None) -> list[Entry]:
         """A page of a session's log, from position `start`."""
@@ -127,16 +129,16 @@ class Store:
         parts = PART.select(PART.c.entry_id, PART.c.body).join(
             ENTRY, on=PART.c.entry_id == ENTRY.c.id
         )
-        with reported(self._path), self._db.transaction():
-            entries = {row: _decode_entry(body) for row, body in self._db.execute(bodies)}
-            for row, body in self._db.execute(parts.where(page).order_by(PART.c.id)):
+        with reported(self._path), self.database.transaction():
+            entries = {row: _decode_entry(body) for row, body in self.database.execute(bodies)}
+            for row, body in self.database.execute(parts.where(page).order_by(PART.c.id)):
                 _grow(entries[row], _decode_parts(body))
         return list(entries.values())
 
     def _sessions(self, query: pw.Select) -> list[SessionInfo]:
         return [
             SessionInfo(id, Path(os.fsdecode(folder)), title, updated)
-            for id, folder, title, updated in self._db.execute(query)
+            for id, folder, title, updated in self.database.execute(query)
         ]
 
 

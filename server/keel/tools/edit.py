@@ -29,23 +29,20 @@ async def edit(arguments: Arguments, context: ToolContext) -> Output:
         raise ToolError(_say("empty-old"))
     if arguments.old_string == arguments.new_string:
         raise ToolError(_say("same"))
-    splices: list[Splice] = []
 
-    def rewrite(text: str | None) -> str:
+    def rewrite(text: str | None) -> tuple[str, str]:
         if text is None:
             raise ToolError(_say("missing", path=name))
-        splices[:] = _matches(text, arguments.old_string, arguments.new_string)
+        splices = _matches(text, arguments.old_string, arguments.new_string)
         if not splices:
             raise ToolError(_say("no-match", path=name))
         if len(splices) > 1 and not arguments.replace_all:
             lines = ", ".join(str(text.count("\n", 0, each.start) + 1) for each in splices[:10])
             raise ToolError(_say("ambiguous", path=name, count=len(splices), lines=lines))
-        return spliced(text, splices)
+        many = _say("done-many", path=name, count=len(splices))
+        return spliced(text, splices), many if len(splices) > 1 else _say("done", path=name)
 
-    changed = await change_file(path, rewrite, context)
-    if len(splices) > 1:
-        return changed.output(_say("done-many", path=name, count=len(splices)))
-    return changed.output(_say("done", path=name))
+    return await change_file(context, path, rewrite)
 
 
 def _matches(text: str, old: str, new: str) -> list[Splice]:

@@ -17,6 +17,7 @@ from keel.store.outputs import Outputs
 from keel.wording import Wording
 from keel.workspace.files import Files
 from keel.workspace.folders import absolute, shown
+from keel.workspace.journal import Journal
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
 
@@ -59,6 +60,9 @@ class ToolContext:
     settings: Settings
     model: Model
     briefing: Briefing
+    journal: Journal
+    turn: int
+    """The position of the prompt that began the running turn."""
 
     def path(self, written: str) -> Path:
         return absolute(written, self.home)
@@ -75,7 +79,7 @@ class Output:
     media: tuple[Media, ...] = ()
     output: str | None = None
     touched: tuple[Path, ...] = ()
-    seen: Mapping[Path, str] = field(default_factory=dict)
+    seen: Mapping[Path, str | None] = field(default_factory=dict)
     skills: tuple[str, ...] = ()
     covers: str | None = None
     diff: str = ""

@@ -22,17 +22,16 @@ async def write(arguments: Arguments, context: ToolContext) -> Output:
     path = located(arguments.file_path, context)
     name = context.shown(path)
 
-    def rewrite(text: str | None) -> str:
-        if not text:
-            return arguments.content
-        if context.briefing.seen.get(path.resolve()) != digest(text):
+    def rewrite(text: str | None) -> tuple[str, str]:
+        if text is None:
+            return arguments.content, _say("created", path=name)
+        if text and context.briefing.seen.get(path.resolve()) != digest(text):
             raise ToolError(_say("unread", path=name))
-        mark = BOM if text.startswith(BOM) else ""
-        return mark + with_line_end(arguments.content.removeprefix(BOM), line_end_at(text, 0))
+        mark = BOM * text.startswith(BOM)
+        styled = mark + with_line_end(arguments.content.removeprefix(BOM), line_end_at(text, 0))
+        return styled if text else arguments.content, _say("replaced", path=name)
 
-    changed = await change_file(path, rewrite, context)
-    is_new = changed.before is None
-    return changed.output(_say("created", path=name) if is_new else _say("replaced", path=name))
+    return await change_file(context, path, rewrite)
 
 
 WRITE = Tool("write", Arguments, write)

@@ -12,13 +12,16 @@ Stamp = tuple[int, ...]
 _TICK_NS = 20_000_000
 
 
-def stamp(path: Path | str) -> Stamp | None:
-    """Differs after any change to a file; None if there is none."""
+def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
+    """Differs after any change to a file; None if there is none.
+
+    To be sure of that, a file that has only just changed equals no stamp, unless `settled` is off.
+    """
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every rule file at every step
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if abs((now := time.time_ns()) - status.st_ctime_ns) < _TICK_NS:
+    if settled and abs((now := time.time_ns()) - status.st_ctime_ns) < _TICK_NS:
         return (now,)
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 

@@ -1,23 +1,24 @@
 """Files as the user sees them, buffers over disk, and the one way in which they are changed."""
 
 import asyncio
+import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace import encoding
-from keel.workspace.disk import write_atomically
+from keel.workspace.disk import Stamp, stamp, write_atomically
 from keel.workspace.editor import Change, Editor, NotAppliedError
 
 _say = Wording("files")
 
 LARGEST_EDITED = 20 * 2**20
 CONFIRM_SECONDS = 10.0
-_LARGEST_KNOWN = 2**20
+LARGEST_KNOWN = 2**20
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,12 +32,13 @@ class FileState:
     encoding: str = "utf-8"
     version: int | None = None
     """Set where the text is that of an open buffer."""
+    mode: int | None = field(default=None, compare=False)
 
 
 class Files:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        self._changed_in_buffer: set[Path] = set()
+        self._awaiting: dict[Path, Stamp | None] = {}
         self._changing = asyncio.Lock()
 
     def unsaved(self, path: Path) -> str | None:
@@ -57,16 +59,38 @@ class Files:
 
     def awaiting_save(self) -> list[Path]:
         """The files in which changes made through `change` have not reached the disk."""
-        self._changed_in_buffer &= {path for path, _ in self.all_unsaved()}
-        return sorted(self._changed_in_buffer)
+        return [
+            path
+            for path, disk in sorted(self._awaiting.items())
+            if (buffer := self.editor.buffers.get(path))
+            and (standing := buffer.standing()) in ("unsaved", "conflict")
+            and (standing == "conflict" or disk == self.disk_stamp(path))
+        ]
+
+    def expect_save(self, path: Path, disk: Stamp | None) -> None:
+        """A change is in the buffer alone for as long as the disk stays as it was."""
+        self._awaiting[path] = disk
+
+    def disk_stamp(self, path: Path) -> Stamp | None:
+        return stamp(path, settled=False)
+
+    def version(self, path: Path) -> object:
+        """Differs after any change to the file or its buffer. `path` has its symlinks resolved."""
+        buffer = self.editor.buffers.get(path)
+        try:
+            return stamp(path), buffer and buffer.text
+        except OSError:
+            return None
 
     def load(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
         """The whole file, in order to change it."""
         path = path.resolve()
         self.unsaved(path)
         buffer = self.editor.buffers.get(path)
-        if buffer and buffer.standing() != "stale":
-            return FileState(path, buffer.text, version=buffer.version)
+        # An empty buffer of a file that is not there is no file.
+        if buffer and buffer.standing() != "stale" and (buffer.text.strip() or path.exists()):
+            mode = path.stat().st_mode if path.exists() else None
+            return FileState(path, buffer.text, version=buffer.version, mode=mode)
         if not path.exists():
             return FileState(path, None)
         if not path.is_file():
@@ -74,29 +98,41 @@ class Files:
         if path.stat().st_size > largest:
             raise ToolError(_say("too-large", path=path, megabytes=largest // 2**20))
         data = path.read_bytes()
-        return FileState(path, encoding.decode(data), encoding.encoding_of(data))
+        text, mode = encoding.decode(data), path.stat().st_mode
+        return FileState(path, text, encoding.encoding_of(data), mode=mode)
 
     def digest(self, path: Path) -> str | None:
         """Of the text as it is now; None unless it is small enough to be known whole."""
         with suppress(ToolError, OSError, UnicodeError):
-            if (text := self.load(path, _LARGEST_KNOWN).text) is not None:
+            if (text := self.load(path, LARGEST_KNOWN).text) is not None:
                 return encoding.digest(text)
         return None
 
-    async def change(self, state: FileState, text: str) -> None:
-        """Gives the file `text`, unless it is no longer as in `state`."""
+    def recheck(self, state: FileState) -> None:
+        now = self.load(state.path)
+        if (now.text, now.version) != (state.text, state.version):
+            raise ToolError(_say("changed-meanwhile", path=state.path))
+
+    async def change(self, state: FileState, text: str | None) -> None:
+        """Gives the file `text`, or deletes it for None, unless it is no longer as in `state`."""
         async with self._changing:
-            if self.load(state.path) != state:
-                raise ToolError(_say("changed-meanwhile", path=state.path))
-            buffer = self.editor.buffers.get(state.path)
-            if buffer and state.version is not None:
+            self.recheck(state)
+            path, buffer = state.path, self.editor.buffers.get(state.path)
+            standing = buffer.standing() if buffer else None
+            if text is None:
+                if buffer and standing == "unsaved":
+                    await self._apply(Change(path, buffer.text, "", buffer.version, save=False))
+                path.unlink(missing_ok=True)
+            elif buffer and standing != "stale":
                 # Saving the user's own unsaved work is for the user to decide.
-                save = self.editor.can_save and buffer.standing() == "clean"
-                await self._apply(Change(state.path, state.text, text, state.version, save))
+                save = self.editor.can_save and standing == "clean"
+                await self._apply(Change(path, buffer.text, text, buffer.version, save))
             elif self.editor.can_save and not buffer and _editor_keeps_bytes(state, text):
-                await self._apply(Change(state.path, state.text, text, None, save=True))
+                await self._apply(Change(path, state.text, text, None, save=True))
             else:
-                write_atomically(state.path, encoding.encode(text, state.encoding))
+                write_atomically(path, encoding.encode(text, state.encoding))
+            if state.text is None and state.mode is not None and path.exists():
+                path.chmod(stat.S_IMODE(state.mode))  # A file that was moved, or is brought back.
 
     async def _apply(self, change: Change) -> None:
         """Editors report edits as applied that were not, so only the text counts."""
@@ -108,7 +144,7 @@ class Files:
             return encoding.as_shown(self.load(change.path).text or "") == expected
 
         landed = self.editor.buffers.when(has_landed)
-        self._changed_in_buffer.add(change.path)
+        self.expect_save(change.path, self.disk_stamp(change.path))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CONFIRM_SECONDS):
@@ -134,4 +170,10 @@ def _editor_keeps_bytes(state: FileState, after: str) -> bool:
     before = state.text or ""
     same_ends = ("\r" in before) == ("\r" in after)
     # Neovim, for one, adds a final line end when it saves.
-    return same_ends and after.endswith("\n") and is_plain(before) and is_plain(after)
+    return (
+        state.encoding == "utf-8"
+        and same_ends
+        and after.endswith("\n")
+        and is_plain(before)
+        and is_plain(after)
+    )

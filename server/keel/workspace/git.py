@@ -40,11 +40,13 @@ def head_of(root: Path) -> str | None:
 
     None if the file does not tell, as in a repository that keeps its refs in a reftable.
     """
-    folder = root / ".git"
-    if link := _first_line(folder):  # A worktree or a submodule.
-        folder = root / link.removeprefix("gitdir: ")
-    found = _HEAD.fullmatch(_first_line(folder / "HEAD"))
+    found = _HEAD.fullmatch(_first_line(git_folder(root) / "HEAD"))
     return (found[1] or found[2]) if found and found[1] != _REFTABLE_PLACEHOLDER else None
+
+
+def git_folder(root: Path) -> Path:
+    link = _first_line(root / ".git")  # A worktree or a submodule has a file there.
+    return root / (link.removeprefix("gitdir: ") or ".git")
 
 
 def is_bare_repository(folder: Path) -> bool:

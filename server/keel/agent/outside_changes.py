@@ -1,0 +1,82 @@
+"""Tells the model when a file that it has in view was changed by another hand."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from keel.conversation.entries import Reminder
+from keel.conversation.errors import ToolError
+from keel.conversation.text import well_formed
+from keel.permissions.secrets import is_secret
+from keel.store.file_rows import FileRows
+from keel.wording import Wording
+from keel.workspace.diffs import unified
+from keel.workspace.encoding import as_shown, digest
+from keel.workspace.files import LARGEST_KNOWN, Files
+from keel.workspace.folders import shown
+
+_say = Wording("outside_changes")
+
+_LONGEST_DIFF, _ALL_DIFFS = 2500, 8000
+_MOST_NAMED = 50
+
+
+class OutsideChanges:
+    def __init__(self, rows: FileRows, files: Files, home: Path) -> None:
+        self._rows, self._files, self._home = rows, files, home
+        self._stored: dict[str, str] | None = None
+        self._checked: dict[Path, tuple[str, object]] = {}
+        """For each file, a digest and the version of the file that was found to have it."""
+
+    def forget(self) -> None:
+        """Another window may have run the session."""
+        self._stored, self._checked = None, {}
+
+    def news(self, seen: Mapping[Path, str], switched: bool, quiet: set[Path]) -> Reminder | None:
+        """`switched`: the branch has just changed. Changes to `quiet` files are told elsewhere."""
+        diffs, named, now_seen = list[str](), list[str](), dict[str, str | None]()
+        for path, known in seen.items():
+            version = self._files.version(path)
+            if self._checked.get(path) == (known, version):
+                continue
+            text = self._text_of(path)
+            if text is None or (now := digest(text)) != known:
+                room = min(_LONGEST_DIFF, _ALL_DIFFS - sum(map(len, diffs)))
+                diff = None if switched or path in quiet else self._diff(path, known, text, room)
+                now_seen[well_formed(str(path))] = now if diff else None
+                if not diff:
+                    named += [shown(path, self._home)] * (path not in quiet)
+                    continue
+                diffs.append(_say("diff", path=shown(path, self._home), diff=diff))
+            assert text is not None
+            self._know(path, now, text)
+            self._checked[path] = now, version
+        if named:
+            paths = ", ".join(named[:_MOST_NAMED]) + ", …" * (len(named) > _MOST_NAMED)
+            diffs.append(_say("switched", paths=paths) if switched else _say("named", paths=paths))
+        return Reminder("files changed", "\n\n".join(diffs), now_seen) if now_seen else None
+
+    def _text_of(self, path: Path) -> str | None:
+        try:
+            return self._files.load(path, LARGEST_KNOWN).text
+        except (ToolError, OSError, UnicodeError):
+            return None
+
+    def _diff(self, path: Path, known: str, text: str | None, room: int) -> str | None:
+        if text is None or self._digests.get(str(path)) != known:
+            return None
+        before = self._rows.known_text(str(path))
+        diff = well_formed(unified(f"{as_shown(before)}\n", f"{as_shown(text)}\n"))
+        return diff if len(diff) <= room else None
+
+    def _know(self, path: Path, now: str, text: str) -> None:
+        """Leave to read a secret file, or one elsewhere, covers only what was read then."""
+        is_free = path.is_relative_to(self._home) and not is_secret(path)
+        if is_free and self._digests.get(str(path)) != now:
+            self._rows.know(str(path), now, text)
+            self._digests[str(path)] = now
+
+    @property
+    def _digests(self) -> dict[str, str]:
+        if self._stored is None:
+            self._stored = self._rows.known_digests()
+        return self._stored

@@ -1,0 +1,205 @@
+"""The agent's changes as hunks that the user keeps or reverts."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from msgspec.structs import replace
+
+from keel.agent.turns import Turns
+from keel.conversation.entries import Reminder
+from keel.conversation.errors import KeelError, ToolError
+from keel.conversation.text import well_formed
+from keel.wording import Wording
+from keel.workspace.committed import Committed, with_committed_kept
+from keel.workspace.diffs import changed_lines, lines_of
+from keel.workspace.folders import shown
+from keel.workspace.journal import Tracked
+from keel.workspace.regions import Region, every, kept_where, reversed_where
+
+_say = Wording("reminders")
+
+
+@dataclass(frozen=True, slots=True)
+class Hunk:
+    id: int
+    """Unique within its file."""
+    turn: int
+    """The position of the prompt that led to it."""
+    line: int
+    """From 0, in the file as it is now."""
+    old: str
+    new: str
+    edited: bool
+    """The user has typed in it, so it can be kept but not reverted."""
+
+
+@dataclass(frozen=True, slots=True)
+class ChangedFile:
+    path: Path
+    kind: Literal["changed", "created", "deleted"]
+    added: int
+    removed: int
+    pending: int
+    """The hunks that are neither kept nor reverted."""
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """Which hunks. What is None does not narrow it."""
+
+    path: Path | None = None
+    hunk: int | None = None
+    turn: int | None = None
+
+
+@dataclass
+class Reversal:
+    """What a revert, undo or redo did."""
+
+    files: list[Path] = field(default_factory=list)
+    conflicts: list[str] = field(default_factory=list)
+    """What was left as it is, each with its place and the reason."""
+    commands: list[str] = field(default_factory=list)
+    """Those that ran in the turns concerned. Their effects are not undone."""
+    prompt: str | None = None
+    """The prompt that was taken back, for the user to edit and send again."""
+
+    def __str__(self) -> str:
+        lines = [f"Restored {', '.join(path.name for path in self.files)}."] * bool(self.files)
+        lines += [f"Conflict: {each}" for each in self.conflicts]
+        lines += [f"Not undone: whatever `{each}` did." for each in self.commands]
+        return well_formed("\n".join(lines) or "No file was changed.")
+
+
+class Review:
+    def __init__(self, turns: Turns) -> None:
+        self._turns, self._session = turns, turns.session
+        self._journal, self._committed = turns.session.journal, Committed()
+
+    async def hunks(self, path: Path) -> list[Hunk]:
+        """The pending ones. They follow the text as the user types."""
+        if (now := await self._tracked(path.resolve())) is None:
+            return []
+        text, hunks, line, position = now.track.text or "", [], 0, 0
+        for region in (each for each in now.track.regions if not each.kept):
+            line, position = line + text.count("\n", position, region.start), region.start
+            old, _, _ = reversed_where(region.inner, region.old, lambda each: not each.kept)
+            new = text[region.start : region.end]
+            if old != new or not new:
+                hunks.append(Hunk(region.id, region.turn, line, old, new, new != region.new))
+        return hunks
+
+    async def files(self) -> list[ChangedFile]:
+        """All that the session has changed, kept or not."""
+        changed = []
+        for path in self._journal.paths():
+            if (now := await self._tracked(path)) and now.track.regions:
+                text, regions = now.track.text, now.track.regions
+                before = reversed_where(regions, text or "", lambda _: True)[0]
+                splices = changed_lines(before, text or "")
+                added = sum(len(lines_of(each.text)) for each in splices)
+                removed = sum(len(lines_of(before[each.start : each.end])) for each in splices)
+                is_new = any(each.created for each in every(regions))
+                kind: Literal["changed", "created", "deleted"] = (
+                    "deleted" if text is None else "created" if is_new else "changed"
+                )
+                changed.append(ChangedFile(path, kind, added, removed, len(await self.hunks(path))))
+        return changed
+
+    async def text_before(self, path: Path) -> str:
+        """The file as it would be with its pending hunks reverted."""
+        if (now := await self._tracked(path.resolve())) is None:
+            raise KeelError(f"This session has not changed {path}.")
+        text = reversed_where(now.track.regions, now.track.text or "", lambda e: not e.kept)[0]
+        return well_formed(text)
+
+    async def keep(self, choice: Choice) -> None:
+        async with self._turns.locked(), self._journal.changing:
+            for path in self._paths(choice):
+                if now := await self._tracked(path):
+                    regions = kept_where(now.track.regions, _chosen(choice, now))
+                    await self._journal.restore(now, replace(now.track, regions=regions))
+
+    async def revert(self, choice: Choice, reason: str = "") -> Reversal:
+        reversal, places = Reversal(), []
+        async with self._turns.locked(), self._journal.changing:
+            for path in self._paths(choice):
+                with reported_as_conflict(path, reversal):
+                    now = await self._tracked(path, strict=True)
+                    assert now
+                    hunks = [h for h in await self.hunks(path) if h.id == choice.hunk]
+                    if await reverse(self._turns, now, _chosen(choice, now), reversal) is not None:
+                        name = shown(path, self._session.project.folder)
+                        places.append(f"{name}:{hunks[0].line + 1}" if hunks else name)
+        if places:
+            where, reason = ", ".join(places), well_formed(reason.strip())
+            because = _say("reverted-because", places=where, reason=reason)
+            told = because if reason else _say("reverted", places=where)
+            await self._turns.note(Reminder("reverted", told))
+        return reversal
+
+    def _paths(self, choice: Choice) -> list[Path]:
+        chosen = choice.path and choice.path.resolve()
+        return [path for path in self._journal.paths() if chosen in (None, path)]
+
+    async def _tracked(self, path: Path, strict: bool = False) -> Tracked | None:
+        if not self._journal.has(path):
+            return None
+        committed = await self._committed.text_since(path, self._journal.latest(path).at)
+        try:
+            now = self._journal.tracked(self._session.workspace.files.load(path))
+        except (ToolError, OSError, UnicodeError):
+            if strict:
+                raise
+            return None
+        return Tracked(now.state, with_committed_kept(now.track, committed), now.row)
+
+
+async def reverse(
+    turns: Turns,
+    now: Tracked,
+    wanted: Callable[[Region], bool],
+    reversal: Reversal,
+    for_redo: bool = False,
+) -> int | None:
+    """Returns the journal's new row, if anything was reversed."""
+    journal, path, track = turns.session.journal, now.state.path, now.track
+    last = journal.latest(path)
+    if now.row is None and any(map(wanted, every(last.regions))):
+        reversal.conflicts.append(f"{path} was changed on another git branch, {last.head}.")
+    if now.row is None:
+        return None
+    if track.text is None and journal.track(now.row).text is not None:
+        if any(wanted(each) and not each.created for each in track.regions):
+            reversal.conflicts.append(f"{path} has been deleted since.")
+        return None
+    text, remaining, gone = reversed_where(track.regions, track.text or "", wanted)
+    for region in remaining:
+        if any(map(wanted, every((region,)))):
+            line = text.count("\n", 0, region.start) + 1
+            reversal.conflicts.append(f"{path}:{line} has been edited since, and was left alone.")
+    if not gone:
+        return None
+    is_unmade = not text and gone[-1].created
+    restored = replace(track, text=None if is_unmade else text, regions=remaining)
+    row = await journal.restore(now, restored, for_redo)
+    reversal.files.append(path)
+    return row
+
+
+@contextmanager
+def reported_as_conflict(path: Path, reversal: Reversal) -> Iterator[None]:
+    """One file that cannot be changed does not stop the others."""
+    try:
+        yield
+    except (ToolError, OSError, UnicodeError) as error:
+        reversal.conflicts.append(f"{path} could not be changed: {error}")
+
+
+def _chosen(choice: Choice, now: Tracked) -> Callable[[Region], bool]:
+    within = [each for each in now.track.regions if choice.hunk in (None, each.id)]
+    ids = {each.id for each in every(tuple(within)) if choice.turn in (None, each.turn)}
+    return lambda region: region.id in ids and not region.kept

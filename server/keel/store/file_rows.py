@@ -1,0 +1,68 @@
+"""One session's rows about files: its journal, and the texts that the model has in view."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from keel.store.database import JOURNAL, KNOWN
+from keel.store.store import Store
+
+# `applied` is in a buffer only; `saved` is on the disk; `failed` never landed.
+State = Literal["intended", "applied", "saved", "failed"]
+
+
+@dataclass(slots=True)
+class Row:
+    id: int
+    path: Path
+    state: State
+    before: str | None
+    """A digest; None where there is no file."""
+    after: str | None
+
+
+class FileRows:
+    def __init__(self, store: Store, session: str) -> None:
+        self._store, self._db, self._session = store, store.database, session
+
+    def live(self) -> list[Row]:
+        """Those that still have a body, the oldest first."""
+        c = JOURNAL.c
+        query = JOURNAL.select(c.id, c.path, c.state, c.before, c.after).order_by(c.id)
+        rows = self._db.execute(query.where(c.session_id == self._session, c.body.is_null(False)))
+        return [Row(id, Path(os.fsdecode(path)), *rest) for id, path, *rest in rows]
+
+    def body(self, id: int) -> bytes:
+        [(body,)] = self._db.execute(JOURNAL.select(JOURNAL.c.body).where(JOURNAL.c.id == id))
+        return bytes(body)
+
+    def intend(self, path: Path, before: str | None, after: str | None, body: bytes) -> Row:
+        fields = {"path": os.fsencode(path), "before": before, "after": after, "body": body}
+        query = JOURNAL.insert(session_id=self._session, state="intended", **fields)
+        with self._store.transaction():
+            return Row(int(query.execute(self._db)), path, "intended", before, after)
+
+    def settle(self, row: Row, state: State, outdates: int | None = None) -> None:
+        """A body that is outdated is dropped, so the store holds each file's text once."""
+        row.state, dropped = state, row.id if state == "failed" else outdates
+        with self._store.transaction():
+            JOURNAL.update(state=state).where(JOURNAL.c.id == row.id).execute(self._db)
+            if dropped is not None:
+                JOURNAL.update(body=None).where(JOURNAL.c.id == dropped).execute(self._db)
+
+    def known_digests(self) -> dict[str, str]:
+        query = KNOWN.select(KNOWN.c.path, KNOWN.c.digest)
+        rows = self._db.execute(query.where(KNOWN.c.session_id == self._session))
+        return {os.fsdecode(path): digest for path, digest in rows}
+
+    def known_text(self, path: str) -> str:
+        mine = (KNOWN.c.session_id == self._session) & (KNOWN.c.path == os.fsencode(path))
+        [(body,)] = self._db.execute(KNOWN.select(KNOWN.c.body).where(mine))
+        return bytes(body).decode("utf-8", "surrogatepass")
+
+    def know(self, path: str, digest: str, text: str) -> None:
+        body = text.encode("utf-8", "surrogatepass")
+        row = {"session_id": self._session, "path": os.fsencode(path), "digest": digest}
+        with self._store.transaction():
+            KNOWN.insert(body=body, **row).on_conflict_replace().execute(self._db)

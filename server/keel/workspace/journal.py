@@ -1,0 +1,179 @@
+"""The record of one session's changes to files. It serves review and undo, and needs no git.
+
+Each change is stored as intended before it is made, and settled once it has landed.
+"""
+
+import asyncio
+import json
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from keel.conversation.errors import ToolError
+from keel.store.file_rows import FileRows, Row
+from keel.workspace.encoding import BOM, digest
+from keel.workspace.files import Files, FileState
+from keel.workspace.folders import repository_root
+from keel.workspace.git import head_of
+from keel.workspace.regions import Regions, followed, with_change
+
+
+class Track(Struct, frozen=True):
+    """The agent's regions in one file, and the text in which they are placed."""
+
+    text: str | None
+    """Without a byte-order mark, which editors hide. None if there is no file."""
+    regions: Regions
+    head: str | None
+    """The git branch that the text belongs to."""
+    at: float
+    encoding: str = "utf-8"
+    mark: str = ""
+    mode: int | None = None
+    """With `encoding` and `mark`, what it takes to bring back a deleted file."""
+    disk: tuple[int, ...] | None = None
+    """The file's stamp when this was written."""
+    for_redo: bool = False
+
+    def following(self, text: str | None) -> "Track":
+        regions = followed(self.regions, self.text or "", text or "")
+        return replace(self, text=text, regions=regions)
+
+
+@dataclass(frozen=True, slots=True)
+class Tracked:
+    """A file as it is now, with the agent's regions placed in it."""
+
+    state: FileState
+    track: Track
+    row: int | None
+    """None if the session has no changes to this file on this branch."""
+
+
+class Journal:
+    def __init__(self, rows: FileRows, files: Files) -> None:
+        self._rows, self._files = rows, files
+        self._live: dict[Path, list[Row]] | None = None
+        self._tracks: dict[int, Track] = {}
+        self.changing = asyncio.Lock()
+        """Held from looking at a file until its change is recorded."""
+
+    def paths(self) -> list[Path]:
+        return sorted(self._by_path)
+
+    def has(self, path: Path) -> bool:
+        return path in self._by_path
+
+    def tracked(self, state: FileState) -> Tracked:
+        """Another branch's regions count only while the text is just as they left it."""
+        head, text = _head(state.path), state.text and state.text.removeprefix(BOM)
+        for row in reversed(self._by_path.get(state.path, ())):
+            track = self.track(row.id)
+            if track.head == head or track.text == text:
+                return Tracked(state, track.following(text), row.id)
+        return Tracked(state, Track(text, (), head, 0), None)
+
+    def track(self, row: int) -> Track:
+        if row not in self._tracks:
+            self._tracks[row] = msgspec.convert(json.loads(self._rows.body(row)), Track)
+        return self._tracks[row]
+
+    def path_of(self, row: int) -> Path:
+        return next(path for path, rows in self._by_path.items() if row in (r.id for r in rows))
+
+    def latest(self, path: Path) -> Track:
+        """On whichever branch."""
+        return self.track(self._by_path[path][-1].id)
+
+    async def change(self, now: Tracked, text: str | None, turn: int) -> None:
+        """A change by the agent. `text` is the whole new file; None deletes it."""
+        track, bare = now.track, text and text.removeprefix(BOM)
+        regions = with_change(track.regions, track.text or "", bare or "", turn, track.text is None)
+        await self._write(now, text, replace(track, text=bare, regions=regions))
+
+    async def restore(self, now: Tracked, track: Track, for_redo: bool = False) -> int:
+        """Makes the file hold `track`. With `for_redo`, its row and `now.row` stay readable."""
+        state = now.state
+        mark = track.mark if state.text is None else BOM * state.text.startswith(BOM)
+        if state.text is None:
+            state = FileState(state.path, None, track.encoding, mode=track.mode)
+        text = None if track.text is None else mark + track.text
+        return await self._write(Tracked(state, now.track, now.row), text, track, for_redo)
+
+    def reconcile(self) -> Iterator[str]:
+        """Under the session's lock: settles by reading what a crash left open, and says what."""
+        self._live, self._tracks = None, {}
+        for row in [row for rows in self._by_path.values() for row in rows]:
+            if row.state == "intended":
+                yield from self._settle_by_reading(row)
+            if row.state == "applied":
+                self._files.expect_save(row.path, self.track(row.id).disk)
+        self._live = None
+
+    async def _write(
+        self, now: Tracked, text: str | None, track: Track, for_redo: bool = False
+    ) -> int:
+        state, path = now.state, now.state.path
+        mark = BOM * (text or state.text or "").startswith(BOM)
+        track = replace(track, head=_head(path), at=time.time(), disk=self._files.disk_stamp(path))
+        track = replace(
+            track, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
+        )
+        body = json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
+        live = self._by_path
+        row = self._rows.intend(path, _digest(state.text), _digest(text), body)
+        rows = live.setdefault(path, [])
+        self._tracks[row.id] = track
+        rows.append(row)
+        try:
+            if text != state.text:
+                await self._files.change(state, text)
+        except BaseException:
+            list(self._settle_by_reading(row))
+            self._live = None
+            raise
+        # A redo needs the text on both sides of an undo.
+        outdated = None if for_redo or now.track.for_redo else now.row
+        self._rows.settle(
+            row, "applied" if path in self._files.awaiting_save() else "saved", outdated
+        )
+        rows[:] = [each for each in rows if each.id != outdated]
+        self._tracks.pop(outdated or -1, None)
+        return row.id
+
+    def _settle_by_reading(self, row: Row) -> Iterator[str]:
+        """An edit whose outcome is unknown is never sent again."""
+        try:
+            found = _digest(self._files.load(row.path).text)
+        except (ToolError, OSError, UnicodeError):
+            found = "unreadable"
+        if found == row.before != row.after:
+            self._rows.settle(row, "failed")
+            yield f"A change to {row.path} was interrupted, and was not made."
+        else:
+            # If the text is neither, its regions show as edited, and nothing overwrites them.
+            self._rows.settle(row, "applied")
+            outcome = "was made" if found == row.after else "the file has changed since"
+            yield f"A change to {row.path} was interrupted, and {outcome}."
+
+    @property
+    def _by_path(self) -> dict[Path, list[Row]]:
+        if self._live is None:
+            self._live = {}
+            for row in self._rows.live():
+                self._live.setdefault(row.path, []).append(row)
+        return self._live
+
+
+def _digest(text: str | None) -> str | None:
+    return None if text is None else digest(text)
+
+
+def _head(path: Path) -> str | None:
+    root = repository_root(path.parent)
+    return head_of(root) if root else None

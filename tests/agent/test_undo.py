@@ -1,0 +1,262 @@
+"""The journal: review, undo, redo, and what the model hears of other hands."""
+
+import subprocess
+
+import pytest
+
+from keel.agent.commands_run import changed_by_commands
+from keel.agent.review import Choice
+from keel.conversation.entries import Prompt
+from keel.conversation.errors import KeelError
+from tests.support.model import Call, Hang
+from tests.support.window import until, write
+
+TEXT = "".join(f"line {n}\n" for n in range(20))
+
+
+def edit(old, new, path="a"):
+    return Call("edit", filePath=path, oldString=f"{old}\n", newString=f"{new}\n")
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def commit(folder):
+    for arguments in (["init", "-b", "main"], ["add", "-A"], ["commit", "-m", "All"]):
+        git(folder, *arguments)
+
+
+def replace_in(path, old, new):
+    path.write_text(path.read_text().replace(old, new))
+
+
+@pytest.fixture
+def a(project):
+    write(project, {"a": TEXT})
+    return project / "a"
+
+
+@pytest.fixture
+def turn(window, model):
+    async def turn(*calls, text="Go on."):
+        model.script(*([list(calls)] if calls else []), "Ok.")
+        await window.say(text)
+        return model.requests[-1]
+
+    return turn
+
+
+@pytest.fixture
+def undo(window):
+    return lambda **options: window.service.undo(window.session, **options)
+
+
+@pytest.fixture
+def review(window):
+    return lambda: window.service.review(window.session)
+
+
+async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
+    await turn(edit("line 2", "agent"), text="Change it.")
+    write(project, {"b": "mine"})
+    replace_in(a, "line 3\n", "user\n")
+    reversal = await undo()
+    assert (a.read_text(), (project / "b").read_text()) == (TEXT.replace("line 3", "user"), "mine")
+    assert (reversal.files, reversal.conflicts, reversal.prompt) == ([a], [], "Change it.")
+    assert "Change it." not in (await turn()).text
+
+
+async def test_an_overlap_is_a_conflict_and_the_rest_is_undone(turn, undo, a):
+    await turn(edit("line 2", "agent"), edit("line 15", "other"))
+    replace_in(a, "agent", "agent, and mine")
+    reversal = await undo()
+    assert a.read_text() == TEXT.replace("line 2\n", "agent, and mine\n")
+    assert reversal.conflicts == [f"{a}:3 has been edited since, and was left alone."]
+
+
+async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(window, turn, undo, project):
+    def files():
+        return {path.name: path.read_bytes() for path in project.iterdir()}
+
+    write(project, {"a": b"\xef\xbb\xbfone\r\ncaf\xe9\ntwo", "wide": "one\n".encode("utf-16")})
+    before = files()
+    created = Call("write", filePath="new", content="")
+    await turn(edit("one", "1"), edit("one", "1", "wide"), created, Call("bash", command="make"))
+    after = files()
+    for _ in range(2):
+        await window.restart()
+        assert (await undo()).commands == ["make"]
+        assert files() == before
+        await window.restart()
+        await window.service.redo(window.session)
+        assert files() == after != before
+    with pytest.raises(KeelError, match="nothing to redo"):
+        await window.service.redo(window.session)
+    assert len((await turn()).turns) == 2
+
+
+async def test_rewind_to_an_earlier_prompt_and_redo_step_by_step(window, turn, undo, a):
+    texts = [TEXT]
+    for old, new in (("line 2", "one"), ("one", "two"), ("line 9", "three")):
+        await turn(edit(old, new))
+        texts.append(a.read_text())
+    await undo()
+    await undo(to=(await window.entries(Prompt))[0].position)
+    assert (a.read_text(), await window.entries()) == (TEXT, [])
+    for expected in texts[2:]:
+        await window.service.redo(window.session)
+        assert a.read_text() == expected
+
+
+async def test_a_redo_spares_what_was_typed_after_the_undo(window, turn, undo, a):
+    await turn(edit("line 2", "agent"))
+    await undo()
+    replace_in(a, "line 9", "user")
+    await window.service.redo(window.session)
+    assert a.read_text() == TEXT.replace("line 2\n", "agent\n").replace("line 9", "user")
+    await undo()
+    replace_in(a, "line 2\n", "mine\n")
+    assert (await window.service.redo(window.session)).conflicts
+    assert "mine" in a.read_text() and "agent" not in a.read_text()
+
+
+async def test_only_the_files_or_only_the_conversation(turn, undo, a):
+    await turn(edit("line 2", "agent"), text="First.")
+    await turn(text="Second.")
+    await undo(conversation=False)
+    assert a.read_text() == TEXT
+    assert "undid your changes to these files: a" in (await turn()).latest
+    await turn(edit("line 2", "again"), text="Third.")
+    await undo(files=False)
+    assert "again" in a.read_text() and "Third." not in (await turn()).text
+
+
+async def test_a_running_session_is_not_undone(window, model, undo):
+    hang = Hang()
+    model.script(hang)
+    await window.send("Go.")
+    await until(hang.reached.is_set)
+    with pytest.raises(KeelError, match="running"):
+        await undo()
+
+
+@pytest.mark.parametrize("lands", [True, False])
+async def test_undo_never_touches_git_and_survives_being_killed(
+    window, turn, undo, a, project, monkeypatch, lands
+):
+    def repositories():
+        return {p: p.read_bytes() for p in project.rglob("*") if ".git" in p.parts and p.is_file()}
+
+    write(project, {"nested/b": TEXT})
+    commit(project / "nested")
+    await turn(edit("line 2", "agent"), edit("line 2", "agent", "nested/b"))
+    commit(project)
+    before, files = repositories(), window.service.workspace.files
+    change = files.change
+
+    async def killed(state, text):
+        if lands:
+            await change(state, text)
+        # Nothing more reaches the store.
+        patch.setattr("keel.store.file_rows.FileRows.settle", lambda *arguments: None)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(files, "change", killed)
+        await undo()
+    await window.restart()
+    assert (await undo()).conflicts == []
+    assert window.notices == [
+        f"A change to {a} was interrupted, and was {'made' if lands else 'not made'}."
+    ]
+    assert a.read_text() == (project / "nested/b").read_text() == TEXT
+    assert repositories() == before
+
+
+async def test_hunks_follow_the_typing_and_are_kept_or_reverted(window, turn, review, a):
+    window.desk.open(a)
+    await turn(edit("line 2", "first"), edit("line 8", "draft"), edit("draft", "second"))
+    window.desk.type(a, f"typed\n{window.desk.text(a)}")
+    first, second = await (await review()).hunks(a)
+    assert (first.line, second.line, second.old, second.new) == (3, 9, "line 8\n", "second\n")
+    assert await (await review()).text_before(a) == f"typed\n{TEXT}"
+    await (await review()).keep(Choice(a, first.id))
+    await (await review()).revert(Choice(a, second.id), "Too clever.")
+    await window.restart()
+    assert window.desk.text(a) == f"typed\n{TEXT}".replace("line 2\n", "first\n")
+    assert (await (await review()).hunks(a), a.read_text()) == ([], TEXT)
+    assert "reverted your change to a:10, and said: Too clever." in (await turn()).latest
+
+
+async def test_one_turns_hunks_can_be_reverted_alone(turn, review, a):
+    await turn(edit("line 2", "first"))
+    await turn(edit("line 8", "second"))
+    await (await review()).revert(Choice(turn=(await (await review()).hunks(a))[0].turn))
+    assert a.read_text() == TEXT.replace("line 8", "second")
+
+
+async def test_the_list_has_line_counts_and_what_commands_changed(window, turn, review, a, project):
+    created = Call("write", filePath="new", content="1\n2\n")
+    await turn(edit("line 2", "x\ny"), created, Call("bash", command="sleep 0.05; touch built"))
+    listed = [(f.path.name, f.kind, f.added, f.removed) for f in await (await review()).files()]
+    assert listed == [("a", "changed", 2, 1), ("new", "created", 2, 0)]
+    session = await window.service.session(window.session)
+    assert project / "built" in await changed_by_commands(session)
+
+
+async def test_committed_hunks_count_as_kept(turn, review, a, project):
+    commit(project)
+    await turn(
+        edit("line 2", "agent"), Call("edit", filePath="a", oldString="line 9\n", newString="")
+    )
+    git(project, "commit", "--allow-empty", "-m", "Nothing")
+    assert len(await (await review()).hunks(a)) == 2
+    commit(project)
+    assert await (await review()).hunks(a) == []
+
+
+async def test_another_branch_is_one_list_and_is_never_written_over(
+    window, turn, undo, review, a, project
+):
+    commit(project)
+    git(project, "checkout", "-b", "other")
+    write(project, {"a": TEXT.replace("line 2\n", "agent\n") + "other\n"})
+    commit(project)
+    git(project, "checkout", "main")
+    await turn(Call("read", filePath="a"), edit("line 2", "agent"))
+    commit(project)
+    window.desk.open(a)
+    git(project, "checkout", "other")
+    theirs = a.read_text()
+    told = (await turn()).latest
+    assert "branch changed, and with it these files" in told and "@@" not in told
+    assert await (await review()).hunks(a) == []
+    assert "another git branch" in (await undo(conversation=False)).conflicts[0]
+    assert (a.read_text(), window.desk.changes) == (theirs, [])
+    git(project, "checkout", "main")
+    await undo(conversation=False)
+    assert window.desk.text(a) == TEXT
+
+
+async def test_the_model_hears_once_of_a_change_by_another_hand(window, turn, a, project):
+    write(project, {"b": TEXT, "c": TEXT, ".env": "KEY=old\n"})
+    await turn(*(Call("read", filePath=name) for name in ("a", "b", "c", ".env")))
+    await window.restart()
+    window.desk.type(a, TEXT.replace("line 5", "typed"))
+    write(project, {"b": "rewritten\n" * 1000, ".env": "KEY=hunter2\n"})
+    (project / "c").unlink()
+    told = (await turn()).latest
+    assert "-line 5\n+typed" in told and "line 12" not in told
+    assert all(name in told.rpartition("on them: ")[2] for name in ("b", "c", ".env"))
+    assert "hunter2" not in told and "rewritten" not in told
+    assert (await turn()).latest == "Go on."
+    assert (await turn(edit("typed", "own"))).latest == "Edited a."
+
+
+async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(window, turn, a):
+    window.desk.open(a)
+    await turn(edit("line 2", "agent"))
+    await window.restart()
+    assert "saw the old text" in (await turn(Call("bash", command="make"))).latest
