@@ -41,6 +41,7 @@ def test_a_value_is_the_text_that_was_written(value):
     [
         ("a:\n  - *.py\n  - src/**\n  - **/x # All.", ["*.py", "src/**", "**/x"]),
         ("a:\n- *.py\n- !b.py", ["*.py", "!b.py"]),
+        ("a:\n\xa0\xa0b:\xa0c", {"b": "c"}),
         ("a: One\n  and two: three", "One and two: three"),
         ("a:\n  b: c: d\n  e: f", {"b": "c: d", "e": "f"}),
     ],

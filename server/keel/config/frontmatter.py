@@ -69,8 +69,9 @@ def split_frontmatter(text: str) -> Document:
         raise FrontmatterError("this `---` has no closing `---` line", first)
     if len(written := text[opening.end() : closing.start()]) > _LONGEST:
         raise FrontmatterError(f"it is over {_LONGEST:,} characters long", first)
+    written = well_formed(written).replace("\xa0", " ")  # As a paste from a web page leaves them.
     # With blank lines in front, the parser's line numbers are those of the file.
-    fields, lines = _parse("\n" * (first + 1) + _ENTRY.sub(_repaired, well_formed(written)))
+    fields, lines = _parse("\n" * (first + 1) + _ENTRY.sub(_repaired, written))
     return Document(fields, lines, text[closing.end() :], text.count("\n", 0, closing.end()))
 
 
