@@ -22,6 +22,7 @@ from keel.agent.report import Report
 from keel.agent.review import Reversal, Review
 from keel.agent.session import Session
 from keel.agent.submission import Submission
+from keel.agent.tool_context import approvals_of
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
 from keel.agent.undo import redo, undo
@@ -32,6 +33,7 @@ from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, 
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnEnded
 from keel.conversation.text import well_formed
+from keel.store.approvals import Approval
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
 from keel.workspace.editor import Editor
@@ -127,6 +129,20 @@ class Service:
 
     async def redo(self, id: str) -> Reversal:
         return await redo(await self._turns_of(id))
+
+    async def approvals(self, id: str) -> list[Approval]:
+        """The patterns that the user has allowed for this session or for its project."""
+        return approvals_of(await self.session(id)).all()
+
+    async def remove_approval(self, id: str, approval: int) -> None:
+        approvals_of(await self.session(id)).remove(approval)
+
+    async def set_unasked(self, id: str, on: bool) -> None:
+        """Lets commands run without a question. Denies, secrets and outside paths still hold."""
+        approvals_of(await self.session(id)).set_unasked(on)
+
+    async def is_unasked(self, id: str) -> bool:
+        return approvals_of(await self.session(id)).is_unasked()
 
     async def wait(self, id: str) -> TurnEnded | None:
         return await (await self._turns_of(id)).wait()

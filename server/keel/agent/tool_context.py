@@ -18,6 +18,7 @@ from keel.conversation.parts import Media
 from keel.conversation.text import BYTES_PER_TOKEN
 from keel.history.readable import media_of, words_of
 from keel.permissions.guard import Guard
+from keel.store.approvals import Approvals
 from keel.tools.tool import Limits, ToolContext
 
 _RESULT_SHARE_OF_WINDOW = 1 / 6
@@ -59,6 +60,10 @@ def guard_for(session: Session, agent: Agent) -> Guard:
         read_only=agent.read_only,
         rules=project.permissions,
     )
+
+
+def approvals_of(session: Session) -> Approvals:
+    return Approvals(session.log.store, session.id, session.project.folder)
 
 
 @dataclass(frozen=True, slots=True)

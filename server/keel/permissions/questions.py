@@ -2,17 +2,22 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    kind: Literal["approval", "save", "trust", "spending"]
+    kind: Literal["approval", "save", "trust", "spending", "loop"]
     title: str
     detail: str
     """The whole command or diff. It is text: never run or rendered as markup."""
     choices: tuple[str, ...]
-    """The first one is the plain yes."""
+    """The first one is the plain yes, and the last one the no."""
+    session: str | None = None
+    """The session that waits for the answer, where it is about a tool call."""
+    path: Path | None = None
+    """The file that is to be changed, where `detail` is its diff."""
 
 
 @dataclass(frozen=True, slots=True)

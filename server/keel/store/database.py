@@ -18,6 +18,9 @@ PART = pw.Table("part")
 INBOX = pw.Table("inbox")
 JOURNAL = pw.Table("journal")
 KNOWN = pw.Table("known")
+APPROVAL = pw.Table("approval")
+# The sessions that run commands without asking.
+UNASKED = pw.Table("unasked")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 

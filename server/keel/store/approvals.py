@@ -1,0 +1,67 @@
+"""What the user has allowed for longer than one call, as one session sees it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+import peewee as pw
+
+from keel.conversation.errors import KeelError
+from keel.store.database import APPROVAL, UNASKED
+from keel.store.store import Store
+
+Scope = Literal["session", "project"]
+
+
+@dataclass(frozen=True, slots=True)
+class Approval:
+    id: int
+    scope: Scope
+    permission: str
+    pattern: str
+
+
+class Approvals:
+    """Nothing is cached, so what another window removes is gone at once."""
+
+    def __init__(self, store: Store, session: str, folder: Path) -> None:
+        self._store, self._db = store, store.database
+        self._session, self._folder = session, os.fsencode(folder)
+
+    def all(self) -> list[Approval]:
+        """The session's and its project's, the oldest first."""
+        c = APPROVAL.c
+        query = APPROVAL.select(c.id, c.session_id, c.permission, c.pattern).where(self._in_force)
+        return [
+            Approval(id, "session" if session else "project", permission, pattern)
+            for id, session, permission, pattern in self._db.execute(query.order_by(c.id))
+        ]
+
+    def add(self, scope: Scope, permission: str, pattern: str) -> None:
+        session = self._session if scope == "session" else None
+        row = {"folder": self._folder, "permission": permission, "pattern": pattern}
+        with self._store.transaction():
+            APPROVAL.insert(session_id=session, **row).execute(self._db)
+
+    def remove(self, id: int) -> None:
+        with self._store.transaction():
+            removed = APPROVAL.delete().where(self._in_force, APPROVAL.c.id == id).execute(self._db)
+        if not removed:
+            raise KeelError(f"This session has no approval {id}. List them to see what is left.")
+
+    def is_unasked(self) -> bool:
+        query = UNASKED.select(UNASKED.c.session_id).where(UNASKED.c.session_id == self._session)
+        return self._db.execute(query).fetchone() is not None
+
+    def set_unasked(self, on: bool) -> None:
+        with self._store.transaction():
+            UNASKED.delete().where(UNASKED.c.session_id == self._session).execute(self._db)
+            if on:
+                UNASKED.insert(session_id=self._session).execute(self._db)
+
+    @property
+    def _in_force(self) -> pw.Expression:
+        c = APPROVAL.c
+        mine: pw.Expression = (c.session_id == self._session) | c.session_id.is_null()
+        return (c.folder == self._folder) & mine
