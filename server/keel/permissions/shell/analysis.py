@@ -1,0 +1,187 @@
+"""Splits a shell command into the parts that are judged. What is not known is not read-only."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path, PurePath
+
+from keel.permissions.shell.call import Call, absolute
+from keel.permissions.shell.disk import Disk, UnprovenError
+from keel.permissions.shell.git import without_global_options
+from keel.permissions.shell.patterns import pattern_for
+from keel.permissions.shell.readers import proven_reads
+from keel.permissions.shell.syntax import Command, Folders, Script
+from keel.permissions.shell.words import Word, joined
+from keel.permissions.shell.wrappers import is_harmless, script_of, wrapped_by
+from keel.permissions.shell.writers import likely_reads, likely_writes
+
+_LONGEST_COMMAND = 20_000
+_MOST_PARTS = 200
+_MOST_WRAPPERS = 8
+# These run text, or change what later commands mean. The keywords show a misread structure.
+_OPAQUE = frozenset(
+    {"eval", "source", ".", "exec", "trap", "alias", "unalias", "hash", "enable", "builtin", "fc"}
+    | {"export", "declare", "typeset", "local", "readonly", "unset", "read", "readarray", "let"}
+    | {"mapfile", "getopts", "set", "shopt", "pushd", "popd", "bind", "compgen", "complete"}
+    | {"coproc", "function", "select", "case", "esac", "if", "then", "elif", "else", "fi", "for"}
+    | {"while", "until", "do", "done", "in", "{", "}", "!", "[[", "]]"}
+)
+
+
+@dataclass(frozen=True)
+class Part:
+    """One simple command."""
+
+    text: str
+    """Its words, unquoted and without redirects. Empty for redirects that belong to no program."""
+    aliases: tuple[str, ...]
+    """Other spellings, which a deny must catch too."""
+    understood: bool
+    """If not, an allow rule with a wildcard must not cover it."""
+    read_only: bool
+    """It changes nothing, and prints no secret file that is not in `reads`."""
+    reads: tuple[Path, ...]
+    writes: tuple[Path, ...]
+    pattern: str | None
+    """What "always allow" offers. None where a wildcard would allow anything."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    parts: tuple[Part, ...]
+    understood: bool
+    """If not, the command may do more than its parts say, and none of them is read-only."""
+
+
+def analyse(command: str, folder: Path) -> Analysis:
+    """Blocks for a few seconds at worst: it may ask git or ripgrep which files they would print."""
+    analyser = _Analyser(folder)
+    analyser.script(command, frozenset({folder}), ())
+    if analyser.understood:
+        return Analysis(tuple(analyser.parts), understood=True)
+    return Analysis(tuple(replace(part, read_only=False) for part in analyser.parts), False)
+
+
+class _Analyser:
+    def __init__(self, start: Path) -> None:
+        self.parts: list[Part] = []
+        self.understood = True
+        self._start = start
+        self._disk = Disk()
+
+    def script(self, text: str, folders: Folders, outer: tuple[str, ...]) -> None:
+        script = Script(text[:_LONGEST_COMMAND], folders)
+        self.understood &= script.understood and len(text) <= _LONGEST_COMMAND
+        for command in script.commands:
+            self._command(command, outer)
+
+    def _command(self, command: Command, outer: tuple[str, ...]) -> None:
+        """`outer` holds the spellings with each wrapper around it."""
+        if len(self.parts) >= _MOST_PARTS or len(outer) > _MOST_WRAPPERS:
+            self.understood = False
+            return
+        words, spelled = command.words, joined(command.assignments + command.words)
+        if not all(map(is_harmless, command.assignments)):
+            command = replace(command, understood=False)
+        if not words:
+            self.parts.append(self._part(command, (spelled,)))
+            return
+        if words[0].text == "cd" and outer:
+            self.understood = False  # Some wrappers let it move the shell, and some do not.
+        try:
+            inner = wrapped_by(words)
+        except UnprovenError:
+            endings = (joined(words[start:]) for start in range(1, min(len(words), 12)))
+            self.parts.append(self._part(replace(command, understood=False), (*outer, *endings)))
+            return
+        script = script_of(words)
+        if script and (not script.literal or script.glob):
+            command = replace(command, understood=False)
+        if inner and inner[0].transparent:
+            outer = (*outer, joined(words)) if command.assignments else outer
+        else:
+            self.parts.append(self._part(command, (*outer, spelled)))
+            command = Command(command.folders, understood=command.understood)
+        for each in inner:
+            understood = command.understood and each.complete
+            self._command(
+                replace(
+                    command, assignments=each.assignments, words=each.words, understood=understood
+                ),
+                (*outer, spelled),
+            )
+        if script and script.literal:
+            self.script(script.text, command.folders, (*outer, spelled))
+
+    def _part(self, command: Command, spellings: tuple[str, ...]) -> Part:
+        texts = [word.text for word in command.words]
+        understood = command.understood and _is_plain(command.words)
+        proven = True
+        reads: list[Path] = []
+        writes: list[Path] = []
+        for folder in sorted(command.folders):
+            try:
+                reads += self._paths(command.inputs, folder)
+                writes += self._paths(command.outputs, folder)
+                call = self._call(command.words, folder) if texts else None
+            except UnprovenError:
+                understood = False
+                continue
+            if call is None:
+                continue
+            # A file whose name starts with a dash becomes an option.
+            understood &= not any(name.startswith("-") for name in call.matched)
+            reads += call.paths(sorted(call.matched))
+            if (known := _proven_reads(call) if understood else None) is None:
+                proven = False
+                writes += likely_writes(call)
+            reads += likely_reads(call) if known is None else known
+        text = " ".join(texts)
+        if not proven and texts[0] in ("printf", "test", "["):
+            understood = False  # These can set a variable or evaluate a subscript.
+        return Part(
+            text=text,
+            aliases=tuple(dict.fromkeys(s for s in (*spellings, *_respelled(texts)) if s != text)),
+            understood=understood,
+            read_only=understood and proven and not writes,
+            reads=tuple(dict.fromkeys(reads)),
+            writes=tuple(dict.fromkeys(writes)),
+            pattern=pattern_for(texts) if understood else None,
+        )
+
+    def _call(self, words: tuple[Word, ...], folder: Path) -> Call:
+        arguments: list[str] = []
+        matched: set[str] = set()
+        for word in words[1:]:
+            if word.literal:
+                expanded = self._disk.expand(word, folder)
+                arguments += expanded
+                if word.glob and expanded != [word.text]:
+                    matched.update(expanded)
+        program = words[0].text
+        return Call(program, tuple(arguments), frozenset(matched), folder, self._start, self._disk)
+
+    def _paths(self, words: list[Word], folder: Path) -> list[Path]:
+        return [absolute(folder, name) for w in words for name in self._disk.expand(w, folder)]
+
+
+def _proven_reads(call: Call) -> list[Path] | None:
+    try:
+        return proven_reads(call)
+    except UnprovenError:
+        return None
+
+
+def _is_plain(words: tuple[Word, ...]) -> bool:
+    if not words:
+        return True
+    program = words[0]
+    # With a space in it, a program's name would pass for another's with arguments.
+    odd = program.glob or program.text in _OPAQUE or any(each in program.text for each in " \t\n=")
+    return not odd and all(word.literal for word in words)
+
+
+def _respelled(texts: list[str]) -> list[str]:
+    if not texts:
+        return []
+    program, arguments = PurePath(texts[0]).name, texts[1:]
+    bare = without_global_options(arguments) if program == "git" else arguments
+    return [" ".join([program, *arguments]), " ".join([program, *bare])]

@@ -1,0 +1,145 @@
+"""Proves that a git command only reads, and that what it prints comes from no secret file."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from keel.permissions.secrets import is_secret
+from keel.permissions.shell.call import Call, absolute, require
+from keel.permissions.shell.options import Arguments, parse
+from keel.permissions.shell.searches import MATCHING
+
+# These choose the commits and files, so they are passed on when git is asked for the names.
+_SELECTING = (
+    "-# -nSG= -i --max-count= --skip= --since= --until= --after= --before= --author= --grep= --all"
+    " --branches --tags --remotes --first-parent --merges --no-merges --reverse --follow --cached"
+    " --staged --merge-base --diff-filter= --no-renames --find-renames"
+)
+_SUMMARIES = "-s --stat --shortstat --numstat --name-only --name-status --summary --no-patch"
+_PATCHES = "-p -u -U --patch --unified --check --word-diff"
+_HISTORY = (
+    f"{_SELECTING} {_SUMMARIES} {_PATCHES} -bwz -U? --stat? --unified? --word-diff? --oneline"
+    " --graph --decorate? --no-decorate --format? --pretty? --date= --abbrev-commit --color?"
+    " --no-color --no-ext-diff --exit-code --quiet --ignore-all-space"
+)
+_REFS = "--list --contains? --merged? --no-merged? --sort= --format= --color? --no-color"
+_LISTINGS = {
+    "blame": "-elsw -L= --porcelain --line-porcelain --date=",
+    "branch": f"{_REFS} -arv --all --remotes --verbose --show-current",
+    "check-ignore": "-qv",
+    "describe": "--all --always --long --tags --abbrev?",
+    "ls-files": "-cdimosz --cached --deleted --ignored --modified --others --exclude-standard",
+    "ls-tree": "-dlrtz --name-only",
+    "merge-base": "--all --is-ancestor",
+    "remote": "-v --verbose",
+    "rev-list": f"{_SELECTING} --count --left-right",
+    "rev-parse": "-q --abbrev-ref? --short? --verify --show-toplevel --show-prefix --git-dir"
+    " --is-inside-work-tree --symbolic-full-name",
+    "shortlog": "-ens --all --no-merges",
+    "status": "-bsz -u? --short --branch --porcelain? --untracked-files? --ignored?",
+    "tag": f"{_REFS} -l -n?",
+}
+_GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_FILE_AT_REVISION = re.compile(r"[\w./~^@-]*:([^:/][^:]*)")
+
+
+def git(call: Call) -> list[Path]:
+    leading = parse(call.arguments, "-P -C= --no-pager --no-optional-locks", in_order=True)
+    require(leading.operands and call.matched.isdisjoint(leading.operands[:1]))
+    for name in leading.values("-C"):
+        require(name not in call.matched)
+        call = replace(call, folder=absolute(call.folder, name))
+    root = _checkout(call.folder)
+    require(root == _checkout(call.start))
+    subcommand, *arguments = leading.operands
+    # Checking a signature runs gpg.
+    require(not any("%G" in each or "signature" in each for each in arguments if "%" in each))
+    if subcommand in ("diff", "log", "show"):
+        return [call.folder, *_history(call, root, subcommand, parse(arguments, _HISTORY))]
+    if subcommand == "grep":
+        return [call.folder, *_grep(call, parse(arguments, f"{MATCHING} -EL"))]
+    if [subcommand, *arguments] in (["stash", "list"], ["worktree", "list"], ["reflog"]):
+        return [call.folder]
+    require(subcommand in _LISTINGS)
+    parsed = parse(arguments, _LISTINGS[subcommand])
+    if subcommand in ("branch", "tag", "remote"):  # Given a name, these make or change it.
+        require(not parsed.operands or parsed.has("-l --list --contains --merged --no-merged"))
+        return [call.folder]
+    named = call.paths if subcommand == "blame" else call.existing
+    return [call.folder, *named(parsed.operands)]
+
+
+def without_global_options(arguments: Sequence[str]) -> Sequence[str]:
+    start = 0
+    while start < len(arguments) and arguments[start].startswith("-"):
+        start += 2 if arguments[start] in _GLOBAL_WITH_VALUE else 1
+    return arguments[start:]
+
+
+def _checkout(folder: Path) -> Path:
+    """A repository that is bare or lies inside another may have come with its own config."""
+    real = Path(os.path.realpath(folder))
+    above = [real, *real.parents]
+    require(not any(os.path.lexists(each / "HEAD") for each in above))
+    roots = [each for each in above if os.path.lexists(each / ".git")]
+    require(roots and roots[1:] in ([], [Path.home()]))
+    return roots[0]
+
+
+def _history(call: Call, root: Path, subcommand: str, parsed: Arguments) -> list[Path]:
+    revisions = parsed.operands[: parsed.separator]
+    named = call.existing(parsed.operands)
+    if subcommand == "show" and any(":" in each for each in revisions):
+        return named + [_file_at_revision(call, root, each) for each in parsed.operands]
+    patch = parsed.has(_PATCHES) or (subcommand != "log" and not parsed.has(_SUMMARIES))
+    if patch or subcommand == "show":
+        _require_commits(call, revisions)
+    if not patch:
+        return named
+    # The same command, printing names in place of text. A renamed file is listed under both.
+    listing = [subcommand, "--name-status", "-z", "--no-relative", "--format="]
+    paths = [] if parsed.separator is None else ["--", *parsed.operands[parsed.separator :]]
+    printed = _ask(call, [*listing, *parsed.spelled(_SELECTING), *revisions, *paths])
+    _require_no_secret(root, printed)
+    return [*named, root]
+
+
+def _file_at_revision(call: Call, root: Path, operand: str) -> Path:
+    found = _FILE_AT_REVISION.fullmatch(operand)
+    name = found[1] if found else ""
+    require(name)
+    return Path(os.path.normpath((call.folder if name.startswith(("./", "../")) else root) / name))
+
+
+def _require_commits(call: Call, revisions: list[str]) -> None:
+    """An id can stand for a file or a folder, whose name is then not known."""
+    require(not any(":" in each or "\n" in each for each in revisions))
+    ends = [end.lstrip("^") for each in revisions for end in re.split(r"\.{2,3}", each) if end]
+    if ends:
+        asked = "".join(f"{end}^{{}}\n" for end in ends)
+        kinds = _ask(call, ["cat-file", "--batch-check=%(objecttype)"], asked).splitlines()
+        require(all(kind == "commit" or kind.endswith(" missing") for kind in kinds))
+
+
+def _grep(call: Call, parsed: Arguments) -> list[Path]:
+    skip = 0 if parsed.has("-e") else 1
+    # Before `--`, what is not a file is a revision, with files that the index does not list.
+    unsure = parsed.operands[skip : parsed.separator]
+    require(not unsure or (parsed.separator is None and len(call.existing(unsure)) == len(unsure)))
+    require(parsed.separator != 0 or not skip)
+    require(call.matched.isdisjoint(parsed.operands[:skip]))
+    paths = parsed.operands[skip:]
+    _require_no_secret(call.folder, _ask(call, ["ls-files", "-z", "--", *paths]))
+    require(not any(each.startswith(":") for each in paths))
+    return call.paths(paths)
+
+
+def _require_no_secret(folder: Path, listing: str) -> None:
+    require(not any(is_secret(folder / name.strip("\n")) for name in set(listing.split("\0"))))
+
+
+def _ask(call: Call, arguments: list[str], given: str = "") -> str:
+    quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]
+    return call.disk.ask(["git", *quiet, *arguments], call.folder, given)

@@ -1,0 +1,90 @@
+"""Splits a program's arguments by a list of the options that are known."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+
+from keel.permissions.shell.disk import UnprovenError
+
+
+@dataclass
+class Arguments:
+    options: list[tuple[str, str | None]] = field(default_factory=list)
+    operands: list[str] = field(default_factory=list)
+    late: list[str] = field(default_factory=list)
+    """All that follows the first operand, which BSD programs take for operands too."""
+    separator: int | None = None
+    """How many operands come before `--`."""
+
+    def has(self, names: str) -> bool:
+        return any(name in names.split() for name, _ in self.options)
+
+    def values(self, names: str) -> list[str]:
+        return [v for name, v in self.options if name in names.split() and v is not None]
+
+    def spelled(self, names: str) -> list[str]:
+        """Those of the options that are named, fit to be passed on."""
+        return [
+            argument
+            for name, value in self.options
+            if name in kinds_of(names)
+            for argument in _spelled(name, value)
+        ]
+
+
+def parse(arguments: Sequence[str], known: str, *, in_order: bool = False) -> Arguments:
+    """Raises `UnprovenError` for an option that is not known, or is abbreviated.
+
+    In `known`, `-abc` is three flags, `-n=` takes a value, `--color?` takes one only if it is
+    attached, and `-#` is a number such as `-5`. With `in_order` the first operand ends the options.
+    """
+    kinds, parsed, rest = kinds_of(known), Arguments(), iter(arguments)
+    for argument in rest:
+        if argument == "--":
+            parsed.separator = len(parsed.operands)
+            parsed.operands += rest
+        elif argument == "-" or not argument.startswith("-"):
+            parsed.late = parsed.late or list(arguments[arguments.index(argument) :])
+            parsed.operands += [argument, *rest] if in_order else [argument]
+        elif "-#" in kinds and re.fullmatch(r"-[0-9]+", argument):
+            parsed.options.append(("-#", argument[1:]))
+        elif argument.startswith("--"):
+            name, equals, value = argument.partition("=")
+            parsed.options.append(_option(name, value if equals else None, kinds, rest))
+        else:
+            for end, letter in enumerate(argument[1:], 2):
+                takes_value = kinds.get(f"-{letter}")
+                attached = argument[end:] if takes_value else ""
+                parsed.options.append(_option(f"-{letter}", attached or None, kinds, rest))
+                if takes_value:
+                    break
+    return parsed
+
+
+@cache
+def kinds_of(known: str) -> dict[str, str]:
+    kinds = {}
+    for entry in known.split():
+        name = entry.rstrip("=?")
+        names = [name] if name.startswith("--") else [f"-{letter}" for letter in name[1:]]
+        kinds |= dict.fromkeys(names, entry[len(name) :])
+    return kinds
+
+
+def _option(
+    name: str, value: str | None, kinds: dict[str, str], rest: Iterator[str]
+) -> tuple[str, str | None]:
+    if name not in kinds or (value is not None and not kinds[name]):
+        raise UnprovenError
+    if value is None and kinds[name] == "=" and (value := next(rest, None)) is None:
+        raise UnprovenError
+    return name, value
+
+
+def _spelled(name: str, value: str | None) -> list[str]:
+    if value is None:
+        return [name]
+    if name == "-#":
+        return [f"-{value}"]
+    return [f"{name}={value}"] if name.startswith("--") else [name, value]

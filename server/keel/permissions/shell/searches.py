@@ -1,0 +1,77 @@
+"""Proves that a search, which may go through whole folders, meets no secret file."""
+
+import os
+import re
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from keel.permissions.secrets import is_secret
+from keel.permissions.shell.call import Call, require
+from keel.permissions.shell.options import Arguments, parse
+
+MATCHING = (
+    "-achHiIlnoqvwFP -ABCem= --count --files-with-matches --files-without-match --fixed-strings"
+    " --ignore-case --invert-match --line-number --only-matching --quiet --word-regexp --color?"
+    " --after-context= --before-context= --context= --max-count="
+)
+_GREP = f"{MATCHING} -bELrRsx -# --recursive --extended-regexp --include= --exclude= --exclude-dir="
+_RIPGREP_FILTERS = (
+    "-u -gtTd= --glob= --iglob= --type= --type-not= --hidden --no-ignore --max-depth="
+)
+_RIPGREP = (
+    f"{MATCHING} {_RIPGREP_FILTERS} -NsSUx -Mr= --color= --column --files --heading --json --sort="
+    " --max-columns= --multiline --no-filename --no-heading --no-messages --smart-case --vimgrep"
+)
+
+
+def grep(call: Call) -> list[Path]:
+    parsed = parse(call.arguments, _GREP)
+    files = _searched(call, parsed)
+    if not parsed.has("-r -R --recursive"):
+        return files
+    if len(parsed.operands) <= (not parsed.has("-e")):
+        files.append(call.folder)
+    # Only globs that `fnmatch` reads as grep does may narrow the walk.
+    skipped = [each for each in parsed.values("--exclude-dir") if _is_plain(each)]
+    wanted = parsed.values("--include")
+    if not wanted or parsed.has("--exclude") or not all(map(_is_plain, wanted)):
+        wanted = ["*"]
+    for root in files:
+        real = Path(os.path.realpath(root))
+        for entry in call.disk.files(real, lambda name: _matches(name, skipped)):
+            require(not (entry.is_symlink() and parsed.has("-R")))
+            require(not (_matches(entry.name, wanted) and is_secret(Path(entry.path))))
+    return files
+
+
+def ripgrep(call: Call) -> list[Path]:
+    parsed = parse(call.arguments, _RIPGREP)
+    if parsed.has("--files"):
+        return call.paths(parsed.operands or ["."])
+    names = parsed.operands[0 if parsed.has("-e") else 1 :]
+    files = call.paths(names) if names else [call.folder]
+    require(not call.matched.intersection([*parsed.operands[: not parsed.has("-e")]]))
+    folders = [name for name in names if os.path.isdir(call.folder / name)]
+    if folders or not names:
+        # Ignore files can both hide and reveal, so only ripgrep knows what it would search.
+        require(call.matched.isdisjoint(value for _, value in parsed.options))
+        listing = ["rg", "--files", "--null", *parsed.spelled(_RIPGREP_FILTERS), "--", *folders]
+        found = filter(None, call.disk.ask(listing, call.folder).split("\0"))
+        require(not any(is_secret(call.folder / name) for name in found))
+        require(not any(is_secret(Path(os.path.realpath(each))) for each in files if each.is_dir()))
+    return files
+
+
+def _searched(call: Call, parsed: Arguments) -> list[Path]:
+    skip = 0 if parsed.has("-e") else 1
+    values = [value for _, value in parsed.options]
+    require(call.matched.isdisjoint([*parsed.operands[:skip], *values]))
+    return call.files(parsed, skip)
+
+
+def _is_plain(glob: str) -> bool:
+    return bool(re.fullmatch(r"[\w.*-]+", glob))
+
+
+def _matches(name: str, globs: list[str]) -> bool:
+    return any(fnmatchcase(name, glob) for glob in globs)

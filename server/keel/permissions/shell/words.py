@@ -1,0 +1,60 @@
+"""Unquotes one word as bash would, and tells whether that is all there is to it."""
+
+import re
+from dataclasses import dataclass
+
+_PIECE = re.compile(
+    r"""'(?P<single>[^']*)'
+    | "(?P<double>(?:[^"\\]|\\.)*+)"
+    | \\(?P<escaped>.)
+    | (?P<bare>[^'"\\]+|.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE_IN_QUOTES = re.compile(r'\\([$`"\\])')
+# Between double quotes a dollar sign that starts nothing is itself, as in "end$".
+_EXPANDS_IN_QUOTES = re.compile(r"`|\$(?![|)/ ]|\\|\Z)")
+# Matched against the word with its quoted characters masked.
+_NOT_LITERAL = re.compile(r"""[\s$`'"\\;&|<>()]|\A#|\A~[^/]|[=:]~|\*\*|\A=\w""")
+_BRACES = re.compile(r"[^{]*+\{.*?(?:,|\.\.)")
+# Other ranges and classes depend on the locale.
+_PLAIN_SET = re.compile(r"\[(?:\d-\d|[\w.])++\]", re.ASCII)
+_MASK = "\0"
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    """Without its quotes, or as written if it is not literal."""
+    literal: bool = True
+    glob: str | None = None
+    """In `fnmatch` form, if the word has an unquoted wildcard."""
+    at_home: bool = False
+    """It starts with a `~` that stands for the home folder."""
+
+
+def word_of(source: str) -> Word:
+    text, masked = "", ""
+    for piece in _PIECE.finditer(source):
+        content = piece[piece.lastgroup or 0]
+        if piece.lastgroup == "double":
+            if _EXPANDS_IN_QUOTES.search(_ESCAPE_IN_QUOTES.sub(_MASK, content)):
+                return Word(source, literal=False)
+            content = _ESCAPE_IN_QUOTES.sub(r"\1", content)
+        text += content
+        masked += content if piece.lastgroup == "bare" else _MASK * len(content)
+    at_home = source == "~" or source.startswith("~/")
+    odd_set = "]" in _PLAIN_SET.sub("", masked).partition("[")[2]
+    odd_home = masked.startswith("~") and not at_home
+    if odd_set or odd_home or _NOT_LITERAL.search(masked) or _BRACES.match(masked):
+        return Word(source, literal=False)
+    if "*" not in masked and "?" not in masked and not _PLAIN_SET.search(masked):
+        return Word(text, at_home=at_home)
+    glob = "".join(
+        f"[{character}]" if mask == _MASK and character in "*?[" else character
+        for character, mask in zip(text, masked, strict=True)
+    )
+    return Word(text, glob=glob, at_home=at_home)
+
+
+def joined(words: tuple[Word, ...]) -> str:
+    return " ".join(word.text for word in words)

@@ -1,0 +1,73 @@
+"""The paths that a command which is not proven read-only seems to touch."""
+
+import os
+import re
+from pathlib import Path, PurePath
+
+from keel.permissions.shell.call import Call
+
+_WRITE_ALL = frozenset({"rm", "rmdir", "unlink", "shred", "mkdir", "touch", "tee", "truncate"})
+_WRITE_AFTER_MODE = frozenset({"chmod", "chown", "chgrp"})
+_WRITE_LAST = frozenset({"cp", "mv", "ln", "install"})
+_IN_PLACE = re.compile(r"-[a-zA-Z]*i|--i")
+_OUTPUT_OPTIONS = {"sort": ("-o", "--output"), "git": ("--output",), "tree": ("-o",)}
+
+
+def likely_reads(call: Call) -> list[Path]:
+    """Every argument, or value of an option, that looks like a path or names a file."""
+    values = (re.sub(r"\A(?:-*[\w-]+=@?|-[a-zA-Z]|@)", "", each) for each in call.arguments)
+    whole = (each for each in call.arguments if not each.startswith("-"))
+    revised = (each.rpartition(":")[2] for each in call.arguments if call.program == "git")
+    names = dict.fromkeys([*whole, *values, *(n for n in revised if not n.startswith("/"))])
+    return call.paths(
+        name
+        for name in names
+        if os.path.lexists(call.folder / name)
+        or re.fullmatch(r"\.[\w.-]+|[\w.@+-]*(?:/[\w.@+-]*)+", name)
+    )
+
+
+def likely_writes(call: Call) -> list[Path]:
+    program, operands = PurePath(call.program).name, _operands(call.arguments)
+    if program in _WRITE_ALL:
+        return call.paths(operands)
+    if program in _WRITE_AFTER_MODE:
+        # A mode such as `-x` looks like an option.
+        has_mode = bool(operands) and call.arguments[0] == operands[0]
+        return call.existing(operands[:1]) + call.paths(operands[has_mode or len(operands) > 1 :])
+    if program in _WRITE_LAST:
+        return _destinations(call, operands) + call.paths(operands if program == "mv" else [])
+    if program in ("sed", "perl") and any(map(_IN_PLACE.match, call.arguments)):
+        return call.existing(operands)
+    if program == "uniq":
+        return call.paths(operands[1:][-1:])
+    if program == "dd":
+        return call.paths(each[3:] for each in operands if each.startswith("of="))
+    if program == "find" and "-delete" in call.arguments:
+        return call.existing(operands) or [call.folder]
+    return call.paths(_values(call.arguments, _OUTPUT_OPTIONS.get(program, ())))
+
+
+def _destinations(call: Call, operands: list[str]) -> list[Path]:
+    targets = _values(call.arguments, ("-t", "--target-directory")) or operands[-1:]
+    sources = [PurePath(each).name for each in operands if each not in targets]
+    return [
+        path
+        for target in call.paths(targets)
+        for path in ([target / name for name in sources] if os.path.isdir(target) else [])
+        or [target]
+    ]
+
+
+def _operands(arguments: tuple[str, ...]) -> list[str]:
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [each for each in arguments[:end] if not each.startswith("-")] + [*arguments[end + 1 :]]
+
+
+def _values(arguments: tuple[str, ...], options: tuple[str, ...]) -> list[str]:
+    return [
+        argument.removeprefix(option).removeprefix("=") or following
+        for argument, following in zip(arguments, [*arguments[1:], ""], strict=False)
+        for option in options
+        if argument.startswith(option)
+    ]
