@@ -2,22 +2,22 @@
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator
-
-_STATEMENTS = (
-    # With no session, it holds for the whole folder. An id is never used twice.
-    """CREATE TABLE approval (
-        id INTEGER PRIMARY KEY AUTOINCREMENT,
-        folder BLOB NOT NULL,
-        session_id TEXT REFERENCES session (id) ON DELETE CASCADE,
-        permission TEXT NOT NULL,
-        pattern TEXT NOT NULL
-    )""",
-    """CREATE TABLE unasked (
-        session_id TEXT PRIMARY KEY REFERENCES session (id) ON DELETE CASCADE
-    )""",
-)
+from playhouse.sqlite_ext import AutoIncrementField
 
 
 def up(migrator: SchemaMigrator, db: pw.Database) -> None:
-    for statement in _STATEMENTS:
-        None.execute_sql(statement)
+    class Session(pw.Model):
+        id = pw.TextField(primary_key=True)
+
+    class Approval(pw.Model):
+        id = AutoIncrementField()  # Never used twice, so an old list cannot remove a new one.
+        folder = pw.BlobField()
+        session = pw.ForeignKeyField(Session, on_delete="CASCADE", null=True)
+        permission = pw.TextField()
+        pattern = pw.TextField()
+
+    class Unasked(pw.Model):
+        session = pw.ForeignKeyField(Session, on_delete="CASCADE", primary_key=True)
+
+    db.bind([Session, Approval, Unasked])
+    db.create_tables([Approval, Unasked])
