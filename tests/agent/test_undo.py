@@ -1,5 +1,6 @@
 """The journal: review, undo, redo, and what the model hears of other hands."""
 
+import asyncio
 import subprocess
 
 import pytest
@@ -260,3 +261,81 @@ async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(window, t
     await turn(edit("line 2", "agent"))
     await window.restart()
     assert "saw the old text" in (await turn(Call("bash", command="make"))).latest
+
+
+@pytest.mark.parametrize(
+    ("before", "deleted", "by_user", "after"),
+    [("a\nb\nc\n", "b\n", "a\nb\nc\n", "a\nb\nc\n"), ("a\nb", "b", "a\nmine\n", "a\nb\nmine\n")],
+)
+async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(
+    turn, undo, a, before, deleted, by_user, after
+):
+    a.write_text(before)
+    await turn(Call("edit", filePath="a", oldString=deleted, newString=""))
+    a.write_text(by_user)
+    await undo()
+    assert a.read_text() == after
+
+
+async def test_a_commit_stays_kept_under_later_changes(turn, review, a, project):
+    await turn(edit("line 2", "committed"))
+    commit(project)
+    committed = a.read_text()
+    await turn(edit("committed", "later"), edit("line 9", "later"))
+    await (await review()).revert(Choice())
+    assert a.read_text() == committed
+
+
+async def test_text_from_the_editors_decoding_is_not_written_as_utf8(window, turn, undo, a):
+    a.write_bytes(b"caf\xe9\nna\xefve\n")
+    window.desk.buffers.opened(a, "café\nnaïve\n", 0)
+    await turn(edit("café", "tea"))
+    a.write_bytes(window.desk.text(a).encode("latin-1"))
+    window.desk.buffers.closed(a)
+    assert "not UTF-8" in (await undo()).conflicts[0]
+    assert a.read_bytes() == b"tea\nna\xefve\n"
+
+
+@pytest.mark.parametrize("lands", [True, False])
+async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
+    window, model, review, a, lands
+):
+    async def in_flight(change):
+        sent.append(change)
+        await asyncio.Event().wait()
+
+    sent = []
+    window.desk.open(a)
+    window.desk.apply = in_flight
+    model.script(edit("line 2", "agent"))
+    await window.send("Go.")
+    await until(lambda: sent)
+    await window.cancel()
+    if lands:
+        window.desk.type(a, sent[0].after)
+    assert len(await (await review()).hunks(a)) == lands
+
+
+async def test_another_window_sees_each_change(open_window, window, turn, a):
+    await turn(edit("line 2", "first"))
+    other = await open_window().service.review(window.session)
+    assert len(await other.hunks(a)) == 1
+    await turn(edit("line 9", "second"))
+    assert len(await other.hunks(a)) == 2
+
+
+async def test_changes_come_along_to_a_new_branch(turn, undo, a, project):
+    commit(project)
+    await turn(edit("line 2", "agent"))
+    git(project, "checkout", "-b", "feature")
+    replace_in(a, "line 9", "user")
+    await undo()
+    assert a.read_text() == TEXT.replace("line 9", "user")
+
+
+async def test_an_old_hunk_id_never_names_a_new_change(turn, review, a):
+    await turn(edit("line 2", "first"))
+    old = Choice(a, (await (await review()).hunks(a))[0].id)
+    await (await review()).revert(old)
+    await turn(edit("line 9", "second"))
+    assert (await (await review()).revert(old)).files == []

@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from keel.workspace.regions import followed, reversed_where, with_change
+from keel.workspace.regions import Region, followed, reversed_where, with_change
 
 
 def edited(lines, rng, names):
@@ -24,7 +24,7 @@ def play(rng, user_share):
         else:
             after, before = edited(edited(lines, rng, agent), rng, agent), "".join(lines)
             regions, anchor = followed(regions, anchor, before), "".join(after)
-            regions = with_change(regions, before, anchor, turn, created=False)
+            regions = with_change(regions, before, anchor, Region(100 * turn, turn))
         lines = after
     text = "".join(lines)
     return original, history, text, followed(regions, anchor, text), deleted_by_user

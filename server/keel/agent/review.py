@@ -119,7 +119,7 @@ class Review:
     async def keep(self, choice: Choice) -> None:
         async with self._turns.locked(), self._journal.changing:
             for path in self._paths(choice):
-                if now := await self._tracked(path):
+                if (now := await self._tracked(path)) and now.row is not None:
                     regions = kept_where(now.track.regions, _chosen(choice, now))
                     await self._journal.restore(now, replace(now.track, regions=regions))
 
@@ -148,7 +148,7 @@ class Review:
     async def _tracked(self, path: Path, strict: bool = False) -> Tracked | None:
         if not self._journal.has(path):
             return None
-        committed = await self._committed.text_since(path, self._journal.latest(path).at)
+        committed = await self._committed.at_head(path, self._journal.latest(path))
         try:
             now = self._journal.tracked(self._session.workspace.files.load(path))
         except (ToolError, OSError, UnicodeError):
@@ -182,6 +182,10 @@ async def reverse(
             line = text.count("\n", 0, region.start) + 1
             reversal.conflicts.append(f"{path}:{line} has been edited since, and was left alone.")
     if not gone:
+        return None
+    if track.reencoded != now.state.reencoded and not all(each.old.isascii() for each in gone):
+        advice = "Open it in the editor" if track.reencoded else "Close it"
+        reversal.conflicts.append(f"{path} is not UTF-8. {advice}, and try again.")
         return None
     is_unmade = not text and gone[-1].created
     restored = replace(track, text=None if is_unmade else text, regions=remaining)

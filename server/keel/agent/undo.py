@@ -87,7 +87,7 @@ async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal:
     done, undone = journal.track(before), journal.track(after)
     now = journal.tracked(turns.session.workspace.files.load(path))
     text, earlier = now.track.text, done.text
-    regions = with_change((), earlier or "", undone.text or "", 0, created=False)
+    regions = with_change((), earlier or "", undone.text or "", Region(0, 0))
     placed = replace(undone, regions=regions).following(text)
     restored, remaining, _ = reversed_where(placed.regions, text or "", lambda _: True)
     is_elsewhere = undone.head != now.track.head and undone.text != text
@@ -110,7 +110,7 @@ async def _idle(turns: Turns) -> AsyncIterator[None]:
 
 def _target(turns: Turns, to: int | None, only_with_changes: bool) -> Prompt:
     journal = turns.session.journal
-    tracks = (journal.latest(path) for path in journal.paths())
+    tracks = (track for path in journal.paths() for track in journal.newest_of_each_branch(path))
     last_change = max((r.turn for track in tracks for r in every(track.regions)), default=-1)
     for entry in reversed(turns.session.log.branch):
         if isinstance(entry, Prompt) and not entry.steering:

@@ -14,6 +14,8 @@ from keel.workspace.files import Files
 Parsed = TypeVar("Parsed")
 
 LARGEST_FILE = 2**20
+MOST_FOLDERS = 5000
+"""In one tree. A link to `/` must not have the whole disk watched."""
 _DEEPEST = 12
 _NEVER_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
 
@@ -82,7 +84,7 @@ class WatchedTree:
 
     def _walk(self, folder: str, depth: int, found: list[str], entered: set[str]) -> None:
         self._stamps.append((folder, _stamp_or_none(folder)))
-        if (real := os.path.realpath(folder)) in entered:
+        if (real := os.path.realpath(folder)) in entered or len(entered) >= MOST_FOLDERS:
             return
         entered.add(real)
         _, folders, names = next(os.walk(folder), (folder, [], []))

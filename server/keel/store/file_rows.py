@@ -26,6 +26,10 @@ class FileRows:
     def __init__(self, store: Store, session: str) -> None:
         self._store, self._db, self._session = store, store.database, session
 
+    def version(self) -> int:
+        """Changes when another process writes to the store."""
+        return int(self._db.pragma("data_version"))
+
     def live(self) -> list[Row]:
         """Those that still have a body, the oldest first."""
         c = JOURNAL.c

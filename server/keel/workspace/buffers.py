@@ -32,6 +32,10 @@ class Buffer:
     _disk_text: str | None = None
     _stamp: Stamp | None = None
 
+    @property
+    def is_reencoded(self) -> bool:
+        return not _is_unicode(self._disk_text or "")
+
     def standing(self) -> Standing:
         self.look_at_disk()
         if self._disk == self._clean_disk and self.text == self._clean_text:
@@ -50,7 +54,7 @@ class Buffer:
     def mark_opened(self) -> None:
         self.mark_clean()
         # Of a file that is not Unicode, the editor's reading cannot be checked.
-        if _is_unicode(self._disk_text or "") and not self._matches_disk():
+        if not self.is_reencoded and not self._matches_disk():
             self._clean_text = None
 
     def look_at_disk(self) -> bool:

@@ -1,5 +1,6 @@
 """Hunks that the user has committed count as kept. git is only ever read."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -7,53 +8,47 @@ from msgspec.structs import replace
 from keel.workspace.disk import stamp
 from keel.workspace.encoding import BOM
 from keel.workspace.folders import repository_root
-from keel.workspace.git import GitError, git, git_folder
+from keel.workspace.git import GitError, git, reflog_of
 from keel.workspace.journal import Track
-from keel.workspace.regions import followed, kept_where
+from keel.workspace.regions import every, followed, kept_where, reversed_where
+
+
+@dataclass(frozen=True, slots=True)
+class AtHead:
+    text: str
+    """Empty if the file is not there."""
+    since: float
 
 
 class Committed:
     def __init__(self) -> None:
-        self._texts: dict[Path, tuple[object, str]] = {}
+        self._known: dict[Path, tuple[object, AtHead]] = {}
 
-    async def text_since(self, path: Path, since: float) -> str | None:
-        """The file's text at HEAD, if HEAD has moved since then; empty if it is not there."""
+    async def at_head(self, path: Path, track: Track) -> AtHead | None:
+        """None unless HEAD has moved since one of the track's changes."""
         if (root := repository_root(path.parent)) is None:
             return None
-        reflog = git_folder(root) / "logs" / "HEAD"
-        if (moved := stamp(reflog)) is None or reflog.stat().st_mtime < since:
+        reflog = reflog_of(root)
+        if (moved := stamp(reflog)) is None:
             return None
-        if self._texts.get(path, (None,))[0] != moved:
+        since = reflog.stat().st_mtime
+        if all(region.kept or region.at > since for region in every(track.regions)):
+            return None
+        if path not in self._known or self._known[path][0] != moved:
+            name = path.relative_to(root).as_posix()
             try:
-                text = await git(
-                    root, "cat-file", "blob", f"HEAD:{path.relative_to(root).as_posix()}"
-                )
+                text = await git(root, "cat-file", "blob", f"HEAD:{name}")
             except GitError:
                 text = ""
-            self._texts[path] = moved, text.removeprefix(BOM)
-        return self._texts[path][1]
+            self._known[path] = moved, AtHead(text.removeprefix(BOM), since)
+        return self._known[path][1]
 
 
-def with_committed_kept(track: Track, committed: str | None) -> Track:
-    if committed is None:
+def with_committed_kept(track: Track, head: AtHead | None) -> Track:
+    if head is None:
         return track
-    text = track.text or ""
-    if "\r\n" in text:  # What git printed came with LF.
-        committed = committed.replace("\n", "\r\n")
-    there = followed(track.regions, text, committed)
-    ids = {
-        region.id
-        for region in there
-        # A deletion is committed only if the lines are not right beside its place.
-        if region.is_intact(committed)
-        and (
-            region.new
-            or not region.old
-            or region.old not in _around(committed, region.start, len(region.old))
-        )
-    }
+    text, earlier, _ = reversed_where(track.regions, track.text or "", lambda r: r.at > head.since)
+    committed = head.text.replace("\n", "\r\n") if "\r\n" in text else head.text
+    there = followed(earlier, text, committed)
+    ids = {each.id for each in there if each.at <= head.since and each.is_intact(committed)}
     return replace(track, regions=kept_where(track.regions, lambda region: region.id in ids))
-
-
-def _around(text: str, position: int, reach: int) -> str:
-    return text[max(position - reach, 0) : position + reach]

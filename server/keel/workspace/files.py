@@ -21,6 +21,10 @@ CONFIRM_SECONDS = 10.0
 LARGEST_KNOWN = 2**20
 
 
+class UnconfirmedError(ToolError):
+    """The change was sent to the editor, and may or may not have been made."""
+
+
 @dataclass(frozen=True, slots=True)
 class FileState:
     """A file at one moment."""
@@ -33,6 +37,8 @@ class FileState:
     version: int | None = None
     """Set where the text is that of an open buffer."""
     mode: int | None = field(default=None, compare=False)
+    reencoded: bool = False
+    """The text is the editor's reading of bytes that are not Unicode."""
 
 
 class Files:
@@ -90,7 +96,7 @@ class Files:
         # An empty buffer of a file that is not there is no file.
         if buffer and buffer.standing() != "stale" and (buffer.text.strip() or path.exists()):
             mode = path.stat().st_mode if path.exists() else None
-            return FileState(path, buffer.text, version=buffer.version, mode=mode)
+            return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.is_reencoded)
         if not path.exists():
             return FileState(path, None)
         if not path.is_file():
@@ -152,7 +158,7 @@ class Files:
                     if not has_landed():
                         await asyncio.shield(landed)
             if not landed.done() and not has_landed():
-                raise ToolError(_say("unconfirmed", path=change.path))
+                raise UnconfirmedError(_say("unconfirmed", path=change.path))
         except NotAppliedError as reason:
             raise ToolError(_say("not-applied", path=change.path, reason=reason)) from None
         finally:

@@ -49,6 +49,19 @@ def git_folder(root: Path) -> Path:
     return root / (link.removeprefix("gitdir: ") or ".git")
 
 
+def reflog_of(root: Path) -> Path:
+    return git_folder(root) / "logs" / "HEAD"
+
+
+def has_branched(root: Path, old: str, new: str, offset: int) -> bool:
+    """Whether the reflog, from `offset` on, has a switch between these that kept the commit."""
+    names = (re.escape(head.removeprefix("refs/heads/")) for head in (old, new))
+    switch = r"(?m)^(\w+) \1 .*\tcheckout: moving from {} to {}$".format(*names)
+    with suppress(OSError):
+        return bool(re.search(switch, os.fsdecode(reflog_of(root).read_bytes()[offset:])))
+    return False
+
+
 def is_bare_repository(folder: Path) -> bool:
     return bool(_first_line(folder / "HEAD")) and (folder / "objects").is_dir()
 

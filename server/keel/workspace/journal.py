@@ -17,10 +17,10 @@ from msgspec.structs import replace
 from keel.conversation.errors import ToolError
 from keel.store.file_rows import FileRows, Row
 from keel.workspace.encoding import BOM, digest
-from keel.workspace.files import Files, FileState
+from keel.workspace.files import Files, FileState, UnconfirmedError
 from keel.workspace.folders import repository_root
-from keel.workspace.git import head_of
-from keel.workspace.regions import Regions, followed, with_change
+from keel.workspace.git import has_branched, head_of, reflog_of
+from keel.workspace.regions import Region, Regions, followed, with_change
 
 
 class Track(Struct, frozen=True):
@@ -39,6 +39,10 @@ class Track(Struct, frozen=True):
     disk: tuple[int, ...] | None = None
     """The file's stamp when this was written."""
     for_redo: bool = False
+    last_id: int = 0
+    reflog: int = 0
+    """How long git's reflog was."""
+    reencoded: bool = False
 
     def following(self, text: str | None) -> "Track":
         regions = followed(self.regions, self.text or "", text or "")
@@ -59,6 +63,7 @@ class Journal:
     def __init__(self, rows: FileRows, files: Files) -> None:
         self._rows, self._files = rows, files
         self._live: dict[Path, list[Row]] | None = None
+        self._version = 0
         self._tracks: dict[int, Track] = {}
         self.changing = asyncio.Lock()
         """Held from looking at a file until its change is recorded."""
@@ -70,11 +75,11 @@ class Journal:
         return path in self._by_path
 
     def tracked(self, state: FileState) -> Tracked:
-        """Another branch's regions count only while the text is just as they left it."""
+        """Another branch's regions count only if the text is as they left it, or came along."""
         head, text = _head(state.path), state.text and state.text.removeprefix(BOM)
         for row in reversed(self._by_path.get(state.path, ())):
             track = self.track(row.id)
-            if track.head == head or track.text == text:
+            if track.head == head or track.text == text or _came_along(state.path, track, head):
                 return Tracked(state, track.following(text), row.id)
         return Tracked(state, Track(text, (), head, 0), None)
 
@@ -90,11 +95,21 @@ class Journal:
         """On whichever branch."""
         return self.track(self._by_path[path][-1].id)
 
+    def newest_of_each_branch(self, path: Path) -> list[Track]:
+        return list(
+            {(track := self.track(row.id)).head: track for row in self._by_path[path]}.values()
+        )
+
     async def change(self, now: Tracked, text: str | None, turn: int) -> None:
         """A change by the agent. `text` is the whole new file; None deletes it."""
         track, bare = now.track, text and text.removeprefix(BOM)
-        regions = with_change(track.regions, track.text or "", bare or "", turn, track.text is None)
-        await self._write(now, text, replace(track, text=bare, regions=regions))
+        # Ids never come back, so that an old code lens cannot revert another change.
+        last_id = self.latest(now.state.path).last_id if self.has(now.state.path) else 0
+        like = Region(last_id + 1, turn, time.time(), created=track.text is None)
+        regions = with_change(track.regions, track.text or "", bare or "", like)
+        last_id = max(last_id, *(region.id for region in regions))
+        track = replace(track, text=bare, regions=regions, last_id=last_id)
+        await self._write(now, text, track, is_new=True)
 
     async def restore(self, now: Tracked, track: Track, for_redo: bool = False) -> int:
         """Makes the file hold `track`. With `for_redo`, its row and `now.row` stay readable."""
@@ -116,7 +131,12 @@ class Journal:
         self._live = None
 
     async def _write(
-        self, now: Tracked, text: str | None, track: Track, for_redo: bool = False
+        self,
+        now: Tracked,
+        text: str | None,
+        track: Track,
+        for_redo: bool = False,
+        is_new: bool = False,
     ) -> int:
         state, path = now.state, now.state.path
         mark = BOM * (text or state.text or "").startswith(BOM)
@@ -124,6 +144,7 @@ class Journal:
         track = replace(
             track, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
         )
+        track = replace(track, reencoded=state.reencoded, reflog=_reflog_size(path))
         body = json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
         live = self._by_path
         row = self._rows.intend(path, _digest(state.text), _digest(text), body)
@@ -133,12 +154,17 @@ class Journal:
         try:
             if text != state.text:
                 await self._files.change(state, text)
-        except BaseException:
-            list(self._settle_by_reading(row))
+        except BaseException as error:
+            if is_new and isinstance(error, asyncio.CancelledError | UnconfirmedError):
+                # It may yet land. If it never does, its regions find the old text and are gone.
+                self._rows.settle(row, "applied")
+            else:
+                list(self._settle_by_reading(row))
             self._live = None
             raise
-        # A redo needs the text on both sides of an undo.
-        outdated = None if for_redo or now.track.for_redo else now.row
+        # A redo needs the text on both sides of an undo, and another branch needs its own.
+        is_needed = for_redo or now.track.for_redo or now.track.head != track.head
+        outdated = None if is_needed else now.row
         self._rows.settle(
             row, "applied" if path in self._files.awaiting_save() else "saved", outdated
         )
@@ -163,8 +189,8 @@ class Journal:
 
     @property
     def _by_path(self) -> dict[Path, list[Row]]:
-        if self._live is None:
-            self._live = {}
+        if (version := self._rows.version()) != self._version or self._live is None:
+            self._live, self._version = {}, version
             for row in self._rows.live():
                 self._live.setdefault(row.path, []).append(row)
         return self._live
@@ -177,3 +203,13 @@ def _digest(text: str | None) -> str | None:
 def _head(path: Path) -> str | None:
     root = repository_root(path.parent)
     return head_of(root) if root else None
+
+
+def _reflog_size(path: Path) -> int:
+    root = repository_root(path.parent)
+    return reflog_of(root).stat().st_size if root and reflog_of(root).exists() else 0
+
+
+def _came_along(path: Path, track: Track, head: str | None) -> bool:
+    root = repository_root(path.parent)
+    return bool(root and track.head and head and has_branched(root, track.head, head, track.reflog))

@@ -5,22 +5,25 @@ Text is only ever removed where it is still exactly what the agent wrote.
 """
 
 from collections.abc import Callable, Iterator
+from itertools import count
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keel.workspace.diffs import Splice, changed_lines, spliced
+from keel.workspace.diffs import Splice, changed_lines, lines_of, spliced
+from keel.workspace.line_ends import line_end_at
 
 
 class Region(Struct, frozen=True):
     id: int
-    start: int
-    end: int
-    new: str
-    """What the agent wrote. Where the file now holds other text, the user has edited it."""
-    old: str
     turn: int
     """The position of the prompt that led to it."""
+    at: float = 0
+    start: int = 0
+    end: int = 0
+    new: str = ""
+    """What the agent wrote. Where the file now holds other text, the user has edited it."""
+    old: str = ""
     kept: bool = False
     created: bool = False
     """There was no file before."""
@@ -35,39 +38,46 @@ class Region(Struct, frozen=True):
 
 
 Regions = tuple[Region, ...]
+Span = Region | Splice
 
 
 def followed(regions: Regions, before: str, after: str) -> Regions:
-    """After a change by another hand. A region stretches over an edit that reaches into it."""
+    """After a change by another hand.
+
+    A region stretches over an edit that reaches into it, and is gone if that put the old text back.
+    """
     if before == after or not regions:
         return regions
     result: list[Region] = []
     shift = 0
-    for start, end, inside, splices in _groups(regions, changed_lines(before, after)):
+    for start, end, inside, splices in _groups(regions, changed_lines(before, after), _brings_back):
         growth = sum(len(each.text) - (each.end - each.start) for each in splices)
-        if splices:
-            result += [replace(r, start=start + shift, end=end + shift + growth) for r in inside]
-        else:
+        start, end = start + shift, end + shift + growth
+        if not splices:
             result += [region.moved(shift) for region in inside]
+        elif len(inside) == 1 and after[start:end] == inside[0].old:
+            result += [region.moved(start) for region in inside[0].inner]
+        else:
+            result += [replace(region, start=start, end=end) for region in inside]
         shift += growth
     return tuple(result)
 
 
-def with_change(regions: Regions, before: str, after: str, turn: int, created: bool) -> Regions:
-    """After a change by the agent."""
+def with_change(regions: Regions, before: str, after: str, like: Region) -> Regions:
+    """After a change by the agent. New regions are modelled on `like`, their ids counting up."""
     result: list[Region] = []
-    shift, id = 0, max((region.id for region in every(regions)), default=0)
+    shift, ids = 0, count(like.id)
     # Making or deleting an empty file changes no line, but has to be reversed all the same.
     changes = changed_lines(before, after) or [Splice(0, 0, "")]
-    for start, end, inside, splices in _groups(regions, changes, touching=True):
+    for start, end, inside, splices in _groups(regions, changes, _either_is_empty):
         if not splices:
             result += [region.moved(shift) for region in inside]
             continue
-        old, id = before[start:end], id + 1
+        old, at = before[start:end], start + shift
         new = spliced(old, [Splice(s.start - start, s.end - start, s.text) for s in splices])
         inner = tuple(region.moved(-start) for region in inside)
-        at = start + shift
-        result.append(Region(id, at, at + len(new), new, old, turn, created=created, inner=inner))
+        made = replace(like, id=next(ids), start=at, end=at + len(new), new=new, old=old)
+        result.append(replace(made, inner=inner))
         shift += len(new) - len(old)
     return tuple(result)
 
@@ -88,6 +98,8 @@ def reversed_where(
             remaining.append(region.moved(shift))
             continue
         old, inner, inner_gone = reversed_where(region.inner, region.old, wanted)
+        if old and region.end < len(text) and not old.endswith(("\n", "\r")):
+            old += line_end_at(text, region.start)  # It was the last line, and no longer is.
         pieces += [text[position : region.start], old]
         remaining += [each.moved(region.start + shift) for each in inner]
         gone += [region, *inner_gone]
@@ -112,22 +124,32 @@ def every(regions: Regions) -> Iterator[Region]:
 
 
 def _groups(
-    regions: Regions, splices: list[Splice], touching: bool = False
+    regions: Regions, splices: list[Splice], joins: Callable[[Span, Span], bool]
 ) -> Iterator[tuple[int, int, list[Region], list[Splice]]]:
-    """Runs of regions and splices that overlap, each with its span.
-
-    With `touching`, an empty region also joins what it borders, so that their order is kept.
-    """
-    items: list[Region | Splice] = sorted([*regions, *splices], key=lambda it: (it.start, it.end))
+    """Runs of regions and splices that overlap, or border and `joins`, each with its span."""
+    items: list[Span] = sorted([*regions, *splices], key=lambda item: (item.start, item.end))
     index = 0
     while index < len(items):
         run, start, end = [items[index]], items[index].start, items[index].end
         for item in (items[later] for later in range(index + 1, len(items))):
-            is_empty = item.start == item.end or run[-1].start == run[-1].end
-            if item.start >= end and not (touching and is_empty and item.start == end):
+            if item.start >= end and not (item.start == end and joins(run[-1], item)):
                 break
             run.append(item)
             end = max(end, item.end)
         index += len(run)
         inside = [item for item in run if isinstance(item, Region)]
         yield start, end, inside, [item for item in run if isinstance(item, Splice)]
+
+
+def _either_is_empty(first: Span, second: Span) -> bool:
+    """Apart, the two would lose their order."""
+    return first.start == first.end or second.start == second.end
+
+
+def _brings_back(first: Span, second: Span) -> bool:
+    """Whether lines that the agent removed have been written again, right beside their place."""
+    region, splice = (first, second) if isinstance(first, Region) else (second, first)
+    if not (isinstance(region, Region) and isinstance(splice, Splice)):
+        return False
+    removed = {line for line in lines_of(region.old) if line.strip() or not region.old.strip()}
+    return not removed.isdisjoint(lines_of(splice.text))
