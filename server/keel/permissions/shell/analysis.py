@@ -84,8 +84,6 @@ class _Analyser:
         if not words:
             self.parts.append(self._part(command, (spelled,)))
             return
-        if words[0].text == "cd" and outer:
-            self.understood = False  # Some wrappers let it move the shell, and some do not.
         try:
             inner = wrapped_by(words)
         except UnprovenError:
@@ -101,6 +99,8 @@ class _Analyser:
             self.parts.append(self._part(command, (*outer, spelled)))
             command = Command(command.folders, understood=command.understood)
         for each in inner:
+            # Some wrappers let `cd` move the shell, and some do not.
+            self.understood &= joined(each.words[:1]) != "cd"
             understood = command.understood and each.complete
             self._command(
                 replace(

@@ -28,7 +28,7 @@ class Call:
 
     def files(self, parsed: Arguments, skip: int = 0) -> list[Path]:
         """The files among the operands, of which the first `skip` are something else."""
-        late = [name for name in parsed.late if name not in parsed.operands]
+        late = sorted(set(parsed.late).difference(parsed.operands))
         return self.paths(parsed.operands[skip:]) + self.existing(late)
 
 

@@ -18,6 +18,10 @@ class UnprovenError(Exception):
     """What the command does cannot be told, or not at a fair cost."""
 
 
+def is_folder(path: Path) -> bool:
+    return os.path.isdir(path)  # noqa: PTH112 (`Path.is_dir` raises if the name is too long)
+
+
 class Disk:
     def __init__(self) -> None:
         self._entries_left = _MOST_ENTRIES
@@ -41,7 +45,8 @@ class Disk:
                     for start in found
                     for match in self._matches(folder / start, name, glob)
                 ]
-        found = sorted(path for path in found if os.path.lexists(os.path.join(folder, path)))
+        exists = is_folder if word.text.endswith("/") else os.path.lexists
+        found = sorted(path for path in found if exists(folder / path))
         self._matches_left -= len(found)
         if found and self._matches_left < 0:
             raise UnprovenError

@@ -64,7 +64,7 @@ def parse(arguments: Sequence[str], known: str, *, in_order: bool = False) -> Ar
 
 @cache
 def kinds_of(known: str) -> dict[str, str]:
-    kinds = {}
+    kinds: dict[str, str] = {}
     for entry in known.split():
         name = entry.rstrip("=?")
         names = [name] if name.startswith("--") else [f"-{letter}" for letter in name[1:]]
@@ -77,8 +77,11 @@ def _option(
 ) -> tuple[str, str | None]:
     if name not in kinds or (value is not None and not kinds[name]):
         raise UnprovenError
-    if value is None and kinds[name] == "=" and (value := next(rest, None)) is None:
-        raise UnprovenError
+    if value is None and kinds[name] == "=":
+        value = next(rest, None)
+        # Another version of the program might read it as an option.
+        if value is None or (name != "-e" and re.match(r"-\D", value)):
+            raise UnprovenError
     return name, value
 
 

@@ -24,8 +24,8 @@ _RUNNER = re.compile(
     r"|(?:uv|poetry|pdm|hatch|pipx|pipenv|conda) run|python[\d.]* -m"
 )
 _GROUP = re.compile(
-    r"(?:npm|pnpm|yarn|bun) run|(?:docker|podman) (?:compose|container|image|volume)|uv (?:pip|tool)"
-    r"|git (?:stash|remote|worktree|submodule|bisect)|(?:gh|aws|gcloud|az) \S+"
+    r"(?:npm|pnpm|yarn|bun) run|(?:docker|podman) (?:compose|container|image|volume)"
+    r"|uv (?:pip|tool)|git (?:stash|remote|worktree|submodule|bisect)|(?:gh|aws|gcloud|az) \S+"
 )
 _UNBOUNDED_SUBCOMMAND = re.compile(
     r"git (?:config|rebase|difftool|filter-branch|submodule foreach|bisect run)|uv tool run"

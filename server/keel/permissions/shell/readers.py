@@ -1,12 +1,12 @@
 """The programs that are known only to read, with the options under which that holds."""
 
-import os
 import re
 from collections.abc import Callable
 from itertools import takewhile
 from pathlib import Path
 
 from keel.permissions.shell.call import Call, require
+from keel.permissions.shell.disk import is_folder
 from keel.permissions.shell.git import git
 from keel.permissions.shell.options import parse
 from keel.permissions.shell.searches import grep, ripgrep
@@ -57,8 +57,9 @@ _OF_TEXT = {
     "which": "-a",
     "whoami": "",
 }
+_TREE_CLUSTER = re.compile(r"-\w*[ILP]\D")
 _ADDRESS = r"(?:[0-9]+|\$|/(?:[^/\\\[\n]|\\.|\[[^]\[/\\\n]++(?<!\^)\])*+/)"
-_SED_PRINT = rf" *(?:{_ADDRESS}(?:,(?:{_ADDRESS}|\+[0-9]+))?)? *!?[pdq=] *"
+_SED_PRINT = rf" *+(?:{_ADDRESS}(?:,(?:{_ADDRESS}|\+[0-9]+))?)? *+!?[pdq=] *"
 _SED_REPLACE = r" *s/(?:[^/\\\[\n]|\\.)*+/(?:[^/\\\n]|\\.)*+/[gp]* *"
 _SED_SCRIPT = re.compile(rf"(?:(?:{_SED_PRINT}|{_SED_REPLACE})(?:;|\Z))++")
 _JQ_REACHES_OUT = re.compile(r"(?<![\w.])env\b|\bENV\b|\b(?:import|include|modulemeta)\b|\d\.env")
@@ -74,6 +75,8 @@ def proven_reads(call: Call) -> list[Path]:
     """All that the call reads. Raises `UnprovenError` unless it does nothing else."""
     if call.program in _OF_FILES:
         parsed = parse(call.arguments, _OF_FILES[call.program])
+        # In a cluster such as `-Io`, tree takes the value from the next argument and reads on.
+        require(call.program != "tree" or not any(map(_TREE_CLUSTER.match, call.arguments)))
         lists_folder = call.program in ("ls", "du", "tree")
         return call.files(parsed) or ([call.folder] if lists_folder else [])
     if call.program in _OF_TEXT:
@@ -90,7 +93,7 @@ def _date(call: Call) -> list[Path]:
 
 def _diff(call: Call) -> list[Path]:
     files = call.files(parse(call.arguments, "-abBciNpqsuwy -U= --brief --color? --unified?"))
-    require(not any(map(os.path.isdir, files)))
+    require(not any(map(is_folder, files)))
     return files
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from keel.permissions.secrets import is_secret
 from keel.permissions.shell.call import Call, require
+from keel.permissions.shell.disk import is_folder
 from keel.permissions.shell.options import Arguments, parse
 
 MATCHING = (
@@ -26,7 +27,8 @@ _RIPGREP = (
 
 def grep(call: Call) -> list[Path]:
     parsed = parse(call.arguments, _GREP)
-    files = _searched(call, parsed)
+    _require_fixed_pattern(call, parsed)
+    files = call.files(parsed, skip=0 if parsed.has("-e") else 1)
     if not parsed.has("-r -R --recursive"):
         return files
     if len(parsed.operands) <= (not parsed.has("-e")):
@@ -50,23 +52,23 @@ def ripgrep(call: Call) -> list[Path]:
         return call.paths(parsed.operands or ["."])
     names = parsed.operands[0 if parsed.has("-e") else 1 :]
     files = call.paths(names) if names else [call.folder]
-    require(not call.matched.intersection([*parsed.operands[: not parsed.has("-e")]]))
-    folders = [name for name in names if os.path.isdir(call.folder / name)]
+    _require_fixed_pattern(call, parsed)
+    folders = [name for name in names if is_folder(call.folder / name)]
+    # Through a link, a folder such as `.ssh` goes by another name.
+    require(not any((call.folder / name).is_symlink() for name in folders))
     if folders or not names:
         # Ignore files can both hide and reveal, so only ripgrep knows what it would search.
-        require(call.matched.isdisjoint(value for _, value in parsed.options))
         listing = ["rg", "--files", "--null", *parsed.spelled(_RIPGREP_FILTERS), "--", *folders]
         found = filter(None, call.disk.ask(listing, call.folder).split("\0"))
         require(not any(is_secret(call.folder / name) for name in found))
-        require(not any(is_secret(Path(os.path.realpath(each))) for each in files if each.is_dir()))
     return files
 
 
-def _searched(call: Call, parsed: Arguments) -> list[Path]:
+def _require_fixed_pattern(call: Call, parsed: Arguments) -> None:
+    """Which match of a glob becomes the pattern, and which the files, depends on the locale."""
     skip = 0 if parsed.has("-e") else 1
     values = [value for _, value in parsed.options]
     require(call.matched.isdisjoint([*parsed.operands[:skip], *values]))
-    return call.files(parsed, skip)
 
 
 def _is_plain(glob: str) -> bool:

@@ -37,7 +37,7 @@ _PUNCTUATION = frozenset(
     | {"if", "then", "elif", "else", "fi", "while", "until", "do", "done"}
 )
 _REDIRECT = re.compile(r"(?:[0-9]?(<<<|>>|>\||[<>]&?)|(&>>?))[ \t]*(.*)", re.DOTALL)
-# A variable of the environment, which a loop could set for what it runs, has a longer name.
+# A loop must not set a variable that programs read, such as `PATH` or `http_proxy`.
 _LOOP_VARIABLE = re.compile(r"(?!c?d?path|fpath)[a-z][a-z0-9]*")
 
 
@@ -107,13 +107,14 @@ class Script:
             if child.is_named:
                 own = redirects if child == children[-1] else []
                 passed, failed = self._visit(child, after, own, depth)
+                # The parser puts all of `cd a && b 2>&1` at the start of a pipe that follows it.
+                if node.type == "pipeline" and child != children[0] and passed != after:
+                    self.understood = False  # Shells differ in whether a pipe's end moves them.
                 after |= passed | failed
             elif child.type not in _PUNCTUATION:
                 self.understood = False
         if node.type in ("for_statement", "while_statement") and after != folders:
             self.understood = False  # Each round would start somewhere else.
-        if node.type == "pipeline" and after != folders:
-            self.understood = False  # Shells differ in which end of a pipe can move them.
         return (folders, folders) if node.type == "subshell" else (after, after)
 
     def _loop_body(self, loop: Node, folders: Folders, depth: int) -> list[Node]:

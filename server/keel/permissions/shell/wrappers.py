@@ -72,7 +72,7 @@ def script_of(words: tuple[Word, ...]) -> Word | None:
         return Word(" ".join(w.text for w in words[1:]), all(w.literal for w in words))
     if program in SHELLS:
         for index, word in enumerate(words):
-            if re.fullmatch(r"-[a-zA-Z]*c[a-zA-Z]*", word.text):
+            if re.fullmatch(r"-[abd-zA-Z]*c[a-zA-Z]*", word.text):
                 return next((w for w in words[index:] if not w.text.startswith("-")), None)
     return None
 

@@ -5,6 +5,7 @@ import re
 from pathlib import Path, PurePath
 
 from keel.permissions.shell.call import Call
+from keel.permissions.shell.disk import is_folder
 
 _WRITE_ALL = frozenset({"rm", "rmdir", "unlink", "shred", "mkdir", "touch", "tee", "truncate"})
 _WRITE_AFTER_MODE = frozenset({"chmod", "chown", "chgrp"})
@@ -54,8 +55,7 @@ def _destinations(call: Call, operands: list[str]) -> list[Path]:
     return [
         path
         for target in call.paths(targets)
-        for path in ([target / name for name in sources] if os.path.isdir(target) else [])
-        or [target]
+        for path in ([target / name for name in sources] if is_folder(target) else []) or [target]
     ]
 
 
