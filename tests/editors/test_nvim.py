@@ -32,7 +32,7 @@ def test_a_code_action_becomes_an_edit_and_the_session_survives_a_restart(nvim, 
     model.script(
         [read("pkg/a.py"), read("pkg/words/fr.txt")],
         edit("pkg/a.py", "'one'", "'un'"),
-        Call("bash", command="cat pkg/a.py\nseq 5000"),
+        Call("bash", command="cp pkg/a.py ran\ncat ran\nseq 5000"),
         "Translated.",
         "Still here.",
         "And again.",
@@ -42,7 +42,7 @@ def test_a_code_action_becomes_an_edit_and_the_session_survives_a_restart(nvim, 
     nvim.will_choose("Keel: Edit…", typed="Translate it.")
     nvim.keys("A  # unsaved<Esc>Vgra<Esc>")
 
-    assert nvim.shown("seq 5000").endswith("?\ncat pkg/a.py\nseq 5000")
+    assert "?\ncp pkg/a.py ran\ncat ran\nseq 5000" in nvim.shown("seq 5000")
     assert "Translate it." in model.requests[0].latest
     assert "# unsaved" in model.requests[1].results[0]
     assert "Instructions from: pkg/AGENTS.md" in model.requests[0].text
@@ -245,10 +245,11 @@ def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, 
 
 def test_the_command_completes_and_names_what_is_wrong(nvim):
     complete = "return vim.fn.getcompletion(..., 'cmdline')"
-    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "compact", "context"]
+    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "changes", "compact", "context"]
+    assert nvim.lua(complete, "Keel revert f") == ["file"]
     assert nvim.lua(complete, "Keel prompt c") == []
     nvim.command("Keel dance")
-    nvim.noticed("It has: answer, build")
+    nvim.noticed("It has: answer, approvals, build")
     nvim.lua("require('keel').setup({ cmd = { 'no-such-program' } })")
     nvim.command("edit a.py")
     nvim.command("Keel context")

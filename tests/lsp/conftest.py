@@ -10,10 +10,16 @@ async def start(project):
     editors = []
 
     async def start(folders=(project,), *, announces=None, asks=True, **params):
-        editors.append(Editor(asks=asks))
-        editors[-1].feature(types.WORKSPACE_CODE_LENS_REFRESH)(lambda _: None)
-        await editors[-1].start(folders, announces or capabilities(), **params)
-        return editors[-1]
+        editor = Editor(asks=asks)
+        editor.lens_refreshes = 0
+        editors.append(editor)
+
+        @editor.feature(types.WORKSPACE_CODE_LENS_REFRESH)
+        def count(_):
+            editor.lens_refreshes += 1
+
+        await editor.start(folders, announces or capabilities(), **params)
+        return editor
 
     yield start
     for editor in editors:

@@ -70,7 +70,9 @@ async def test_a_command_waits_until_the_user_has_saved_the_edit(editor, model, 
     (project / "a.py").write_text("old\n")
     uri = editor.open(project / "a.py")
     model.script(
-        Call("read", filePath="a.py"), edit("a.py", "old", "new"), Call("bash", command="cat a.py")
+        Call("read", filePath="a.py"),
+        edit("a.py", "old", "new"),
+        Call("bash", command="cp a.py ran"),
     )
     model.script("Done.")
     editor.answers.append("Allow")
@@ -79,19 +81,19 @@ async def test_a_command_waits_until_the_user_has_saved_the_edit(editor, model, 
     assert editor.questions[1].message.endswith("Save these files to go on.\n\na.py")
     editor.save(uri)
     await editor.turns_end()
-    assert model.requests[-1].results[0].strip() == "new"
+    assert (project / "ran").read_text() == "new\n"
     assert editor.withdrawn == 1
 
 
 async def test_a_question_shows_the_whole_command_as_text(editor, model):
-    model.script(Call("bash", command="echo '[ok](command:quit)'\necho \x1b[2K\u202e"), "Fine.")
+    model.script(Call("bash", command="echo '[ok](command:quit)'\nmake \x1b[2K\u202e"), "Fine.")
     editor.answers.append("Refuse")
     await editor.prompt()
     (question,) = editor.questions
     assert question.message.endswith(
-        "(2 lines, 36 characters)\n\necho '[ok] (command:quit)'\necho <U+001B>[2K<U+202E>"
+        "(2 lines, 36 characters)\n\necho '[ok] (command:quit)'\nmake <U+001B>[2K<U+202E>"
     )
-    assert [action.title for action in question.actions] == ["Allow", "Refuse"]
+    assert (question.actions[0].title, question.actions[-1].title) == ("Allow", "Refuse")
 
 
 async def test_a_client_that_cannot_ask_is_told_and_nothing_runs(start, model, project):

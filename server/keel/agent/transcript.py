@@ -7,6 +7,7 @@ from typing import assert_never
 from keel.agent.call_titles import call_title
 from keel.agent.history_words import history_words
 from keel.agent.transcript_blocks import (
+    YOU,
     Block,
     excerpt,
     item,
@@ -30,18 +31,25 @@ _SIGNS = {"done": "✓", "failed": "✗", "refused": "✗", "held": "↻", "canc
 _REASON_LENGTH, _QUOTE_LENGTH = 160, 60
 
 
+def turn_prompts(branch: list[Entry]) -> list[entries.Prompt]:
+    """Those that began a turn, which are the places to rewind to."""
+    return [each for each in branch if isinstance(each, entries.Prompt) and not each.steering]
+
+
 class Transcript(Follower):
     def __init__(self, session: str, output_uri: Callable[[str], str]) -> None:
         """`output_uri` says where the managed file of a given name can be read."""
         self._session, self._output_uri = session, output_uri
         super().__init__()
 
-    def markdown(self, streaming: Reply | None, activity: str | None) -> str:
+    def markdown(self, streaming: Reply | None, activity: str | None, unasked: bool = False) -> str:
         """`streaming` is the reply in flight, and `activity` what a running turn is doing."""
         ending = list(said(streaming)) if streaming else []
         ending += [Block(f"_Now:_ {code_span(activity)}")] if activity else []
         ending += [Block(f"---\n\n{self._spent}")] if self._spent.input else []
-        return "".join(gap + block.text for gap, block in spaced([*self._blocks, *ending])) + "\n"
+        heading, *rest = self._blocks
+        heading = Block(heading.text + " (commands run unasked)" * unasked)
+        return "".join(gap + block.text for gap, block in spaced([heading, *rest, *ending])) + "\n"
 
     def placed(self) -> Iterator[tuple[int, Block]]:
         """Each finished block with its first line in `markdown`, from 0."""
@@ -56,6 +64,11 @@ class Transcript(Follower):
             if first <= line <= first + block.text.count("\n"):
                 return block.message
         return None
+
+    def turn_at(self, line: int) -> int | None:
+        """The position of the prompt that began the turn in which a line is."""
+        above = [b.message for first, b in self.placed() if first <= line and b.text == YOU]
+        return above[-1] if above else None
 
     def _restart(self, branch: list[Entry]) -> None:
         self.last_output: str | None = None

@@ -10,6 +10,7 @@ from keel.conversation.entries import Prompt, Reply, Section
 from keel.conversation.markdown import code_span, plain
 from keel.conversation.parts import Attachment, Reasoning, Text
 
+YOU = "## You"
 _FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 
 
@@ -28,7 +29,7 @@ class Block:
 
 def prompted(prompt: Prompt) -> Iterator[Block]:
     at = prompt.position
-    yield Block("## You (steering the running turn)" if prompt.steering else "## You", message=at)
+    yield Block(f"{YOU} (steering the running turn)" if prompt.steering else YOU, message=at)
     yield Block(contained(prompt.text), message=at)
     for attached in prompt.attachments:
         label = attached.label if isinstance(attached, Attachment) else attached.name

@@ -7,6 +7,8 @@ import click
 
 from keel.conversation.errors import KeelError
 
+_in_session = click.option("--session", metavar="ID", help="This session, not the folder's last.")
+
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="keel-lsp", prog_name="keel")
@@ -97,7 +99,7 @@ def sessions(as_json: bool, session: str | None) -> None:
 
 
 @keel.command()
-@click.option("--session", metavar="ID", help="This session, not the folder's last.")
+@_in_session
 @click.argument("focus", nargs=-1)
 def compact(session: str | None, focus: tuple[str, ...]) -> None:
     """Replace a session's older messages with a summary. FOCUS says what it should dwell on."""
@@ -107,7 +109,7 @@ def compact(session: str | None, focus: tuple[str, ...]) -> None:
 
 
 @keel.command()
-@click.option("--session", metavar="ID", help="This session, not the folder's last.")
+@_in_session
 @click.option("--remove", is_flag=True, help="Take the pin away.")
 @click.argument("position", required=False, type=click.IntRange(0))
 def pin(session: str | None, remove: bool, position: int | None) -> None:
@@ -115,6 +117,62 @@ def pin(session: str | None, remove: bool, position: int | None) -> None:
     from keel.cli.pin import pin_message
 
     pin_message(session, position, pinned=not remove)
+
+
+@keel.command()
+@_in_session
+def changes(session: str | None) -> None:
+    """List the files that a session has changed."""
+    from keel.cli.review import show_changes
+
+    show_changes(session)
+
+
+@keel.command()
+@_in_session
+def prompts(session: str | None) -> None:
+    """List a session's prompts with their positions, for `undo --to` and `pin`."""
+    from keel.cli.review import show_prompts
+
+    show_prompts(session)
+
+
+@keel.command()
+@_in_session
+@click.option(
+    "--to", type=click.IntRange(0), metavar="POSITION", help="Back to before that prompt."
+)
+@click.option("--files", is_flag=True, help="Only the files.")
+@click.option("--conversation", is_flag=True, help="Only the conversation.")
+def undo(session: str | None, to: int | None, files: bool, conversation: bool) -> None:
+    """Take back the last prompt, and the agent's changes to files since."""
+    from keel.cli.review import undo_turns
+
+    if files and conversation:
+        raise click.UsageError("Give --files or --conversation, or neither to undo both.")
+    sys.exit(undo_turns(session, to, files=not conversation, conversation=not files))
+
+
+@keel.command()
+@_in_session
+def redo(session: str | None) -> None:
+    """Take back the last undo."""
+    from keel.cli.review import redo_turns
+
+    sys.exit(redo_turns(session))
+
+
+@keel.command()
+@_in_session
+@click.option("--remove", type=click.IntRange(0, 2**63 - 1), metavar="ID", help="Remove that one.")
+def approvals(session: str | None, remove: int | None) -> None:
+    """List the patterns that you have allowed for a session or its project."""
+    from keel.cli.review import remove_approval, show_approvals
+
+    if remove is None:
+        show_approvals(session)
+    else:
+        remove_approval(session, remove)
 
 
 def main() -> None:

@@ -15,6 +15,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.parts import Text
 from keel.lsp.extension import INPUT_COMMAND
 from keel.lsp.focus import Diagnostic, Place, file_at, focus_of
+from keel.lsp.hunks import hunk_actions
 from keel.lsp.pages import TranscriptPage
 from keel.lsp.window import Window
 from keel.wording import Wording
@@ -24,6 +25,7 @@ _say = Wording("actions")
 ACTION_COMMAND = "keel.action"
 TRUST_COMMAND = "keel.trust"
 PIN_COMMAND = "keel.pin"
+UNDO_COMMAND = "keel.undo"
 Name = Literal["fix", "edit", "explain", "ask"]
 _Offer = tuple[CodeActionKind | None, types.Command]
 
@@ -41,6 +43,11 @@ _TITLES: dict[Name, str] = {
     "explain": "Explain",
     "ask": "Answer the comment here",
 }
+_REWINDS = {
+    "files and conversation": {},
+    "files only": {"conversation": False},
+    "conversation only": {"files": False},
+}
 _SUMMARY_LENGTH = 200
 
 
@@ -54,10 +61,13 @@ async def offered(
     window: Window, params: types.CodeActionParams
 ) -> list[types.CodeAction | types.Command]:
     has_literals = window.client.has("text_document.code_action.code_action_literal_support")
-    pins = await _pin_offers(window, params)
+    offers = await _transcript_offers(window, params)
+    offers += [
+        (None, c) for c in await hunk_actions(window, params.text_document.uri, params.range)
+    ]
     return [
         types.CodeAction(title=run.title, kind=kind, command=run) if has_literals else run
-        for kind, run in (*pins, *_trust_offers(window, params), *_model_offers(window, params))
+        for kind, run in (*offers, *_trust_offers(window, params), *_model_offers(window, params))
         if _is_wanted(kind, params.context)
     ]
 
@@ -77,7 +87,7 @@ async def run_action(window: Window, action: Action) -> dict[str, str]:
     return {"session": session, "transcript": transcript}
 
 
-async def _pin_offers(window: Window, params: types.CodeActionParams) -> list[_Offer]:
+async def _transcript_offers(window: Window, params: types.CodeActionParams) -> list[_Offer]:
     page = window.pages.page(params.text_document.uri)
     if not isinstance(page, TranscriptPage):
         return []
@@ -91,7 +101,13 @@ async def _pin_offers(window: Window, params: types.CodeActionParams) -> list[_O
     is_pinned = position in session.view.pins
     title = f"Keel: {'Unpin' if is_pinned else 'Pin'} this message"
     argument = {"session": session.id, "position": position, "pinned": not is_pinned}
-    return [(None, types.Command(title, PIN_COMMAND, arguments=[argument]))]
+    offers: list[_Offer] = [(None, types.Command(title, PIN_COMMAND, arguments=[argument]))]
+    if position == transcript.turn_at(params.range.start.line):
+        for name, what in _REWINDS.items():
+            title = f"Keel: Rewind to before this prompt: {name}"
+            argument = {"session": session.id, "to": position, **what}
+            offers.append((None, types.Command(title, UNDO_COMMAND, arguments=[argument])))
+    return offers
 
 
 def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:

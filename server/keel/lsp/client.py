@@ -1,5 +1,6 @@
 """The editor at the other end: what it can do, and how the user is told things."""
 
+import logging
 import re
 import unicodedata
 from contextlib import suppress
@@ -11,6 +12,8 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from keel.lsp.extension import announced
+
+_logger = logging.getLogger(__name__)
 
 _LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -36,6 +39,14 @@ class Client:
 
     def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
         self.server.window_show_message(types.ShowMessageParams(type=level, message=inert(message)))
+
+    async def refresh_lenses(self) -> None:
+        if not self.has("workspace.code_lens.refresh_support"):
+            return
+        try:
+            await self.server.workspace_code_lens_refresh_async(None)
+        except JsonRpcException as error:
+            _logger.warning("The editor did not refresh its code lenses: %s", error.message)
 
     async def show(self, uri: str, *, take_focus: bool) -> None:
         """Tried whatever the client announces, since Helix can do it and does not say so."""

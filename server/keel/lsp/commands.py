@@ -11,9 +11,18 @@ from pygls.exceptions import JsonRpcException
 from keel.agent.submission import Submission
 from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
-from keel.lsp.actions import ACTION_COMMAND, PIN_COMMAND, TRUST_COMMAND, Action, run_action
+from keel.lsp import approval_commands, review_commands
+from keel.lsp.actions import (
+    ACTION_COMMAND,
+    PIN_COMMAND,
+    TRUST_COMMAND,
+    UNDO_COMMAND,
+    Action,
+    run_action,
+)
 from keel.lsp.focus import Place, file_at, focus_of
-from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_at
+from keel.lsp.hunks import KEEP_COMMAND, REVERT_COMMAND
+from keel.lsp.pages import ContextPage, OutputPage, TranscriptPage, page_at
 from keel.lsp.window import Window
 from keel.store.store import Delivery
 
@@ -119,11 +128,11 @@ async def show_context(window: Window, given: Inspecting) -> dict[str, str]:
     if given.step is not None:  # A step that was never taken is refused, and opens nothing.
         await window.service.inspect(session, step=given.step)
     window.pages.contents.context_file = file_at(window, given.uri)
-    return await _show(window, ContextPage(session, given.step, as_json=given.request))
+    return await window.show(ContextPage(session, given.step, as_json=given.request))
 
 
 async def show_transcript(window: Window, given: Subject) -> dict[str, str]:
-    return await _show(window, TranscriptPage(await _used(window, given.session)))
+    return await window.show(TranscriptPage(await _used(window, given.session)))
 
 
 async def show_output(window: Window, given: Output) -> dict[str, str]:
@@ -133,7 +142,7 @@ async def show_output(window: Window, given: Output) -> dict[str, str]:
         raise KeelError("No output has been cut short in this session.")
     if (page := page_at(OutputPage(session, name).path)) is None:
         raise KeelError(f"{name!r} is not the name of an output. The transcript links to them.")
-    return await _show(window, page)
+    return await window.show(page)
 
 
 async def trust(window: Window, given: Subject) -> None:
@@ -155,6 +164,16 @@ COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]
     "keel.showOutput": (Output, show_output),
     TRUST_COMMAND: (Subject, trust),
     ACTION_COMMAND: (Action, run_action),
+    KEEP_COMMAND: (review_commands.Choosing, review_commands.keep),
+    REVERT_COMMAND: (review_commands.Reverting, review_commands.revert),
+    UNDO_COMMAND: (review_commands.Undoing, review_commands.undo),
+    "keel.redo": (review_commands.Named, review_commands.redo),
+    "keel.prompts": (review_commands.Named, review_commands.prompts),
+    "keel.showChanges": (review_commands.Named, review_commands.show_changes),
+    "keel.showBefore": (review_commands.Comparing, review_commands.show_before),
+    "keel.approvals": (approval_commands.Scope, approval_commands.approvals),
+    "keel.removeApproval": (approval_commands.Removing, approval_commands.remove_approval),
+    "keel.unasked": (approval_commands.Switching, approval_commands.unasked),
 }
 
 
@@ -192,9 +211,3 @@ async def _used(window: Window, named: str | None) -> str:
 
 async def _about(window: Window, session: str) -> dict[str, str]:
     return {"session": session, "transcript": await window.pages.publish(TranscriptPage(session))}
-
-
-async def _show(window: Window, page: Page) -> dict[str, str]:
-    uri = await window.pages.publish(page)
-    await window.client.show(uri, take_focus=True)
-    return {"uri": uri}

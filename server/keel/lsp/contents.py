@@ -7,11 +7,22 @@ from typing import assert_never
 
 import msgspec
 
+from keel.agent.changes_document import Line, changes_document
 from keel.agent.context_document import context_document
 from keel.agent.service import Service
 from keel.agent.transcript import Transcript
+from keel.conversation.errors import KeelError
 from keel.lsp.activity import Activity
-from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_uri
+from keel.lsp.pages import (
+    BeforePage,
+    ChangesPage,
+    ContextPage,
+    OutputPage,
+    Page,
+    TranscriptPage,
+    before_name,
+    page_uri,
+)
 from keel.store.outputs import KEPT_DAYS, Outputs
 
 # A larger message would hold up the editor, which reads a file far more cheaply.
@@ -23,6 +34,8 @@ class Contents:
     def __init__(self, service: Service, activity: Activity, *, virtual: bool) -> None:
         self._service, self._activity, self._virtual = service, activity, virtual
         self._transcripts: dict[str, Transcript] = {}
+        self._listed: dict[str, list[Line]] = {}
+        """Each session's list of changes as it was last read, which its links have to match."""
         self.context_file: Path | None = None
         """The file for which the context was last asked."""
 
@@ -30,7 +43,11 @@ class Contents:
         match page:
             case TranscriptPage(id):
                 transcript, session = await self.transcript(id), await self._service.session(id)
-                return transcript.markdown(session.log.streaming, self._activity.running.get(id))
+                unasked, activity = (
+                    await self._service.is_unasked(id),
+                    self._activity.running.get(id),
+                )
+                return transcript.markdown(session.log.streaming, activity, unasked)
             case ContextPage():
                 report = await self._service.inspect(page.session, self.context_file, page.step)
                 if page.as_json:
@@ -38,8 +55,27 @@ class Contents:
                 return context_document(report)
             case OutputPage():
                 return await asyncio.to_thread(_output_text, output_file(page))
+            case ChangesPage(id):
+                lines = await changes_document(self._service, id)
+                self._listed[id] = lines
+                return "".join(f"{line.text}\n" for line in lines)
+            case BeforePage(id, name):
+                for path in (await self._service.session(id)).journal.paths():
+                    if before_name(path) == name:
+                        return await (await self._service.review(id)).text_before(path)
+                raise KeelError("This session has not changed that file.")
             case _:
                 assert_never(page)
+
+    async def links(self, page: Page | None) -> list[tuple[int, str, str]]:
+        """Each line that leads somewhere: its number from 0, its text and the target's URI."""
+        if isinstance(page, ChangesPage):
+            lines = enumerate(self._listed.get(page.session, ()))
+            return [(number, line.text, line.file.as_uri()) for number, line in lines if line.file]
+        if isinstance(page, TranscriptPage):
+            blocks = (await self.transcript(page.session)).placed()
+            return [(line, b.text.partition("\n")[0], b.link) for line, b in blocks if b.link]
+        return []
 
     async def transcript(self, id: str) -> Transcript:
         session = await self._service.session(id)

@@ -1,12 +1,10 @@
 """Publishes what Keel finds in the open files that are written for it."""
 
 import asyncio
-import logging
 from pathlib import Path
 
 from lsprotocol import types
 from lsprotocol.types import DiagnosticSeverity, Position, Range
-from pygls.exceptions import JsonRpcException
 
 from keel.agent.service import Service
 from keel.config.findings import Finding
@@ -18,8 +16,6 @@ from keel.lsp.documents import Document, Documents
 from keel.lsp.positions import Lines
 from keel.lsp.tasks import Tasks
 from keel.lsp.uris import path_of
-
-_logger = logging.getLogger(__name__)
 
 QUIET_SECONDS = 0.2
 _SEVERITIES = {
@@ -95,8 +91,7 @@ class Diagnostics:
                 if uri in self._outdated:  # Or it was closed meanwhile.
                     self._outdated.remove(uri)
                     self._publish(document, findings)
-        if self._client.has("workspace.code_lens.refresh_support"):
-            self._tasks.start(self._refresh_lenses())
+        self._tasks.start(self._client.refresh_lenses())
 
     async def _findings(self, path: Path, document: Document) -> list[Finding]:
         if not is_settings_file(path):
@@ -110,12 +105,6 @@ class Diagnostics:
         self._client.server.text_document_publish_diagnostics(
             types.PublishDiagnosticsParams(document.uri, diagnostics, document.version)
         )
-
-    async def _refresh_lenses(self) -> None:
-        try:
-            await self._client.server.workspace_code_lens_refresh_async(None)
-        except JsonRpcException as error:
-            _logger.warning("The editor did not refresh its code lenses: %s", error.message)
 
 
 def _diagnostic(finding: Finding, lines: Lines) -> types.Diagnostic:

@@ -9,6 +9,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
+from keel.conversation.text import well_formed
 from keel.lsp.client import Client, inert, visible
 from keel.lsp.documents import Documents
 from keel.lsp.edits import text_edits
@@ -69,7 +70,9 @@ class LspEditor:
             advice = "Use `keel run` in a terminal for this. The question was: "
             self._client.tell(said + advice + params.message, types.MessageType.Warning)
             return None
-        return Answer(chosen.title) if chosen and chosen.title in question.choices else None
+        if not chosen or chosen.title not in question.choices:
+            return None
+        return Answer(chosen.title, well_formed(chosen.note.strip()))
 
     def _edit_for(self, change: Change) -> types.WorkspaceEdit:
         """Always with a version: Neovim takes `documentChanges` though it does not say so."""

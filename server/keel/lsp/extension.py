@@ -37,6 +37,20 @@ class QuestionParams(types.ShowMessageRequestParams):
     keel: Asked | None = None
 
 
+@attrs.define(kw_only=True)
+class Chosen:
+    title: str
+    note: str = ""
+    """A word from the user to the model."""
+
+
+@attrs.define(kw_only=True)
+class QuestionResponse:
+    id: int | str
+    result: Chosen | None = None
+    jsonrpc: str = "2.0"
+
+
 def announced(capabilities: types.ClientCapabilities, feature: str) -> bool:
     """Whether the client has set `experimental.keel.FEATURE`."""
     found: Any = capabilities.experimental

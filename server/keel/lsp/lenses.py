@@ -1,4 +1,4 @@
-"""Says, above a rule file or a skill, what it costs and whether the model has it."""
+"""Code lenses: on pending hunks, and above a rule file or a skill its cost and state."""
 
 from pathlib import Path
 
@@ -10,12 +10,17 @@ from keel.conversation.text import estimate_tokens
 from keel.lsp.client import inert
 from keel.lsp.commands import CONTEXT_COMMAND
 from keel.lsp.diagnostics import holds_instructions
+from keel.lsp.hunks import hunk_lenses
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
 
 
 async def lenses(window: Window, params: types.CodeLensParams) -> list[types.CodeLens]:
     uri = params.text_document.uri
+    return await _cost_lenses(window, uri) + await hunk_lenses(window, uri)
+
+
+async def _cost_lenses(window: Window, uri: str) -> list[types.CodeLens]:
     path, document = path_of(uri), window.documents.named(uri)
     if not (path and document and holds_instructions(path)):
         return []

@@ -1,7 +1,10 @@
 """The documents that Keel makes up, and their `keel:` URIs."""
 
+import hashlib
+import os
 import re
 from dataclasses import dataclass
+from pathlib import Path
 
 from keel.lsp.uris import split
 
@@ -43,14 +46,40 @@ class OutputPage:
         return f"{self.session}/outputs/{self.name}"
 
 
-Page = TranscriptPage | ContextPage | OutputPage
+@dataclass(frozen=True, slots=True)
+class ChangesPage:
+    session: str
 
-# Both names become parts of a file's path, so neither may hold a separator or be a dot.
+    @property
+    def path(self) -> str:
+        return f"{self.session}/changes.md"
+
+
+@dataclass(frozen=True, slots=True)
+class BeforePage:
+    session: str
+    name: str
+    """From `before_name`."""
+
+    @property
+    def path(self) -> str:
+        return f"{self.session}/before/{self.name}"
+
+
+Page = TranscriptPage | ContextPage | OutputPage | ChangesPage | BeforePage
+
+# The names become parts of a file's path, so none may hold a separator or be a dot.
 _PATH = re.compile(
-    r"(\w+)/(?:(transcript)\.md|outputs/(\w+\.txt)"
+    r"(\w+)/(?:(transcript|changes)\.md|outputs/(\w+\.txt)|before/(\w[\w.-]*)"
     r"|context(?:-(\d{1,9}))?\.md|(request)(?:-(\d{1,9}))?\.json)",
     re.ASCII,
 )
+
+
+def before_name(file: Path) -> str:
+    """It ends as the file's own does, so that editors choose the same highlighting."""
+    ending = re.sub(r"[^\w.-]", "_", file.name[-100:], flags=re.ASCII)
+    return f"{hashlib.sha256(os.fsencode(file)).hexdigest()[:8]}-{ending}"
 
 
 def page_uri(page: Page) -> str:
@@ -66,10 +95,12 @@ def page_of(uri: str) -> Page | None:
 def page_at(path: str) -> Page | None:
     if not (found := _PATH.fullmatch(path)):
         return None
-    session, transcript, output, context_step, request, request_step = found.groups()
+    session, named, output, before, context_step, request, request_step = found.groups()
     if output:
         return OutputPage(session, output)
-    if transcript:
-        return TranscriptPage(session)
+    if before:
+        return BeforePage(session, before)
+    if named:
+        return TranscriptPage(session) if named == "transcript" else ChangesPage(session)
     step = int(digits) if (digits := context_step or request_step) else None
     return ContextPage(None if session == NO_SESSION else session, step, as_json=bool(request))

@@ -47,7 +47,8 @@ class Progress:
         self._sessions[token] = session
         try:
             first = await updates.get()
-            send(types.WorkDoneProgressBegin(title="Keel", cancellable=True, message=first))
+            title = "Keel" + " (commands run unasked)" * await self._service.is_unasked(session)
+            send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))
             while words := await updates.get():
                 send(types.WorkDoneProgressReport(cancellable=True, message=words))
         finally:

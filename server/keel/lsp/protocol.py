@@ -15,6 +15,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from keel.conversation.text import well_formed
+from keel.lsp.extension import QuestionResponse
 
 _logger = logging.getLogger(__name__)
 
@@ -33,6 +34,10 @@ class Protocol(LanguageServerProtocol):
 
     def get_message_type(self, method: str) -> type[Any] | None:
         return None if method in _EXTENDED else super().get_message_type(method)
+
+    def get_result_type(self, method: str) -> type[Any] | None:
+        is_question = method == types.WINDOW_SHOW_MESSAGE_REQUEST
+        return QuestionResponse if is_question else super().get_result_type(method)
 
     def receive(self, body: str) -> None:
         try:

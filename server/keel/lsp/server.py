@@ -101,7 +101,9 @@ def _handlers(window: Window, configuration: Configuration) -> dict[str, Callabl
         types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
         types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
         types.TEXT_DOCUMENT_DID_OPEN: _in_turn(documents.did_open, diagnostics.did_open),
-        types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(documents.did_change, diagnostics.did_change),
+        types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(
+            documents.did_change, diagnostics.did_change, window.pages.did_change
+        ),
         types.TEXT_DOCUMENT_DID_SAVE: _in_turn(documents.did_save, diagnostics.did_save),
         types.TEXT_DOCUMENT_DID_CLOSE: _in_turn(documents.did_close, diagnostics.did_close),
         types.WINDOW_WORK_DONE_PROGRESS_CANCEL: window.progress.did_cancel,

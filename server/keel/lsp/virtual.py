@@ -10,13 +10,23 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from keel.agent.service import Service
+from keel.conversation.entries import Rewind
 from keel.conversation.errors import KeelError
-from keel.conversation.events import Event, TurnEnded
+from keel.conversation.events import Event, Logged, TurnEnded
 from keel.conversation.text import well_formed
 from keel.lsp.activity import Activity
 from keel.lsp.client import Client
 from keel.lsp.contents import EXPIRED, Contents, output_file
-from keel.lsp.pages import ContextPage, OutputPage, Page, TranscriptPage, page_at, page_of, page_uri
+from keel.lsp.pages import (
+    BeforePage,
+    ChangesPage,
+    ContextPage,
+    OutputPage,
+    Page,
+    TranscriptPage,
+    page_of,
+    page_uri,
+)
 from keel.lsp.positions import Lines
 from keel.lsp.tasks import Tasks
 from keel.lsp.uris import path_of
@@ -55,8 +65,7 @@ class VirtualDocuments:
     def page(self, uri: str) -> Page | None:
         """The opposite of `publish`."""
         if self._files and (path := path_of(uri)):
-            page = page_at("/".join(path.parts[-2:]))
-            return page if page and self._files.get(page) == path else None
+            return next((page for page, file in self._files.items() if file == path), None)
         return page_of(uri)
 
     async def content(
@@ -67,33 +76,35 @@ class VirtualDocuments:
                 f"Keel has no document at {params.uri}.", types.ErrorCodes.InvalidParams.value
             )
         self._fetched[page] = params.uri
-        try:
-            text = await self.contents.text(page)
-        except KeelError as error:
-            text = f"{error}\n"
-        return types.TextDocumentContentResult(text=text)
+        return types.TextDocumentContentResult(text=await self._text(page))
 
     async def links(self, params: types.DocumentLinkParams) -> list[types.DocumentLink]:
-        page = self.page(params.text_document.uri)
-        if not isinstance(page, TranscriptPage):
-            return []
         try:
-            transcript = await self.contents.transcript(page.session)
+            found = await self.contents.links(self.page(params.text_document.uri))
         except KeelError:
             return []  # The document itself says what is wrong.
         links = []
-        for line, block in transcript.placed():
-            if block.link:
-                first = block.text.partition("\n")[0]
-                end = Lines(first, self._client.encoding).position(len(first)).character
-                where = types.Range(types.Position(line, 0), types.Position(line, end))
-                links.append(types.DocumentLink(range=where, target=block.link))
+        for line, text, target in found:
+            end = Lines(text, self._client.encoding).position(len(text)).character
+            where = types.Range(types.Position(line, 0), types.Position(line, end))
+            links.append(types.DocumentLink(range=where, target=target))
         return links
+
+    def changes_moved(self, session: str) -> None:
+        self._outdate(ChangesPage(session))
+        self._outdate_texts_before()
+
+    def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
+        """What the user types belongs on both sides of a diff."""
+        if not self.page(params.text_document.uri):
+            self._outdate_texts_before()
 
     def take(self, event: Event) -> None:
         if event.session:
             self._outdate(TranscriptPage(event.session))
-        if isinstance(event, TurnEnded):  # No sooner, since each holds the whole conversation.
+        is_rewound = isinstance(event, Logged) and isinstance(event.entry, Rewind)
+        # No more often, since each holds the whole conversation.
+        if is_rewound or isinstance(event, TurnEnded):
             self._outdate(ContextPage(event.session))
             self._outdate(ContextPage(event.session, as_json=True))
 
@@ -104,6 +115,17 @@ class VirtualDocuments:
     @cached_property
     def _folder(self) -> TemporaryDirectory[str]:
         return TemporaryDirectory(prefix="keel-", ignore_cleanup_errors=True)  # Mode 0700.
+
+    async def _text(self, page: Page) -> str:
+        try:
+            return await self.contents.text(page)
+        except KeelError as error:
+            return f"{error}\n"
+
+    def _outdate_texts_before(self) -> None:
+        for page in (*self._fetched, *self._files):
+            if isinstance(page, BeforePage):
+                self._outdate(page)
 
     def _outdate(self, page: Page) -> None:
         if page in self._fetched or page in self._files:
@@ -131,5 +153,5 @@ class VirtualDocuments:
 
     async def _write(self, page: Page) -> None:
         async with self._writing:  # Or an older text could land after a newer one.
-            data = well_formed(await self.contents.text(page)).encode()
+            data = well_formed(await self._text(page)).encode()
             await asyncio.to_thread(write_atomically, self._files[page], data)

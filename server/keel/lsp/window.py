@@ -1,19 +1,22 @@
 """One editor window: its service, its documents and its current session."""
 
 import asyncio
+from contextlib import suppress
 from pathlib import Path
 
 from lsprotocol.types import MessageType
 
 from keel.agent.service import Service
 from keel.agent.submission import Submission
+from keel.conversation.entries import Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
-from keel.conversation.events import Event, Notice, TurnEnded
+from keel.conversation.events import Event, Logged, Notice, TurnEnded
 from keel.lsp.activity import Activity
 from keel.lsp.client import Client
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
+from keel.lsp.pages import Page
 from keel.lsp.progress import Progress
 from keel.lsp.tasks import Tasks
 from keel.lsp.virtual import VirtualDocuments
@@ -32,8 +35,10 @@ class Window:
         """The session that a prompt goes to."""
         self.latest: str | None = None
         """The one that was last used, which may be a code action's own."""
+        self.used: list[str] = []
+        """All that were used here. The last is the one that was used or changed a file last."""
         self._choosing = asyncio.Lock()
-        for listener in (self.activity.take, self.pages.take, self.diagnostics.take, self._tell):
+        for listener in (self.activity.take, self.pages.take, self.diagnostics.take, self._take):
             self.service.subscribe(listener)
 
     @property
@@ -43,7 +48,35 @@ class Window:
 
     def make_current(self, session: str) -> None:
         self.current = self.latest = session
+        self.use(session)
         self.diagnostics.check_all()  # The lenses speak of this session now.
+
+    def use(self, session: str) -> None:
+        self.used = [*(each for each in self.used if each != session), session]
+
+    async def active_session(self, named: str | None) -> str:
+        """The one that review and undo act on."""
+        if not (named or self.used):
+            raise KeelError("This window has no session yet. Send a prompt first.")
+        return (await self.service.session(named or self.used[-1])).id
+
+    async def sessions_that_changed(self, path: Path) -> list[str]:
+        found, real = [], path.resolve()
+        for id in self.used:
+            with suppress(KeelError):  # One that was carried over may be gone; a prompt says so.
+                if (await self.service.session(id)).journal.has(real):
+                    found.append(id)
+        return found
+
+    def changes_moved(self, session: str) -> None:
+        self.pages.changes_moved(session)
+        self.tasks.start(self.client.refresh_lenses())
+
+    async def show(self, page: Page) -> dict[str, str]:
+        """For a page that the user asked for."""
+        uri = await self.pages.publish(page)
+        await self.client.show(uri, take_focus=True)
+        return {"uri": uri}
 
     async def session_for_prompt(self, near: Path | None) -> str:
         """The current one, begun if there is none."""
@@ -63,6 +96,7 @@ class Window:
     async def submit(self, session: str, submission: Submission) -> None:
         await self.service.prompt(session, submission)
         self.latest = session
+        self.use(session)
 
     def tell_of_settings(self) -> None:
         """What is wrong with them, without waiting for a prompt to run into it."""
@@ -79,8 +113,17 @@ class Window:
         await self.tasks.close()
         self.pages.close()
 
-    def _tell(self, event: Event) -> None:
-        if isinstance(event, Notice):
-            self.client.tell(event.message, MessageType.Warning)
-        elif isinstance(event, TurnEnded) and event.outcome == "failed":
-            self.client.tell(event.message, MessageType.Error)
+    def _take(self, event: Event) -> None:
+        match event:
+            case Notice():
+                self.client.tell(event.message, MessageType.Warning)
+            case Logged(session, ToolResult(diff=diff)) if diff:
+                self.use(session)
+                self.changes_moved(session)
+            case Logged(session, Undo() | Redo()):
+                self.use(session)
+                self.changes_moved(session)
+            case TurnEnded(session, outcome, message):
+                self.changes_moved(session)  # A command may have changed or committed files.
+                if outcome == "failed":
+                    self.client.tell(message, MessageType.Error)

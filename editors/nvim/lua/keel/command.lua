@@ -1,5 +1,6 @@
 -- `:Keel` and its subcommands.
 local pages = require('keel.pages')
+local review = require('keel.review')
 local server = require('keel.server')
 
 local M = {}
@@ -19,6 +20,7 @@ local function prompting(how)
       if not (text and text:match('%S')) then
         return
       end
+      review.taken_back = nil
       local prompt = vim.tbl_extend('force', call, how, { text = text })
       if call.range then
         prompt.diagnostics = require('keel.actions').diagnostics(call.uri, call.range)
@@ -30,7 +32,8 @@ local function prompting(how)
     if call.text ~= '' then
       send(call.text)
     else
-      vim.ui.input({ prompt = manner and ('Keel (%s): '):format(manner) or 'Keel: ' }, send)
+      local label = manner and ('Keel (%s): '):format(manner) or 'Keel: '
+      vim.ui.input({ prompt = label, default = review.taken_back }, send)
     end
   end
 end
@@ -97,7 +100,30 @@ local subcommands = {
   answer = function(call)
     require('keel.questions').answer(call.text)
   end,
+  refuse = function(call)
+    require('keel.questions').refuse(call.text)
+  end,
+  keep = review.keep,
+  revert = review.revert,
+  undo = review.undo,
+  rewind = review.rewind,
+  redo = review.redo,
+  diff = review.diff,
+  changes = function(call)
+    server.execute('keel.showChanges', { session = call.session })
+  end,
+  approvals = require('keel.approvals').choose,
+  unasked = require('keel.approvals').switch,
   restart = server.restart,
+}
+
+--- The words that may follow a subcommand.
+local SECOND_WORDS = {
+  keep = { 'hunk', 'file', 'turn' },
+  revert = { 'hunk', 'file', 'turn' },
+  undo = { 'files', 'conversation' },
+  rewind = { 'files', 'conversation' },
+  unasked = { 'on', 'off' },
 }
 
 ---@return string[]
@@ -135,7 +161,7 @@ function M.complete(lead, line)
   local is_first_word = line:match('K%a*%s+%S*$') and not line:match('K%a*%s+%S+%s')
   return vim.tbl_filter(function(name)
     return vim.startswith(name, lead)
-  end, is_first_word and names() or {})
+  end, is_first_word and names() or SECOND_WORDS[line:match('K%a*%s+(%a+)%s+%S*$')] or {})
 end
 
 return M

@@ -47,6 +47,12 @@ local function is_page(buf)
   return vim.startswith(vim.api.nvim_buf_get_name(buf), 'keel://')
 end
 
+---@param buf integer
+---@return boolean
+local function is_text_before(buf)
+  return vim.api.nvim_buf_get_name(buf):match('^keel:///%w+/before/') ~= nil
+end
+
 --- Opens what the server links to from the cursor's line.
 local function follow_link()
   local line = vim.api.nvim_win_get_cursor(0)[1] - 1
@@ -78,7 +84,7 @@ function M.read(buf)
   options.undolevels, options.modifiable = -1, false
   local filetypes = { md = 'markdown', json = 'json' }
   options.filetype = filetypes[vim.api.nvim_buf_get_name(buf):match('%.(%a+)$')] or ''
-  if M.session_of(buf) then
+  if options.filetype == 'markdown' and not is_text_before(buf) then
     vim.keymap.set('n', '<CR>', follow_link, { buffer = buf, desc = "Open this line's link" })
   end
   load(buf)
@@ -93,7 +99,8 @@ function M.show(uri, take_focus)
   if win == -1 then
     win = vim.iter(vim.api.nvim_tabpage_list_wins(0)):find(function(each)
       local shown = vim.api.nvim_win_get_buf(each)
-      return is_page(buf) and is_page(shown) or server.is_file(buf) and server.is_file(shown)
+      local is_at_side = is_page(shown) and not is_text_before(shown)
+      return is_page(buf) and is_at_side or server.is_file(buf) and server.is_file(shown)
     end)
     if win then
       vim.api.nvim_win_call(win, function()

@@ -40,46 +40,39 @@ local function show_message(_, params)
   vim.notify(text, levels[params.type] or vim.log.levels.INFO)
 end
 
---- Keel publishes diagnostics only for the files that are written for it, which have its lenses.
----@type lsp.Handler
-local function show_diagnostics(err, params, context)
-  vim.lsp.diagnostic.on_publish_diagnostics(err, params, context)
-  local buf = vim.uri_to_bufnr(params.uri)
-  if not vim.lsp.buf_is_attached(buf, context.client_id) then
-    return
-  elseif vim.fn.has('nvim-0.12') == 0 then
-    vim.lsp.codelens.refresh({ bufnr = buf }) ---@diagnostic disable-line: deprecated
-  elseif not vim.b[buf].keel_lenses then -- Once, so that the user can switch them off.
-    vim.b[buf].keel_lenses = true
-    vim.lsp.codelens.enable(true, { bufnr = buf })
-  end
-end
-
 ---@return vim.lsp.ClientConfig
 local function config()
   local options, actions = require('keel').options, require('keel.actions')
   local edits, pages = require('keel.edits'), require('keel.pages')
-  local questions = require('keel.questions')
+  local questions, lenses = require('keel.questions'), require('keel.lenses')
+  local review = require('keel.review')
   return {
     name = 'keel',
     cmd = assert(options.cmd),
     workspace_folders = folders.all(),
     init_options = { settings = options.settings, session = session },
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
-      workspace = { textDocumentContent = vim.empty_dict() },
+      workspace = { textDocumentContent = vim.empty_dict(), codeLens = { refreshSupport = true } },
       experimental = { keel = { save = true, input = true, questions = true } },
     }),
-    commands = { ['keel.action'] = actions.run, ['keel.input'] = actions.run_with_input },
+    commands = {
+      ['keel.action'] = actions.run,
+      ['keel.input'] = actions.run_with_input,
+      ['keel.keep'] = review.run,
+      ['keel.revert'] = review.run,
+      ['keel.undo'] = review.run,
+    },
     handlers = {
       ['workspace/applyEdit'] = edits.apply,
       ['keel/save'] = edits.save,
-      ['textDocument/publishDiagnostics'] = show_diagnostics,
+      ['workspace/codeLens/refresh'] = lenses.refresh,
       ['window/showMessage'] = show_message,
       ['window/showMessageRequest'] = questions.ask,
       ['$/cancelRequest'] = questions.withdraw,
       ['window/showDocument'] = pages.show_document,
       ['workspace/textDocumentContent/refresh'] = pages.refresh,
     },
+    on_attach = lenses.update,
     on_init = function(client)
       actions.share_diagnostics(client)
       -- Once the buffers are attached, so that the first command finds their text there.
@@ -146,7 +139,11 @@ function M.when_ready(work)
 end
 
 --- The commands that set the agent to work, each with whether its session becomes the current.
-local WORKING = { ['keel.prompt'] = true, ['keel.newSession'] = true, ['keel.action'] = false }
+local WORKING = {
+  ['keel.prompt'] = true,
+  ['keel.newSession'] = true,
+  ['keel.action'] = false,
+}
 
 ---@param command string
 ---@param argument table
@@ -165,7 +162,8 @@ function M.execute(command, argument, on_done)
         end
         return
       end
-      session = WORKING[command] and result.session or session
+      local may_have_begun = command == 'keel.unasked' and not argument.session
+      session = (WORKING[command] or may_have_begun) and result.session or session
       if on_done then
         on_done(result)
       end

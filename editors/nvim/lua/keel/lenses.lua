@@ -1,0 +1,40 @@
+-- Switches code lenses on in the files for which Keel has some, and keeps them current.
+local M = {}
+
+---@param buf integer
+local function redraw(buf)
+  local codelens, filter = vim.lsp.codelens, { bufnr = buf }
+  if vim.fn.has('nvim-0.12') == 0 then
+    codelens.refresh(filter) ---@diagnostic disable-line: deprecated
+  elseif not vim.b[buf].keel_lenses or codelens.is_enabled(filter) then -- Or the user hid them.
+    -- Neovim's own handler ignores a refresh once the buffer has been edited.
+    codelens.enable(false, filter)
+    codelens.enable(true, filter)
+  end
+end
+
+---@param client vim.lsp.Client
+---@param buf integer
+function M.update(client, buf)
+  local params = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
+  client:request('textDocument/codeLens', params, function(_, lenses)
+    if not (lenses and vim.lsp.buf_is_attached(buf, client.id)) then
+      return
+    end
+    if not vim.deep_equal(lenses, vim.b[buf].keel_lenses or {}) then
+      redraw(buf)
+      vim.b[buf].keel_lenses = lenses
+    end
+  end, buf)
+end
+
+---@type lsp.Handler
+function M.refresh(_, _, context)
+  local client = assert(vim.lsp.get_client_by_id(context.client_id))
+  for buf in pairs(client.attached_buffers) do
+    M.update(client, buf)
+  end
+  return vim.NIL
+end
+
+return M

@@ -1,0 +1,181 @@
+from tests.support.command import keel
+from tests.support.model import Call
+
+TEXT = "one\n1\n2\n3\ntwo\n4\n5\n6\nthree\n"
+KEEP_LINES = """
+vim.iter(vim.lsp.codelens.get({ bufnr = 0 }))
+  :map(function(each) return each.lens end)
+  :filter(function(lens) return lens.command.title:find('Keep hunk') end)
+  :map(function(lens) return lens.range.start.line end):totable()
+"""
+ASKING = "vim.wo[vim.fn.win_getid(vim.fn.winnr('$'))].winbar ~= ''"
+CHOOSES = """
+local words = ...
+vim.ui.select = function(items, options, done)
+  local function named(item) return options.format_item(item):find(words, 1, true) end
+  done(vim.iter(items):find(named))
+end
+"""
+
+
+def edit(path, old, new):
+    return Call("edit", filePath=path, oldString=old, newString=new)
+
+
+def finish(nvim, words):
+    text = nvim.shown(words)
+    nvim.until("not showing('_Now:_')")
+    return text
+
+
+def has_lenses_at(nvim, *lines):
+    nvim.until(f"vim.deep_equal(vim.fn.sort({KEEP_LINES}), {{ {', '.join(map(str, lines))} }})")
+
+
+def on_disk(project):
+    return {path.name: path.read_text() for path in project.iterdir()}
+
+
+def has_text(nvim, text):
+    nvim.until(f"text_of(0) .. '\\n' == [==[{text}]==]")
+
+
+def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
+    a = project / "a.py"
+    a.write_text(TEXT)
+    model.script([edit("a.py", word, word.upper()) for word in ("one", "two", "three")], "Shouted.")
+    nvim.open("a.py")
+    nvim.command("Keel prompt Shout.")
+    finish(nvim, "Shouted.")
+    has_lenses_at(nvim, 0, 4, 8)
+    nvim.keys("2Gomine<Esc>")
+    has_lenses_at(nvim, 0, 5, 9)
+    mine = TEXT.replace("1\n", "1\nmine\n")
+    nvim.command("Keel diff")
+    assert nvim.shown("one\n1\nmine") + "\n" == mine
+    assert (nvim.name, nvim.lua("return vim.wo.diff")) == (str(a), True)
+    nvim.command("wincmd h | close")
+
+    nvim.keys("gg")
+    nvim.command("Keel keep")
+    has_lenses_at(nvim, 5, 9)
+    nvim.keys("6G")
+    nvim.command("Keel revert Too loud.")
+    has_lenses_at(nvim, 9)
+    nvim.will_choose("Keel: Revert hunk")
+    nvim.keys("Ggra")
+    has_text(nvim, mine.replace("one", "ONE"))
+    has_lenses_at(nvim)
+
+    model.script(edit("a.py", "4\n", "four\n"), "Spelled.")
+    nvim.command("Keel prompt Spell.")
+    finish(nvim, "Spelled.")
+    assert "Too loud." in model.requests[-1].text
+    nvim.command("Keel undo")
+    has_text(nvim, mine.replace("one", "ONE"))
+    nvim.until("not showing('Spelled.')")
+    nvim.command("Keel redo")
+    nvim.shown("Spelled.")
+    nvim.command("Keel changes")
+    nvim.shown("`a.py` changed, +2 -2, 1 to review")
+    nvim.keys("3G<CR>")
+    nvim.until("vim.fn.expand('%:t') == 'a.py'")
+    nvim.lua(CHOOSES, "Shout.")
+    nvim.command("Keel rewind files")
+    has_text(nvim, mine)
+
+
+def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
+    for name in ("emptied", "gone", "dirty"):
+        (project / name).write_text("old\n")
+        nvim.open(name)
+    nvim.keys("omine<Esc>")
+    (project / "gone").unlink()
+    written = {"gone": "new\n", "made": "new\n"}
+    calls = [Call("write", filePath=name, content=text) for name, text in written.items()]
+    model.script([edit("emptied", "old\n", ""), *calls], "All done.")
+    nvim.command("Keel prompt Go.")
+    assert "✗" not in finish(nvim, "All done.")
+    changed = {"emptied": "", "dirty": "old\n"} | written
+    assert on_disk(project) == changed
+    nvim.command("Keel undo")
+    nvim.noticed("Took the prompt back")
+    assert on_disk(project) == {"emptied": "old\n", "dirty": "old\n"}
+    nvim.command("Keel redo")
+    nvim.shown("All done.")
+    assert on_disk(project) == changed
+
+    (project / "dirty").unlink()
+    model.script(Call("read", filePath="dirty"), edit("dirty", "old", "new"), "Tried.")
+    nvim.command("Keel prompt Again.")
+    finish(nvim, "Tried.")
+    assert nvim.text.endswith("\nmine") and not (project / "dirty").exists()
+
+
+def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, project):
+    nvim.lua("require('keel').setup({ settings = { permission = { edit = 'ask' } } })")
+    names = ("hidden", "visible", "closed")
+    for name in names:
+        (project / name).write_text(f"{name}\n")
+    nvim.open("hidden")
+    nvim.open("visible")
+    model.script(*(edit(name, name, "x") for name in names))
+    model.script(Call("write", filePath="new", content="new\n"), "Refused.")
+    nvim.command("Keel prompt Go.")
+    for number, line in enumerate(("-hidden", "-visible", "-closed", "+new")):
+        nvim.shown(f"\n{line}")
+        nvim.command(f"Keel refuse Reason {number}.")
+    finish(nvim, "Refused.")
+    assert all(f"Reason {number}." in model.requests[-1].text for number in range(4))
+    assert on_disk(project) == {n: f"{n}\n" for n in names}
+    assert nvim.lua("return #vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 })") == 0
+
+    nvim.keys("Ié🙂\f\u2028<Esc>")
+    model.script(Call("grep", pattern="🙂"), edit("visible", "visible", "first"), "Tried.")
+    model.script(edit("visible", "typed", "second"), "Changed.")
+    nvim.command("Keel prompt Again.")
+    nvim.until(ASKING)
+    assert "visible" in model.requests[-1].results[0]
+    nvim.keys("A typed<Esc>")
+    nvim.command("Keel answer 1")
+    finish(nvim, "Tried.")
+    assert nvim.text.endswith(" typed")
+    nvim.command("Keel prompt Once more.")
+    nvim.until(ASKING)
+    nvim.command("Keel answer 1")
+    finish(nvim, "Changed.")
+    assert nvim.text.startswith("é🙂\f\u2028") and nvim.text.endswith(" second")
+
+
+def test_approvals_are_given_and_removed_and_commands_run_unasked(nvim, model, project):
+    model.script(
+        Call("bash", command="touch a"), "Touched.", Call("bash", command="touch b"), "Too."
+    )
+    nvim.command("Keel prompt Go.")
+    assert "touch *" in nvim.shown("\n[3] ")
+    nvim.command("Keel answer 3")
+    finish(nvim, "Touched.")
+    assert keel("approvals", cwd=project).stdout.split()[1:] == ["project", "bash", "touch", "*"]
+    nvim.lua(CHOOSES, "touch *")
+    nvim.command("Keel approvals")
+    nvim.noticed("has removed the approval")
+    assert keel("approvals", cwd=project).stdout == ""
+    nvim.command("Keel unasked on")
+    nvim.shown("(commands run unasked)")
+    nvim.command("Keel prompt Again.")
+    nvim.shown("Too.")
+    assert (project / "b").exists()
+
+
+def test_a_missing_key_and_a_misplaced_setting_name_their_fix(nvim, project):
+    (project / "a.py").write_text("x = 1\n")
+    nvim.lua(
+        "vim.env.ANTHROPIC_API_KEY, vim.env.OPENAI_API_KEY, vim.env.KEEL_MODEL = nil, nil, nil"
+    )
+    nvim.lua("vim.env.ANTHROPIC_BASE_URL, vim.env.OPENAI_BASE_URL = nil, nil")
+    nvim.lua("require('keel').setup({ settings = { keel = { hover = 'off' } } })")
+    nvim.open("a.py")
+    nvim.noticed("`keel`")
+    nvim.will_choose("Keel: Explain")
+    nvim.keys("Vgra<Esc>")
+    nvim.noticed("ANTHROPIC_API_KEY")

@@ -1,0 +1,26 @@
+from tests.support.lsp import until
+from tests.support.model import Call
+
+
+async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor, model, project):
+    assert (await editor.run("keel.approvals"))["approvals"] == []
+    model.script(Call("bash", command="touch a"), Call("bash", command="touch b"), "Done.")
+    await editor.prompt(wait=False)
+    (question,) = await until(lambda: editor.questions)
+    editor.answers.append(next(a.title for a in question.actions if "project" in a.title))
+    await editor.turns_end()
+    (approval,) = (await editor.run("keel.approvals"))["approvals"]
+    assert (approval["scope"], approval["pattern"]) == ("project", "touch *")
+    await editor.run("keel.removeApproval", {"id": approval["id"]})
+    assert (await editor.run("keel.approvals"))["approvals"] == []
+
+    transcript = (await editor.run("keel.unasked", {"on": True}))["transcript"]
+    model.script(Call("bash", command="touch c"), "Done.")
+    await editor.prompt()
+    await editor.turns_end(2)
+    assert (len(editor.questions), sorted(p.name for p in project.iterdir())) == (1, list("abc"))
+    titles = [each.title for each in editor.progress_shown() if each.kind == "begin"]
+    assert titles == ["Keel", "Keel (commands run unasked)"]
+    assert "(commands run unasked)\n" in await editor.page(transcript)
+    await editor.run("keel.unasked", {"on": False})
+    assert "unasked" not in await editor.page(transcript)

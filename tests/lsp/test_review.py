@@ -1,0 +1,119 @@
+import pytest
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from tests.support.lsp import capabilities, file_at, lines, until
+from tests.support.model import Call
+
+TEXT = "one\n1\n2\n3\ntwo\n4\n5\n6\nthree\n"
+
+
+def edit(path, old, new):
+    return Call("edit", filePath=path, oldString=old, newString=new)
+
+
+async def lenses(editor, uri):
+    params = types.CodeLensParams(types.TextDocumentIdentifier(uri))
+    found = await editor.text_document_code_lens_async(params)
+    return {(each.range.start.line, each.command.title): each.command for each in found}
+
+
+async def click(editor, command):
+    return await editor.run(command.command, *command.arguments)
+
+
+@pytest.fixture
+def a(project):
+    (project / "a.py").write_text(TEXT)
+    return project / "a.py"
+
+
+async def test_hunks_follow_the_typing_and_are_kept_or_reverted(editor, model, a):
+    uri, keep = editor.open(a), "Keep hunk (+1 -1)"
+    assert await lenses(editor, uri) == {}
+    words = ("one", "two", "three")
+    model.script([edit("a.py", word, word.upper()) for word in words], "Done.", "I see.")
+    await editor.prompt()
+    await until(lambda: editor.lens_refreshes)
+    editor.type(uri, "mine\n", after="1\n")
+    found = await lenses(editor, uri)
+    more = [(0, f"{verb} {what}") for what in ("file", "turn") for verb in ("Keep", "Revert")]
+    first, *rest = ([(line, keep), (line, "Revert hunk")] for line in (0, 5, 9))
+    assert list(found) == [*first, *more, *rest[0], *rest[1]]
+    assert list(await editor.actions(uri, lines(5, 5), only=["quickfix"])) == [
+        "Keel: Find and fix bugs"
+    ]
+    assert "Keel: Revert hunk" in await editor.actions(uri, lines(5, 5))
+    assert "Keel: Revert hunk" not in await editor.actions(uri, lines(4, 4))
+    assert editor.shown_documents == []
+
+    before = (await editor.run("keel.showBefore", {"uri": uri}))["uri"]
+    assert await editor.page(before) == TEXT.replace("1\n", "1\nmine\n")
+    refreshes = editor.lens_refreshes
+    await click(editor, found[0, keep])
+    await until(lambda: before in editor.refreshed and editor.lens_refreshes > refreshes)
+    assert (await editor.page(before)).startswith("ONE\n")
+    with pytest.raises(JsonRpcException, match="no longer pending"):
+        await click(editor, found[0, "Revert hunk"])
+    with pytest.raises(JsonRpcException, match=r"Line 3 of a\.py has no changes"):
+        await editor.run("keel.revert", {"uri": uri, "line": 2})
+    with pytest.raises(JsonRpcException, match="Say which changes"):
+        await editor.run("keel.revert")
+
+    await editor.run("keel.revert", {"uri": uri, "line": 5, "reason": "Too loud."})
+    editor.type(uri, "!", after="THR")
+    assert (9, "Revert hunk") not in await lenses(editor, uri)
+    reversal = await click(editor, found[0, "Revert turn"])
+    assert "a.py:10 has been edited" in reversal["conflicts"][0] and "Conflict:" in editor.said
+    assert editor.texts[uri] == "ONE\n1\nmine\n2\n3\ntwo\n4\n5\n6\nTHR!EE\n"
+    await click(editor, found[0, "Keep file"])
+    assert await lenses(editor, uri) == {}
+    await editor.prompt()
+    assert "Too loud." in model.requests[-1].text
+
+
+async def test_a_code_actions_change_is_reviewed_and_undone_beside_the_chats(editor, model, a):
+    uri = editor.open(a)
+    model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "three\n", ""), "Cut.")
+    chat = await editor.prompt()
+    action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Cut it."})
+    await editor.turns_end(2)
+    assert {line for line, _ in await lenses(editor, uri)} == {0, 7}
+    undone = await editor.run("keel.undo")
+    assert (undone["session"], undone["prompt"]) == (action["session"], "Cut it.")
+    assert (undone["files"], editor.texts[uri]) == ([uri], TEXT.replace("one", "ONE"))
+    assert (await editor.run("keel.redo"))["session"] != chat["session"]
+    await editor.run("keel.revert", {"uri": uri})
+    assert editor.texts[uri] == TEXT
+
+
+async def test_after_a_restart_a_plain_client_reviews_and_rewinds(start, model, a, project):
+    first = await start()
+    first.answers.append("Allow")
+    model.script(edit("a.py", "one", "ONE\nmore"), "Done.")
+    model.script(
+        Call("write", filePath="b.py", content="b\n"), Call("bash", command="touch c"), "Ok."
+    )
+    await first.prompt("First.")
+    session = (await first.prompt("Second."))["session"]
+    await first.shutdown_session()
+
+    plain = capabilities(virtual=False)
+    editor = await start(announces=plain, initialization_options={"session": session})
+    assert (0, "Keep hunk (+2 -1)") in await lenses(editor, a.as_uri())
+    before = (await editor.run("keel.showBefore", {"uri": a.as_uri()}))["uri"]
+    assert file_at(before).read_text() == TEXT and before.endswith("a.py")
+    changes = (await editor.run("keel.showChanges"))["uri"]
+    assert "- `a.py` changed, +2 -1, 1 to review\n- `b.py` created" in file_at(changes).read_text()
+    linked = [file_at(link.target).name for link in await editor.links(changes)]
+    assert linked == ["a.py", "b.py", "c"]
+
+    transcript = (await editor.run("keel.showTranscript"))["uri"]
+    shown = file_at(transcript).read_text().split("\n")
+    actions = await editor.actions(transcript, lines(*[shown.index("Second.")] * 2))
+    undone = await click(editor, actions["Keel: Rewind to before this prompt: files only"].command)
+    assert (undone["commands"], undone["prompt"]) == (["touch c"], None)
+    assert not (project / "b.py").exists() and "Not undone: whatever `touch c` did." in editor.said
+    await until(lambda: "b.py" not in file_at(changes).read_text())
+    assert (await editor.run("keel.undo", {"line": shown.index("Done.")}))["prompt"] == "First."
+    assert (a.read_text(), (await editor.run("keel.prompts"))["prompts"]) == (TEXT, [])
