@@ -1,11 +1,12 @@
 import pytest
 
-from keel.agent.step import SMALL_TOOLS, TOOLS, built_in_prompt
+from keel.agent.step import built_in_prompt, offered_tools
 from keel.conversation.entries import Epoch
 from keel.conversation.text import estimate_tokens
 from keel.history.tokens import tool_tokens
 from keel.providers.model import Model
 from keel.wording import Wording
+from tests.support.model import Call
 
 FAMILIES = {
     "claude-opus-5-5": "claude",
@@ -22,9 +23,9 @@ FAMILIES = {
 }
 
 
-def size(model_id, window, tools):
-    prompt = built_in_prompt(Model("any", model_id, window, 1000))
-    return estimate_tokens(prompt) + tool_tokens(tuple(tool.spec for tool in tools))
+def size(model):
+    specs = tuple(tool.spec for tool in offered_tools(model))
+    return estimate_tokens(built_in_prompt(model)) + tool_tokens(specs)
 
 
 @pytest.mark.parametrize(("model_id", "family"), FAMILIES.items())
@@ -32,7 +33,22 @@ def test_each_family_gets_the_base_and_its_own_lines_within_the_budget(model_id,
     say = Wording("system")
     prompt = built_in_prompt(Model("any", model_id, 200_000, 1000))
     assert prompt == f"{say('base')}\n\n{say(f'family.{family}')}"
-    assert size(model_id, 200_000, TOOLS) < 3000
+    assert size(Model("any", model_id, 200_000, 1000)) < 3000
+
+
+@pytest.mark.parametrize("model_id", FAMILIES)
+def test_only_the_models_trained_on_patches_get_them(model_id):
+    names = {tool.name for tool in offered_tools(Model("any", model_id, 200_000, 1000))}
+    patches = model_id in ("gpt-6.2-sol", "gpt-5.3-codex")
+    expected = {"apply_patch"} if patches else {"edit", "write", "remove"}
+    assert names & {"apply_patch", "edit", "write", "remove"} == expected
+
+
+async def test_a_built_in_tool_that_is_not_offered_still_runs(window, model, project):
+    model.script(Call("write", filePath="a", content="text"), "Ok.")
+    await window.say(model="openai/gpt-6.2-sol")
+    assert "write" not in model.requests[0].tools
+    assert (project / "a").read_text() == "text"
 
 
 async def test_a_small_window_gets_a_smaller_set(window, model, configure):
@@ -40,7 +56,7 @@ async def test_a_small_window_gets_a_smaller_set(window, model, configure):
     configure(provider={"local": local})
     model.script("Ok.")
     await window.say(model="local/tiny")
-    assert model.requests[0].tools == [tool.name for tool in SMALL_TOOLS]
+    assert model.requests[0].tools == ["read", "grep", "edit", "write", "bash"]
     assert model.requests[0].tokens < 800
 
 

@@ -14,6 +14,8 @@ from tests.support.model import MODELS, Call, Fail, Think
 from tests.support.window import write
 
 FILES = ("AGENTS.md", "a/AGENTS.md", "a/b/AGENTS.md", "c/AGENTS.md")
+# Models that are offered the same tools, and so can share an epoch.
+ALIKE = [*(MODELS | {"responses": "openai/o3"}).values()]
 TOLD = re.compile(
     r"Instructions from: (?P<whole>\S+)\n(?:\(For .*\)\n)?(?P<text>(?:rule\d+\n?)+)"
     r"|The instructions in (?P<changed>\S+) changed.*\n(?P<diff>(?:(?:@@.*|[-+ ]rule\d+)\n?)+)"
@@ -74,7 +76,7 @@ async def test_the_view_ends_up_equal_to_the_sources(window, model, project, con
                 path.write_text("\n".join(lines))
         if rng.random() < 0.2:
             await window.restart()
-        options = {"model": rng.choice([*MODELS.values()]), "agent": rng.choice(["build", "plan"])}
+        options = {"model": rng.choice(ALIKE), "agent": rng.choice(["build", "plan"])}
         if rng.random() < 0.15:
             model.script(Fail(403, "No."))
             await window.fail(**options)

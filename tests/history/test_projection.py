@@ -94,16 +94,17 @@ async def test_an_empty_turn_is_replayed_as_a_placeholder(window, model, wire, p
 
 
 @pytest.mark.parametrize("first", WIRES)
-@pytest.mark.parametrize("second", ["anthropic/claude-haiku-4-5", "openai/gpt-6-luna"])
+@pytest.mark.parametrize("second", ["anthropic/claude-haiku-4-5", "openai/o4-mini"])
 async def test_signatures_go_back_only_to_the_model_that_made_them(
     window, model, configure, first, second
 ):
     configure(agent={"build": {"prompt": "One prompt for every model, so one epoch."}})
     odd_id = "functions.glob:0" if first == "chat" else None
     model.script([Think("Mine."), Call("glob", _id=odd_id, pattern="*")], "One.", "Two.", "Three.")
-    await window.say(model=MODELS[first])
+    maker = "openai/o3" if first == "responses" else MODELS[first]  # All with the same tools.
+    await window.say(model=maker)
     await window.say(model=second)
-    await window.say(model=MODELS[first])
+    await window.say(model=maker)
     assert "Mine." not in model.requests[2].text
     assert model.requests[3].reasoning == model.requests[1].reasoning
     assert f"Model: {second}" in model.requests[2].latest

@@ -1,11 +1,13 @@
-"""`edit` and `write`, and saving before a command."""
+"""`edit`, `write` and `remove`, and saving before a command."""
 
+import ast
 import asyncio
+import re
 
 import pytest
 
 from keel.permissions.questions import Answer
-from tests.support.model import Call
+from tests.support.model import Call, Reply
 from tests.support.window import until, write
 
 
@@ -37,7 +39,8 @@ def call(window, model):
 @pytest.mark.parametrize("can_save", [False, True])
 async def test_an_edit_keeps_every_other_byte(open_window, call, project, before, after, can_save):
     write(project, {"a": before})
-    assert await call(edit("a\nb", "A\nB"), window=open_window(can_save=can_save)) == "Edited a."
+    told = await call(edit("a\nb", "A\nB"), window=open_window(can_save=can_save))
+    assert told.startswith("Edited a.")
     assert (project / "a").read_bytes() == after
 
 
@@ -56,16 +59,76 @@ async def test_an_edit_keeps_the_mode_and_links(call, project):
     ("attempt", "told"),
     [
         (edit("absent", "x"), "not found"),
-        (edit("same", "x"), "matches 2 places in a (lines 1, 2)"),
+        (edit("same", "x"), "matches 2 places in a"),
         (edit("", "x"), "oldString is empty"),
         (edit("x", "y", "missing"), "does not exist"),
         (Call("write", filePath="a", content="x"), "have not read it"),
+        (Reply([Call("write", filePath="b", content="x")], stop="length"), "output limit"),
+        (Call("remove", filePath="missing"), "does not exist"),
+        (Call("remove", filePath="a", moveTo="a"), "already exists"),
+        (Call("remove", filePath="a", destination="b"), "unknown field"),
+        (Call("remove", filePath="a", moveTo=""), "file"),
+        (Call("remove", filePath="."), "file"),
     ],
 )
 async def test_a_change_that_is_in_doubt_changes_nothing(call, project, attempt, told):
     write(project, {"a": "same\nsame\n"})
     assert told in await call(attempt)
     assert [path.read_text() for path in project.iterdir()] == ["same\nsame\n"]
+
+
+async def test_a_block_quoted_with_too_little_indent_still_parses(call, project):
+    head = "class A:\n    def f(self):\n"
+    write(project, {"a": f"{head}        x = 1\n        return x\n"})
+    told = await call(edit("    x = 1\n    return x", "    if self:\n        return 1"))
+    assert "loose (indentation)" in told
+    assert (project / "a").read_text() == f"{head}        if self:\n            return 1\n"
+    ast.parse((project / "a").read_text())
+
+
+async def test_a_line_with_stray_bytes_can_be_quoted_as_it_was_read(call, project):
+    def quote(request):
+        line = re.search("caf.*1", request.results[-1])[0]
+        return edit(line, line.replace("1", "2"))
+
+    write(project, {"a": b"caf\xe9 = 1\n"})
+    await call(Call("read", filePath="a"), quote)
+    assert (project / "a").read_bytes() == b"caf\xe9 = 2\n"
+
+
+@pytest.mark.parametrize("data", [b"", bytes(range(256)), "a\r\n".encode("utf-16")])
+@pytest.mark.parametrize("move", [{}, {"moveTo": "b"}])
+async def test_a_deletion_or_a_move_keeps_bytes_and_mode_and_can_be_undone(
+    window, call, project, data, move
+):
+    def files():
+        return {p.name: (p.read_bytes(), p.stat().st_mode & 0o777) for p in project.iterdir()}
+
+    write(project, {"a": data})
+    (project / "a").chmod(0o750)
+    await call(Call("remove", filePath="a", **move))
+    assert files() == ({"b": (data, 0o750)} if move else {})
+    await window.service.undo(window.session)
+    assert files() == {"a": (data, 0o750)}
+
+
+@pytest.mark.parametrize(
+    ("source", "target"), [("link", None), ("link", "new"), ("a", "b"), ("a", "dangling")]
+)
+async def test_remove_spares_links_and_existing_files(call, project, source, target):
+    write(project, {"a": "a", "b": "b"})
+    (project / "link").symlink_to("a")
+    (project / "dangling").symlink_to("nowhere")
+    told = await call(Call("remove", filePath=source, moveTo=target))
+    assert ("is a symlink" if source == "link" else "already exists") in told
+    assert {path.name for path in project.iterdir()} == {"a", "b", "link", "dangling"}
+    assert [(project / name).read_text() for name in "ab"] == ["a", "b"]
+
+
+async def test_moving_a_file_does_not_count_as_reading_it(call, project):
+    write(project, {"a": "unread"})
+    move = Call("remove", filePath="a", moveTo="b")
+    assert "have not read it" in await call(move, Call("write", filePath="b", content="x"))
 
 
 async def test_replace_all(call, project):

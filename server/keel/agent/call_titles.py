@@ -2,8 +2,9 @@
 
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import well_formed
+from keel.tools.patch_syntax import paths_in
 
-_SUBJECTS = ("command", "pattern", "filePath", "name", "path")
+_SUBJECTS = ("patchText", "command", "pattern", "filePath", "name", "path")
 _LONGEST = 160
 
 
@@ -11,7 +12,11 @@ def call_title(call: ToolCall) -> str:
     try:
         arguments = parse_arguments(call.arguments)
         subject = next(str(arguments[key]) for key in _SUBJECTS if key in arguments)
-    except (ValueError, TypeError, StopIteration):
+        if "patchText" in arguments:
+            subject = ", ".join(paths_in(subject))
+        elif call.name == "remove" and arguments.get("moveTo"):
+            subject += f" → {arguments['moveTo']}"
+    except (ValueError, TypeError, AttributeError, StopIteration):
         subject = ""
     title = " ".join(f"{call.name} {subject[: 2 * _LONGEST]}".split())
     return well_formed(title if len(title) <= _LONGEST else f"{title[:_LONGEST]}…")

@@ -33,7 +33,7 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
         return
     if reply.finish and reply.finish.stop == "length" and reply.parts[-1] is calls[-1]:
         session.log.append(ToolResult(calls.pop().id, "failed", _say("cut-off")))
-    tools = {tool.name: tool for tool in step.tools}
+    tools = step.tools_for(call.name for call in calls)
     reading = {name for name, tool in tools.items() if tool.read_only}
     context = tool_context(session, step, len(reply.calls))
     for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):

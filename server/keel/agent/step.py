@@ -1,6 +1,7 @@
 """Who takes one step, with what prompt and which tools."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,11 +11,13 @@ from keel.history.budget import Budget
 from keel.history.view import View
 from keel.providers.model import Model
 from keel.providers.provider import Provider
+from keel.tools.apply_patch import APPLY_PATCH
 from keel.tools.bash import BASH
 from keel.tools.edit import EDIT
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
 from keel.tools.read import READ
+from keel.tools.remove import REMOVE
 from keel.tools.skill import SKILL
 from keel.tools.tool import Tool
 from keel.tools.write import WRITE
@@ -24,8 +27,8 @@ _say = Wording("system")
 
 SMALL_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
-TOOLS: tuple[Tool[Any], ...] = (READ, GREP, GLOB, EDIT, WRITE, BASH, SKILL)
-SMALL_TOOLS: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, BASH)
+_BUILT_IN: tuple[Tool[Any], ...] = (READ, GREP, GLOB, EDIT, WRITE, REMOVE, APPLY_PATCH, BASH, SKILL)
+_NOT_FOR_SMALL = (GLOB, REMOVE, SKILL)
 
 # The first that matches a model's id names its section of the prompt.
 _FAMILIES = {
@@ -47,6 +50,13 @@ class Step:
     budget: Budget
     prompt: str
     tools: tuple[Tool[Any], ...]
+    """Those that are offered."""
+
+    def tools_for(self, called: Iterable[str]) -> dict[str, Tool[Any]]:
+        """By name. A model may also call a built-in tool that it saw before a switch of model."""
+        names = {name.lower() for name in called}
+        remembered = (tool for tool in _BUILT_IN if tool.name in names)
+        return {tool.name: tool for tool in (*remembered, *self.tools)}
 
 
 def step_for(agent: Agent, provider: Provider, project: Project, view: View) -> Step:
@@ -54,9 +64,16 @@ def step_for(agent: Agent, provider: Provider, project: Project, view: View) -> 
     budget = Budget.of(view.window_of(model), model.max_output, settings.compaction)
     own = settings.agent[agent.name].prompt if agent.name in settings.agent else None
     prompt = "\n\n".join(filter(None, [own or built_in_prompt(model), settings.system.strip()]))
-    return Step(
-        agent, provider, budget, prompt, SMALL_TOOLS if model.window < SMALL_WINDOW else TOOLS
-    )
+    return Step(agent, provider, budget, prompt, offered_tools(model))
+
+
+def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
+    name = model.id.lower()
+    trained_on_patches = "gpt-" in name and "oss" not in name and "gpt-4" not in name
+    left_out: list[Tool[Any]] = [EDIT, WRITE, REMOVE] if trained_on_patches else [APPLY_PATCH]
+    if model.window < SMALL_WINDOW:
+        left_out += _NOT_FOR_SMALL
+    return tuple(tool for tool in _BUILT_IN if tool not in left_out)
 
 
 def built_in_prompt(model: Model) -> str:

@@ -1,16 +1,16 @@
 """The `edit` tool: replaces one piece of text in a file."""
 
-import re
-
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
 from keel.tools.changing import change_file
+from keel.tools.fitting import Replacement, noting
+from keel.tools.matching import Match, Original
+from keel.tools.nearest import nearest, places
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
-from keel.workspace.diffs import Splice, spliced
-from keel.workspace.line_ends import line_end_at, with_line_end
+from keel.workspace.encoding import BOM
 
 _say = Wording("tools/edit")
 
@@ -25,32 +25,43 @@ class Arguments(Struct, rename="camel"):
 async def edit(arguments: Arguments, context: ToolContext) -> Output:
     path = located(arguments.file_path, context)
     name = context.shown(path)
-    if not arguments.old_string:
-        raise ToolError(_say("empty-old"))
-    if arguments.old_string == arguments.new_string:
-        raise ToolError(_say("same"))
 
     def rewrite(text: str | None) -> tuple[str, str]:
         if text is None:
             raise ToolError(_say("missing", path=name))
-        splices = _matches(text, arguments.old_string, arguments.new_string)
-        if not splices:
-            raise ToolError(_say("no-match", path=name))
-        if len(splices) > 1 and not arguments.replace_all:
-            lines = ", ".join(str(text.count("\n", 0, each.start) + 1) for each in splices[:10])
-            raise ToolError(_say("ambiguous", path=name, count=len(splices), lines=lines))
-        many = _say("done-many", path=name, count=len(splices))
-        return spliced(text, splices), many if len(splices) > 1 else _say("done", path=name)
+        return edited(text, arguments.old_string, arguments.new_string, name, arguments.replace_all)
 
     return await change_file(context, path, rewrite)
 
 
-def _matches(text: str, old: str, new: str) -> list[Splice]:
-    pattern = r"\r?\n".join(map(re.escape, with_line_end(old, "\n").split("\n")))
-    return [
-        Splice(match.start(), match.end(), with_line_end(new, line_end_at(text, match.start())))
-        for match in re.finditer(pattern, text)
-    ]
+def edited(text: str, old: str, new: str, name: str, every: bool = False) -> tuple[str, str]:
+    """The new text, and a word to the model."""
+    if old.startswith(BOM) and text.startswith(BOM):
+        old, new = old.removeprefix(BOM), new.removeprefix(BOM)
+    if not old:
+        raise ToolError(_say("empty-old"))
+    original = Original(text)
+    if not (matches := original.find(old)):
+        raise ToolError(_say("no-match", path=name, nearest=nearest(original.text, old)))
+    if len(matches) > 1 and not every:
+        shown = places(original.text, matches)
+        raise ToolError(_say("ambiguous", path=name, count=len(matches), places=shown))
+    replacement = Replacement(old, new)
+    splices = [replacement.at(original.text, match) for match in _apart(matches)]
+    if (after := original.with_splices(splices)) == text:
+        raise ToolError(_say("same"))
+    many = _say("done-many", path=name, count=len(splices))
+    said = many if len(splices) > 1 else _say("done", path=name)
+    return after, noting(said, replacement.differences)
+
+
+def _apart(matches: list[Match]) -> list[Match]:
+    """Of those that overlap, the first."""
+    kept = matches[:1]
+    for match in matches[1:]:
+        if match.start >= kept[-1].end:
+            kept.append(match)
+    return kept
 
 
 EDIT = Tool("edit", Arguments, edit)

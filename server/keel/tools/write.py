@@ -1,5 +1,7 @@
 """The `write` tool: creates a file, or replaces all of one."""
 
+from pathlib import Path
+
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
@@ -20,18 +22,21 @@ class Arguments(Struct, rename="camel"):
 
 async def write(arguments: Arguments, context: ToolContext) -> Output:
     path = located(arguments.file_path, context)
+    return await change_file(
+        context, path, lambda text: written(context, path, text, arguments.content)
+    )
+
+
+def written(context: ToolContext, path: Path, text: str | None, content: str) -> tuple[str, str]:
+    """`content` in the style of the `text` that it replaces, and a word to the model."""
     name = context.shown(path)
-
-    def rewrite(text: str | None) -> tuple[str, str]:
-        if text is None:
-            return arguments.content, _say("created", path=name)
-        if text and context.briefing.seen.get(path.resolve()) != digest(text):
-            raise ToolError(_say("unread", path=name))
-        mark = BOM * text.startswith(BOM)
-        styled = mark + with_line_end(arguments.content.removeprefix(BOM), line_end_at(text, 0))
-        return styled if text else arguments.content, _say("replaced", path=name)
-
-    return await change_file(context, path, rewrite)
+    if text is None:
+        return content, _say("created", path=name)
+    if text and context.briefing.seen.get(path.resolve()) != digest(text):
+        raise ToolError(_say("unread", path=name))
+    mark = BOM * text.startswith(BOM)
+    styled = mark + with_line_end(content.removeprefix(BOM), line_end_at(text, 0))
+    return styled if text else content, _say("replaced", path=name)
 
 
 WRITE = Tool("write", Arguments, write)

@@ -11,3 +11,8 @@ def line_end_at(text: str, position: int) -> str:
 
 def with_line_end(text: str, end: str) -> str:
     return text.replace("\r\n", "\n").replace("\n", end)
+
+
+def split_lines(text: str) -> list[str]:
+    """Without their ends. After a final line end comes an empty string."""
+    return text.replace("\r\n", "\n").split("\n")

@@ -1,0 +1,71 @@
+"""The `apply_patch` tool: adds, changes, moves and deletes files, all or none."""
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from keel.conversation.errors import ToolError
+from keel.tools.changing import Planned, change_files, load_for_change
+from keel.tools.fitting import noting
+from keel.tools.patch_hunks import patched
+from keel.tools.patch_syntax import Add, Delete, Operation, Update, parse
+from keel.tools.paths import located
+from keel.tools.remove import deletion, move
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.write import written
+from keel.wording import Wording
+from keel.workspace.files import FileState
+
+_say = Wording("tools/apply_patch")
+
+
+class Arguments(Struct, rename="camel"):
+    patch_text: str
+
+
+async def apply_patch(arguments: Arguments, context: ToolContext) -> Output:
+    operations = parse(arguments.patch_text)
+    named = [_paths(operation, context) for operation in operations]
+    paths = [path for each in named for path in each]
+    [(commonest, count)] = Counter(path.resolve() for path in paths).most_common(1)
+    if count > 1:
+        raise ToolError(_say("twice", path=context.shown(commonest)))
+    states = dict(zip(paths, await load_for_change(context, *paths), strict=True))
+    try:
+        plans = [_plan(*each, states, context) for each in zip(operations, named, strict=True)]
+    except ToolError as problem:
+        raise ToolError(_say("not-applied", problem=problem)) from None
+    planned = [each for plan, _ in plans for each in plan]
+    return await change_files(context, planned, "\n".join(said for _, said in plans))
+
+
+def _paths(operation: Operation, context: ToolContext) -> list[Path]:
+    """The file, and where it moves to if it does."""
+    target = operation.move_to if isinstance(operation, Update) else None
+    return list(dict.fromkeys(located(each, context) for each in (operation.path, target) if each))
+
+
+def _plan(
+    operation: Operation, paths: list[Path], states: dict[Path, FileState], context: ToolContext
+) -> tuple[list[Planned], str]:
+    path, target = paths[0], paths[-1]
+    state, name = states[path], context.shown(path)
+    if isinstance(operation, Add):
+        text, said = written(context, path, state.text, operation.content)
+        return [Planned(path, state, text)], said
+    if isinstance(operation, Delete):
+        return [deletion(context, path, state)], _say("deleted", path=name)
+    if state.text is None:
+        raise ToolError(_say("missing", path=name))
+    if target == path:
+        planned, said = [Planned(path, state, state.text)], _say("updated", path=name)
+    else:
+        planned = move(context, path, state, target, states[target])
+        said = _say("moved", path=name, target=context.shown(target))
+    text, differences = patched(planned[0].text or "", operation.hunks, name)
+    return [replace(planned[0], text=text), *planned[1:]], noting(said, differences)
+
+
+APPLY_PATCH = Tool("apply_patch", Arguments, apply_patch)

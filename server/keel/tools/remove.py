@@ -1,0 +1,63 @@
+"""The `remove` tool: deletes a file, or moves it."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from msgspec import Struct
+
+from keel.conversation.errors import ToolError
+from keel.tools.changing import Planned, change_files, load_for_change
+from keel.tools.paths import located
+from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+from keel.workspace.encoding import decode, encoding_of
+from keel.workspace.files import FileState
+
+_say = Wording("tools/remove")
+
+
+# A misspelt `moveTo` must not turn a move into a deletion.
+class Arguments(Struct, rename="camel", forbid_unknown_fields=True):
+    file_path: str
+    move_to: str | None = None
+
+
+async def remove(arguments: Arguments, context: ToolContext) -> Output:
+    path = located(arguments.file_path, context)
+    name = context.shown(path)
+    if arguments.move_to is None:
+        [state] = await load_for_change(context, path)
+        planned = [deletion(context, path, state)]
+        return await change_files(context, planned, _say("deleted", path=name))
+    target = located(arguments.move_to, context)
+    state, free = await load_for_change(context, path, target)
+    said = _say("moved", path=name, target=context.shown(target))
+    output = await change_files(context, move(context, path, state, target, free), said)
+    if state.path not in output.seen:  # Moving a file is not reading it.
+        return replace(output, seen={})
+    return output
+
+
+def deletion(context: ToolContext, path: Path, state: FileState) -> Planned:
+    if path.is_symlink():  # `state` is that of its target.
+        raise ToolError(_say("symlink", path=context.shown(path)))
+    if state.text is None:
+        raise ToolError(_say("missing", path=context.shown(path)))
+    return Planned(path, state, None)
+
+
+def move(
+    context: ToolContext, path: Path, state: FileState, target: Path, free: FileState
+) -> list[Planned]:
+    """The new file, then the deletion of the old: a crash in between loses nothing."""
+    deleted = deletion(context, path, state)
+    if free.text is not None or target.is_symlink():
+        raise ToolError(_say("taken", path=context.shown(target)))
+    text, encoding = state.text, state.encoding
+    if state.version is not None and context.files.unsaved(path) is None:
+        data = path.read_bytes()  # A buffer hides the mark and the encoding.
+        text, encoding = decode(data), encoding_of(data)
+    return [Planned(target, replace(free, encoding=encoding, mode=state.mode), text), deleted]
+
+
+REMOVE = Tool("remove", Arguments, remove)
