@@ -339,3 +339,12 @@ async def test_an_old_hunk_id_never_names_a_new_change(turn, review, a):
     await (await review()).revert(old)
     await turn(edit("line 9", "second"))
     assert (await (await review()).revert(old)).files == []
+
+
+async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(window, turn, undo, a):
+    a.write_bytes(b"caf\xe9\n")
+    window.desk.buffers.opened(a, "café\n", 0)
+    await turn(Call("remove", filePath="a"))
+    assert not a.exists()
+    await undo()
+    assert a.read_bytes() == b"caf\xe9\n"

@@ -80,7 +80,9 @@ async def _apply(context: ToolContext, planned: list[Planned]) -> None:
         made = []
         try:
             for each in planned:
-                before = journal.tracked(each.state)
+                # What is deleted has to come back byte for byte.
+                state = files.load_saved(each.state.path) if each.text is None else each.state
+                before = journal.tracked(state)
                 await journal.change(before, each.text, context.turn)
                 made.append((each, before))
         except (ToolError, OSError, UnicodeError) as error:

@@ -94,7 +94,11 @@ async def page_of(
             media = await asyncio.to_thread(load_media, path, name, mime, model)
             return Output(_say("attached", path=name), media=(media,), touched=(path,))
         rest = iter(partial(file.read, _CHUNK), b"")
-        chunks = codecs.iterdecode(chain([start], rest), encoding_of(start), "replace")
+        encoding = encoding_of(start)
+        # One mark for each bad byte, as an edit will expect.
+        chunks = codecs.iterdecode(
+            chain([start], rest), encoding, "surrogateescape" if encoding == "utf-8" else "replace"
+        )
         if _is_binary(sample := next(chunks, "")):
             raise ToolError(_say("binary", path=name, size=status.st_size))
         # On a cancel the file is closed, which also stops the thread.

@@ -97,6 +97,10 @@ class Files:
         if buffer and buffer.standing() != "stale" and (buffer.text.strip() or path.exists()):
             mode = path.stat().st_mode if path.exists() else None
             return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.is_reencoded)
+        return self.load_saved(path, largest)
+
+    def load_saved(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
+        """From the disk, and so with the mark and encoding that a buffer hides."""
         if not path.exists():
             return FileState(path, None)
         if not path.is_file():
@@ -115,7 +119,8 @@ class Files:
         return None
 
     def recheck(self, state: FileState) -> None:
-        now = self.load(state.path)
+        is_saved = state.version is None and self.unsaved(state.path) is None
+        now = self.load_saved(state.path) if is_saved else self.load(state.path)
         if (now.text, now.version) != (state.text, state.version):
             raise ToolError(_say("changed-meanwhile", path=state.path))
 
@@ -129,7 +134,7 @@ class Files:
                 if buffer and standing == "unsaved":
                     await self._apply(Change(path, buffer.text, "", buffer.version, save=False))
                 path.unlink(missing_ok=True)
-            elif buffer and standing != "stale":
+            elif buffer and state.version is not None:
                 # Saving the user's own unsaved work is for the user to decide.
                 save = self.editor.can_save and standing == "clean"
                 await self._apply(Change(path, buffer.text, text, buffer.version, save))
