@@ -6,6 +6,8 @@ import msgspec
 
 from keel.config.settings import Settings
 from keel.permissions.guard import Guard
+from keel.permissions.paths import PathPolicy
+from keel.permissions.rules import Rules
 from keel.providers.model import Model
 from keel.store.outputs import Outputs
 from keel.tools.tool import Limits, ToolContext
@@ -19,7 +21,10 @@ def tool_context(
     """The desk is at `context.files.editor`. Its user allows everything until told otherwise."""
     desk = desk or Desk()
     outputs = Outputs("session")
-    guard = Guard(desk.ask, [home], lambda: [outputs.folder], outputs.folder / "plan.md", read_only)
+    plan = outputs.folder / "plan.md"
+    policy = PathPolicy(Rules(), [home], [home], lambda: [outputs.folder], plan, read_only)
+    none_stored = SimpleNamespace(session="session", all=list, is_unasked=lambda: False)
+    guard = Guard(desk.ask, policy, none_stored)
     model = Model("test", "model", window=200_000, max_output=8000, images=media, pdfs=media)
     limits = Limits(lines, size)
     no_rules = SimpleNamespace(is_instructions=lambda path: False)

@@ -8,6 +8,7 @@ from typing import Any
 
 import msgspec
 
+from keel.agent.repeats import check_repeats
 from keel.agent.session import Session
 from keel.agent.step import Step
 from keel.agent.tool_context import tool_context
@@ -39,11 +40,14 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
     for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
         neighbours = list(group)
         if only_read and len(neighbours) > 1:
+            for call in neighbours:
+                await check_repeats(session, step.agent, call)
             async with asyncio.TaskGroup() as tasks:
                 for call in neighbours:
                     tasks.create_task(_run(session, call, tools, context))
         else:
             for call in neighbours:
+                await check_repeats(session, step.agent, call)
                 await _run(session, call, tools, context)
 
 

@@ -10,6 +10,7 @@ from keel.agent.room import make_room
 from keel.agent.session import Session
 from keel.agent.spending import check_cache, check_spending
 from keel.agent.step import Step, step_for
+from keel.agent.step_limit import ask_for_wrap_up, refuse_calls
 
 
 async def run_until_idle(session: Session) -> None:
@@ -22,11 +23,15 @@ async def run_until_idle(session: Session) -> None:
             await compact(session, step, due, is_running=owes_reply)
             continue
         await update_context(session, step)
+        is_last = ask_for_wrap_up(session, step.agent)
         make_room(session, step)
         if not session.view.due and (reply := await call_model(session, step)):
             check_cache(session, step)
-            await run_calls(session, step, reply)
-            owes_reply = bool(reply.calls)
+            if is_last:
+                refuse_calls(session, reply)
+            else:
+                await run_calls(session, step, reply)
+            owes_reply = bool(reply.calls) and not is_last
 
 
 async def _choose_step(session: Session) -> Step:

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.composer import Composer
+from keel.agent.guarding import approvals_of, without_denied
 from keel.agent.inspection import (
     findings_in,
     instructions_for,
@@ -22,7 +23,6 @@ from keel.agent.report import Report
 from keel.agent.review import Reversal, Review
 from keel.agent.session import Session
 from keel.agent.submission import Submission
-from keel.agent.tool_context import approvals_of
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
 from keel.agent.undo import redo, undo
@@ -96,6 +96,7 @@ class Service:
             raise KeelError("The prompt is empty. Say what you would like done.")
         turns = await self._turns_of(id)
         await get_ready(turns.session, submission.focus)
+        submission = without_denied(turns.session, submission)
         await turns.admit(await prompt_maker(turns.session, submission), submission.delivery)
 
     async def compact(self, id: str, focus: str = "") -> None:

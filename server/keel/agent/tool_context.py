@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from keel.agent.agents import Agent
+from keel.agent.guarding import guard_for as guard_for
 from keel.agent.session import Session
 from keel.agent.step import Step
 from keel.context.registry import sample_of
@@ -17,8 +17,6 @@ from keel.conversation.entries import Prompt, Reply, ToolResult
 from keel.conversation.parts import Media
 from keel.conversation.text import BYTES_PER_TOKEN
 from keel.history.readable import media_of, words_of
-from keel.permissions.guard import Guard
-from keel.store.approvals import Approvals
 from keel.tools.tool import Limits, ToolContext
 
 _RESULT_SHARE_OF_WINDOW = 1 / 6
@@ -43,27 +41,6 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         journal=session.journal,
         turn=session.progress.turn,
     )
-
-
-def guard_for(session: Session, agent: Agent) -> Guard:
-    project, workspace = session.project, session.workspace
-
-    def readable() -> list[Path]:
-        scope = session.composer.scope(session.log.branch)
-        return [session.outputs.folder, *project.registry.readable(scope)]
-
-    return Guard(
-        ask=workspace.editor.ask,
-        folders=workspace.reach(project.folder),
-        readable=readable,
-        plan_file=session.composer.plan_file,
-        read_only=agent.read_only,
-        rules=project.permissions,
-    )
-
-
-def approvals_of(session: Session) -> Approvals:
-    return Approvals(session.log.store, session.id, session.project.folder)
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,8 +14,9 @@ import bracex
 from keel.config.findings import Claim
 from keel.config.jsonc import Keys
 from keel.config.layer import LEFT_OUT, Layer, children, named, read_small, strings_in, swept
+from keel.config.opencode import rule_holders
 from keel.config.placeholders import PLACEHOLDER
-from keel.config.settings import Permission
+from keel.config.ruleset import Ruleset, ruleset_of
 from keel.config.trust import Trust
 from keel.conversation.text import well_formed
 
@@ -43,18 +44,20 @@ class Gate:
             ("references", "*"): self._own_reference,
         }
 
-    def apply(self) -> Permission | None:
-        """Returns its `permission`, taken out of the layer, if that may only tighten."""
-        data = self._layer.data
-        rules = swept(data.pop("permission", LEFT_OUT))
-        self._filter(data, ())
-        if rules is LEFT_OUT:
-            return None
-        loosens = not set(strings_in(rules)) <= {"ask", "deny"}
-        if loosens and self._trusted(rules, ("permission",)):
-            data["permission"] = rules
-            return None
-        tightening: Permission = _without_placeholders(rules)
+    def apply(self) -> list[Ruleset]:
+        """Returns each `permission` that may only tighten, taken out of the layer."""
+        holders = rule_holders(self._layer.data)
+        taken = [swept(holder.pop("permission", LEFT_OUT)) for _, holder in holders]
+        self._filter(self._layer.data, ())
+        tightening = []
+        for (keys, holder), rules in zip(holders, taken, strict=True):
+            if rules is LEFT_OUT:
+                continue
+            loosens = not set(strings_in(rules)) <= {"ask", "deny"}
+            if loosens and self._trusted(rules, (*keys, "permission")):
+                holder["permission"] = rules
+            else:
+                tightening.append(ruleset_of(self._layer, keys, _without_placeholders(rules)))
         return tightening
 
     def _filter(self, within: Any, keys: Keys) -> None:
@@ -167,7 +170,8 @@ def _masked(value: Any, keys: Keys) -> Any:
         return {key: _masked(child, (*keys, key)) for key, child in value.items()}
     if isinstance(value, list):
         return [_masked(child, keys) for child in value]
-    if not isinstance(value, str) or keys[0] == "permission" or PLACEHOLDER.fullmatch(value):
+    is_rule = keys[0] == "permission" or (keys[0] == "agent" and keys[2:3] == ("permission",))
+    if not isinstance(value, str) or is_rule or PLACEHOLDER.fullmatch(value):
         return value
     if keys[-2:-1] == ("headers",) or re.search("(?i)key|token|secret|password", str(keys[-1])):
         return _HIDDEN

@@ -104,6 +104,8 @@ def is_vital(keys: Keys) -> bool:
     """Without it, a rule would be looser, or a request would go to another host."""
     if keys[0] == "provider":
         return keys[2:] in ((), ("options",), ("options", "baseURL"))
+    if keys[0] == "agent":
+        return keys[2:3] in (("permission",), ("permissions",), ("tools",))
     return keys[0] in ("model", "permission", "permissions", "tools")
 
 

@@ -7,15 +7,17 @@ from pathlib import Path
 import msgspec
 
 from keel.config.claims import Gate
+from keel.config.claude import read_claude
 from keel.config.findings import Finding
 from keel.config.layer import Json as Json
 from keel.config.layer import Layer, merged, swept
-from keel.config.opencode import translate
+from keel.config.opencode import rule_holders, translate
 from keel.config.placeholders import fill
-from keel.config.settings import Permission, Settings
+from keel.config.ruleset import Ruleset, ruleset_of
+from keel.config.settings import Settings
 from keel.config.shape import check_shape
 from keel.config.trust import Trust
-from keel.config.unused import claude_findings, drop_lacking, report_unenforced_permissions
+from keel.config.unused import drop_lacking
 from keel.conversation.text import well_formed
 from keel.locations import config_folder, opencode_folder
 
@@ -28,9 +30,9 @@ _CLAUDE = (".claude/settings.json", ".claude/settings.local.json")
 class Loaded:
     settings: Settings
     """Paths in `skills.paths` and `references` are absolute."""
-    permissions: tuple[Permission, ...] = ()
+    permissions: tuple[Ruleset, ...] = ()
     """The `permission` of each trusted layer, the one that wins last."""
-    tightening: tuple[Permission, ...] = ()
+    tightening: tuple[Ruleset, ...] = ()
     """That of each layer which may only make decisions stricter."""
     findings: tuple[Finding, ...] = ()
     """What was found but not used. With an error among them, no prompt runs."""
@@ -42,7 +44,7 @@ def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
     folders = _from_root_down(folder)
     places = [_user_place(), *(_project_place(each, folders[0]) for each in folders)]
     layers: list[Layer] = []
-    tightening: list[Permission] = []
+    tightening: list[Ruleset] = []
     findings: list[Finding] = []
     for place in places:
         for path in filter(os.path.lexists, place.files):
@@ -51,19 +53,27 @@ def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
             elif all(layer.path != path for layer in layers):  # The user's folder may be open.
                 layers.append(layer := Layer(path, path.parent))
                 layer.read()
-                tightening += filter(None, [_refine(layer, place.root, trust)])
+                tightening += _refine(layer, place.root, trust)
     layers.append(layer := Layer(None, folder))
     layer.take(editor)
     _refine(layer, None, trust)
 
     claude = dict.fromkeys(each / name for each in (Path.home(), *folders) for name in _CLAUDE)
     findings += [finding for layer in layers for finding in _findings_of(layer)]
-    findings += [each for path in filter(os.path.exists, claude) for each in claude_findings(path)]
+    for path in filter(os.path.exists, claude):
+        rulesets, found = read_claude(path)
+        tightening += rulesets
+        findings += found
     watched = [path for place in places for path in place.files]
     watched += [*claude, *(path for layer in layers for path in layer.watched)]
     return Loaded(
         _combined(layers),
-        tuple(layer.data["permission"] for layer in layers if "permission" in layer.data),
+        tuple(
+            ruleset_of(layer, keys, holder["permission"])
+            for layer in layers
+            for keys, holder in rule_holders(layer.data)
+            if "permission" in holder
+        ),
         tuple(tightening),
         tuple(findings),
         tuple(dict.fromkeys(map(_watchable, watched))),
@@ -136,13 +146,12 @@ def _watchable(path: Path) -> Path:
     return path
 
 
-def _refine(layer: Layer, root: Path | None, trust: Trust) -> Permission | None:
+def _refine(layer: Layer, root: Path | None, trust: Trust) -> list[Ruleset]:
     """Leaves in `layer.data` only what is used. Returns the rules that may only tighten."""
     translate(layer)
     drop_lacking(layer)
     check_shape(layer)
-    report_unenforced_permissions(layer)
-    tightening = Gate(layer, root, trust).apply() if root else None
+    tightening = Gate(layer, root, trust).apply() if root else []
     fill(layer)
     check_shape(layer)
     layer.data = swept(layer.data)

@@ -33,6 +33,7 @@ def translate(layer: Layer) -> None:
     _move(layer, data, (), "agents", "agent")
     for name, agent in objects_in(data.get("agent")):
         _move(layer, agent, ("agent", name), "system", "prompt")
+        _move(layer, agent, ("agent", name), "maxSteps", "steps", wins=False)
     for name, provider in objects_in(data.get("provider")):
         _provider(layer, provider, ("provider", name))
     for name, reference in children(data.get("references")):
@@ -43,7 +44,13 @@ def translate(layer: Layer) -> None:
     _compaction(layer)
     _model(layer)
     _skills(layer)
-    _permission(layer)
+    for keys, holder in rule_holders(data):
+        _permission(layer, holder, keys)
+
+
+def rule_holders(data: Json) -> list[tuple[Keys, Json]]:
+    """The objects that can have a `permission`: the whole, and then each agent."""
+    return [((), data), *((("agent", name), own) for name, own in objects_in(data.get("agent")))]
 
 
 def objects_in(value: Any) -> list[tuple[str, Json]]:
@@ -127,16 +134,15 @@ def _skills(layer: Layer) -> None:
         layer.data["skills"] = skills
 
 
-def _permission(layer: Layer) -> None:
+def _permission(layer: Layer, data: Json, keys: Keys) -> None:
     """`tools` goes beneath `permission`, and the list `permissions` above it."""
-    data = layer.data
     if "tools" not in data and "permissions" not in data:
         return
     own = data.get("permission", {})
     if not isinstance(own := {"*": own} if isinstance(own, str) else own, dict):
         return
-    rules = _legacy_tools(layer)
-    for name, value in [*own.items(), *_listed_rules(layer)]:
+    rules = _legacy_tools(layer, data, keys)
+    for name, value in [*own.items(), *_listed_rules(layer, data, keys)]:
         _append(rules, name, value)
     data["permission"] = rules
 
@@ -160,31 +166,33 @@ def _append(rules: Json, name: str, value: Any) -> None:
     rules[name] = patterns or value
 
 
-def _legacy_tools(layer: Layer) -> Json:
-    tools, rules = layer.data.pop("tools", {}), {}
+def _legacy_tools(layer: Layer, data: Json, keys: Keys) -> Json:
+    tools, rules = data.pop("tools", {}), {}
     if not isinstance(tools, dict) or not all(isinstance(on, bool) for on in tools.values()):
-        layer.reject(("tools",), "must be an object of true or false for each tool")
+        layer.reject((*keys, "tools"), "must be an object of true or false for each tool")
         return {}
     for tool, on in tools.items():
         name = _PERMISSIONS.get(tool) or str(tool)
-        layer.moved(("tools", tool), ("permission", name))
+        layer.moved((*keys, "tools", tool), (*keys, "permission", name))
         rules[name] = "allow" if on else "deny"
     return rules
 
 
-def _listed_rules(layer: Layer) -> list[tuple[str, Json]]:
-    listed, rules = layer.data.pop("permissions", []), []
+def _listed_rules(layer: Layer, data: Json, keys: Keys) -> list[tuple[str, Json]]:
+    listed, rules = data.pop("permissions", []), []
     for index, rule in enumerate(listed if isinstance(listed, list) else [None]):
         match rule:
             case {"action": str(action), "resource": str(resource), "effect": effect} if (
                 effect in get_args(Action)
             ):
                 name = _PERMISSIONS.get(action, action)
-                layer.moved(("permissions", index), ("permission", name))
+                layer.moved((*keys, "permissions", index), (*keys, "permission", name))
                 rules.append((name, {resource: effect}))
             case _:
                 layer.reject(
-                    ("permissions", index) if isinstance(listed, list) else ("permissions",),
+                    (*keys, "permissions", index)
+                    if isinstance(listed, list)
+                    else (*keys, "permissions"),
                     'is not in the form [{"action": "bash", "resource": "*", "effect": "ask"}]',
                 )
     return rules

@@ -116,6 +116,10 @@ class Reference(Struct, frozen=True):
 
 class AgentSettings(Struct, frozen=True):
     prompt: Annotated[str | None, Meta(description="Replaces the built-in system prompt.")] = None
+    permission: Annotated[Permission, Meta(description="Rules on top of `permission`.")] = {}
+    steps: Annotated[
+        Positive | None, Meta(description="Steps with tools for each prompt, before a wrap-up.")
+    ] = None
 
 
 class Settings(Struct, frozen=True):

@@ -101,14 +101,17 @@ def _fits(layer: Layer, value: Any, form: inspect.Type) -> bool:
         return value in form.values or bool(pending)
     if type(value) not in _KINDS[type(form)][1] or (isinstance(value, str) and "\0" in value):
         return False
-    return not isinstance(form, inspect.IntType) or form.gt is None or value > form.gt
+    if not isinstance(form, inspect.IntType):
+        return True
+    return (form.gt is None or value > form.gt) and (form.ge is None or value >= form.ge)
 
 
 def _form_in_words(form: inspect.Type) -> str:
     if isinstance(form, inspect.LiteralType):
         return "one of " + ", ".join(json.dumps(value) for value in form.values)
     above = f" above {form.gt}" if isinstance(form, inspect.IntType) and form.gt is not None else ""
-    return _KINDS[type(form)][0] + above
+    least = f" from {form.ge}" if isinstance(form, inspect.IntType) and form.ge is not None else ""
+    return _KINDS[type(form)][0] + above + least
 
 
 def _hint(key: str, siblings: list[str], keys: Keys) -> str:

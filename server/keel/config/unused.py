@@ -1,11 +1,9 @@
 """What other agents' settings ask for and Keel does not do."""
 
-from pathlib import Path
 from typing import Any
 
-from keel.config.findings import Finding
 from keel.config.jsonc import Keys
-from keel.config.layer import LEFT_OUT, Layer, children, named
+from keel.config.layer import LEFT_OUT, Layer, named
 from keel.config.opencode import objects_in
 
 _LACKING = {
@@ -17,8 +15,8 @@ _LACKING = {
     ("provider", "*", "models", "*"): "id modelID name tool_call reasoning temperature "
     "interleaved modalities capabilities headers variants",
     ("provider", "*", "models", "*", "limit"): "input",
-    ("agent", "*"): "description mode model variant temperature top_p steps maxSteps permission "
-    "permissions tools hidden disable disabled color options",
+    ("agent", "*"): "description mode model variant temperature top_p "
+    "hidden disable disabled color options",
 }
 _AGENTS = ("build", "plan")
 
@@ -35,26 +33,6 @@ def drop_lacking(layer: Layer) -> None:
                 within[key] = LEFT_OUT
                 here = (*keys, key)
                 layer.report(here, f"{named(here)} is not used: Keel has no such feature.")
-
-
-def report_unenforced_permissions(layer: Layer) -> None:
-    permission = layer.data.get("permission")
-    places: list[Keys] = [("permission", name) for name, _ in children(permission)]
-    for keys in [("permission",)] if isinstance(permission, str) else places:
-        if keys[-1] != "skill":
-            layer.report(keys, f"{named(keys)} is not enforced: Keel applies rules to skills only.")
-
-
-def claude_findings(path: Path) -> list[Finding]:
-    """For one of Claude Code's settings files. Whether it is well formed is not Keel's concern."""
-    layer = Layer(path, path.parent)
-    layer.read()
-    layer.findings.clear()
-    if layer.data.get("hooks"):
-        layer.report(("hooks",), "`hooks` is not used: Keel does not run Claude Code's hooks.")
-    if layer.data.get("permissions"):
-        layer.report(("permissions",), "`permissions` is not used: Keel has its own `permission`.")
-    return layer.findings
 
 
 def _at(value: Any, pattern: tuple[str, ...], keys: Keys = ()) -> list[tuple[Keys, Any]]:

@@ -1,24 +1,24 @@
 """Decides whether a tool call goes ahead, asks the user, or is refused."""
 
 import asyncio
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
+from keel.conversation.text import well_formed
+from keel.permissions.commands import command_concerns, is_read_only
+from keel.permissions.concerns import Concern, rule_concern, unless_denied
+from keel.permissions.paths import PathPolicy
 from keel.permissions.questions import Ask, Question
-from keel.permissions.rules import Rules
-from keel.permissions.secrets import SETTINGS_NAMES, is_secret
+from keel.permissions.rules import matches
+from keel.permissions.shell.analysis import analyse
+from keel.store.approvals import Approvals, Scope
 from keel.wording import Wording
 
 _say = Wording("permissions")
 
 ALLOW, REFUSE = "Allow", "Refuse"
-# Changing these makes something run later, or changes what Keel itself may do.
-_GUARDED_FOLDERS = frozenset(
-    {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed"}
-)
-_GUARDED_NAMES = SETTINGS_NAMES | {".nvim.lua", ".nvimrc", ".exrc"}
+_SCOPES: tuple[Scope, ...] = ("session", "project")
 
 
 @dataclass
@@ -26,60 +26,92 @@ class Guard:
     """Each check returns if the action may go ahead, and raises `RefusedError` if not."""
 
     ask: Ask
-    folders: Sequence[Path]
-    """The workspace, symlinks resolved."""
-    readable: Callable[[], Sequence[Path]]
-    """Other folders that may be read, such as that of the managed outputs."""
-    plan_file: Path
-    read_only: bool
-    rules: Rules = field(default_factory=Rules)
+    policy: PathPolicy
+    approvals: Approvals
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> None:
         """Also for listing or searching a folder."""
-        real = path.resolve()
-        if is_secret(path) or is_secret(real):
-            await self._approve("Read a file that may hold secrets?", str(real))
-        elif not _is_within(real, [*self.folders, self.plan_file]) and not _is_within(
-            real, self.readable()
-        ):
-            await self._approve("Read outside the workspace?", str(real))
+        await self._settle(self.policy.read(path), "Read this?", str(path.resolve()))
 
     def hides(self, path: Path) -> bool:
         """Whether a search has to leave this file out."""
-        return is_secret(path)
+        return self.policy.hides(path)
 
     async def edit(self, path: Path, diff: str) -> None:
         real = path.resolve()
-        if real == self.plan_file:
-            return
-        if self.read_only:
-            raise RefusedError(_say("read-only-edit", plan=self.plan_file))
-        if is_secret(path) or is_secret(real):
-            await self._approve(f"Change {real}, which may hold secrets?", diff)
-        elif not _is_within(real, self.folders):
-            await self._approve(f"Change {real}, outside the workspace?", diff)
-        elif real.name in _GUARDED_NAMES or not _GUARDED_FOLDERS.isdisjoint(real.parts):
-            await self._approve(f"Change {real}, which holds settings?", diff)
+        await self._settle(self.policy.edit(path), f"Change {real}?", diff, real)
 
-    async def shell(self, command: str, folder: Path) -> None:
-        if self.read_only:
-            raise RefusedError(_say("read-only-shell"))
-        await self._approve(f"Run this command in {folder.resolve()}?", command)
+    async def shell(self, command: str, folder: Path) -> bool:
+        """Returns whether the command is proven to only read."""
+        analysis = await asyncio.to_thread(analyse, command, folder)
+        concerns = command_concerns(command, analysis, folder, self.policy)
+        if concerns and self.approvals.is_unasked():
+            concerns = [concern for concern in concerns if concern.stands]
+        await self._settle(concerns, f"Run this command in {folder.resolve()}?", command)
+        return is_read_only(analysis)
 
     async def skill(self, name: str) -> None:
-        if self.rules.decide("skill", name, "allow") != "allow":  # A denied one is never offered.
-            await self._approve("Load this skill?", name)
+        await self._by_name("skill", name, "Load this skill?", remembered_as=name)
 
-    async def _approve(self, title: str, detail: str) -> None:
+    async def search(self, tool: str, pattern: str) -> None:
+        await self._by_name(tool, pattern, f"Search with {tool}?", remembered_as="*")
+
+    async def _by_name(self, permission: str, name: str, title: str, remembered_as: str) -> None:
+        rule = self.policy.rules.deciding(permission, lambda rule: matches(rule.pattern, name))
+        if unless_denied(rule, name) and rule and rule.action == "ask":
+            await self._settle([rule_concern(rule, permission, name, remembered_as)], title, name)
+
+    async def _settle(
+        self, concerns: list[Concern], title: str, detail: str, path: Path | None = None
+    ) -> None:
+        """Asks one question about all that no stored approval covers."""
+        if not concerns:
+            return
         async with self._asking:  # Calls run side by side, but people answer one at a time.
-            answer = await self.ask(Question("approval", title, detail, (ALLOW, REFUSE)))
-        if answer is None:
-            raise RefusedError(_say("unanswered"))
-        if answer.choice != ALLOW:
-            note = answer.note
-            raise RefusedError(_say("refused-with-note", note=note) if note else _say("refused"))
+            if not (concerns := self._uncovered(concerns)):
+                return
+            if reasons := "; ".join(dict.fromkeys(each.reason for each in concerns if each.reason)):
+                title += f" ({reasons})"
+            grants = _grants(concerns)
+            offers = {_offer(grants, scope): scope for scope in _SCOPES if grants}
+            choices, session = (ALLOW, *offers, REFUSE), self.approvals.session
+            answer = await self.ask(
+                Question("approval", well_formed(title), detail, choices, session, path)
+            )
+            if answer is None:
+                raise RefusedError(_say("unanswered"))
+            if answer.choice in offers:
+                for permission, pattern in grants:
+                    self.approvals.add(offers[answer.choice], permission, pattern)
+            elif answer.choice != ALLOW:
+                note = answer.note
+                raise RefusedError(
+                    _say("refused-with-note", note=note) if note else _say("refused")
+                )
+
+    def _uncovered(self, concerns: list[Concern]) -> list[Concern]:
+        approvals = self.approvals.all()
+        return [
+            concern
+            for concern in concerns
+            if not any(
+                each.permission == concern.permission
+                and concern.pattern is not None
+                and (each.pattern == concern.pattern or matches(each.pattern, concern.subject))
+                for each in approvals
+            )
+        ]
 
 
-def _is_within(path: Path, folders: Sequence[Path]) -> bool:
-    return any(path.is_relative_to(folder) for folder in folders)
+def _grants(concerns: list[Concern]) -> list[tuple[str, str]]:
+    """Empty unless remembering them would spare the whole question next time."""
+    grants = [(each.permission, each.pattern) for each in concerns if each.pattern]
+    return list(dict.fromkeys(grants)) if len(grants) == len(concerns) else []
+
+
+def _offer(grants: list[tuple[str, str]], scope: Scope) -> str:
+    shown = (
+        f"`{pattern}`" if name == "bash" else f"{name} `{pattern}`" for name, pattern in grants
+    )
+    return f"Allow {', '.join(shown)} for this {scope}"

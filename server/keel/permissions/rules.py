@@ -2,11 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
 from functools import cache
 
-from keel.config.settings import Action, Permission
+from keel.config.ruleset import Ruleset
+from keel.config.settings import Action
 
 _STRICTNESS: tuple[Action, ...] = ("allow", "ask", "deny")
 
@@ -16,6 +17,14 @@ class Rule:
     permission: str
     pattern: str
     action: Action
+    origin: tuple[str, str | None]
+    """The file, and the agent under whose name it stands there."""
+    agent: str | None = None
+    """It lies idle until that agent runs."""
+
+    @property
+    def is_catch_all(self) -> bool:
+        return not self.pattern.strip("*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,32 +33,53 @@ class Rules:
     tightening: tuple[Rule, ...] = ()
     """From files that may make a decision stricter, but never looser."""
 
+    def under(self, agent: str) -> "Rules":
+        """With that agent's own rules on top of those that hold so far."""
+
+        def with_own(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+            return (*rules, *(replace(rule, agent=None) for rule in rules if rule.agent == agent))
+
+        return Rules(with_own(self.trusted), with_own(self.tightening))
+
     def decide(self, permission: str, subject: str, default: Action) -> Action:
-        action = _last_match(self.trusted, permission, subject) or default
-        return strictest([action, _last_match(self.tightening, permission, subject) or "allow"])
+        rule = self.deciding(permission, lambda rule: matches(rule.pattern, subject))
+        return rule.action if rule else default
+
+    def deciding(self, permission: str, fits: Callable[[Rule], bool]) -> Rule | None:
+        """The strictest of the last trusted rule that fits and the last of each other origin."""
+
+        def fitting(rules: tuple[Rule, ...]) -> list[Rule]:
+            live = (r for r in rules if r.agent is None and matches(r.permission, permission))
+            return list(filter(fits, live))
+
+        last = {rule.origin: rule for rule in fitting(self.tightening)}
+        stricter = [rule for rule in last.values() if rule.action != "allow"]
+        return strictest(*fitting(self.trusted)[-1:], *stricter)
 
 
-def rules_in(setting: Permission) -> Iterator[Rule]:
+def rules_in(ruleset: Ruleset) -> Iterator[Rule]:
+    setting, origin = ruleset.permission, (ruleset.origin, ruleset.agent)
     for name, value in ({"*": setting} if isinstance(setting, str) else setting).items():
         for pattern, action in ({"*": value} if isinstance(value, str) else value).items():
-            yield Rule(name, pattern, action)
+            yield Rule(name, pattern, action, origin, ruleset.agent)
 
 
-def strictest(actions: Iterable[Action]) -> Action:
-    return max(actions, key=_STRICTNESS.index, default="allow")
+def strictest(*rules: Rule | None) -> Rule | None:
+    """Of two that say the same, one with a pattern of its own counts for more."""
+    return max(
+        filter(None, rules),
+        key=lambda rule: (_STRICTNESS.index(rule.action), not rule.is_catch_all),
+        default=None,
+    )
 
 
 def matches(pattern: str, text: str) -> bool:
     """`*` is anything and `?` one character. A trailing ` *` also matches the bare command."""
-    pattern = re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.expanduser("~"), pattern)  # noqa: PTH111
-    return bool(_compiled(pattern).fullmatch(text))
+    return any(_compiled(form).fullmatch(text) for form in {pattern, expanded(pattern)})
 
 
-def _last_match(rules: tuple[Rule, ...], permission: str, subject: str) -> Action | None:
-    for rule in reversed(rules):
-        if matches(rule.permission, permission) and matches(rule.pattern, subject):
-            return rule.action
-    return None
+def expanded(pattern: str) -> str:
+    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.expanduser("~"), pattern)  # noqa: PTH111
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Which files are taken to hold secrets. Their text is never looked at."""
+"""Which files are taken to hold secrets or settings. Their text is never looked at."""
 
 import fnmatch
 import re
@@ -19,6 +19,16 @@ _SECRET_NAMES = (
 _SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
 _SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
+# Changing these makes something run later, or changes what Keel itself may do.
+_GUARDED_FOLDERS = frozenset(
+    {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed"}
+)
+_GUARDED_NAMES = SETTINGS_NAMES | {".nvim.lua", ".nvimrc", ".exrc"}
+
+
+def holds_settings(path: Path) -> bool:
+    parts = [part.lower() for part in path.parts]  # Some file systems ignore case.
+    return path.name.lower() in _GUARDED_NAMES or not _GUARDED_FOLDERS.isdisjoint(parts)
 
 
 def is_secret(path: Path) -> bool:

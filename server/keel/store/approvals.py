@@ -27,7 +27,7 @@ class Approvals:
 
     def __init__(self, store: Store, session: str, folder: Path) -> None:
         self._store, self._db = store, store.database
-        self._session, self._folder = session, os.fsencode(folder)
+        self.session, self._folder = session, os.fsencode(folder)
 
     def all(self) -> list[Approval]:
         """The session's and its project's, the oldest first."""
@@ -39,7 +39,7 @@ class Approvals:
         ]
 
     def add(self, scope: Scope, permission: str, pattern: str) -> None:
-        session = self._session if scope == "session" else None
+        session = self.session if scope == "session" else None
         row = {"folder": self._folder, "permission": permission, "pattern": pattern}
         with self._store.transaction():
             APPROVAL.insert(session_id=session, **row).execute(self._db)
@@ -51,17 +51,18 @@ class Approvals:
             raise KeelError(f"This session has no approval {id}. List them to see what is left.")
 
     def is_unasked(self) -> bool:
-        query = UNASKED.select(UNASKED.c.session_id).where(UNASKED.c.session_id == self._session)
+        query = UNASKED.select(UNASKED.c.session_id).where(UNASKED.c.session_id == self.session)
         return self._db.execute(query).fetchone() is not None
 
     def set_unasked(self, on: bool) -> None:
         with self._store.transaction():
-            UNASKED.delete().where(UNASKED.c.session_id == self._session).execute(self._db)
+            UNASKED.delete().where(UNASKED.c.session_id == self.session).execute(self._db)
             if on:
-                UNASKED.insert(session_id=self._session).execute(self._db)
+                UNASKED.insert(session_id=self.session).execute(self._db)
 
     @property
     def _in_force(self) -> pw.Expression:
         c = APPROVAL.c
-        mine: pw.Expression = (c.session_id == self._session) | c.session_id.is_null()
-        return (c.folder == self._folder) & mine
+        mine = (c.session_id == self.session) | c.session_id.is_null()
+        in_force: pw.Expression = (c.folder == self._folder) & mine
+        return in_force

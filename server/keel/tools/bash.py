@@ -33,11 +33,11 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     command, folder = well_formed(call.command), located(call.workdir, context)
     if "\0" in command:
         raise ToolError(_say("nul"))
-    await context.guard.shell(command, folder)
-    unsaved = await save_before_command(context)
+    only_reads = await context.guard.shell(command, folder)
+    unsaved = None if only_reads else await save_before_command(context)
     if not folder.is_dir():
         raise ToolError(_say("no-folder", path=context.shown(folder)))
-    environment = command_environment(context.settings, context.guard.folders)
+    environment = command_environment(context.settings, context.guard.policy.folders)
     shell = _shell(context.settings.shell, environment.get("PATH"))
     terminal = Terminal()
     # Of a long log the ends matter, while a file that is read is wanted whole.

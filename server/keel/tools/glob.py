@@ -24,6 +24,7 @@ class Glob(Struct, rename="camel"):
 
 
 async def glob(call: Glob, context: ToolContext) -> Output:
+    await context.guard.search("glob", call.pattern)
     folder, pattern = located(call.path, context), call.pattern
     if other := _OTHER_FOLDER.match(pattern):
         start = other[0] if other[0].startswith(("/", "~")) else f"{folder}/{other[0]}"

@@ -33,6 +33,7 @@ class Grep(Struct, rename="camel"):
 
 
 async def grep(call: Grep, context: ToolContext) -> Output:
+    await context.guard.search("grep", call.pattern)
     options = [*_OPTIONS, f"--regexp={call.pattern}"]
     found = await search(call.path, call.include, options, context)
     rows: list[str] = []

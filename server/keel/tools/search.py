@@ -1,4 +1,4 @@
-"""What `grep` and `glob` share: the files as the user sees them, newest first, without secrets."""
+"""What `grep` and `glob` share: the files as the user sees them, newest first, less the hidden."""
 
 import asyncio
 import os

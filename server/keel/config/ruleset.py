@@ -1,0 +1,21 @@
+"""One `permission` setting, and where it holds."""
+
+from dataclasses import dataclass
+
+from keel.config.jsonc import Keys
+from keel.config.layer import Layer
+from keel.config.settings import Permission
+
+
+@dataclass(frozen=True, slots=True)
+class Ruleset:
+    permission: Permission
+    origin: str
+    """The file that it is from."""
+    agent: str | None = None
+    """None if it is for every agent."""
+
+
+def ruleset_of(layer: Layer, holder: Keys, permission: Permission) -> Ruleset:
+    """`holder` is the place of the object that has it: the top, or an agent."""
+    return Ruleset(permission, str(layer.path), str(holder[-1]) if holder else None)

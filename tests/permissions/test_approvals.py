@@ -1,0 +1,49 @@
+import pytest
+
+from keel.conversation.errors import KeelError
+from keel.permissions.questions import Answer
+from tests.support.model import Call
+from tests.support.window import write
+
+
+async def allow(window, model, call, choice):
+    window.desk.answer = lambda question: Answer(choice)
+    model.script(call, "Ok.")
+    await window.say()
+    assert choice in window.desk.questions[-1].choices
+
+
+@pytest.mark.parametrize(("scope", "elsewhere"), [("session", "asked"), ("project", "ran")])
+async def test_a_pattern_is_kept_until_it_is_removed(attempt, window, model, scope, elsewhere):
+    await allow(window, model, Call("bash", command="touch a"), f"Allow `touch *` for this {scope}")
+    assert window.desk.questions[-1].session == window.session
+    await window.restart()
+    assert await attempt(Call("bash", command="touch b")) == "ran"
+    assert await attempt(Call("bash", command="touch b; mkdir c")) == "asked"
+    assert await attempt(Call("bash", command="touch ../b")) == "asked"
+    first, window.session = window.session, None
+    assert await attempt(Call("bash", command="touch b")) == elsewhere
+
+    window.session = first
+    [approval] = await window.service.approvals(first)
+    assert (approval.scope, approval.permission, approval.pattern) == (scope, "bash", "touch *")
+    await window.service.remove_approval(first, approval.id)
+    assert await attempt(Call("bash", command="touch b")) == "asked"
+    with pytest.raises(KeelError, match="no approval"):
+        await window.service.remove_approval(first, approval.id)
+
+
+async def test_a_deny_beats_an_approval(attempt, window, model, configure):
+    await allow(window, model, Call("bash", command="touch a"), "Allow `touch *` for this project")
+    configure(permission={"bash": {"touch b": "deny"}})
+    assert await attempt(Call("bash", command="touch b")) == "denied"
+
+
+async def test_leave_to_read_a_folder_covers_no_secret_and_no_edit(attempt, window, model, project):
+    write(project.parent, {"lib/a": "", "lib/b": "", "lib/.env": "hunter2"})
+    choice = f"Allow read `{project.parent}/lib/*` for this session"
+    await allow(window, model, Call("read", filePath="../lib/a"), choice)
+    assert await attempt(Call("read", filePath="../lib/b")) == "ran"
+    assert await attempt(Call("write", filePath="../lib/c", content="x")) == "asked"
+    assert await attempt(Call("read", filePath="../lib/.env")) == "asked"
+    assert window.desk.questions[-1].choices == ("Allow", "Refuse")

@@ -1,0 +1,87 @@
+import subprocess
+
+from tests.support.model import Call
+from tests.support.window import write
+
+
+def bash(command, **more):
+    return Call("bash", command=command, **more)
+
+
+async def test_each_part_is_judged_and_the_whole_is_shown(attempt, window, configure, project):
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    configure(permission={"bash": {"git log *": "allow", "head *": "allow"}})
+    for joint in ("; {}", " && {}", "\n{}", " $({})", " `{}`", " | {}", " '; {}"):
+        command = "git log" + joint.format("touch marker")
+        assert await attempt(bash(command)) == "asked", command
+        assert window.desk.questions[-1].detail == command
+    assert window.desk.questions[-1].choices == ("Allow", "Refuse")
+    assert not (project / "marker").exists()
+    assert await attempt(bash("git log | head -3")) == "ran"
+
+
+async def test_an_allowed_program_cannot_be_redirected_anywhere(attempt, configure, project):
+    write(project.parent, {"beside/a": "", "never/a": ""})
+    outside = {f"{project.parent}/never/*": "deny"}
+    configure(permission={"bash": {"echo *": "allow"}, "external_directory": outside})
+    assert await attempt(bash("echo x > ../beside/new")) == "asked"
+    assert await attempt(bash("T=../beside/new; echo x > $T")) == "asked"
+    assert await attempt(bash("echo x > keel.json")) == "asked"
+    assert await attempt(bash("echo x > ../never/new")) == "denied"
+    assert not list(project.parent.glob("*/new"))
+    assert await attempt(bash("echo x > inside")) == "ran"
+
+
+async def test_only_what_is_proven_to_read_the_workspace_runs_by_default(attempt, project):
+    write(project, {"a": "text", ".env": "hunter2"})
+    assert await attempt(bash("ls && cat a | wc -l")) == "ran"
+    for command in ("echo x > a", "cat .env", "cat ../a", "grep -r hunter .", "echo $HOME"):
+        assert await attempt(bash(command)) == "asked", command
+    assert await attempt(bash("ls", workdir="..")) == "asked"
+
+
+async def test_a_deny_holds_for_every_spelling_and_path(attempt, configure, project):
+    write(project, {"private/a": "hunter2"})
+    configure(permission={"bash": {"*": "allow", "rm *": "deny"}, "read": {"private/*": "deny"}})
+    for command in ("/bin/rm a", "true; env A=1 rm a", "sh -c 'rm a'", "cat private/a"):
+        assert await attempt(bash(command)) == "denied", command
+
+
+async def test_a_command_that_may_print_a_denied_file_asks(attempt, configure, project):
+    write(project, {"private/a": "hunter2", "src/a": "text"})
+    configure(permission={"read": {"private/*": "deny"}})
+    assert await attempt(bash("grep -r hunter .")) != "ran"
+    assert await attempt(bash("cat src/a")) == "ran"
+    assert await attempt(bash("ls")) == "ran"
+
+
+async def test_nothing_unlocks_plan_mode(attempt, window, configure, project):
+    write(project, {"a": "old"})
+    configure(permission="allow", agent={"plan": {"permission": {"edit": "allow"}}})
+    assert await attempt(bash("cat a"), agent="plan") == "ran"
+    await window.service.set_unasked(window.session, True)
+    for call in (
+        bash("cat > a <<EOF\nnew\nEOF"),
+        bash("sed -i s/old/new/ a"),
+        Call("write", filePath="b", content="new"),
+    ):
+        assert await attempt(call) == "denied", call
+    assert {path.name: path.read_text() for path in project.iterdir()} == {"a": "old"}
+
+
+async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, configure, project):
+    write(project, {".env": "hunter2"})
+    configure(permission={"bash": {"rm *": "deny"}})
+    assert await attempt(bash("touch a")) == "asked"
+    await window.service.set_unasked(window.session, True)
+    assert await window.service.is_unasked(window.session)
+    expected = {
+        "touch a": "ran",
+        "echo $HOME": "ran",
+        "rm a": "denied",
+        "cat .env": "asked",
+        "touch ../a": "asked",
+    }
+    assert {command: await attempt(bash(command)) for command in expected} == expected
+    await window.service.set_unasked(window.session, False)
+    assert await attempt(bash("touch a")) == "asked"
