@@ -25,7 +25,7 @@ async def test_a_prompt_becomes_an_edit(window, model, wire, project):
     assert (project / "a.py").read_text() == "x = 2\n"
     assert [request.results for request in model.requests[1:3]] == [["1: x = 1"], ["Edited a.py."]]
     assert model.requests[3].results[0].strip() == "x = 2"
-    assert [question.detail for question in window.desk.questions] == ["cat a.py"]
+    assert not window.desk.questions
 
 
 async def test_a_prompt_is_stored_before_it_is_acknowledged(window, model):

@@ -20,6 +20,7 @@ from keel.wording import Wording
 from keel.workspace.process import Ending, run_process
 
 _say = Wording("tools/bash")
+_say_of_saving = Wording("tools/saving")
 
 
 class Bash(Struct, rename="camel"):
@@ -34,7 +35,7 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     if "\0" in command:
         raise ToolError(_say("nul"))
     only_reads = await context.guard.shell(command, folder)
-    unsaved = None if only_reads else await save_before_command(context)
+    unsaved = _old_text_note(context) if only_reads else await save_before_command(context)
     if not folder.is_dir():
         raise ToolError(_say("no-folder", path=context.shown(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
@@ -67,6 +68,12 @@ def _shell(configured: str | None, path: str | None) -> str:
     if found := shutil.which(configured, path=path):
         return found
     raise ToolError(_say("no-shell", shell=configured))
+
+
+def _old_text_note(context: ToolContext) -> str | None:
+    """A command that only reads is not worth a question, but it may print old text."""
+    paths = ", ".join(map(context.shown, context.files.awaiting_save()))
+    return _say_of_saving("not-saved", paths=paths) if paths else None
 
 
 def _notes(ending: Ending, call: Bash) -> Iterator[str]:
