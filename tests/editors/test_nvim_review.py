@@ -90,6 +90,8 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
         (project / name).write_text("old\n")
         nvim.open(name)
     nvim.keys("omine<Esc>")
+    nvim.command("Keel new")
+    nvim.noticed("new session")  # So the server has seen the file while it was there.
     (project / "gone").unlink()
     written = {"gone": "new\n", "made": "new\n"}
     calls = [Call("write", filePath=name, content=text) for name, text in written.items()]
@@ -99,7 +101,7 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
     changed = {"emptied": "", "dirty": "old\n"} | written
     assert on_disk(project) == changed
     nvim.command("Keel undo")
-    nvim.noticed("Took the prompt back")
+    nvim.until("not showing('All done.')")
     assert on_disk(project) == {"emptied": "old\n", "dirty": "old\n"}
     nvim.command("Keel redo")
     nvim.shown("All done.")
@@ -126,7 +128,8 @@ def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, pr
         nvim.shown(f"\n{line}")
         nvim.command(f"Keel refuse Reason {number}.")
     finish(nvim, "Refused.")
-    assert all(f"Reason {number}." in model.requests[-1].text for number in range(4))
+    for number, request in enumerate(model.requests[1:]):
+        assert f"Reason {number}." in request.results[0]
     assert on_disk(project) == {n: f"{n}\n" for n in names}
     assert nvim.lua("return #vim.fn.getbufinfo({ bufmodified = 1, buflisted = 1 })") == 0
 

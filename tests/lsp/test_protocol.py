@@ -85,7 +85,7 @@ def test_initialize_reaches_no_network_and_walks_no_tree(model, project, leaving
 
 def test_odd_bytes_and_a_malformed_reply_do_not_stall_a_turn(model, project):
     (project / "a.txt").write_bytes(b"disk\n")
-    model.script(Call("bash", command="true"), "Done.")
+    model.script(Call("bash", command="touch made"), "Done.")
     with Wire() as wire:
         wire.initialize(project)
         uri = (project / "a.txt").as_uri()

@@ -25,6 +25,7 @@ class Client:
         self.encoding: str = ServerCapabilitiesBuilder.choose_position_encoding(capabilities)
         self.can_save = announced(capabilities, "save")
         self.can_take_input = announced(capabilities, "input")
+        self.pads_empty = announced(capabilities, "padsEmpty")
         self.shows_questions = announced(capabilities, "questions")
 
     def has(self, capability: str) -> bool:

@@ -1,5 +1,6 @@
 """Follows the files that the editor has open, and feeds the core's `Buffers`."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,9 +24,9 @@ class Document:
 class Documents:
     """A file may be open under two names. The one that was last changed or saved stands for it."""
 
-    def __init__(self, encoding: str) -> None:
+    def __init__(self, encoding: str, pads_empty: bool = False) -> None:
         self.buffers = Buffers()
-        self._encoding = encoding
+        self._encoding, self._pads_empty = encoding, pads_empty
         self._by_uri: dict[str, Document] = {}
         self._by_path: dict[Path, Document] = {}
 
@@ -70,11 +71,21 @@ class Documents:
 
     def _open(self, document: Document) -> None:
         self._by_path[document.path] = document
-        self.buffers.opened(document.path, document.lines.text, document.version)
+        self.buffers.opened(document.path, self._text(document), document.version)
 
     def _update(self, document: Document) -> None:
         self._by_path[document.path] = document
-        self.buffers.changed(document.path, document.lines.text, document.version)
+        self.buffers.changed(document.path, self._text(document), document.version)
+
+    def _text(self, document: Document) -> str:
+        """Neovim reports an empty buffer as one line end, which would pass for typing."""
+        text = document.lines.text
+        if not (self._pads_empty and text in ("\n", "\r\n")):
+            return text
+        with suppress(OSError):
+            if document.path.stat().st_size == len(text) and document.path.read_bytes().isspace():
+                return text
+        return ""
 
     def _close(self, uri: str) -> None:
         closed = self._by_uri.pop(uri, None)

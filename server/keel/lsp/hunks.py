@@ -36,9 +36,11 @@ async def pending_in(window: Window, path: Path, session: str | None = None) -> 
 async def hunk_lenses(window: Window, uri: str) -> list[types.CodeLens]:
     lenses = []
     for index, each in enumerate(await _pending_at(window, uri)):
-        start = types.Position(each.first, 0)
         commands = [*_for_hunk(uri, each), *(() if index else _for_more(uri, each))]
-        lenses += [types.CodeLens(types.Range(start, start), command) for command in commands]
+        # Neovim orders a line's lenses by column, and shuffles those that share one.
+        for column, command in enumerate(commands):
+            start = types.Position(each.first, column)
+            lenses.append(types.CodeLens(types.Range(start, start), command))
     return lenses
 
 

@@ -25,7 +25,7 @@ from keel.lsp.virtual import VirtualDocuments
 class Window:
     def __init__(self, client: Client) -> None:
         self.client, self.tasks = client, Tasks()
-        self.documents = Documents(client.encoding)
+        self.documents = Documents(client.encoding, client.pads_empty)
         self.service = Service(LspEditor(client, self.documents), [])
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity(self.progress.report)

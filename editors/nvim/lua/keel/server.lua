@@ -53,7 +53,7 @@ local function config()
     init_options = { settings = options.settings, session = session },
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
       workspace = { textDocumentContent = vim.empty_dict(), codeLens = { refreshSupport = true } },
-      experimental = { keel = { save = true, input = true, questions = true } },
+      experimental = { keel = { save = true, input = true, questions = true, padsEmpty = true } },
     }),
     commands = {
       ['keel.action'] = actions.run,
