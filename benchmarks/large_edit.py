@@ -6,6 +6,8 @@ import statistics
 import tempfile
 from pathlib import Path
 
+from lsprotocol import types
+
 from keel.conversation.entries import ToolResult, ToolStart
 from keel.store.store import Store
 from tests.support.lsp import Editor, capabilities
@@ -14,15 +16,12 @@ from tests.support.model import Call, ScriptedModel
 EDITS = 20
 
 
-class TimedEditor(Editor):
-    """The time that this client takes to apply an edit is not the server's."""
-
-    own_seconds = 0.0
-
-    def change(self, uri, edits):
-        began = asyncio.get_running_loop().time()
-        super().change(uri, edits)
-        self.own_seconds += asyncio.get_running_loop().time() - began
+class EchoingEditor(Editor):
+    def change(self, uri: str, edits: list[types.TextEdit]) -> None:
+        self.versions[uri] += 1  # Its own copy of the text is not needed.
+        changes = [types.TextDocumentContentChangePartial(e.range, e.new_text) for e in edits]
+        document = types.VersionedTextDocumentIdentifier(self.versions[uri], uri)
+        self.text_document_did_change(types.DidChangeTextDocumentParams(document, changes[::-1]))
 
 
 async def edit_ms(folder: Path, model: ScriptedModel) -> float:
@@ -31,7 +30,7 @@ async def edit_ms(folder: Path, model: ScriptedModel) -> float:
     for n in range(1, 50_000, 50_000 // EDITS):
         model.script(Call("edit", filePath="large.py", oldString=f"({n},", newString="(-1,"))
     model.script("Done.")
-    editor = TimedEditor()
+    editor = EchoingEditor()
     await editor.start([folder], capabilities())
     editor.open(file)
     session = (await editor.prompt())["session"]
@@ -40,8 +39,8 @@ async def edit_ms(folder: Path, model: ScriptedModel) -> float:
     entries = Store().entries(session)
     starts = [entry.at for entry in entries if isinstance(entry, ToolStart)]
     ends = [entry.at for entry in entries if isinstance(entry, ToolResult) and entry.diff]
-    taken = statistics.mean(end - start for start, end in zip(starts, ends, strict=True))
-    return 1000 * (taken - editor.own_seconds / EDITS)
+    taken = statistics.median(end - start for start, end in zip(starts, ends, strict=True))
+    return 1000 * taken
 
 
 def main() -> None:

@@ -296,3 +296,12 @@ def test_a_prompt_from_a_dotfile_does_not_open_up_the_home_folder(nvim, model, h
     model.script(read(str(home / "diary")))
     nvim.command("Keel prompt Go.")
     assert str(home / "diary") in nvim.shown("outside the workspace")
+
+
+def test_a_save_never_overwrites_a_change_from_before_the_server_started(nvim, project):
+    (project / "a").write_text("old\n")
+    nvim.open("a")
+    nvim.keys("Amine<Esc>")
+    (project / "a").write_text("pulled\n")
+    nvim.lua("keel().handlers['keel/save'](nil, { uri = vim.uri_from_bufnr(0) })")
+    assert (project / "a").read_text() == "pulled\n"

@@ -25,6 +25,9 @@ local group = vim.api.nvim_create_augroup('keel', {})
 vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufFilePost' }, {
   group = group,
   callback = function(event)
+    if require('keel.server').is_file(event.buf) then
+      require('keel.edits').note_disk(event.buf)
+    end
     require('keel.server').attach(event.buf)
   end,
 })

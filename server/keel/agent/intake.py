@@ -6,10 +6,10 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.agents import BUILD, agent_named
+from keel.agent.guarding import guard_for
 from keel.agent.mentions import mentioned_in
 from keel.agent.session import Session
 from keel.agent.submission import Focus, Submission, attachments_of
-from keel.agent.tool_context import guard_for
 from keel.agent.trusting import ask_for_trust
 from keel.conversation.entries import Prompt
 from keel.conversation.events import Notice
@@ -44,10 +44,12 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
         agent = agent_named(given.agent or (last.agent if last else BUILD.name))
         return Prompt(text, agent.name, model, model_chosen=bool(chosen))
 
-    provider = await project.providers.get(bare_prompt(session.progress.prompt).model)
+    likely = bare_prompt(session.progress.prompt)
+    provider = await project.providers.get(likely.model)
+    guard = guard_for(session, agent_named(likely.agent))
     editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
     focused = await attachments_of(given.focus, project.folder, editor) if given.focus else ()
-    named = await mentioned_in(text, project, scope, guard_for(session, BUILD), provider.model)
+    named = await mentioned_in(text, project, scope, guard, provider.model)
     for message in named.notices:
         session.emit(Notice(session.id, message))
     snapshot = session.composer.told(session.log.branch).snapshot

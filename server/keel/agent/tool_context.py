@@ -6,7 +6,7 @@ from pathlib import Path
 
 import msgspec
 
-from keel.agent.guarding import guard_for as guard_for
+from keel.agent.guarding import guard_for
 from keel.agent.session import Session
 from keel.agent.step import Step
 from keel.context.registry import sample_of

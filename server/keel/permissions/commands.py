@@ -8,14 +8,15 @@ from keel.conversation.errors import RefusedError
 from keel.permissions.concerns import Concern, rule_concern, unless_denied
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rule, Rules, matches, strictest
+from keel.permissions.secrets import is_secret
 from keel.permissions.shell.analysis import Analysis, Part
 from keel.permissions.shell.disk import is_folder
 from keel.wording import Wording
 
 _say = Wording("permissions")
 
-# These print files that they do not name, and the analysis vouches only that none is secret.
-_SEARCH = re.compile(r"([ef]?grep|rg|diff) ")
+# These can print or copy files that they do not name.
+_SEARCH = re.compile(r"([ef]?grep|rg|diff|cp|mv|tar|zip|rsync) ")
 _GIT_TEXT = re.compile(r"git (diff|show|grep|blame|cat-file|(log|stash).* (-[puUL]|--patch))")
 
 
@@ -53,8 +54,15 @@ def _of_part(part: Part, folder: Path, policy: PathPolicy) -> Iterator[Concern]:
         yield from policy.read(path)
     for path in part.writes:
         yield from policy.edit(path)
-    if any(map(policy.withholds_some, _folders_printed(part, folder))):
+    is_withholding = policy.withholds_some(folder)
+    for path in part.swept:
+        is_inside = any(path.is_relative_to(each) for each in policy.folders)
+        if is_secret(path) or not is_inside or (is_withholding and policy.hides(path)):
+            yield from policy.read(path)
+    if not part.read_only and any(map(policy.withholds_some, _folders_printed(part, folder))):
         yield Concern("bash", part.text, "it may print files that a rule withholds", stands=True)
+    if any(map(policy.protects_some, filter(is_folder, part.writes))):
+        yield Concern("bash", part.text, "it may change files that a rule protects", stands=True)
 
 
 def _folders_printed(part: Part, start: Path) -> list[Path]:

@@ -49,7 +49,7 @@ class PathPolicy:
         if real == self.plan_file:
             return []
         concerns += self._guarded("edit", path, real, is_secret, "may hold secrets")
-        concerns += self._guarded("edit", path, real, holds_settings, "holds settings")
+        concerns += self._guarded("edit", path, real, self._holds_settings, "holds settings")
         return (
             concerns if _is_within(real, self.folders) else concerns + self._outside("edit", real)
         )
@@ -72,6 +72,20 @@ class PathPolicy:
 
         policies = (self, *self.neighbours(folder.resolve()))
         return any(policy.rules.deciding("read", singles_out) for policy in policies)
+
+    def protects_some(self, folder: Path) -> bool:
+        """Whether a rule may keep files in there from being changed."""
+        policies = (self, *self.neighbours(folder.resolve()))
+        return any(
+            policy.rules.deciding("edit", lambda r: r.action != "allow" and not r.is_catch_all)
+            for policy in policies
+        )
+
+    def _holds_settings(self, path: Path) -> bool:
+        """A workspace may itself lie in such a folder, as Claude Code's worktrees do."""
+        holding = [each for each in self.folders if path.is_relative_to(each)]
+        inner = max(holding, key=lambda each: len(each.parts), default=None)
+        return holds_settings(path.relative_to(inner.parent) if inner else path)
 
     @cached_property
     def _readable(self) -> Sequence[Path]:

@@ -3,13 +3,15 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 from keel.store.database import JOURNAL, KNOWN
 from keel.store.store import Store
 
 # `applied` is in a buffer only; `saved` is on the disk; `failed` never landed.
 State = Literal["intended", "applied", "saved", "failed"]
+# Stored by first letter: SQLite rewrites a whole row, body and all, when its size changes.
+_STATES: dict[str, State] = {state[0]: state for state in get_args(State)}
 
 
 @dataclass(slots=True)
@@ -35,7 +37,10 @@ class FileRows:
         c = JOURNAL.c
         query = JOURNAL.select(c.id, c.path, c.state, c.before, c.after).order_by(c.id)
         rows = self._db.execute(query.where(c.session_id == self._session, c.body.is_null(False)))
-        return [Row(id, Path(os.fsdecode(path)), *rest) for id, path, *rest in rows]
+        return [
+            Row(id, Path(os.fsdecode(path)), _STATES[state], *rest)
+            for id, path, state, *rest in rows
+        ]
 
     def body(self, id: int) -> bytes:
         [(body,)] = self._db.execute(JOURNAL.select(JOURNAL.c.body).where(JOURNAL.c.id == id))
@@ -43,7 +48,7 @@ class FileRows:
 
     def intend(self, path: Path, before: str | None, after: str | None, body: bytes) -> Row:
         fields = {"path": os.fsencode(path), "before": before, "after": after, "body": body}
-        query = JOURNAL.insert(session_id=self._session, state="intended", **fields)
+        query = JOURNAL.insert(session_id=self._session, state="i", **fields)
         with self._store.transaction():
             return Row(int(query.execute(self._db)), path, "intended", before, after)
 
@@ -51,7 +56,7 @@ class FileRows:
         """A body that is outdated is dropped, so the store holds each file's text once."""
         row.state, dropped = state, row.id if state == "failed" else outdates
         with self._store.transaction():
-            JOURNAL.update(state=state).where(JOURNAL.c.id == row.id).execute(self._db)
+            JOURNAL.update(state=state[0]).where(JOURNAL.c.id == row.id).execute(self._db)
             if dropped is not None:
                 JOURNAL.update(body=None).where(JOURNAL.c.id == dropped).execute(self._db)
 

@@ -40,11 +40,10 @@ class _Leeway:
 
 # A model can see neither line ends nor stray bytes, so they never tell two places apart.
 _EXACT = _Leeway()
-_SAME_INDENT = _Leeway(trailing=True, punctuation=True)
 _LEEWAYS = (
     _EXACT,
     _Leeway(trailing=True),
-    _SAME_INDENT,
+    _Leeway(trailing=True, punctuation=True),
     _Leeway(trailing=True, indent=True),
     _Leeway(trailing=True, punctuation=True, indent=True),
 )
@@ -72,7 +71,7 @@ class Original:
         """The first place for whole lines, preceded by any nearer ones that look the same."""
         if not (matches := self.find(old, start, whole_lines=True)):
             return []
-        nearer = self._matches(old, _SAME_INDENT, (start, matches[0].end), whole_lines=True)
+        nearer = self._matches(old, _LEEWAYS[-1], (start, matches[0].end), whole_lines=True)
         return [*(match for match in nearer if match.start < matches[0].start), matches[0]]
 
     def with_splices(self, splices: list[Splice]) -> str:

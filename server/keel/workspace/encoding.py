@@ -24,7 +24,9 @@ def encode(text: str, encoding: str) -> bytes:
 
 def as_shown(text: str) -> str:
     """Without what editors add or hide: the mark, the kind of line end, the final one."""
-    return text.removeprefix(BOM).replace("\r\n", "\n").removesuffix("\n")
+    if "\r" in text:  # Looking for one character is many times faster than for two.
+        text = text.replace("\r\n", "\n")
+    return text.removeprefix(BOM).removesuffix("\n")
 
 
 def digest(text: str) -> str:

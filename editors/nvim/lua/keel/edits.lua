@@ -17,6 +17,13 @@ local function digest(buf)
   return vim.fn.sha256((text:gsub('\r\n', '\n'):gsub('\n$', ''))):sub(1, 32)
 end
 
+---@param buf integer
+---@return string
+local function on_disk(buf)
+  local ok, bytes = pcall(vim.fn.readblob, vim.api.nvim_buf_get_name(buf))
+  return ok and vim.fn.sha256(vim.base64.encode(bytes)) or ''
+end
+
 --- Whether autocommands unpack the file as it is read, as for gzip, and so have to write it too.
 ---@param buf integer
 ---@return boolean
@@ -47,14 +54,23 @@ local function keep_format(buf)
   options.fileencoding, options.bomb, options.modified = 'utf-8', false, false
 end
 
+--- Remembers the file as the buffer read or wrote it. A server that starts later cannot know that.
+---@param buf integer
+function M.note_disk(buf)
+  vim.b[buf].keel_disk = on_disk(buf)
+end
+
 --- Without autocommands, since formatters hook in both before and after a write.
 ---@param buf integer
 ---@return string? problem
 local function write(buf)
+  if (vim.b[buf].keel_disk or on_disk(buf)) ~= on_disk(buf) then
+    return 'it has changed on disk since it was read; reload it, or save it yourself'
+  end
   local fixes_end = vim.bo[buf].fixendofline
   vim.bo[buf].fixendofline = false
   local ok, problem = pcall(vim.api.nvim_buf_call, buf, function()
-    -- Keel has compared the disk's text, so the bang only skips a question about its timestamp.
+    -- The disk's text has been compared, so the bang only skips a question about its timestamp.
     local command = vim.bo[buf].readonly and 'write ++p' or 'write! ++p'
     vim.cmd((is_packed(buf) and 'silent ' or 'silent noautocmd ') .. command)
   end)
@@ -62,6 +78,7 @@ local function write(buf)
   if not ok or vim.bo[buf].modified then
     return ok and 'it was not written' or tostring(problem):match('E%d+:[^\n]*') or 'it failed'
   end
+  M.note_disk(buf)
   for _, client in ipairs(vim.lsp.get_clients({ bufnr = buf, method = 'textDocument/didSave' })) do
     local wanted = vim.tbl_get(client.server_capabilities, 'textDocumentSync', 'save')
     local with_text = type(wanted) == 'table' and wanted.includeText

@@ -42,6 +42,8 @@ class Part:
     writes: tuple[Path, ...]
     pattern: str | None
     """What "always allow" offers. None where a wildcard would allow anything."""
+    swept: tuple[Path, ...] = ()
+    """Files that it is known to print without naming them, as a recursive search does."""
 
 
 @dataclass(frozen=True)
@@ -117,6 +119,7 @@ class _Analyser:
         proven = True
         reads: list[Path] = []
         writes: list[Path] = []
+        swept: list[Path] = []
         for folder in sorted(command.folders):
             try:
                 reads += self._paths(command.inputs, folder)
@@ -134,6 +137,7 @@ class _Analyser:
                 proven = False
                 writes += likely_writes(call)
             reads += likely_reads(call) if known is None else known
+            swept += call.swept
         text = " ".join(texts)
         if not proven and texts[0] in ("printf", "test", "["):
             understood = False  # These can set a variable or evaluate a subscript.
@@ -145,6 +149,7 @@ class _Analyser:
             reads=tuple(dict.fromkeys(reads)),
             writes=tuple(dict.fromkeys(writes)),
             pattern=pattern_for(texts) if understood else None,
+            swept=tuple(swept),
         )
 
     def _call(self, words: tuple[Word, ...], folder: Path) -> Call:

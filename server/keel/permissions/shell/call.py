@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
+from keel.permissions.secrets import is_secret
 from keel.permissions.shell.disk import Disk, UnprovenError
 from keel.permissions.shell.options import Arguments
 
@@ -19,6 +20,11 @@ class Call:
     start: Path
     """Where the whole command starts, before any `cd`."""
     disk: Disk
+    swept: list[Path] = field(default_factory=list)
+    """Files that it would print without naming them."""
+
+    def require_no_secret(self) -> None:
+        require(not any(map(is_secret, self.swept)))
 
     def paths(self, names: Iterable[str]) -> list[Path]:
         return [absolute(self.folder, name) for name in names if name not in ("", "-")]

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from keel.permissions.secrets import is_secret
 from keel.permissions.shell.call import Call, absolute, require
 from keel.permissions.shell.options import Arguments, parse
 from keel.permissions.shell.searches import MATCHING
@@ -42,6 +41,8 @@ _LISTINGS = {
     "tag": f"{_REFS} -l -n?",
 }
 _GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_WORKTREES = ".git/worktrees"
+_STATUS = re.compile(r"([ACDMRTUX]+\d*)?")
 _FILE_AT_REVISION = re.compile(r"[\w./~^@-]*:([^:/][^:]*)")
 
 
@@ -84,8 +85,18 @@ def _checkout(folder: Path) -> Path:
     above = [real, *real.parents]
     require(not any(os.path.lexists(each / "HEAD") for each in above))
     roots = [each for each in above if os.path.lexists(each / ".git")]
-    require(roots and roots[1:] in ([], [Path.home()]))
+    is_worktree = len(roots) > 1 and _linked(roots[0]).parent == roots[1] / _WORKTREES
+    require(roots and roots[1 + is_worktree :] in ([], [Path.home()]))
     return roots[0]
+
+
+def _linked(root: Path) -> Path:
+    """Where a worktree's `.git` file leads."""
+    link = root / ".git"
+    named = (
+        link.read_text(errors="replace").removeprefix("gitdir: ").strip() if link.is_file() else ""
+    )
+    return Path(os.path.realpath(root / named))
 
 
 def _history(call: Call, root: Path, subcommand: str, parsed: Arguments) -> list[Path]:
@@ -102,8 +113,8 @@ def _history(call: Call, root: Path, subcommand: str, parsed: Arguments) -> list
     listing = [subcommand, "--name-status", "-z", "--no-relative", "--format="]
     paths = [] if parsed.separator is None else ["--", *parsed.operands[parsed.separator :]]
     printed = _ask(call, [*listing, *parsed.spelled(_SELECTING), *revisions, *paths])
-    _require_no_secret(root, printed)
-    return [*named, root]
+    _sweep(call, root, printed)
+    return named
 
 
 def _file_at_revision(call: Call, root: Path, operand: str) -> Path:
@@ -131,13 +142,16 @@ def _grep(call: Call, parsed: Arguments) -> list[Path]:
     require(parsed.separator != 0 or not skip)
     require(call.matched.isdisjoint(parsed.operands[:skip]))
     paths = parsed.operands[skip:]
-    _require_no_secret(call.folder, _ask(call, ["ls-files", "-z", "--", *paths]))
+    _sweep(call, call.folder, _ask(call, ["ls-files", "-z", "--", *paths]))
     require(not any(each.startswith(":") for each in paths))
     return call.paths(paths)
 
 
-def _require_no_secret(folder: Path, listing: str) -> None:
-    require(not any(is_secret(folder / name.strip("\n")) for name in set(listing.split("\0"))))
+def _sweep(call: Call, folder: Path, listing: str) -> None:
+    names = {name.strip("\n") for name in listing.split("\0")}
+    # `--name-status` puts a letter, and for a rename a score, before each name.
+    call.swept.extend(folder / name for name in sorted(names) if not _STATUS.fullmatch(name))
+    call.require_no_secret()
 
 
 def _ask(call: Call, arguments: list[str], given: str = "") -> str:

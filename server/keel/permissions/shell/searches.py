@@ -5,7 +5,6 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from keel.permissions.secrets import is_secret
 from keel.permissions.shell.call import Call, require
 from keel.permissions.shell.disk import is_folder
 from keel.permissions.shell.options import Arguments, parse
@@ -42,7 +41,8 @@ def grep(call: Call) -> list[Path]:
         real = Path(os.path.realpath(root))
         for entry in call.disk.files(real, lambda name: _matches(name, skipped)):
             require(not (entry.is_symlink() and parsed.has("-R")))
-            require(not (_matches(entry.name, wanted) and is_secret(Path(entry.path))))
+            call.swept.extend([Path(entry.path)] * _matches(entry.name, wanted))
+    call.require_no_secret()
     return files
 
 
@@ -60,7 +60,8 @@ def ripgrep(call: Call) -> list[Path]:
         # Ignore files can both hide and reveal, so only ripgrep knows what it would search.
         listing = ["rg", "--files", "--null", *parsed.spelled(_RIPGREP_FILTERS), "--", *folders]
         found = filter(None, call.disk.ask(listing, call.folder).split("\0"))
-        require(not any(is_secret(call.folder / name) for name in found))
+        call.swept.extend(call.folder / name for name in found)
+        call.require_no_secret()
     return files
 
 

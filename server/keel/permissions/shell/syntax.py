@@ -153,6 +153,9 @@ class Script:
         if node.type == "heredoc_redirect" or closes or not named:
             self.understood = False
             self._search(node, command.folders, depth)
+            for child in named:  # In `cat <<EOF > file`, the parser puts it inside the heredoc.
+                if child.type == "file_redirect":
+                    self._redirect(child, command, depth)
             return
         for before, after in pairwise(named):
             self._check_gap(before, after)

@@ -1,0 +1,48 @@
+"""Files that a command reaches without naming them are judged like those that it names."""
+
+import pytest
+
+from tests.agent.test_undo import commit, git
+from tests.support.model import Call
+from tests.support.window import write
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "grep -r hunter .",
+        "git log -wp",
+        "git log --unified=3",
+        "cat <<EOF > mig/a\nx\nEOF",
+        "cat <<'EOF' > ../out\nx\nEOF",
+        "rm -r mig",
+        "cp -r private pub && cat pub/a",
+    ],
+)
+async def test_even_unasked_commands_keep_to_the_rules(window, model, project, configure, command):
+    write(project, {"private/a": "hunter2", "mig/a": "kept"})
+    commit(project)
+    write(project, {".env": "hunter2"})
+    configure(
+        permission={"read": {"private/*": "deny"}, "edit": {"mig/*": "deny"}, "bash": "allow"}
+    )
+    window.desk.refuse()
+    model.script(Call("bash", command=command), "Ok.")
+    await window.say()
+    assert "hunter2" not in model.requests[1].latest
+    assert (project / "mig/a").read_text() == "kept" and not (project.parent / "out").exists()
+
+
+@pytest.mark.parametrize("folder", ["pkg", ".claude/worktrees/f"])
+async def test_everyday_work_in_a_subfolder_or_worktree_does_not_ask(
+    open_window, model, project, folder
+):
+    write(project, {"pkg/a": "old\n", "a": "old\n"})
+    commit(project)
+    if folder != "pkg":
+        git(project, "worktree", "add", folder)
+    window = open_window(project / folder)
+    edit = Call("edit", filePath="a", oldString="old", newString="new")
+    model.script([edit, Call("bash", command="git status && git diff -- a")], "Ok.")
+    await window.say()
+    assert window.desk.questions == [] and "+new" in model.requests[1].results[1]
