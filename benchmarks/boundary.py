@@ -42,7 +42,7 @@ async def boundary_ms(folder: Path, skills: int, folders: int, scoped: int) -> f
     for _ in range(200):
         began = time.perf_counter()
         project.refresh()
-        step = step_for(BUILD, provider, project, View())
+        step = step_for(BUILD, provider, project, View(), service.workspace.editor)
         branch += composer.news(branch, step, composer.sample(branch, step))
         times.append(time.perf_counter() - began)
     await service.close()

@@ -6,6 +6,8 @@ from keel.workspace.editor import NotAppliedError
 
 
 class Desk:
+    knows_code = False
+
     def __init__(self, can_save=False):
         self.buffers = Buffers()
         self.can_save = can_save

@@ -10,6 +10,7 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rules
 from keel.providers.model import Model
 from keel.store.outputs import Outputs
+from keel.tools.jobs import Jobs
 from keel.tools.tool import Limits, ToolContext
 from keel.workspace.files import Files
 from tests.support.editor import Desk
@@ -30,7 +31,22 @@ def tool_context(
     no_rules = SimpleNamespace(is_instructions=lambda path: False)
     settings = settings or Settings()
     return ToolContext(
-        home, Files(desk), guard, outputs, limits, settings, model, no_rules, None, 0
+        home,
+        Files(desk),
+        guard,
+        outputs,
+        limits,
+        settings,
+        model,
+        no_rules,
+        None,
+        0,
+        "session",
+        lambda text: None,
+        None,
+        Jobs(outputs),
+        None,
+        None,
     )
 
 

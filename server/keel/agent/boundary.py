@@ -23,3 +23,5 @@ async def update_context(session: Session, step: Step) -> None:
     sources = {sample.source.path for sample in samples if sample.source.path}
     if changes := session.outside_changes.news(told.seen, switched, quiet=sources):
         session.log.append(changes)
+    if ended := session.jobs.news():
+        session.log.append(ended)

@@ -12,7 +12,7 @@ from keel.agent.repeats import check_repeats
 from keel.agent.session import Session
 from keel.agent.step import Step
 from keel.agent.tool_context import tool_context
-from keel.conversation.entries import Reply, ToolResult, ToolStart, ToolStatus
+from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart, ToolStatus
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import well_formed
@@ -89,7 +89,7 @@ async def _run(
         covers=output.covers,
         diff=output.diff,
     )
-    session.log.append(result)
+    session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
 
 
 async def _outcome(

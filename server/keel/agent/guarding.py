@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from keel.agent.agents import BUILD, Agent, agent_named
+from keel.agent.agents import BUILD, Agent
 from keel.agent.project import Project
 from keel.agent.session import Session
 from keel.agent.submission import Focus, Submission
@@ -13,6 +13,7 @@ from keel.conversation.events import Notice
 from keel.conversation.text import well_formed
 from keel.permissions.guard import Guard
 from keel.permissions.paths import PathPolicy
+from keel.permissions.rules import Rules
 from keel.store.approvals import Approvals
 from keel.wording import Wording
 from keel.workspace.folders import repository_root
@@ -25,7 +26,7 @@ def guard_for(session: Session, agent: Agent) -> Guard:
 
 
 def approvals_of(session: Session) -> Approvals:
-    return Approvals(session.log.store, session.id, session.project.folder)
+    return Approvals(session.log.store, session.owner.id, session.project.folder)
 
 
 def without_denied(session: Session, given: Submission) -> Submission:
@@ -33,7 +34,7 @@ def without_denied(session: Session, given: Submission) -> Submission:
     if not (focus := given.focus) or not (focus.selection or focus.problems):
         return given
     last = session.progress.prompt
-    agent = agent_named(given.agent or (last.agent if last else BUILD.name))
+    agent = session.project.agents.named(given.agent or (last.agent if last else BUILD.name))
     try:
         _policy_for(session, agent).read(focus.path)
     except RefusedError:
@@ -50,17 +51,28 @@ def _policy_for(session: Session, agent: Agent) -> PathPolicy:
 
     def readable() -> list[Path]:
         scope = session.composer.scope(session.log.branch)
-        return [session.outputs.folder, *home.registry.readable(scope)]
+        return [
+            session.outputs.folder,
+            session.owner.outputs.folder,
+            *home.registry.readable(scope),
+        ]
+
+    agents = [session.parent[1], agent] if session.parent else [agent]
+
+    def rules_of(project: Project) -> Rules:
+        """A sub-agent is bound by its own rules, and by those of the agent that called it."""
+        each = [project.permissions.under(it.name).then(it.rules) for it in agents]
+        return each[-1].within(each[0]) if session.parent else each[0]
 
     def policy_of(project: Project, *bases: Path) -> PathPolicy:
         root = repository_root(project.folder) or project.folder
         return PathPolicy(
-            rules=project.permissions.under(agent.name),
+            rules=rules_of(project),
             bases=list(dict.fromkeys([project.folder, root, *bases])),
             folders=folders,
             readable=readable,
             plan_file=session.composer.plan_file,
-            read_only=agent.read_only,
+            read_only=any(each.read_only for each in agents),
             neighbours=lambda path: [neighbour(f) for f in others if path.is_relative_to(f)],
         )
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import msgspec
 
-from keel.agent.agents import BUILD, agent_named
+from keel.agent.agents import BUILD
 from keel.agent.composer import Composer
 from keel.agent.report import Report, Said
 from keel.agent.step import Step, step_for
@@ -89,6 +89,7 @@ async def report_on_step(
         raise KeelError(f"There is no step {number}: this session has taken {len(steps)}.")
     index, reply = steps[number - 1]
     before, past = branch[:index], composer.another()
+    await all_findings(composer, before)  # Finds the agents and servers that the step had.
     step = await _step_after(before, composer)
     request = replace(
         past.request(before, step, reply.native_updates, reply.cache), effort=reply.effort
@@ -115,8 +116,14 @@ async def _step_after(branch: list[Entry], composer: Composer) -> Step:
         model = prompt.model if prompt else project.providers.choose(None)
     except NotConnectedError:
         model = f"anthropic/{PRESETS['anthropic'].default_model}"
-    agent = agent_named(prompt.agent) if prompt else BUILD
-    return step_for(agent, await project.providers.get(model), project, View().follow(branch))
+    agent = project.agents.named(prompt.agent if prompt else BUILD.name)
+    return step_for(
+        agent,
+        await project.providers.get(model),
+        project,
+        View().follow(branch),
+        composer.workspace.editor,
+    )
 
 
 def _report(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from keel.agent.agents import BUILD, agent_named
+from keel.agent.agents import BUILD
 from keel.agent.guarding import guard_for
 from keel.agent.mentions import mentioned_in
 from keel.agent.session import Session
@@ -41,12 +41,12 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
         chosen = given.model or (last.model if last and last.model_chosen else None)
         model = project.providers.choose(chosen)
         project.providers.check(model)
-        agent = agent_named(given.agent or (last.agent if last else BUILD.name))
+        agent = project.agents.named(given.agent or (last.agent if last else BUILD.name))
         return Prompt(text, agent.name, model, model_chosen=bool(chosen))
 
     likely = bare_prompt(session.progress.prompt)
     provider = await project.providers.get(likely.model)
-    guard = guard_for(session, agent_named(likely.agent))
+    guard = guard_for(session, project.agents.named(likely.agent))
     editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
     focused = await attachments_of(given.focus, project.folder, editor) if given.focus else ()
     named = await mentioned_in(text, project, scope, guard, provider.model)

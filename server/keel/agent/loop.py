@@ -1,6 +1,5 @@
 """The step loop. The point before each model call is the safe boundary."""
 
-from keel.agent.agents import agent_named
 from keel.agent.boundary import update_context
 from keel.agent.calls import close_unfinished_calls, run_calls
 from keel.agent.compaction import compact
@@ -39,4 +38,10 @@ async def _choose_step(session: Session) -> Step:
     assert prompt
     project.refresh()
     provider = await project.providers.get(prompt.model)
-    return step_for(agent_named(prompt.agent), provider, project, session.view)
+    return step_for(
+        project.agents.named(prompt.agent),
+        provider,
+        project,
+        session.view,
+        session.workspace.editor,
+    )

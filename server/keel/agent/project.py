@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from keel.agent.agents import Agents
+from keel.agent.templates import Templates
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json, load_settings
 from keel.config.settings import Settings
@@ -13,6 +15,7 @@ from keel.context.sources.branch import Branch
 from keel.context.sources.date import Date
 from keel.context.sources.environment import Environment
 from keel.context.sources.folders import Folders
+from keel.context.sources.memory import Memory
 from keel.context.sources.references import References
 from keel.context.sources.remote_rules import RemoteRules
 from keel.context.sources.rules import RuleFiles
@@ -20,6 +23,7 @@ from keel.context.sources.skills import Skills
 from keel.conversation.errors import KeelError
 from keel.permissions.rules import Rules, rules_in
 from keel.providers.providers import Providers
+from keel.tools.mcp.servers import McpServers
 from keel.workspace.disk import Stamp, stamp
 
 
@@ -31,11 +35,12 @@ class Project:
         """About the settings."""
         self.providers = Providers(self.settings)
         self.rules, self.skills, self.references = RuleFiles(folder), Skills(folder), References()
+        self.agents, self.templates = Agents(folder), Templates(folder)
+        self.mcp, self.memory = McpServers(folder), Memory(folder)
         facts = Fixed(Environment(), Branch(), Date(), Folders())
         # The project's own rules come last, so that they win.
-        self.registry = Registry(
-            [facts, Plugins(), self.references, self.skills, RemoteRules(), self.rules]
-        )
+        offers = [self.references, self.skills, self.agents, self.templates, self.mcp, self.memory]
+        self.registry = Registry([facts, Plugins(), *offers, RemoteRules(), self.rules])
         self.declined: set[Claim] = set()
         """Claims that the user would not trust, and is not asked about again in this window."""
         self.noticed: set[Finding] = set()

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.composer import Composer
+from keel.agent.expansion import with_command_expanded
 from keel.agent.guarding import approvals_of, without_denied
 from keel.agent.inspection import (
     findings_in,
@@ -18,6 +19,7 @@ from keel.agent.inspection import (
     report_on_step,
 )
 from keel.agent.intake import get_ready, prompt_maker
+from keel.agent.library import Library
 from keel.agent.project import Project
 from keel.agent.report import Report
 from keel.agent.review import Reversal, Review
@@ -54,6 +56,7 @@ class Service:
         self._reviews: dict[str, Review] = {}
         self._store: Store | None = None
         self._opening = asyncio.Lock()
+        self.library = Library(self)
 
     def subscribe(self, listener: Callable[[Event], None]) -> None:
         """The listener is called on the event loop, and must not wait."""
@@ -71,21 +74,21 @@ class Service:
     async def warm(self) -> None:
         """Does ahead of time what would slow the first prompt, which reports any failure."""
         with suppress(KeelError):
-            await self._open_store()
+            await self.store()
             composer, branch = await self._composer(None, None)
             await composer.project.registry.prepare(composer.scope(branch))
             providers = composer.project.providers
             await providers.warm(providers.choose(None))
 
     async def new_session(self, near: Path | None = None) -> str:
-        return (await self._open_store()).create_session(self.workspace.home_for(near)).id
+        return (await self.store()).create_session(self.workspace.home_for(near)).id
 
     async def sessions(self, near: Path | None = None, limit: int = 50) -> list[SessionInfo]:
         """Those of one workspace folder, the last used first."""
-        return (await self._open_store()).sessions(self.workspace.home_for(near), limit)
+        return (await self.store()).sessions(self.workspace.home_for(near), limit)
 
     async def session(self, id: str) -> Session:
-        return (await self._turns_of(id)).session
+        return (await self.turns(id)).session
 
     def is_running(self, id: str) -> bool:
         return id in self._turns and self._turns[id].running
@@ -94,14 +97,15 @@ class Service:
         """Returns once the prompt is stored. The turn goes on in the background."""
         if not submission.text.strip():
             raise KeelError("The prompt is empty. Say what you would like done.")
-        turns = await self._turns_of(id)
+        turns = await self.turns(id)
         await get_ready(turns.session, submission.focus)
+        submission = await with_command_expanded(turns.session, submission)
         submission = without_denied(turns.session, submission)
         await turns.admit(await prompt_maker(turns.session, submission), submission.delivery)
 
     async def compact(self, id: str, focus: str = "") -> None:
         """Returns once it is due. The summary is written in the background, as a turn is."""
-        turns = await self._turns_of(id)
+        turns = await self.turns(id)
         if turns.session.progress.prompt is None:
             raise KeelError("There is nothing to compact yet.")
         await get_ready(turns.session, None)
@@ -109,7 +113,7 @@ class Service:
 
     async def pin(self, id: str, position: int | None = None, pinned: bool = True) -> None:
         """Of a prompt, reply or tool result; by default, of the last prompt."""
-        turns = await self._turns_of(id)
+        turns = await self.turns(id)
         for entry in reversed(turns.session.log.branch):
             is_meant = isinstance(entry, Prompt) if position is None else entry.position == position
             if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
@@ -119,17 +123,17 @@ class Service:
     async def review(self, id: str) -> Review:
         """The session's changes to files, to look at, keep or revert."""
         if id not in self._reviews:
-            self._reviews[id] = Review(await self._turns_of(id))
+            self._reviews[id] = Review(await self.turns(id))
         return self._reviews[id]
 
     async def undo(
         self, id: str, to: int | None = None, files: bool = True, conversation: bool = True
     ) -> Reversal:
         """Goes back to just before the prompt at position `to`; by default, the last one."""
-        return await undo(await self._turns_of(id), to, files, conversation)
+        return await undo(await self.turns(id), to, files, conversation)
 
     async def redo(self, id: str) -> Reversal:
-        return await redo(await self._turns_of(id))
+        return await redo(await self.turns(id))
 
     async def approvals(self, id: str) -> list[Approval]:
         """The patterns that the user has allowed for this session or for its project."""
@@ -146,11 +150,11 @@ class Service:
         return approvals_of(await self.session(id)).is_unasked()
 
     async def wait(self, id: str) -> TurnEnded | None:
-        return await (await self._turns_of(id)).wait()
+        return await (await self.turns(id)).wait()
 
     async def cancel(self, id: str) -> None:
         """Returns when the session is quiet."""
-        await (await self._turns_of(id)).cancel()
+        await (await self.turns(id)).cancel()
 
     async def instructions(self, id: str | None, file: Path) -> list[Item]:
         """The rules that apply to a file, and whether the session's model has them."""
@@ -188,10 +192,18 @@ class Service:
 
     async def close(self) -> None:
         await asyncio.gather(*(turns.cancel() for turns in self._turns.values()))
+        await self.library.close()
+        await asyncio.gather(*(turns.session.jobs.close() for turns in self._turns.values()))
         for project in self._projects.values():
             await project.close()
         if self._store:
             self._store.close()
+
+    async def forget(self, id: str) -> None:
+        """Drops what is held of an idle session that has been deleted or moved."""
+        self._reviews.pop(id, None)
+        if turns := self._turns.pop(id, None):
+            await turns.session.jobs.close()
 
     async def _composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
         if id is None:
@@ -206,14 +218,16 @@ class Service:
         self._projects[folder].refresh()
         return self._projects[folder]
 
-    async def _turns_of(self, id: str) -> Turns:
-        store = await self._open_store()
+    async def turns(self, id: str) -> Turns:
+        store = await self.store()
         if id not in self._turns:
             project = self._project(store.session(id).folder)
-            self._turns[id] = Turns(Session(id, store, project, self.workspace, self._emit))
+            self._turns[id] = Turns(
+                Session(id, store, project, self.workspace, self._emit, self.turns)
+            )
         return self._turns[id]
 
-    async def _open_store(self) -> Store:
+    async def store(self) -> Store:
         async with self._opening:
             if self._store is None:
                 self._store = await asyncio.to_thread(Store)  # It may wait for another window.

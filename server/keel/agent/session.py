@@ -1,7 +1,9 @@
 """A session that this process has open."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
+from keel.agent.agents import Agent
 from keel.agent.composer import Composer
 from keel.agent.outside_changes import OutsideChanges
 from keel.agent.project import Project
@@ -15,8 +17,12 @@ from keel.store.file_rows import FileRows
 from keel.store.log import Log
 from keel.store.outputs import Outputs
 from keel.store.store import Store
+from keel.tools.jobs import Jobs
 from keel.workspace.journal import Journal
 from keel.workspace.workspace import Workspace
+
+if TYPE_CHECKING:
+    from keel.agent.turns import Turns
 
 
 class Progress(Follower):
@@ -44,11 +50,17 @@ class Session:
         project: Project,
         workspace: Workspace,
         emit: Callable[[Event], None],
+        open_turns: Callable[[str], Awaitable["Turns"]],
     ) -> None:
+        self.open_turns = open_turns
+        """Opens another session in this window."""
+        self.parent: tuple[Session, Agent] | None = None
+        """While it works on a task: the session and the agent that handed it over."""
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)
         self.outputs = Outputs(id)
+        self.jobs = Jobs(self.outputs)
         rows = FileRows(store, id)
         self.journal = Journal(rows, workspace.files)
         self.outside_changes = OutsideChanges(rows, workspace.files, project.folder)
@@ -60,6 +72,11 @@ class Session:
         """What the user asked for during a turn. It is logged at the next boundary."""
         self._progress, self._view, self._ledger = Progress(), View(), Ledger()
         self._noticed: set[str] = set()
+
+    @property
+    def owner(self) -> "Session":
+        """The session whose journal, approvals and jobs this one uses."""
+        return self.parent[0] if self.parent else self
 
     @property
     def progress(self) -> Progress:

@@ -15,7 +15,12 @@ async def check_spending(session: Session, step: Step) -> None:
         session.notice(
             f"`spending_cap` cannot count {model.name}: give its `cost` in the settings."
         )
-    if cap is None or ledger.spent.cost - ledger.cap_counts_from < cap:
+    ledgers = {ledger, session.owner.ledger}  # A sub-agent spends against its parent's cap too.
+    is_allowed = session.parent and ledger.cap_counts_from
+    spent = sum(
+        each.spent.cost - each.cap_counts_from for each in ([ledger] if is_allowed else ledgers)
+    )
+    if cap is None or spent < cap:
         return
     reached = f"This session has cost ${ledger.spent.cost:.2f}, which reaches its spending cap."
     question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))

@@ -12,23 +12,37 @@ from keel.history.view import View
 from keel.providers.model import Model
 from keel.providers.provider import Provider
 from keel.tools.apply_patch import APPLY_PATCH
+from keel.tools.ast_grep import AST_GREP
 from keel.tools.bash import BASH
 from keel.tools.edit import EDIT
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
+from keel.tools.job import JOB
+from keel.tools.lookup import LOOKUP
+from keel.tools.mcp.tools import MCP_CALL, MCP_FIND
+from keel.tools.memory import MEMORY
+from keel.tools.question import QUESTION
 from keel.tools.read import READ
 from keel.tools.remove import REMOVE
 from keel.tools.skill import SKILL
+from keel.tools.task import TASK
+from keel.tools.todowrite import TODOWRITE
 from keel.tools.tool import Tool
+from keel.tools.webfetch import WEBFETCH
 from keel.tools.write import WRITE
 from keel.wording import Wording
+from keel.workspace.editor import Editor
 
 _say = Wording("system")
 
 SMALL_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
-_BUILT_IN: tuple[Tool[Any], ...] = (READ, GREP, GLOB, EDIT, WRITE, REMOVE, APPLY_PATCH, BASH, SKILL)
-_NOT_FOR_SMALL = (GLOB, REMOVE, SKILL)
+_ESSENTIAL: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, APPLY_PATCH, BASH)
+_NOT_FOR_SMALL: tuple[Tool[Any], ...] = (
+    *(GLOB, AST_GREP, LOOKUP, REMOVE, JOB, WEBFETCH),
+    *(SKILL, TASK, TODOWRITE, QUESTION, MEMORY),
+)
+_BUILT_IN = (*_ESSENTIAL, *_NOT_FOR_SMALL, MCP_FIND, MCP_CALL)
 
 # The first that matches a model's id names its section of the prompt.
 _FAMILIES = {
@@ -59,12 +73,18 @@ class Step:
         return {tool.name: tool for tool in (*remembered, *self.tools)}
 
 
-def step_for(agent: Agent, provider: Provider, project: Project, view: View) -> Step:
+def step_for(
+    agent: Agent, provider: Provider, project: Project, view: View, editor: Editor
+) -> Step:
     model, settings = provider.model, project.settings
     budget = Budget.of(view.window_of(model), model.max_output, settings.compaction)
-    own = settings.agent[agent.name].prompt if agent.name in settings.agent else None
-    prompt = "\n\n".join(filter(None, [own or built_in_prompt(model), settings.system.strip()]))
-    return Step(agent, provider, budget, prompt, offered_tools(model))
+    prompt = "\n\n".join(
+        filter(None, [agent.prompt or built_in_prompt(model), settings.system.strip()])
+    )
+    idle: list[Tool[Any]] = [] if project.mcp.any_configured else [MCP_FIND, MCP_CALL]
+    idle += [LOOKUP] * (not editor.knows_code) + [MEMORY] * (not settings.memory)
+    tools = tuple(tool for tool in offered_tools(model) if tool not in idle)
+    return Step(agent, provider, budget, prompt, tools)
 
 
 def offered_tools(model: Model) -> tuple[Tool[Any], ...]:

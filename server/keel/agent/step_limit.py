@@ -15,15 +15,14 @@ _KIND = "step limit"
 
 def ask_for_wrap_up(session: Session, agent: Agent) -> bool:
     """Returns whether the next step is the last. The tools stay listed, which keeps the prefix."""
-    settings = session.project.settings.agent.get(agent.name)
-    if settings is None or settings.steps is None:
+    if agent.steps is None:
         return False
     since = list(takewhile(lambda e: not isinstance(e, Prompt), reversed(session.log.branch)))
-    if sum(isinstance(entry, Reply) and bool(entry.calls) for entry in since) < settings.steps:
+    if sum(isinstance(entry, Reply) and bool(entry.calls) for entry in since) < agent.steps:
         return False
     if not any(isinstance(entry, Reminder) and entry.kind == _KIND for entry in since):
         session.log.append(Reminder(_KIND, _say("wrap-up")))
-        reached = f"The limit `agent.{agent.name}.steps` ({settings.steps}) is reached."
+        reached = f"The limit `agent.{agent.name}.steps` ({agent.steps}) is reached."
         session.emit(Notice(session.id, f"{reached} Prompt again to go on."))
     return True
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
+from keel.agent.delegation import delegate
 from keel.agent.guarding import guard_for
 from keel.agent.session import Session
 from keel.agent.step import Step
@@ -14,6 +16,7 @@ from keel.context.rules.file import Rule
 from keel.context.source import Scope
 from keel.context.told import Told
 from keel.conversation.entries import Prompt, Reply, ToolResult
+from keel.conversation.events import Printed
 from keel.conversation.parts import Media
 from keel.conversation.text import BYTES_PER_TOKEN
 from keel.history.readable import media_of, words_of
@@ -38,8 +41,14 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         settings=project.settings,
         model=model,
         briefing=SessionBriefing(session, step),
-        journal=session.journal,
-        turn=session.progress.turn,
+        journal=session.owner.journal,
+        turn=session.owner.progress.turn,
+        session=session.owner.id,
+        show=lambda text: session.emit(Printed(session.id, text)),
+        delegate=partial(delegate, session, step),
+        jobs=session.owner.jobs,
+        mcp=project.mcp,
+        memory=project.memory,
     )
 
 

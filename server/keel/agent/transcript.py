@@ -131,6 +131,13 @@ class Transcript(Follower):
                     self._blocks.append(item(f"[{box}] {plain(todo.content)}"))
             case entries.Failure():
                 self._take_failure(entry.message)
+            case entries.ChildStarted():
+                words = f"Task for {code_span(entry.agent)}: {plain(entry.description)}"
+                uri = self._child_uri(entry.session)
+                self._blocks.append(Block(f"- {words} [transcript]({uri})", is_item=True, link=uri))
+            case entries.ChildEnded():
+                for finish in entry.calls:
+                    self._spent.add(finish.usage, finish.cost)
             case entries.Rewind() | entries.Undo() | entries.Redo():
                 pass  # No branch holds one.
             case _:

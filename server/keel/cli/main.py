@@ -5,6 +5,7 @@ from pathlib import Path
 
 import click
 
+from keel.cli import auth_commands, memory_commands, session_commands, template_commands
 from keel.conversation.errors import KeelError
 
 _in_session = click.option("--session", metavar="ID", help="This session, not the folder's last.")
@@ -176,6 +177,9 @@ def approvals(session: str | None, remove: int | None) -> None:
 
 
 def main() -> None:
+    for module in (session_commands, memory_commands, auth_commands, template_commands):
+        for command in module.COMMANDS:
+            keel.add_command(command)
     try:
         keel()
     except KeelError as error:

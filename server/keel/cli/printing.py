@@ -25,6 +25,7 @@ from keel.conversation.events import (
     Event,
     Logged,
     Notice,
+    Printed,
     Retrying,
     Streamed,
     TurnEnded,
@@ -68,7 +69,7 @@ class TextPrinter:
                     self._aside(f"keel: {event.message or 'Stopped.'}", "red")
                 if self._spent.input:
                     self._aside(f"Session {event.session}: {self._spent}")
-            case TurnStarted():
+            case TurnStarted() | Printed():
                 pass
             case _:
                 assert_never(event)

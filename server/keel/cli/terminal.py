@@ -25,7 +25,7 @@ def inert(text: str) -> str:
 
 
 class Terminal:
-    can_save = False
+    can_save = knows_code = False
 
     def __init__(self, yes: bool = False, trust: bool = False) -> None:
         self.buffers = Buffers()

@@ -120,6 +120,33 @@ class AgentSettings(Struct, frozen=True):
     steps: Annotated[
         Positive | None, Meta(description="Steps with tools for each prompt, before a wrap-up.")
     ] = None
+    description: Annotated[str, Meta(description="When to hand work to it.")] = ""
+    mode: Annotated[
+        Literal["primary", "subagent", "all"] | None,
+        Meta(description="Whether it answers prompts, takes tasks, or both."),
+    ] = None
+    model: Annotated[str | None, Meta(description="Its model, as `provider/id`.")] = None
+    disable: Annotated[bool, Meta(description="Leave it out.")] = False
+
+
+class CommandSettings(Struct, frozen=True):
+    template: Annotated[str, Meta(description="The prompt that `/name` stands for.")]
+    description: Annotated[str, Meta(description="What it does.")] = ""
+    agent: Annotated[str | None, Meta(description="The agent that runs it.")] = None
+    model: Annotated[str | None, Meta(description="The model that runs it.")] = None
+
+
+class McpServer(Struct, frozen=True):
+    type: Annotated[
+        Literal["local", "remote"] | None, Meta(description="Follows from `command` or `url`.")
+    ] = None
+    command: Annotated[tuple[str, ...], Meta(description="The program and its arguments.")] = ()
+    cwd: Annotated[str | None, Meta(description="The folder that it runs in.")] = None
+    environment: Annotated[dict[str, str], Meta(description="More variables for it.")] = {}
+    url: Annotated[str | None, Meta(description="The address of a remote server.")] = None
+    headers: Annotated[dict[str, str], Meta(description="Extra HTTP headers.")] = {}
+    enabled: Annotated[bool, Meta(description="Whether it is used.")] = True
+    timeout: Annotated[Positive, Meta(description="Milliseconds that a call may take.")] = 60_000
 
 
 class Settings(Struct, frozen=True):
@@ -128,6 +155,11 @@ class Settings(Struct, frozen=True):
     provider: dict[str, ProviderSettings] = {}
     system: Annotated[str, Meta(description="Text that is added to the system prompt.")] = ""
     agent: dict[str, AgentSettings] = {}
+    command: dict[str, CommandSettings] = {}
+    mcp: dict[str, McpServer] = {}
+    memory: Annotated[bool, Meta(description="Let the agent keep notes across sessions.")] = True
+    titles: Annotated[bool, Meta(description="Have a model write each session's title.")] = True
+    small_model: Annotated[str | None, Meta(description="The model that writes titles.")] = None
     instructions: Annotated[
         tuple[str, ...], Meta(description="More instruction files: paths, globs and URLs.")
     ] = ()

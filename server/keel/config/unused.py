@@ -7,7 +7,7 @@ from keel.config.layer import LEFT_OUT, Layer, named
 from keel.config.opencode import objects_in
 
 _LACKING = {
-    (): "plugin plugins lsp formatter mcp command commands small_model default_agent "
+    (): "plugin plugins lsp formatter default_agent "
     "subagent_depth snapshot snapshots attachment media enabled_providers disabled_providers "
     "experimental theme keybinds tui share autoshare autoupdate username watcher server",
     ("provider", "*"): "name whitelist blacklist body",
@@ -15,18 +15,11 @@ _LACKING = {
     ("provider", "*", "models", "*"): "id modelID name tool_call reasoning temperature "
     "interleaved modalities capabilities headers variants",
     ("provider", "*", "models", "*", "limit"): "input",
-    ("agent", "*"): "description mode model variant temperature top_p "
-    "hidden disable disabled color options",
+    ("agent", "*"): "variant temperature top_p hidden disabled color options",
 }
-_AGENTS = ("build", "plan")
 
 
 def drop_lacking(layer: Layer) -> None:
-    for name, _ in objects_in(layer.data.get("agent")):
-        if name not in _AGENTS:
-            layer.data["agent"][name] = LEFT_OUT
-            reason = f"Keel's agents are {' and '.join(_AGENTS)}"
-            layer.report(("agent", name), f"{named(('agent', name))} is not used: {reason}.")
     for pattern, names in _LACKING.items():
         for keys, within in _at(layer.data, pattern):
             for key in [key for key in within if key in names.split()]:

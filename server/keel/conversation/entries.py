@@ -30,6 +30,10 @@ class Prompt(Stamped, tag="prompt"):
     """The user named the model, so later prompts keep to it whatever the settings say."""
     steering: bool = False
     """It arrived while a turn was running, and joined that turn."""
+    command: str | None = None
+    """What the user typed, where `text` is a command's template filled in."""
+    resumes: tuple[str, str | None] | None = None
+    """For a command with its own agent or model: the agent and chosen model to go back to."""
 
 
 class Reply(Stamped, tag="reply"):
@@ -248,6 +252,20 @@ class Redo(Stamped, tag="redo"):
     pass
 
 
+class ChildStarted(Stamped, tag="child-started"):
+    """A task was handed to a sub-agent, in a session of its own."""
+
+    session: str
+    agent: str
+    description: str
+
+
+class ChildEnded(Stamped, tag="child-ended"):
+    session: str
+    model: str
+    calls: tuple[Finish, ...]
+
+
 Entry = (
     Prompt
     | Reply
@@ -267,6 +285,8 @@ Entry = (
     | Todos
     | Failure
     | Rewind
+    | ChildStarted
+    | ChildEnded
     | Undo
     | Redo
 )

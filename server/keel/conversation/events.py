@@ -23,6 +23,14 @@ class Streamed:
 
 
 @dataclass(frozen=True, slots=True)
+class Printed:
+    """More output of the command that is running."""
+
+    session: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
 class Logged:
     """An entry is complete and stored."""
 
@@ -54,4 +62,4 @@ class TurnEnded:
     """Why it failed, and what to do about it."""
 
 
-Event = TurnStarted | Streamed | Logged | Retrying | Notice | TurnEnded
+Event = TurnStarted | Streamed | Printed | Logged | Retrying | Notice | TurnEnded

@@ -5,6 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 from keel.conversation.entries import (
+    ChildEnded,
     Compaction,
     CompactionFailed,
     Entry,
@@ -26,7 +27,7 @@ _SMALLEST_CACHED, _SHARE_OF_A_HIT = 4096, 0.8
 
 
 class Line(Struct, frozen=True):
-    kind: Literal["step", "summary"]
+    kind: Literal["step", "summary", "task"]
     model: str
     usage: Usage
     cost: float | None
@@ -72,6 +73,9 @@ class Ledger(Follower):
             case Compaction() | CompactionFailed():
                 for finish in entry.calls:
                     self._add(Line("summary", entry.model, finish.usage, finish.cost))
+            case ChildEnded():
+                for finish in entry.calls:
+                    self._add(Line("task", entry.model, finish.usage, finish.cost))
             case Prune():
                 self._cause = self._cause or "prune"
             case Epoch() | ReasoningDropped():

@@ -17,6 +17,7 @@ from keel.conversation.events import (
     Event,
     Logged,
     Notice,
+    Printed,
     Retrying,
     Streamed,
     TurnEnded,
@@ -50,7 +51,7 @@ class Activity:
                 del self.running[session]
                 self._titles.pop(session, None)
                 self._changed(session, None)
-            case Notice():
+            case Notice() | Printed():
                 pass
             case _:
                 assert_never(event)

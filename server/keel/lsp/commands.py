@@ -11,7 +11,14 @@ from pygls.exceptions import JsonRpcException
 from keel.agent.submission import Submission
 from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
-from keel.lsp import approval_commands, review_commands
+from keel.lsp import (
+    approval_commands,
+    job_commands,
+    memory_commands,
+    review_commands,
+    session_commands,
+    template_commands,
+)
 from keel.lsp.actions import (
     ACTION_COMMAND,
     PIN_COMMAND,
@@ -174,6 +181,10 @@ COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]
     "keel.approvals": (approval_commands.Scope, approval_commands.approvals),
     "keel.removeApproval": (approval_commands.Removing, approval_commands.remove_approval),
     "keel.unasked": (approval_commands.Switching, approval_commands.unasked),
+    **template_commands.COMMANDS,
+    **job_commands.COMMANDS,
+    **memory_commands.COMMANDS,
+    **session_commands.COMMANDS,
 }
 
 

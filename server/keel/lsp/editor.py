@@ -22,6 +22,8 @@ _logger = logging.getLogger(__name__)
 
 
 class LspEditor:
+    knows_code = False
+
     def __init__(self, client: Client, documents: Documents) -> None:
         self.buffers, self.can_save = documents.buffers, client.can_save
         self._client, self._server, self._documents = client, client.server, documents

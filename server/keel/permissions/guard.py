@@ -57,6 +57,20 @@ class Guard:
     async def search(self, tool: str, pattern: str) -> None:
         await self._by_name(tool, pattern, f"Search with {tool}?", remembered_as="*")
 
+    async def permit(
+        self, permission: str, subject: str, title: str, detail: str, pattern: str | None
+    ) -> None:
+        """For what asks unless a rule says otherwise. `pattern` is what may be remembered."""
+        rule = self.policy.rules.deciding(permission, lambda rule: matches(rule.pattern, subject))
+        if unless_denied(rule, subject) is None:
+            await self._settle([Concern(permission, subject, pattern=pattern)], title, detail)
+        elif rule and rule.action == "ask":
+            await self._settle([rule_concern(rule, permission, subject, pattern)], title, detail)
+
+    async def use(self, permission: str, name: str) -> None:
+        """For what is allowed unless a rule says otherwise."""
+        await self._by_name(permission, name, f"Allow {permission}?", remembered_as=name)
+
     async def _by_name(self, permission: str, name: str, title: str, remembered_as: str) -> None:
         rule = self.policy.rules.deciding(permission, lambda rule: matches(rule.pattern, name))
         if unless_denied(rule, name) and rule and rule.action == "ask":

@@ -41,6 +41,14 @@ class Rules:
 
         return Rules(with_own(self.trusted), with_own(self.tightening))
 
+    def then(self, later: "Rules") -> "Rules":
+        return Rules(self.trusted + later.trusted, self.tightening + later.tightening)
+
+    def within(self, outer: "Rules") -> "Rules":
+        """These rules, made no looser than `outer`."""
+        bounds = (replace(rule, origin=("outer", None)) for rule in outer.trusted)
+        return Rules(self.trusted, (*self.tightening, *outer.tightening, *bounds))
+
     def decide(self, permission: str, subject: str, default: Action) -> Action:
         rule = self.deciding(permission, lambda rule: matches(rule.pattern, subject))
         return rule.action if rule else default

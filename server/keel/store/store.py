@@ -67,9 +67,9 @@ class Store:
         with reported(self._path), self.database.transaction(lock_type="IMMEDIATE"):
             yield
 
-    def create_session(self, folder: Path) -> SessionInfo:
+    def create_session(self, folder: Path, parent: str | None = None) -> SessionInfo:
         info = SessionInfo(secrets.token_hex(6), folder, "", time.time())
-        row = {"id": info.id, "folder": os.fsencode(folder), "title": ""}
+        row = {"id": info.id, "folder": os.fsencode(folder), "title": "", "parent_id": parent}
         with self.transaction():
             SESSION.insert(created=info.updated, updated=info.updated, **row).execute(self.database)
         return info
@@ -82,7 +82,7 @@ class Store:
 
     def sessions(self, folder: Path | None, limit: int, offset: int = 0) -> list[SessionInfo]:
         """Those that were ever prompted, the last used first."""
-        query = _SESSIONS.where(SESSION.c.title != "")
+        query = _SESSIONS.where(SESSION.c.title != "", SESSION.c.parent_id.is_null())
         if folder:
             query = query.where(SESSION.c.folder == os.fsencode(folder))
         return self._sessions(query.order_by(SESSION.c.updated.desc()).limit(limit).offset(offset))

@@ -4,11 +4,12 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 
 import msgspec
 
 from keel.config.settings import Settings
+from keel.conversation.entries import Todo
 from keel.conversation.parts import Media
 from keel.conversation.request import ToolSpec
 from keel.permissions.guard import Guard
@@ -18,6 +19,11 @@ from keel.wording import Wording
 from keel.workspace.files import Files
 from keel.workspace.folders import absolute, shown
 from keel.workspace.journal import Journal
+
+if TYPE_CHECKING:  # They are made of what is defined here.
+    from keel.context.sources.memory import Memory
+    from keel.tools.jobs import Jobs
+    from keel.tools.mcp.servers import McpServers
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
 
@@ -63,6 +69,14 @@ class ToolContext:
     journal: Journal
     turn: int
     """The position of the prompt that began the running turn."""
+    session: str
+    show: Callable[[str], None]
+    """Shows the user output while the call still runs."""
+    delegate: Callable[[str, str, str, str | None], Awaitable[str]]
+    """Given an agent, a description, a prompt and perhaps an earlier task, returns its answer."""
+    jobs: "Jobs"
+    mcp: "McpServers"
+    memory: "Memory"
 
     def path(self, written: str) -> Path:
         return absolute(written, self.home)
@@ -82,6 +96,8 @@ class Output:
     seen: Mapping[Path, str | None] = field(default_factory=dict)
     skills: tuple[str, ...] = ()
     covers: str | None = None
+    todos: tuple[Todo, ...] | None = None
+    """The new list, which is logged with the result."""
     diff: str = ""
 
 
@@ -97,13 +113,23 @@ class Tool(Generic[Arguments]):
     def spec(self) -> ToolSpec:
         """The description is the section of that name; a parameter's is `parameter.NAME`."""
         sections = Wording(f"tools/{self.name}").sections
-        _, schemas = msgspec.json.schema_components([self.arguments])
-        schema = schemas[self.arguments.__name__]
-        properties: dict[str, Any] = {}
-        for name, rules in schema["properties"].items():
-            # Defaults and bounds would cost tokens in every request; errors tell of them.
-            properties[name] = {key: rules[key] for key in ("type", "enum") if key in rules}
+        [whole], named = msgspec.json.schema_components([self.arguments])
+        parameters = _lean(whole, named)
+        for name, rules in parameters["properties"].items():
             if description := sections.get(f"parameter.{name}"):
-                properties[name]["description"] = description.substitute()
-        parameters = {"type": "object", "properties": properties, "required": schema["required"]}
+                rules["description"] = description.substitute()
         return ToolSpec(self.name, sections["description"].substitute(), parameters)
+
+
+def _lean(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
+    """Defaults and bounds would cost tokens in every request; errors tell of them."""
+    schema = named[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    lean = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "enum" in lean:
+        lean = {"type": "string"} | lean
+    if "items" in schema:
+        lean["items"] = _lean(schema["items"], named)
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(v, named) for name, v in schema["properties"].items()}
+        lean["required"] = schema["required"]
+    return lean

@@ -31,6 +31,10 @@ class Editor(Protocol):
     def can_save(self) -> bool:
         """Whether it can be told to save, and so be trusted with closed and new files."""
 
+    @property
+    def knows_code(self) -> bool:
+        """Whether it can ask its other language servers for diagnostics and lookups."""
+
     async def apply(self, change: Change) -> None:
         """Sends the change once. Returning proves nothing: `Files` confirms it from the text."""
 

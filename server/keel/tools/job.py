@@ -1,0 +1,16 @@
+"""Placeholder."""
+
+from msgspec import Struct
+
+from keel.tools.tool import Output, Tool, ToolContext
+
+
+class Arguments(Struct):
+    text: str
+
+
+async def run(arguments: Arguments, context: ToolContext) -> Output:
+    raise NotImplementedError
+
+
+JOB = Tool("job", Arguments, run)
