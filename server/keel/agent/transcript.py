@@ -37,8 +37,13 @@ def turn_prompts(branch: list[Entry]) -> list[entries.Prompt]:
 
 
 class Transcript(Follower):
-    def __init__(self, session: str, output_uri: Callable[[str], str]) -> None:
-        """`output_uri` says where the managed file of a given name can be read."""
+    def __init__(
+        self, session: str, output_uri: Callable[[str], str], child_uri: Callable[[str], str] = str
+    ) -> None:
+        """`output_uri` says where the managed file of a given name can be read, and
+        `child_uri` where a sub-agent's session can.
+        """
+        self._child_uri = child_uri
         self._session, self._output_uri = session, output_uri
         super().__init__()
 

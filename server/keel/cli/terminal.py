@@ -10,6 +10,7 @@ import click
 
 from keel.permissions.questions import Answer, Question
 from keel.workspace.buffers import Buffers
+from keel.workspace.code import Lookup, Remark
 from keel.workspace.editor import Change, NotAppliedError
 
 # Control and direction characters could hide or rewrite what is on the screen.
@@ -28,7 +29,7 @@ class Terminal:
     can_save = knows_code = False
 
     def __init__(self, yes: bool = False, trust: bool = False) -> None:
-        self.buffers = Buffers()
+        self.buffers, self._asking = Buffers(), asyncio.Lock()
         self._yes, self._trust = yes, trust
 
     async def apply(self, change: Change) -> None:
@@ -37,7 +38,17 @@ class Terminal:
     async def save(self, path: Path) -> None:
         raise NotAppliedError("a terminal has no buffers")
 
+    async def errors(self, path: Path, wait: float) -> list[Remark]:
+        return []
+
+    async def look_up(self, asked: Lookup) -> list[Remark]:
+        return []
+
     async def ask(self, question: Question) -> Answer | None:
+        async with self._asking:  # Sub-agents ask side by side, but there is one keyboard.
+            return await self._ask(question)
+
+    async def _ask(self, question: Question) -> Answer | None:
         if self._yes and question.kind == "approval":
             return Answer(question.choices[0])
         if self._trust and question.kind == "trust":

@@ -80,7 +80,9 @@ class Contents:
     async def transcript(self, id: str) -> Transcript:
         session = await self._service.session(id)
         if id not in self._transcripts:
-            self._transcripts[id] = Transcript(id, partial(self.output_uri, id))
+            self._transcripts[id] = Transcript(
+                id, partial(self.output_uri, id), lambda child: page_uri(TranscriptPage(child))
+            )
         return self._transcripts[id].follow(session.log.branch)
 
     def output_uri(self, session: str, name: str) -> str:

@@ -10,11 +10,20 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
 from keel.conversation.text import well_formed
+from keel.lsp import code
 from keel.lsp.client import Client, inert, visible
 from keel.lsp.documents import Documents
 from keel.lsp.edits import text_edits
-from keel.lsp.extension import SAVE_REQUEST, Asked, Guarded, GuardedEditParams, QuestionParams
+from keel.lsp.extension import (
+    SAVE_REQUEST,
+    Asked,
+    Guarded,
+    GuardedEditParams,
+    QuestionParams,
+    announced,
+)
 from keel.permissions.questions import Answer, Question
+from keel.workspace.code import Lookup, Remark
 from keel.workspace.editor import Change, NotAppliedError
 from keel.workspace.encoding import digest
 
@@ -22,10 +31,9 @@ _logger = logging.getLogger(__name__)
 
 
 class LspEditor:
-    knows_code = False
-
     def __init__(self, client: Client, documents: Documents) -> None:
         self.buffers, self.can_save = documents.buffers, client.can_save
+        self.knows_code = announced(client.capabilities, "code")
         self._client, self._server, self._documents = client, client.server, documents
 
     async def apply(self, change: Change) -> None:
@@ -51,6 +59,12 @@ class LspEditor:
         except JsonRpcException as error:
             self._client.tell(f"{path} was not saved: {error.message}", types.MessageType.Error)
             raise OSError(f"{path}: {error.message}") from None
+
+    async def errors(self, path: Path, wait: float) -> list[Remark]:
+        return await code.errors(self._client, self._documents, path, wait)
+
+    async def look_up(self, asked: Lookup) -> list[Remark]:
+        return await code.look_up(self._client, self._documents, asked)
 
     async def ask(self, question: Question) -> Answer | None:
         id, method = str(uuid.uuid4()), types.WINDOW_SHOW_MESSAGE_REQUEST

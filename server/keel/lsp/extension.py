@@ -6,6 +6,7 @@ import attrs
 from lsprotocol import types
 
 SAVE_REQUEST = "keel/save"
+ERRORS_REQUEST, LOOKUP_REQUEST = "keel/errors", "keel/lookup"
 INPUT_COMMAND = "keel.input"
 """Runs in the client: it asks the user for words, and passes them on to `keel.action`."""
 
@@ -48,6 +49,20 @@ class Chosen:
 class QuestionResponse:
     id: int | str
     result: Chosen | None = None
+    jsonrpc: str = "2.0"
+
+
+@attrs.define(kw_only=True)
+class Found:
+    uri: str
+    line: int
+    text: str = ""
+
+
+@attrs.define(kw_only=True)
+class FoundResponse:
+    id: int | str
+    result: list[Found] | None = None
     jsonrpc: str = "2.0"
 
 

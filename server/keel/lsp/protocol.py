@@ -15,7 +15,7 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from keel.conversation.text import well_formed
-from keel.lsp.extension import QuestionResponse
+from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, FoundResponse, QuestionResponse
 
 _logger = logging.getLogger(__name__)
 
@@ -36,6 +36,8 @@ class Protocol(LanguageServerProtocol):
         return None if method in _EXTENDED else super().get_message_type(method)
 
     def get_result_type(self, method: str) -> type[Any] | None:
+        if method in (ERRORS_REQUEST, LOOKUP_REQUEST):
+            return FoundResponse
         is_question = method == types.WINDOW_SHOW_MESSAGE_REQUEST
         return QuestionResponse if is_question else super().get_result_type(method)
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
+from keel.tools.new_errors import errors_in, new_errors
 from keel.tools.tool import Output, ToolContext
 from keel.wording import Wording
 from keel.workspace.diffs import unified
@@ -47,7 +48,9 @@ async def change_files(context: ToolContext, planned: list[Planned], said: str) 
     diffs = [well_formed(unified(each.state.text or "", each.text or "")) for each in planned]
     for each, diff in zip(planned, diffs, strict=True):
         await context.guard.edit(each.path, diff)
+    errors = await errors_in(context, [each.state.path for each in planned if each.text])
     await _apply(context, [each for each in planned if each.text != each.state.text])
+    said = "\n".join([said, *await new_errors(context, errors)])
     if len(planned) > 1:
         diffs = [f"=== {context.shown(e.path)}\n{d}" for e, d in zip(planned, diffs, strict=True)]
     known = context.briefing.seen

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from keel.permissions.questions import Answer, Question
 from keel.workspace.buffers import Buffers
+from keel.workspace.code import Lookup, Remark
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,6 +41,12 @@ class Editor(Protocol):
 
     async def save(self, path: Path) -> None:
         """Saves an open buffer without formatting it. Only asked of an editor that can."""
+
+    async def errors(self, path: Path, wait: float) -> list[Remark]:
+        """Once they have settled, or after `wait` seconds. Only if it `knows_code`."""
+
+    async def look_up(self, asked: Lookup) -> list[Remark]:
+        """Only if it `knows_code`. Both raise `OSError` if the editor cannot answer."""
 
     async def ask(self, question: Question) -> Answer | None:
         """See `Ask`."""
