@@ -1,6 +1,7 @@
 """Prints a turn: the model's words on standard output, and all else on standard error."""
 
 import sys
+import textwrap
 from typing import assert_never
 
 import click
@@ -10,6 +11,8 @@ from keel.agent.call_titles import call_title
 from keel.agent.history_words import history_words
 from keel.cli.terminal import inert
 from keel.conversation.entries import (
+    ChildEnded,
+    ChildStarted,
     Compaction,
     CompactionDue,
     CompactionFailed,
@@ -49,11 +52,16 @@ def print_as_json(event: Event) -> None:
 class TextPrinter:
     def __init__(self) -> None:
         self._titles: dict[str, str] = {}
+        self._children: dict[str, dict[str, str]] = {}
+        """The titles of each sub-agent's calls, by its session."""
         self._spent = Spent()
         self._mid_line = False
         self._live = sys.stdout.isatty()
 
     def __call__(self, event: Event) -> None:
+        if event.session in self._children and not isinstance(event, Notice | Retrying):
+            self._of_child(event)
+            return
         match event:
             case Streamed(fragment=fragment):
                 if isinstance(fragment, Text) and self._live:
@@ -69,10 +77,20 @@ class TextPrinter:
                     self._aside(f"keel: {event.message or 'Stopped.'}", "red")
                 if self._spent.input:
                     self._aside(f"Session {event.session}: {self._spent}")
-            case TurnStarted() | Printed():
+            case Printed():
+                if sys.stderr.isatty():
+                    self._aside(textwrap.indent(event.text.rstrip("\n"), "  "))
+            case TurnStarted():
                 pass
             case _:
                 assert_never(event)
+
+    def _of_child(self, event: Event) -> None:
+        match event:
+            case Logged(session, Reply() as reply):
+                self._children[session] = {call.id: call_title(call) for call in reply.calls}
+            case Logged(session, ToolStart(call_id=call)):
+                self._aside(f"    > {self._children[session][call]}")
 
     def _entry(self, entry: Entry) -> None:
         if isinstance(entry, Reply):
@@ -87,14 +105,18 @@ class TextPrinter:
             self._aside(f"> {self._titles[entry.call_id]}")
         elif isinstance(entry, ToolResult):
             self._result(entry)
+        elif isinstance(entry, ChildStarted):
+            self._children[entry.session] = {}
+            self._aside(f"  {entry.agent} (session {entry.session}): {entry.description}")
         elif isinstance(entry, Update):
             self._aside(f"+ context: {', '.join(section.label for section in entry.sections)}")
         elif isinstance(entry, CompactionDue):
             self._aside("~ Compacting…")
         elif isinstance(entry, Prune | Compaction | WindowLearned):
             self._aside(f"~ {history_words(entry)}")
-        for finish in entry.calls if isinstance(entry, Compaction | CompactionFailed) else ():
-            self._spent.add(finish.usage, finish.cost)
+        if isinstance(entry, Compaction | CompactionFailed | ChildEnded):
+            for finish in entry.calls:
+                self._spent.add(finish.usage, finish.cost)
 
     def _result(self, result: ToolResult) -> None:
         if result.status != "done":

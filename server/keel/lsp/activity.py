@@ -24,8 +24,10 @@ from keel.conversation.events import (
     TurnStarted,
 )
 from keel.conversation.parts import Text
+from keel.lsp.client import visible
 
 _THINKING, _COMPACTING = "Thinking", "Compacting"
+_LONGEST_LINE = 120
 
 
 class Activity:
@@ -35,6 +37,8 @@ class Activity:
         self.running: dict[str, str] = {}
         self._titles: dict[str, dict[str, str]] = {}
         """For each session, those of its last reply's calls that have no result yet."""
+        self._started: dict[str, str] = {}
+        """For each session, the title of the call that began last."""
         self._compaction_due: set[str] = set()
 
     def take(self, event: Event) -> None:
@@ -50,8 +54,13 @@ class Activity:
             case TurnEnded(session):
                 del self.running[session]
                 self._titles.pop(session, None)
+                self._started.pop(session, None)
                 self._changed(session, None)
-            case Notice() | Printed():
+            case Printed(session, text):
+                line = " ".join(text.rstrip().rpartition("\n")[2].split())[:_LONGEST_LINE]
+                if line and (title := self._started.get(session)):
+                    self._set(session, f"{title}: {visible(line)}")
+            case Notice():
                 pass
             case _:
                 assert_never(event)
@@ -61,6 +70,7 @@ class Activity:
         if isinstance(entry, Reply):
             self._titles[session] = {call.id: call_title(call) for call in entry.calls}
         elif isinstance(entry, ToolStart):
+            self._started[session] = titles[entry.call_id]
             self._set(session, titles[entry.call_id])
         elif isinstance(entry, ToolResult) and entry.call_id in titles:
             del titles[entry.call_id]

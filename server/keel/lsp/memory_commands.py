@@ -1,10 +1,33 @@
-"""Placeholder."""
+"""The command that lists the agent's notes."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
 
+from keel.conversation.text import well_formed
+from keel.lsp.focus import file_at
 from keel.lsp.window import Window
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {}
+
+class Near(Struct, forbid_unknown_fields=True):
+    uri: str | None = None
+    """A file in the project that is meant."""
+
+
+async def show_memory(window: Window, given: Near) -> dict[str, Any]:
+    project = window.service.project(file_at(window, given.uri))
+    notes, enabled = project.memory.notes(), project.settings.memory
+    names = ", ".join(path.name for path in notes) or "none"
+    words = f"{'' if enabled else 'Memory is off. '}Notes in {project.memory.folder}: {names}"
+    window.client.tell(well_formed(words))
+    return {
+        "enabled": enabled,
+        "folder": project.memory.folder.as_uri(),
+        "notes": [{"name": well_formed(path.stem), "uri": path.as_uri()} for path in notes],
+    }
+
+
+COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+    "keel.showMemory": (Near, show_memory),
+}

@@ -1,8 +1,10 @@
 """`bash`: runs a shell command."""
 
+import asyncio
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import replace
 from typing import Annotated
 
@@ -22,12 +24,16 @@ from keel.workspace.process import Ending, run_process
 _say = Wording("tools/bash")
 _say_of_saving = Wording("tools/saving")
 
+_SHOW_EVERY_SECONDS = 0.25
+_MOST_SHOWN = 2000
+
 
 class Bash(Struct, rename="camel"):
     command: Annotated[str, Meta(min_length=1)]
     timeout: Annotated[int, Meta(gt=0, le=600_000)] = 120_000
     """In milliseconds."""
     workdir: str = "."
+    background: bool = False
 
 
 async def bash(call: Bash, context: ToolContext) -> Output:
@@ -40,17 +46,22 @@ async def bash(call: Bash, context: ToolContext) -> Output:
         raise ToolError(_say("no-folder", path=context.shown(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
     shell = _shell(context.settings.shell, environment.get("PATH"))
-    terminal = Terminal()
+    if call.background:
+        job = context.jobs.start([shell, "-c", command], folder, environment)
+        return Output("\n".join(filter(None, [_say("started", id=job.id, log=job.log), unsaved])))
+    terminal, live = Terminal(), _Live(context.show)
     # Of a long log the ends matter, while a file that is read is wanted whole.
     most = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
     with Spool(replace(context, limits=Limits(context.limits.lines, most))) as spool:
-        ending = await run_process(
-            [shell, "-c", command],
-            folder,
-            environment,
-            call.timeout / 1000,
-            lambda data: spool.write(terminal.feed(data)),
-        )
+
+        def take(data: bytes) -> None:
+            text = terminal.feed(data)
+            spool.write(text)
+            live.write(text)
+
+        with closing(live):
+            seconds = call.timeout / 1000
+            ending = await run_process([shell, "-c", command], folder, environment, seconds, take)
         spool.write(terminal.finish())
         # Notes come last, where they survive as part of the tail.
         for note in filter(None, [*_notes(ending, call), unsaved]):
@@ -60,6 +71,27 @@ async def bash(call: Bash, context: ToolContext) -> Output:
 
 
 BASH = Tool("bash", Bash, bash)
+
+
+class _Live:
+    """Shows the newest output a few times a second. The result has the whole."""
+
+    def __init__(self, show: Callable[[str], None]) -> None:
+        self._show, self._unshown = show, ""
+        self._timer: asyncio.TimerHandle | None = None
+
+    def write(self, text: str) -> None:
+        self._unshown = (self._unshown + text)[-_MOST_SHOWN:]
+        if self._unshown and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_SHOW_EVERY_SECONDS, self._flush)
+
+    def close(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def _flush(self) -> None:
+        text, self._unshown, self._timer = self._unshown, "", None
+        self._show(text)
 
 
 def _shell(configured: str | None, path: str | None) -> str:

@@ -1,16 +1,27 @@
-"""Placeholder."""
+"""`job`: lists or stops background commands."""
 
 from msgspec import Struct
 
+from keel.conversation.errors import ToolError
 from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/job")
 
 
-class Arguments(Struct):
-    text: str
+class JobCall(Struct):
+    stop: str = ""
 
 
-async def run(arguments: Arguments, context: ToolContext) -> Output:
-    raise NotImplementedError
+async def job(call: JobCall, context: ToolContext) -> Output:
+    jobs = context.jobs.by_id
+    if not call.stop:
+        return Output("\n".join(each.summary() for each in jobs.values()) or _say("none"))
+    if not (found := jobs.get(call.stop)):
+        raise ToolError(_say("unknown"))
+    await found.stop()
+    found.reported = True
+    return Output(found.report())
 
 
-JOB = Tool("job", Arguments, run)
+JOB = Tool("job", JobCall, job)

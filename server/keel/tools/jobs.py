@@ -1,7 +1,88 @@
-"""Placeholder."""
+"""Commands that run in the background: they outlive the turn, but not the window."""
+
+import asyncio
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from keel.conversation.entries import Reminder
+from keel.conversation.errors import ToolError
 from keel.store.outputs import Outputs
+from keel.tools.terminal import Terminal
+from keel.wording import Wording
+from keel.workspace.process import run_process
+
+_say = Wording("tools/job")
+_logger = logging.getLogger(__name__)
+
+MOST_RUNNING = 8
+LARGEST_LOG = 2**20
+_TAIL_LINES, _TAIL_CHARACTERS = 10, 1000
+_LONGEST_TITLE = 120
+
+
+class Job:
+    """Making one starts it."""
+
+    def __init__(
+        self, words: Sequence[str], folder: Path, environment: Mapping[str, str], log: Path
+    ) -> None:
+        self.id, self.command, self.log = log.stem, words[-1], log
+        self.state = _say("running")
+        self.reported = False
+        """Whether the model knows that it has ended."""
+        self._tail = ""
+        log.touch()
+        self._task = asyncio.create_task(self._run(words, folder, environment))
+
+    @property
+    def running(self) -> bool:
+        return not self._task.done()
+
+    @property
+    def title(self) -> str:
+        line = " ".join(self.command.split())
+        return line if len(line) <= _LONGEST_TITLE else f"{line[:_LONGEST_TITLE]}…"
+
+    def summary(self) -> str:
+        return _say("summary", id=self.id, command=self.title, state=self.state, log=self.log)
+
+    def report(self) -> str:
+        lines = "\n".join(self._tail.rstrip().split("\n")[-_TAIL_LINES:])
+        return _say("report", summary=self.summary(), lines=lines) if lines else self.summary()
+
+    async def stop(self) -> None:
+        if self._task.cancel():
+            self.state = _say("stopped")
+            await asyncio.wait([self._task])
+
+    async def _run(
+        self, words: Sequence[str], folder: Path, environment: Mapping[str, str]
+    ) -> None:
+        terminal = Terminal()
+        try:
+            ending = await run_process(
+                words, folder, environment, None, lambda data: self._write(terminal.feed(data))
+            )
+            self.state = _say("exited", code=ending.code)
+            if ending.left_jobs:
+                self.state = _say("left-others", state=self.state)
+        except OSError as error:
+            self.state = _say("failed", reason=error.strerror)
+        finally:
+            self._write(terminal.finish())
+
+    def _write(self, text: str) -> None:
+        self._tail = (self._tail + text)[-_TAIL_CHARACTERS:]
+        try:
+            with self.log.open("ab") as file:
+                file.write(text.encode())
+                size = file.tell()
+            if size > LARGEST_LOG:
+                kept = self.log.read_bytes()[-LARGEST_LOG // 2 :].decode(errors="ignore")
+                self.log.write_bytes(f"{_say('log-cut')}\n{kept}".encode())
+        except OSError as error:  # A full disk is no reason to end a server.
+            self._tail += f"\n{_say('log-failed', reason=error.strerror)}\n"
 
 
 class Jobs:
@@ -9,10 +90,29 @@ class Jobs:
 
     def __init__(self, outputs: Outputs) -> None:
         self._outputs = outputs
+        self.by_id: dict[str, Job] = {}
+
+    def start(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> Job:
+        """The last of `words` is the command as it was written."""
+        if len(self._running()) >= MOST_RUNNING:
+            raise ToolError(_say("too-many", count=MOST_RUNNING))
+        job = Job(words, folder, environment, self._outputs.new())
+        self.by_id[job.id] = job
+        return job
 
     def news(self) -> Reminder | None:
         """Called at each boundary: which jobs have ended since the last."""
-        return None
+        ended = [job for job in self.by_id.values() if not (job.running or job.reported)]
+        for job in ended:
+            job.reported = True
+        return Reminder("jobs", "\n\n".join(job.report() for job in ended)) if ended else None
 
     async def close(self) -> None:
         """Called when the window closes."""
+        running = self._running()
+        await asyncio.gather(*(job.stop() for job in running))
+        for job in running:
+            _logger.warning("Keel ended the background job %r. Its log: %s", job.title, job.log)
+
+    def _running(self) -> list[Job]:
+        return [job for job in self.by_id.values() if job.running]

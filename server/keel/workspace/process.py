@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +29,7 @@ async def run_process(
     command: Sequence[str],
     folder: Path,
     environment: Mapping[str, str],
-    seconds: float,
+    seconds: float | None,
     take: Callable[[bytes], None],
 ) -> Ending:
     """`take` gets standard output and standard error, merged, as they arrive."""
@@ -44,7 +45,9 @@ async def run_process(
     )
     assert process.stdout
     loop, pipe = asyncio.get_running_loop(), process.stdout.fileno()
-    exited, drained = loop.run_in_executor(None, process.wait), loop.create_future()
+    waiter = ThreadPoolExecutor(1)  # A few servers would use up the loop's own threads.
+    exited, drained = loop.run_in_executor(waiter, process.wait), loop.create_future()
+    waiter.shutdown(wait=False)
 
     def read() -> None:
         if data := os.read(pipe, _CHUNK):
