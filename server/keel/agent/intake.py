@@ -1,17 +1,20 @@
 """Turns what a front end submits into the prompt that is stored."""
 
+import dataclasses
 from collections.abc import Callable
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from keel.agent.agents import BUILD
-from keel.agent.guarding import guard_for
+from keel.agent.guarding import guard_for, without_denied
 from keel.agent.mentions import mentioned_in
+from keel.agent.project import Project
 from keel.agent.session import Session
-from keel.agent.submission import Focus, Submission, attachments_of
+from keel.agent.submission import Command, Focus, Submission, attachments_of
 from keel.agent.trusting import ask_for_trust
 from keel.conversation.entries import Prompt
+from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
 from keel.conversation.parts import Attachment, Media
 from keel.conversation.text import well_formed
@@ -36,19 +39,12 @@ async def get_ready(session: Session, focus: Focus | None) -> None:
 async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt | None], Prompt]:
     """The result takes the prompt before, from which agent and model are kept."""
     project, text = session.project, well_formed(given.text)
-
-    def bare_prompt(last: Prompt | None) -> Prompt:
-        chosen = given.model or (last.model if last and last.model_chosen else None)
-        model = project.providers.choose(chosen)
-        project.providers.check(model)
-        agent = project.agents.named(given.agent or (last.agent if last else BUILD.name))
-        return Prompt(text, agent.name, model, model_chosen=bool(chosen))
-
-    likely = bare_prompt(session.progress.prompt)
+    likely = bare_prompt(project, given, session.progress.prompt)
+    focus = without_denied(session, dataclasses.replace(given, agent=likely.agent)).focus
     provider = await project.providers.get(likely.model)
     guard = guard_for(session, project.agents.named(likely.agent))
     editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
-    focused = await attachments_of(given.focus, project.folder, editor) if given.focus else ()
+    focused = await attachments_of(focus, project.folder, editor) if focus else ()
     named = await mentioned_in(text, project, scope, guard, provider.model)
     for message in named.notices:
         session.emit(Notice(session.id, message))
@@ -61,5 +57,38 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
         is_given = project.rules.is_given(Path(each.path), scope, snapshot)
         return replace(each, text=_say("in-instructions", path=each.label)) if is_given else each
 
-    attachments = (*focused, *map(once, named.attachments))
-    return lambda last: replace(bare_prompt(last), attachments=attachments, skills=named.skills)
+    outputs = given.command.outputs if given.command else ()
+    attachments = (*focused, *map(once, named.attachments), *outputs)
+    return lambda last: replace(
+        bare_prompt(project, given, last), attachments=attachments, skills=named.skills
+    )
+
+
+def bare_prompt(project: Project, given: Submission, last: Prompt | None) -> Prompt:
+    """The model is the command's, else the user's choice, else the agent's, else the default."""
+    kept_agent, kept_model = _kept_from(last)
+    usual, chosen = given.agent or kept_agent, given.model or kept_model
+    command = given.command or Command("")
+    agent = project.agents.named(command.agent or usual)
+    if agent.mode == "subagent":
+        raise KeelError(
+            f"The agent {agent.name!r} only takes tasks. Ask another agent to hand it the work."
+        )
+    model = project.providers.choose(command.model or chosen or agent.model)
+    project.providers.check(model)
+    is_detour = command.agent or command.model
+    return Prompt(
+        well_formed(given.text),
+        agent.name,
+        model,
+        model_chosen=bool(command.model or chosen),
+        command=command.typed or None,
+        resumes=(project.agents.named(usual).name, chosen) if is_detour else None,
+    )
+
+
+def _kept_from(last: Prompt | None) -> tuple[str, str | None]:
+    """The session's agent, and the model that the user chose for it."""
+    if last is None:
+        return BUILD.name, None
+    return last.resumes or (last.agent, last.model if last.model_chosen else None)

@@ -46,6 +46,17 @@ class Focus:
 
 
 @dataclass(frozen=True, slots=True)
+class Command:
+    """What a template adds to its text. Its agent and model hold for this prompt only."""
+
+    typed: str
+    agent: str | None = None
+    model: str | None = None
+    outputs: tuple[Attachment, ...] = ()
+    """Of its shell snippets."""
+
+
+@dataclass(frozen=True, slots=True)
 class Submission:
     text: str
     agent: str | None = None
@@ -54,6 +65,8 @@ class Submission:
     delivery: Delivery = "steer"
     """Whether it joins a turn that is running, or waits for its end."""
     focus: Focus | None = None
+    command: Command | None = None
+    """Set once `/name` has been expanded into `text`."""
 
 
 async def attachments_of(focus: Focus, home: Path, editor: Editor) -> tuple[Attachment, ...]:

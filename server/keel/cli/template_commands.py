@@ -1,5 +1,24 @@
-"""Placeholder. Import nothing heavy at the top: every `keel` command loads this."""
+"""`keel commands`. Import nothing heavy at the top: every `keel` command loads this."""
 
 import click
 
-COMMANDS: list[click.Command] = []
+
+@click.command()
+def commands() -> None:
+    """List the commands that a prompt can begin with, as in: keel run /review"""
+    from pathlib import Path
+
+    from keel.agent.service import Service
+    from keel.agent.template_list import templates_near
+    from keel.cli.terminal import Terminal, inert
+
+    service = Service(Terminal(), [Path.cwd()])
+    if problem := service.project().problem:
+        raise problem
+    templates = templates_near(service, None)
+    width = max(len(each.name) for each in templates)
+    for each in templates:
+        click.echo(inert(f"/{each.name:{width}}  {' '.join(each.description.split())}".rstrip()))
+
+
+COMMANDS: list[click.Command] = [commands]

@@ -10,6 +10,7 @@ from lsprotocol.types import CodeActionKind
 
 from keel.agent.agents import BUILD, PLAN
 from keel.agent.submission import Focus, Submission
+from keel.agent.template_list import templates_near
 from keel.conversation.entries import Reply, latest
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import Text
@@ -17,6 +18,7 @@ from keel.lsp.extension import INPUT_COMMAND
 from keel.lsp.focus import Diagnostic, Place, file_at, focus_of
 from keel.lsp.hunks import hunk_actions
 from keel.lsp.pages import TranscriptPage
+from keel.lsp.template_commands import RUN_COMMAND, Running
 from keel.lsp.window import Window
 from keel.wording import Wording
 
@@ -65,9 +67,11 @@ async def offered(
     offers += [
         (None, c) for c in await hunk_actions(window, params.text_document.uri, params.range)
     ]
+    offers += [*_trust_offers(window, params), *_model_offers(window, params)]
+    offers += _template_offers(window, params)
     return [
         types.CodeAction(title=run.title, kind=kind, command=run) if has_literals else run
-        for kind, run in (*offers, *_trust_offers(window, params), *_model_offers(window, params))
+        for kind, run in offers
         if _is_wanted(kind, params.context)
     ]
 
@@ -131,6 +135,17 @@ def _model_offers(window: Window, params: types.CodeActionParams) -> Iterator[_O
     for name, kind in _KINDS.items():
         action = Action(action=name, uri=uri, range=where, diagnostics=problems)
         yield kind, _command_for(window, action)
+
+
+def _template_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
+    """The built-in commands are about the whole project, so a selection does not offer them."""
+    uri, where = params.text_document.uri, params.range
+    if where.start == where.end or not (path := file_at(window, uri)):
+        return
+    for each in templates_near(window.service, path):
+        if not each.is_built_in:
+            argument = msgspec.to_builtins(Running(name=each.name, uri=uri, range=where))
+            yield None, types.Command(f"Keel: /{each.name}", RUN_COMMAND, arguments=[argument])
 
 
 def _command_for(window: Window, action: Action) -> types.Command:

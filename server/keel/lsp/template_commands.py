@@ -1,10 +1,58 @@
-"""Placeholder."""
+"""Lists and runs the commands that are typed as `/name`."""
 
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
 
+from keel.agent.submission import Submission
+from keel.agent.template_list import templates_near
+from keel.conversation.errors import KeelError
+from keel.lsp.focus import Place, file_at, focus_of
+from keel.lsp.pages import TranscriptPage
 from keel.lsp.window import Window
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {}
+RUN_COMMAND = "keel.runCommand"
+
+
+class Listing(Struct, forbid_unknown_fields=True):
+    uri: str | None = None
+    """The file that the user is in."""
+
+
+class Running(Place, omit_defaults=True):
+    name: str
+    arguments: str = ""
+
+
+class Clearing(Struct, forbid_unknown_fields=True):
+    pass
+
+
+async def commands(window: Window, given: Listing) -> list[dict[str, str]]:
+    templates = templates_near(window.service, file_at(window, given.uri))
+    return [{"name": each.name, "description": each.description} for each in templates]
+
+
+async def run_command(window: Window, given: Running) -> dict[str, str]:
+    """In a session of its own, as every code action is."""
+    focus = focus_of(window, given)
+    near = focus.path if focus else None
+    if given.name not in (names := [each.name for each in templates_near(window.service, near)]):
+        raise KeelError(f"There is no command /{given.name}. Choose from: {', '.join(names)}.")
+    session = await window.service.new_session(near)
+    await window.submit(session, Submission(f"/{given.name} {given.arguments}", focus=focus))
+    transcript = await window.pages.publish(TranscriptPage(session))
+    await window.client.show(transcript, take_focus=False)
+    return {"session": session, "transcript": transcript}
+
+
+async def clear_findings(window: Window, given: Clearing) -> None:
+    window.diagnostics.show_review({})
+
+
+COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+    "keel.commands": (Listing, commands),
+    RUN_COMMAND: (Running, run_command),
+    "keel.clearFindings": (Clearing, clear_findings),
+}
