@@ -2,14 +2,15 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     import httpx2
 
 LONGEST_SECONDS = 60.0
-_MOST_REDIRECTS = 5
+MOST_REDIRECTS = 5
 
 Get = Callable[[str, int], Awaitable[bytes]]
 """Takes an address, and the most bytes to accept."""
@@ -19,12 +20,40 @@ class DownloadError(Exception):
     """The message never holds the whole address, since that may hold a secret."""
 
 
+@dataclass(frozen=True, slots=True)
+class Page:
+    body: bytes
+    mime: str
+    charset: str | None
+
+
 @asynccontextmanager
 async def connect() -> AsyncIterator[Get]:
     """The time limit is for all requests together."""
+    async with _timed_client() as client:
+        yield lambda url, most: _get(client, url, most)
+
+
+async def get_once(url: "httpx2.URL", most: int) -> "Page | httpx2.URL":
+    """The page, or where it redirects to. No cookie outlives the request."""
+    async with _timed_client() as client:
+        return await _send(client, url, most)
+
+
+def origin(url: "httpx2.URL") -> str:
+    return f"{url.scheme}://{url.netloc.decode()}"
+
+
+def stays(old: "httpx2.URL", new: "httpx2.URL") -> bool:
+    """Whether a redirect keeps to the host and port, and does not go down to http."""
+    return new.netloc == old.netloc and new.scheme in (old.scheme, "https")
+
+
+@asynccontextmanager
+async def _timed_client() -> AsyncIterator["httpx2.AsyncClient"]:
     try:
         async with asyncio.timeout(LONGEST_SECONDS), await asyncio.to_thread(_client) as client:
-            yield lambda url, most: _get(client, url, most)
+            yield client
     except TimeoutError:
         raise DownloadError(f"it took over {LONGEST_SECONDS:g} seconds") from None
 
@@ -42,19 +71,32 @@ async def _get(client: "httpx2.AsyncClient", url: str, most: int) -> bytes:
     if not url.lower().startswith(("http://", "https://")):
         raise DownloadError("the address has to begin with https:// or http://")
     try:
-        request = client.build_request("GET", url)
-        for _ in range(_MOST_REDIRECTS + 1):
-            async with aclosing(await client.send(request, stream=True)) as response:
-                if response.next_request is None:
-                    return await _body(response, most)
-            old, new = request.url, response.next_request.url
-            if new.netloc != old.netloc or new.scheme not in (old.scheme, "https"):
-                where = f"{new.scheme}://{new.netloc.decode()}"
-                raise DownloadError(f"it redirects to {where}; if you trust that, name it instead")
-            request = response.next_request
+        old = httpx2.URL(url)
+    except httpx2.InvalidURL as error:
+        raise DownloadError(str(error).rstrip(".")) from None
+    for _ in range(MOST_REDIRECTS + 1):
+        new = await _send(client, old, most)
+        if isinstance(new, Page):
+            return new.body
+        if not stays(old, new):
+            raise DownloadError(
+                f"it redirects to {origin(new)}; if you trust that, name it instead"
+            )
+        old = new
+    raise DownloadError(f"it redirects over {MOST_REDIRECTS} times")
+
+
+async def _send(client: "httpx2.AsyncClient", url: "httpx2.URL", most: int) -> "Page | httpx2.URL":
+    import httpx2
+
+    try:
+        async with client.stream("GET", url) as response:
+            if response.next_request:
+                return response.next_request.url
+            mime = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
+            return Page(await _body(response, most), mime, response.charset_encoding)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise DownloadError(str(error).rstrip(".") or type(error).__name__) from None
-    raise DownloadError(f"it redirects over {_MOST_REDIRECTS} times")
 
 
 async def _body(response: "httpx2.Response", most: int) -> bytes:

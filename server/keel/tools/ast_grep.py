@@ -1,16 +1,83 @@
-"""Placeholder."""
+"""`ast_grep`: the code that matches a syntax pattern, in the files that `grep` would search."""
 
-from msgspec import Struct
+import asyncio
+import tempfile
+from contextlib import suppress
+from itertools import groupby
+from pathlib import Path
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from keel.conversation.text import well_formed
+from keel.tools import ripgrep
+from keel.tools.ast_scan import Scan
+from keel.tools.lines import on_one_line
+from keel.tools.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+from keel.workspace.folders import repository_root
+
+_say = Wording("tools/ast_grep")
+_as_grep = Wording("tools/grep")
 
 
-class Arguments(Struct):
-    text: str
+class AstGrep(Struct):
+    pattern: Annotated[str, Meta(min_length=1, max_length=8000)]
+    lang: Annotated[str, Meta(min_length=1, max_length=40)]
+    path: str = "."
 
 
-async def run(arguments: Arguments, context: ToolContext) -> Output:
-    raise NotImplementedError
+async def ast_grep(call: AstGrep, context: ToolContext) -> Output:
+    await context.guard.search("ast_grep", call.pattern)
+    files, notes = await _files(call.path, context)
+    unsaved = dict(context.files.all_unsaved())
+    scan = Scan(call.pattern, call.lang)
+    with tempfile.TemporaryDirectory(prefix="keel-") as folder:
+        sources = await asyncio.to_thread(_sources, files, unsaved, Path(folder))
+        try:
+            async with asyncio.timeout(ripgrep.SECONDS):
+                await scan.run(sources)
+        except TimeoutError:
+            notes.append(_as_grep("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+    rows = []
+    for index, matches in groupby(scan.matches[:MOST_RESULTS], lambda match: match.source):
+        rows.append(on_one_line(context.shown(files[index])))
+        rows += [f"{match.line}: {match.text}" for match in matches]
+    if len(scan.matches) > MOST_RESULTS:
+        rows.append(_say("more", shown=MOST_RESULTS))
+    notes = list(dict.fromkeys([*notes, *scan.notes]))
+    return Output("\n".join([*(rows or [_as_grep("none")]), *notes]))
 
 
-AST_GREP = Tool("ast_grep", Arguments, run)
+async def _files(written: str, context: ToolContext) -> tuple[list[Path], list[str]]:
+    """Newest first, with notes on why there may be more."""
+    found = await search(written, "", ["--files"], context)
+    files = dict.fromkeys(found.folder / hit.name for hit in found.hits)
+    if found.older:  # `search` keeps only the newest, with the unsaved ones at their head.
+        older: list[tuple[int, Path]] = []
+
+        def take(name: str, _: bytes) -> None:
+            if not context.guard.hides(file := found.folder / name):
+                with suppress(OSError):  # It has been deleted since.
+                    older.append((-file.stat().st_mtime_ns, file))
+
+        options = ["--files", *["--no-require-git"] * (repository_root(found.folder) is None)]
+        if await ripgrep.ripgrep(options, found.folder, ".", take) == "timed-out":
+            found.notes.append(_as_grep("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+        files |= dict.fromkeys(file for _, file in sorted(older))
+    return list(files), found.notes
+
+
+def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[Path]:
+    """Where the text of each file is. A copy keeps its name, which tells its language."""
+    sources = list(files)
+    for index, file in enumerate(files):
+        if file in unsaved:
+            sources[index] = copy = folder / str(index) / file.name
+            copy.parent.mkdir()
+            copy.write_bytes(well_formed(unsaved[file]).encode())
+    return sources
+
+
+AST_GREP = Tool("ast_grep", AstGrep, ast_grep, read_only=True)

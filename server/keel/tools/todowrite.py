@@ -1,16 +1,24 @@
-"""Placeholder."""
+"""`todowrite`: the model's list of what is left to do."""
 
-from msgspec import Struct
+from typing import Annotated
 
+from msgspec import Meta, Struct
+
+from keel.conversation.entries import Todo
 from keel.tools.tool import Output, Tool, ToolContext
+from keel.wording import Wording
+
+_say = Wording("tools/todowrite")
 
 
-class Arguments(Struct):
-    text: str
+class TodoWrite(Struct):
+    todos: Annotated[tuple[Todo, ...], Meta(max_length=100)]
 
 
-async def run(arguments: Arguments, context: ToolContext) -> Output:
-    raise NotImplementedError
+async def todowrite(call: TodoWrite, context: ToolContext) -> Output:
+    await context.guard.use("todowrite", "*")
+    left = sum(todo.status in ("pending", "in_progress") for todo in call.todos)
+    return Output(_say("saved", left=left), todos=call.todos)
 
 
-TODOWRITE = Tool("todowrite", Arguments, run)
+TODOWRITE = Tool("todowrite", TodoWrite, todowrite)

@@ -1,0 +1,27 @@
+from keel.permissions.questions import Answer
+from keel.tools.question import QUESTION, WAY_OUT
+from tests.support.tools import call, tool_context
+
+OPTIONS = [{"label": "SQLite", "description": "One file"}, {"label": "Postgres"}]
+
+
+async def ask(project, answers, count):
+    context, answers = tool_context(project), iter(answers)
+    context.files.editor.answer = lambda _: next(answers)
+    questions = [{"question": "Which?", "options": OPTIONS}] * count
+    output = await call(QUESTION, context, questions=questions)
+    return output.text, context.files.editor.questions
+
+
+async def test_a_choice_free_text_and_the_way_out_all_reach_the_model(project):
+    answers = [Answer("Postgres"), Answer(WAY_OUT, "DuckDB"), Answer(WAY_OUT)]
+    text, (first, *_) = await ask(project, answers, 3)
+    assert text == "1. Postgres\n2. DuckDB\n3. None of these."
+    assert (first.kind, first.session, first.detail) == ("question", "session", "SQLite: One file")
+    assert first.choices == ("SQLite", "Postgres", WAY_OUT)
+
+
+async def test_a_dismissal_ends_the_questions_and_leaves_it_to_the_model(project):
+    text, asked = await ask(project, [Answer("SQLite"), None], 3)
+    assert text.startswith("1. SQLite\nNo answer from question 2 on. Decide yourself")
+    assert len(asked) == 2

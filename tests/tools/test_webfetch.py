@@ -1,0 +1,106 @@
+import io
+
+import pytest
+from PIL import Image
+
+from keel.context import fetching
+from keel.context.fetching import Page
+from keel.conversation.errors import RefusedError, ToolError
+from keel.permissions.questions import Answer
+from keel.tools.web_pages import readable
+from keel.tools.webfetch import LARGEST_PAGE, WEBFETCH
+from tests.support.site import Site
+from tests.support.tools import call, tool_context
+
+
+@pytest.fixture
+def context(project):
+    return tool_context(project)
+
+
+@pytest.fixture
+def site():
+    with Site() as site:
+        yield site
+
+
+async def fetch(context, url):
+    return (await call(WEBFETCH, context, url=url)).text
+
+
+async def test_html_becomes_markdown_with_whole_links_and_no_scripts(context, site):
+    site.pages["/a/b"] = '<html><script>x()</script><h1>Café</h1><a href="c">a_b</a>'
+    assert await fetch(context, f"{site.url}/a/b") == f"# Café\n\n[a_b]({site.url}/a/c)"
+    (question,) = context.files.editor.questions
+    assert question.detail == f"{site.url}/a/b"
+    assert f"`{site.url}/*`" in question.choices[1]
+
+
+async def test_nothing_is_sent_before_the_user_agrees(context, site):
+    context.files.editor.refuse()
+    with pytest.raises(RefusedError):
+        await fetch(context, site.url)
+    assert site.asked == []
+
+
+async def test_only_a_redirect_that_leaves_the_site_asks_again(context, site):
+    answers = iter(["Allow", "Refuse", "Allow", "Allow"])
+    context.files.editor.answer = lambda _: Answer(next(answers))
+    with Site() as other:
+        site.pages = {"/": (302, {"Location": "/b"}), "/b": (302, {"Location": f"{other.url}/c"})}
+        other.pages["/c"] = "There."
+        with pytest.raises(RefusedError):
+            await fetch(context, site.url)
+        assert (site.asked, other.asked) == (["/", "/b"], [])
+        assert await fetch(context, site.url) == "There."
+
+
+@pytest.mark.parametrize("form", ["ftp://{}/", "{}", "http://me:secret@{}/", "http://{}99999/"])
+async def test_a_bad_address_is_refused_without_a_question(context, site, form):
+    with pytest.raises(ToolError, match="must be an http"):
+        await fetch(context, form.format(site.url.removeprefix("http://")))
+    assert context.files.editor.questions == []
+
+
+@pytest.mark.parametrize(
+    ("page", "reason"),
+    [
+        ((404, {}), "answered 404"),
+        ((302, {"Location": "/"}), "over 5 redirects"),
+        ((200, {"Content-Encoding": "gzip"}), "compresses"),
+        (b"x" * (LARGEST_PAGE + 1), "too large"),
+        (b"\x7fELF\0\0\1", "neither text"),
+    ],
+    ids=["missing", "loop", "compressed", "large", "binary"],
+)
+async def test_a_failure_names_its_cause(context, site, page, reason):
+    site.pages["/"] = page
+    with pytest.raises(ToolError, match=reason):
+        await fetch(context, site.url)
+
+
+async def test_a_silent_server_is_given_up_on(context, site, monkeypatch):
+    monkeypatch.setattr(fetching, "LONGEST_SECONDS", 0.2)
+    site.answering.clear()
+    with pytest.raises(ToolError, match="took over"):
+        await fetch(context, site.url)
+
+
+async def test_an_image_is_attached(context, site):
+    Image.new("RGB", (2, 2)).save(image := io.BytesIO(), "png")
+    site.pages["/"] = image.getvalue()
+    (media,) = (await call(WEBFETCH, context, url=site.url)).media
+    assert (media.mime, media.data) == ("image/png", image.getvalue())
+
+
+@pytest.mark.parametrize(
+    "page",
+    [
+        Page("Привет".encode("koi8-r"), "text/plain", "koi8-r"),
+        Page('<meta charset="koi8-r">Привет'.encode("koi8-r"), "text/html", None),
+        Page("Привет".encode(), "text/plain", "no-such-charset"),
+        Page(("<div>" * 2000 + "Привет").encode(), "text/html", None),
+    ],
+)
+def test_the_text_survives_any_charset_and_any_depth(context, page):
+    assert readable(page, "", context.model).text == "Привет"
