@@ -1,20 +1,140 @@
-"""Placeholder."""
+"""A project's MCP servers: runs those that are configured, and lists them for the model."""
 
-from collections.abc import Iterable
+import asyncio
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from keel.context.source import Finder, Scope, Source
+from msgspec import Struct
+
+from keel.config.findings import Finding
+from keel.config.settings import McpServer
+from keel.context.source import Finder, Scope, Source, UnavailableError
+from keel.conversation.text import well_formed
+from keel.permissions.rules import Rules, matches
+from keel.tools.mcp.connection import Connection
+from keel.tools.mcp.link import Link, RemoteTool
+from keel.tools.mcp.project_file import Listed, ProjectFile
+from keel.wording import Wording
+
+_say = Wording("sources/mcp")
+
+_NAMES_PER_SERVER = 8
+_NAMES_IN_ALL = 32
+_LONGEST_NAME = 40
 
 
 class McpServers(Finder):
     def __init__(self, home: Path) -> None:
         self._home = home
-
-    def sources(self, scope: Scope) -> Iterable[Source[Any]]:
-        return ()
+        self._file, self._listed = ProjectFile(home), Listed()
+        self.connections: dict[str, Connection] = {}
+        self._running: set[Connection] = set()
+        """Also those that are on their way out."""
+        self._closed = False
+        self._list = ServerList(self.connections)
 
     @property
     def any_configured(self) -> bool:
         """As of the last `prepare`. Decides whether the two tools are offered."""
-        return False
+        return bool(self.connections)
+
+    def sources(self, scope: Scope) -> Iterable[Source[Any]]:
+        return (self._list,) if self.connections else ()
+
+    def findings(self, scope: Scope) -> Iterable[Finding]:
+        yield from self._listed.findings
+        for name, connection in self.connections.items():
+            if connection.failure:
+                path = str(self._file.path) if name in self._listed.servers else None
+                message = f"The MCP server {name!r} failed: {connection.failure}"
+                yield Finding(path, well_formed(message))
+
+    async def prepare(self, scope: Scope) -> None:
+        self._listed = self._file.read(scope)
+        configured = self._listed.servers | scope.settings.mcp
+        wanted = {name: server for name, server in configured.items() if server.enabled}
+        for name in self.connections.keys() - wanted.keys():
+            self.connections.pop(name).stop()
+        for name, server in wanted.items():
+            if name not in self.connections or self.connections[name].server != server:
+                self._start(name, server)
+
+    def revived(self, name: str) -> Connection:
+        """Starts it again if it has failed."""
+        if self.connections[name].failure:
+            self._start(name, self.connections[name].server)
+        return self.connections[name]
+
+    async def close(self) -> None:
+        self._closed = True
+        for connection in self._running:
+            connection.stop()
+        await asyncio.gather(*(connection.task for connection in self._running))
+
+    def _start(self, name: str, server: McpServer) -> None:
+        if self._closed:
+            return
+        if old := self.connections.get(name):
+            old.stop()
+        self.connections[name] = new = Connection(server, self._home, after=old)
+        self._running.add(new)
+        new.task.add_done_callback(lambda _: self._running.discard(new))
+
+
+def permission_for(server: str, tool: str) -> str:
+    return _plain(f"{server}_{tool}")
+
+
+def usable(server: str, link: Link, rules: Rules) -> list[RemoteTool]:
+    """The tools that no rule denies."""
+
+    def is_denied(tool: RemoteTool) -> bool:
+        permission = permission_for(server, tool.name)
+        rule = rules.deciding(permission, lambda rule: matches(rule.pattern, "*"))
+        return rule is not None and rule.action == "deny"
+
+    return [tool for tool in link.tools if not is_denied(tool)]
+
+
+class Summary(Struct, frozen=True):
+    name: str
+    count: int | None
+    """Of its tools. None if it has failed."""
+    examples: tuple[str, ...] = ()
+
+
+class ServerList(Source[tuple[Summary, ...]]):
+    key = "keel/mcp"
+    label = "MCP servers"
+    value_type = tuple[Summary, ...]
+
+    def __init__(self, connections: Mapping[str, Connection]) -> None:
+        self._connections = connections
+
+    def load(self, scope: Scope) -> tuple[Summary, ...]:
+        # What the model was last told stands meanwhile, so a restart costs no update.
+        if starting := [name for name, each in self._connections.items() if each.is_starting]:
+            raise UnavailableError(f"still starting: {', '.join(starting)}")
+        most = min(_NAMES_PER_SERVER, _NAMES_IN_ALL // len(self._connections))
+        summaries = []
+        for name, connection in sorted(self._connections.items()):
+            tools = usable(name, connection.link, scope.permissions) if connection.link else []
+            examples = tuple(_plain(tool.name)[:_LONGEST_NAME] for tool in tools[:most])
+            summaries.append(Summary(name, len(tools) if connection.link else None, examples))
+        return tuple(summaries)
+
+    def baseline(self, value: tuple[Summary, ...]) -> str:
+        return _say("list", servers="\n".join(map(_line, value)))
+
+
+def _line(server: Summary) -> str:
+    if server.count is None:
+        return _say("failed", name=server.name)
+    names = [*server.examples, *["..."] * (server.count > len(server.examples))]
+    return _say("ready", name=server.name, count=server.count, names=", ".join(names))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_-]", "_", name)

@@ -1,0 +1,105 @@
+"""Reads a project's `.mcp.json`, in Claude Code's format. Every entry needs the user's trust."""
+
+import hashlib
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+import msgspec
+
+from keel.config.claims import _masked, _quoted
+from keel.config.findings import Claim, Finding
+from keel.config.settings import McpServer
+from keel.context.source import Scope, UnavailableError
+from keel.context.watched import WatchedFile
+
+_NAME = ".mcp.json"
+_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
+
+
+@dataclass
+class Listed:
+    servers: dict[str, McpServer] = field(default_factory=dict)
+    """Those that are trusted."""
+    findings: list[Finding] = field(default_factory=list)
+
+
+class ProjectFile:
+    def __init__(self, home: Path) -> None:
+        self.path = home / _NAME
+        self._file = WatchedFile(self.path, str)
+
+    def read(self, scope: Scope) -> Listed:
+        """Leaves out the names that the settings have: those win."""
+        listed, path = Listed(), str(self.path)
+        if not self._file.exists():
+            return listed
+        try:
+            text = self._file.read(scope.files)
+            entries = msgspec.json.decode(text, type=_File).servers
+        except (UnavailableError, ValueError, msgspec.DecodeError, RecursionError) as error:
+            return Listed(findings=[Finding(path, f"Not used: {error}.", state="skipped")])
+        for name, fields in entries.items():
+            if name in scope.settings.mcp:
+                continue
+            line = text.partition(_quoted(name))[0].count("\n") if _quoted(name) in text else 0
+            try:
+                entry = msgspec.convert(fields, _Entry)
+                server = _expanded(entry)
+            except (ValueError, msgspec.ValidationError) as error:
+                message = f"The MCP server {_quoted(name)} is not used: {error}."
+                listed.findings.append(Finding(path, message, line))
+                continue
+            if scope.trust.allows(claim := _claim(name, entry)):
+                listed.servers[name] = server
+            else:
+                message = f"This waits for your trust: it {claim.what}"
+                listed.findings.append(Finding(path, message, line, claim=claim))
+        return listed
+
+
+class _File(msgspec.Struct):
+    servers: dict[str, Any] = msgspec.field(name="mcpServers")
+
+
+class _Entry(msgspec.Struct, omit_defaults=True):
+    type: Literal["stdio", "http", "streamable-http"] | None = None
+    command: str = ""
+    args: list[str] = []
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+
+
+def _claim(name: str, entry: _Entry) -> Claim:
+    """Of the entry as written, so that no variable's value is shown or stored."""
+    written = msgspec.to_builtins(entry)
+    masked, whole = _masked(written, ("mcp", name)), _quoted(written)
+    what = f"{'runs' if entry.command else 'connects to'} the MCP server {_quoted(name)}"
+    what += f": {_quoted(masked)}"
+    for variable in dict.fromkeys(found[1] for found in _VARIABLE.finditer(whole)):
+        what += f"; reads the variable {_quoted(variable)}"
+    if masked != written:
+        what += f" (fingerprint {hashlib.sha256(whole.encode()).hexdigest()[:24]})"
+    return Claim(_NAME, what)
+
+
+def _expanded(entry: _Entry) -> McpServer:
+    return McpServer(
+        command=tuple(map(_filled, [entry.command, *entry.args])) if entry.command else (),
+        environment={name: _filled(value) for name, value in entry.env.items()},
+        url=_filled(entry.url) or None,
+        headers={name: _filled(value) for name, value in entry.headers.items()},
+    )
+
+
+def _filled(text: str) -> str:
+    def value(found: re.Match[str]) -> str:
+        name, default = found.groups()
+        if default is None and name not in os.environ:
+            raise ValueError(f"the variable {name} is not set")
+        return os.environ.get(name) or default or ""
+
+    return _VARIABLE.sub(value, text)

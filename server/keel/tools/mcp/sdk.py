@@ -1,0 +1,128 @@
+"""The only module that imports the MCP SDK. That takes most of a second: do it in a thread."""
+
+import asyncio
+import json
+import os
+import tempfile
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from functools import partial
+from pathlib import Path
+from typing import Any, TextIO
+
+import anyio
+import httpx2
+import mcp
+import mcp_types as types
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+
+from keel.config.settings import McpServer
+from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
+from keel.wording import Wording
+from keel.workspace.folders import absolute
+
+_say = Wording("tools/mcp_call")
+
+START_SECONDS = 60
+_STDERR_BYTES = 300
+
+
+async def serve(
+    server: McpServer, home: Path, connected: Callable[[Link], None], stop: asyncio.Event
+) -> None:
+    """Holds the connection until `stop`, or raises `ServerError`.
+
+    Cancelling the task instead could interrupt the SDK while it ends the child process.
+    """
+    starting = anyio.CancelScope(deadline=anyio.current_time() + START_SECONDS)
+    stopping = asyncio.create_task(stop.wait())
+    stopping.add_done_callback(lambda _: starting.cancel())
+    with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as stderr:
+        try:
+            with starting:
+                async with AsyncExitStack() as stack:
+                    client = await _connect(server, home, stderr, stack)
+                    tools = await _tools(client)
+                    starting.deadline = float("inf")
+                    connected(Link(tools, partial(_call, client, server.timeout / 1000)))
+                    await anyio.sleep_forever()
+            if not stop.is_set():
+                raise TimeoutError(f"no answer in {START_SECONDS} seconds")
+        except Exception as error:  # Transports raise many kinds, alone and in groups.
+            raise ServerError(_cause(error) + _last_words(stderr)) from error
+        finally:
+            stopping.cancel()
+
+
+async def _connect(
+    server: McpServer, home: Path, stderr: TextIO, stack: AsyncExitStack
+) -> mcp.Client:
+    if bool(server.command) == bool(server.url):
+        raise ValueError("it needs either a `command` or a `url`")
+    if server.url:
+        http = httpx2.AsyncClient(headers=server.headers, timeout=httpx2.Timeout(None, connect=10))
+        await stack.enter_async_context(http)
+        transport = streamable_http_client(server.url, http_client=http)
+    else:
+        # Of Keel's own variables the SDK passes on only a few, such as PATH and HOME: no keys.
+        process = mcp.StdioServerParameters(
+            command=server.command[0],
+            args=list(server.command[1:]),
+            env=server.environment,
+            cwd=absolute(server.cwd or ".", home),
+        )
+        transport = stdio_client(process, stderr)
+    return await stack.enter_async_context(mcp.Client(transport))
+
+
+async def _tools(client: mcp.Client) -> tuple[RemoteTool, ...]:
+    found: dict[str, RemoteTool] = {}
+    cursor, more = None, client.server_capabilities.tools is not None
+    while more:
+        page = await client.list_tools(cursor=cursor)
+        for tool in page.tools:
+            found[tool.name] = RemoteTool(tool.name, tool.description or "", tool.input_schema)
+        more = bool(cursor := page.next_cursor)
+    return tuple(found[name] for name in sorted(found))
+
+
+async def _call(client: mcp.Client, seconds: float, tool: str, arguments: dict[str, Any]) -> Result:
+    try:
+        result = await client.call_tool(tool, arguments, read_timeout_seconds=seconds)
+    except mcp.RequestTimeoutError:
+        raise ServerError(_say("timed-out", seconds=f"{seconds:g}")) from None
+    except (mcp.ConnectionClosedError, mcp.SessionNotFoundError) as error:
+        raise ConnectionError(_cause(error)) from error
+    except Exception as error:  # Such as a result that does not fit the tool's own schema.
+        raise ServerError(_cause(error)) from error
+    images = tuple(each.data for each in result.content if isinstance(each, types.ImageContent))
+    texts = [_text(each) for each in result.content if not isinstance(each, types.ImageContent)]
+    # A server is meant to repeat structured content as text, and once is enough.
+    has_text = any(isinstance(each, types.TextContent) for each in result.content)
+    if result.structured_content is not None and not has_text:
+        texts.append(json.dumps(result.structured_content, ensure_ascii=False))
+    return Result("\n".join(texts), images, result.is_error)
+
+
+def _text(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent(text=text):
+            return text
+        case types.EmbeddedResource(resource=types.TextResourceContents(text=text)):
+            return text
+        case types.ResourceLink(uri=uri):
+            return str(uri)
+    return _say("left-out", kind=block.type)
+
+
+def _cause(error: BaseException) -> str:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return str(error) or type(error).__name__
+
+
+def _last_words(stderr: TextIO) -> str:
+    stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_BYTES, 0))
+    words = " ".join(stderr.read().split())
+    return f"; its last output: {words}" if words else ""
