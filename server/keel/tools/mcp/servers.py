@@ -107,7 +107,7 @@ class Summary(Struct, frozen=True):
 
 class ServerList(Source[tuple[Summary, ...]]):
     key = "keel/mcp"
-    label = "MCP servers"
+    label = "MCP server list"
     value_type = tuple[Summary, ...]
 
     def __init__(self, connections: Mapping[str, Connection]) -> None:
