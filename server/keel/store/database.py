@@ -21,6 +21,8 @@ KNOWN = pw.Table("known")
 APPROVAL = pw.Table("approval")
 # The sessions that run commands without asking.
 UNASKED = pw.Table("unasked")
+# Titles, prompts and replies as plain text, under the full-text index.
+PASSAGE = pw.Table("passage")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 

@@ -24,13 +24,14 @@ class SessionBusyError(KeelError):
 class Log:
     def __init__(self, store: Store, session: str, on_entry: Callable[[Entry], None]) -> None:
         self.store, self.session, self._on_entry = store, session, on_entry
+        self._folder = store.session(session).folder
         self.entries = store.entries(session)
         self.branch = branch_of(self.entries)
         """What leads to the present. It only grows; a rewind makes a new list."""
         self.streaming: Reply | None = None
         """The reply that is arriving. It joins the branch when it is finished."""
-        lock = private(store.folder / "locks") / f"{session}.lock"
-        self._lock = FileLock(lock, blocking=False, thread_local=False)
+        self.lock_file = private(store.folder / "locks") / f"{session}.lock"
+        self._lock = FileLock(self.lock_file, blocking=False, thread_local=False)
         self._row: int | None = None
         self._unwritten: list[ReplyPart] = []
         self._timer: asyncio.TimerHandle | None = None
@@ -41,7 +42,8 @@ class Log:
             self._lock.acquire()
         except Timeout:
             raise SessionBusyError(
-                "This session is running in another window. Wait for it, or start a new session."
+                "This session is running in another window. "
+                "Wait for it, fork it, or start a new session."
             ) from None
         try:
             self._catch_up()
@@ -115,6 +117,8 @@ class Log:
 
     def _catch_up(self) -> None:
         """Another window may have run the session, and finished a reply that was seen in part."""
+        if (folder := self.store.session(self.session).folder) != self._folder:
+            raise KeelError(f"This session has been moved to {folder}. Open it again.")
         known = max(len(self.entries) - 1, 0)
         stored = self.store.entries(self.session, start=known)
         if stored != self.entries[known:]:

@@ -26,7 +26,7 @@ Delivery = Literal["steer", "queue"]
 # `now` is for a prompt that found the session idle.
 Waits = Delivery | Literal["now"]
 
-_TITLE_LENGTH = 80
+TITLE_LENGTH = 80
 _SESSIONS = SESSION.select(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated)
 _encode = msgspec.json.Encoder().encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
@@ -94,7 +94,7 @@ class Store:
         shutil.rmtree(Outputs(session).folder, ignore_errors=True)
 
     def admit(self, session: str, prompt: Prompt, delivery: Waits) -> None:
-        title = " ".join(prompt.text[: 4 * _TITLE_LENGTH].split())[:_TITLE_LENGTH]
+        title = title_from(prompt.text)
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
         used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.c.id == session)
         waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
@@ -140,6 +140,11 @@ class Store:
             SessionInfo(id, Path(os.fsdecode(folder)), title, updated)
             for id, folder, title, updated in self.database.execute(query)
         ]
+
+
+def title_from(text: str) -> str:
+    """Its first words, on one line."""
+    return " ".join(text[: 4 * TITLE_LENGTH].split())[:TITLE_LENGTH]
 
 
 def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:

@@ -8,6 +8,7 @@ import threading
 import traceback
 from collections import deque
 
+from keel.wording import Wording
 from tests.support.model import chat, messages, responses
 from tests.support.model.law import Exchange, PrefixLaw
 from tests.support.model.replies import Call, Cut, Drop, Fail, Hang, Raw, Reply, StreamError, Usage
@@ -23,12 +24,17 @@ MODELS = {
 WIRES = tuple(MODELS)
 
 _BY_PATH = {wire.PATH: wire for wire in (messages, responses, chat)}
+_say = Wording("titles")
 
 
 class ScriptedModel:
     def __init__(self, *, late_system=False):
         self.requests = []
         """Every request that could be read, the rejected ones too."""
+        self.titles = []
+        """Requests for a session's title. They are apart from `requests`, script and law."""
+        self.title = Fail(400, "No title is scripted.")
+        """The reply to those."""
         self.otherwise = None
         """The reply when the script is empty."""
         self.window = 10**9
@@ -64,9 +70,10 @@ class ScriptedModel:
 
     @property
     def settings(self):
-        """A keel.json that defines the provider `local`."""
+        """A keel.json that defines the provider `local`, and asks for no titles."""
         models = {"scripted": {"limit": {"context": 200_000}}}
-        return {"provider": {"local": {"options": {"baseURL": f"{self.url}/v1"}, "models": models}}}
+        local = {"options": {"baseURL": f"{self.url}/v1"}, "models": models}
+        return {"provider": {"local": local}, "titles": False}
 
     def script(self, *replies):
         """Appends replies: each a block, a list of blocks, a `Reply`, a fault, or a function
@@ -103,8 +110,11 @@ class ScriptedModel:
             with self._lock:
                 seen = self._admit(wire, raw, headers)
                 number = len(self.requests) - 1
-                self._hold_to_law(seen, number)
-                step = self._script.popleft() if self._script else self.otherwise
+                if seen in self.titles:
+                    step = self.title
+                else:
+                    self._hold_to_law(seen, number)
+                    step = self._script.popleft() if self._script else self.otherwise
         except Rejected as rejection:
             self._rejections.append(str(rejection))
             reply = Fail(400, str(rejection), rejection.code)
@@ -128,7 +138,7 @@ class ScriptedModel:
         seen = Seen(wire.NAME, raw, body, headers)
         try:
             wire.read(seen)
-            self.requests.append(seen)
+            (self.titles if seen.system == _say("system") else self.requests).append(seen)
             require(body["model"], "model: Field required")
             require(body.get("stream") is True, "the scripted model only streams")
             wire.check(seen, self.late_system)
@@ -175,7 +185,8 @@ class ScriptedModel:
         reply = exchange.reply
         with self._lock:
             usage = self._usage(exchange.request, reply)
-            self._law.exchanges.append(exchange)
+            if exchange.request not in self.titles:
+                self._law.exchanges.append(exchange)
         events, ending = wire.stream(exchange.request, reply, usage, exchange.number)
         connection.begin_stream()
         connection.send_events(events)

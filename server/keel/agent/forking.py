@@ -1,0 +1,53 @@
+"""Copies a session's log into a new session, whose requests then begin as the original's do."""
+
+import shutil
+
+import msgspec
+from msgspec.structs import replace
+
+from keel.agent.session import Session
+from keel.conversation.entries import Entry, Reminder, Reply, ToolResult, Undo, branch_of, latest
+from keel.conversation.errors import KeelError
+from keel.locations import private
+from keel.store.database import reported
+from keel.store.store import Store
+from keel.wording import Wording
+
+_say = Wording("titles")
+
+
+def entries_to_fork(store: Store, session: str, before: int | None) -> list[Entry]:
+    """They are read from the store, without the lock, since another window may hold it."""
+    entries = store.entries(session)
+    if before is not None:
+        if before not in (entry.position for entry in branch_of(entries)):
+            raise KeelError(f"There is no message at position {before} to fork at.")
+        del entries[before:]
+    branch = branch_of(entries)
+    if (reply := latest(branch, Reply)) and _is_open(reply, branch):
+        del entries[reply.position :]
+    # The journal stays behind, so no undo may name its rows.
+    return [replace(each, rows=()) if isinstance(each, Undo) else each for each in entries]
+
+
+def fill(fork: Session, original: Session, entries: list[Entry]) -> None:
+    """The caller holds the fork's lock."""
+    stored, plan = msgspec.json.encode(entries), original.composer.plan_file
+    outputs = (each for each in original.outputs.folder.glob("*") if each.name.encode() in stored)
+    copies = {each: fork.outputs.folder / each.name for each in outputs}
+    if plan.exists():
+        copies[plan] = fork.composer.plan_file
+    with reported(fork.outputs.folder):
+        for source, target in copies.items():
+            private(target.parent)
+            shutil.copy(source, target)
+    told = _say("forked", outputs=fork.outputs.folder, plan=fork.composer.plan_file)
+    fork.log.append(*entries, *[Reminder("forked", told)] * bool(copies))
+
+
+def _is_open(reply: Reply, branch: list[Entry]) -> bool:
+    """Whether its step is still going on."""
+    if reply.finish is None:
+        return reply is branch[-1]
+    answered = {entry.call_id for entry in branch if isinstance(entry, ToolResult)}
+    return any(call.id not in answered for call in reply.calls)

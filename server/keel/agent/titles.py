@@ -1,0 +1,61 @@
+"""Has a small model name a new session, while its first turn runs."""
+
+import re
+from contextlib import aclosing
+
+from keel.agent.turns import Turns
+from keel.conversation.entries import Prompt
+from keel.conversation.parts import Text
+from keel.conversation.request import Request, UserMessage
+from keel.conversation.text import middle_cut, well_formed
+from keel.conversation.usage import Finish
+from keel.providers.presets import PRESETS
+from keel.store.shelving import suggest_title
+from keel.store.store import title_from
+from keel.wording import Wording
+
+_say = Wording("titles")
+
+_SMALL_MODELS = {"anthropic": "anthropic/claude-haiku-5-5", "openai": "openai/gpt-6-luna"}
+_PROMPT_BYTES, _MAX_OUTPUT = 2000, 1000
+
+
+async def write_title(turns: Turns, prompt: Prompt) -> None:
+    """Does nothing unless `prompt` is the first of a session that the user began."""
+    session, project = turns.session, turns.session.project
+    first = next(entry for entry in session.log.entries if isinstance(entry, Prompt))
+    if not project.settings.titles or session.parent or first.position != prompt.position:
+        return
+    own = prompt.model.partition("/")[0]
+    name = project.settings.small_model or _SMALL_MODELS.get(own, prompt.model)
+    preset = PRESETS.get(name.partition("/")[0])
+    if preset is None or preset.local:
+        # Such a server may have one slot, and a title would push the session out of its cache.
+        if not project.settings.small_model:
+            return
+        await turns.wait()
+    provider = await project.providers.get(name)
+    asked = _say("request", text=middle_cut(prompt.command or prompt.text, _PROMPT_BYTES, "…"))
+    request = Request(
+        _say("system"),
+        (),
+        [UserMessage(parts=(Text(asked),))],
+        f"{session.id}-title",
+        cache="none",
+        effort="none",
+        max_output=_MAX_OUTPUT,
+    )
+    written, is_whole = "", False
+    async with aclosing(provider.stream(request)) as fragments:
+        async for fragment in fragments:
+            if isinstance(fragment, Text):
+                written += fragment.text
+            elif isinstance(fragment, Finish):
+                is_whole = fragment.stop == "done"
+    if is_whole and (title := _title_in(written)):
+        suggest_title(session.log.store, session.id, title)
+
+
+def _title_in(written: str) -> str:
+    said = re.sub(r"(?s)<think>.*?</think>", "", well_formed(written)).strip()
+    return title_from(said.partition("\n")[0].strip("\"'#* "))

@@ -1,0 +1,71 @@
+"""Full-text search. The index catches up when it is asked, so a turn pays nothing for it."""
+
+import asyncio
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.conversation.entries import Entry, Prompt, Reply
+from keel.conversation.parts import Text
+from keel.store.database import PASSAGE, SESSION
+from keel.store.store import SessionInfo, Store
+
+_IN_SCOPE = "parent_id IS NULL AND (:folder IS NULL OR folder = :folder)"
+_BEHIND = f"""
+    SELECT id, indexed_to FROM session WHERE {_IN_SCOPE}
+    AND EXISTS (SELECT 1 FROM entry WHERE session_id = session.id AND position >= indexed_to)"""
+_MATCHES = f"""
+    SELECT session_id, position, snippet(passage_index, 0, '', '', '…', 16)
+    FROM passage_index
+    JOIN passage ON passage.id = passage_index.rowid
+    JOIN session ON session.id = session_id
+    WHERE passage_index MATCH :words AND {_IN_SCOPE} ORDER BY rank"""
+
+
+@dataclass(frozen=True, slots=True)
+class Match:
+    session: SessionInfo
+    position: int | None
+    """Of the prompt or reply; None for the title."""
+    excerpt: str
+
+
+async def search(store: Store, text: str, folder: Path | None, limit: int) -> list[Match]:
+    """Each session's best passage that has words beginning with all those of `text`."""
+    scope = {"folder": os.fsencode(folder) if folder else None}
+    for session, start in store.database.execute_sql(_BEHIND, scope).fetchall():
+        _index(store, session, start)
+        await asyncio.sleep(0)  # A first search may have many sessions to read.
+    # In quotes, nothing is FTS5 syntax. A NUL would end the query.
+    quoted = (word.replace('"', '""') for word in text.replace("\0", " ").split())
+    words = " ".join(f'"{word}"*' for word in quoted) or '""'
+    found: dict[str, Match] = {}
+    rows = store.database.execute_sql(_MATCHES, scope | {"words": words})
+    for session, position, excerpt in rows:
+        if len(found) == limit:
+            break
+        if session not in found:
+            place = None if position < 0 else position
+            found[session] = Match(store.session(session), place, " ".join(excerpt.split()))
+    rows.close()
+    return list(found.values())
+
+
+def _index(store: Store, session: str, start: int) -> None:
+    entries = store.entries(session, start)
+    if entries and isinstance(last := entries[-1], Reply) and last.finish is None:
+        entries.pop()  # It may still grow.
+    caught_up = SESSION.update(indexed_to=start + len(entries)).where(SESSION.c.id == session)
+    with store.transaction():
+        if not caught_up.execute(store.database):
+            return  # Another window has deleted it.
+        for entry in entries:
+            if text := _text_of(entry):
+                row = PASSAGE.insert(session_id=session, position=entry.position, text=text)
+                row.on_conflict_ignore().execute(store.database)
+
+
+def _text_of(entry: Entry) -> str:
+    if isinstance(entry, Reply):
+        return "\n".join(part.text for part in entry.parts if isinstance(part, Text))
+    return entry.text if isinstance(entry, Prompt) else ""
