@@ -1,8 +1,8 @@
-"""Tells the model when it enters or leaves plan mode, once for each switch."""
+"""Tells the model of a switch between building, planning and answering, once for each."""
 
 from pathlib import Path
 
-from keel.agent.agents import Agent
+from keel.agent.agents import ASK, BUILD, PLAN, Agent
 from keel.conversation.entries import Compaction, Entry, Reminder
 from keel.conversation.follower import Follower
 from keel.wording import Wording
@@ -12,18 +12,26 @@ _say = Wording("reminders")
 
 class Modes(Follower):
     def reminder_for(self, agent: Agent, plan_file: Path) -> Reminder | None:
-        if agent.read_only == self._planning:
+        mode = PLAN.name if agent.name == PLAN.name else ASK.name if agent.read_only else BUILD.name
+        if mode == self._mode:
             return None
-        texts = [_say("plan", plan=plan_file) if agent.read_only else _say("build")]
+        texts = [self._switch_to(mode, plan_file)]
         if plan_file.exists():
             texts.append(_say("plan-file", plan=plan_file))
-        return Reminder(kind="plan" if agent.read_only else "build", text="\n".join(texts))
+        return Reminder(kind=mode, text="\n".join(texts))
+
+    def _switch_to(self, mode: str, plan_file: Path) -> str:
+        if mode == PLAN.name:
+            return _say("plan", plan=plan_file)
+        if mode == ASK.name:
+            return _say("ask")
+        return _say("build") if self._mode == PLAN.name else _say("build-after-ask")
 
     def _restart(self, branch: list[Entry]) -> None:
-        self._planning, self._told_at = False, -1
+        self._mode, self._told_at = BUILD.name, -1
 
     def _take(self, entry: Entry) -> None:
-        if isinstance(entry, Reminder) and entry.kind in ("plan", "build"):
-            self._planning, self._told_at = entry.kind == "plan", entry.position
+        if isinstance(entry, Reminder) and entry.kind in (BUILD.name, PLAN.name, ASK.name):
+            self._mode, self._told_at = entry.kind, entry.position
         elif isinstance(entry, Compaction) and self._told_at < entry.kept_from:
-            self._planning = False  # The reminder has gone out of view.
+            self._mode = BUILD.name  # The reminder has gone out of view.
