@@ -89,7 +89,7 @@ async def test_claude_codes_tool_lists_take_away_and_never_grant(window, home):
     fields = "tools: Grep, Bash(git log:*), Write, mcp__db", "disallowedTools: [Edit]"
     write(home, {".claude/agents/a.md": agent(*fields)})
     rules = (await found(window))[0]["a"].rules
-    spared = [("grep", "x"), ("read", "x"), ("bash", "git log -3"), ("db_query", "*")]
+    spared = [("ast_grep", "x"), ("read", "x"), ("bash", "git log -3"), ("db_query", "*")]
     denied = [("bash", "make"), ("edit", "x"), ("webfetch", "x")]
     assert {rules.decide(*each, "ask") for each in spared} == {"ask"}
     assert {rules.decide(*each, "ask") for each in denied} == {"deny"}
@@ -97,7 +97,7 @@ async def test_claude_codes_tool_lists_take_away_and_never_grant(window, home):
 
 @pytest.mark.parametrize(
     ("default", "chosen"),
-    [("anthropic/claude-opus-5-5", "anthropic/claude-haiku-4-5"), ("openai/gpt-5", None)],
+    [("anthropic/claude-opus-5-5", "anthropic/claude-haiku-5-5"), ("openai/gpt-5", None)],
 )
 async def test_a_model_alias_never_changes_the_provider(window, home, monkeypatch, default, chosen):
     monkeypatch.setenv("KEEL_MODEL", default)

@@ -27,7 +27,7 @@ _NAME = re.compile(r"\w[\w ./-]{0,127}")
 _ALIASES = {
     "opus": "anthropic/claude-opus-5-5",
     "sonnet": "anthropic/claude-sonnet-5-5",
-    "haiku": "anthropic/claude-haiku-4-5",
+    "haiku": "anthropic/claude-haiku-5-5",
 }
 
 

@@ -28,7 +28,7 @@ def stated_rules(document: Document, origin: str) -> tuple[Rule, ...]:
         switches = Document(tools, dict.fromkeys(tools, document.lines["tools"]), "", 0)
         for tool in tools:
             action: Action = "allow" if switches.flag(tool) else "deny"
-            rules.append(Rule(_PERMISSIONS.get(tool, tool), "*", action, (origin, None)))
+            rules.append(Rule(_PERMISSIONS.get(tool) or tool, "*", action, (origin, None)))
     try:
         permission = msgspec.convert(document.fields.get("permission") or {}, Permission)
     except msgspec.ValidationError:
@@ -45,6 +45,7 @@ def tool_limits(document: Document, origin: str) -> tuple[Rule, ...]:
         listed = list(_entries(document, "tools"))
         if any(name in _NEEDS_READ for name, _ in listed):
             listed.append(("read", "*"))
+        listed += [("ast_grep", "*")] * (("grep", "*") in listed)
         rules += [("*", "*", "deny"), *((name, "*", "allow") for name in _NOT_TOOLS)]
         rules += [(name, pattern, "allow") for name, pattern in listed]
     for name, pattern in _entries(document, "disallowedTools"):
