@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from keel.agent.agents import BUILD, Agent
+from keel.agent.agents import BUILD, PLAN, Agent
 from keel.agent.project import Project
 from keel.agent.session import Session
 from keel.agent.submission import Focus, Submission
@@ -73,6 +73,7 @@ def _policy_for(session: Session, agent: Agent) -> PathPolicy:
             readable=readable,
             plan_file=session.composer.plan_file,
             read_only=any(each.read_only for each in agents),
+            plans=agent.name == PLAN.name,
             neighbours=lambda path: [neighbour(f) for f in others if path.is_relative_to(f)],
         )
 

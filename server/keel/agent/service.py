@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from keel.agent.composer import Composer
 from keel.agent.expansion import with_command_expanded
-from keel.agent.guarding import approvals_of, without_denied
+from keel.agent.guarding import approvals_of
 from keel.agent.inspection import (
     findings_in,
     instructions_for,
@@ -100,7 +100,6 @@ class Service:
         turns = await self.turns(id)
         await get_ready(turns.session, submission.focus)
         submission = await with_command_expanded(turns.session, submission)
-        submission = without_denied(turns.session, submission)
         await turns.admit(await prompt_maker(turns.session, submission), submission.delivery)
 
     async def compact(self, id: str, focus: str = "") -> None:

@@ -8,7 +8,7 @@ from lsprotocol.types import MessageType
 
 from keel.agent.service import Service
 from keel.agent.submission import Submission
-from keel.conversation.entries import Redo, ToolResult, Undo
+from keel.conversation.entries import ChildEnded, Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Logged, Notice, TurnEnded
 from keel.lsp.activity import Activity
@@ -120,7 +120,7 @@ class Window:
             case Logged(session, ToolResult(diff=diff)) if diff:
                 self.use(session)
                 self.changes_moved(session)
-            case Logged(session, Undo() | Redo()):
+            case Logged(session, Undo() | Redo() | ChildEnded()):
                 self.use(session)
                 self.changes_moved(session)
             case TurnEnded(session, outcome, message):

@@ -30,6 +30,8 @@ class PathPolicy:
     read_only: bool = False
     neighbours: Callable[[Path], Sequence["PathPolicy"]] = lambda _: ()
     """Those of the other workspace folders that hold a path. Only their denies count."""
+    plans: bool = False
+    """Though it is read-only, it may write the plan file."""
 
     def read(self, path: Path) -> list[Concern]:
         real = path.resolve()
@@ -43,8 +45,8 @@ class PathPolicy:
 
     def edit(self, path: Path) -> list[Concern]:
         real = path.resolve()
-        if self.read_only and real != self.plan_file:
-            raise RefusedError(_say("read-only-edit", plan=self.plan_file))
+        if self.read_only and not (self.plans and real == self.plan_file):
+            raise RefusedError(_say("read-only-edit"))
         concerns = self._by_rule("edit", path, real)
         if real == self.plan_file:
             return []

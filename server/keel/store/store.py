@@ -28,6 +28,8 @@ Waits = Delivery | Literal["now"]
 
 TITLE_LENGTH = 80
 _SESSIONS = SESSION.select(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated)
+# Written out, since building this query three times a step cost more than running it.
+_ADD_ENTRY = "INSERT INTO entry (body, position, session_id) VALUES (?, ?, ?)"
 _encode = msgspec.json.Encoder().encode
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_prompt = msgspec.json.Decoder(Prompt).decode
@@ -114,8 +116,8 @@ class Store:
 
     def add_entry(self, session: str, entry: Entry) -> int:
         """Returns the row to which `add_parts` adds."""
-        query = ENTRY.insert(session_id=session, position=entry.position, body=_encode(entry))
-        return int(query.execute(self.database))
+        values = _encode(entry), entry.position, session
+        return int(self.database.execute_sql(_ADD_ENTRY, values).lastrowid)
 
     def add_parts(self, row: int, parts: list[ReplyPart | Finish]) -> None:
         PART.insert(entry_id=row, body=_encode(parts)).execute(self.database)
