@@ -1,5 +1,103 @@
-"""Placeholder. Import nothing heavy at the top: every `keel` command loads this."""
+"""`keel auth` and `keel models`. Every `keel` command loads this, so heavy imports wait."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
-COMMANDS: list[click.Command] = []
+from keel.conversation.errors import KeelError
+
+if TYPE_CHECKING:
+    from keel.config.settings import Settings
+    from keel.providers.endpoint import Endpoint
+
+
+@click.group(invoke_without_command=True)
+@click.pass_context
+def auth(context: click.Context) -> None:
+    """List where each key comes from, or keep one in the system's keyring."""
+    if context.invoked_subcommand:
+        return
+    if not (keyed := [each for each in _endpoints(_settings()) if each.has_key]):
+        click.echo("There are no keys. Add one with `keel auth set PROVIDER`.", err=True)
+    for endpoint in keyed:
+        _show(f"{endpoint.provider}: from {endpoint.key_source}")
+
+
+# Extra arguments are refused here, since click's own refusal would print the key.
+@auth.command("set", context_settings={"allow_extra_args": True})
+@click.argument("provider")
+@click.pass_context
+def set_key(context: click.Context, provider: str) -> None:
+    """Store a key, which is asked for or read from standard input."""
+    from keel.providers import keys
+
+    if context.args:
+        raise KeelError("A key is not taken as an argument. Type it when asked, or pipe it in.")
+    known = {each.provider: each for each in _endpoints(_settings())}
+    if provider not in known:
+        raise KeelError(f"There is no such provider. Use one of {', '.join(sorted(known))}.")
+    key = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
+    keys.store(provider, key.strip())
+    _show(f"The key for {provider} is in the keyring.")
+    if (source := known[provider].key_source) != keys.KEYRING:
+        _show(f"It is not used while there is one from {source}.")
+
+
+@auth.command()
+@click.argument("provider")
+def remove(provider: str) -> None:
+    """Delete a key from the keyring."""
+    from keel.providers import keys
+
+    keys.remove(provider)
+    _show(f"The key for {provider} is removed.")
+
+
+@click.command()
+def models() -> None:
+    """List the connected providers, with their default model and those in the settings."""
+    settings = _settings()
+    connected = [
+        each for each in _endpoints(settings) if each.has_key or each.provider in settings.provider
+    ]
+    if not connected:
+        click.echo("No provider is connected. Run `keel auth set PROVIDER`.", err=True)
+    for endpoint in connected:
+        provider, default = endpoint.provider, endpoint.preset.default_model
+        try:
+            endpoint.check()
+        except KeelError as error:
+            _show(str(error), err=True)
+            continue
+        own = settings.provider[provider].models if provider in settings.provider else {}
+        for model_id in dict.fromkeys(filter(None, [default, *own])) or ["*"]:
+            _show(f"{provider}/{model_id}{' (default)' if model_id == default else ''}")
+
+
+COMMANDS: list[click.Command] = [auth, models]
+
+
+def _settings() -> "Settings":
+    from keel.config.loading import load_settings
+    from keel.config.trust import Trust
+
+    folder = Path.cwd()
+    loaded = load_settings(folder, {}, Trust(folder))
+    for finding in loaded.findings:
+        if finding.level == "error":
+            _show(str(finding), err=True)
+    return loaded.settings
+
+
+def _endpoints(settings: "Settings") -> "list[Endpoint]":
+    from keel.providers.providers import Providers
+
+    return Providers(settings).endpoints()
+
+
+def _show(text: str, err: bool = False) -> None:
+    from keel.cli.terminal import inert
+
+    click.echo(inert(text), err=err)

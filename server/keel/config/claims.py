@@ -39,6 +39,17 @@ class Gate:
             ("compaction", "*"): _literal,
             ("system",): self._own_text,
             ("agent", "*", "prompt"): self._own_text,
+            ("agent", "*", "description"): self._own_text,
+            ("agent", "*", "mode"): _literal,
+            ("agent", "*", "steps"): _literal,
+            ("agent", "*", "disable"): lambda value: value is True,
+            # A shell snippet or a mention in a template goes through the permissions.
+            ("command", "*", "template"): self._own_text,
+            ("command", "*", "description"): self._own_text,
+            ("command", "*", "agent"): _literal,
+            ("mcp", "*"): lambda server: server == {"enabled": False},
+            ("memory",): lambda value: value is False,
+            ("titles",): lambda value: value is False,
             ("instructions", "*"): _own_glob,
             ("skills", "paths", "*"): self._own_path,
             ("references", "*"): self._own_reference,
@@ -165,15 +176,17 @@ def _paths_in(value: Any, keys: Keys) -> list[str]:
 
 
 def _masked(value: Any, keys: Keys) -> Any:
-    """Without keys, header values, and the passwords and queries of URLs."""
+    """Without keys, the values of headers and variables, and the passwords and queries of URLs."""
     if isinstance(value, dict):
         return {key: _masked(child, (*keys, key)) for key, child in value.items()}
     if isinstance(value, list):
         return [_masked(child, keys) for child in value]
     is_rule = keys[0] == "permission" or (keys[0] == "agent" and keys[2:3] == ("permission",))
-    if not isinstance(value, str) or is_rule or PLACEHOLDER.fullmatch(value):
+    is_program = keys[0] == "mcp" and keys[2:] == ("command",)
+    if not isinstance(value, str) or is_rule or is_program or PLACEHOLDER.fullmatch(value):
         return value
-    if keys[-2:-1] == ("headers",) or re.search("(?i)key|token|secret|password", str(keys[-1])):
+    is_private = keys[-2:-1] in (("headers",), ("environment",))
+    if is_private or re.search("(?i)key|token|secret|password", str(keys[-1])):
         return _HIDDEN
     if re.fullmatch(r"[\w+]+://\S+", value):
         return re.sub(r"(?<=://)[^/?#\\]+(?=@)|(?<=\?).+", _HIDDEN, value)

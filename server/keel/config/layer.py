@@ -103,7 +103,7 @@ def read_small(path: Path) -> str:
 def is_vital(keys: Keys) -> bool:
     """Without it, a rule would be looser, or a request would go to another host."""
     if keys[0] == "provider":
-        return keys[2:] in ((), ("options",), ("options", "baseURL"))
+        return keys[2:] in ((), ("options",), ("options", "baseURL"), ("options", "proxy"))
     if keys[0] == "agent":
         return keys[2:3] in (("permission",), ("permissions",), ("tools",))
     return keys[0] in ("model", "permission", "permissions", "tools")

@@ -160,6 +160,9 @@ def _refine(layer: Layer, root: Path | None, trust: Trust) -> list[Ruleset]:
     for reference in layer.data.get("references", {}).values():
         if reference.get("path"):
             reference["path"] = os.path.realpath(layer.absolute(reference["path"]))
+    for provider in layer.data.get("provider", {}).values():
+        if (options := provider.get("options", {})).get("caFile"):
+            options["caFile"] = str(layer.absolute(options["caFile"]))
     return tightening
 
 

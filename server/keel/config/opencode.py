@@ -34,6 +34,9 @@ def translate(layer: Layer) -> None:
     for name, agent in objects_in(data.get("agent")):
         _move(layer, agent, ("agent", name), "system", "prompt")
         _move(layer, agent, ("agent", name), "maxSteps", "steps", wins=False)
+        _move(layer, agent, ("agent", name), "disabled", "disable")
+    _move(layer, data, (), "commands", "command")
+    _mcp(layer)
     for name, provider in objects_in(data.get("provider")):
         _provider(layer, provider, ("provider", name))
     for name, reference in children(data.get("references")):
@@ -68,10 +71,41 @@ def _move(layer: Layer, within: Json, keys: Keys, old: str, *new: str, wins: boo
     within.update(merged(within, value) if wins else merged(value, within))
 
 
+def _mcp(layer: Layer) -> None:
+    if not isinstance(servers := layer.data.get("mcp"), dict):
+        return
+    # In version 1 these two can be the names of servers.
+    groups = [name for name, it in objects_in(servers) if not _is_server(it)]
+    if "timeout" in groups:
+        servers["timeout"] = LEFT_OUT
+        layer.report(("mcp", "timeout"), "`mcp.timeout` is not used: set it for each server.")
+    if "servers" in groups:
+        for name, server in children(servers.pop("servers")):
+            layer.moved(("mcp", "servers", name), ("mcp", name))
+            servers[name] = server
+    for name, server in objects_in(servers):
+        keys = ("mcp", name)
+        if "disabled" in server:
+            value = server["disabled"]
+            server["disabled"] = not value if isinstance(value, bool) else value
+            _move(layer, server, keys, "disabled", "enabled")
+        if isinstance(limits := server.get("timeout"), dict):
+            server["timeout"] = limits.pop("execution", LEFT_OUT)
+            for key in limits:
+                here = (*keys, "timeout", key)
+                layer.report(here, f"{named(here)} is not used: Keel takes only `execution`.")
+
+
+def _is_server(fields: Json) -> bool:
+    return any(not isinstance(fields.get(key, {}), dict) for key in ("command", "url", "enabled"))
+
+
 def _provider(layer: Layer, provider: Json, keys: Keys) -> None:
     _move(layer, provider, keys, "package", "npm")
     _move(layer, provider, keys, "settings", "options")
     _move(layer, provider, keys, "headers", "options", "headers")
+    if isinstance(options := provider.get("options"), dict):
+        _move(layer, options, (*keys, "options"), "location", "region", wins=False)
     _move(layer, provider, keys, "api", "options", "baseURL", wins=False)
     if variables := [name for _, name in children(provider.get("env")) if isinstance(name, str)]:
         provider["env"] = f"{{env:{next(filter(os.environ.get, variables), variables[0])}}}"

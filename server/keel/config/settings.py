@@ -27,6 +27,9 @@ class Cost(Struct, frozen=True):
 
 
 class ModelSettings(Struct, frozen=True):
+    catalogue: Annotated[
+        str | None, Meta(description="The known model that this id stands for.")
+    ] = None
     limit: Limit = Limit()
     cost: Cost | None = None
     attachment: Annotated[bool | None, Meta(description="Whether it takes images.")] = None
@@ -44,6 +47,16 @@ class ProviderOptions(Struct, frozen=True):
     stall_ms: Annotated[
         Positive, Meta(description="Milliseconds of silence after which a call is given up.")
     ] = field(name="chunkTimeout", default=300_000)
+    proxy: Annotated[str | None, Meta(description="The address of an HTTP proxy.")] = None
+    ca_file: Annotated[str | None, Meta(description="More certificates to trust, as PEM.")] = field(
+        name="caFile", default=None
+    )
+    region: Annotated[str | None, Meta(description="The region, for Bedrock and Vertex.")] = None
+    profile: Annotated[str | None, Meta(description="The AWS profile, for Bedrock.")] = None
+    project: Annotated[str | None, Meta(description="The project, for Vertex.")] = None
+    api_version: Annotated[str | None, Meta(description="The API version, for Azure.")] = field(
+        name="apiVersion", default=None
+    )
 
 
 class ProviderSettings(Struct, frozen=True):

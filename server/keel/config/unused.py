@@ -15,7 +15,9 @@ _LACKING = {
     ("provider", "*", "models", "*"): "id modelID name tool_call reasoning temperature "
     "interleaved modalities capabilities headers variants",
     ("provider", "*", "models", "*", "limit"): "input",
-    ("agent", "*"): "variant temperature top_p hidden disabled color options",
+    ("agent", "*"): "variant temperature top_p hidden color options",
+    ("command", "*"): "subtask subagent variant",
+    ("mcp", "*"): "oauth codemode",
 }
 
 

@@ -26,13 +26,12 @@ class Adapter:
         self._encoder = encoder
         self._decoder = decoder
         self._connection = connection
-        self._endpoint = connection.endpoint
 
     def body(self, request: Request) -> bytes:
         return self._encoder.body(request)
 
     async def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
-        self._endpoint.check()
+        self._connection.endpoint.check()
         client = await self._connection.client()
         decoder = self._decoder(self.model, request)
         async with aclosing(client.events(self._encoder.path, self.body(request))) as events:
@@ -40,9 +39,7 @@ class Adapter:
                 for fragment in fragments:
                     yield fragment
         if decoder.stop is None:
-            raise TransientError(
-                f"The reply from {self._endpoint.provider} was cut off. Try again."
-            )
+            raise TransientError(f"The reply from {self.model.provider} was cut off. Try again.")
         for fragment in decoder.rest():
             yield fragment
         yield decoder.finish()
@@ -51,7 +48,7 @@ class Adapter:
         self, events: AsyncGenerator[object, None], decoder: Decoder
     ) -> list[ReplyPart] | None:
         """The fragments of the next event; None at the end of the stream."""
-        endpoint = self._endpoint
+        endpoint = self._connection.endpoint
         stall = endpoint.stall_seconds
         try:
             # This times events, not reads: keep-alive comments would reset a read timeout.

@@ -7,12 +7,12 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
 
 import msgspec
 from msgspec import Struct
 
 from keel import locations
-from keel.providers.endpoint import Endpoint
 from keel.providers.importing import collector_paused
 from keel.providers.model import Rates
 
@@ -33,28 +33,31 @@ class _Saved(Struct):
     listings: dict[str, Listing] = {}
 
 
-def look_up(endpoint: Endpoint, model_id: str, long_write_factor: float) -> Listing:
-    """Blocks. A provider of the user's own is recognised by its host."""
+def look_up(
+    provider: str | None, url: str | None, model_id: str, long_write_factor: float
+) -> Listing:
+    """Blocks. The vendor is told from its id in the catalogue, else from `url`, else the model."""
     from importlib.metadata import version
 
     # Prices are dated, so an answer holds for one day of one release.
     today = datetime.now(UTC).date()
     saved = _read(edition=f"{version('genai-prices')} {today}")
-    key = f"{endpoint.preset.catalogue or endpoint.host} {model_id}"
+    key = f"{provider or urlsplit(url or '').netloc.rpartition('@')[2]} {model_id}"
     if key not in saved.listings:
         with collector_paused():
-            saved.listings[key] = _search(endpoint, model_id, today, long_write_factor)
+            saved.listings[key] = _search(provider, url, model_id, today, long_write_factor)
         _write(saved)
     return saved.listings[key]
 
 
-def _search(endpoint: Endpoint, model_id: str, day: date, long_write_factor: float) -> Listing:
+def _search(
+    provider: str | None, url: str | None, model_id: str, day: date, long_write_factor: float
+) -> Listing:
     from genai_prices.data_snapshot import get_snapshot
 
-    provider = endpoint.preset.catalogue
     try:
         _, info = get_snapshot().find_provider_model(
-            model_id, None, provider, None if provider else endpoint.url
+            model_id, None, provider, None if provider else url
         )
     except LookupError:
         return Listing()

@@ -37,11 +37,12 @@ class Connection:
                 self._client = None
 
     def _build(self) -> Client:
+        self.endpoint = endpoint = self.endpoint.unlocked()
         with collector_paused():
-            if self.endpoint.wire == "messages":
+            if endpoint.wire == "messages":
                 from keel.providers.sdks.anthropic_client import AnthropicClient
 
-                return AnthropicClient(self.endpoint)
+                return AnthropicClient(endpoint)
             from keel.providers.sdks.openai_client import OpenAIClient
 
-            return OpenAIClient(self.endpoint)
+            return OpenAIClient(endpoint)

@@ -5,7 +5,7 @@ from keel.providers.catalogue import Listing, look_up
 from keel.providers.endpoint import Endpoint
 from keel.providers.families import Family
 from keel.providers.model import Model, Rates, WindowSource
-from keel.providers.presets import PRESETS
+from keel.providers.presets import KNOWN
 from keel.providers.probe import Loaded, probe
 
 # Its smallest default. It cuts a longer prompt without a word, so a higher guess does harm.
@@ -15,9 +15,9 @@ _OLLAMA_WINDOW = 4096
 def describe(endpoint: Endpoint, model_id: str, family: Family, settings: ModelSettings) -> Model:
     """Blocks, for a moment at most."""
     local, limit = endpoint.preset.local, settings.limit
-    asks_server = (local or endpoint.provider not in PRESETS) and limit.context is None
+    asks_server = (local or endpoint.provider not in KNOWN) and limit.context is None
     loaded = probe(endpoint, model_id) if asks_server else Loaded()
-    listing = Listing() if local else look_up(endpoint, model_id, family.long_write_factor)
+    listing = Listing() if local else _listing(endpoint, model_id, family, settings.catalogue)
 
     windows: list[tuple[WindowSource, int | None]] = [
         ("settings", limit.context),
@@ -41,7 +41,18 @@ def describe(endpoint: Endpoint, model_id: str, family: Family, settings: ModelS
         images=images,
         pdfs=images and family.pdfs,
         window_source=source,
+        stands_for=settings.catalogue,
     )
+
+
+def _listing(endpoint: Endpoint, model_id: str, family: Family, stands_for: str | None) -> Listing:
+    factor = family.long_write_factor
+    if not stands_for:
+        return look_up(endpoint.preset.catalogue, endpoint.url, model_id, factor)
+    vendor, _, known_id = stands_for.partition("/")
+    if vendor in KNOWN and known_id:
+        return look_up(KNOWN[vendor].catalogue, None, known_id, factor)
+    return look_up(None, None, stands_for, factor)
 
 
 def _rates(cost: Cost, family: Family) -> Rates:

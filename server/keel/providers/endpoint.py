@@ -1,12 +1,15 @@
 """Where a provider is and what it is told about the user, from settings and environment."""
 
 import os
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
 from urllib.parse import urlsplit
 
-from keel.config.settings import ProviderSettings, Wire
+from keel.config.settings import ProviderOptions, ProviderSettings, Wire
+from keel.providers import keys
 from keel.providers.errors import ProviderError
-from keel.providers.presets import PRESETS, Preset
+from keel.providers.presets import KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
@@ -20,20 +23,61 @@ class Endpoint:
     url: str = field(repr=False)
     headers: dict[str, str] = field(repr=False)
     """The key and the user's own headers. Names are in lower case."""
-    stall_seconds: float
+    options: ProviderOptions = field(repr=False)
+    needed: dict[str, str]
+    """The value of each option in `preset.needs`; empty where it is missing."""
+    key_origin: str | None
+    """The setting or variable that holds the key."""
 
     @classmethod
     def resolve(cls, provider: str, settings: ProviderSettings) -> "Endpoint":
         options = settings.options
-        preset = PRESETS.get(provider, Preset(url=""))
+        preset = KNOWN.get(provider, Preset(url=""))
         url = options.base_url or _variable(preset.url_variable) or preset.url
-        keys = [(options.api_key or "").strip(), *map(_variable, preset.key_variables)]
-        key = next(filter(None, keys), None)
-        headers = {"authorization": f"Bearer {key}"} if key else {}
+        found = {"the settings": (options.api_key or "").strip()}
+        found |= {name: _variable(name) for name in preset.key_variables}
+        origin = next((place for place, key in found.items() if key), None)
+        headers = _key_header(provider, found[origin]) if origin else {}
         headers |= environment_headers(preset)
         headers |= {name.lower(): value.strip() for name, value in options.headers.items()}
         wire = settings.wire or preset.wire
-        return cls(provider, preset, wire, url.rstrip("/"), headers, options.stall_ms / 1000)
+        given = {
+            "region": options.region,
+            "project": options.project,
+            "apiVersion": options.api_version,
+        }
+        needed = {
+            name: given[name] or next(filter(None, map(_variable, variables)), "")
+            for name, variables in preset.needs.items()
+        }
+        return cls(provider, preset, wire, url.rstrip("/"), headers, options, needed, origin)
+
+    def unlocked(self) -> "Endpoint":
+        """With the key from the keyring, if that is where it is. Blocks."""
+        if self.key_source != keys.KEYRING:
+            return self
+        header = _key_header(self.provider, keys.read(self.provider))
+        return replace(self, headers=self.headers | header)
+
+    def network(self) -> dict[str, Any]:
+        """Arguments for an HTTP client, which reads the proxy variables by itself. Blocks."""
+        import ssl
+
+        arguments: dict[str, Any] = {"proxy": self.options.proxy or None}
+        if self.options.ca_file:
+            arguments["verify"] = context = ssl.create_default_context()
+            try:
+                context.load_verify_locations(self.options.ca_file)
+            except OSError as error:
+                raise ProviderError(
+                    f"{self.options.ca_file} cannot be read as PEM certificates "
+                    f"({error.strerror}). Correct {self.setting('options.caFile')}."
+                ) from None
+        return arguments
+
+    @property
+    def stall_seconds(self) -> float:
+        return self.options.stall_ms / 1000
 
     @property
     def root(self) -> str:
@@ -43,7 +87,7 @@ class Endpoint:
     @property
     def host(self) -> str:
         """Safe to show: a URL may hold a password."""
-        return urlsplit(self.url).netloc.rpartition("@")[2]
+        return urlsplit(self.url).netloc.rpartition("@")[2] or "its usual address"
 
     @property
     def on_this_machine(self) -> bool:
@@ -51,7 +95,14 @@ class Endpoint:
 
     @property
     def has_key(self) -> bool:
-        return not self.headers.keys().isdisjoint(("authorization", "x-api-key", "api-key"))
+        return self.key_source is not None
+
+    @property
+    def key_source(self) -> str | None:
+        """Where the key comes from, in words. The keyring is not opened for this."""
+        if not self.headers.keys().isdisjoint(("authorization", "x-api-key", "api-key")):
+            return self.key_origin or "a header"
+        return keys.KEYRING if keys.is_stored(self.provider) else None
 
     @property
     def key_places(self) -> str:
@@ -62,14 +113,28 @@ class Endpoint:
 
     def check(self) -> None:
         """Raises if a request could not be made."""
-        if not _is_http(self.url):
+        if not _is_http(self.url) and (self.url or not self.preset.signs_in):
             places = filter(None, [self.setting("options.baseURL"), self.preset.url_variable])
             raise ProviderError(
                 f"The address of {self.provider} is not an http:// or https:// URL. "
                 f"Correct {' or '.join(places)}."
             )
-        if self.preset.key_variables and not self.has_key:
-            raise ProviderError(f"There is no key for {self.provider}. Set {self.key_places}.")
+        for name, value in self.needed.items():
+            if not re.fullmatch(r"[\w.:-]+" if name == "project" else r"[\w-]+", value, re.ASCII):
+                raise ProviderError(
+                    f"{self.provider} needs a valid `{name}`. "
+                    f"Set {self.preset.needs[name][0]} or {self.setting(f'options.{name}')}."
+                )
+        if self.options.proxy and not _is_http(self.options.proxy):
+            raise ProviderError(
+                f"The proxy for {self.provider} is not an http:// or https:// URL. "
+                f"Correct {self.setting('options.proxy')}."
+            )
+        if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
+            raise ProviderError(
+                f"There is no key for {self.provider}. Set {self.key_places}. "
+                f"Or run `keel auth set {self.provider}`."
+            )
         for name, value in self.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
                 what = "key" if name == "authorization" else f"header {name!r}"
@@ -93,6 +158,10 @@ def environment_headers(preset: Preset) -> dict[str, str]:
     headers = {name: _variable(variable) for name, variable in preset.header_variables.items()}
     headers |= {name.strip(): value.strip() for name, _, value in lines}
     return {name.lower(): value for name, value in headers.items() if value}
+
+
+def _key_header(provider: str, key: str) -> dict[str, str]:
+    return {"api-key": key} if provider == "azure" else {"authorization": f"Bearer {key}"}
 
 
 def _variable(name: str | None) -> str:

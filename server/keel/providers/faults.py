@@ -27,7 +27,7 @@ _NO_QUOTA = (
     r"|credit balance is too low|specified (workspace )?api usage limits"
     r"|exceeded_current_quota_error|billing_hard_limit|requestsperday|free-models-per-day"
 )
-_RATE_LIMIT = r"rate[_ ]limit|too many requests|tokens per min"
+_RATE_LIMIT = r"rate[_ ]limit|too many requests|throttlingexception|tokens per min"
 _OVERFLOW = (
     r"(prompt|input) (is )?too long|context[_ ](length|window)[_ ]exceeded|request_too_large"
     r"|exceeds? (the |your )?(model's )?(available |maximum )?context|exceed_context_size"
@@ -153,6 +153,14 @@ def _explain_network(fault: NetworkFault, endpoint: Endpoint) -> ProviderError:
     where, reason = f"{endpoint.provider} at {endpoint.host}", _quote(fault.reason, endpoint)
     if fault.connected:
         return TransientError(f"The connection to {where} broke ({reason}). Try again.")
+    if "CERTIFICATE_VERIFY_FAILED" in fault.reason:
+        return ProviderError(
+            f"The certificate of {where} is not trusted ({reason}). "
+            f"Name its authority in {endpoint.setting('options.caFile')}."
+        )
+    if endpoint.options.proxy:
+        proxy = endpoint.setting("options.proxy")
+        return TransientError(f"Cannot reach {where} ({reason}). Check {proxy}.")
     address = endpoint.setting("options.baseURL")
     if endpoint.preset.local or endpoint.on_this_machine:
         how = f" with {endpoint.preset.start_hint}" if endpoint.preset.local else ""

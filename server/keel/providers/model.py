@@ -44,6 +44,13 @@ class Model(Struct, frozen=True):
     pdfs: bool = False
     window_source: WindowSource = "default"
     """`default` means that the window is a guess."""
+    stands_for: str | None = None
+    """The id of the known model behind a gateway's or a deployment's own."""
+
+    @property
+    def known_id(self) -> str:
+        """The id from which to tell what kind of model it is."""
+        return self.stands_for or self.id
 
     @property
     def name(self) -> str:

@@ -21,6 +21,10 @@ class Preset:
     """Its id in genai-prices."""
     start_hint: str | None = None
     """How to start it, for a server that the user runs."""
+    needs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """Options that it cannot do without, each with the variables that may hold it."""
+    signs_in: bool = False
+    """Its SDK knows the address, and finds the user's credentials where there is no key."""
 
     @property
     def local(self) -> bool:
@@ -81,9 +85,42 @@ PRESETS = {
     "lmstudio": Preset("http://127.0.0.1:1234/v1", start_hint="`lms server start`"),
 }
 
+# The models that an account has there differ, so none is a default.
+CLOUDS = {
+    "bedrock": Preset(
+        "",
+        wire="messages",
+        key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
+        url_variable="ANTHROPIC_BEDROCK_BASE_URL",
+        catalogue="aws",
+        needs={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
+        signs_in=True,
+    ),
+    "vertex": Preset(
+        "",
+        wire="messages",
+        url_variable="ANTHROPIC_VERTEX_BASE_URL",
+        catalogue="google",
+        needs={
+            "region": ("CLOUD_ML_REGION",),
+            "project": ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"),
+        },
+        signs_in=True,
+    ),
+    "azure": Preset(
+        "",
+        wire="responses",
+        key_variables=("AZURE_OPENAI_API_KEY",),
+        url_variable="AZURE_OPENAI_ENDPOINT",
+        catalogue="azure",
+        needs={"apiVersion": ("OPENAI_API_VERSION",)},
+    ),
+}
+KNOWN = PRESETS | CLOUDS
+
 KEY_VARIABLES: frozenset[str] = frozenset(
     name
-    for preset in PRESETS.values()
+    for preset in KNOWN.values()
     for name in (*preset.key_variables, preset.headers_variable, "OPENAI_ADMIN_KEY")
     if name
 )

@@ -5,6 +5,7 @@ from typing import Any
 from urllib.parse import quote
 
 from keel.providers.endpoint import Endpoint
+from keel.providers.errors import ProviderError
 
 _TIMEOUT_SECONDS = 2
 _UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError)
@@ -27,9 +28,10 @@ def probe(endpoint: Endpoint, model_id: str) -> Loaded:
         "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
     }.get(endpoint.provider, (f"{endpoint.url}/models", _from_model_list))
     try:
-        response = httpx2.get(url, headers=endpoint.headers, timeout=_TIMEOUT_SECONDS)
+        headers = endpoint.unlocked().headers
+        response = httpx2.get(url, headers=headers, timeout=_TIMEOUT_SECONDS, **endpoint.network())
         window, images = read(response.raise_for_status().json(), model_id)
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, *_UNEXPECTED_SHAPE):
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ProviderError, *_UNEXPECTED_SHAPE):
         return Loaded()
     return Loaded(window if isinstance(window, int) and window > 0 else None, images is True)
 

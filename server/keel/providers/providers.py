@@ -12,7 +12,7 @@ from keel.providers.describe import describe
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import NotConnectedError
 from keel.providers.families import Family, family_of
-from keel.providers.presets import PRESETS
+from keel.providers.presets import KNOWN, PRESETS
 from keel.providers.provider import Provider
 from keel.providers.wires.chat_reply import ChatDecoder
 from keel.providers.wires.chat_request import ChatEncoder
@@ -53,7 +53,7 @@ class Providers:
             return known
         settings = self._settings_of(endpoint.provider).models.get(model_id, ModelSettings())
         # A local model's name says nothing about what its server accepts.
-        family = Family() if endpoint.preset.local else family_of(model_id)
+        family = Family() if endpoint.preset.local else family_of(settings.catalogue or model_id)
         model = await asyncio.to_thread(describe, endpoint, model_id, family, settings)
         if name not in self._adapters or self._adapters[name].model != model:
             encoder, decoder = _WIRES[endpoint.wire]
@@ -72,9 +72,13 @@ class Providers:
         connection, _ = self._locate(name)
         try:
             connection.endpoint.check()
+            await connection.client()
         except KeelError:
             return  # No request can be made, and the first attempt at one says why.
-        await connection.client()
+
+    def endpoints(self) -> list[Endpoint]:
+        """Of every provider that Keel knows or the settings name."""
+        return [self._endpoint(name) for name in {**KNOWN, **self._settings.provider}]
 
     async def close(self) -> None:
         for connection in list(self._connections.values()):
@@ -89,11 +93,11 @@ class Providers:
             )
         if provider not in self._connections:
             endpoint = self._endpoint(provider)
-            if provider not in PRESETS and not endpoint.url:
+            if provider not in KNOWN and not endpoint.url:
                 own = [key for key, it in self._settings.provider.items() if it.options.base_url]
                 raise KeelError(
                     f"There is no provider {provider!r}. Use one of "
-                    f"{', '.join(sorted({*PRESETS, *own}))}, "
+                    f"{', '.join(sorted({*KNOWN, *own}))}, "
                     f"or set {endpoint.setting('options.baseURL')}."
                 )
             self._connections[provider] = Connection(endpoint)
@@ -106,7 +110,8 @@ class Providers:
         variables = [preset.key_variables[0] for preset in PRESETS.values() if preset.key_variables]
         raise NotConnectedError(
             f"No model is connected. Set one of {', '.join(variables)} in the environment that "
-            "starts Keel or your editor. For a local model, set KEEL_MODEL to ollama/NAME, "
+            "starts Keel or your editor. Or keep a key with `keel auth set PROVIDER`. "
+            "For a local model, set KEEL_MODEL to ollama/NAME, "
             f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.'
         )
 

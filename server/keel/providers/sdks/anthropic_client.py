@@ -1,32 +1,40 @@
 """Anthropic's SDK, for the Messages format."""
 
 from collections.abc import AsyncGenerator
+from importlib import import_module
+from typing import Any
 
 import anthropic
 
 from keel.providers.endpoint import Endpoint
+from keel.providers.errors import ProviderError
 from keel.providers.faults import ServerFault
 from keel.providers.sdks import http
+
+# For each cloud: the module that its extra brings, the base of its errors, and how to sign in.
+_EXTRAS = {
+    "bedrock": ("botocore.exceptions", "BotoCoreError", "aws login"),
+    "vertex": (
+        "google.auth.exceptions",
+        "GoogleAuthError",
+        "gcloud auth application-default login",
+    ),
+}
 
 
 class AnthropicClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self._headers = http.own_headers(endpoint, "anthropic", anthropic.omit)
-        self._sdk = anthropic.AsyncAnthropic(
-            api_key=http.UNUSED_KEY,
-            base_url=endpoint.root,
-            max_retries=0,
-            timeout=http.TIMEOUT,
-            open_telemetry=False,
-            http_client=anthropic.DefaultAsyncHttpxClient(**http.CLIENT_OPTIONS),
-        )
+        self._endpoint = endpoint
+        self._sign_in_errors = _sign_in_errors(endpoint)
+        self._sdk = _sdk(endpoint)
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
         try:
             stream = await self._sdk.post(
                 path,
                 cast_to=object,
-                content=body,
+                **http.payload(self._endpoint, body),
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=anthropic.AsyncStream[object],
@@ -39,6 +47,54 @@ class AnthropicClient:
             raise ServerFault(error.body, error.status_code, error.response.headers) from None
         except anthropic.APIConnectionError as error:
             raise http.network_fault(error.__cause__) from None
+        except self._sign_in_errors as error:
+            endpoint = self._endpoint
+            raise ProviderError(
+                f"Cannot sign in to {endpoint.provider} ({endpoint.redact(str(error))}). "
+                f"Run `{_EXTRAS[endpoint.provider][2]}`, or set {endpoint.key_places}."
+            ) from None
 
     async def close(self) -> None:
         await self._sdk.close()
+
+
+def _sign_in_errors(endpoint: Endpoint) -> tuple[type[Exception], ...]:
+    if (name := endpoint.provider) not in _EXTRAS:
+        return ()
+    module, base, _ = _EXTRAS[name]
+    try:
+        # The SDK itself raises the second where it finds no credentials.
+        return getattr(import_module(module), base), RuntimeError
+    except ImportError:
+        raise ProviderError(
+            f"{name} needs more packages. Install `anthropic[{name}]` where Keel is installed."
+        ) from None
+
+
+def _sdk(
+    endpoint: Endpoint,
+) -> anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock | anthropic.AsyncAnthropicVertex:
+    common: dict[str, Any] = {
+        "max_retries": 0,
+        "timeout": http.TIMEOUT,
+        "open_telemetry": False,
+        "http_client": http.client(endpoint),
+    }
+    if endpoint.provider == "bedrock":
+        key = endpoint.headers.get("authorization", "").removeprefix("Bearer ")
+        return anthropic.AsyncAnthropicBedrock(
+            api_key=key or None,
+            aws_profile=None if key else endpoint.options.profile,
+            aws_region=endpoint.needed["region"],
+            base_url=endpoint.url or None,
+            **common,
+        )
+    if endpoint.provider == "vertex":
+        # It looks for credentials only when a request has no `authorization` header.
+        return anthropic.AsyncAnthropicVertex(
+            region=endpoint.needed["region"],
+            project_id=endpoint.needed["project"],
+            base_url=endpoint.url or None,
+            **common,
+        )
+    return anthropic.AsyncAnthropic(api_key=http.UNUSED_KEY, base_url=endpoint.root, **common)

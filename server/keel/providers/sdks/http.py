@@ -1,12 +1,13 @@
 """What the two SDKs have in common: the HTTP library under them."""
 
+import json
 from typing import Any, TypeVar
 
 import httpx2
 
 from keel.providers.endpoint import Endpoint, environment_headers
 from keel.providers.faults import NetworkFault, NotAStreamFault, ServerFault
-from keel.providers.presets import PRESETS
+from keel.providers.presets import CLOUDS, PRESETS
 
 Omit = TypeVar("Omit")
 
@@ -14,12 +15,21 @@ Omit = TypeVar("Omit")
 UNUSED_KEY = "unused"
 # The adapter watches for stalls.
 TIMEOUT = httpx2.Timeout(None, connect=10)
-CLIENT_OPTIONS: dict[str, Any] = {
-    # By default a connection is dropped after 5 idle seconds, which many a tool call takes.
-    "limits": httpx2.Limits(max_connections=100, keepalive_expiry=120),
-    # A redirect would take the prompt to a host that the user did not name.
-    "follow_redirects": False,
-}
+
+
+def client(endpoint: Endpoint) -> httpx2.AsyncClient:
+    return httpx2.AsyncClient(
+        # By default a connection is dropped after 5 idle seconds, which many a tool call takes.
+        limits=httpx2.Limits(max_connections=100, keepalive_expiry=120),
+        # A redirect would take the prompt to a host that the user did not name.
+        follow_redirects=False,
+        **endpoint.network(),
+    )
+
+
+def payload(endpoint: Endpoint, body: bytes) -> dict[str, Any]:
+    """A cloud's client moves the model from the body to the path, so it needs the body parsed."""
+    return {"body": json.loads(body)} if endpoint.provider in CLOUDS else {"content": body}
 
 
 def own_headers(endpoint: Endpoint, vendor: str, omit: Omit) -> dict[str, str | Omit]:

@@ -1,6 +1,7 @@
 """OpenAI's SDK, for the Responses and Chat formats."""
 
 from collections.abc import AsyncGenerator
+from typing import Any
 
 import openai
 
@@ -12,12 +13,19 @@ from keel.providers.sdks import http
 class OpenAIClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self._headers = http.own_headers(endpoint, "openai", openai.omit)
-        self._sdk = openai.AsyncOpenAI(
-            api_key=http.UNUSED_KEY,
-            base_url=endpoint.url,
-            max_retries=0,
-            timeout=http.TIMEOUT,
-            http_client=openai.DefaultAsyncHttpxClient(**http.CLIENT_OPTIONS),
+        self._endpoint = endpoint
+        common: dict[str, Any] = {
+            "api_key": http.UNUSED_KEY,
+            "max_retries": 0,
+            "timeout": http.TIMEOUT,
+            "http_client": http.client(endpoint),
+        }
+        self._sdk = (
+            openai.AsyncAzureOpenAI(
+                azure_endpoint=endpoint.url, api_version=endpoint.needed["apiVersion"], **common
+            )
+            if endpoint.provider == "azure"
+            else openai.AsyncOpenAI(base_url=endpoint.url, **common)
         )
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
@@ -25,7 +33,7 @@ class OpenAIClient:
             stream = await self._sdk.post(
                 path,
                 cast_to=object,
-                content=body,
+                **http.payload(self._endpoint, body),
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=openai.AsyncStream[object],

@@ -1,0 +1,73 @@
+"""Keys in the system's keyring.
+
+The keyring is slow to open and may ask for a password, so an empty file notes each key in it.
+"""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from keel.locations import data_folder, private
+from keel.providers.errors import ProviderError
+
+KEYRING = "the keyring"
+_SERVICE = "keel"
+
+
+def is_stored(provider: str) -> bool:
+    return _note(provider).exists()
+
+
+def read(provider: str) -> str:
+    """Blocks."""
+    import keyring
+
+    with _explained():
+        key = keyring.get_password(_SERVICE, provider)
+    if not key:
+        raise ProviderError(
+            f"The key for {provider} is no longer in the keyring. Run `keel auth set {provider}`."
+        )
+    return key
+
+
+def store(provider: str, key: str) -> None:
+    import keyring
+
+    if not (key and key.isascii() and key.isprintable()):
+        raise ProviderError("A key is one line of ASCII text. Copy it again.")
+    with _explained():
+        keyring.set_password(_SERVICE, provider, key)
+    private(data_folder())
+    private(_note(provider).parent)
+    _note(provider).touch()
+
+
+def remove(provider: str) -> None:
+    import keyring
+
+    if not is_stored(provider):
+        raise ProviderError(f"No key is stored for {provider}. `keel auth` lists the keys.")
+    with _explained():
+        if keyring.get_password(_SERVICE, provider) is not None:
+            keyring.delete_password(_SERVICE, provider)
+    _note(provider).unlink()
+
+
+def _note(provider: str) -> Path:
+    return data_folder() / "keys" / hashlib.sha256(os.fsencode(provider)).hexdigest()[:32]
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    from keyring.errors import KeyringError, NoKeyringError
+
+    instead = "give the key in the environment or in the provider's `options.apiKey`"
+    try:
+        yield
+    except NoKeyringError:
+        raise ProviderError(f"This system has no keyring. Start one, or {instead}.") from None
+    except KeyringError as error:
+        raise ProviderError(f"The keyring refused ({error}). Unlock it, or {instead}.") from None

@@ -1,0 +1,101 @@
+import base64
+import json
+import re
+import struct
+import sys
+import zlib
+
+import pytest
+
+from keel.providers.errors import ProviderError
+from tests.providers.talk import ask
+
+REPLY = [
+    {"type": "message_start", "message": {"usage": {"input_tokens": 3, "output_tokens": 0}}},
+    {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+    {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "Hello"}},
+    {"type": "content_block_stop", "index": 0},
+    {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}},
+    {"type": "message_stop"},
+]
+
+
+def aws_frame(event):
+    fields = {b":message-type": b"event", b":event-type": b"chunk"}
+    head = b"".join(
+        bytes([len(name)]) + name + struct.pack(">BH", 7, len(value)) + value
+        for name, value in fields.items()
+    )
+    body = json.dumps({"bytes": base64.b64encode(json.dumps(event).encode()).decode()}).encode()
+    prelude = struct.pack(">II", len(head) + len(body) + 16, len(head))
+    frame = prelude + struct.pack(">I", zlib.crc32(prelude)) + head + body
+    return frame + struct.pack(">I", zlib.crc32(frame))
+
+
+def answering(seen, body, kind="text/event-stream", status=200):
+    async def handle(reader, writer):
+        head = (await reader.readuntil(b"\r\n\r\n")).decode()
+        length = int(re.search(r"(?i)content-length: (\d+)", head)[1])
+        seen.append((head, json.loads(await reader.readexactly(length))))
+        writer.write(f"HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\n\r\n".encode() + body)
+        await writer.drain()
+
+    return handle
+
+
+def sse():
+    return "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in REPLY).encode()
+
+
+@pytest.mark.parametrize(("key", "sent"), [("a-key", "Bearer a-key"), (None, "AWS4-HMAC-SHA256")])
+async def test_bedrock_is_asked_in_its_own_way(serve, connect, monkeypatch, key, sent):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
+    seen, frames = [], b"".join(map(aws_frame, REPLY))
+    url = await serve(answering(seen, frames, "application/vnd.amazon.eventstream"))
+    model_id = "us.anthropic.claude-sonnet-4-5-20250929-v1:0"
+    provider = await connect(f"bedrock/{model_id}", baseURL=url, apiKey=key, region="us-east-1")
+    parts, _ = await ask(provider)
+    [(head, body)] = seen
+    assert parts[0].text == "Hello"
+    assert head.startswith(f"POST /model/{model_id}/invoke-with-response-stream ")
+    assert sent in head
+    assert "model" not in body
+    assert provider.model.tiers
+    assert provider.model.caching
+
+
+async def test_vertex_is_asked_in_its_own_way(serve, connect):
+    seen = []
+    url = await serve(answering(seen, sse()))
+    provider = await connect("vertex/claude-opus-5-5", baseURL=url, region="eu", project="p")
+    parts, _ = await ask(provider)
+    assert parts[0].text == "Hello"
+    assert "/projects/p/locations/eu/publishers/anthropic/models/claude-opus-5-5:" in seen[0][0]
+    assert "Bearer key-of-vertex" in seen[0][0]
+
+
+async def test_an_azure_deployment_stands_for_a_known_model(serve, connect):
+    seen = []
+    url = await serve(answering(seen, b'{"error": "no key-of-azure"}', "application/json", 401))
+    settings = {"catalogue": "gpt-5"}
+    provider = await connect("azure/prod", baseURL=url, apiVersion="preview", settings=settings)
+    with pytest.raises(ProviderError, match=r"did not accept the key.*no \[hidden\]"):
+        await ask(provider)
+    [(head, body)] = seen
+    assert head.startswith("POST /openai/responses?api-version=preview ")
+    assert "api-key: key-of-azure" in head
+    assert "unused" not in head
+    assert body["model"] == "prod"
+    assert (provider.model.known_id, provider.model.window) == ("gpt-5", 400_000)
+
+
+async def test_a_missing_setting_or_extra_is_named(connect, monkeypatch):
+    with pytest.raises(ProviderError, match=r"options\.region"):
+        await ask(await connect("vertex/claude-opus-5-5", project="p", region="a/b"))
+    with pytest.raises(ProviderError, match="OPENAI_API_VERSION"):
+        await ask(await connect("azure/gpt-5"))
+    monkeypatch.setitem(sys.modules, "botocore.exceptions", None)
+    with pytest.raises(ProviderError, match=r"anthropic\[bedrock\]"):
+        await ask(await connect("bedrock/claude-opus-5-5", region="us-east-1"))
