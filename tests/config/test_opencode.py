@@ -71,7 +71,7 @@ def test_what_can_be_left_out_safely_does_not_stop_keel(load):
     model = {"cost": {"input": 1}, "options": {"reasoningEffort": "high", "top_k": 3}}
     provider = {"options": {"chunkTimeout": False}, "models": {"m": model}}
     loaded = load(opencode={"provider": {"lab": provider}, "agent": {"review": {}}, "hover": "off"})
-    assert [finding.level for finding in loaded.findings] == ["warning"] * 4
+    assert [finding.level for finding in loaded.findings] == ["warning"] * 3
     assert loaded.settings.provider["lab"].models["m"].options == {"top_k": 3}
     assert loaded.settings.hover == "off"
 

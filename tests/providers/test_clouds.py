@@ -8,6 +8,7 @@ import zlib
 import pytest
 
 from keel.providers.errors import ProviderError
+from tests.lsp.conftest import start  # noqa: F401
 from tests.providers.talk import ask
 
 REPLY = [
@@ -99,3 +100,14 @@ async def test_a_missing_setting_or_extra_is_named(connect, monkeypatch):
     monkeypatch.setitem(sys.modules, "botocore.exceptions", None)
     with pytest.raises(ProviderError, match=r"anthropic\[bedrock\]"):
         await ask(await connect("bedrock/claude-opus-5-5", region="us-east-1"))
+
+
+async def test_an_editor_is_answered_through_a_cloud(serve, configure, start):  # noqa: F811
+    seen = []
+    url = await serve(answering(seen, sse()))
+    options = {"baseURL": url, "apiKey": "a-token", "region": "eu", "project": "p"}
+    configure(provider={"vertex": {"options": options}}, titles=False)
+    editor = await start()
+    done = await editor.prompt(model="vertex/claude-opus-5-5")
+    assert "Hello" in await editor.page(done["transcript"])
+    assert "claude-opus-5-5:streamRawPredict" in seen[0][0]
