@@ -7,7 +7,17 @@ from keel.locations import config_folder
 from tests.support.model import MODELS, WIRES, ScriptedModel
 from tests.support.window import Window
 
-_FOREIGN = ("ANTHROPIC_", "OPENAI_", "KEEL_", "XDG_", "OPENCODE_")
+_FOREIGN = (
+    "ANTHROPIC_",
+    "OPENAI_",
+    "KEEL_",
+    "XDG_",
+    "OPENCODE_",
+    "AWS_",
+    "AZURE_",
+    "GOOGLE_",
+    "CLOUD_ML_",
+)
 _OPT_IN = "KEEL_TEST_"
 
 

@@ -78,3 +78,40 @@ async def test_cancel_reaches_the_children(window, model):
     assert (await window.service.wait(child.session)).outcome == "cancelled"
     await window.say()
     assert model.requests[-1].results[0].startswith("Interrupted")
+
+
+async def test_a_childs_allow_does_not_lift_its_parents_questions(
+    window, model, project, configure
+):
+    configure(agent={"general": {"permission": "allow"}})
+    window.desk.refuse()
+    model.script(task("Go."), Call("bash", command="touch made"), "No.", "Ok.")
+    await window.say()
+    assert not (project / "made").exists()
+
+
+async def test_children_spend_against_one_cap_and_the_user_is_asked_once(window, model, configure):
+    def answer(request):
+        if "sub-agent. Nobody" not in request.text:
+            return "Ok." if request.turns else [task(f"Part {n}.") for n in range(3)]
+        calls = [] if request.turns else [Call("glob", pattern="*")]
+        return Reply(["So.", *calls], usage=Usage(fresh=10 if request.turns else 100_000))
+
+    configure(spending_cap=1)
+    model.otherwise = answer
+    await window.say()
+    assert [question.title[:26] for question in window.desk.questions] == [
+        "This session has cost $1.2"
+    ]
+
+
+async def test_a_child_cannot_stop_its_parents_job(window, model):
+    def stop_it(request):
+        return Call("job", stop=next(iter(parent.jobs.by_id)))
+
+    model.script(Call("bash", command="sleep 60", background=True), "Started.")
+    await window.say()
+    parent = await window.service.session(window.session)
+    model.script(task("Stop it.", "explore"), stop_it, "No.", "Ok.")
+    await window.say()
+    assert all(job.running for job in parent.jobs.by_id.values())

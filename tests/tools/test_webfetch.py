@@ -9,6 +9,7 @@ from keel.conversation.errors import RefusedError, ToolError
 from keel.permissions.questions import Answer
 from keel.tools.web_pages import readable
 from keel.tools.webfetch import LARGEST_PAGE, WEBFETCH
+from tests.support.model import Call
 from tests.support.site import Site
 from tests.support.tools import call, tool_context
 
@@ -104,3 +105,10 @@ async def test_an_image_is_attached(context, site):
 )
 def test_the_text_survives_any_charset_and_any_depth(context, page):
     assert readable(page, "", context.model).text == "Привет"
+
+
+async def test_an_escaped_letter_does_not_get_round_a_deny(window, model, configure):
+    configure(permission={"webfetch": {"*": "allow", "*/admin*": "deny"}})
+    model.script(Call("webfetch", url=f"{model.url}/%61dmin"), "Ok.")
+    await window.say()
+    assert "*/admin*" in model.requests[1].results[0]

@@ -30,6 +30,7 @@ async def delegate(
         raise ToolError(_say("unknown-task", id=id))
 
     child.parent, paid = (session, step.agent), len(child.ledger.lines)
+    session.children[child] = child.ledger.spent.cost
     try:
         session.log.append(ChildStarted(id, name, description))
         project.providers.check(project.providers.choose(model))
@@ -43,6 +44,8 @@ async def delegate(
         calls = (Finish("done", line.usage, line.cost) for line in child.ledger.lines[paid:])
         session.log.append(ChildEnded(id, model, tuple(calls)))
         child.parent = None
+        del session.children[child]
+        await child.jobs.close()
     reply = latest(child.log.branch, Reply)
     if not (ended and ended.outcome == "done" and reply):
         raise ToolError(_say("failed", reason=ended and (ended.message or ended.outcome)))

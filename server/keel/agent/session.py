@@ -1,5 +1,6 @@
 """A session that this process has open."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
@@ -56,6 +57,9 @@ class Session:
         """Opens another session in this window."""
         self.parent: tuple[Session, Agent] | None = None
         """While it works on a task: the session and the agent that handed it over."""
+        self.children: dict[Session, float] = {}
+        """Those that work on its tasks now, each with what it had cost before."""
+        self.spending = asyncio.Lock()
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)
@@ -75,7 +79,7 @@ class Session:
 
     @property
     def owner(self) -> "Session":
-        """The session whose journal, approvals and jobs this one uses."""
+        """The session whose journal, approvals and spending cap this one uses."""
         return self.parent[0] if self.parent else self
 
     @property

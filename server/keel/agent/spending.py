@@ -10,24 +10,24 @@ GO_ON, STOP = "Go on", "Stop"
 
 
 async def check_spending(session: Session, step: Step) -> None:
-    ledger, cap, model = session.ledger, session.project.settings.spending_cap, step.provider.model
+    owner, cap, model = session.owner, session.project.settings.spending_cap, step.provider.model
     if cap is not None and not model.tiers:
         session.notice(
             f"`spending_cap` cannot count {model.name}: give its `cost` in the settings."
         )
-    ledgers = {ledger, session.owner.ledger}  # A sub-agent spends against its parent's cap too.
-    is_allowed = session.parent and ledger.cap_counts_from
-    spent = sum(
-        each.spent.cost - each.cap_counts_from for each in ([ledger] if is_allowed else ledgers)
-    )
-    if cap is None or spent < cap:
+    if cap is None:
         return
-    reached = f"This session has cost ${ledger.spent.cost:.2f}, which reaches its spending cap."
-    question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))
-    answer = await session.workspace.editor.ask(question)
-    if answer is None or answer.choice != GO_ON:
-        raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
-    session.log.append(SpendingAllowed())
+    async with owner.spending:  # Sub-agents spend against one cap, and the user is asked once.
+        running = sum(child.ledger.spent.cost - before for child, before in owner.children.items())
+        spent = owner.ledger.spent.cost + running
+        if spent - owner.ledger.cap_counts_from < cap:
+            return
+        reached = f"This session has cost ${spent:.2f}, which reaches its spending cap."
+        question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))
+        answer = await session.workspace.editor.ask(question)
+        if answer is None or answer.choice != GO_ON:
+            raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
+        owner.log.append(SpendingAllowed(spent))
 
 
 def check_cache(session: Session, step: Step) -> None:

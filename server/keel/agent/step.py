@@ -88,7 +88,7 @@ def step_for(
 
 
 def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
-    name = model.id.lower()
+    name = model.known_id.lower()
     trained_on_patches = "gpt-" in name and "oss" not in name and "gpt-4" not in name
     left_out: list[Tool[Any]] = [EDIT, WRITE, REMOVE] if trained_on_patches else [APPLY_PATCH]
     if model.window < SMALL_WINDOW:
@@ -99,5 +99,7 @@ def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
 def built_in_prompt(model: Model) -> str:
     if model.window < SMALL_WINDOW:
         return _say("small")
-    family = next(name for name, sign in _FAMILIES.items() if re.search(sign, model.id.lower()))
+    family = next(
+        name for name, sign in _FAMILIES.items() if re.search(sign, model.known_id.lower())
+    )
     return f"{_say('base')}\n\n{_say(f'family.{family}')}"

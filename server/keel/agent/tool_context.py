@@ -46,7 +46,7 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         session=session.owner.id,
         show=lambda text: session.emit(Printed(session.id, text)),
         delegate=partial(delegate, session, step),
-        jobs=session.owner.jobs,
+        jobs=session.jobs,
         mcp=project.mcp,
         memory=project.memory,
     )

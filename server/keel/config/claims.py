@@ -91,25 +91,25 @@ class Gate:
         return False
 
     def _what(self, value: Any, keys: Keys) -> str:
-        masked = _masked(value, keys)
+        masked = without_secrets(value, keys)
         if isinstance(keys[-1], int):
-            what = f"adds {_quoted(masked)} to {named(keys[:-1])}"
+            what = f"adds {quoted(masked)} to {named(keys[:-1])}"
         else:
-            what = f"sets {named(keys)} to {_quoted(masked)}"
+            what = f"sets {named(keys)} to {quoted(masked)}"
         if keys[0] == "provider":
             what += "; an address there receives your code and your key for that provider"
-        unseen = [] if masked == value else [_quoted(value)]
+        unseen = [] if masked == value else [quoted(value)]
         for kind, name in _placeholders(value):
             if kind == "env":
-                what += f"; reads the variable {_quoted(name)}"
+                what += f"; reads the variable {quoted(name)}"
                 continue
-            what += f"; reads {_quoted(str(path := self._real(name)))}"
+            what += f"; reads {quoted(str(path := self._real(name)))}"
             if path.is_relative_to(self._root):  # The project can change it as it can the setting.
                 with suppress(OSError):
                     unseen.append(read_small(path))
         for name in _paths_in(value, keys):
             if (path := self._real(name)) != self._layer.absolute(name):
-                what += f"; leads to {_quoted(str(path))}"
+                what += f"; leads to {quoted(str(path))}"
         if unseen:
             what += f" (fingerprint {hashlib.sha256(ascii(unseen).encode()).hexdigest()[:24]})"
         return what
@@ -175,12 +175,12 @@ def _paths_in(value: Any, keys: Keys) -> list[str]:
     return [value] if keys[:2] == ("skills", "paths") else []
 
 
-def _masked(value: Any, keys: Keys) -> Any:
+def without_secrets(value: Any, keys: Keys) -> Any:
     """Without keys, the values of headers and variables, and the passwords and queries of URLs."""
     if isinstance(value, dict):
-        return {key: _masked(child, (*keys, key)) for key, child in value.items()}
+        return {key: without_secrets(child, (*keys, key)) for key, child in value.items()}
     if isinstance(value, list):
-        return [_masked(child, keys) for child in value]
+        return [without_secrets(child, keys) for child in value]
     is_rule = keys[0] == "permission" or (keys[0] == "agent" and keys[2:3] == ("permission",))
     is_program = keys[0] == "mcp" and keys[2:] == ("command",)
     if not isinstance(value, str) or is_rule or is_program or PLACEHOLDER.fullmatch(value):
@@ -193,7 +193,7 @@ def _masked(value: Any, keys: Keys) -> Any:
     return value
 
 
-def _quoted(value: Any) -> str:
+def quoted(value: Any) -> str:
     """Nothing in it can start a line of its own, or be invisible."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

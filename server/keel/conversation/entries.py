@@ -212,6 +212,8 @@ class WindowLearned(Stamped, tag="window-learned"):
 class SpendingAllowed(Stamped, tag="spending-allowed"):
     """The user let the session pass its cap, which counts afresh from here."""
 
+    spent: float = 0
+
 
 class Todo(Struct, frozen=True):
     content: str

@@ -83,7 +83,7 @@ class Ledger(Follower):
             case Rewind():
                 self._cause = "rewind"
             case SpendingAllowed():
-                self.cap_counts_from = self.spent.cost
+                self.cap_counts_from = entry.spent
 
     def _add(self, line: Line) -> None:
         self.lines.append(line)

@@ -32,6 +32,7 @@ class Rules:
     trusted: tuple[Rule, ...] = ()
     tightening: tuple[Rule, ...] = ()
     """From files that may make a decision stricter, but never looser."""
+    outer: "Rules | None" = None
 
     def under(self, agent: str) -> "Rules":
         """With that agent's own rules on top of those that hold so far."""
@@ -45,9 +46,8 @@ class Rules:
         return Rules(self.trusted + later.trusted, self.tightening + later.tightening)
 
     def within(self, outer: "Rules") -> "Rules":
-        """These rules, made no looser than `outer`."""
-        bounds = (replace(rule, origin=("outer", None)) for rule in outer.trusted)
-        return Rules(self.trusted, (*self.tightening, *outer.tightening, *bounds))
+        """These rules, made no looser than `outer` or the defaults that it leaves in place."""
+        return replace(self, outer=outer)
 
     def decide(self, permission: str, subject: str, default: Action) -> Action:
         rule = self.deciding(permission, lambda rule: matches(rule.pattern, subject))
@@ -62,7 +62,12 @@ class Rules:
 
         last = {rule.origin: rule for rule in fitting(self.tightening)}
         stricter = [rule for rule in last.values() if rule.action != "allow"]
-        return strictest(*fitting(self.trusted)[-1:], *stricter)
+        own = strictest(*fitting(self.trusted)[-1:], *stricter)
+        if self.outer is None:
+            return own
+        outer = self.outer.deciding(permission, fits)
+        rule = strictest(own, outer)
+        return None if rule and rule.action == "allow" and not (own and outer) else rule
 
 
 def rules_in(ruleset: Ruleset) -> Iterator[Rule]:

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from keel.conversation.errors import ToolError
+from keel.conversation.errors import RefusedError, ToolError
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 
@@ -19,6 +19,9 @@ async def job(call: JobCall, context: ToolContext) -> Output:
         return Output("\n".join(each.summary() for each in jobs.values()) or _say("none"))
     if not (found := jobs.get(call.stop)):
         raise ToolError(_say("unknown"))
+    if context.guard.policy.read_only:
+        raise RefusedError(_say("read-only"))
+    await context.guard.use("job", found.title)
     await found.stop()
     found.reported = True
     return Output(found.report())

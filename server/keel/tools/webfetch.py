@@ -3,6 +3,7 @@
 import asyncio
 import re
 from typing import TYPE_CHECKING, Annotated
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
@@ -40,9 +41,7 @@ async def webfetch(call: WebFetch, context: ToolContext) -> Output:
         if isinstance(found, Page):
             return await asyncio.to_thread(readable, found, str(url), context.model)
         old, url = url, _checked(str(found))
-        if stays(old, url):
-            _refuse_if_denied(str(url), context)
-        else:
+        if not stays(old, url) or _is_singled_out(str(url), context):
             await _permit(url, f"Follow this redirect from {origin(old)}?", context)
     raise ToolError(_say("redirects", most=MOST_REDIRECTS))
 
@@ -56,7 +55,9 @@ def _checked(written: str) -> "httpx2.URL":
         is_web = url.scheme in ("http", "https") and url.host and _HOST.fullmatch(url.raw_host)
         if not is_web or url.userinfo or not 0 <= (url.port or 0) < 2**16:
             raise ValueError
-        return httpx2.URL(origin(url) + url.raw_path.decode())
+        return httpx2.URL(
+            origin(url) + re.sub(r"%[0-9A-Fa-f]{2}", _unescaped, url.raw_path.decode())
+        )
     except (httpx2.InvalidURL, ValueError):
         raise ToolError(_say("bad-url", url=ascii(written[:200]))) from None
 
@@ -65,9 +66,17 @@ async def _permit(url: "httpx2.URL", title: str, context: ToolContext) -> None:
     await context.guard.permit("webfetch", str(url), title, str(url), f"{origin(url)}/*")
 
 
-def _refuse_if_denied(url: str, context: ToolContext) -> None:
-    rules = context.guard.policy.rules
-    unless_denied(rules.deciding("webfetch", lambda rule: matches(rule.pattern, url)), url)
+def _is_singled_out(url: str, context: ToolContext) -> bool:
+    rule = context.guard.policy.rules.deciding("webfetch", lambda rule: matches(rule.pattern, url))
+    return bool(
+        unless_denied(rule, url) and rule and rule.action == "ask" and not rule.is_catch_all
+    )
+
+
+def _unescaped(escape: re.Match[str]) -> str:
+    """Servers read `%61` as `a`, so a rule has to as well."""
+    character = unquote(escape[0])
+    return character if re.fullmatch(r"[\w.~-]", character, re.ASCII) else escape[0]
 
 
 WEBFETCH = Tool("webfetch", WebFetch, webfetch, read_only=True)

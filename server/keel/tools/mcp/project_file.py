@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from keel.config.claims import _masked, _quoted
+from keel.config.claims import quoted, without_secrets
 from keel.config.findings import Claim, Finding
 from keel.config.settings import McpServer
 from keel.context.source import Scope, UnavailableError
@@ -44,12 +44,12 @@ class ProjectFile:
         for name, fields in entries.items():
             if name in scope.settings.mcp:
                 continue
-            line = text.partition(_quoted(name))[0].count("\n") if _quoted(name) in text else 0
+            line = text.partition(quoted(name))[0].count("\n") if quoted(name) in text else 0
             try:
                 entry = msgspec.convert(fields, _Entry)
                 server = _expanded(entry)
             except (ValueError, msgspec.ValidationError) as error:
-                message = f"The MCP server {_quoted(name)} is not used: {error}."
+                message = f"The MCP server {quoted(name)} is not used: {error}."
                 listed.findings.append(Finding(path, message, line))
                 continue
             if scope.trust.allows(claim := _claim(name, entry)):
@@ -76,11 +76,11 @@ class _Entry(msgspec.Struct, omit_defaults=True):
 def _claim(name: str, entry: _Entry) -> Claim:
     """Of the entry as written, so that no variable's value is shown or stored."""
     written = msgspec.to_builtins(entry)
-    masked, whole = _masked(written, ("mcp", name)), _quoted(written)
-    what = f"{'runs' if entry.command else 'connects to'} the MCP server {_quoted(name)}"
-    what += f": {_quoted(masked)}"
+    masked, whole = without_secrets(written, ("mcp", name)), quoted(written)
+    what = f"{'runs' if entry.command else 'connects to'} the MCP server {quoted(name)}"
+    what += f": {quoted(masked)}"
     for variable in dict.fromkeys(found[1] for found in _VARIABLE.finditer(whole)):
-        what += f"; reads the variable {_quoted(variable)}"
+        what += f"; reads the variable {quoted(variable)}"
     if masked != written:
         what += f" (fingerprint {hashlib.sha256(whole.encode()).hexdigest()[:24]})"
     return Claim(_NAME, what)
