@@ -1,7 +1,9 @@
 """The `keel` command, as a process of its own."""
 
+import signal
 import subprocess
 import sys
+from functools import partial
 
 KEEL = [sys.executable, "-m", "keel"]
 
@@ -14,4 +16,7 @@ def keel(*arguments, cwd, stdin="", env=None):
 
 def start_keel(*arguments, cwd):
     quiet = subprocess.DEVNULL
-    return subprocess.Popen([*KEEL, *arguments], cwd=cwd, stdin=quiet, stdout=quiet, stderr=quiet)
+    # A shell's background job ignores Ctrl-C, and its children would inherit that.
+    hears_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    streams = {"stdin": quiet, "stdout": quiet, "stderr": quiet}
+    return subprocess.Popen([*KEEL, *arguments], cwd=cwd, preexec_fn=hears_ctrl_c, **streams)
