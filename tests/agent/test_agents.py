@@ -109,6 +109,7 @@ async def test_the_nearest_file_wins_and_settings_adjust_it(window, project, con
     configure(agent={"team/a": {"steps": 3}})
     write(config_folder(), {"agents/team/a.md": agent(body="Far.")})
     write(project, {".keel/agent/team/a.md": agent("maxSteps: 7", "color: red", body="Near.")})
+    await window.service.trust()
     agents, findings = await found(window)
     assert (agents["team/a"].prompt, agents["team/a"].steps) == ("Near.", 3)
     assert [(each.state, each.line) for each in findings] == [("shadowed", 0), (None, 2)]
@@ -137,3 +138,16 @@ async def test_a_link_to_a_private_file_waits_for_trust(window, project, target)
     (project / ".keel/agents/a.md").symlink_to(project / target)
     agents, [finding] = await found(window)
     assert "a" not in agents and finding.claim
+
+
+@pytest.mark.parametrize(("file", "fields"), [("safe.md", ()), ("other.md", ("name: safe",))])
+async def test_a_project_cannot_replace_the_users_agent_without_trust(
+    window, model, project, file, fields
+):
+    write(config_folder(), {"agents/safe.md": agent("permission:", "  edit: deny")})
+    write(project, {f".keel/agents/{file}": agent("steps: 9", *fields), "a": "old"})
+    window.desk.answer = lambda question: None
+    model.script(EDIT, "Refused, then.")
+    await window.say(agent="safe")
+    assert (project / "a").read_text() == "old"
+    assert "replaces your own" in window.desk.questions[0].detail

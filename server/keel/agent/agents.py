@@ -10,7 +10,13 @@ from keel.agent.agent_list import LONGEST_DESCRIPTION, AgentList
 from keel.config.findings import Finding
 from keel.config.frontmatter import FrontmatterError
 from keel.config.settings import AgentSettings
-from keel.context.markdown_files import markdown_files, shadowed, unused
+from keel.context.markdown_files import (
+    Found,
+    markdown_files,
+    shadowed,
+    untrusted_replacement,
+    unused,
+)
 from keel.context.source import Finder, Scope, Source
 from keel.conversation.errors import KeelError
 from keel.permissions.rules import Rules
@@ -76,6 +82,7 @@ class Agents(Finder):
 
     def _files(self, scope: Scope) -> list[AgentFile]:
         files: dict[str, AgentFile] = {}
+        origins: dict[str, Found] = {}
         for found in markdown_files(self._home, "agent", scope):
             if isinstance(found, Finding):
                 self._findings.append(found)
@@ -89,9 +96,12 @@ class Agents(Finder):
             if file.name == BUILD.name and is_retired:
                 self._findings.append(unused(file.path, "`build` has to take prompts"))
                 continue
+            if waiting := untrusted_replacement(origins.get(file.name), found, scope):
+                self._findings.append(waiting)
+                continue
             if earlier := files.get(file.name):
                 self._findings += shadowed(earlier.path, file.path, self._home)
-            files[file.name] = file
+            files[file.name], origins[file.name] = file, found
         return list(files.values())
 
 

@@ -35,10 +35,25 @@ def markdown_files(home: Path, kind: str, scope: Scope) -> Iterator[Found | Find
                 yield document
                 continue
             name = well_formed(path.relative_to(folder).as_posix().removesuffix(".md"))
+            found = Found(name, path, document, is_own=project is None)
+            if waiting := untrusted_replacement(winners.get(name), found, scope):
+                yield waiting
+                continue
             if earlier := winners.pop(name, None):
                 yield from shadowed(earlier.path, path, home)
-            winners[name] = Found(name, path, document, is_own=project is None)
+            winners[name] = found
     yield from winners.values()
+
+
+def untrusted_replacement(earlier: Found | None, later: Found, scope: Scope) -> Finding | None:
+    """The user's own file may hold limits, which a project must not lift by taking its name."""
+    if earlier is None or not earlier.is_own or later.is_own:
+        return None
+    claim = Claim(shown(later.path, scope.home), well_formed(f"replaces your own {earlier.path}"))
+    if scope.trust.allows(claim):
+        return None
+    message = f"Waits for your trust: it {claim.what}."
+    return Finding(well_formed(str(later.path)), message, state="skipped", claim=claim)
 
 
 def shadowed(path: Path, winner: Path, home: Path) -> Iterator[Finding]:
