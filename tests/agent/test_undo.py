@@ -348,3 +348,11 @@ async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(window, tu
     assert not a.exists()
     await undo()
     assert a.read_bytes() == b"caf\xe9\n"
+
+
+async def test_a_file_that_was_denied_since_its_read_is_only_named(turn, a, configure):
+    await turn(Call("read", filePath="a"))
+    configure(permission={"read": {"a": "deny"}})
+    replace_in(a, "line 5", "hunter2")
+    told = (await turn()).latest
+    assert "on them: a" in told and "hunter2" not in told

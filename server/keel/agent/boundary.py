@@ -1,5 +1,8 @@
 """Logs what the model has to hear before its next step."""
 
+from pathlib import Path
+
+from keel.agent.guarding import guard_for
 from keel.agent.intake import get_ready
 from keel.agent.session import Session
 from keel.agent.step import Step
@@ -21,7 +24,11 @@ async def update_context(session: Session, step: Step) -> None:
     told = composer.told(branch)
     switched = head != told.snapshot.get(Branch.key)
     sources = {sample.source.path for sample in samples if sample.source.path}
-    if changes := session.outside_changes.news(told.seen, switched, quiet=sources):
+
+    def hides(path: Path) -> bool:
+        return guard_for(session, step.agent).hides(path)
+
+    if changes := session.outside_changes.news(told.seen, switched, sources, hides):
         session.log.append(changes)
     if ended := session.jobs.news():
         session.log.append(ended)

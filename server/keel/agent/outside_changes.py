@@ -1,6 +1,6 @@
 """Tells the model when a file that it has in view was changed by another hand."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from keel.conversation.entries import Reminder
@@ -31,7 +31,13 @@ class OutsideChanges:
         """Another window may have run the session."""
         self._stored, self._checked = None, {}
 
-    def news(self, seen: Mapping[Path, str], switched: bool, quiet: set[Path]) -> Reminder | None:
+    def news(
+        self,
+        seen: Mapping[Path, str],
+        switched: bool,
+        quiet: set[Path],
+        hides: Callable[[Path], bool],
+    ) -> Reminder | None:
         """`switched`: the branch has just changed. Changes to `quiet` files are told elsewhere."""
         diffs, named, now_seen = list[str](), list[str](), dict[str, str | None]()
         for path, known in seen.items():
@@ -41,7 +47,8 @@ class OutsideChanges:
             text = self._text_of(path)
             if text is None or (now := digest(text)) != known:
                 room = min(_LONGEST_DIFF, _ALL_DIFFS - sum(map(len, diffs)))
-                diff = None if switched or path in quiet else self._diff(path, known, text, room)
+                is_named = switched or path in quiet or hides(path)
+                diff = None if is_named else self._diff(path, known, text, room)
                 now_seen[well_formed(str(path))] = now if diff else None
                 if not diff:
                     named += [shown(path, self._home)] * (path not in quiet)
