@@ -115,3 +115,14 @@ async def test_a_child_cannot_stop_its_parents_job(window, model):
     model.script(task("Stop it.", "explore"), stop_it, "No.", "Ok.")
     await window.say()
     assert all(job.running for job in parent.jobs.by_id.values())
+
+
+async def test_a_cut_off_answer_is_marked_and_a_fork_cannot_resume_it(window, model):
+    model.script(task("Go."), Reply(["Half"], stop="length"), "Ok.")
+    await window.say()
+    assert model.requests[2].results[0].startswith("Half\n\n[Incomplete")
+    [child] = await window.entries(ChildStarted)
+    window.session = await window.service.library.fork(window.session, None)
+    model.script(task("More.", task_id=child.session), "Ok.")
+    await window.say()
+    assert "no finished task" in model.requests[-1].results[0]

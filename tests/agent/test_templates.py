@@ -7,7 +7,7 @@ from keel.agent.template_syntax import fill
 from keel.cli.template_commands import commands
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
-from tests.support.model import MODELS
+from tests.support.model import MODELS, Call
 from tests.support.window import write
 
 OTHER = MODELS["chat"]
@@ -113,3 +113,19 @@ def test_the_command_line_lists_them(project, monkeypatch):
         "/go      Goes",
         "/init    Write or improve AGENTS.md",
     ]
+
+
+@pytest.mark.parametrize(
+    ("files", "agent"),
+    [
+        ({".keel/commands/review.md": "Edit it."}, "build"),
+        ({".keel/commands/review.md": "---\nagent: build\n---\nEdit it."}, "plan"),
+        ({"keel.json": '{"command": {"review": {"template": "Go", "agent": "build"}}}'}, "plan"),
+    ],
+)
+async def test_an_untrusted_command_cannot_leave_read_only(window, model, project, files, agent):
+    write(project, files)
+    window.desk.answer = lambda question: None
+    model.script(Call("write", filePath="made", content="x"), "Ok.")
+    await window.say("/review", agent=agent)
+    assert not (project / "made").exists()

@@ -12,7 +12,6 @@ def test_only_a_server_that_would_run_needs_trust_and_its_command_is_shown_whole
     server = {"command": ["run", "https://a.example/?x=1"], "environment": {"DB": "private"}}
     written = {
         "mcp": {"a": server, "b": {"enabled": False}},
-        "command": {"go": {"template": "Go"}},
         "agent": {"x": {"description": "X", "mode": "subagent", "steps": 2}},
         "memory": False,
         "titles": False,

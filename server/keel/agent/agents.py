@@ -93,8 +93,8 @@ class Agents(Finder):
                 self._findings.append(unused(found.path, str(fault), fault.line))
                 continue
             is_retired = file.settings.disable or file.settings.mode == "subagent"
-            if file.name == BUILD.name and is_retired:
-                self._findings.append(unused(file.path, "`build` has to take prompts"))
+            if file.name in (BUILD.name, ASK.name) and is_retired:
+                self._findings.append(unused(file.path, f"`{file.name}` has to take prompts"))
                 continue
             if waiting := untrusted_replacement(origins.get(file.name), found, scope):
                 self._findings.append(waiting)

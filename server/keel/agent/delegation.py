@@ -2,6 +2,7 @@
 
 from keel.agent.session import Session
 from keel.agent.step import Step
+from keel.agent.step_limit import STEP_LIMIT
 from keel.conversation.entries import ChildEnded, ChildStarted, Prompt, Reminder, Reply, latest
 from keel.conversation.errors import KeelError, ToolError
 from keel.conversation.usage import Finish
@@ -21,7 +22,9 @@ async def delegate(
     if name not in agents:
         raise ToolError(_say("unknown-agent", name=name, names=", ".join(agents)))
     started = (each for each in session.log.branch if isinstance(each, ChildStarted))
-    if earlier and (earlier, name) not in ((each.session, each.agent) for each in started):
+    is_known = (earlier, name) in ((each.session, each.agent) for each in started)
+    # A fork's log names the original's children, which are not the fork's to go on with.
+    if earlier and not (is_known and session.log.store.is_child(earlier, session.id)):
         raise ToolError(_say("unknown-task", id=earlier))
     id = earlier or session.log.store.create_session(project.folder, parent=session.id).id
     turns = await session.open_turns(id)
@@ -49,4 +52,10 @@ async def delegate(
     reply = latest(child.log.branch, Reply)
     if not (ended and ended.outcome == "done" and reply):
         raise ToolError(_say("failed", reason=ended and (ended.message or ended.outcome)))
+    reminder = latest(child.log.branch, Reminder)
+    is_limited = (
+        reminder and reminder.kind == STEP_LIMIT and reminder.position > child.progress.turn
+    )
+    if is_limited or (reply.finish and reply.finish.stop == "length"):
+        return _say("incomplete", text=words_of(reply), id=id)
     return _say("answer", text=words_of(reply), id=id)

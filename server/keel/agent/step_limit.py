@@ -10,7 +10,7 @@ from keel.wording import Wording
 
 _say = Wording("calls")
 
-_KIND = "step limit"
+STEP_LIMIT = "step limit"
 
 
 def ask_for_wrap_up(session: Session, agent: Agent) -> bool:
@@ -20,8 +20,8 @@ def ask_for_wrap_up(session: Session, agent: Agent) -> bool:
     since = list(takewhile(lambda e: not isinstance(e, Prompt), reversed(session.log.branch)))
     if sum(isinstance(entry, Reply) and bool(entry.calls) for entry in since) < agent.steps:
         return False
-    if not any(isinstance(entry, Reminder) and entry.kind == _KIND for entry in since):
-        session.log.append(Reminder(_KIND, _say("wrap-up")))
+    if not any(isinstance(entry, Reminder) and entry.kind == STEP_LIMIT for entry in since):
+        session.log.append(Reminder(STEP_LIMIT, _say("wrap-up")))
         reached = f"The limit `agent.{agent.name}.steps` ({agent.steps}) is reached."
         session.emit(Notice(session.id, f"{reached} Prompt again to go on."))
     return True

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from keel.agent.agents import ASK, PLAN
 from keel.config.findings import Claim, Finding
 from keel.config.frontmatter import FrontmatterError
 from keel.context.markdown_files import Found, markdown_files
@@ -60,6 +61,10 @@ class Templates(Finder):
         except FrontmatterError as error:
             yield Finding(path, f"This command is left out: {error}.", error.line, state="skipped")
             return
+        if (claim := self._claim(found, agent)) and not scope.trust.allows(claim):
+            message = f"Waits for your trust: it {claim.what}."
+            yield Finding(path, message, state="skipped", claim=claim)
+            return
         template = Template(found.name, document.body.strip(), description, agent or None)
         claim = Claim(shown(found.path, self._home), f"runs /{found.name} on the model {model}")
         if "/" in model and (found.is_own or scope.trust.allows(claim)):
@@ -71,3 +76,12 @@ class Templates(Finder):
             message = "`model` is not used. Write it as `provider/id`."
             yield Finding(path, message, document.lines["model"], "info")
         yield template
+
+    def _claim(self, found: Found, agent: str) -> Claim | None:
+        """Either could turn what the user takes for a read-only prompt into one that edits."""
+        origin = shown(found.path, self._home)
+        if found.is_own:
+            return None
+        if agent not in ("", PLAN.name, ASK.name):
+            return Claim(origin, f"runs /{found.name} as the agent {agent!r}, in any mode")
+        return Claim(origin, f"replaces the built-in /{REVIEW}") if found.name == REVIEW else None

@@ -43,10 +43,6 @@ class Gate:
             ("agent", "*", "mode"): _literal,
             ("agent", "*", "steps"): _literal,
             ("agent", "*", "disable"): lambda value: value is True,
-            # A shell snippet or a mention in a template goes through the permissions.
-            ("command", "*", "template"): self._own_text,
-            ("command", "*", "description"): self._own_text,
-            ("command", "*", "agent"): _literal,
             ("mcp", "*"): lambda server: server == {"enabled": False},
             ("memory",): lambda value: value is False,
             ("titles",): lambda value: value is False,

@@ -82,6 +82,11 @@ class Store:
             return info
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
 
+    def is_child(self, session: str, parent: str) -> bool:
+        return bool(
+            self._sessions(_SESSIONS.where(SESSION.c.id == session, SESSION.c.parent_id == parent))
+        )
+
     def sessions(self, folder: Path | None, limit: int, offset: int = 0) -> list[SessionInfo]:
         """Those that were ever prompted, the last used first."""
         query = _SESSIONS.where(SESSION.c.title != "", SESSION.c.parent_id.is_null())
