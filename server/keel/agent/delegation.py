@@ -22,7 +22,7 @@ async def delegate(
     if name not in agents:
         raise ToolError(_say("unknown-agent", name=name, names=", ".join(agents)))
     started = (each for each in session.log.branch if isinstance(each, ChildStarted))
-    is_known = (earlier, name) in ((each.session, each.agent) for each in started)
+    is_known = any(each.session == earlier and each.agent == name for each in started)
     # A fork's log names the original's children, which are not the fork's to go on with.
     if earlier and not (is_known and session.log.store.is_child(earlier, session.id)):
         raise ToolError(_say("unknown-task", id=earlier))
