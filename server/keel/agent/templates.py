@@ -62,8 +62,7 @@ class Templates(Finder):
             yield Finding(path, f"This command is left out: {error}.", error.line, state="skipped")
             return
         if (claim := self._claim(found, agent)) and not scope.trust.allows(claim):
-            message = f"Waits for your trust: it {claim.what}."
-            yield Finding(path, message, state="skipped", claim=claim)
+            yield Finding(path, claim.waiting, state="skipped", claim=claim)
             return
         template = Template(found.name, document.body.strip(), description, agent or None)
         claim = Claim(shown(found.path, self._home), f"runs /{found.name} on the model {model}")

@@ -13,6 +13,11 @@ class Claim(Struct, frozen=True):
     what: str
     """What it would do, in full, since trust is bound to these words."""
 
+    @property
+    def waiting(self) -> str:
+        """For the finding on a file that is left out until this is trusted."""
+        return f"Waits for your trust: it {self.what}."
+
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     path: str | None

@@ -6,12 +6,12 @@ from pathlib import Path
 
 from keel.config.findings import Claim, Finding
 from keel.config.frontmatter import Document, FrontmatterError, split_frontmatter
+from keel.context.exposure import exposure
 from keel.context.rules.places import from_root_down
 from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile, WatchedTree
 from keel.conversation.text import well_formed
 from keel.locations import config_folder, opencode_folder
-from keel.permissions.secrets import is_secret
 from keel.workspace.folders import repository_root, shown
 
 
@@ -52,8 +52,7 @@ def untrusted_replacement(earlier: Found | None, later: Found, scope: Scope) -> 
     claim = Claim(shown(later.path, scope.home), well_formed(f"replaces your own {earlier.path}"))
     if scope.trust.allows(claim):
         return None
-    message = f"Waits for your trust: it {claim.what}."
-    return Finding(well_formed(str(later.path)), message, state="skipped", claim=claim)
+    return Finding(well_formed(str(later.path)), claim.waiting, state="skipped", claim=claim)
 
 
 def shadowed(path: Path, winner: Path, home: Path) -> Iterator[Finding]:
@@ -87,8 +86,7 @@ def _read(path: Path, project: Path | None, scope: Scope) -> Document | Finding:
         return unused(path, "it is a link to nothing")
     claim = _claim(file, project, scope.home)
     if claim and not scope.trust.allows(claim):
-        message = f"Waits for your trust: it {claim.what}."
-        return Finding(well_formed(str(path)), message, state="skipped", claim=claim)
+        return Finding(well_formed(str(path)), claim.waiting, state="skipped", claim=claim)
     try:
         return file.read(scope.files)
     except UnavailableError as error:
@@ -100,10 +98,6 @@ def _read(path: Path, project: Path | None, scope: Scope) -> Document | Finding:
 def _claim(file: WatchedFile[Document], project: Path | None, home: Path) -> Claim | None:
     if project is None or file.real == file.path:
         return None
-    if is_secret(file.real) or ".git" in file.real.parts:
-        why = "which may hold secrets"
-    elif not file.real.is_relative_to(project):
-        why = "from outside the project"
-    else:
+    if (what := exposure(file.real, project)) is None:
         return None
-    return Claim(shown(file.path, home), well_formed(f"gives the model {file.real}, {why}"))
+    return Claim(shown(file.path, home), well_formed(f"gives the model {what}"))

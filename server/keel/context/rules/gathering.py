@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from keel.config.findings import Claim, Finding
+from keel.context.exposure import exposure
 from keel.context.rules.file import Parsed, RuleFile, parse_plain, parse_scoped
 from keel.context.rules.imports import Import
 from keel.context.rules.places import Place, is_claudes
 from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile
 from keel.conversation.text import estimate_tokens, well_formed
-from keel.permissions.secrets import is_secret
 from keel.workspace.folders import absolute, shown
 
 LARGE_TOKENS = 8000
@@ -149,20 +149,16 @@ class Gathering:
         source, claim = self._memo.sources[key]
         if claim and not self._scope.trust.allows(claim):
             self.claims.add(claim)
-            message = f"Waits for your trust: it {claim.what}."
-            self._note(origin, message, line, state=None if importers else "skipped", claim=claim)
+            self._note(
+                origin, claim.waiting, line, state=None if importers else "skipped", claim=claim
+            )
             return None
         return source
 
     def _claim(self, file: WatchedFile[Parsed], root: Path | None, origin: Path) -> Claim | None:
-        real = file.real
-        if is_secret(file.path) or is_secret(real) or ".git" in real.parts:
-            why = "which may hold secrets"
-        elif root and not real.is_relative_to(root):
-            why = "from outside the project"
-        else:
+        if (what := exposure(file.real, root, named=file.path)) is None:
             return None
-        return Claim(shown(origin, self._scope.home), well_formed(f"gives the model {real}, {why}"))
+        return Claim(shown(origin, self._scope.home), well_formed(f"gives the model {what}"))
 
     def _parsed(self, file: WatchedFile[Parsed]) -> Parsed | None:
         try:

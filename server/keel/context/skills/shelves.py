@@ -6,13 +6,13 @@ from pathlib import Path
 
 from keel.config.findings import Claim, Finding
 from keel.context.downloads import Download
+from keel.context.exposure import exposure
 from keel.context.rules.places import from_root_down
 from keel.context.skills.skill import Skill, Text, parse_skill, skipped
 from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile, WatchedTree
 from keel.conversation.text import well_formed
 from keel.locations import config_folder, opencode_folder
-from keel.permissions.secrets import is_secret
 from keel.workspace.folders import shown
 
 _NAMES = (".keel/skills", ".opencode/skills", ".opencode/skill", ".agents/skills", ".claude/skills")
@@ -69,8 +69,9 @@ class _SkillFile:
             self._real, self._folder = self._file.real, Path(os.path.realpath(self._path.parent))
             self._claim, self._skill = self._claim_on(self._real, scope.home), None
         if (claim := self._claim) and not scope.trust.allows(claim):
-            message = f"Waits for your trust: it {claim.what}."
-            return Finding(well_formed(str(self._path)), message, state="skipped", claim=claim)
+            return Finding(
+                well_formed(str(self._path)), claim.waiting, state="skipped", claim=claim
+            )
         try:
             text = self._file.read(scope.files)
         except UnavailableError as error:
@@ -83,12 +84,7 @@ class _SkillFile:
 
     def _claim_on(self, real: Path, home: Path) -> Claim | None:
         project, folder = self._shelf.project, self._folder
-        if is_secret(real) or ".git" in real.parts:
-            what = f"{real}, which may hold secrets"
-        elif project and not real.is_relative_to(project):
-            what = f"{real}, from outside the project"
-        else:
-            what = ""
+        what = exposure(real, project)
         if project and not folder.is_relative_to(project):
             what = " and ".join(filter(None, [f"the files in {folder}", what]))
         origin = shown(self._path, home)
