@@ -179,7 +179,7 @@ async def test_a_mentioned_rule_file_is_in_view_once(window, model, project):
 
 
 async def test_a_change_waits_for_the_trust_that_its_rules_need(window, model, project):
-    write(project, {"../shared.md": "Shared.", "pkg/AGENTS.md": "@../../shared.md"})
+    write(project, {"../common.md": "Shared.", "pkg/AGENTS.md": "@../../common.md"})
     model.script(*(Call("write", filePath="pkg/n", content="x") for _ in "12"), "Ok.")
     await window.say()
     assert [question.kind for question in window.desk.questions] == ["trust"]

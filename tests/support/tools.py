@@ -53,11 +53,3 @@ def tool_context(
 async def call(tool, context, **arguments):
     """Arguments are named as the model names them."""
     return await tool.run(msgspec.convert(arguments, tool.arguments, strict=False), context)
-
-
-def lay_out(folder, files):
-    """Writes `files`, a mapping of relative paths to text or bytes."""
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())

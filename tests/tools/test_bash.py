@@ -11,7 +11,8 @@ from keel.permissions.questions import Answer
 from keel.tools.bash import BASH
 from keel.tools.saving import RUN_ANYWAY
 from keel.tools.terminal import Terminal
-from tests.support.tools import call, lay_out, tool_context
+from tests.support.tools import call, tool_context
+from tests.support.window import write
 
 
 @pytest.fixture
@@ -79,7 +80,7 @@ async def test_a_refused_command_does_not_run(context, project):
 
 
 async def test_the_model_is_told_when_a_command_saw_old_text(context, project):
-    lay_out(project, {"f": "old\n"})
+    write(project, {"f": "old\n"})
     desk = context.files.editor
     desk.open(project / "f")
     await context.files.change(context.files.load(project / "f"), "new\n")

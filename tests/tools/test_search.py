@@ -8,7 +8,8 @@ from keel.conversation.errors import RefusedError, ToolError
 from keel.tools import ripgrep
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
-from tests.support.tools import call, lay_out, tool_context
+from tests.support.tools import call, tool_context
+from tests.support.window import write
 
 
 @pytest.fixture
@@ -30,7 +31,7 @@ async def glob(context, pattern, **arguments):
 
 
 def same_age(folder, files):
-    lay_out(folder, files)
+    write(folder, files)
     for name in files:
         os.utime(folder / name, (1000, 1000))
 
@@ -69,7 +70,7 @@ async def test_globs_choose_the_same_files_for_both_tools(context, project, patt
 
 @pytest.mark.parametrize("pattern", ["[", "{", "!", "a**b", "***", "\\", "{,}", "--help", "a\0"])
 async def test_an_odd_glob_is_no_crash(context, project, pattern):
-    lay_out(project, {"z": ""})
+    write(project, {"z": ""})
     assert await glob(context, pattern) in (["No files match."], ["z"])
 
 
@@ -82,14 +83,14 @@ async def test_a_glob_may_name_its_own_folder(context, project):
 @pytest.mark.parametrize("repository", [True, False])
 @pytest.mark.parametrize("unsaved", [True, False])
 async def test_ignore_files_hold_even_against_a_glob(context, desk, project, repository, unsaved):
-    lay_out(project, {".gitignore": "build/\n*.gen.py\n", "src/.ignore": "/own.py\n"})
+    write(project, {".gitignore": "build/\n*.gen.py\n", "src/.ignore": "/own.py\n"})
     if repository:
-        lay_out(project, {".git/hook.py": "hit", "../.gitignore": "*\n"})
+        write(project, {".git/hook.py": "hit", "../.gitignore": "*\n"})
     for name in ("build/a.py", "src/b.gen.py", "src/own.py", "src/c.py"):
         if unsaved:
             desk.type(project / name, "hit")
         else:
-            lay_out(project, {name: "hit"})
+            write(project, {name: "hit"})
     assert await glob(context, "*.py") == ["src/c.py"]
     assert await glob(context, "*.py", path="src") == ["src/c.py"]
     assert await grep(context, "hit", include="*") == "src/c.py\n1: hit"
@@ -97,7 +98,7 @@ async def test_ignore_files_hold_even_against_a_glob(context, desk, project, rep
 
 
 async def test_unsaved_text_is_searched_in_place_of_the_disk(context, desk, project):
-    lay_out(project, {"open.py": "marker on disk\n", "closed.py": "marker\n"})
+    write(project, {"open.py": "marker on disk\n", "closed.py": "marker\n"})
     desk.type(project / "open.py", "\nmarker typed \ud83d\n")
     desk.type(project / "new/only.md", "marker\n")
     typed = "open.py\n2: marker typed \ufffd"
@@ -109,7 +110,7 @@ async def test_unsaved_text_is_searched_in_place_of_the_disk(context, desk, proj
 
 
 async def test_secret_files_are_left_out_unless_named_and_allowed(context, desk, project):
-    lay_out(project, {".env": "KEY=disk", "a.pem": "KEY", ".aws/config": "KEY", "code": "KEY"})
+    write(project, {".env": "KEY=disk", "a.pem": "KEY", ".aws/config": "KEY", "code": "KEY"})
     (project / "innocent").symlink_to("a.pem")
     desk.type(project / ".env", "KEY=typed")
     assert await grep(context, "KEY") == "code\n1: KEY"
@@ -123,7 +124,7 @@ async def test_secret_files_are_left_out_unless_named_and_allowed(context, desk,
 
 
 async def test_the_outside_is_searched_only_with_approval(context, desk, project):
-    lay_out(project, {"../beside/file": "hit"})
+    write(project, {"../beside/file": "hit"})
     (project / "link").symlink_to("../beside")
     (project / "loop").symlink_to(".")
     desk.refuse()
@@ -142,7 +143,7 @@ async def test_only_a_hundred_results_are_shown(context, project):
     names = await glob(context, "[01]*")
     assert names[:-1] == rows[:-1:2] and names[-1].startswith("[100 of about 150 files")
     assert len(await glob(context, "0*")) == 100
-    lay_out(project, {"many": "hit\n" * 5000})
+    write(project, {"many": "hit\n" * 5000})
     rows = (await grep(context, "hit", path="many")).split("\n")
     assert rows[-2] == "100: hit" and rows[-1].startswith("[100 of at least")
 
@@ -176,7 +177,7 @@ async def test_a_file_that_turns_out_binary_keeps_its_early_matches(context, pro
 
 
 async def test_neither_pattern_nor_environment_can_give_flags(context, project, monkeypatch):
-    lay_out(project, {"f": "use --files\n", "../config": "--invert-match\n"})
+    write(project, {"f": "use --files\n", "../config": "--invert-match\n"})
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(project.parent / "config"))
     monkeypatch.setenv("PATH", "")
     assert await grep(context, "--files") == "f\n1: use --files"
@@ -195,7 +196,7 @@ async def test_neither_pattern_nor_environment_can_give_flags(context, project, 
     ],
 )
 async def test_bad_arguments_say_what_is_wrong(context, project, tool, arguments, message):
-    lay_out(project, {"src/f": "a"})
+    write(project, {"src/f": "a"})
     os.mkfifo(project / "fifo")
     with pytest.raises(ToolError, match=message):
         await call(tool, context, **arguments)
