@@ -1,4 +1,4 @@
-"""What Keel's own plugins add to the protocol. docs/editors.md describes it."""
+"""What Keel's own plugins add to the protocol. docs/protocol.md describes it."""
 
 from typing import Any
 
@@ -31,6 +31,9 @@ class Asked:
     kind: str
     title: str
     detail: str
+    session: str | None = None
+    uri: str | None = None
+    """The file of which `detail` is a diff."""
 
 
 @attrs.define(kw_only=True)

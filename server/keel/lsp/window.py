@@ -18,6 +18,7 @@ from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
 from keel.lsp.pages import Page
 from keel.lsp.progress import Progress
+from keel.lsp.questions import Questions
 from keel.lsp.tasks import Tasks
 from keel.lsp.virtual import VirtualDocuments
 
@@ -26,7 +27,8 @@ class Window:
     def __init__(self, client: Client) -> None:
         self.client, self.tasks = client, Tasks()
         self.documents = Documents(client.encoding, client.pads_empty)
-        self.service = Service(LspEditor(client, self.documents), [])
+        self.questions = Questions(client, self.documents)
+        self.service = Service(LspEditor(client, self.documents, self.questions), [])
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity(self.progress.report)
         self.pages = VirtualDocuments(client, self.service, self.activity, self.tasks)
