@@ -54,6 +54,36 @@ local function keep_format(buf)
   options.fileencoding, options.bomb, options.modified = 'utf-8', false, false
 end
 
+--- Whether a buffer would hold the file's bytes as they are: UTF-8, with one kind of line end.
+---@param path string
+---@return boolean
+local function is_plain(path)
+  local ok, bytes = pcall(vim.fn.readblob, path)
+  if not ok or bytes:find('%z') or vim.startswith(bytes, '\239\187\191') then
+    return false
+  end
+  local is_mixed = bytes:find('\r') and bytes:gsub('\r\n', ''):find('[\r\n]')
+  return not is_mixed and vim.iconv(vim.iconv(bytes, 'utf-8', 'utf-16le'), 'utf-16le', 'utf-8') == bytes
+end
+
+--- Loads a file without showing it, so that other language servers attach. A missing file stays
+--- closed, and so does one that is not plain, which Keel edits on disk.
+---@param uri string
+---@return integer? buf
+---@return boolean was_loaded
+function M.load(uri)
+  local path = vim.uri_to_fname(uri)
+  if vim.fn.bufloaded(path) == 1 then
+    return vim.uri_to_bufnr(uri), true
+  elseif not is_plain(path) then
+    return nil, false
+  end
+  local buf = vim.uri_to_bufnr(uri)
+  pcall(vim.fn.bufload, buf) -- It reports another Neovim's swap file, but loads all the same.
+  keep_format(buf)
+  return buf, false
+end
+
 --- Remembers the file as the buffer read or wrote it. A server that starts later cannot know that.
 ---@param buf integer
 function M.note_disk(buf)

@@ -6,6 +6,8 @@ local M = {}
 --- The server shows these failures itself.
 local REQUEST_FAILED = -32803
 local STOP_MILLISECONDS = 5000
+local EXTENSIONS =
+  { save = true, input = true, questions = true, padsEmpty = true, code = true, chat = true }
 
 --- The current session, which is handed to the next server.
 ---@type string?
@@ -45,7 +47,7 @@ local function config()
   local options, actions = require('keel').options, require('keel.actions')
   local edits, pages = require('keel.edits'), require('keel.pages')
   local questions, lenses = require('keel.questions'), require('keel.lenses')
-  local review = require('keel.review')
+  local review, code = require('keel.review'), require('keel.code')
   return {
     name = 'keel',
     cmd = assert(options.cmd),
@@ -53,7 +55,7 @@ local function config()
     init_options = { settings = options.settings, session = session },
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
       workspace = { textDocumentContent = vim.empty_dict(), codeLens = { refreshSupport = true } },
-      experimental = { keel = { save = true, input = true, questions = true, padsEmpty = true } },
+      experimental = { keel = EXTENSIONS },
     }),
     commands = {
       ['keel.action'] = actions.run,
@@ -65,6 +67,15 @@ local function config()
     handlers = {
       ['workspace/applyEdit'] = edits.apply,
       ['keel/save'] = edits.save,
+      ['keel/errors'] = code.errors,
+      ['keel/lookup'] = code.lookup,
+      ['keel/chat'] = function(_, params)
+        require('keel.chat').on_chat(params)
+      end,
+      ['keel/status'] = function(_, params)
+        require('keel.status').on_status(params)
+      end,
+      ['keel/changes'] = function() end,
       ['workspace/codeLens/refresh'] = lenses.refresh,
       ['window/showMessage'] = show_message,
       ['window/showMessageRequest'] = questions.ask,
