@@ -1,0 +1,46 @@
+// Packs the extension with the server's wheel and the settings' schema: npm run package [-- OUTFILE]
+import { createVSIX } from '@vscode/vsce';
+import { build } from 'esbuild';
+import { execFileSync } from 'node:child_process';
+import { cpSync, mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join, resolve } from 'node:path';
+
+const extension = resolve(import.meta.dirname, '..');
+const repository = resolve(extension, '../..');
+const vsix = resolve(process.argv[2] ?? join(extension, 'dist/keel.vsix'));
+
+// A folder of its own holds just what is shipped, and lets several builds run at once.
+const stage = mkdtempSync(join(tmpdir(), 'keel-vsix-'));
+const dist = join(stage, 'dist');
+try {
+  const bundle = (entry, output, options) =>
+    build({
+      entryPoints: [join(extension, entry)],
+      outfile: join(dist, output),
+      bundle: true,
+      minify: true,
+      ...options,
+    });
+  await bundle('src/extension.ts', 'extension.js', { platform: 'node', external: ['vscode'] });
+  await bundle('src/webview/main.ts', 'webview.js', { platform: 'browser' });
+  for (const name of ['package.json', 'README.md', 'media']) {
+    cpSync(join(extension, name), join(stage, name), { recursive: true });
+  }
+  cpSync(join(repository, 'keel.schema.json'), join(dist, 'keel.schema.json'));
+  execFileSync('uv', ['build', '--quiet', '--wheel', '--no-create-gitignore', '-o', dist], {
+    cwd: repository,
+    stdio: 'inherit',
+  });
+  writeFileSync(join(stage, '.vscodeignore'), '');
+  mkdirSync(dirname(vsix), { recursive: true });
+  await createVSIX({
+    cwd: stage,
+    packagePath: vsix,
+    dependencies: false,
+    allowMissingRepository: true,
+    skipLicense: true,
+  });
+} finally {
+  rmSync(stage, { recursive: true });
+}

@@ -1,0 +1,144 @@
+// The messages of docs/protocol.md. The server leaves out members that are empty, zero or false.
+
+export interface Item {
+  kind:
+    | 'prompt'
+    | 'text'
+    | 'reasoning'
+    | 'call'
+    | 'mark'
+    | 'task'
+    | 'todo'
+    | 'summary'
+    | 'warning'
+    | 'failure';
+  text?: string;
+  labels?: string[];
+  status?: string;
+  position?: number;
+  detail?: boolean;
+  link?: string;
+  cut?: boolean;
+  added?: number;
+  removed?: number;
+}
+
+export interface ChatChange {
+  index: number;
+  item?: Item;
+  append?: string;
+}
+
+/** `keel/chat` */
+export interface Chat {
+  session?: string;
+  reset?: boolean;
+  first: number;
+  length: number;
+  changes?: ChatChange[];
+}
+
+export interface Todo {
+  content: string;
+  status: 'pending' | 'in_progress' | 'completed' | 'cancelled';
+}
+
+/** `keel/status` */
+export interface Status {
+  session?: string;
+  title?: string;
+  state: 'idle' | 'working' | 'waiting';
+  activity?: string;
+  outcome?: 'done' | 'cancelled' | 'failed';
+  others?: number;
+  agent?: string;
+  model?: string;
+  effort?: string;
+  used?: number;
+  window?: number;
+  cost?: number;
+  cacheRate?: number;
+  usage?: string;
+  todos?: Todo[];
+  queued?: string[];
+  jobs?: number;
+  unasked?: boolean;
+  problem?: { kind: 'key' | 'settings'; message: string };
+}
+
+/** The member `keel` of `window/showMessageRequest` */
+export interface Asked {
+  id: string;
+  kind: 'approval' | 'save' | 'trust' | 'spending' | 'loop' | 'question';
+  title: string;
+  detail?: string;
+  session?: string;
+  uri?: string;
+}
+
+export interface Answer {
+  title: string;
+  note?: string;
+}
+
+/** `keel.detail` */
+export interface Detail {
+  text: string;
+  language: 'diff' | 'text' | 'markdown';
+}
+
+export interface Completion {
+  label: string;
+  insert: string;
+  kind: 'file' | 'folder' | 'reference' | 'command' | 'skill';
+  detail?: string;
+}
+
+/** `keel.complete` */
+export interface Completions {
+  replaces?: string;
+  items?: Completion[];
+}
+
+/** `keel.choices` */
+export interface Choice {
+  value: string;
+  detail?: string;
+  current?: boolean;
+}
+
+export interface Hunk {
+  session: string;
+  id: string;
+  line?: number;
+  count?: number;
+  old?: string[];
+  edited?: boolean;
+}
+
+/** `keel.changes` */
+export interface ChangedFile {
+  uri: string;
+  name: string;
+  kind: 'changed' | 'created' | 'deleted';
+  added?: number;
+  removed?: number;
+  before: string;
+  hunks?: Hunk[];
+}
+
+/** `keel.providers` */
+export interface Provider {
+  name: string;
+  variable?: string;
+  connected?: boolean;
+  local?: boolean;
+}
+
+/** What `keel.revert`, `keel.undo` and `keel.redo` did */
+export interface Reversal {
+  files: string[];
+  conflicts: string[];
+  commands: string[];
+  prompt: string | null;
+}
