@@ -1,16 +1,26 @@
--- Shows a question with its whole command or diff. The window does not take the focus,
--- so that a key which was meant for a file can never approve anything.
+-- Keel's open questions. The oldest is shown, in the chat or else in a window of its own.
+-- Neither takes the focus, so that a key which was meant for a file can never approve anything.
 local M = {}
 
 ---@class keel.Question
----@field id string
----@field win? integer
+---@field asked { id: string, kind: string, title: string, detail: string, uri?: string }
 ---@field actions lsp.MessageActionItem[]
 ---@field thread thread The request's handler, which waits for the answer.
+---@field win? integer Its own window.
+---@field is_sought? boolean Whether the user went to it in the chat, in order to answer.
 
 --- The oldest first.
 ---@type keel.Question[]
 local open = {}
+
+---@param question keel.Question
+local function close_window(question)
+  local win = question.win
+  question.win = nil
+  if win then
+    pcall(vim.api.nvim_win_close, win, true) -- The user may have closed it.
+  end
+end
 
 ---@param question keel.Question
 ---@param action? { title: string, note?: string }
@@ -19,10 +29,9 @@ local function settle(question, action)
     if each == question then
       table.remove(open, index)
       vim.schedule(function()
-        if question.win then
-          pcall(vim.api.nvim_win_close, question.win, true) -- The user may have closed it.
-        end
         coroutine.resume(question.thread, action or vim.NIL)
+        close_window(question)
+        M.place()
       end)
       return
     end
@@ -37,78 +46,97 @@ local function refuse(question, note)
 end
 
 ---@param question keel.Question
----@param asked { title: string, detail: string }
-local function show(question, asked)
-  local buf = vim.api.nvim_create_buf(false, true)
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(asked.title .. '\n' .. asked.detail, '\n'))
-  vim.bo[buf].syntax = asked.detail:match('^@@ ') and 'diff' or ''
-  local title = { end_row = 1, hl_group = 'Title', strict = false }
-  vim.api.nvim_buf_set_extmark(buf, vim.api.nvim_create_namespace('keel'), 0, 0, title)
-
-  local choices = {}
-  for number, action in ipairs(question.actions) do
-    choices[number] = ('[%d] %s'):format(number, vim.fn.strtrans(action.title))
-    vim.keymap.set('n', tostring(number), function()
-      settle(question, action)
-    end, { buffer = buf, desc = action.title })
-  end
-  vim.keymap.set('n', 'r', function()
-    vim.ui.input({ prompt = 'Refuse, and tell the model: ' }, function(note)
-      if note then
-        refuse(question, note)
-      end
+local function go_to(question)
+  local chat = require('keel.chat.panel').visible()
+  if chat then
+    vim.api.nvim_set_current_win(chat.conversation)
+    require('keel.chat.page').go_to(0, function(row)
+      return row.question == question
     end)
-  end, { buffer = buf, desc = 'Refuse with a word to the model' })
-  if #choices > 2 then -- They name patterns, which the bar would cut short.
-    vim.api.nvim_buf_set_lines(buf, -1, -1, true, vim.list_extend({ '' }, choices))
-    choices = { choices[1], '…', choices[#choices] }
+    question.is_sought = true
+  elseif question.win then
+    vim.api.nvim_set_current_win(question.win)
   end
-  vim.bo[buf].modifiable, vim.bo[buf].bufhidden = false, 'wipe'
-
-  local win = vim.api.nvim_open_win(buf, false, { split = 'below', win = -1, style = 'minimal' })
-  local options = vim.wo[win][0]
-  options.wrap, options.foldenable, options.winfixheight = true, false, true
-  local rows = vim.api.nvim_win_text_height(win, {}).all
-  local height = math.min(rows, math.floor(vim.o.lines / 2))
-  local more = rows > height and ('%d more lines below  '):format(rows - height) or ''
-  local bar = table.concat(choices, '  '):gsub('%%', '%%%%')
-  options.winbar = ('%%#Question#%s%%*%%=%%#WarningMsg#%s%%*:Keel answer N'):format(bar, more)
-  options.statusline = 'Keel is waiting for your answer. To say why not: :Keel refuse WORDS'
-  vim.api.nvim_win_set_height(win, height + 1)
-  question.win = win
-  vim.api.nvim_create_autocmd('BufWipeout', {
-    buffer = buf,
-    callback = function()
-      settle(question)
-    end,
-  })
 end
 
 ---@type lsp.Handler
 function M.ask(_, params)
-  local question = { id = params.keel.id, actions = params.actions, thread = coroutine.running() }
-  table.insert(open, question)
-  local function try()
-    if vim.fn.getcmdwintype() ~= '' then -- No window can open beside that one.
-      vim.defer_fn(try, 200)
-    elseif vim.list_contains(open, question) then
-      show(question, params.keel)
-    end
+  local asked = vim.tbl_extend('keep', params.keel, { detail = '' })
+  if asked.uri == vim.NIL then
+    asked.uri = nil
   end
-  try()
+  table.insert(open, { asked = asked, actions = params.actions, thread = coroutine.running() })
+  vim.api.nvim_create_autocmd('TabEnter', {
+    group = vim.api.nvim_create_augroup('keel.questions', {}),
+    callback = vim.schedule_wrap(M.place),
+  })
+  M.place()
+  local chat = require('keel.chat.panel').visible()
+  if not chat or vim.fn.line('w$', chat.conversation) < vim.fn.line('$', chat.conversation) then
+    vim.notify('Keel is waiting for your answer.')
+  end
   return coroutine.yield()
 end
 
---- Answers the oldest question, or without a number goes to it.
----@param choice string
-function M.answer(choice)
+--- Puts the oldest question where the user can see it.
+function M.place()
   local question = open[1]
-  if not (question and question.win) then
+  require('keel.chat.conversation').draw()
+  if not question then
+    return
+  elseif vim.fn.getcmdwintype() ~= '' then -- No window can open or close beside that one.
+    vim.defer_fn(M.place, 200)
+  elseif require('keel.chat.panel').visible() then
+    close_window(question)
+  elseif not vim.list_contains(vim.api.nvim_tabpage_list_wins(0), question.win) then
+    close_window(question)
+    question.win = require('keel.chat.aside').open(question)
+  end
+end
+
+---@return keel.Question?
+function M.oldest()
+  return open[1]
+end
+
+---@param question keel.Question
+---@param number integer
+function M.choose(question, number)
+  settle(question, question.actions[number])
+end
+
+---@param question keel.Question
+function M.dismiss(question)
+  settle(question)
+end
+
+---@param question keel.Question
+---@return string
+function M.note_label(question)
+  return question.asked.kind == 'question' and 'Answer in your own words' or 'Refuse, and say why'
+end
+
+---@param question keel.Question
+function M.ask_for_note(question)
+  vim.ui.input({ prompt = M.note_label(question) .. ': ' }, function(note)
+    if note then
+      refuse(question, note)
+    end
+  end)
+end
+
+--- Answers the oldest question, or without a number goes to it.
+---@param words string The number of a choice, and perhaps a note after it.
+function M.answer(words)
+  local question = open[1]
+  local number, note = words:match('^(%d+)%s*(.*)$')
+  local action = question and question.actions[tonumber(number)]
+  if not question then
     vim.notify('Keel has no open question.', vim.log.levels.WARN)
-  elseif choice == '' then
-    vim.api.nvim_set_current_win(question.win)
-  elseif question.actions[tonumber(choice)] then
-    settle(question, question.actions[tonumber(choice)])
+  elseif words == '' then
+    go_to(question)
+  elseif action then
+    settle(question, { title = action.title, note = note })
   else
     vim.notify(('Answer with 1 to %d.'):format(#question.actions), vim.log.levels.ERROR)
   end
@@ -127,7 +155,7 @@ end
 ---@type lsp.Handler
 function M.withdraw(_, params)
   for _, question in ipairs(open) do
-    if question.id == params.id then
+    if question.asked.id == params.id then
       return settle(question)
     end
   end

@@ -1,9 +1,5 @@
--- What the server last said about the current session, and the words for it in a statusline.
+-- What the server last said about the current session, and the words for it in a bar.
 local M = {}
-
----@class keel.Todo
----@field content string
----@field status 'pending'|'in_progress'|'completed'|'cancelled'
 
 --- See `keel/status` in docs/protocol.md.
 ---@class keel.Status
@@ -17,11 +13,14 @@ local M = {}
 ---@field model? string
 ---@field effort? string
 ---@field usage? string
----@field todos? keel.Todo[]
+---@field todos? { content: string, status: string }[]
 ---@field queued? string[]
 ---@field jobs? integer
 ---@field unasked? boolean
 ---@field problem? { kind: 'key'|'settings', message: string }
+
+local STATES = { idle = 'ready', working = 'working', waiting = 'waiting for you' }
+local PROBLEMS = { key = 'not connected', settings = 'bad settings' }
 
 ---@type keel.Status?
 local status
@@ -40,10 +39,40 @@ function M.current()
   return status
 end
 
---- For 'statusline', inside `%{...}`. It is empty while no server runs.
+--- For 'statusline', inside `%{%...%}`, or for a statusline plugin. Empty while no server runs.
 ---@return string
 function M.line()
-  return status and table.concat({ 'Keel ' .. status.state, status.model }, ' · ') or ''
+  return status and M.join('Keel ' .. M.state(), status.model, status.usage) or ''
+end
+
+--- What Keel is doing, in a few words that are safe in a bar.
+---@return string
+function M.state()
+  if not status then
+    return 'not running'
+  end
+  local problem = status.state == 'idle' and status.problem
+  local others, jobs = status.others or 0, status.jobs or 0
+  return M.join(
+    problem and PROBLEMS[problem.kind] or STATES[status.state],
+    others > 0 and ('%d more running'):format(others),
+    jobs > 0 and ('%d %s'):format(jobs, jobs == 1 and 'job' or 'jobs'),
+    status.unasked and 'unasked'
+  )
+end
+
+--- Joins the parts that are there. In a bar, a `%` of theirs could otherwise run code.
+---@param ... string|false|nil
+---@return string
+function M.join(...)
+  local parts = {}
+  for index = 1, select('#', ...) do
+    local part = select(index, ...)
+    if part and part ~= '' then
+      table.insert(parts, (part:gsub('%c', ' '):gsub('%%', '%%%%')))
+    end
+  end
+  return table.concat(parts, ' · ')
 end
 
 return M

@@ -1,16 +1,92 @@
 -- The chat: the conversation in a side window, with an input under it.
+local attachments = require('keel.chat.attachments')
+local conversation = require('keel.chat.conversation')
+local input = require('keel.chat.input')
+local page = require('keel.chat.page')
+local panel = require('keel.chat.panel')
+local questions = require('keel.questions')
+local status = require('keel.status')
+
 local M = {}
 
-function M.on_chat(_) end
+local ENDINGS = {
+  done = { 'Keel is done. :Keel chat shows its reply.', vim.log.levels.INFO },
+  failed = { 'Keel could not finish. :Keel chat shows why.', vim.log.levels.WARN },
+}
 
-function M.on_status(_) end
+local function show()
+  panel.open(input.buffer())
+  input.decorate()
+  questions.place()
+  page.follow()
+  vim.api.nvim_create_autocmd('BufEnter', {
+    group = vim.api.nvim_create_augroup('keel.chat', {}),
+    callback = function()
+      attachments.note_file()
+      vim.schedule(panel.update)
+    end,
+  })
+  require('keel.server').when_ready(panel.update)
+end
 
-function M.open() end
+M.on_chat = conversation.apply
 
-function M.toggle() end
+---@param before? keel.Status
+function M.on_status(before)
+  local now = status.current()
+  conversation.draw()
+  panel.update()
+  local has_ended = before and now and before.state ~= 'idle' and now.state == 'idle'
+  local ending = has_ended and now and ENDINGS[now.outcome]
+  if ending and not panel.visible() then
+    vim.notify(unpack(ending))
+  end
+end
 
-function M.set_draft(_) end
+--- Shows the chat in this tab page, by default with the cursor in its input.
+---@param options? { focus?: boolean }
+function M.open(options)
+  attachments.note_file()
+  if not panel.visible() then
+    show()
+  end
+  if not (options and options.focus == false) then
+    vim.api.nvim_set_current_win(assert(panel.visible()).input)
+  end
+end
 
-function M.attach(_, _) end
+--- The same, in Insert mode.
+function M.write()
+  M.open()
+  vim.cmd.startinsert({ bang = true })
+end
+
+function M.close()
+  panel.close()
+  questions.place()
+end
+
+function M.toggle()
+  if panel.visible() then
+    M.close()
+  else
+    M.open()
+  end
+end
+
+--- Puts text in the input, above anything that is there.
+---@param text string
+function M.set_draft(text)
+  input.prepend(text)
+end
+
+---@param kind 'selection'|'diagnostics'|'diff'|'image'
+---@param options? keel.AttachOptions
+function M.attach(kind, options)
+  if attachments.add(kind, options or {}) then
+    M.open()
+    input.decorate()
+  end
+end
 
 return M

@@ -1,0 +1,54 @@
+-- A question's own window, for while the chat is hidden.
+local page = require('keel.chat.page')
+local questions = require('keel.questions')
+
+local M = {}
+
+--- Closing it leaves the question unanswered, which counts as no.
+---@param question keel.Question
+---@return integer win
+function M.open(question)
+  local buf, asked = page.scratch(), question.asked
+  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(asked.title .. '\n' .. asked.detail, '\n'))
+  vim.bo[buf].syntax = asked.uri and 'diff' or ''
+  local title = { end_row = 1, hl_group = 'Title', strict = false }
+  vim.api.nvim_buf_set_extmark(buf, vim.api.nvim_create_namespace('keel'), 0, 0, title)
+
+  local choices = {}
+  for number, action in ipairs(question.actions) do
+    choices[number] = ('[%d] %s'):format(number, vim.fn.strtrans(action.title))
+    vim.keymap.set('n', tostring(number), function()
+      questions.choose(question, number)
+    end, { buffer = buf, desc = action.title })
+  end
+  vim.keymap.set('n', 'r', function()
+    questions.ask_for_note(question)
+  end, { buffer = buf, desc = questions.note_label(question) })
+  if #choices > 2 then -- They name patterns, which the bar would cut short.
+    vim.api.nvim_buf_set_lines(buf, -1, -1, true, vim.list_extend({ '' }, choices))
+    choices = { choices[1], '…', choices[#choices] }
+  end
+  vim.bo[buf].modifiable, vim.bo[buf].bufhidden = false, 'wipe'
+
+  local win = vim.api.nvim_open_win(buf, false, { split = 'below', win = -1, style = 'minimal' })
+  local options = vim.wo[win][0]
+  options.wrap, options.foldenable, options.winfixheight = true, false, true
+  local rows = vim.api.nvim_win_text_height(win, {}).all
+  local height = math.min(rows, math.floor(vim.o.lines / 2))
+  local more = rows > height and ('%d more lines below  '):format(rows - height) or ''
+  local bar = table.concat(choices, '  '):gsub('%%', '%%%%')
+  options.winbar = ('%%#Question#%s%%*%%=%%#WarningMsg#%s%%*:Keel answer N'):format(bar, more)
+  options.statusline = 'Keel is waiting for your answer. To say why not: :Keel refuse WORDS'
+  vim.api.nvim_win_set_height(win, height + 1)
+  vim.api.nvim_create_autocmd('BufWipeout', {
+    buffer = buf,
+    callback = function()
+      if question.win == win then -- Else it has moved.
+        questions.dismiss(question)
+      end
+    end,
+  })
+  return win
+end
+
+return M

@@ -1,0 +1,131 @@
+-- What stands under the conversation: the welcome, todos, queued prompts and open questions.
+local items = require('keel.chat.items')
+local questions = require('keel.questions')
+local rows = require('keel.chat.rows')
+local status = require('keel.status')
+
+local M = {}
+
+local TIPS = {
+  { '@', 'name a file' },
+  { '/', 'run a command or a skill' },
+  { 'CTRL-S', 'send' },
+  { 'g?', 'see all keys' },
+}
+
+---@return keel.Row[]
+local function welcome()
+  local all = {
+    rows.line(),
+    rows.line({ 'What shall we work on?', 'KeelHeading' }),
+    rows.line(),
+    rows.line({ 'Ask about your code, or describe a change.' }),
+    rows.line({ 'You can review and undo every edit.' }),
+    rows.line(),
+  }
+  for _, tip in ipairs(TIPS) do
+    table.insert(all, rows.line({ ('%-8s'):format(tip[1]), 'KeelKey' }, { tip[2], 'KeelMuted' }))
+  end
+  return all
+end
+
+---@param found? { kind: string, message: string }
+---@return keel.Row[]
+local function problem(found)
+  local all = found and rows.plain(found.message, 'KeelWarning') or {}
+  if found and found.kind == 'key' then
+    local advice = rows.line({ 'Run ' }, { ':Keel connect', 'KeelKey' }, { ' to choose a model.' })
+    advice.press = function()
+      vim.cmd.Keel('connect')
+    end
+    table.insert(all, advice)
+  end
+  return all
+end
+
+--- Nothing once all are settled.
+---@param list { content: string, status: string }[]
+---@return keel.Row[]
+local function todos(list)
+  local all, settled = {}, 0
+  for _, todo in ipairs(list) do
+    table.insert(all, items.todo(todo.content, todo.status))
+    settled = settled + ((todo.status == 'completed' or todo.status == 'cancelled') and 1 or 0)
+  end
+  local count = { ('  %d of %d'):format(settled, #list), 'KeelMuted' }
+  table.insert(all, 1, rows.line({ 'Todo', 'KeelHeading' }, count))
+  return settled < #list and all or {}
+end
+
+---@param texts string[]
+---@return keel.Row[]
+local function queued(texts)
+  return vim.tbl_map(function(text)
+    return rows.line({ 'Queued  ', 'KeelMuted' }, { text })
+  end, texts)
+end
+
+--- The bar in its margin is what tells it from a model's text.
+---@param question keel.Question
+---@return keel.Row[]
+local function asking(question)
+  local asked = question.asked
+  local all = rows.plain(asked.title, 'KeelHeading')
+  if asked.detail ~= '' then
+    local body = asked.uri and rows.diff(asked.detail) or rows.plain(asked.detail)
+    vim.list_extend(all, rows.with(body, { shaded = true }))
+    if #body > 5 or #asked.detail > 200 then -- Its start may have scrolled out of view.
+      local size = ('↑ %d lines, %d characters'):format(#body, vim.fn.strchars(asked.detail))
+      table.insert(all, rows.line({ size, 'KeelWarning' }))
+    end
+  end
+  table.insert(all, rows.line())
+  for number, action in ipairs(question.actions) do
+    local row = rows.line({ ('[%d] '):format(number), 'KeelKey' }, { action.title })
+    row.choice = number
+    row.press = function()
+      questions.choose(question, number)
+    end
+    table.insert(all, row)
+  end
+  local own_words = rows.line({ '[r] ', 'KeelKey' }, { questions.note_label(question) .. '…' })
+  own_words.press = function()
+    questions.ask_for_note(question)
+  end
+  table.insert(all, own_words)
+  return rows.with(all, { bar = 'KeelQuestion', question = question })
+end
+
+--- The last row is where the cursor rests, so Enter does nothing there.
+---@param now keel.Status
+---@return keel.Row
+local function last_row(now)
+  if questions.oldest() then
+    return rows.line({ 'ga', 'KeelKey' }, { ' then a number, or :Keel answer N', 'KeelMuted' })
+  elseif now.state == 'working' then
+    return rows.line({ '● ', 'KeelWorking' }, { (now.activity or 'Working') .. '…', 'KeelMuted' })
+  end
+  return rows.line({ now.outcome == 'cancelled' and 'Stopped.' or '', 'KeelMuted' })
+end
+
+---@param last? keel.Item The end of the conversation.
+---@return keel.Row[]
+function M.rows(last)
+  local now, question = status.current() or { state = 'idle' }, questions.oldest()
+  local all = last and {} or welcome()
+  for _, section in ipairs({
+    problem(now.problem),
+    last and last.kind ~= 'todo' and todos(now.todos or {}) or {},
+    queued(now.queued or {}),
+    question and asking(question) or {},
+    { last_row(now) },
+  }) do
+    if #section > 0 then
+      table.insert(all, rows.line())
+      vim.list_extend(all, section)
+    end
+  end
+  return all
+end
+
+return M
