@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent import transcript_blocks as module
+from keel.agent import transcript as module
 from keel.agent.transcript import Transcript
 from keel.conversation.entries import (
     CompactionFailed,
@@ -107,6 +107,7 @@ def test_an_open_code_block_swallows_nothing(written, shown):
 def test_renders_only_what_is_new(monkeypatch):
     branch = [reply(Text(f"Reply {number}")) for number in range(100)]
     transcript, rendered = Transcript("s1", str).follow(branch), []
+    transcript.markdown(None, None)
     monkeypatch.setattr(module, "contained", lambda text: rendered.append(text) or text)
     branch.append(reply(Text("New")))
     assert "Reply 99\n\nNew\n\nPart" in transcript.follow(branch).markdown(reply(Text("Part")), "")
@@ -128,7 +129,7 @@ def test_marks_steering_skills_and_a_held_change():
         "Release it.",
         "- Skill named: `release`",
         "## Keel (build, a/m)",
-        "- ↻ `edit a.py` held: not made, since the model had not seen this file's rules\n"
+        "- ↻ `edit a.py` held: `not made, since the model had not seen this file's rules`\n"
         "- ✓ `skill pdf`\n"
         "- ◆ Skill loaded: `pdf`",
         "## You (steering the running turn)",

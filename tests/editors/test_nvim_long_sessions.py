@@ -12,11 +12,11 @@ def test_the_spending_question_pins_and_a_compaction(nvim, model):
     nvim.until("not showing('_Now:_')")
 
     nvim.command("Keel pin")
-    nvim.shown("Pinned your prompt `Look around.`")
+    nvim.shown("Pinned your prompt at position 0: `Look around.`")
     nvim.lua("vim.api.nvim_set_current_win(vim.fn.bufwinid(showing('It is empty.')))")
     nvim.keys("/It is empty<CR>")
     nvim.command("Keel pin")
-    nvim.shown("Pinned the reply `It is empty.`")
+    nvim.shown("Pinned the reply at position 2: `It is empty.`")
     nvim.command("Keel unpin")
     nvim.shown("Unpinned the reply")
 

@@ -11,15 +11,18 @@ from pygls.protocol import default_converter
 from pytest_lsp import LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
+from tests.support.chat import Chat
 from tests.support.positions import edited, range_at
 
 COMMAND = (sys.executable, "-m", "keel", "lsp")
 
 
-def capabilities(*, encoding="utf-16", virtual=True):
+def capabilities(*, encoding="utf-16", virtual=True, **extensions):
     """Those of VS Code."""
     found = client_capabilities("visual-studio-code")
     found.general = types.GeneralClientCapabilities(position_encodings=[encoding])
+    if extensions:
+        found.experimental = {"keel": extensions}
     if virtual:
         found.workspace.text_document_content = types.TextDocumentContentClientCapabilities()
     return found
@@ -46,6 +49,7 @@ class Editor(LanguageClient):
         self.answers = deque()
         """Each the title of a choice. With none left, a question stays open."""
         self.withdrawn = 0
+        self.chat = Chat()
         self.refuses_edits = False
         features = {
             types.WORKSPACE_APPLY_EDIT: _apply_edit,
@@ -54,6 +58,7 @@ class Editor(LanguageClient):
         if asks:
             features[types.WINDOW_SHOW_MESSAGE_REQUEST] = _ask
         register_lsp_features(self, DEFAULT_CLIENT_FEATURES | features)
+        self.chat.listen(self)
 
     async def start(self, folders, capabilities, **params):
         await self.start_io(*COMMAND)

@@ -88,6 +88,7 @@ async def _run(
         skills=output.skills,
         covers=output.covers,
         diff=output.diff,
+        broke=output.broke,
     )
     session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
 

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+from keel.agent.progress import Progress
 from keel.agent.project import Project
 from keel.agent.reminders import Modes
 from keel.agent.step import Step
@@ -22,7 +23,7 @@ class Composer:
         self.project, self.workspace = project, workspace
         self.plan_file: Path = data_folder().resolve() / "plans" / f"{session}.md"
         self._session = session
-        self._told, self._modes = Told(), Modes()
+        self._told, self._modes, self._progress = Told(), Modes(), Progress()
         self._projection: Projection | None = None
 
     def another(self) -> "Composer":
@@ -31,6 +32,9 @@ class Composer:
 
     def told(self, branch: list[Entry]) -> Told:
         return self._told.follow(branch)
+
+    def progress(self, branch: list[Entry]) -> Progress:
+        return self._progress.follow(branch)
 
     def scope(self, branch: list[Entry], step: Step | None = None) -> Scope:
         """Without a step, it is good for all but rendering the environment and the skill list."""
@@ -66,6 +70,7 @@ class Composer:
     ) -> Request:
         epoch, model = self.told(branch).epoch, step.provider.model.name
         assert epoch
+        prompt = self.progress(branch).prompt
         if self._projection is None or self._projection.model != model:
             self._projection = Projection(model)
         return Request(
@@ -74,5 +79,5 @@ class Composer:
             messages=self._projection.follow(branch).messages(native_updates),
             cache_key=self._session,
             cache=cache,
-            effort=self.project.settings.effort,
+            effort=(prompt and prompt.effort) or self.project.settings.effort,
         )

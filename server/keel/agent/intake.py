@@ -7,7 +7,9 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.agents import BUILD
+from keel.agent.extras import git_diff, images_for
 from keel.agent.guarding import guard_for, without_denied
+from keel.agent.inline import inline_attachments
 from keel.agent.mentions import mentioned_in
 from keel.agent.project import Project
 from keel.agent.session import Session
@@ -45,7 +47,10 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
     guard = guard_for(session, project.agents.named(likely.agent))
     editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
     focused = await attachments_of(focus, project.folder, editor) if focus else ()
+    around = await inline_attachments(session, given, guard, provider.model)
     named = await mentioned_in(text, project, scope, guard, provider.model)
+    images = await images_for(given.images, provider.model)
+    diff = await git_diff(session, guard, provider.model) if given.git_diff else ()
     for message in named.notices:
         session.emit(Notice(session.id, message))
     snapshot = session.composer.told(session.log.branch).snapshot
@@ -58,7 +63,7 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
         return replace(each, text=_say("in-instructions", path=each.label)) if is_given else each
 
     outputs = given.command.outputs if given.command else ()
-    attachments = (*focused, *map(once, named.attachments), *outputs)
+    attachments = (*focused, *around, *map(once, named.attachments), *diff, *images, *outputs)
     return lambda last: replace(
         bare_prompt(project, given, last), attachments=attachments, skills=named.skills
     )
@@ -83,6 +88,9 @@ def bare_prompt(project: Project, given: Submission, last: Prompt | None) -> Pro
         model,
         model_chosen=bool(command.model or chosen),
         command=command.typed or None,
+        inline=given.inline,
+        comment=given.comment,
+        effort=given.effort or (last.effort if last else None),
         resumes=(project.agents.named(usual).name, chosen) if is_detour else None,
     )
 

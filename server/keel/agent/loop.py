@@ -2,6 +2,7 @@
 
 from keel.agent.boundary import update_context
 from keel.agent.calls import close_unfinished_calls, run_calls
+from keel.agent.comment_removal import remove_comment
 from keel.agent.compaction import compact
 from keel.agent.inbox import promote
 from keel.agent.model_call import call_model
@@ -30,7 +31,9 @@ async def run_until_idle(session: Session) -> None:
                 refuse_calls(session, reply)
             else:
                 await run_calls(session, step, reply)
-            owes_reply = bool(reply.calls) and not is_last
+            owes_reply = bool(reply.calls) and not (is_last or session.view.is_answered)
+            if not (owes_reply or is_last):
+                await remove_comment(session, step, reply)
 
 
 async def _choose_step(session: Session) -> Step:

@@ -42,6 +42,11 @@ def mentions_in(text: str) -> list[Mention]:
     return list(dict.fromkeys(found))
 
 
+def mention_of(name: str) -> str:
+    """How to write it, so that it is found as it is."""
+    return bare if mentions_in(bare := f"@{name}") == [Mention(name)] else f'@"{name}"'
+
+
 def _prose(text: str) -> str:
     """With the lines of fenced code, and of decorators above a definition, left blank."""
     lines: list[str] = []

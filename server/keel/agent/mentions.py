@@ -68,6 +68,23 @@ async def mentioned_in(
     )
 
 
+def room_for_text(model: Model) -> int:
+    """In bytes."""
+    return min(MOST_TEXT, int(model.window * _SHARE_OF_WINDOW * BYTES_PER_TOKEN))
+
+
+async def lines_attached(
+    path: Path, spans: list[tuple[int, int]], scope: Scope, guard: Guard, model: Model
+) -> list[Attachment | Media]:
+    """As if each span had been mentioned. What is left out, the model can ask to read."""
+    attacher = _Attacher(scope, guard, model)
+    for span in spans:
+        await attacher.attach(Mention(path.name, span), path, in_reference=False)
+        if not attacher.attachments:
+            break  # One refusal is enough.
+    return attacher.attachments
+
+
 def _existing(name: str, scope: Scope) -> Path | None:
     """On the disk, or so far only in the editor."""
     if "\0" in name:
@@ -151,6 +168,5 @@ class _Attacher:
         self.attachments.append(Attachment(f"@{mention.name}", well_formed(text)))
 
     def _room(self) -> int:
-        most = min(MOST_TEXT, int(self.model.window * _SHARE_OF_WINDOW * BYTES_PER_TOKEN))
         texts = (each.text for each in self.attachments if isinstance(each, Attachment))
-        return most - sum(len(text.encode()) for text in texts)
+        return room_for_text(self.model) - sum(len(text.encode()) for text in texts)

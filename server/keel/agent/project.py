@@ -72,13 +72,16 @@ class Project:
             return
         old, new = self.settings, loaded.settings
         if (old.provider, old.model) != (new.provider, new.model):
-            self._retired.append(self.providers)  # A running step may still be using them.
-            self.providers = Providers(new)
+            self.reconnect(new)
         self.settings = new
         self.permissions = Rules(
             tuple(rule for layer in loaded.permissions for rule in rules_in(layer)),
             tuple(rule for layer in loaded.tightening for rule in rules_in(layer)),
         )
+
+    def reconnect(self, settings: Settings) -> None:
+        self._retired.append(self.providers)  # A running step may still be using them.
+        self.providers = Providers(settings)
 
     async def close(self) -> None:
         await self.registry.close()

@@ -21,6 +21,8 @@ from keel.workspace.regions import Region, every, kept_where, reversed_where
 
 _say = Wording("reminders")
 
+Kind = Literal["changed", "created", "deleted"]
+
 
 @dataclass(frozen=True, slots=True)
 class Hunk:
@@ -39,7 +41,7 @@ class Hunk:
 @dataclass(frozen=True, slots=True)
 class ChangedFile:
     path: Path
-    kind: Literal["changed", "created", "deleted"]
+    kind: Kind
     added: int
     removed: int
     pending: int
@@ -102,12 +104,12 @@ class Review:
                 splices = changed_lines(before, text or "")
                 added = sum(len(lines_of(each.text)) for each in splices)
                 removed = sum(len(lines_of(before[each.start : each.end])) for each in splices)
-                is_new = any(each.created for each in every(regions))
-                kind: Literal["changed", "created", "deleted"] = (
-                    "deleted" if text is None else "created" if is_new else "changed"
-                )
+                kind = _kind(now)
                 changed.append(ChangedFile(path, kind, added, removed, len(await self.hunks(path))))
         return changed
+
+    async def kind_of(self, path: Path) -> Kind:
+        return _kind(now) if (now := await self._tracked(path)) else "changed"
 
     async def text_before(self, path: Path) -> str:
         """The file as it would be with its pending hunks reverted."""
@@ -201,6 +203,11 @@ def reported_as_conflict(path: Path, reversal: Reversal) -> Iterator[None]:
         yield
     except (ToolError, OSError, UnicodeError) as error:
         reversal.conflicts.append(f"{path} could not be changed: {error}")
+
+
+def _kind(now: Tracked) -> Kind:
+    is_new = any(each.created for each in every(now.track.regions))
+    return "deleted" if now.track.text is None else "created" if is_new else "changed"
 
 
 def _chosen(choice: Choice, now: Tracked) -> Callable[[Region], bool]:

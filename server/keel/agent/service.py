@@ -67,6 +67,11 @@ class Service:
         for project in self._projects.values():
             project.set_editor_settings(settings)
 
+    def reconnect(self) -> None:
+        """After a key has changed."""
+        for project in self._projects.values():
+            project.reconnect(project.settings)
+
     def project(self, near: Path | None = None) -> Project:
         """That of the workspace folder which holds `near`, its settings up to date."""
         return self._project(self.workspace.home_for(near))
@@ -75,7 +80,7 @@ class Service:
         """Does ahead of time what would slow the first prompt, which reports any failure."""
         with suppress(KeelError):
             await self.store()
-            composer, branch = await self._composer(None, None)
+            composer, branch = await self.composer(None, None)
             await composer.project.registry.prepare(composer.scope(branch))
             providers = composer.project.providers
             await providers.warm(providers.choose(None))
@@ -157,7 +162,7 @@ class Service:
 
     async def instructions(self, id: str | None, file: Path) -> list[Item]:
         """The rules that apply to a file, and whether the session's model has them."""
-        return instructions_for(file.resolve(), *await self._composer(id, file))
+        return instructions_for(file.resolve(), *await self.composer(id, file))
 
     async def inspect(
         self, id: str | None, file: Path | None = None, step: int | None = None
@@ -166,7 +171,7 @@ class Service:
 
         With no session, it is what a new one would be given.
         """
-        composer, branch = await self._composer(id, file)
+        composer, branch = await self.composer(id, file)
         if step is not None:
             report = await report_on_step(id, composer, branch, step)
         else:
@@ -177,16 +182,16 @@ class Service:
 
     async def findings(self, file: Path) -> list[Finding]:
         """What is wrong in a rule file or a skill, or why it is left out."""
-        return await findings_in(file, *await self._composer(None, file))
+        return await findings_in(file, *await self.composer(None, file))
 
     async def items(self, id: str | None, file: Path) -> list[Item]:
         """Those of `inspect`, without the cost of composing the request."""
-        return await items_of(*await self._composer(id, file), file.resolve())
+        return await items_of(*await self.composer(id, file), file.resolve())
 
     async def trust(self, near: Path | None = None) -> bool:
         """Asks the user about all in a project that waits for trust; False if nothing does."""
         asked: set[Claim] = set()
-        await ask_for_trust(*await self._composer(None, near), near, asked)
+        await ask_for_trust(*await self.composer(None, near), near, asked)
         return bool(asked)
 
     async def close(self) -> None:
@@ -204,7 +209,8 @@ class Service:
         if turns := self._turns.pop(id, None):
             await turns.session.jobs.close()
 
-    async def _composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
+    async def composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
+        """A session's, with its branch; or else that of one which is yet to begin."""
         if id is None:
             return Composer("new", self.project(near), self.workspace), []
         session = await self.session(id)

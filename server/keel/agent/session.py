@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from keel.agent.agents import Agent
 from keel.agent.composer import Composer
 from keel.agent.outside_changes import OutsideChanges
+from keel.agent.progress import Progress
 from keel.agent.project import Project
-from keel.conversation.entries import Entry, Prompt, Reply
-from keel.conversation.events import Event, Logged, Notice
-from keel.conversation.follower import Follower
+from keel.conversation.entries import Entry
+from keel.conversation.events import Changed, Event, Logged, Notice
 from keel.conversation.text import well_formed
 from keel.history.ledger import Ledger
 from keel.history.view import View
@@ -24,23 +24,6 @@ from keel.workspace.workspace import Workspace
 
 if TYPE_CHECKING:
     from keel.agent.turns import Turns
-
-
-class Progress(Follower):
-    """How far the conversation has come."""
-
-    def _restart(self, branch: list[Entry]) -> None:
-        self.prompt: Prompt | None = None
-        """The latest, which says who answers."""
-        self.turn = -1
-        """The position of the prompt that began the latest turn."""
-        self.call_ids: set[str] = set()
-
-    def _take(self, entry: Entry) -> None:
-        if isinstance(entry, Prompt):
-            self.prompt, self.turn = entry, self.turn if entry.steering else entry.position
-        elif isinstance(entry, Reply):
-            self.call_ids.update(call.id for call in entry.calls)
 
 
 class Session:
@@ -64,7 +47,7 @@ class Session:
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)
         self.outputs = Outputs(id)
-        self.jobs = Jobs(self.outputs)
+        self.jobs = Jobs(self.outputs, lambda: emit(Changed(id)))
         rows = FileRows(store, id)
         self.journal = Journal(rows, workspace.files)
         self.outside_changes = OutsideChanges(rows, workspace.files, project.folder)
@@ -74,7 +57,7 @@ class Session:
         """Models whose server turned out to refuse system messages in mid-conversation."""
         self.deferred: list[Entry] = []
         """What the user asked for during a turn. It is logged at the next boundary."""
-        self._progress, self._view, self._ledger = Progress(), View(), Ledger()
+        self._view, self._ledger = View(), Ledger()
         self._noticed: set[str] = set()
 
     @property
@@ -84,7 +67,7 @@ class Session:
 
     @property
     def progress(self) -> Progress:
-        return self._progress.follow(self.log.branch)
+        return self.composer.progress(self.log.branch)
 
     @property
     def view(self) -> View:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import fence_for
 from keel.conversation.parts import Attachment
+from keel.conversation.request import Effort
 from keel.conversation.text import well_formed
 from keel.permissions.questions import Question
 from keel.permissions.secrets import is_secret
@@ -57,6 +59,14 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
+class Image:
+    """As the user pasted or picked it, and not yet checked."""
+
+    name: str
+    data: bytes
+
+
+@dataclass(frozen=True, slots=True)
 class Submission:
     text: str
     agent: str | None = None
@@ -67,6 +77,13 @@ class Submission:
     focus: Focus | None = None
     command: Command | None = None
     """Set once `/name` has been expanded into `text`."""
+    effort: Effort | None = None
+    images: tuple[Image, ...] = ()
+    git_diff: bool = False
+    """Attach the changes that are not committed."""
+    inline: bool = False
+    comment: SourceComment | None = None
+    """With `inline`, as in `Prompt`."""
 
 
 async def attachments_of(focus: Focus, home: Path, editor: Editor) -> tuple[Attachment, ...]:

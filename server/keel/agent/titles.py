@@ -5,6 +5,7 @@ from contextlib import aclosing
 
 from keel.agent.turns import Turns
 from keel.conversation.entries import Prompt
+from keel.conversation.events import Changed
 from keel.conversation.parts import Text
 from keel.conversation.request import Request, UserMessage
 from keel.conversation.text import middle_cut, well_formed
@@ -54,6 +55,7 @@ async def write_title(turns: Turns, prompt: Prompt) -> None:
                 is_whole = fragment.stop == "done"
     if is_whole and (title := _title_in(written)):
         suggest_title(session.log.store, session.id, title)
+        session.emit(Changed(session.id))
 
 
 def _title_in(written: str) -> str:

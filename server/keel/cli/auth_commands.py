@@ -10,7 +10,7 @@ from keel.conversation.errors import KeelError
 
 if TYPE_CHECKING:
     from keel.config.settings import Settings
-    from keel.providers.endpoint import Endpoint
+    from keel.providers.providers import Providers
 
 
 @click.group(invoke_without_command=True)
@@ -19,7 +19,7 @@ def auth(context: click.Context) -> None:
     """List where each key comes from, or keep one in the system's keyring."""
     if context.invoked_subcommand:
         return
-    if not (keyed := [each for each in _endpoints(_settings()) if each.has_key]):
+    if not (keyed := [each for each in _providers(_settings()).endpoints() if each.has_key]):
         click.echo("There are no keys. Add one with `keel auth set PROVIDER`.", err=True)
     for endpoint in keyed:
         _show(f"{endpoint.provider}: from {endpoint.key_source}")
@@ -35,13 +35,11 @@ def set_key(context: click.Context, provider: str) -> None:
 
     if context.args:
         raise KeelError("A key is not taken as an argument. Type it when asked, or pipe it in.")
-    known = {each.provider: each for each in _endpoints(_settings())}
-    if provider not in known:
-        raise KeelError(f"There is no such provider. Use one of {', '.join(sorted(known))}.")
+    endpoint = _providers(_settings()).endpoint_named(provider)
     key = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
     keys.store(provider, key.strip())
     _show(f"The key for {provider} is in the keyring.")
-    if (source := known[provider].key_source) != keys.KEYRING:
+    if (source := endpoint.key_source) != keys.KEYRING:
         _show(f"It is not used while there is one from {source}.")
 
 
@@ -59,9 +57,7 @@ def remove(provider: str) -> None:
 def models() -> None:
     """List the connected providers, with their default model and those in the settings."""
     settings = _settings()
-    connected = [
-        each for each in _endpoints(settings) if each.has_key or each.provider in settings.provider
-    ]
+    connected = _providers(settings).connected()
     if not connected:
         click.echo("No provider is connected. Run `keel auth set PROVIDER`.", err=True)
     for endpoint in connected:
@@ -91,10 +87,10 @@ def _settings() -> "Settings":
     return loaded.settings
 
 
-def _endpoints(settings: "Settings") -> "list[Endpoint]":
+def _providers(settings: "Settings") -> "Providers":
     from keel.providers.providers import Providers
 
-    return Providers(settings).endpoints()
+    return Providers(settings)
 
 
 def _show(text: str, err: bool = False) -> None:

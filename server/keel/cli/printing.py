@@ -25,6 +25,7 @@ from keel.conversation.entries import (
     WindowLearned,
 )
 from keel.conversation.events import (
+    Changed,
     Event,
     Logged,
     Notice,
@@ -81,6 +82,8 @@ class TextPrinter:
                 if sys.stderr.isatty():
                     self._aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case TurnStarted():
+                pass
+            case Changed():
                 pass
             case _:
                 assert_never(event)

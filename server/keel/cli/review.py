@@ -10,7 +10,7 @@ import click
 from keel.agent.changes_document import changes_document
 from keel.agent.review import Reversal
 from keel.agent.service import Service
-from keel.agent.transcript import turn_prompts
+from keel.agent.timeline import turn_prompts
 from keel.cli.opening import named_or_last, service_here
 from keel.cli.printing import TextPrinter
 from keel.cli.terminal import Terminal, inert

@@ -19,6 +19,14 @@ class Stamped(Struct, kw_only=True, omit_defaults=True):
     at: float = field(default_factory=lambda: time.time())
 
 
+class SourceComment(Struct, frozen=True):
+    """A comment in a file that is addressed to Keel."""
+
+    path: str
+    offset: int
+    words: str
+
+
 class Prompt(Stamped, tag="prompt"):
     text: str
     agent: str
@@ -36,6 +44,10 @@ class Prompt(Stamped, tag="prompt"):
     """For a command with its own agent or model: the agent and chosen model to go back to."""
     effort: Effort | None = None
     """The user's choice, which later prompts keep. None leaves it to the settings."""
+    inline: bool = False
+    """A reply that only makes changes, and brings no new errors, ends the turn."""
+    comment: SourceComment | None = None
+    """Where the prompt was written. It is removed when the turn has gone well."""
 
 
 class Reply(Stamped, tag="reply"):
@@ -89,6 +101,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """Names the text that was read. A later result with the same name supersedes this one."""
     diff: str = ""
     """What it changed, for the user."""
+    broke: bool = False
+    """The change brought new errors, which `text` lists."""
 
 
 class Section(Struct, frozen=True, omit_defaults=True):

@@ -55,6 +55,13 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
+class Changed:
+    """Something that is not in its log is different: its title, or its jobs."""
+
+    session: str
+
+
+@dataclass(frozen=True, slots=True)
 class TurnEnded:
     session: str
     outcome: Outcome
@@ -62,4 +69,4 @@ class TurnEnded:
     """Why it failed, and what to do about it."""
 
 
-Event = TurnStarted | Streamed | Printed | Logged | Retrying | Notice | TurnEnded
+Event = TurnStarted | Streamed | Printed | Logged | Retrying | Notice | Changed | TurnEnded

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 _BACKTICKS = re.compile(r"`+")
+_FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]")
 
 
@@ -35,3 +36,23 @@ def table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -
     cells.insert(1, (*("-" * width for width in left), *("-" * (w - 1) + ":" for w in right)))
     padded = ([*map(str.ljust, row, left), *map(str.rjust, row[words:], right)] for row in cells)
     return "\n".join(f"| {' | '.join(row)} |" for row in padded)
+
+
+def quoted(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in contained(text).split("\n"))
+
+
+def contained(text: str) -> str:
+    """Markdown as it was written, but with no code block left open to swallow what follows."""
+    text, opened, closing = with_plain_ends(text).strip("\n"), "", ""
+    for indent, fence, rest in _FENCE.findall(text):
+        if not opened and not (fence[0] == "`" and "`" in rest):
+            opened, closing = fence, indent + fence
+        elif opened and fence.startswith(opened) and not rest.strip():
+            opened = ""
+    return f"{text}\n{closing}" if opened else text
+
+
+def with_plain_ends(text: str) -> str:
+    """So that an editor counts the same lines as Keel does."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -52,6 +52,7 @@ class View(Follower):
         """Or tried to."""
         self.failed_compactions = 0
         """In this turn."""
+        self._is_inline = False
         self._estimated = 0
         self._reported: int | None = None
         self._results: dict[str, Held] = {}
@@ -63,8 +64,11 @@ class View(Follower):
 
     @property
     def is_answered(self) -> bool:
-        """Whether the model has had the last word."""
-        return bool(self.held and self.last is self.held[-1].entry)
+        """Whether the model has had the last word. In an inline edit, clean changes are one."""
+        for entry in (held.entry for held in reversed(self.held)):
+            if not (self._is_inline and _is_clean_change(entry)):
+                return entry is self.last
+        return False
 
     def window_of(self, model: Model) -> int:
         learned = self.windows.get(model.name)
@@ -79,6 +83,8 @@ class View(Follower):
         if tokens := entry_tokens(entry):
             self.held.append(Held(entry, tokens))
             self._grow(tokens)
+        if isinstance(entry, Prompt):
+            self._is_inline = entry.inline
         match entry:
             case Prompt(steering=False):
                 self.at_turn_start = True
@@ -140,3 +146,7 @@ class View(Follower):
         self._estimated, self._reported = sum(held.tokens for held in self.held), None
         self.compaction, self.due = compaction, None
         self.rewritten = self.compacted_since_step = True
+
+
+def _is_clean_change(entry: Entry) -> bool:
+    return isinstance(entry, ToolResult) and bool(entry.diff) and not entry.broke

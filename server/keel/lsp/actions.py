@@ -1,192 +1,87 @@
-"""Code actions on a selection or a diagnostic. The model's run in short sessions of their own."""
+"""Carries out a code action that calls the model, in a short session of its own."""
 
-from collections.abc import Iterator
-from textwrap import shorten
 from typing import Literal
 
-import msgspec
-from lsprotocol import types
-from lsprotocol.types import CodeActionKind
-
 from keel.agent.agents import BUILD, PLAN
+from keel.agent.comments import Comment, comment_at
 from keel.agent.submission import Focus, Submission
-from keel.agent.template_list import templates_near
-from keel.conversation.entries import Reply, latest
+from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
-from keel.conversation.parts import Text
-from keel.lsp.extension import INPUT_COMMAND
-from keel.lsp.focus import Diagnostic, Place, file_at, focus_of
-from keel.lsp.hunks import hunk_actions
+from keel.conversation.text import well_formed
+from keel.lsp.focus import Place, focus_of
+from keel.lsp.outcomes import tell_outcome
 from keel.lsp.pages import TranscriptPage
-from keel.lsp.template_commands import RUN_COMMAND, Running
 from keel.lsp.window import Window
 from keel.wording import Wording
 
 _say = Wording("actions")
 
 ACTION_COMMAND = "keel.action"
-TRUST_COMMAND = "keel.trust"
-PIN_COMMAND = "keel.pin"
-UNDO_COMMAND = "keel.undo"
-Name = Literal["fix", "edit", "explain", "ask"]
-_Offer = tuple[CodeActionKind | None, types.Command]
-
-_KINDS: dict[Name, CodeActionKind | None] = {
-    "fix": CodeActionKind.QuickFix,
-    "edit": CodeActionKind.RefactorRewrite,
-    "explain": None,
-    "ask": None,
-}
-_TITLES_WITH_INPUT: dict[Name, str] = {"edit": "Edit…", "ask": "Ask…"}
-# The protocol has no way to ask for a line of text, so a plain client's user writes a comment.
-_TITLES: dict[Name, str] = {
-    "fix": "Find and fix bugs",
-    "edit": "Do what the comment here says",
-    "explain": "Explain",
-    "ask": "Answer the comment here",
-}
-_REWINDS = {
-    "files and conversation": {},
-    "files only": {"conversation": False},
-    "conversation only": {"files": False},
-}
-_SUMMARY_LENGTH = 200
+Name = Literal["fix", "edit", "document", "test", "explain", "ask", "comment"]
 
 
 class Action(Place, omit_defaults=True):
     action: Name
     text: str | None = None
     """The user's own words."""
-
-
-async def offered(
-    window: Window, params: types.CodeActionParams
-) -> list[types.CodeAction | types.Command]:
-    has_literals = window.client.has("text_document.code_action.code_action_literal_support")
-    offers = await _transcript_offers(window, params)
-    offers += [
-        (None, c) for c in await hunk_actions(window, params.text_document.uri, params.range)
-    ]
-    offers += [*_trust_offers(window, params), *_model_offers(window, params)]
-    offers += _template_offers(window, params)
-    return [
-        types.CodeAction(title=run.title, kind=kind, command=run) if has_literals else run
-        for kind, run in offers
-        if _is_wanted(kind, params.context)
-    ]
+    session: str | None = None
+    """That of an earlier action, which this one refines."""
 
 
 async def run_action(window: Window, action: Action) -> dict[str, str]:
     if (focus := focus_of(window, action)) is None:
         raise KeelError("A code action needs the `uri` of a file.")
-    only_answers = action.action in ("ask", "explain")
-    agent, text = PLAN if only_answers else BUILD, action.text or _request(action.action, focus)
-    session = await window.service.new_session(focus.path)
-    await window.submit(session, Submission(text, agent.name, focus=focus))
+    if action.session and not action.text:
+        raise KeelError("To refine an action, say in `text` what should be different.")
+    submission = _submission(window, action, focus)
+    session = action.session or await window.service.new_session(focus.path)
+    joins_a_turn = window.service.is_running(session)
+    await window.submit(session, submission)
     transcript = await window.pages.publish(TranscriptPage(session))
-    if only_answers:
+    if submission.agent == PLAN.name:
         await window.client.show(transcript, take_focus=False)
-    else:
-        window.tasks.start(_tell_outcome(window, session))
+    # An editor may never reload a transcript that is a real file.
+    if not joins_a_turn and not (submission.agent == PLAN.name and window.pages.are_virtual):
+        window.tasks.start(tell_outcome(window, session))
     return {"session": session, "transcript": transcript}
 
 
-async def _transcript_offers(window: Window, params: types.CodeActionParams) -> list[_Offer]:
-    page = window.pages.page(params.text_document.uri)
-    if not isinstance(page, TranscriptPage):
-        return []
-    try:
-        session = await window.service.session(page.session)
-    except KeelError:
-        return []  # The document itself says what is wrong.
-    transcript = await window.pages.contents.transcript(session.id)
-    if (position := transcript.message_at(params.range.start.line)) is None:
-        return []
-    is_pinned = position in session.view.pins
-    title = f"Keel: {'Unpin' if is_pinned else 'Pin'} this message"
-    argument = {"session": session.id, "position": position, "pinned": not is_pinned}
-    offers: list[_Offer] = [(None, types.Command(title, PIN_COMMAND, arguments=[argument]))]
-    if position == transcript.turn_at(params.range.start.line):
-        for name, what in _REWINDS.items():
-            title = f"Keel: Rewind to before this prompt: {name}"
-            argument = {"session": session.id, "to": position, **what}
-            offers.append((None, types.Command(title, UNDO_COMMAND, arguments=[argument])))
-    return offers
+def comment_in(window: Window, place: Place) -> Comment | None:
+    """The `keel:` comment on the line where the range begins."""
+    if not (place.uri and place.range and (document := window.documents.named(place.uri))):
+        return None
+    return comment_at(document.lines.text, document.lines.offset(place.range.start))
 
 
-def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
-    uri, first, last = params.text_document.uri, params.range.start.line, params.range.end.line
-    if any(each.claim and first <= each.line <= last for each in window.diagnostics.published(uri)):
-        run = types.Command("Keel: Review and trust…", TRUST_COMMAND, arguments=[{"uri": uri}])
-        yield CodeActionKind.QuickFix, run
-
-
-def _model_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
-    uri, where, found = params.text_document.uri, params.range, params.context.diagnostics
-    if (
-        window.pages.page(uri)
-        or not file_at(window, uri)
-        or (where.start == where.end and not found)
-    ):
-        return
-    if where.start == where.end:
-        where = _whole_lines([diagnostic.range for diagnostic in found])
-    problems = [Diagnostic(each.range, each.message, each.source) for each in found]
-    for name, kind in _KINDS.items():
-        action = Action(action=name, uri=uri, range=where, diagnostics=problems)
-        yield kind, _command_for(window, action)
-
-
-def _template_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
-    """The built-in commands are about the whole project, so a selection does not offer them."""
-    uri, where = params.text_document.uri, params.range
-    if where.start == where.end or not (path := file_at(window, uri)):
-        return
-    for each in templates_near(window.service, path):
-        if not each.is_built_in:
-            argument = msgspec.to_builtins(Running(name=each.name, uri=uri, range=where))
-            yield None, types.Command(f"Keel: /{each.name}", RUN_COMMAND, arguments=[argument])
-
-
-def _command_for(window: Window, action: Action) -> types.Command:
-    name, title, command = action.action, _TITLES[action.action], ACTION_COMMAND
-    if window.client.can_take_input and name in _TITLES_WITH_INPUT:
-        title, command = _TITLES_WITH_INPUT[name], INPUT_COMMAND
-    elif name == "fix" and (count := len(action.diagnostics)):
-        title = "Fix this problem" if count == 1 else f"Fix these {count} problems"
-    title, arguments = f"Keel: {title}", [msgspec.to_builtins(action)]
-    return types.Command(title=title, command=command, arguments=arguments)
-
-
-def _is_wanted(kind: CodeActionKind | None, context: types.CodeActionContext) -> bool:
-    if not context.only:
-        return True
-    return kind is not None and any(
-        f"{kind.value}.".startswith(wanted + ".") for wanted in context.only
-    )
-
-
-def _whole_lines(ranges: list[types.Range]) -> types.Range:
-    first, last = min(each.start.line for each in ranges), max(each.end.line for each in ranges)
-    return types.Range(types.Position(first, 0), types.Position(last + 1, 0))
-
-
-def _request(name: Name, focus: Focus) -> str:
-    match name:
+def _submission(window: Window, action: Action, focus: Focus) -> Submission:
+    match action.action:
+        case "comment":
+            return _from_comment(window, action)
         case "fix":
-            return _say("fix") if focus.problems else _say("fix-selection")
+            request = _say("fix") if focus.problems else _say("fix-selection")
         case "explain":
-            return _say("explain-problems") if focus.problems else _say("explain")
+            request = _say("explain-problems") if focus.problems else _say("explain")
+        case "document":
+            request = _say("document")
+        case "test":
+            request = _say("test")
         case "edit":
-            return _say("follow-comment")
+            request = _say("follow-comment")
         case "ask":
-            return _say("answer-comment")
+            request = _say("answer-comment")
+    agent = PLAN if action.action in ("ask", "explain") else BUILD
+    is_inline = action.action in ("fix", "edit", "document")
+    return Submission(action.text or request, agent.name, focus=focus, inline=is_inline)
 
 
-async def _tell_outcome(window: Window, session: str) -> None:
-    """Its transcript is not opened, so this is how the user hears that nothing was changed."""
-    ended = await window.service.wait(session)
-    reply = latest((await window.service.session(session)).log.branch, Reply)
-    if ended and ended.outcome == "done" and reply:
-        said = " ".join(part.text for part in reply.parts if isinstance(part, Text))
-        window.client.tell(shorten(said, _SUMMARY_LENGTH, placeholder="…") or "Done.")
+def _from_comment(window: Window, action: Action) -> Submission:
+    comment, document = comment_in(window, action), window.documents.named(action.uri or "")
+    if not (comment and document):
+        raise KeelError("There is no `keel:` comment on this line.")
+    if action.text not in (None, comment.words):
+        raise KeelError("The comment has changed since this action was offered. Choose it again.")
+    where = document.lines.range(comment.start, comment.end)
+    focus = focus_of(window, Place(uri=action.uri, range=where, diagnostics=action.diagnostics))
+    assert focus
+    source = SourceComment(well_formed(str(focus.path)), comment.start, well_formed(comment.words))
+    return Submission(comment.words, BUILD.name, focus=focus, inline=True, comment=source)

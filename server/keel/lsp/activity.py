@@ -14,9 +14,11 @@ from keel.conversation.entries import (
     ToolStart,
 )
 from keel.conversation.events import (
+    Changed,
     Event,
     Logged,
     Notice,
+    Outcome,
     Printed,
     Retrying,
     Streamed,
@@ -31,10 +33,12 @@ _LONGEST_LINE = 120
 
 
 class Activity:
-    def __init__(self, changed: Callable[[str, str | None], None]) -> None:
-        """`changed` gets the session and its words, or None when its turn has ended."""
-        self._changed = changed
+    def __init__(self) -> None:
+        self.listeners: list[Callable[[str, str | None], None]] = []
+        """Each gets the session and its words, or None when its turn has ended."""
         self.running: dict[str, str] = {}
+        self.ended: dict[str, Outcome] = {}
+        """How the last turn ended, for those that do not run."""
         self._titles: dict[str, dict[str, str]] = {}
         """For each session, those of its last reply's calls that have no result yet."""
         self._started: dict[str, str] = {}
@@ -44,6 +48,7 @@ class Activity:
     def take(self, event: Event) -> None:
         match event:
             case TurnStarted(session):
+                self.ended.pop(session, None)
                 self._set(session, _COMPACTING if session in self._compaction_due else _THINKING)
             case Streamed(session, fragment):
                 self._set(session, "Writing" if isinstance(fragment, Text) else _THINKING)
@@ -51,7 +56,8 @@ class Activity:
                 self._take_entry(session, entry)
             case Retrying(session, reason, attempt, seconds):
                 self._set(session, f"Retry {attempt} after {seconds:.0f} s: {reason}")
-            case TurnEnded(session):
+            case TurnEnded(session, outcome):
+                self.ended[session] = outcome
                 del self.running[session]
                 self._titles.pop(session, None)
                 self._started.pop(session, None)
@@ -60,7 +66,7 @@ class Activity:
                 line = " ".join(text.rstrip().rpartition("\n")[2].split())[:_LONGEST_LINE]
                 if line and (title := self._started.get(session)):
                     self._set(session, f"{title}: {visible(line)}")
-            case Notice():
+            case Notice() | Changed():
                 pass
             case _:
                 assert_never(event)
@@ -87,3 +93,7 @@ class Activity:
         if self.running.get(session) != words:
             self.running[session] = words
             self._changed(session, words)
+
+    def _changed(self, session: str, words: str | None) -> None:
+        for listener in self.listeners:
+            listener(session, words)

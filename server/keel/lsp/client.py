@@ -26,6 +26,7 @@ class Client:
         self.can_save = announced(capabilities, "save")
         self.can_take_input = announced(capabilities, "input")
         self.pads_empty = announced(capabilities, "padsEmpty")
+        self.has_chat = announced(capabilities, "chat")
         self.shows_questions = announced(capabilities, "questions")
 
     def has(self, capability: str) -> bool:
@@ -49,9 +50,11 @@ class Client:
         except JsonRpcException as error:
             _logger.warning("The editor did not refresh its code lenses: %s", error.message)
 
-    async def show(self, uri: str, *, take_focus: bool) -> None:
+    async def show(self, uri: str, *, take_focus: bool, line: int | None = None) -> None:
         """Tried whatever the client announces, since Helix can do it and does not say so."""
         params = types.ShowDocumentParams(uri=uri, take_focus=take_focus)
+        if line is not None:
+            params.selection = types.Range(types.Position(line, 0), types.Position(line, 0))
         with suppress(JsonRpcException):
             if (await self.server.window_show_document_async(params)).success:
                 return

@@ -1,34 +1,32 @@
 """The commands of `workspace/executeCommand`. Each takes one object, which may be left out."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 import msgspec
 from lsprotocol import types
-from msgspec import Struct
+from msgspec import Struct, field
 from pygls.exceptions import JsonRpcException
 
-from keel.agent.submission import Submission
+from keel.agent.submission import Image, Submission
 from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
+from keel.conversation.request import Effort
 from keel.lsp import (
     approval_commands,
+    chat_commands,
+    choice_commands,
     job_commands,
     memory_commands,
+    question_commands,
     review_commands,
     session_commands,
     template_commands,
 )
-from keel.lsp.actions import (
-    ACTION_COMMAND,
-    PIN_COMMAND,
-    TRUST_COMMAND,
-    UNDO_COMMAND,
-    Action,
-    run_action,
-)
+from keel.lsp.actions import ACTION_COMMAND, Action, run_action
+from keel.lsp.command import Commands
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.hunks import KEEP_COMMAND, REVERT_COMMAND
+from keel.lsp.offers import PIN_COMMAND, TRUST_COMMAND, UNDO_COMMAND
 from keel.lsp.pages import ContextPage, OutputPage, TranscriptPage, page_at
 from keel.lsp.window import Window
 from keel.store.store import Delivery
@@ -41,7 +39,10 @@ class Prompting(Place):
     session: str | None = None
     agent: str | None = None
     model: str | None = None
+    effort: Effort | None = None
     delivery: Delivery = "steer"
+    git_diff: bool = field(default=False, name="gitDiff")
+    images: tuple[Image, ...] = ()
     wait: bool = False
 
 
@@ -85,13 +86,25 @@ async def execute(window: Window, params: types.ExecuteCommandParams) -> Any:
     except KeelError as error:
         window.client.tell(str(error), types.MessageType.Error)
         raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
+    finally:
+        window.changed()
 
 
 async def prompt(window: Window, given: Prompting) -> dict[str, str]:
     focus = focus_of(window, given)
     session = given.session or await window.session_for_prompt(focus.path if focus else None)
-    submission = Submission(given.text, given.agent, given.model, given.delivery, focus)
+    submission = Submission(
+        given.text,
+        given.agent,
+        given.model,
+        given.delivery,
+        focus,
+        effort=given.effort,
+        images=given.images,
+        git_diff=given.git_diff,
+    )
     await window.submit(session, submission)
+    window.chosen = window.chosen.after(submission)
     window.make_current(session)
     ended = await window.service.wait(session) if given.wait else None
     outcome = {"outcome": ended.outcome, "message": ended.message} if ended else {}
@@ -144,7 +157,7 @@ async def show_transcript(window: Window, given: Subject) -> dict[str, str]:
 
 async def show_output(window: Window, given: Output) -> dict[str, str]:
     session = await _used(window, given.session)
-    name = given.name or (await window.pages.contents.transcript(session)).last_output
+    name = given.name or (await window.pages.contents.transcript(session)).timeline.last_output
     if name is None:
         raise KeelError("No output has been cut short in this session.")
     if (page := page_at(OutputPage(session, name).path)) is None:
@@ -160,7 +173,7 @@ async def trust(window: Window, given: Subject) -> None:
     window.diagnostics.check_all()
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     "keel.prompt": (Prompting, prompt),
     "keel.cancel": (Subject, cancel),
     "keel.compact": (Compacting, compact),
@@ -176,13 +189,17 @@ COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]
     UNDO_COMMAND: (review_commands.Undoing, review_commands.undo),
     "keel.redo": (review_commands.Named, review_commands.redo),
     "keel.prompts": (review_commands.Named, review_commands.prompts),
+    "keel.changes": (review_commands.Listing, review_commands.changes),
     "keel.showChanges": (review_commands.Named, review_commands.show_changes),
     "keel.showBefore": (review_commands.Comparing, review_commands.show_before),
     "keel.approvals": (approval_commands.Scope, approval_commands.approvals),
     "keel.removeApproval": (approval_commands.Removing, approval_commands.remove_approval),
     "keel.unasked": (approval_commands.Switching, approval_commands.unasked),
+    **chat_commands.COMMANDS,
+    **choice_commands.COMMANDS,
     **template_commands.COMMANDS,
     **job_commands.COMMANDS,
+    **question_commands.COMMANDS,
     **memory_commands.COMMANDS,
     **session_commands.COMMANDS,
 }
@@ -195,7 +212,7 @@ def _argument(params: types.ExecuteCommandParams, kind: type[Struct]) -> Struct:
             raise msgspec.ValidationError(f"Got {len(more) + 1} arguments")
         return msgspec.convert(given or {}, kind)  # Lua writes an empty table as a list.
     except (msgspec.ValidationError, UnicodeError) as error:
-        fields = ", ".join(kind.__struct_fields__)
+        fields = ", ".join(kind.__struct_encode_fields__)
         raise KeelError(f"{params.command} takes one object ({fields}). {error}.") from None
 
 

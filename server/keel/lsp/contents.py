@@ -19,6 +19,7 @@ from keel.lsp.pages import (
     ContextPage,
     OutputPage,
     Page,
+    QuestionPage,
     TranscriptPage,
     before_name,
     page_uri,
@@ -38,6 +39,8 @@ class Contents:
         """Each session's list of changes as it was last read, which its links have to match."""
         self.context_file: Path | None = None
         """The file for which the context was last asked."""
+        self.questions: dict[int, str] = {}
+        """The text of each question that the user has asked to read."""
 
     async def text(self, page: Page) -> str:
         match page:
@@ -64,6 +67,8 @@ class Contents:
                     if before_name(path) == name:
                         return await (await self._service.review(id)).text_before(path)
                 raise KeelError("This session has not changed that file.")
+            case QuestionPage(number):
+                return self.questions.get(number, "There is no such question.\n")
             case _:
                 assert_never(page)
 

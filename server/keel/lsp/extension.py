@@ -7,6 +7,7 @@ from lsprotocol import types
 
 SAVE_REQUEST = "keel/save"
 ERRORS_REQUEST, LOOKUP_REQUEST = "keel/errors", "keel/lookup"
+CHAT_NOTICE, STATUS_NOTICE, CHANGES_NOTICE = "keel/chat", "keel/status", "keel/changes"
 INPUT_COMMAND = "keel.input"
 """Runs in the client: it asks the user for words, and passes them on to `keel.action`."""
 

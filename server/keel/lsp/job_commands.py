@@ -1,12 +1,11 @@
 """The commands for background jobs."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
 from keel.conversation.errors import KeelError
+from keel.lsp.command import Commands
 from keel.lsp.window import Window
 from keel.tools.jobs import Job
 
@@ -32,17 +31,15 @@ async def stop_job(window: Window, given: Stopping) -> dict[str, Any]:
     raise KeelError(f"This window has no job {given.id}. `keel.jobs` lists them.")
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     "keel.jobs": (Listing, jobs),
     "keel.stopJob": (Stopping, stop_job),
 }
 
 
 async def _jobs(window: Window, given: Listing) -> list[tuple[str, Job]]:
-    sessions = [await window.service.session(given.session)] if given.session else []
-    for id in () if given.session else window.used:
-        with suppress(KeelError):  # A deleted session's jobs ended with it.
-            sessions.append(await window.service.session(id))
+    named = given.session
+    sessions = [await window.service.session(named)] if named else await window.used_sessions()
     return [(each.id, job) for each in sessions for job in each.jobs.by_id.values()]
 
 

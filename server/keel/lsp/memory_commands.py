@@ -1,11 +1,11 @@
 """The command that lists the agent's notes."""
 
-from collections.abc import Awaitable, Callable
 from typing import Any
 
 from msgspec import Struct
 
 from keel.conversation.text import well_formed
+from keel.lsp.command import Commands
 from keel.lsp.focus import file_at
 from keel.lsp.window import Window
 
@@ -28,6 +28,6 @@ async def show_memory(window: Window, given: Near) -> dict[str, Any]:
     }
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     "keel.showMemory": (Near, show_memory),
 }

@@ -66,7 +66,16 @@ class BeforePage:
         return f"{self.session}/before/{self.name}"
 
 
-Page = TranscriptPage | ContextPage | OutputPage | ChangesPage | BeforePage
+@dataclass(frozen=True, slots=True)
+class QuestionPage:
+    number: int
+
+    @property
+    def path(self) -> str:
+        return f"question-{self.number}.md"
+
+
+Page = TranscriptPage | ContextPage | OutputPage | ChangesPage | BeforePage | QuestionPage
 
 # The names become parts of a file's path, so none may hold a separator or be a dot.
 _PATH = re.compile(
@@ -93,6 +102,8 @@ def page_of(uri: str) -> Page | None:
 
 
 def page_at(path: str) -> Page | None:
+    if found := re.fullmatch(r"question-([0-9]{1,9})\.md", path):
+        return QuestionPage(int(found[1]))
     if not (found := _PATH.fullmatch(path)):
         return None
     session, named, output, before, context_step, request, request_step = found.groups()

@@ -1,8 +1,11 @@
 """Puts Keel's questions to the user, and knows which are open."""
 
 import asyncio
+import random
 import uuid
 from collections.abc import Callable
+from itertools import count
+from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -13,6 +16,13 @@ from keel.lsp.documents import Documents
 from keel.lsp.extension import Asked, QuestionParams
 from keel.permissions.questions import Answer, Question
 
+_GIST_LENGTH = 60
+
+
+class Posted(NamedTuple):
+    question: Question
+    answer: asyncio.Future[Answer]
+
 
 class Questions:
     def __init__(self, client: Client, documents: Documents) -> None:
@@ -21,6 +31,10 @@ class Questions:
         """By id, the oldest first."""
         self.listeners: list[Callable[[], None]] = []
         """Called when a question opens or closes."""
+        self.posted: dict[int, Posted] = {}
+        """Those that the editor could not show, by the number that `keel.answer` takes."""
+        # Not from 1, so that a number from before a restart is unlikely to name a new question.
+        self._numbers = count(random.randrange(100, 900))
 
     async def ask(self, question: Question) -> Answer | None:
         id = str(uuid.uuid4())
@@ -31,6 +45,11 @@ class Questions:
         finally:
             del self.open[id]
             self._changed()
+
+    def answer(self, number: int, answer: Answer) -> None:
+        waiting = self.posted.pop(number).answer
+        if not waiting.cancelled():
+            waiting.set_result(answer)
 
     def _changed(self) -> None:
         for listener in self.listeners:
@@ -50,7 +69,7 @@ class Questions:
                 title=visible(question.title),
                 detail=visible(question.detail),
                 session=question.session,
-                uri=question.path and self._documents.uri_of(question.path),
+                uri=self._documents.uri_of(question.path) if question.path else None,
             )
         try:
             chosen = await server.protocol.send_request_async(method, params, id)
@@ -58,13 +77,38 @@ class Questions:
             server.cancel_request(types.CancelParams(id=id))
             raise
         except JsonRpcException:
-            said = "This editor could not show Keel's question, so the answer is no. "
-            advice = "Use `keel run` in a terminal for this. The question was: "
-            self._client.tell(said + advice + params.message, types.MessageType.Warning)
-            return None
+            return await self._by_command(question)
         if not chosen or chosen.title not in question.choices:
             return None
         return Answer(chosen.title, well_formed(chosen.note.strip()))
+
+    async def _by_command(self, question: Question) -> Answer:
+        """Nothing is opened for it: that would take the focus from a user who is typing."""
+        number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
+        posted = self.posted[number] = Posted(question, answer)
+        # In one line, with the next step first, because a status line cuts it short.
+        said = f"Keel waits. Answer with a code action ({number}: {gist(question)})."
+        title = "" if question.kind == "question" else f" {' '.join(question.title.split())}"
+        self._client.tell(said + title, types.MessageType.Warning)
+        try:
+            return await posted.answer
+        finally:
+            self.posted.pop(number, None)
+
+
+def gist(question: Question) -> str:
+    """What a question is about, for a menu. It never passes a part off as the whole."""
+    if question.path:
+        return f"change {_short(question.path.name)}"
+    if question.kind == "save":
+        return f"save {_short(question.detail)} to go on"
+    return _short(question.detail if question.kind == "approval" else question.title)
+
+
+def _short(text: str) -> str:
+    whole = inert(text.strip())
+    start = whole.partition("\n")[0][:_GIST_LENGTH]
+    return whole if start == whole else f"{start}… and {len(whole) - len(start):,} more characters"
 
 
 def _in_full(question: Question) -> str:

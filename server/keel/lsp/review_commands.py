@@ -7,12 +7,14 @@ from lsprotocol.types import MessageType
 from msgspec import Struct
 
 from keel.agent.review import Choice, Reversal
-from keel.agent.transcript import turn_prompts
+from keel.agent.timeline import turn_prompts
 from keel.conversation.errors import KeelError
 from keel.lsp.focus import file_at
 from keel.lsp.hunks import Pending, pending_in
 from keel.lsp.pages import BeforePage, ChangesPage, before_name
 from keel.lsp.window import Window
+from keel.workspace.diffs import lines_of
+from keel.workspace.folders import shown
 
 
 class Named(Struct, forbid_unknown_fields=True):
@@ -26,10 +28,16 @@ class Choosing(Named):
     """Of the file, from 0: another way to name the hunk."""
     turn: int | bool = False
     """A prompt's position. True is the named hunk's turn, or else the last one to review."""
+    all: bool = False
+    """Every hunk of every session that this window has used."""
 
 
 class Reverting(Choosing):
     reason: str = ""
+
+
+class Listing(Struct, forbid_unknown_fields=True):
+    uri: str | None = None
 
 
 class Comparing(Named, kw_only=True):
@@ -87,6 +95,15 @@ async def prompts(window: Window, given: Named) -> dict[str, Any]:
     return {"session": session.id, "prompts": found}
 
 
+async def changes(window: Window, given: Listing) -> list[dict[str, Any]]:
+    if given.uri:
+        paths = [path.resolve()] if (path := file_at(window, given.uri)) else []
+    else:
+        paths = sorted({p for each in await window.used_sessions() for p in each.journal.paths()})
+    pending = {path: await pending_in(window, path) for path in paths}
+    return [await _described(window, path, hunks) for path, hunks in pending.items() if hunks]
+
+
 async def show_changes(window: Window, given: Named) -> dict[str, str]:
     return await window.show(ChangesPage(await window.active_session(given.session)))
 
@@ -100,6 +117,8 @@ async def show_before(window: Window, given: Comparing) -> dict[str, str]:
 
 
 async def _chosen(window: Window, given: Choosing) -> list[tuple[str, Choice]]:
+    if given.all:
+        return [(each.id, Choice()) for each in reversed(await window.used_sessions())]
     turn = None if isinstance(given.turn, bool) else given.turn
     names_hunk = given.hunk is not None or given.line is not None
     if given.uri is None and not names_hunk:
@@ -132,6 +151,25 @@ async def _in_any_file(window: Window, named: str | None, turn: int | bool) -> t
     if not turns:
         raise KeelError("This session has no changes to review.")
     return session, Choice(turn=max(turns) if turn is True else None if turn is False else turn)
+
+
+async def _described(window: Window, path: Path, pending: list[Pending]) -> dict[str, Any]:
+    session = _newest_first(window, pending)[0]
+    hunks = [
+        {"session": each.session, "id": each.hunk.id, "line": each.hunk.line}
+        | {"count": len(lines_of(each.hunk.new)), "edited": each.hunk.edited}
+        | {"old": [line.rstrip("\r\n") for line in lines_of(each.hunk.old)]}
+        for each in pending
+    ]
+    return {
+        "uri": window.documents.uri_of(path),
+        "name": shown(path, window.service.workspace.home_for(path)),
+        "kind": await (await window.service.review(session)).kind_of(path),
+        "added": sum(len(lines_of(each.hunk.new)) for each in pending),
+        "removed": sum(len(lines_of(each.hunk.old)) for each in pending),
+        "before": await window.pages.publish(BeforePage(session, before_name(path))),
+        "hunks": hunks,
+    }
 
 
 def _is_named(pending: Pending, given: Choosing) -> bool:

@@ -14,12 +14,13 @@ from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.lsp.server import LanguageServer
 
-from keel.lsp.actions import offered
 from keel.lsp.client import Client
 from keel.lsp.commands import COMMANDS, execute
 from keel.lsp.configuration import Configuration
+from keel.lsp.feed import Feed
 from keel.lsp.hover import hover
 from keel.lsp.lenses import lenses
+from keel.lsp.offers import offered
 from keel.lsp.pages import SCHEME
 from keel.lsp.protocol import Protocol
 from keel.lsp.stdio import Writer, listen
@@ -97,14 +98,16 @@ def _handlers(window: Window, configuration: Configuration) -> dict[str, Callabl
     """Notifications are handled without waiting, so they take effect in the order sent."""
     documents, diagnostics = window.documents, window.diagnostics
     return {
-        types.INITIALIZED: configuration.initialized,
+        types.INITIALIZED: _in_turn(partial(_start_feed, window), configuration.initialized),
         types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
         types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
         types.TEXT_DOCUMENT_DID_OPEN: _in_turn(documents.did_open, diagnostics.did_open),
         types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(
             documents.did_change, diagnostics.did_change, window.pages.did_change
         ),
-        types.TEXT_DOCUMENT_DID_SAVE: _in_turn(documents.did_save, diagnostics.did_save),
+        types.TEXT_DOCUMENT_DID_SAVE: _in_turn(
+            documents.did_save, diagnostics.did_save, lambda _: window.changed()
+        ),
         types.TEXT_DOCUMENT_DID_CLOSE: _in_turn(documents.did_close, diagnostics.did_close),
         types.WINDOW_WORK_DONE_PROGRESS_CANCEL: window.progress.did_cancel,
         types.WORKSPACE_EXECUTE_COMMAND: partial(execute, window),
@@ -114,6 +117,11 @@ def _handlers(window: Window, configuration: Configuration) -> dict[str, Callabl
         types.TEXT_DOCUMENT_DOCUMENT_LINK: window.pages.links,
         types.WORKSPACE_TEXT_DOCUMENT_CONTENT: window.pages.content,
     }
+
+
+def _start_feed(window: Window, _: types.InitializedParams) -> None:
+    if window.client.has_chat:
+        Feed(window).start()
 
 
 def _in_turn(*handlers: Callable[[Any], None]) -> Callable[[Any], None]:

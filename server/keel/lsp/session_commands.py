@@ -1,13 +1,14 @@
 """The commands that list, find, open, rename, fork, move, export and delete sessions."""
 
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
+from keel.agent import choices
 from keel.agent.library import Format
 from keel.conversation.errors import KeelError
+from keel.lsp.command import Commands
 from keel.lsp.focus import file_at
 from keel.lsp.pages import TranscriptPage
 from keel.lsp.window import Window
@@ -71,7 +72,9 @@ async def search(window: Window, given: Searching) -> list[dict[str, Any]]:
 
 async def open_session(window: Window, given: Chosen) -> dict[str, str]:
     await window.service.library.open(given.session)
+    window.chosen = choices.Chosen()  # The session has its own.
     window.make_current(given.session)
+    window.changes_moved(given.session)
     transcript = await window.pages.publish(TranscriptPage(given.session))
     return {"session": given.session, "transcript": transcript}
 
@@ -93,7 +96,7 @@ async def delete(window: Window, given: Chosen) -> None:
     if window.latest == given.session:
         window.latest = None
     window.diagnostics.check_all()
-    window.tasks.start(window.client.refresh_lenses())
+    window.changes_moved(given.session)
 
 
 async def export(window: Window, given: Exporting) -> dict[str, str]:
@@ -111,7 +114,7 @@ async def relink(window: Window, given: Relinking) -> dict[str, list[str]]:
     return {"sessions": await window.service.library.relink(old, _folder(window, given.to))}
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     "keel.sessions": (Listing, sessions),
     "keel.searchSessions": (Searching, search),
     "keel.openSession": (Chosen, open_session),

@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 _logger = logging.getLogger(__name__)
@@ -27,3 +27,23 @@ class Tasks:
         self._running.discard(task)
         if not task.cancelled() and (error := task.exception()):
             _logger.error("A background task failed", exc_info=error)
+
+
+class Throttle:
+    """Does its work at once, and after that at most once in each pause."""
+
+    def __init__(self, tasks: Tasks, pause: float, work: Callable[[], Awaitable[None]]) -> None:
+        self._tasks, self._pause, self._work = tasks, pause, work
+        self._task: asyncio.Task[None] | None = None
+        self._is_due = False
+
+    def soon(self) -> None:
+        self._is_due = True
+        if self._task is None or self._task.done():
+            self._task = self._tasks.start(self._run())
+
+    async def _run(self) -> None:
+        while self._is_due:
+            self._is_due = False
+            await self._work()
+            await asyncio.sleep(self._pause)

@@ -1,13 +1,12 @@
 """Lists and runs the commands that are typed as `/name`."""
 
-from collections.abc import Awaitable, Callable
-from typing import Any
-
 from msgspec import Struct
 
+from keel.agent.agents import BUILD
 from keel.agent.submission import Submission
 from keel.agent.template_list import templates_near
 from keel.conversation.errors import KeelError
+from keel.lsp.command import Commands, Nothing
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.pages import TranscriptPage
 from keel.lsp.window import Window
@@ -25,10 +24,6 @@ class Running(Place, omit_defaults=True):
     arguments: str = ""
 
 
-class Clearing(Struct, forbid_unknown_fields=True):
-    pass
-
-
 async def commands(window: Window, given: Listing) -> list[dict[str, str]]:
     templates = templates_near(window.service, file_at(window, given.uri))
     return [{"name": each.name, "description": each.description} for each in templates]
@@ -41,18 +36,20 @@ async def run_command(window: Window, given: Running) -> dict[str, str]:
     if given.name not in (names := [each.name for each in templates_near(window.service, near)]):
         raise KeelError(f"There is no command /{given.name}. Choose from: {', '.join(names)}.")
     session = await window.service.new_session(near)
-    await window.submit(session, Submission(f"/{given.name} {given.arguments}", focus=focus))
+    await window.submit(
+        session, Submission(f"/{given.name} {given.arguments}", BUILD.name, focus=focus)
+    )
     transcript = await window.pages.publish(TranscriptPage(session))
     await window.client.show(transcript, take_focus=False)
     return {"session": session, "transcript": transcript}
 
 
-async def clear_findings(window: Window, given: Clearing) -> None:
+async def clear_findings(window: Window, given: Nothing) -> None:
     window.diagnostics.show_review({})
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     "keel.commands": (Listing, commands),
     RUN_COMMAND: (Running, run_command),
-    "keel.clearFindings": (Clearing, clear_findings),
+    "keel.clearFindings": (Nothing, clear_findings),
 }

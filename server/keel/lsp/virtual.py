@@ -40,8 +40,8 @@ REFRESH_SECONDS = 0.15
 class VirtualDocuments:
     def __init__(self, client: Client, service: Service, activity: Activity, tasks: Tasks) -> None:
         self._client, self._tasks = client, tasks
-        self._virtual = client.has("workspace.text_document_content")
-        self.contents = Contents(service, activity, virtual=self._virtual)
+        self.are_virtual = client.has("workspace.text_document_content")
+        self.contents = Contents(service, activity, virtual=self.are_virtual)
         self._fetched: dict[Page, str] = {}
         """Pages that the client has read since it was last told to, each with its own URI."""
         self._files: dict[Page, Path] = {}
@@ -55,7 +55,7 @@ class VirtualDocuments:
             if not output_file(page).is_file():
                 raise KeelError(EXPIRED)
             return self.contents.output_uri(page.session, page.name)
-        if self._virtual:
+        if self.are_virtual:
             self._outdate(page)
             return page_uri(page)
         file = self._files.setdefault(page, Path(self._folder.name).resolve() / page.path)

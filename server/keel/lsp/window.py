@@ -1,17 +1,23 @@
 """One editor window: its service, its documents and its current session."""
 
 import asyncio
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from lsprotocol.types import MessageType
 
+from keel.agent.choices import Chosen
+from keel.agent.completion import Completer
+from keel.agent.project import Project
 from keel.agent.service import Service
+from keel.agent.session import Session
 from keel.agent.submission import Submission
 from keel.conversation.entries import ChildEnded, Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Logged, Notice, TurnEnded
 from keel.lsp.activity import Activity
+from keel.lsp.chat import Chat
 from keel.lsp.client import Client
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
@@ -30,7 +36,8 @@ class Window:
         self.questions = Questions(client, self.documents)
         self.service = Service(LspEditor(client, self.documents, self.questions), [])
         self.progress = Progress(client, self.service, self.tasks)
-        self.activity = Activity(self.progress.report)
+        self.activity = Activity()
+        self.activity.listeners.append(self.progress.report)
         self.pages = VirtualDocuments(client, self.service, self.activity, self.tasks)
         self.diagnostics = Diagnostics(client, self.service, self.documents, self.tasks)
         self.current: str | None = None
@@ -39,6 +46,12 @@ class Window:
         """The one that was last used, which may be a code action's own."""
         self.used: list[str] = []
         """All that were used here. The last is the one that was used or changed a file last."""
+        self.chosen = Chosen()
+        self.chat, self.completer = Chat(), Completer()
+        self.listeners: list[Callable[[], None]] = []
+        """Called when a command or a setting may have changed what the window shows."""
+        self.change_listeners: list[Callable[[], None]] = []
+        """Called when the pending hunks may be different."""
         self._choosing = asyncio.Lock()
         for listener in (self.activity.take, self.pages.take, self.diagnostics.take, self._take):
             self.service.subscribe(listener)
@@ -48,10 +61,28 @@ class Window:
         """The one that hover, the lenses and the context document speak of."""
         return self.current or self.latest
 
+    async def current_session(self) -> Session | None:
+        try:
+            return await self.service.session(self.current) if self.current else None
+        except KeelError:
+            return None  # The next prompt says what is wrong.
+
+    async def project(self) -> Project:
+        """That of the next prompt."""
+        session = await self.current_session()
+        project = session.project if session else self.service.project()
+        project.refresh()
+        return project
+
+    def changed(self) -> None:
+        for listener in self.listeners:
+            listener()
+
     def make_current(self, session: str) -> None:
         self.current = self.latest = session
         self.use(session)
         self.diagnostics.check_all()  # The lenses speak of this session now.
+        self.changed()
 
     def use(self, session: str) -> None:
         self.used = [*(each for each in self.used if each != session), session]
@@ -62,17 +93,22 @@ class Window:
             raise KeelError("This window has no session yet. Send a prompt first.")
         return (await self.service.session(named or self.used[-1])).id
 
-    async def sessions_that_changed(self, path: Path) -> list[str]:
-        found, real = [], path.resolve()
+    async def used_sessions(self) -> list[Session]:
+        found = []
         for id in self.used:
             with suppress(KeelError):  # One that was carried over may be gone; a prompt says so.
-                if (await self.service.session(id)).journal.has(real):
-                    found.append(id)
+                found.append(await self.service.session(id))
         return found
+
+    async def sessions_that_changed(self, path: Path) -> list[str]:
+        real = path.resolve()
+        return [each.id for each in await self.used_sessions() if each.journal.has(real)]
 
     def changes_moved(self, session: str) -> None:
         self.pages.changes_moved(session)
         self.tasks.start(self.client.refresh_lenses())
+        for listener in self.change_listeners:
+            listener()
 
     async def show(self, page: Page) -> dict[str, str]:
         """For a page that the user asked for."""
@@ -96,12 +132,13 @@ class Window:
             return session
 
     async def submit(self, session: str, submission: Submission) -> None:
-        await self.service.prompt(session, submission)
+        await self.service.prompt(session, self.chosen.given_to(submission))
         self.latest = session
         self.use(session)
 
     def tell_of_settings(self) -> None:
         """What is wrong with them, without waiting for a prompt to run into it."""
+        self.changed()
         project = self.service.project()
         if project.problem:
             self.client.tell(str(project.problem), MessageType.Error)
@@ -127,5 +164,5 @@ class Window:
                 self.changes_moved(session)
             case TurnEnded(session, outcome, message):
                 self.changes_moved(session)  # A command may have changed or committed files.
-                if outcome == "failed":
+                if outcome == "failed" and not (self.client.has_chat and session == self.current):
                     self.client.tell(message, MessageType.Error)

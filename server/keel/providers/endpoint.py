@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 from keel.config.settings import ProviderOptions, ProviderSettings, Wire
 from keel.providers import keys
-from keel.providers.errors import ProviderError
+from keel.providers.errors import NotConnectedError, ProviderError
 from keel.providers.presets import KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
@@ -131,7 +131,7 @@ class Endpoint:
                 f"Correct {self.setting('options.proxy')}."
             )
         if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
-            raise ProviderError(
+            raise NotConnectedError(
                 f"There is no key for {self.provider}. Set {self.key_places}. "
                 f"Or run `keel auth set {self.provider}`."
             )

@@ -14,10 +14,20 @@ from keel.providers.errors import ProviderError
 
 KEYRING = "the keyring"
 _SERVICE = "keel"
+_held: dict[str, str] = {}
+"""Those that no keyring would take. They belong to the process, as its environment does."""
+
+
+class KeyringUnusableError(ProviderError):
+    pass
+
+
+def hold(provider: str, key: str) -> None:
+    _held[provider] = key
 
 
 def is_stored(provider: str) -> bool:
-    return _note(provider).exists()
+    return provider in _held or _note(provider).exists()
 
 
 def read(provider: str) -> str:
@@ -25,7 +35,7 @@ def read(provider: str) -> str:
     import keyring
 
     with _explained():
-        key = keyring.get_password(_SERVICE, provider)
+        key = _held.get(provider) or keyring.get_password(_SERVICE, provider)
     if not key:
         raise ProviderError(
             f"The key for {provider} is no longer in the keyring. Run `keel auth set {provider}`."
@@ -40,6 +50,7 @@ def store(provider: str, key: str) -> None:
         raise ProviderError("A key is one line of ASCII text. Copy it again.")
     with _explained():
         keyring.set_password(_SERVICE, provider, key)
+    _held.pop(provider, None)
     private(data_folder())
     private(_note(provider).parent)
     _note(provider).touch()
@@ -68,6 +79,10 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except NoKeyringError:
-        raise ProviderError(f"This system has no keyring. Start one, or {instead}.") from None
+        raise KeyringUnusableError(
+            f"This system has no keyring. Start one, or {instead}."
+        ) from None
     except KeyringError as error:
-        raise ProviderError(f"The keyring refused ({error}). Unlock it, or {instead}.") from None
+        raise KeyringUnusableError(
+            f"The keyring refused ({error}). Unlock it, or {instead}."
+        ) from None

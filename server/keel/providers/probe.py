@@ -1,4 +1,4 @@
-"""Asks a server how large a window it has loaded, which only it can know."""
+"""Asks a server what only it can know: its models, and the window that it has loaded."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -20,20 +20,40 @@ class Loaded:
 
 def probe(endpoint: Endpoint, model_id: str) -> Loaded:
     """Blocks. A server that does not say is no failure: the first request reports what is wrong."""
-    import httpx2
-
     url, read = {
         "llamacpp": (f"{endpoint.root}/props?model={quote(model_id)}", _from_llamacpp),
         "ollama": (f"{endpoint.root}/api/ps", _from_ollama),
         "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
     }.get(endpoint.provider, (f"{endpoint.url}/models", _from_model_list))
     try:
-        headers = endpoint.unlocked().headers
-        response = httpx2.get(url, headers=headers, timeout=_TIMEOUT_SECONDS, **endpoint.network())
-        window, images = read(response.raise_for_status().json(), model_id)
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ProviderError, *_UNEXPECTED_SHAPE):
+        window, images = read(_get(endpoint, url), model_id)
+    except _UNEXPECTED_SHAPE:
         return Loaded()
     return Loaded(window if isinstance(window, int) and window > 0 else None, images is True)
+
+
+def served_models(endpoint: Endpoint) -> list[str]:
+    """Blocks. Empty if the server does not say."""
+    try:
+        url = f"{endpoint.root}/v1" if endpoint.wire == "messages" else endpoint.url
+        listed = _get(endpoint, f"{url}/models")["data"]
+        return [each["id"] for each in listed if each["id"].isprintable()]
+    except _UNEXPECTED_SHAPE:
+        return []
+
+
+def _get(endpoint: Endpoint, url: str) -> Any:
+    """None for any failure."""
+    import httpx2
+
+    try:
+        headers = endpoint.unlocked().headers
+        if endpoint.wire == "messages":
+            headers = {"anthropic-version": "2026-10-21"} | headers
+        response = httpx2.get(url, headers=headers, timeout=_TIMEOUT_SECONDS, **endpoint.network())
+        return response.raise_for_status().json()
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ProviderError):
+        return None
 
 
 def _from_llamacpp(props: Any, model_id: str) -> _Answer:

@@ -2,16 +2,18 @@
 
 import asyncio
 import os
+from contextlib import suppress
 
 from keel.config.settings import ModelSettings, ProviderSettings, Settings, Wire
 from keel.conversation.errors import KeelError
-from keel.locations import config_folder
+from keel.locations import config_folder, data_folder, private
 from keel.providers.adapter import Adapter
 from keel.providers.connection import Connection
 from keel.providers.describe import describe
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import NotConnectedError
 from keel.providers.families import Family, family_of
+from keel.providers.model import Model
 from keel.providers.presets import KNOWN, PRESETS
 from keel.providers.provider import Provider
 from keel.providers.wires.chat_reply import ChatDecoder
@@ -28,6 +30,12 @@ _WIRES: dict[Wire, tuple[type[Encoder], type[Decoder]]] = {
     "responses": (ResponsesEncoder, ResponsesDecoder),
     "chat": (ChatEncoder, ChatDecoder),
 }
+_PICKED = "picked-model"
+
+
+def remember_model(name: str) -> None:
+    """It becomes the default where the settings name none."""
+    (private(data_folder()) / _PICKED).write_text(name, "utf-8")
 
 
 class Providers:
@@ -39,7 +47,7 @@ class Providers:
         self._adapters: dict[str, Adapter] = {}
 
     def choose(self, name: str | None) -> str:
-        """The model to use: `name`, KEEL_MODEL, the setting, or one for a key that is present."""
+        """`name`, KEEL_MODEL, the setting, the one last picked, or one for a key that is there."""
         name = name or os.environ.get("KEEL_MODEL") or self._settings.model or self._default()
         self._locate(name)
         return name
@@ -62,6 +70,10 @@ class Providers:
             )
         return self._adapters[name]
 
+    async def model(self, name: str) -> Model:
+        """As it was last described, which spares a local server another question."""
+        return (self._adapters.get(name) or await self.get(name)).model
+
     def check(self, name: str) -> None:
         """Raises if the model's key is missing, or its key or address is malformed."""
         connection, _ = self._locate(name)
@@ -79,6 +91,16 @@ class Providers:
     def endpoints(self) -> list[Endpoint]:
         """Of every provider that Keel knows or the settings name."""
         return [self._endpoint(name) for name in {**KNOWN, **self._settings.provider}]
+
+    def connected(self) -> list[Endpoint]:
+        """Those that have a key or settings, or whose model has been asked for."""
+        named = {*self._settings.provider, *self._connections}
+        return [each for each in self.endpoints() if each.has_key or each.provider in named]
+
+    def endpoint_named(self, provider: str) -> Endpoint:
+        if provider not in (names := {*KNOWN, *self._settings.provider}):
+            raise KeelError(f"There is no such provider. Use one of {', '.join(sorted(names))}.")
+        return self._endpoint(provider)
 
     async def close(self) -> None:
         for connection in list(self._connections.values()):
@@ -104,6 +126,9 @@ class Providers:
         return self._connections[provider], model_id
 
     def _default(self) -> str:
+        with suppress(OSError, UnicodeError, KeelError):  # None was picked, or it is gone.
+            self.check(picked := (data_folder() / _PICKED).read_text("utf-8"))
+            return picked
         for provider, preset in PRESETS.items():
             if preset.default_model and self._endpoint(provider).has_key:
                 return f"{provider}/{preset.default_model}"

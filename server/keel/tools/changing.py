@@ -50,7 +50,8 @@ async def change_files(context: ToolContext, planned: list[Planned], said: str) 
         await context.guard.edit(each.path, diff)
     errors = await errors_in(context, [each.state.path for each in planned if each.text])
     await _apply(context, [each for each in planned if each.text != each.state.text])
-    said = "\n".join([said, *await new_errors(context, errors)])
+    broken = await new_errors(context, errors)
+    said = "\n".join([said, *broken])
     if len(planned) > 1:
         diffs = [f"=== {context.shown(e.path)}\n{d}" for e, d in zip(planned, diffs, strict=True)]
     known = context.briefing.seen
@@ -61,7 +62,7 @@ async def change_files(context: ToolContext, planned: list[Planned], said: str) 
         if not each.state.text or known.get(each.state.path) == digest(each.state.text)
     }
     touched = tuple(each.state.path for each in planned)
-    return Output(said, touched=touched, seen=seen, diff="\n".join(diffs))
+    return Output(said, touched=touched, seen=seen, diff="\n".join(diffs), broke=bool(broken))
 
 
 async def change_file(

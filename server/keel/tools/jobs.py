@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from keel.conversation.entries import Reminder
@@ -33,11 +33,11 @@ class Job:
         """Whether the model knows that it has ended."""
         self._tail = ""
         log.touch()
-        self._task = asyncio.create_task(self._run(words, folder, environment))
+        self.task = asyncio.create_task(self._run(words, folder, environment))
 
     @property
     def running(self) -> bool:
-        return not self._task.done()
+        return not self.task.done()
 
     @property
     def title(self) -> str:
@@ -52,9 +52,9 @@ class Job:
         return _say("report", summary=self.summary(), lines=lines) if lines else self.summary()
 
     async def stop(self) -> None:
-        if self._task.cancel():
+        if self.task.cancel():
             self.state = _say("stopped")
-            await asyncio.wait([self._task])
+            await asyncio.wait([self.task])
 
     async def _run(
         self, words: Sequence[str], folder: Path, environment: Mapping[str, str]
@@ -88,8 +88,8 @@ class Job:
 class Jobs:
     """One session's background commands."""
 
-    def __init__(self, outputs: Outputs) -> None:
-        self._outputs = outputs
+    def __init__(self, outputs: Outputs, on_end: Callable[[], None] = lambda: None) -> None:
+        self._outputs, self._on_end = outputs, on_end
         self.by_id: dict[str, Job] = {}
 
     def start(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> Job:
@@ -97,6 +97,7 @@ class Jobs:
         if len(self._running()) >= MOST_RUNNING:
             raise ToolError(_say("too-many", count=MOST_RUNNING))
         job = Job(words, folder, environment, self._outputs.new())
+        job.task.add_done_callback(lambda _: self._on_end())
         self.by_id[job.id] = job
         return job
 

@@ -41,12 +41,18 @@ def media_type(start: bytes) -> str | None:
 
 def load_media(path: Path, name: str, mime: str, model: Model) -> Media:
     """Slow: call it off the event loop."""
+    with path.open("rb") as file:
+        return acceptable(Media(name, mime, file.read(LARGEST_IMAGE_FILE + 1)), model)
+
+
+def acceptable(media: Media, model: Model) -> Media:
+    """Slow too."""
+    name, mime = media.name, media.mime
     if not (model.pdfs if mime == _PDF else model.images):
         raise ToolError(_say("media-not-taken", path=name, mime=mime))
     largest = LARGEST_PDF if mime == _PDF else LARGEST_IMAGE_FILE
-    if path.stat().st_size > largest:
+    if len(media.data) > largest:
         raise ToolError(_say("media-too-large", path=name, megabytes=largest // 2**20))
-    media = Media(name, mime, path.read_bytes())
     try:
         return _checked_pdf(media) if mime == _PDF else _fitted_image(media)
     except (ToolError, ImportError):

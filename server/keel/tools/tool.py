@@ -99,6 +99,7 @@ class Output:
     todos: tuple[Todo, ...] | None = None
     """The new list, which is logged with the result."""
     diff: str = ""
+    broke: bool = False
 
 
 @dataclass(frozen=True)

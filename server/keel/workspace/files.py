@@ -1,6 +1,7 @@
 """Files as the user sees them, buffers over disk, and the one way in which they are changed."""
 
 import asyncio
+import os
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
@@ -110,6 +111,10 @@ class Files:
         data = path.read_bytes()
         text, mode = encoding.decode(data), path.stat().st_mode
         return FileState(path, text, encoding.encoding_of(data), mode=mode)
+
+    def exists(self, path: Path) -> bool:
+        """As a file on the disk, or so far only in the editor."""
+        return os.path.isfile(path) or bool(self.editor.buffers.get(Path(os.path.realpath(path))))  # noqa: PTH113 - never raises
 
     def digest(self, path: Path) -> str | None:
         """Of the text as it is now; None unless it is small enough to be known whole."""

@@ -41,9 +41,10 @@ class Skills(Finder):
         """The names that the `skill` tool may load."""
         return [name for name, skill in self._look(scope)[0].skills.items() if skill.text.for_model]
 
-    def for_user(self, scope: Scope) -> list[str]:
-        """The names that the user may name in a prompt."""
-        return [name for name, skill in self._look(scope)[0].skills.items() if skill.text.for_user]
+    def for_user(self, scope: Scope) -> dict[str, str]:
+        """Those that the user may name in a prompt, each with its description."""
+        skills = self._look(scope)[0].skills.items()
+        return {name: skill.text.description for name, skill in skills if skill.text.for_user}
 
     def dormant(self, scope: Scope) -> Iterable[SkillBody]:
         skills = self._look(scope)[0].skills.items()

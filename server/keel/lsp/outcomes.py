@@ -1,0 +1,26 @@
+"""Tells the user how a turn went, where no chat is there to show it."""
+
+from textwrap import shorten
+
+from keel.conversation.entries import Reply, latest
+from keel.conversation.parts import Text
+from keel.lsp.pages import TranscriptPage
+from keel.lsp.window import Window
+
+_SUMMARY_LENGTH = 200
+
+
+async def tell_outcome(window: Window, session: str) -> None:
+    """The start of the last reply, which is how the user hears that nothing was changed."""
+    ended = await window.service.wait(session)
+    reply = latest((await window.service.session(session)).log.branch, Reply)
+    if ended and ended.outcome == "done" and reply:
+        said = " ".join(part.text for part in reply.parts if isinstance(part, Text))
+        window.client.tell(shorten(said, _SUMMARY_LENGTH, placeholder="…") or "Done.")
+
+
+async def show_turn(window: Window, session: str) -> None:
+    """For an editor with no plugin, which would otherwise show nothing of a prompt's turn."""
+    transcript = await window.pages.publish(TranscriptPage(session))
+    if not window.documents.named(transcript):  # Helix would open another split for each prompt.
+        await window.client.show(transcript, take_focus=False)
