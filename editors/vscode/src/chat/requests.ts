@@ -1,0 +1,90 @@
+import * as vscode from 'vscode';
+import type { Reversal } from '../protocol';
+import type { Server } from '../server';
+import type { Attachments } from './attachments';
+import { BUTTONS, type Request, type Requests } from './messages';
+import type { Questions } from './questions';
+import type { ChatView } from './view';
+
+interface Parts {
+  server: Server;
+  view: ChatView;
+  questions: Questions;
+  attachments: Attachments;
+  ready: () => Promise<void>;
+}
+
+type Handlers = { [Name in keyof Requests]: (...given: Parameters<Requests[Name]>) => unknown };
+
+const ATTACHABLE = [
+  { label: '$(selection) Selection', command: 'attachSelection' },
+  { label: '$(warning) Problems in this file', command: 'attachDiagnostics' },
+  { label: '$(git-compare) Uncommitted changes', command: 'attachGitDiff' },
+  { label: '$(file-media) Image…', command: 'attachImage' },
+];
+
+const REWINDS = [
+  { label: 'Files and conversation', files: true, conversation: true },
+  { label: 'Conversation only', files: false, conversation: true },
+  { label: 'Files only', files: true, conversation: false },
+];
+
+/** Serves the page, which shows text from anywhere and so can name no command of its own. */
+export function serving(parts: Parts): (request: Request) => Promise<unknown> {
+  const allowed = new Map(Object.entries(handlers(parts)));
+  return async ({ name, given }) => {
+    const handler = allowed.get(name) as ((...given: unknown[]) => unknown) | undefined;
+    if (!handler) throw new Error(`The chat cannot ask for ${name}.`);
+    return await handler(...given);
+  };
+}
+
+function handlers({ server, view, questions, attachments, ready }: Parts): Handlers {
+  return {
+    ready,
+    press: async (button) => {
+      if (!BUTTONS.includes(button)) throw new Error(`The chat has no button ${button}.`);
+      await run(button);
+    },
+    send: (text, delivery) =>
+      attachments.spend((fields) => server.run('keel.prompt', { ...fields, text, delivery })),
+    answer: (id, answer) => {
+      questions.answer(id, answer);
+    },
+    complete: (text) => server.run('keel.complete', { text }),
+    history: () => server.run('keel.history'),
+    detail: (index) => server.run('keel.detail', { index }),
+    earlier: () => server.run('keel.chat', { earlier: true }),
+    open: (place) => server.run('keel.open', { place }),
+    browse: (address) => {
+      if (!/^https?:\/\//i.test(address)) throw new Error('The chat opens only web addresses.');
+      return vscode.env.openExternal(vscode.Uri.parse(address));
+    },
+    compare: (uri) => run('diff', vscode.Uri.parse(uri)),
+    copy: (text) => vscode.env.clipboard.writeText(text),
+    rewind: async (to) => {
+      const session = server.status?.session;
+      const title = 'Rewind to before this prompt';
+      const chosen = await vscode.window.showQuickPick(REWINDS, { title });
+      if (!chosen) return;
+      const { files, conversation } = chosen;
+      const undone = await server.run<Reversal>('keel.undo', { session, to, files, conversation });
+      if (undone.prompt) await view.focus(undone.prompt);
+    },
+    pin: (position) => server.run('keel.pin', { session: server.status?.session, position }),
+    attach: async () => {
+      const chosen = await vscode.window.showQuickPick(ATTACHABLE, { title: 'Add to the prompt' });
+      if (chosen) await run(chosen.command);
+    },
+    attachImage: (image) => {
+      attachments.addImage(image);
+    },
+    detach: (id) => {
+      attachments.remove(id);
+    },
+  };
+}
+
+async function run(command: string, ...given: unknown[]): Promise<void> {
+  await vscode.commands.executeCommand(`keel.ui.${command}`, ...given);
+}

@@ -1,0 +1,55 @@
+import type { Question } from '../chat/messages';
+import { diff, plain } from './code';
+import { button, counted, fill, make } from './dom';
+import { ask } from './host';
+
+/** Milliseconds for which a new question takes no click: that one was aimed at something else. */
+const GUARD = 500;
+
+/** The oldest open question. It never takes the focus, so typing cannot answer it. */
+export class QuestionCard {
+  readonly element = make('div', { className: 'asking', ariaLive: 'polite' });
+  private readonly more = make('span', 'faint small');
+  private shown: string | undefined;
+
+  constructor(private readonly leave: () => void) {}
+
+  show([question, ...others]: Question[]): void {
+    this.more.textContent = others.length ? `${others.length} more waiting` : '';
+    if (question?.id === this.shown) return;
+    this.shown = question?.id;
+    const hadFocus = document.hasFocus() && this.element.contains(document.activeElement);
+    fill(this.element, question && this.card(question));
+    if (hadFocus) this.leave();
+  }
+
+  private card({ id, kind, title, detail, uri, choices }: Question): HTMLElement {
+    const isOpen = kind === 'question';
+    const placeholder = isOpen ? 'Or answer in your own words' : 'Or refuse, and say what to do';
+    const note = make('input', { placeholder, ariaLabel: 'Note for Keel' });
+    const buttons = choices.map((choice, at) =>
+      button(at === 0 && !isOpen ? 'primary' : 'secondary', choice, () =>
+        ask('answer', id, { title: choice, note: note.value }),
+      ),
+    );
+    for (const each of buttons) each.disabled = true;
+    setTimeout(() => {
+      for (const each of buttons) each.disabled = false;
+    }, GUARD);
+    note.addEventListener('keydown', ({ key, isComposing }) => {
+      // The last choice is the one that refuses.
+      if (key === 'Enter' && !isComposing && note.value.trim()) buttons.at(-1)?.click();
+    });
+
+    const lines = detail?.trimEnd().split('\n').length ?? 0;
+    const size = !isOpen && lines > 5 && make('span', 'faint small', counted(lines, 'line'));
+    return make(
+      'section',
+      { className: `card ${kind}`, role: 'group', ariaLabel: 'Question from Keel' },
+      make('header', {}, make('strong', {}, title), size, this.more),
+      detail && (uri ? diff(detail) : plain(detail)),
+      make('div', 'choices', ...buttons),
+      (isOpen || kind === 'approval') && note,
+    );
+  }
+}
