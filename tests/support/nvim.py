@@ -26,14 +26,28 @@ function showing(words)
   end
 end
 function keel() return vim.lsp.get_clients({ name = 'keel' })[1] end
+function status() return require('keel.status').current() or {} end
+"""
+_PICKS = """
+local labels, typed = ...
+vim.ui.input = function(_, done) done(typed) end
+vim.ui.select = function(items, options, done)
+  offered = vim.tbl_map(options.format_item, items)
+  local words = table.remove(labels, 1)
+  local function named(item) return words and options.format_item(item):find(words, 1, true) end
+  done(vim.iter(items):find(named))
+end
+offered = nil
 """
 
 
 class Neovim(subprocess.Popen):
-    def __init__(self, folder):
+    def __init__(self, folder, init=None):
+        """With `init`, that file has to load the plugin."""
         # As installed: `keel` is on the PATH, and `setup()` is never called.
         path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
-        options = ["--clean", "-n", "--embed", "--headless", "--cmd", f"set rtp^={PLUGIN}"]
+        options = ["-n", "--embed", "--headless"]
+        options += ["-u", init] if init else ["--clean", "--cmd", f"set rtp^={PLUGIN}"]
         super().__init__(
             ["nvim", *options],
             env=os.environ | {"PATH": path},
@@ -73,6 +87,12 @@ class Neovim(subprocess.Popen):
     def noticed(self, words):
         self.until(f"table.concat(notices, ' '):find([==[{words}]==], 1, true)")
 
+    def finished(self, words):
+        """As `shown`, once no session runs any more."""
+        self.shown(words)
+        self.until("status().state == 'idle' and not status().others")
+        return self.shown(words)
+
     def open(self, name):
         self.command(f"edit {name}")
         self.until("#vim.lsp.get_clients({ name = 'keel', bufnr = 0 }) == 1")
@@ -88,6 +108,10 @@ class Neovim(subprocess.Popen):
         end
         """
         self.lua(choose, title, typed)
+
+    def will_pick(self, *labels, typed=None):
+        """Picks from the next menus by words of a label. Lua's `offered` has the last one's."""
+        self.lua(_PICKS, labels, typed)
 
     @property
     def name(self):

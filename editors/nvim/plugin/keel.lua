@@ -14,10 +14,34 @@ end, {
   nargs = '*',
   range = true,
   desc = 'Talk to the Keel coding agent',
-  complete = function(lead, line)
-    return require('keel.command').complete(lead, line)
+  complete = function(lead, line, column)
+    return require('keel.command').complete(lead, line:sub(1, column))
   end,
 })
+
+--- Maps `<Plug>(keel-keep-all)` to `:Keel keep all`, and so on. No key of the user's is taken.
+---@param modes string[]
+---@param subcommands string[]
+local function plug(modes, subcommands)
+  for _, words in ipairs(subcommands) do
+    local name = ('<Plug>(keel-%s)'):format((words:gsub(' ', '-')))
+    for _, mode in ipairs(modes) do
+      -- In Visual mode, `:` supplies the range.
+      local keys = (mode == 'x' and ':Keel %s<CR>' or '<Cmd>Keel %s<CR>'):format(words)
+      vim.keymap.set(mode, name, keys, { silent = true, desc = 'Keel: ' .. words })
+    end
+  end
+end
+
+plug({ 'n', 'x' }, { 'prompt', 'attach', 'edit', 'refine', 'fix', 'explain', 'document', 'test' })
+plug({ 'n' }, { 'chat', 'cancel', 'new', 'resume', 'sessions', 'model', 'effort', 'agent', 'jobs' })
+plug({ 'n' }, { 'next', 'previous', 'review', 'diff', 'undo', 'redo', 'rewind', 'context' })
+plug({ 'n' }, { 'keep', 'keep file', 'keep all', 'revert', 'revert file', 'revert all' })
+
+-- A default link outlasts a change of colour scheme.
+vim.api.nvim_set_hl(0, 'KeelAdded', { link = 'DiffAdd', default = true })
+vim.api.nvim_set_hl(0, 'KeelRemoved', { link = 'DiffDelete', default = true })
+vim.api.nvim_set_hl(0, 'KeelWorking', { link = 'DiagnosticInfo', default = true })
 
 local group = vim.api.nvim_create_augroup('keel', {})
 
@@ -39,6 +63,20 @@ vim.api.nvim_create_autocmd('BufFilePre', {
     for _, client in ipairs(vim.lsp.get_clients({ name = 'keel', bufnr = event.buf })) do
       vim.lsp.buf_detach_client(event.buf, client.id)
     end
+  end,
+})
+
+vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI' }, {
+  group = group,
+  callback = function(event)
+    require('keel.hunks').follow_typing(event.buf)
+  end,
+})
+
+vim.api.nvim_create_autocmd('DiagnosticChanged', {
+  group = group,
+  callback = function(event)
+    require('keel.code').note_diagnostics(event.buf)
   end,
 })
 

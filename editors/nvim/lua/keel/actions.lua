@@ -1,7 +1,16 @@
 -- What Keel's code actions need from the editor: the user's words, and other servers' diagnostics.
-local server = require('keel.server')
+local inline = require('keel.inline')
 
 local M = {}
+
+local PROMPTS = { ask = 'Ask Keel: ', edit = 'Keel, change this: ' }
+
+---@param first integer
+---@param last integer Both from 1.
+---@return lsp.Range
+function M.lines(first, last)
+  return { start = { line = first - 1, character = 0 }, ['end'] = { line = last, character = 0 } }
+end
 
 --- Those that touch the lines of a range, as far as Keel reads them.
 ---@param uri string
@@ -42,20 +51,44 @@ function M.share_diagnostics(client)
   end)
 end
 
+--- Asks for the user's words if the action needs some and has none.
+---@param action keel.Action
+local function start(action)
+  if not PROMPTS[action.action] then
+    return inline.run(action)
+  end
+  require('keel.ask').words(action.text or '', { prompt = PROMPTS[action.action] }, function(text)
+    inline.run(vim.tbl_extend('force', action, { text = text }))
+  end)
+end
+
 ---@param command lsp.Command
 function M.run(command)
-  server.execute('keel.action', command.arguments[1] --[[@as table]])
+  inline.run(command.arguments[1] --[[@as keel.Action]])
 end
 
 ---@param command lsp.Command
 function M.run_with_input(command)
-  local action = command.arguments[1] --[[@as table]]
-  local prompt = action.action == 'ask' and 'Ask Keel: ' or 'Keel, change this: '
-  vim.ui.input({ prompt = prompt }, function(text)
-    if text and text:match('%S') then
-      server.execute('keel.action', vim.tbl_extend('force', action, { text = text }))
+  start(command.arguments[1] --[[@as keel.Action]])
+end
+
+--- The action as a subcommand, on its range or else the cursor's line.
+---@param name string
+---@return fun(call: keel.Call)
+function M.on_lines(name)
+  return function(call)
+    if not call.uri then
+      return vim.notify(('Use :Keel %s in a file.'):format(name), vim.log.levels.ERROR)
     end
-  end)
+    local range = call.range or M.lines(vim.fn.line('.'), vim.fn.line('.'))
+    start({
+      action = name,
+      uri = call.uri,
+      range = range,
+      diagnostics = M.diagnostics(call.uri, range),
+      text = call.text:match('%S.*'),
+    })
+  end
 end
 
 return M

@@ -1,4 +1,5 @@
 -- What a session may do without a question.
+local ask = require('keel.ask')
 local server = require('keel.server')
 
 local M = {}
@@ -10,17 +11,12 @@ function M.choose(call)
     if #result.approvals == 0 then
       return vim.notify('Neither this session nor its project has an approval.')
     end
-    vim.ui.select(result.approvals, {
-      prompt = 'Approvals. Choose one to remove it:',
-      format_item = function(each)
-        return ('%s: %s (this %s)'):format(each.permission, each.pattern, each.scope)
-      end,
-    }, function(each)
-      if each then
-        server.execute('keel.removeApproval', { session = result.session, id = each.id }, function()
-          vim.notify('Keel has removed the approval.')
-        end)
-      end
+    ask.choice('Approvals. Choose one to remove it:', result.approvals, function(each)
+      return ('%s: %s (this %s)'):format(each.permission, each.pattern, each.scope)
+    end, function(each)
+      server.execute('keel.removeApproval', { session = result.session, id = each.id }, function()
+        vim.notify('Keel has removed the approval.')
+      end)
     end)
   end)
 end

@@ -11,8 +11,8 @@ local M = {}
 local POLL_MILLISECONDS = 20
 --- Servers that push diagnostics often do so in several rounds.
 local QUIET_MILLISECONDS = 250
---- For the errors that a file had before an edit. Keel allows a second on top of its `wait`.
-local FIRST_ERRORS_MILLISECONDS = 800
+--- Even with no `wait`, the servers have to be asked. Keel allows half a second for an answer.
+local ASKING_MILLISECONDS = 300
 --- Keel gives a lookup ten seconds.
 local LOOKUP_MILLISECONDS = 9000
 
@@ -90,12 +90,11 @@ end
 
 ---@type lsp.Handler
 function M.errors(_, params)
+  local deadline = vim.uv.now() + math.max(params.wait, ASKING_MILLISECONDS)
   local buf, was_loaded = edits.load(params.uri)
   if not buf then
     return {}
   end
-  local start, first = vim.uv.now(), FIRST_ERRORS_MILLISECONDS
-  local deadline = start + math.max(params.wait, first)
   local clients = other_servers(buf, deadline)
   -- Neovim pulls diagnostics only for the buffers that it shows.
   local reports, pulled = ask(clients, {

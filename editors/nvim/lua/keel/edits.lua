@@ -63,7 +63,8 @@ local function is_plain(path)
     return false
   end
   local is_mixed = bytes:find('\r') and bytes:gsub('\r\n', ''):find('[\r\n]')
-  return not is_mixed and vim.iconv(vim.iconv(bytes, 'utf-8', 'utf-16le'), 'utf-16le', 'utf-8') == bytes
+  local wide = vim.iconv(bytes, 'utf-8', 'utf-16le') -- Only valid UTF-8 comes back the same.
+  return not is_mixed and wide ~= nil and vim.iconv(wide, 'utf-16le', 'utf-8') == bytes
 end
 
 --- Loads a file without showing it, so that other language servers attach. A missing file stays
@@ -74,7 +75,11 @@ end
 function M.load(uri)
   local path = vim.uri_to_fname(uri)
   if vim.fn.bufloaded(path) == 1 then
-    return vim.uri_to_bufnr(uri), true
+    local buf = vim.uri_to_bufnr(uri)
+    if #vim.fn.win_findbuf(buf) == 0 and not vim.bo[buf].modified and vim.uv.fs_stat(path) then
+      vim.cmd.checktime(tostring(buf)) -- Nothing else reloads it after a command has changed it.
+    end
+    return buf, true
   elseif not is_plain(path) then
     return nil, false
   end

@@ -15,7 +15,7 @@ local function project_of(folder)
 end
 
 ---@return string?
-local function working_folder()
+function M.working_folder()
   return project_of(vim.fs.normalize(vim.fn.getcwd()))
 end
 
@@ -37,7 +37,7 @@ end
 ---@return lsp.WorkspaceFolder[]?
 function M.all()
   if #folders == 0 then
-    folders = { working_folder() }
+    folders = { M.working_folder() }
   end
   return #folders > 0 and vim.tbl_map(as_workspace_folder, folders) or nil
 end
@@ -46,7 +46,7 @@ end
 ---@param client vim.lsp.Client
 ---@param uri? string
 function M.include(client, uri)
-  local folder = working_folder()
+  local folder = M.working_folder()
   if uri then
     local file = vim.uri_to_fname(uri)
     local in_working_folder = folder and vim.fs.relpath(folder, file)

@@ -1,4 +1,4 @@
--- The plugin's options. It works without `setup()`.
+-- The plugin's public functions. It works without `setup()`.
 local M = {}
 
 ---@class keel.Options
@@ -6,12 +6,18 @@ local M = {}
 ---@field settings? table Keel's settings, as in keel.json.
 
 ---@type keel.Options
-M.options = { cmd = { 'keel', 'lsp' } }
+M.options = {}
 
 --- Takes effect when the server next starts.
 ---@param options? keel.Options
 function M.setup(options)
   M.options = vim.tbl_extend('force', M.options, options or {})
+end
+
+--- What Keel is doing, for `%{%...%}` in 'statusline'. It is empty while no server runs.
+---@return string
+function M.statusline()
+  return require('keel.status').line()
 end
 
 return M

@@ -93,14 +93,16 @@ end
 --- Pages share one window at the side, and a file goes to one of the others.
 ---@param uri string
 ---@param take_focus boolean
-function M.show(uri, take_focus)
+---@param line? number Where to put the cursor, from 1.
+function M.show(uri, take_focus, line)
   local buf = vim.uri_to_bufnr(uri)
   local win = vim.fn.bufwinid(buf)
   if win == -1 then
     win = vim.iter(vim.api.nvim_tabpage_list_wins(0)):find(function(each)
       local shown = vim.api.nvim_win_get_buf(each)
       local is_at_side = is_page(shown) and not is_text_before(shown)
-      return is_page(buf) and is_at_side or server.is_file(buf) and server.is_file(shown)
+      local is_for_files = vim.bo[shown].buftype == '' and not vim.wo[each].winfixbuf
+      return is_page(buf) and is_at_side or server.is_file(buf) and is_for_files
     end)
     if win then
       vim.api.nvim_win_call(win, function()
@@ -115,6 +117,14 @@ function M.show(uri, take_focus)
     options.wrap, options.linebreak, options.breakindent = true, true, true
     options.number, options.relativenumber, options.conceallevel = false, false, 2
   end
+  if server.is_file(buf) then
+    vim.bo[buf].buflisted = true
+  end
+  if line then
+    vim.api.nvim_win_call(win, function()
+      vim.cmd(('normal! %dG^zv'):format(math.min(line, vim.fn.line('$'))))
+    end)
+  end
   if take_focus then
     vim.api.nvim_set_current_win(win)
   end
@@ -122,7 +132,8 @@ end
 
 ---@type lsp.Handler
 function M.show_document(_, params)
-  M.show(params.uri, params.takeFocus == true)
+  local line = params.selection and params.selection.start.line + 1
+  M.show(params.uri, params.takeFocus == true, line)
   return { success = true }
 end
 

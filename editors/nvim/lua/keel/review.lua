@@ -3,9 +3,7 @@ local server = require('keel.server')
 
 local M = {}
 
---- The prompt that an undo took back, which the next `:Keel prompt` offers for editing.
----@type string?
-M.taken_back = nil
+M.SCOPES = { 'hunk', 'file', 'turn', 'all' }
 
 --- Some files are restored on disk, and their buffers have to follow.
 ---@param reversal? { files: string[], prompt: string|vim.NIL|nil }
@@ -20,7 +18,9 @@ local function reload(reversal)
     end
   end
   local prompt = reversal and reversal.prompt
-  M.taken_back = type(prompt) == 'string' and prompt or nil
+  if type(prompt) == 'string' then
+    require('keel.chat').set_draft(prompt)
+  end
 end
 
 --- For a code lens or a code action.
@@ -34,7 +34,9 @@ end
 ---@return string rest
 local function chosen(call)
   local scope, rest = call.text:match('^(%S*)%s*(.*)$')
-  if not vim.list_contains({ 'hunk', 'file', 'turn' }, scope) then
+  if scope == 'all' and rest == '' then
+    return { all = true }, rest
+  elseif scope == 'all' or not vim.list_contains(M.SCOPES, scope) then -- A reason may begin so.
     scope, rest = 'hunk', call.text
   end
   local line = vim.api.nvim_win_get_cursor(0)[1] - 1
@@ -48,7 +50,7 @@ end
 function M.keep(call)
   local argument, rest = chosen(call)
   if rest ~= '' then
-    return vim.notify('Say hunk, file or turn.', vim.log.levels.ERROR)
+    return vim.notify('Say hunk, file, turn or all.', vim.log.levels.ERROR)
   end
   server.execute('keel.keep', argument)
 end
@@ -89,16 +91,12 @@ function M.rewind(call)
     if #result.prompts == 0 then
       return vim.notify('There is no prompt to rewind to.')
     end
-    vim.ui.select(vim.iter(result.prompts):rev():totable(), {
-      prompt = 'Rewind to before:',
-      format_item = function(prompt)
-        return vim.fn.strcharpart((prompt.text:gsub('%s+', ' ')), 0, 70)
-      end,
-    }, function(prompt)
-      if prompt then
-        argument.session, argument.to = result.session, prompt.position
-        server.execute('keel.undo', argument, reload)
-      end
+    local prompts = vim.iter(result.prompts):rev():totable()
+    require('keel.ask').choice('Rewind to before:', prompts, function(prompt)
+      return vim.fn.strcharpart(prompt.text, 0, 70)
+    end, function(prompt)
+      argument.session, argument.to = result.session, prompt.position
+      server.execute('keel.undo', argument, reload)
     end)
   end)
 end

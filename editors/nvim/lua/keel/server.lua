@@ -1,11 +1,14 @@
 -- The one server of this Neovim: starting it, attaching buffers and sending it commands.
 local folders = require('keel.folders')
+local install = require('keel.install')
 
 local M = {}
 
 --- The server shows these failures itself.
 local REQUEST_FAILED = -32803
 local STOP_MILLISECONDS = 5000
+--- A server that crashes twice within this time is not started again unasked.
+local CRASH_MILLISECONDS = 60000
 local EXTENSIONS =
   { save = true, input = true, questions = true, padsEmpty = true, code = true, chat = true }
 
@@ -17,11 +20,22 @@ local client_id
 --- What waits for the server to be ready.
 ---@type fun(client: vim.lsp.Client)[]
 local waiting = {}
+--- What is to be told if the server goes before it has answered.
+---@type table<fun(), true>
+local unanswered = {}
+local last_crash = -math.huge
 
 ---@return vim.lsp.Client?
 local function running()
   local client = client_id and vim.lsp.get_client_by_id(client_id) or nil
   return client and not client:is_stopped() and client or nil
+end
+
+--- The client, if the server is up. It starts none.
+---@return vim.lsp.Client?
+function M.ready()
+  local client = running()
+  return client and client.initialized and client or nil
 end
 
 ---@param buf integer
@@ -42,15 +56,57 @@ local function show_message(_, params)
   vim.notify(text, levels[params.type] or vim.log.levels.INFO)
 end
 
+---@param status keel.Status
+local function on_status(_, status)
+  if status.session and status.session ~= session then
+    require('keel.sessions').remember(status.session)
+  end
+  session = status.session
+  require('keel.status').on_status(status)
+end
+
+--- Takes down all that speaks for a server that is gone.
+local function forget()
+  local failed = unanswered
+  client_id, waiting, unanswered = nil, {}, {}
+  for on_failed in pairs(failed) do
+    on_failed()
+  end
+  require('keel.questions').withdraw_all()
+  require('keel.status').on_status(nil)
+  require('keel.hunks').show({})
+end
+
+---@param code integer
+---@param signal integer
+---@param id integer
+local function on_exit(code, signal, id)
+  if id ~= client_id or vim.v.exiting ~= vim.NIL then
+    return
+  end
+  local had_started = require('keel.status').current() ~= nil
+  forget()
+  local was_told_to = signal == vim.uv.constants.SIGTERM or (code == 0 and signal == 0)
+  if had_started and not was_told_to and vim.uv.now() - last_crash > CRASH_MILLISECONDS then
+    last_crash = vim.uv.now()
+    vim.notify('Keel has stopped, and is starting again with its session.', vim.log.levels.WARN)
+    M.ensure()
+  else
+    local words = 'Keel has stopped. Its next command starts it again. See :checkhealth keel'
+    vim.notify(words, vim.log.levels.WARN)
+  end
+end
+
 ---@return vim.lsp.ClientConfig
 local function config()
   local options, actions = require('keel').options, require('keel.actions')
   local edits, pages = require('keel.edits'), require('keel.pages')
   local questions, lenses = require('keel.questions'), require('keel.lenses')
   local review, code = require('keel.review'), require('keel.code')
+  local hunks = require('keel.hunks')
   return {
     name = 'keel',
-    cmd = assert(options.cmd),
+    cmd = install.command(),
     workspace_folders = folders.all(),
     init_options = { settings = options.settings, session = session },
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
@@ -72,10 +128,8 @@ local function config()
       ['keel/chat'] = function(_, params)
         require('keel.chat').on_chat(params)
       end,
-      ['keel/status'] = function(_, params)
-        require('keel.status').on_status(params)
-      end,
-      ['keel/changes'] = function() end,
+      ['keel/status'] = on_status,
+      ['keel/changes'] = hunks.refresh,
       ['workspace/codeLens/refresh'] = lenses.refresh,
       ['window/showMessage'] = show_message,
       ['window/showMessageRequest'] = questions.ask,
@@ -83,7 +137,10 @@ local function config()
       ['window/showDocument'] = pages.show_document,
       ['workspace/textDocumentContent/refresh'] = pages.refresh,
     },
-    on_attach = lenses.update,
+    on_attach = function(client, buf)
+      lenses.update(client, buf)
+      hunks.refresh_soon()
+    end,
     on_init = function(client)
       actions.share_diagnostics(client)
       -- Once the buffers are attached, so that the first command finds their text there.
@@ -96,19 +153,13 @@ local function config()
         pages.reload_all()
       end)
     end,
-    on_exit = vim.schedule_wrap(function(_, _, id)
-      if id == client_id then
-        waiting = {}
-        questions.withdraw_all()
-        vim.notify('Keel has stopped. Its next command starts it again.', vim.log.levels.WARN)
-      end
-    end),
+    on_exit = vim.schedule_wrap(on_exit),
   }
 end
 
 ---@return vim.lsp.Client?
 local function start()
-  if running() or vim.fn.executable(require('keel').options.cmd[1]) == 0 then
+  if running() or install.problem() then
     return running()
   end
   client_id = vim.lsp.start(config(), {
@@ -134,48 +185,61 @@ function M.attach(buf)
   end
 end
 
---- Starts the server if need be.
----@param work fun(client: vim.lsp.Client)
-function M.when_ready(work)
+--- Starts the server if need be, or says why it cannot.
+---@return vim.lsp.Client?
+function M.ensure()
   local client = start()
   if not client then
-    local advice = "Install it, or give its path: require('keel').setup({ cmd = { PATH, 'lsp' } })"
-    local program = require('keel').options.cmd[1]
-    vim.notify(('Cannot run `%s`. %s'):format(program, advice), vim.log.levels.ERROR)
-  elseif client.initialized and #waiting == 0 then
+    local problem = install.problem() or 'Keel did not start. See :checkhealth keel'
+    vim.notify(problem, vim.log.levels.WARN)
+  end
+  return client
+end
+
+---@param work fun(client: vim.lsp.Client)
+function M.when_ready(work)
+  local client = M.ensure()
+  if client and client.initialized and #waiting == 0 then
     work(client)
-  else
+  elseif client then
     table.insert(waiting, work)
   end
 end
 
---- The commands that set the agent to work, each with whether its session becomes the current.
-local WORKING = {
-  ['keel.prompt'] = true,
-  ['keel.newSession'] = true,
-  ['keel.action'] = false,
-}
+--- The commands that set the agent to work, and so add their file's project to the workspace.
+local WORKING = { ['keel.prompt'] = true, ['keel.newSession'] = true, ['keel.action'] = true }
 
 ---@param command string
 ---@param argument table
 ---@param on_done? fun(result: any)
-function M.execute(command, argument, on_done)
+---@param on_failed? fun() The user has been told why.
+function M.execute(command, argument, on_done, on_failed)
+  local function fail()
+    if on_failed then
+      on_failed()
+    end
+  end
+  if not M.ensure() then
+    return fail()
+  end
+  unanswered[fail] = true
   M.when_ready(function(client)
-    if WORKING[command] ~= nil then
+    if WORKING[command] then
       folders.include(client, argument.uri)
     end
     -- With no buffer named, the changes that wait in every buffer are sent first.
-    local params = { command = command, arguments = { argument } }
+    local params = { command = command, arguments = { next(argument) and argument or nil } }
     client:request('workspace/executeCommand', params, function(err, result)
-      if err then
-        if err.code ~= REQUEST_FAILED then
-          vim.notify('Keel: ' .. err.message, vim.log.levels.ERROR)
-        end
+      if not unanswered[fail] then
         return
       end
-      local may_have_begun = command == 'keel.unasked' and not argument.session
-      session = (WORKING[command] or may_have_begun) and result.session or session
-      if on_done then
+      unanswered[fail] = nil
+      if err and err.code ~= REQUEST_FAILED then
+        vim.notify('Keel: ' .. err.message, vim.log.levels.ERROR)
+      end
+      if err then
+        fail()
+      elseif on_done then
         on_done(result)
       end
     end)
@@ -184,9 +248,8 @@ end
 
 function M.restart()
   local old = running()
-  client_id = nil
   if old then
-    require('keel.questions').withdraw_all()
+    forget()
     old:stop()
     -- It holds the lock on a running session until it has shut down.
     local has_gone = vim.wait(STOP_MILLISECONDS, function()
@@ -197,7 +260,7 @@ function M.restart()
     end
   end
   M.when_ready(function()
-    vim.notify('Keel has restarted.')
+    vim.notify(old and 'Keel has restarted.' or 'Keel has started.')
   end)
 end
 
