@@ -34,15 +34,12 @@ local function fetch_detail(index)
   end
 end
 
+--- The cursor stays with the item that was the first.
 local function show_earlier()
-  local win, was_first = vim.api.nvim_get_current_win(), first
-  server.execute('keel.chat', { earlier = true }, function()
-    if vim.api.nvim_win_is_valid(win) then
-      page.go_to(win, function(row)
-        return row.index == was_first
-      end)
-    end
+  page.go_to(0, function(row)
+    return row.index == first
   end)
+  server.execute('keel.chat', { earlier = true })
 end
 
 ---@param update keel.ChatUpdate

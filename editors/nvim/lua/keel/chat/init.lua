@@ -14,21 +14,6 @@ local ENDINGS = {
   failed = { 'Keel could not finish. :Keel chat shows why.', vim.log.levels.WARN },
 }
 
-local function show()
-  panel.open(input.buffer())
-  input.decorate()
-  questions.place()
-  page.follow()
-  vim.api.nvim_create_autocmd('BufEnter', {
-    group = vim.api.nvim_create_augroup('keel.chat', {}),
-    callback = function()
-      attachments.note_file()
-      vim.schedule(panel.update)
-    end,
-  })
-  require('keel.server').when_ready(panel.update)
-end
-
 M.on_chat = conversation.apply
 
 ---@param before? keel.Status
@@ -43,16 +28,30 @@ function M.on_status(before)
   end
 end
 
---- Shows the chat in this tab page, by default with the cursor in its input.
----@param options? { focus?: boolean }
-function M.open(options)
+--- Shows the chat in this tab page, and leaves the cursor where it is.
+function M.show()
   attachments.note_file()
-  if not panel.visible() then
-    show()
+  if panel.visible() then
+    return
   end
-  if not (options and options.focus == false) then
-    vim.api.nvim_set_current_win(assert(panel.visible()).input)
-  end
+  panel.open(input.buffer())
+  input.decorate()
+  questions.place()
+  page.follow()
+  vim.api.nvim_create_autocmd('BufEnter', {
+    group = vim.api.nvim_create_augroup('keel.chat', {}),
+    callback = function()
+      attachments.note_file()
+      vim.schedule(panel.update)
+    end,
+  })
+  require('keel.server').when_ready(panel.update)
+end
+
+--- Shows the chat, with the cursor in its input.
+function M.open()
+  M.show()
+  vim.api.nvim_set_current_win(assert(panel.visible()).input)
 end
 
 --- The same, in Insert mode.

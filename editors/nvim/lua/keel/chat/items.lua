@@ -25,7 +25,7 @@ local M = {}
 ---@field is_drawn? boolean Whether `rows` is up to date.
 
 local CALL_SIGNS = {
-  waiting = { '? ', 'KeelQuestion' },
+  waiting = { '○ ', 'KeelMuted' },
   running = { '● ', 'KeelWorking' },
   done = { '✓ ', 'KeelDone' },
   failed = { '✗ ', 'KeelFailure' },
