@@ -8,6 +8,12 @@ import { dirname, join, resolve } from 'node:path';
 
 const extension = resolve(import.meta.dirname, '..');
 const repository = resolve(extension, '../..');
+const python = join(
+  repository,
+  '.venv',
+  process.platform === 'win32' ? 'Scripts' : 'bin',
+  'python',
+);
 const vsix = resolve(process.argv[2] ?? join(extension, 'dist/keel.vsix'));
 
 // A folder of its own holds just what is shipped, and lets several builds run at once.
@@ -28,9 +34,8 @@ try {
     cpSync(join(extension, name), join(stage, name), { recursive: true });
   }
   cpSync(join(repository, 'keel.schema.json'), join(dist, 'keel.schema.json'));
-  execFileSync('uv', ['build', '--quiet', '--wheel', '--no-create-gitignore', '-o', dist], {
+  execFileSync(python, ['-m', 'hatchling', 'build', '-t', 'wheel', '-d', dist], {
     cwd: repository,
-    stdio: 'inherit',
   });
   writeFileSync(join(stage, '.vscodeignore'), '');
   mkdirSync(dirname(vsix), { recursive: true });

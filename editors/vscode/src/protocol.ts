@@ -1,4 +1,5 @@
 // The messages of docs/protocol.md. The server leaves out members that are empty, zero or false.
+import type { Range } from 'vscode-languageclient';
 
 export interface Item {
   kind:
@@ -109,7 +110,7 @@ export interface Choice {
 
 export interface Hunk {
   session: string;
-  id: string;
+  id: number;
   line?: number;
   count?: number;
   old?: string[];
@@ -141,4 +142,20 @@ export interface Reversal {
   conflicts: string[];
   commands: string[];
   prompt: string | null;
+}
+
+/** The argument of `keel.action` */
+export interface Action {
+  action: 'fix' | 'edit' | 'document' | 'test' | 'explain' | 'ask';
+  uri: string;
+  range?: Range;
+  text?: string;
+  session?: string;
+}
+
+/** An answer to `keel/errors` or `keel/lookup` */
+export interface Place {
+  uri: string;
+  line: number;
+  text?: string;
 }

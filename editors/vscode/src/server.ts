@@ -1,4 +1,10 @@
 import * as vscode from 'vscode';
+import {
+  ExecuteCommandRequest,
+  type LanguageClient,
+  LSPErrorCodes,
+  ResponseError,
+} from 'vscode-languageclient/node';
 import type { Answer, Asked, Chat, Status } from './protocol';
 
 export type Ask = (
@@ -15,13 +21,75 @@ export class Server {
   /** Puts a question to the user. Without an answer it is refused. */
   ask: Ask = () => Promise.resolve(undefined);
 
-  readonly onStatus = new vscode.EventEmitter<Status>().event;
-  readonly onChat = new vscode.EventEmitter<Chat>().event;
-  readonly onChanges = new vscode.EventEmitter<void>().event;
-  readonly onTrouble = new vscode.EventEmitter<string | undefined>().event;
+  private readonly statuses = new vscode.EventEmitter<Status>();
+  private readonly chats = new vscode.EventEmitter<Chat>();
+  private readonly changes = new vscode.EventEmitter<void>();
+  private readonly troubles = new vscode.EventEmitter<string | undefined>();
+  readonly onStatus = this.statuses.event;
+  readonly onChat = this.chats.event;
+  readonly onChanges = this.changes.event;
+  readonly onTrouble = this.troubles.event;
+
+  private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
   /** Runs one of the server's commands. If it fails, the user has already been told why. */
   async run<T = null>(command: string, argument: object = {}): Promise<T> {
-    return vscode.commands.executeCommand<T>(command, argument);
+    try {
+      const client = await this.client;
+      if (!client) {
+        throw new Error(this.trouble);
+      }
+      const params = { command, arguments: [argument] };
+      return (await client.sendRequest(ExecuteCommandRequest.type, params)) as T;
+    } catch (error) {
+      const isShown = error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
+      if (!isShown) {
+        void vscode.window.showErrorMessage(`Keel: ${messageOf(error)}`);
+      }
+      throw new ShownError(messageOf(error));
+    }
+  }
+
+  /** Commands wait for this client from now on. */
+  expect(client: Promise<LanguageClient | undefined>): void {
+    this.client = client;
+  }
+
+  /** Passes on the notifications of a client that is about to start. */
+  follow(client: LanguageClient): void {
+    client.onNotification('keel/chat', (chat: Chat) => {
+      this.chats.fire(chat);
+    });
+    client.onNotification('keel/changes', () => {
+      this.changes.fire();
+    });
+    client.onNotification('keel/status', (status: Status) => {
+      this.status = status;
+      this.statuses.fire(status);
+    });
+  }
+
+  setTrouble(trouble: string | undefined): void {
+    this.trouble = trouble;
+    this.status = trouble ? undefined : this.status;
+    this.troubles.fire(trouble);
+  }
+}
+
+/** A failure that needs no second message. */
+export class ShownError extends Error {}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}
+
+export async function unlessShown<T>(work: PromiseLike<T> | T): Promise<T | undefined> {
+  try {
+    return await work;
+  } catch (error) {
+    if (error instanceof ShownError) {
+      return undefined;
+    }
+    throw error;
   }
 }
