@@ -39,6 +39,7 @@ _SETTINGS = {
     "extensions.autoUpdate": False,
     "extensions.ignoreRecommendations": True,
     "git.enabled": False,
+    "remote.autoForwardPorts": False,
     "telemetry.telemetryLevel": "off",
     "typescript.disableAutomaticTypeAcquisition": True,
     "update.mode": "none",
@@ -100,7 +101,7 @@ class VSCode:
         await self.page.wait_for_selector(".monaco-workbench .statusbar-item")
 
     def configure(self, settings):
-        """Changes the user's settings, also while the editor runs. None removes one."""
+        """Changes the user's settings, from the next start or reload on. None removes one."""
         merged = self._settings | settings
         self._settings = {name: value for name, value in merged.items() if value is not None}
         path = self.state / "data" / "User" / "settings.json"
