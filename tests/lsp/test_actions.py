@@ -1,5 +1,6 @@
 import pytest
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from tests.support.lsp import lines, until
 from tests.support.model import Call, Hang
@@ -23,12 +24,14 @@ async def test_actions_are_offered_on_a_selection_or_a_diagnostic(editor, uri, m
     assert list(await editor.actions(uri, lines(0, 1))) == [
         "Keel: Find and fix bugs",
         "Keel: Do what the comment here says",
+        "Keel: Document",
+        "Keel: Write tests",
         "Keel: Explain",
         "Keel: Answer the comment here",
     ]
     fixes = await editor.actions(uri, CURSOR, [PROBLEM], only=["quickfix"])
     assert list(fixes) == ["Keel: Fix this problem"]
-    assert len(await editor.actions(uri, lines(0, 1), only=["refactor"])) == 1
+    assert len(await editor.actions(uri, lines(0, 1), only=["refactor"])) == 2
     assert await editor.actions(uri, lines(0, 1), only=["source"]) == {}
     assert await editor.actions(uri, CURSOR) == {}
     assert await editor.actions("untitled:1", lines(0, 1)) == {}
@@ -36,7 +39,7 @@ async def test_actions_are_offered_on_a_selection_or_a_diagnostic(editor, uri, m
 
 
 async def test_a_fix_runs_in_its_own_session_beside_a_turn(editor, uri, model):
-    model.script(hang := Hang("Busy."), Call("read", filePath="a.py"), EDIT, "It meant x.", "More.")
+    model.script(hang := Hang("Busy."), ["It meant x.", EDIT], "More.")
     chat = await editor.prompt("The long job", wait=False)
     await until(hang.reached.is_set)
     actions = await editor.actions(uri, CURSOR, [PROBLEM])
@@ -69,3 +72,27 @@ async def test_cancel_reaches_an_action_when_nothing_else_runs(editor, uri, mode
     await editor.run("keel.cancel")
     text = await editor.page(action["transcript"])
     assert "Rename x." in text and "Cancelled." in text
+
+
+async def test_an_edit_is_refined_in_its_session(editor, uri, model):
+    model.script(EDIT, Call("edit", filePath="a.py", oldString="(x)", newString="(x + 1)"))
+    place = {"action": "edit", "uri": uri}
+    first = await editor.run("keel.action", place | {"range": lines(1, 1), "text": "Print x."})
+    await editor.turns_end()
+    place["session"] = first["session"]
+    with pytest.raises(JsonRpcException, match="`text`"):
+        await editor.run("keel.action", place)
+    assert await editor.run("keel.action", place | {"text": "One more."}) == first
+    await editor.turns_end(2)
+    assert editor.texts[uri] == "x = 1\nprint(x + 1)\n"
+    assert "Print x." in model.requests[1].text and len(model.requests) == 2
+
+
+async def test_documenting_ends_with_its_change_and_writing_tests_goes_on(editor, uri, model):
+    model.script(EDIT, Call("write", filePath="test_a.py", content="import a\n"), "Wrote one.")
+    actions = await editor.actions(uri, lines(0, 1))
+    await choose(editor, actions["Keel: Document"])
+    await editor.turns_end()
+    await choose(editor, actions["Keel: Write tests"])
+    await until(lambda: editor.said == "Done.\nWrote one.")
+    assert "Document the" in model.requests[0].latest and "Write tests" in model.requests[1].latest

@@ -36,7 +36,7 @@ async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
         ("keel.showTranscript", [], "no session yet"),
         ("keel.nothing", [], "Try: keel.prompt"),
         ("keel.prompt", [], "missing required field `text`"),
-        ("keel.prompt", ["Hi"], "takes one object"),
+        ("keel.cancel", ["Hi"], "takes one object"),
         ("keel.prompt", [{"text": "Hi"}, {}], "Got 2 arguments"),
         ("keel.prompt", [{"text": "Hi", "delivery": "post"}], "delivery"),
         ("keel.prompt", [{"text": "Hi", "uri": missing, "range": backwards}], "range"),

@@ -94,11 +94,3 @@ async def test_a_question_shows_the_whole_command_as_text(editor, model):
         "(2 lines, 36 characters)\n\necho '[ok] (command:quit)'\nmake <U+001B>[2K<U+202E>"
     )
     assert (question.actions[0].title, question.actions[-1].title) == ("Allow", "Refuse")
-
-
-async def test_a_client_that_cannot_ask_is_told_and_nothing_runs(start, model, project):
-    editor = await start(asks=False)
-    model.script(Call("bash", command="touch made"), "Fine.")
-    assert (await editor.prompt())["outcome"] == "done"
-    assert "could not show Keel's question" in editor.said and "touch made" in editor.said
-    assert not (project / "made").exists()

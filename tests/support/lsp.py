@@ -68,6 +68,11 @@ class Editor(LanguageClient):
         )
         self.encoding = self.server.capabilities.position_encoding
 
+    def report_server_error(self, error, source):
+        """Unless it is this editor's own answer that it cannot ask."""
+        if not str(error).endswith(f"Method Not Found: {types.WINDOW_SHOW_MESSAGE_REQUEST}"):
+            super().report_server_error(error, source)
+
     @property
     def process(self):
         return self._server

@@ -27,11 +27,18 @@ from keel.lsp.command import Commands
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.hunks import KEEP_COMMAND, REVERT_COMMAND
 from keel.lsp.offers import PIN_COMMAND, TRUST_COMMAND, UNDO_COMMAND
+from keel.lsp.outcomes import show_turn
 from keel.lsp.pages import ContextPage, OutputPage, TranscriptPage, page_at
 from keel.lsp.window import Window
 from keel.store.store import Delivery
 
 CONTEXT_COMMAND = "keel.showContext"
+# People type these by hand, so their fields may also be given bare, in this order.
+_TYPED = {
+    "keel.prompt": ("text",),
+    question_commands.ANSWER_COMMAND: ("question", "choice", "note"),
+    question_commands.SHOW_COMMAND: ("question",),
+}
 
 
 class Prompting(Place):
@@ -103,9 +110,12 @@ async def prompt(window: Window, given: Prompting) -> dict[str, str]:
         images=given.images,
         git_diff=given.git_diff,
     )
+    joins_a_turn = window.service.is_running(session)
     await window.submit(session, submission)
     window.chosen = window.chosen.after(submission)
     window.make_current(session)
+    if not (window.pages.are_virtual or window.client.has_chat or given.wait or joins_a_turn):
+        await show_turn(window, session)
     ended = await window.service.wait(session) if given.wait else None
     outcome = {"outcome": ended.outcome, "message": ended.message} if ended else {}
     return await _about(window, session) | outcome
@@ -207,6 +217,9 @@ COMMANDS: Commands = {
 
 def _argument(params: types.ExecuteCommandParams, kind: type[Struct]) -> Struct:
     given, *more = params.arguments or [None]
+    names = _TYPED.get(params.command, ())
+    if isinstance(given, str | int) and len(more) < len(names):
+        given, more = dict(zip(names, [given, *more], strict=False)), []
     try:
         if more:
             raise msgspec.ValidationError(f"Got {len(more) + 1} arguments")

@@ -1,5 +1,6 @@
 """Tells the user how a turn went, where no chat is there to show it."""
 
+import asyncio
 from textwrap import shorten
 
 from keel.conversation.entries import Reply, latest
@@ -21,6 +22,8 @@ async def tell_outcome(window: Window, session: str) -> None:
 
 async def show_turn(window: Window, session: str) -> None:
     """For an editor with no plugin, which would otherwise show nothing of a prompt's turn."""
+    window.tasks.start(tell_outcome(window, session))
+    await asyncio.sleep(0)  # The turn logs its prompt first, so that the file opens with it.
     transcript = await window.pages.publish(TranscriptPage(session))
     if not window.documents.named(transcript):  # Helix would open another split for each prompt.
         await window.client.show(transcript, take_focus=False)

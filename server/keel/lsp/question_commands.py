@@ -1,7 +1,6 @@
 """Shows and answers a question in an editor that has no dialog for it."""
 
-from collections.abc import Awaitable, Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 from lsprotocol import types
 from msgspec import Struct
@@ -10,6 +9,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
 from keel.conversation.text import well_formed
 from keel.lsp.client import inert, visible
+from keel.lsp.command import Commands
 from keel.lsp.pages import QuestionPage
 from keel.lsp.questions import gist
 from keel.lsp.window import Window
@@ -57,7 +57,7 @@ async def answer(window: Window, given: Answering) -> None:
     window.questions.answer(given.question, chosen)
 
 
-COMMANDS: dict[str, tuple[type[Struct], Callable[[Window, Any], Awaitable[Any]]]] = {
+COMMANDS: Commands = {
     ANSWER_COMMAND: (Answering, answer),
     SHOW_COMMAND: (Reading, show_question),
 }

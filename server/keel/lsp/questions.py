@@ -108,7 +108,7 @@ def gist(question: Question) -> str:
 def _short(text: str) -> str:
     whole = inert(text.strip())
     start = whole.partition("\n")[0][:_GIST_LENGTH]
-    return whole if start == whole else f"{start}… and {len(whole) - len(start):,} more characters"
+    return whole if start == whole else f"[{len(whole):,} characters] {start}…"
 
 
 def _in_full(question: Question) -> str:

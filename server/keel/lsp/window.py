@@ -165,4 +165,6 @@ class Window:
             case TurnEnded(session, outcome, message):
                 self.changes_moved(session)  # A command may have changed or committed files.
                 if outcome == "failed" and not (self.client.has_chat and session == self.current):
-                    self.client.tell(message, MessageType.Error)
+                    # After the end of its progress, at which Helix clears the status line.
+                    loop = asyncio.get_running_loop()
+                    loop.call_soon(self.client.tell, message, MessageType.Error)

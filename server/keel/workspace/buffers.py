@@ -51,10 +51,15 @@ class Buffer:
         self.look_at_disk()
         self._clean_text, self._clean_disk = self.text, self._disk
 
-    def mark_opened(self) -> None:
+    def mark_opened(self, was_saved: bool) -> None:
+        """`was_saved`: the disk once held this text, so it is nobody's unsaved work."""
         self.mark_clean()
         # Of a file that is not Unicode, the editor's reading cannot be checked.
-        if not self.is_reencoded and not self._matches_disk():
+        if self.is_reencoded or self._matches_disk():
+            return
+        if was_saved and self._disk is not None:
+            self._clean_disk = None
+        else:
             self._clean_text = None
 
     def look_at_disk(self) -> bool:
@@ -78,6 +83,7 @@ class Buffers:
 
     def __init__(self) -> None:
         self._open: dict[Path, Buffer] = {}
+        self._once_saved: set[tuple[Path, int]] = set()
         self._waiting: dict[asyncio.Future[None], Callable[[], bool]] = {}
 
     def __iter__(self) -> Iterator[Buffer]:
@@ -91,7 +97,7 @@ class Buffers:
 
     def opened(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path] = Buffer(path, text, version)
-        buffer.mark_opened()
+        buffer.mark_opened(was_saved=(path, hash(as_shown(text))) in self._once_saved)
         self._wake()
 
     def changed(self, path: Path, text: str, version: int) -> None:
@@ -106,8 +112,13 @@ class Buffers:
         self._wake()
 
     def closed(self, path: Path) -> None:
-        del self._open[path]
+        if (buffer := self._open.pop(path)).standing() in ("clean", "stale"):
+            self.was_on_disk(path, buffer.text)
         self._wake()
+
+    def was_on_disk(self, path: Path, text: str) -> None:
+        """A buffer that is later opened with this text is stale, if the disk has moved on."""
+        self._once_saved.add((path, hash(as_shown(text))))
 
     def when(self, condition: Callable[[], bool]) -> asyncio.Future[None]:
         """Done at the first change after which `condition` holds. Cancel it when giving up."""

@@ -147,6 +147,7 @@ class Files:
                 await self._apply(Change(path, state.text, text, None, save=True))
             else:
                 write_atomically(path, encoding.encode(text, state.encoding))
+                self.editor.buffers.was_on_disk(path, state.text or "")
             if state.text is None and state.mode is not None and path.exists():
                 path.chmod(stat.S_IMODE(state.mode))  # A file that was moved, or is brought back.
 
