@@ -7,7 +7,7 @@ local M = {}
 ---@field actions lsp.MessageActionItem[]
 ---@field thread thread The request's handler, which waits for the answer.
 ---@field win? integer Its own window.
----@field is_sought? boolean Whether the user went to it in the chat, in order to answer.
+---@field sought_from? integer The window that the user left in order to answer in the chat.
 
 --- The oldest first.
 ---@type keel.Question[]
@@ -28,6 +28,9 @@ local function settle(question, action)
   for index, each in ipairs(open) do
     if each == question then
       table.remove(open, index)
+      if action and question.sought_from then
+        vim.fn.win_gotoid(question.sought_from)
+      end
       vim.schedule(function()
         coroutine.resume(question.thread, action or vim.NIL)
         close_window(question)
@@ -49,11 +52,12 @@ end
 local function go_to(question)
   local chat = require('keel.chat.panel').visible()
   if chat then
+    local from = vim.api.nvim_get_current_win()
     vim.api.nvim_set_current_win(chat.conversation)
     require('keel.chat.page').go_to(0, function(row)
       return row.question == question
     end)
-    question.is_sought = true
+    question.sought_from = from
   elseif question.win then
     vim.api.nvim_set_current_win(question.win)
   end

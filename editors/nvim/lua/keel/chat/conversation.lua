@@ -95,7 +95,7 @@ function M.draw()
     end
     follows_brief = is_brief and not entry.is_open
   end
-  page.show(vim.list_extend(all, footer.rows(M.item(length - 1))))
+  page.show(vim.list_extend(all, footer.rows(length == 0)))
 end
 
 ---@param index? integer

@@ -1,7 +1,7 @@
 -- The unsent prompt of each folder, in a file that only the user can read.
 local M = {}
 
-local PRIVATE_FOLDER, PRIVATE_FILE = tonumber('700', 8), tonumber('600', 8)
+local PRIVATE_FOLDER, PRIVATE_FILE = '0700', tonumber('600', 8)
 
 --- The file for the current folder's draft.
 ---@return string

@@ -13,6 +13,8 @@ local TIPS = {
   { 'g?', 'see all keys' },
 }
 
+local shows_all_todos = false
+
 ---@return keel.Row[]
 local function welcome()
   local all = {
@@ -43,18 +45,29 @@ local function problem(found)
   return all
 end
 
---- Nothing once all are settled.
+local function toggle_todos()
+  shows_all_todos = not shows_all_todos
+  require('keel.chat.conversation').draw()
+end
+
+--- One line that opens to the list, and nothing once all are settled.
 ---@param list { content: string, status: string }[]
 ---@return keel.Row[]
 local function todos(list)
-  local all, settled = {}, 0
+  local all, settled, current = {}, 0, nil
   for _, todo in ipairs(list) do
     table.insert(all, items.todo(todo.content, todo.status))
     settled = settled + ((todo.status == 'completed' or todo.status == 'cancelled') and 1 or 0)
+    current = current or todo.status == 'in_progress' and '  ' .. todo.content
   end
-  local count = { ('  %d of %d'):format(settled, #list), 'KeelMuted' }
-  table.insert(all, 1, rows.line({ 'Todo', 'KeelHeading' }, count))
-  return settled < #list and all or {}
+  local head = rows.line(
+    { 'Todo', 'KeelHeading' },
+    { (' %d of %d'):format(settled, #list), 'KeelMuted' },
+    { not shows_all_todos and current or '' },
+    { shows_all_todos and ' ▾' or ' ▸', 'KeelMuted' }
+  )
+  head.press = toggle_todos
+  return settled < #list and vim.list_extend({ head }, shows_all_todos and all or {}) or {}
 end
 
 ---@param texts string[]
@@ -108,14 +121,14 @@ local function last_row(now)
   return rows.line({ now.outcome == 'cancelled' and 'Stopped.' or '', 'KeelMuted' })
 end
 
----@param last? keel.Item The end of the conversation.
+---@param is_empty boolean Whether the conversation is.
 ---@return keel.Row[]
-function M.rows(last)
+function M.rows(is_empty)
   local now, question = status.current() or { state = 'idle' }, questions.oldest()
-  local all = last and {} or welcome()
+  local all = is_empty and welcome() or {}
   for _, section in ipairs({
     problem(now.problem),
-    last and last.kind ~= 'todo' and todos(now.todos or {}) or {},
+    todos(now.todos or {}),
     queued(now.queued or {}),
     question and asking(question) or {},
     { last_row(now) },

@@ -74,7 +74,7 @@ function M.for_conversation(buf)
     -- A digit is a count, unless the user has just asked to answer this very question.
     divert(buf, 'n', tostring(number), function()
       local question = page.row().question
-      return question and question.is_sought and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
+      return question and question.sought_from and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
     end)
   end
   vim.api.nvim_create_autocmd({ 'CursorMoved', 'WinLeave' }, {
@@ -82,7 +82,7 @@ function M.for_conversation(buf)
     callback = function(event)
       local question = questions.oldest()
       if question and (event.event == 'WinLeave' or page.row().question ~= question) then
-        question.is_sought = false
+        question.sought_from = nil
       end
     end,
   })

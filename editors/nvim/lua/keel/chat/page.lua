@@ -91,6 +91,7 @@ function M.buffer()
   if not (buf and vim.api.nvim_buf_is_loaded(buf)) then
     buf, shown = M.scratch(), { { text = '' } }
     vim.bo[buf].undolevels, vim.bo[buf].modifiable = -1, false
+    vim.bo[buf].formatlistpat = [[^\s*\([-*+◆✓✗●○]\|\d\+\.\|\[.\]\)\s]]
     require('keel.chat.keys').for_conversation(buf)
     vim.bo[buf].filetype = 'keelchat'
     vim.api.nvim_create_autocmd('WinScrolled', {
@@ -161,7 +162,7 @@ end
 ---@return string
 function M.margin()
   local row = shown[vim.v.lnum]
-  return row and row.bar and ('%%#%s#▌%%* '):format(row.bar) or '  '
+  return row and row.bar and ('%%#%s#▌%%* '):format(row.bar) or '%*  '
 end
 
 return M

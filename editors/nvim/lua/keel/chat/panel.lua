@@ -21,6 +21,19 @@ local function dress(win, own)
   vim.wo[win][0].winfixbuf, vim.wo[win][0].winfixwidth = true, true
 end
 
+--- The chat alone does not keep Neovim from quitting.
+local function leave_with_last_window()
+  local chat = M.visible()
+  local others = chat and vim.tbl_filter(function(win)
+    local is_chat = win == chat.conversation or win == chat.input
+    return not is_chat and vim.fn.win_gettype(win) ~= 'popup'
+  end, vim.api.nvim_tabpage_list_wins(0))
+  if vim.deep_equal(others, { vim.api.nvim_get_current_win() }) then
+    M.close()
+    vim.schedule(require('keel.questions').place) -- The quit may be refused.
+  end
+end
+
 ---@param input integer Its buffer.
 local function create(input)
   require('keel.chat.highlights').define()
@@ -41,14 +54,17 @@ local function create(input)
   windows = { conversation = above, input = below }
   dress(above, {
     breakindent = true,
+    breakindentopt = 'list:-1',
     smoothscroll = true,
     conceallevel = 2,
     concealcursor = 'nc',
     statuscolumn = "%{%v:lua.require'keel.chat.page'.margin()%}",
   })
   dress(below, { winfixheight = true, statuscolumn = '  ' })
+  local group = vim.api.nvim_create_augroup('keel.chat.panel', {})
+  vim.api.nvim_create_autocmd('QuitPre', { group = group, callback = leave_with_last_window })
   vim.api.nvim_create_autocmd('WinClosed', {
-    group = vim.api.nvim_create_augroup('keel.chat.panel', {}),
+    group = group,
     pattern = { tostring(above), tostring(below) },
     callback = vim.schedule_wrap(function()
       if windows and windows.conversation == above then

@@ -9,7 +9,7 @@ local PATH = '[%w_.~/+\128-\255-]+'
 function M.spans(text)
   local spans = {}
   for from, path, to in text:gmatch('()(' .. PATH .. ')()') do
-    local line = path:match('%.%a%w*$') and text:match('^:%d+', to)
+    local line = path:match('%.%a%w*$') and text:match('^:%d[%d-]*', to)
     if line and not vim.startswith(path, '//') then
       table.insert(spans, { from = from - 1, to = to - 1 + #line, group = 'KeelPlace' })
     end
@@ -30,7 +30,7 @@ function M.near(text, column)
     end
   end
   local first = M.spans(text)[1]
-  return first and text:sub(first.from + 1, first.to)
+  return first and text:match('^.-:%d+', first.from + 1)
 end
 
 return M

@@ -19,7 +19,7 @@ local M = {}
 ---@field question? keel.Question
 ---@field choice? integer
 
-local DIFF_GROUPS = { ['+'] = 'KeelAdded', ['-'] = 'KeelRemoved', ['@'] = 'KeelMuted' }
+local DIFF_GROUPS = { ['+'] = 'KeelPlus', ['-'] = 'KeelMinus', ['@'] = 'KeelMuted' }
 
 --- One row from pieces, each a text and perhaps its group.
 ---@param ... { [1]: string, [2]: string? }
