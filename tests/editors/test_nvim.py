@@ -8,6 +8,7 @@ vim.api.nvim_create_autocmd({ 'BufWritePre', 'BufWritePost' }, {
   callback = function(event) vim.api.nvim_buf_set_lines(event.buf, 0, 0, true, { 'formatted' }) end,
 })
 """
+CRASHES = "vim.uv.kill(vim.api.nvim_get_proc_children(vim.uv.os_getpid())[1], 'sigkill')"
 REPORTS_A_PROBLEM = """
 local problem = { lnum = 1, col = 0, message = 'Undefined name', source = 'linter' }
 vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { problem })
@@ -31,8 +32,10 @@ def test_a_code_action_becomes_an_edit_and_the_session_survives_a_restart(nvim, 
     file.write_text("🙂 = 'one'\nprint(🙂)\n")
     model.script(
         [read("pkg/a.py"), read("pkg/words/fr.txt")],
-        edit("pkg/a.py", "'one'", "'un'"),
-        Call("bash", command="cp pkg/a.py ran\ncat ran\nseq 5000"),
+        [
+            edit("pkg/a.py", "'one'", "'un'"),
+            Call("bash", command="cp pkg/a.py ran\ncat ran\nseq 5000"),
+        ],
         "Translated.",
         "Still here.",
         "And again.",
@@ -162,7 +165,8 @@ def test_another_servers_diagnostic_reaches_a_fix_and_a_prompt(nvim, model, proj
     nvim.keys("jgra")
     nvim.noticed("Fixed.")
     nvim.command("2Keel plan What about this?")
-    assert "## Keel (plan" in nvim.shown("Planned.")
+    nvim.finished("Planned.")
+    assert nvim.lua("return status().agent") == "plan"
     for request in model.requests:
         assert "2: Undefined name (linter)" in request.latest and "lines 2-2" in request.latest
     nvim.will_choose("Keel: Ask…", typed="What is it?")
@@ -179,8 +183,10 @@ def test_a_question_is_withdrawn_by_cancel_and_refused_by_closing_it(nvim, model
     nvim.until("not showing('?\\ntouch first')")
     nvim.command("Keel prompt Again.")
     nvim.shown("?\ntouch second")
+    nvim.command("Keel chat")  # With the chat hidden, the question has a window of its own.
     nvim.command("Keel answer")
     nvim.command("close")
+    nvim.command("Keel transcript")
     assert "`bash touch second` refused" in nvim.shown("\nNo.")
     assert list(project.iterdir()) == []
 
@@ -189,11 +195,15 @@ def test_a_crashed_server_comes_back_with_its_session(nvim, model):
     model.script(Hang("Half a thought"), "Back.")
     nvim.command("Keel prompt Remember this.")
     nvim.shown("Half a thought")
-    nvim.lua("vim.uv.kill(vim.api.nvim_get_proc_children(vim.uv.os_getpid())[1], 'sigkill')")
-    nvim.noticed("Keel has stopped")
+    nvim.lua(CRASHES)
+    nvim.noticed("is starting again")
+    nvim.until("status().session")
     nvim.command("Keel prompt Go on.")
     nvim.shown("Back.")
     assert "Remember this." in model.requests[-1].text
+    nvim.lua(CRASHES)
+    nvim.noticed("Its next command starts it again")
+    assert nvim.lua("return require('keel').statusline()") == ""
 
 
 def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, project, tmp_path):
@@ -245,11 +255,11 @@ def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, 
 
 def test_the_command_completes_and_names_what_is_wrong(nvim):
     complete = "return vim.fn.getcompletion(..., 'cmdline')"
-    assert nvim.lua(complete, "1,1Keel c") == ["cancel", "changes", "compact", "context"]
+    assert nvim.lua(complete, "1,1Keel co") == ["compact", "connect", "context"]
     assert nvim.lua(complete, "Keel revert f") == ["file"]
     assert nvim.lua(complete, "Keel prompt c") == []
     nvim.command("Keel dance")
-    nvim.noticed("It has: answer, approvals, build")
+    nvim.noticed(":Keel has no `dance`")
     nvim.lua("require('keel').setup({ cmd = { 'no-such-program' } })")
     nvim.command("edit a.py")
     nvim.command("Keel context")

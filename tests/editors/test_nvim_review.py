@@ -8,24 +8,11 @@ vim.iter(vim.lsp.codelens.get({ bufnr = 0 }))
   :filter(function(lens) return lens.command.title:find('Keep hunk') end)
   :map(function(lens) return lens.range.start.line end):totable()
 """
-ASKING = "vim.wo[vim.fn.win_getid(vim.fn.winnr('$'))].winbar ~= ''"
-CHOOSES = """
-local words = ...
-vim.ui.select = function(items, options, done)
-  local function named(item) return options.format_item(item):find(words, 1, true) end
-  done(vim.iter(items):find(named))
-end
-"""
+ASKING = "require('keel.questions').oldest() ~= nil"
 
 
 def edit(path, old, new):
     return Call("edit", filePath=path, oldString=old, newString=new)
-
-
-def finish(nvim, words):
-    text = nvim.shown(words)
-    nvim.until("not showing('_Now:_')")
-    return text
 
 
 def has_lenses_at(nvim, *lines):
@@ -46,7 +33,7 @@ def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
     model.script([edit("a.py", word, word.upper()) for word in ("one", "two", "three")], "Shouted.")
     nvim.open("a.py")
     nvim.command("Keel prompt Shout.")
-    finish(nvim, "Shouted.")
+    nvim.finished("Shouted.")
     has_lenses_at(nvim, 0, 4, 8)
     nvim.keys("2Gomine<Esc>")
     has_lenses_at(nvim, 0, 5, 9)
@@ -69,7 +56,7 @@ def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
 
     model.script(edit("a.py", "4\n", "four\n"), "Spelled.")
     nvim.command("Keel prompt Spell.")
-    finish(nvim, "Spelled.")
+    nvim.finished("Spelled.")
     assert "Too loud." in model.requests[-1].text
     nvim.command("Keel undo")
     has_text(nvim, mine.replace("one", "ONE"))
@@ -80,7 +67,7 @@ def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
     nvim.shown("`a.py` changed, +2 -2, 1 to review")
     nvim.keys("3G<CR>")
     nvim.until("vim.fn.expand('%:t') == 'a.py'")
-    nvim.lua(CHOOSES, "Shout.")
+    nvim.will_pick("Shout.")
     nvim.command("Keel rewind files")
     has_text(nvim, mine)
 
@@ -97,7 +84,7 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
     calls = [Call("write", filePath=name, content=text) for name, text in written.items()]
     model.script([edit("emptied", "old\n", ""), *calls], "All done.")
     nvim.command("Keel prompt Go.")
-    assert "✗" not in finish(nvim, "All done.")
+    assert "✗" not in nvim.finished("All done.")
     changed = {"emptied": "", "dirty": "old\n"} | written
     assert on_disk(project) == changed
     nvim.command("Keel undo")
@@ -110,7 +97,7 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
     (project / "dirty").unlink()
     model.script(Call("read", filePath="dirty"), edit("dirty", "old", "new"), "Tried.")
     nvim.command("Keel prompt Again.")
-    finish(nvim, "Tried.")
+    nvim.finished("Tried.")
     assert nvim.text.endswith("\nmine") and not (project / "dirty").exists()
 
 
@@ -127,7 +114,7 @@ def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, pr
     for number, line in enumerate(("-hidden", "-visible", "-closed", "+new")):
         nvim.shown(f"\n{line}")
         nvim.command(f"Keel refuse Reason {number}.")
-    finish(nvim, "Refused.")
+    nvim.finished("Refused.")
     for number, request in enumerate(model.requests[1:]):
         assert f"Reason {number}." in request.results[0]
     assert on_disk(project) == {n: f"{n}\n" for n in names}
@@ -141,12 +128,12 @@ def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, pr
     assert "visible" in model.requests[-1].results[0]
     nvim.keys("A typed<Esc>")
     nvim.command("Keel answer 1")
-    finish(nvim, "Tried.")
+    nvim.finished("Tried.")
     assert nvim.text.endswith(" typed")
     nvim.command("Keel prompt Once more.")
     nvim.until(ASKING)
     nvim.command("Keel answer 1")
-    finish(nvim, "Changed.")
+    nvim.finished("Changed.")
     assert nvim.text.startswith("é🙂\f\u2028") and nvim.text.endswith(" second")
 
 
@@ -157,14 +144,14 @@ def test_approvals_are_given_and_removed_and_commands_run_unasked(nvim, model, p
     nvim.command("Keel prompt Go.")
     assert "touch *" in nvim.shown("\n[3] ")
     nvim.command("Keel answer 3")
-    finish(nvim, "Touched.")
+    nvim.finished("Touched.")
     assert keel("approvals", cwd=project).stdout.split()[1:] == ["project", "bash", "touch", "*"]
-    nvim.lua(CHOOSES, "touch *")
+    nvim.will_pick("touch *")
     nvim.command("Keel approvals")
     nvim.noticed("has removed the approval")
     assert keel("approvals", cwd=project).stdout == ""
     nvim.command("Keel unasked on")
-    nvim.shown("(commands run unasked)")
+    nvim.until("status().unasked")
     nvim.command("Keel prompt Again.")
     nvim.shown("Too.")
     assert (project / "b").exists()

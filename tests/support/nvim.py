@@ -55,6 +55,8 @@ class Neovim(subprocess.Popen):
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
         )
+        while not self.lua("return vim.v.vim_did_enter"):
+            pass  # It already answers while its init file waits for something.
         self.lua(_PRELUDE)
 
     def lua(self, source, *arguments):
