@@ -180,7 +180,8 @@ class VSCode:
 
     @property
     def _rows(self):
-        return self.page.locator(".quick-input-widget .monaco-list-row")
+        # A closed list keeps its rows, and the next one fills them with other words.
+        return self.page.locator(".quick-input-widget .monaco-list-row:visible")
 
     async def _quick_open(self, typed, label):
         row = self._rows.filter(has=self.page.get_by_text(label, exact=True)).first

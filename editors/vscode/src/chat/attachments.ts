@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import { fileEditor } from '../commands';
 import { type Chip, type Image, IMAGE_MEGABYTES } from './messages';
 
 type Attachment =
@@ -23,14 +24,14 @@ export class Attachments {
 
   /** With nothing selected, it is the cursor's line. */
   addSelection(): void {
-    const { document, selection } = fileEditor();
+    const { document, selection } = openFile();
     const range = selection.isEmpty ? document.lineAt(selection.active).range : selection;
     const [start, end] = [document.offsetAt(range.start), document.offsetAt(range.end)];
     this.add({ kind: 'selection', document, start, end });
   }
 
   addDiagnostics(): void {
-    const { document } = fileEditor();
+    const { document } = openFile();
     const diagnostics = vscode.languages
       .getDiagnostics(document.uri)
       .filter((each) => each.severity <= vscode.DiagnosticSeverity.Warning);
@@ -106,19 +107,14 @@ export class Attachments {
   }
 }
 
-function activeFile(): vscode.TextEditor | undefined {
-  const editor = vscode.window.activeTextEditor;
-  return editor?.document.uri.scheme === 'file' ? editor : undefined;
-}
-
-function fileEditor(): vscode.TextEditor {
-  const editor = activeFile();
+function openFile(): vscode.TextEditor {
+  const editor = fileEditor();
   if (!editor) throw new Error('Open a file of the project first.');
   return editor;
 }
 
 function fields(attachments: Attachment[]): object {
-  const all: Record<string, unknown> = { uri: activeFile()?.document.uri.toString() };
+  const all: Record<string, unknown> = { uri: fileEditor()?.document.uri.toString() };
   for (const each of attachments) {
     if ('document' in each) all.uri = each.document.uri.toString();
     if (each.kind === 'gitDiff') all.gitDiff = true;

@@ -1,6 +1,7 @@
 import * as vscode from 'vscode';
-import type { ChangedFile } from '../protocol';
-import type { Server } from '../server';
+import { registerCommands } from '../commands';
+import { Hunks } from '../review/hunks';
+import { messageOf, type Server } from '../server';
 import { Attachments } from './attachments';
 import { Notices } from './notices';
 import { Questions } from './questions';
@@ -9,6 +10,7 @@ import { ChatView, VIEW } from './view';
 
 /** Adds the chat view and its commands, and makes it the place for the server's questions. */
 export function registerChat(context: vscode.ExtensionContext, server: Server): void {
+  const hunks = new Hunks(context, server);
   const view = new ChatView(context.extensionUri);
   const notices = new Notices(view);
   const questions = new Questions(showQuestions);
@@ -27,30 +29,29 @@ export function registerChat(context: vscode.ExtensionContext, server: Server): 
     view.post({ type: 'chips', chips: attachments.chips });
   }
 
-  async function showChanges(): Promise<void> {
-    const files = await server.run<ChangedFile[]>('keel.changes');
-    view.post({ type: 'changes', files: files.map((file) => ({ ...file, hunks: undefined })) });
+  function showChanges(): void {
+    const files = hunks.files.map((file) => ({ ...file, hunks: undefined }));
+    view.post({ type: 'changes', files });
   }
 
   async function ready(): Promise<void> {
     showStatus();
     showQuestions();
     showChips();
+    showChanges();
     view.onLoaded();
-    // A server that has yet to start sends these by itself.
-    if (server.status && !server.trouble)
-      await Promise.all([server.run('keel.chat'), showChanges()]);
+    // A server that has yet to start sends the chat by itself.
+    if (server.status) await server.run('keel.chat');
   }
 
-  const attaching = (name: string, attach: () => unknown) =>
-    vscode.commands.registerCommand(`keel.ui.${name}`, async () => {
-      try {
-        await attach();
-        await view.focus();
-      } catch (error) {
-        void vscode.window.showWarningMessage((error as Error).message);
-      }
-    });
+  const attaching = (attach: () => unknown) => async () => {
+    try {
+      await attach();
+      await view.focus();
+    } catch (error) {
+      void vscode.window.showWarningMessage(messageOf(error));
+    }
+  };
 
   view.serve = serving({ server, view, questions, attachments, ready });
   server.ask = (asked, choices, token) => {
@@ -69,13 +70,15 @@ export function registerChat(context: vscode.ExtensionContext, server: Server): 
       notices.follow(status);
     }),
     server.onTrouble(showStatus),
-    server.onChanges(showChanges),
+    hunks.onChange(showChanges),
     vscode.workspace.onDidChangeTextDocument(attachments.follow.bind(attachments)),
-    vscode.commands.registerCommand('keel.ui.focusChat', () => view.focus()),
-    vscode.commands.registerCommand('keel.ui.setDraft', (text: string) => view.focus(text)),
-    attaching('attachSelection', attachments.addSelection.bind(attachments)),
-    attaching('attachDiagnostics', attachments.addDiagnostics.bind(attachments)),
-    attaching('attachGitDiff', attachments.addGitDiff.bind(attachments)),
-    attaching('attachImage', attachments.pickImages.bind(attachments)),
   );
+  registerCommands(context, {
+    focusChat: () => view.focus(),
+    setDraft: (text: string) => view.focus(text),
+    attachSelection: attaching(attachments.addSelection.bind(attachments)),
+    attachDiagnostics: attaching(attachments.addDiagnostics.bind(attachments)),
+    attachGitDiff: attaching(attachments.addGitDiff.bind(attachments)),
+    attachImage: attaching(attachments.pickImages.bind(attachments)),
+  });
 }

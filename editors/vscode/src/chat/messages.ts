@@ -5,7 +5,7 @@ import type { Answer, Asked, ChangedFile, Chat, Completions, Detail, Status } fr
 /** The commands that the page's buttons may run, each without its `keel.ui.` */
 export const BUTTONS = [
   'connect',
-  'install',
+  'explainTrouble',
   'jobs',
   'keepAll',
   'pickAgent',

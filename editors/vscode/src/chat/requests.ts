@@ -1,4 +1,5 @@
 import * as vscode from 'vscode';
+import { runCommand } from '../commands';
 import type { Reversal } from '../protocol';
 import type { Server } from '../server';
 import type { Attachments } from './attachments';
@@ -29,6 +30,15 @@ const REWINDS = [
   { label: 'Files only', files: true, conversation: false },
 ];
 
+const PINS = [
+  {
+    label: 'Pin',
+    description: 'Keep it word for word when the history is compacted',
+    pinned: true,
+  },
+  { label: 'Unpin', description: 'Let a summary replace it', pinned: false },
+];
+
 /** Serves the page, which shows text from anywhere and so can name no command of its own. */
 export function serving(parts: Parts): (request: Request) => Promise<unknown> {
   const allowed = new Map(Object.entries(handlers(parts)));
@@ -44,7 +54,7 @@ function handlers({ server, view, questions, attachments, ready }: Parts): Handl
     ready,
     press: async (button) => {
       if (!BUTTONS.includes(button)) throw new Error(`The chat has no button ${button}.`);
-      await run(button);
+      await runCommand(button);
     },
     send: (text, delivery) =>
       attachments.spend((fields) => server.run('keel.prompt', { ...fields, text, delivery })),
@@ -60,7 +70,7 @@ function handlers({ server, view, questions, attachments, ready }: Parts): Handl
       if (!/^https?:\/\//i.test(address)) throw new Error('The chat opens only web addresses.');
       return vscode.env.openExternal(vscode.Uri.parse(address));
     },
-    compare: (uri) => run('diff', vscode.Uri.parse(uri)),
+    compare: (uri) => runCommand('diff', vscode.Uri.parse(uri)),
     copy: (text) => vscode.env.clipboard.writeText(text),
     rewind: async (to) => {
       const session = server.status?.session;
@@ -71,10 +81,14 @@ function handlers({ server, view, questions, attachments, ready }: Parts): Handl
       const undone = await server.run<Reversal>('keel.undo', { session, to, files, conversation });
       if (undone.prompt) await view.focus(undone.prompt);
     },
-    pin: (position) => server.run('keel.pin', { session: server.status?.session, position }),
+    pin: async (position) => {
+      const session = server.status?.session;
+      const chosen = await vscode.window.showQuickPick(PINS, { title: 'This prompt' });
+      if (chosen) await server.run('keel.pin', { session, position, pinned: chosen.pinned });
+    },
     attach: async () => {
       const chosen = await vscode.window.showQuickPick(ATTACHABLE, { title: 'Add to the prompt' });
-      if (chosen) await run(chosen.command);
+      if (chosen) await runCommand(chosen.command);
     },
     attachImage: (image) => {
       attachments.addImage(image);
@@ -83,8 +97,4 @@ function handlers({ server, view, questions, attachments, ready }: Parts): Handl
       attachments.remove(id);
     },
   };
-}
-
-async function run(command: string, ...given: unknown[]): Promise<void> {
-  await vscode.commands.executeCommand(`keel.ui.${command}`, ...given);
 }

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
+import { messageOf } from '../server';
 import type { Request, ToPage } from './messages';
 
 export const VIEW = 'keel.chatView';
@@ -63,8 +64,7 @@ export class ChatView implements vscode.WebviewViewProvider {
     try {
       this.post({ type: 'reply', id, result: await this.serve(request) });
     } catch (error) {
-      const reason = error instanceof Error ? error.message : String(error);
-      this.post({ type: 'reply', id, error: reason });
+      this.post({ type: 'reply', id, error: messageOf(error) });
     }
   }
 }

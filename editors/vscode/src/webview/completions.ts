@@ -20,11 +20,12 @@ export class Completions {
   private replaces = '';
   private chosen = 0;
   private asked = 0;
+  private refreshed = Promise.resolve();
 
   constructor(private readonly input: HTMLTextAreaElement) {
     input.ariaAutoComplete = 'list';
     input.setAttribute('aria-controls', this.element.id);
-    input.addEventListener('input', () => void this.refresh());
+    input.addEventListener('input', () => (this.refreshed = this.refresh()));
     for (const event of ['blur', 'click']) input.addEventListener(event, this.close.bind(this));
     // A click must leave the focus in the input.
     this.element.addEventListener('mousedown', (event) => {
@@ -91,14 +92,23 @@ export class Completions {
   }
 
   private accept(at: number): boolean {
-    const [item, now] = [this.items[at], this.beforeCursor];
-    const start = this.typed.length - this.replaces.length;
+    const { typed, beforeCursor: now } = this;
+    if (now.startsWith(typed) && !/\s/.test(now.slice(typed.length))) {
+      // The user may have typed on since the menu was made.
+      void this.refreshed.then(() => {
+        this.insert(this.items[now === typed ? at : 0]);
+      });
+      return true;
+    }
     this.close();
-    // The user may have typed on since the menu was made, or moved away from its word.
-    const inWord = now.startsWith(this.typed) && !/\s/.test(now.slice(this.typed.length));
-    if (!item || !inWord) return false;
-    this.input.setRangeText(item.insert, start, now.length, 'end');
-    this.input.dispatchEvent(new Event('input'));
-    return true;
+    return false;
+  }
+
+  private insert(item: Completion | undefined): void {
+    const { typed, replaces, input } = this;
+    this.close();
+    if (!item || typed !== this.beforeCursor) return;
+    input.setRangeText(item.insert, typed.length - replaces.length, typed.length, 'end');
+    input.dispatchEvent(new Event('input'));
   }
 }

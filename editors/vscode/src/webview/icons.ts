@@ -15,7 +15,7 @@ const OUTLINES = {
   file: SHEET,
   folder: 'M2 3.5h4l1.5 2H14V13H2z',
   image: 'M2 3h12v10H2zM2 11l4-4l3 3l2-1.5l3 3',
-  keel: 'M1.5 6.5h13L12 10H4zM7 10l.5 4.5h1.5L10 10M8 6.5v-5l3.5 3.5H8',
+  keel: 'M2 3h12c0 3.5-1.8 5.5-4.9 6.4L8.5 14h-1l-.6-4.6C3.8 8.5 2 6.5 2 3zM5.3 5.7h5.4',
   mark: 'M8 4l4 4l-4 4l-4-4z',
   open: 'M7 3.5H3V13h9.5V9M9.5 2.5h4v4M13.5 2.5L7.5 8.5',
   pin: 'M5.5 2.5h5M6.5 2.5V7L4.5 9.5h7L9.5 7V2.5M8 9.5V14',

@@ -17,7 +17,7 @@ const LINE = String.raw`:\d+(?:[:-]\d+)?`;
 const POSITION = new RegExp(String.raw`(?<![\p{L}\d_@./~:-])(${FILE}${LINE})`, 'iu');
 const PATH = new RegExp(`^(?=.*/)${FILE}$`, 'iu');
 
-const parser = new MarkdownIt({ html: false, linkify: true });
+const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // Or `setup.py` would be a site.
 parser.renderer.rules.image = (tokens, index) => {
   const escape = parser.utils.escapeHtml;

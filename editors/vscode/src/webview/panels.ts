@@ -14,9 +14,8 @@ export class Progress {
   private readonly queue = make('div');
   readonly element = make('div', {}, this.line, this.queue);
 
-  show({ state, activity, outcome, queued = [] }: Status): void {
-    const stopped = outcome === 'cancelled' ? 'Stopped' : '';
-    const words = { idle: stopped, working: activity ?? 'Working', waiting: 'Waiting for you' };
+  show({ state, activity, queued = [] }: Status): void {
+    const words = { idle: '', working: activity ?? 'Working', waiting: 'Waiting for you' };
     this.line.dataset.state = state;
     if (this.activity.textContent !== words[state]) this.activity.textContent = words[state];
     const label = () => make('div', 'faint small', 'Queued');

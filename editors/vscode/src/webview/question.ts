@@ -5,6 +5,8 @@ import { ask } from './host';
 
 /** Milliseconds for which a new question takes no click: that one was aimed at something else. */
 const GUARD = 500;
+/** The kinds that a model waits for, which can read a note. */
+const TAKES_NOTE = ['approval', 'loop', 'question'];
 
 /** The oldest open question. It never takes the focus, so typing cannot answer it. */
 export class QuestionCard {
@@ -49,7 +51,7 @@ export class QuestionCard {
       make('header', {}, make('strong', {}, title), size, this.more),
       detail && (uri ? diff(detail) : plain(detail)),
       make('div', 'choices', ...buttons),
-      (isOpen || kind === 'approval') && note,
+      TAKES_NOTE.includes(kind) && note,
     );
   }
 }

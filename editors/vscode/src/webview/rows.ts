@@ -66,7 +66,7 @@ function showPrompt(element: HTMLElement, { text, labels = [], status, position 
   const chips = labels.map((label) => make('span', 'chip', make('span', 'clipped', label)));
   const tools = position !== undefined && [
     !steering && button('tool', icon('rewind'), () => ask('rewind', position), 'Rewind to here'),
-    button('tool', icon('pin'), () => ask('pin', position), 'Pin this prompt'),
+    button('tool', icon('pin'), () => ask('pin', position), 'Pin or unpin'),
   ];
   fill(
     element,

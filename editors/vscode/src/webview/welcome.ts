@@ -31,9 +31,9 @@ export function welcome(): HTMLElement {
 /** Why no prompt can run, and the way out. */
 export function obstacle(status?: Status, trouble?: string): HTMLElement | undefined {
   if (trouble) {
-    const install = button('primary', 'Install server', pressing('install'));
+    const fix = button('primary', 'Fix this…', pressing('explainTrouble'));
     const again = button('secondary', 'Try again', pressing('restart'));
-    return card("Keel's server is not running", trouble, install, again);
+    return card("Keel's server is not running", trouble, fix, again);
   }
   if (!status?.problem) return undefined;
   const { kind, message } = status.problem;
@@ -43,11 +43,12 @@ export function obstacle(status?: Status, trouble?: string): HTMLElement | undef
 }
 
 function card(title: string, reason: string, ...buttons: HTMLElement[]): HTMLElement {
+  const parts = reason.split('`').map((part, at) => (at % 2 ? make('code', {}, part) : part));
   return make(
     'section',
     { className: 'card', role: 'alert' },
     make('strong', {}, title),
-    make('div', 'words', reason),
+    make('div', 'words', ...parts),
     make('div', 'choices', ...buttons),
   );
 }
