@@ -52,16 +52,7 @@ export function activate(context: vscode.ExtensionContext): void {
     },
   });
 
-  void keeper.restart().then(async () => {
-    // Once only. After that, the chat and the status bar say what is missing.
-    if (
-      keeper.trouble?.remedy.command === 'keel.ui.install' &&
-      !context.globalState.get('offered')
-    ) {
-      await context.globalState.update('offered', true);
-      await keeper.explainTrouble();
-    }
-  });
+  void keeper.begin();
 }
 
 export async function deactivate(): Promise<void> {

@@ -4,6 +4,7 @@ import {
   type LanguageClient,
   LSPErrorCodes,
   ResponseError,
+  TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
 import type { Answer, Asked, Chat, Status } from './protocol';
 
@@ -48,6 +49,12 @@ export class Server {
       }
       throw new ShownError(messageOf(error));
     }
+  }
+
+  /** The text of one of the server's documents, if a server runs. */
+  async read(uri: string): Promise<string | undefined> {
+    const client = await this.client;
+    return (await client?.sendRequest(TextDocumentContentRequest.type, { uri }))?.text;
   }
 
   /** Commands wait for this client from now on. */

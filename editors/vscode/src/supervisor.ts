@@ -5,7 +5,7 @@ import {
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
 import { Client } from './client';
-import { inert, runCommand, setContext } from './commands';
+import { inert, setContext } from './commands';
 import { messageOf, type Server } from './server';
 import type { Installer } from './setup/installer';
 import type { Keys } from './setup/keys';
@@ -15,7 +15,7 @@ const MOST_CRASHES = 3;
 const CRASH_MEMORY = 60_000;
 
 /** Why no server runs, and the command that puts it right. */
-export class Trouble extends Error {
+class Trouble extends Error {
   constructor(
     message: string,
     readonly remedy: vscode.Command,
@@ -28,7 +28,7 @@ const INSTALL = { title: 'Install', command: 'keel.ui.install' };
 const SHOW_LOG = { title: 'Show Log', command: 'keel.ui.showLog' };
 
 export class Supervisor {
-  trouble: Trouble | undefined;
+  private trouble: Trouble | undefined;
   private running: Promise<Client | undefined> = Promise.resolve(undefined);
   private crashes: number[] = [];
 
@@ -43,7 +43,7 @@ export class Supervisor {
           void context.workspaceState.update('session', session);
         }
       }),
-      vscode.workspace.onDidGrantWorkspaceTrust(() => this.restart()),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.begin()),
       vscode.workspace.onDidChangeConfiguration(async (change) => {
         if (change.affectsConfiguration('keel.path')) {
           await this.restart();
@@ -54,6 +54,15 @@ export class Supervisor {
         }
       }),
     );
+  }
+
+  /** Offers to install the server once only. After that, the chat says what is missing. */
+  async begin(): Promise<void> {
+    await this.restart();
+    if (this.trouble?.remedy === INSTALL && !this.context.globalState.get('offered')) {
+      await this.context.globalState.update('offered', true);
+      await this.explainTrouble();
+    }
   }
 
   async restart(): Promise<void> {
@@ -155,7 +164,7 @@ export class Supervisor {
     await this.replace(() => {
       throw new Trouble(`Keel's server stopped ${MOST_CRASHES} times in a minute.`, SHOW_LOG);
     });
-    await runCommand('explainTrouble');
+    await this.explainTrouble();
   }
 
   private report(error: unknown): void {
@@ -170,11 +179,15 @@ export class Supervisor {
     if (this.trouble) {
       const { message, remedy } = this.trouble;
       if (await vscode.window.showWarningMessage(inert(message), remedy.title)) {
-        await vscode.commands.executeCommand(
-          remedy.command,
-          ...((remedy.arguments ?? []) as unknown[]),
-        );
+        await this.fixTrouble();
       }
+    }
+  }
+
+  private async fixTrouble(): Promise<void> {
+    if (this.trouble) {
+      const { command, arguments: given = [] } = this.trouble.remedy;
+      await vscode.commands.executeCommand(command, ...(given as unknown[]));
     }
   }
 }

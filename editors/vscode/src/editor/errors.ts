@@ -1,13 +1,10 @@
 // Tells Keel the errors that other extensions find in a file.
-import { existsSync } from 'node:fs';
 import * as vscode from 'vscode';
 import type { Place } from '../protocol';
 import { until } from './waiting';
 
 /** Servers report in rounds: first the syntax, then the types. */
 const QUIET_MILLISECONDS = 350;
-/** For the errors that a file had before an edit. Keel allows a second on top of its `wait`. */
-const FIRST_ERRORS_MILLISECONDS = 700;
 
 interface Manifest {
   main?: string;
@@ -17,19 +14,29 @@ interface Manifest {
 
 export async function errorsIn(asked: { uri: string; wait: number }): Promise<Place[]> {
   const uri = vscode.Uri.parse(asked.uri);
-  const start = Date.now();
-  if (!existsSync(uri.fsPath)) {
-    return [];
-  }
-  const document = await vscode.workspace.openTextDocument(uri);
-  if (hasServer(document)) {
-    const first = (await openTab(uri)) ? FIRST_ERRORS_MILLISECONDS : 0;
-    await settled(uri, start + Math.max(asked.wait, first));
+  const deadline = Date.now() + asked.wait;
+  const isChecked = haveChecked(uri);
+  // Without a wait, Keel wants what is known now, and has no time for a tab to open.
+  if (asked.wait > 0 && (await isChecked)) {
+    await settled(uri, deadline);
   }
   return vscode.languages
     .getDiagnostics(uri)
     .filter((each) => each.severity === vscode.DiagnosticSeverity.Error && each.source !== 'keel')
     .map((each) => ({ uri: asked.uri, line: each.range.start.line, text: each.message }));
+}
+
+/** Sets the file's language server to work, and says whether it has one. */
+async function haveChecked(uri: vscode.Uri): Promise<boolean> {
+  try {
+    const isServed = hasServer(await vscode.workspace.openTextDocument(uri));
+    if (isServed) {
+      await openTab(uri);
+    }
+    return isServed;
+  } catch {
+    return false; // VS Code cannot open it: it is missing, binary or too large.
+  }
 }
 
 /** VS Code does not say who checks a file, so this goes by the languages that extensions name. */
@@ -41,8 +48,8 @@ function hasServer({ languageId }: vscode.TextDocument): boolean {
   });
 }
 
-/** TypeScript's server, for one, checks only files that have a tab. Says whether it is new. */
-async function openTab(uri: vscode.Uri): Promise<boolean> {
+/** TypeScript's server, for one, checks only files that have a tab. */
+async function openTab(uri: vscode.Uri): Promise<void> {
   const hasTab = vscode.window.tabGroups.all
     .flatMap((group) => group.tabs)
     .some(({ input }) => input instanceof vscode.TabInputText && input.uri.fsPath === uri.fsPath);
@@ -50,7 +57,6 @@ async function openTab(uri: vscode.Uri): Promise<boolean> {
     const behind = { background: true, preserveFocus: true, preview: false };
     await vscode.commands.executeCommand('vscode.openWith', uri, 'default', behind);
   }
-  return !hasTab;
 }
 
 async function settled(uri: vscode.Uri, deadline: number): Promise<void> {

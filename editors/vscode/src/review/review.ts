@@ -1,8 +1,9 @@
 // The commands that compare, walk through, keep and revert the agent's changes.
 import * as vscode from 'vscode';
-import { fileEditor, registerCommands } from '../commands';
+import { fileEditor, registerCommands, setContext } from '../commands';
 import type { ChangedFile } from '../protocol';
 import type { Server } from '../server';
+import { beforeOf, registerBefore } from './before';
 import { type Hunks, linesOf } from './hunks';
 
 const REVIEW_TITLE = "Keel's changes";
@@ -25,6 +26,15 @@ export function registerReview(
       await server.run(command, { uri: uri.toString() });
     }
   };
+  registerBefore(context, server, hunks);
+  context.subscriptions.push(
+    vscode.window.tabGroups.onDidChangeTabs(() => {
+      setContext(
+        'inReview',
+        vscode.window.tabGroups.all.some(({ activeTab }) => activeTab && isReview(activeTab)),
+      );
+    }),
+  );
   registerCommands(context, {
     review: async () => review(await hunks.refresh()),
     diff: async (given?: unknown) => {
@@ -66,18 +76,22 @@ async function review(files: ChangedFile[]): Promise<void> {
     nothingToReview();
     return;
   }
-  const rows = files.map(({ uri, before, kind }) => [
-    vscode.Uri.parse(uri),
-    kind === 'created' ? undefined : vscode.Uri.parse(before),
-    kind === 'deleted' ? undefined : vscode.Uri.parse(uri),
+  const rows = files.map((file) => [
+    vscode.Uri.parse(file.uri),
+    file.kind === 'created' ? undefined : beforeOf(file),
+    file.kind === 'deleted' ? undefined : vscode.Uri.parse(file.uri),
   ]);
   await closeReview();
   await vscode.commands.executeCommand('vscode.changes', REVIEW_TITLE, rows);
 }
 
+function isReview(tab: vscode.Tab): boolean {
+  return tab.label.startsWith(REVIEW_TITLE);
+}
+
 async function closeReview(): Promise<void> {
   const tabs = vscode.window.tabGroups.all.flatMap((group) => group.tabs);
-  const reviews = tabs.filter((tab) => tab.label.startsWith(REVIEW_TITLE) && !tab.isDirty);
+  const reviews = tabs.filter((tab) => isReview(tab) && !tab.isDirty);
   await vscode.window.tabGroups.close(reviews, true);
 }
 
@@ -86,7 +100,7 @@ async function compare(file: ChangedFile | undefined): Promise<void> {
     nothingToReview();
     return;
   }
-  const sides = [file.before, file.uri].map((uri) => vscode.Uri.parse(uri));
+  const sides = [beforeOf(file), vscode.Uri.parse(file.uri)];
   await vscode.commands.executeCommand('vscode.diff', ...sides, `${file.name} (before ↔ now)`);
 }
 
