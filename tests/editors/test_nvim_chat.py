@@ -82,6 +82,7 @@ def test_each_kind_of_item_is_shown_and_opens_in_place(nvim, chat, model, projec
     chat.type("g?")
     nvim.shown("Rewind to before this prompt")
     chat.press("a.py:3")
+    nvim.until("not showing('Rewind to before')")
     nvim.until("vim.fn.expand('%:t') == 'a.py' and vim.fn.line('.') == 3")
     chat.press("First", "p")
     nvim.shown("Pinned your prompt")
@@ -96,10 +97,15 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     options = [{"label": "Red"}, {"label": "Blue"}]
     model.script(
         ["[1] Pretend", Call("bash", command="touch first")],
-        [Call("bash", command="touch second"), Call("bash", command="touch third")],
-        Call("question", questions=[{"question": "Which colour?", "options": options}]),
+        [
+            Call("bash", command="touch second"),
+            Call("question", questions=[{"question": "Which colour?", "options": options}]),
+        ],
+        Call("bash", command="touch third"),
+        "Left alone.",
         Call("bash", command="touch fourth"),
     )
+    (project / "a.txt").write_text("a\n")
     chat.send("Go.")
     nvim.shown("?\ntouch first")
     chat.state("waiting")
@@ -112,7 +118,15 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     nvim.shown("?\ntouch second")
     assert "Not that one." in model.requests[-1].results[0]
 
-    # The next question comes to stand where this one was.
+    # Another session's question waits, and then comes to stand where this one was.
+    nvim.lua("""
+    local uri = vim.uri_from_fname(vim.fn.getcwd() .. '/a.txt')
+    require('keel.server').execute('keel.action', { action = 'edit', uri = uri, text = 'Touch.' })
+    local handlers, method = keel().handlers, 'window/showMessageRequest'
+    local ask = handlers[method]
+    handlers[method] = function(...) has_asked = true return ask(...) end
+    """)
+    nvim.until("has_asked")
     chat.press("[1] Allow")
     nvim.shown("?\ntouch third")
     chat.type("<CR>1<Esc>")
@@ -126,13 +140,14 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     assert "?\ntouch third" in chat.text and nvim.lua("return #vim.api.nvim_list_wins()") == 4
     nvim.command("Keel refuse")
     nvim.shown("Which colour?\n")
+    nvim.until("not require('keel.status').current().others")
     nvim.command("Keel answer 2 but dark")
     nvim.shown("?\ntouch fourth")
-    assert "Blue; but dark" in model.requests[-1].results[0]
+    assert "Blue; but dark" in model.requests[-1].results[-1]
     chat.type("<C-c>")
     chat.state("idle")
     nvim.until("not showing('[1] Allow')")
-    assert [each.name for each in project.iterdir()] == ["second"]
+    assert sorted(each.name for each in project.iterdir()) == ["a.txt", "second"]
 
 
 def test_a_running_turn_is_steered_and_queued_and_a_hidden_chat_gives_notice(nvim, chat, model):

@@ -54,7 +54,9 @@ function M.apply(update)
   session, first, length = update.session, update.first, update.length
   for _, change in ipairs(update.changes or {}) do
     local entry, item = before[change.index], change.item
-    if item then
+    if item and entry and vim.deep_equal(item, entry.item) then
+      entries[change.index] = entry
+    elseif item then
       local stays_open = entry and entry.is_open and entry.item.kind == item.kind
       entries[change.index] = stays_open and { item = item, is_open = true, detail = entry.detail }
         or { item = item }

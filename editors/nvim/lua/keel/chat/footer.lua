@@ -36,11 +36,11 @@ end
 local function problem(found)
   local all = found and rows.plain(found.message, 'KeelWarning') or {}
   if found and found.kind == 'key' then
-    local advice = rows.line({ 'Run ' }, { ':Keel connect', 'KeelKey' }, { ' to choose a model.' })
+    local advice = rows.line({ 'Run ' }, { ':Keel connect', 'KeelKey' }, { ' to get started.' })
     advice.press = function()
       vim.cmd.Keel('connect')
     end
-    table.insert(all, advice)
+    return vim.list_extend({ advice, rows.line() }, rows.plain(found.message, 'KeelMuted'))
   end
   return all
 end

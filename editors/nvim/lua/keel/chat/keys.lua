@@ -16,6 +16,8 @@ local M = {}
 ---@field [4] any
 ---@field typing? boolean Whether it also works in Insert mode.
 
+local namespace = vim.api.nvim_create_namespace('keel.chat.keys')
+
 local function stop()
   server.execute('keel.cancel', {})
 end
@@ -25,7 +27,27 @@ local function list(keys)
   local lines = vim.tbl_map(function(key)
     return (' %-10s %s '):format(key[1]:gsub(' <2%-LeftMouse>', ''), key[2])
   end, keys)
-  vim.lsp.util.open_floating_preview(lines, '', { border = 'rounded', title = ' Keys ' })
+  local buf = page.scratch()
+  vim.api.nvim_buf_set_lines(buf, 0, -1, true, lines)
+  vim.bo[buf].bufhidden = 'wipe'
+  local win = vim.api.nvim_open_win(buf, false, {
+    relative = 'editor',
+    anchor = 'NE',
+    row = 1,
+    col = vim.o.columns,
+    width = math.max(unpack(vim.tbl_map(string.len, lines))),
+    height = #lines,
+    style = 'minimal',
+    border = 'rounded',
+    title = ' Keys ',
+    focusable = false,
+  })
+  vim.on_key(function() -- Any key puts it away.
+    vim.on_key(nil, namespace)
+    vim.schedule(function()
+      pcall(vim.api.nvim_win_close, win, true)
+    end)
+  end, namespace)
 end
 
 ---@param buf integer
@@ -77,6 +99,8 @@ function M.for_conversation(buf)
       return question and question.sought_from and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
     end)
   end
+  -- A click can bring Insert mode along from the input.
+  vim.api.nvim_create_autocmd('BufEnter', { buffer = buf, command = 'stopinsert' })
   vim.api.nvim_create_autocmd({ 'CursorMoved', 'WinLeave' }, {
     buffer = buf,
     callback = function(event)
