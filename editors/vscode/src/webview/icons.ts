@@ -26,7 +26,7 @@ const OUTLINES = {
   send: 'M8 13V3M4 7l4-4l4 4',
   spinner: 'M8 2.5A5.5 5.5 0 1 1 2.5 8',
   started: `${RING}M8 6.5a1.5 1.5 0 1 0 0 3a1.5 1.5 0 0 0 0-3`,
-  stop: 'M4.5 4.5h7v7h-7z',
+  stop: 'M3.5 3.5h9v9h-9z',
   task: 'M4 2.5V10h8.5M10 7.5l2.5 2.5l-2.5 2.5',
   thought: 'M6.5 14h3M6 11.5v-1.3a4.3 4.3 0 1 1 4 0v1.3z',
   warning: 'M8 2.5L14 13H2zM8 6.5v3M8 11.2v.1',

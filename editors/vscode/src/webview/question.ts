@@ -43,6 +43,8 @@ export class QuestionCard {
       if (key === 'Enter' && !isComposing && note.value.trim()) buttons.at(-1)?.click();
     });
 
+    // Yes and no stand together, ahead of the choices that are remembered.
+    const ordered = isOpen ? buttons : [...new Set([buttons[0], buttons.at(-1), ...buttons])];
     const lines = detail?.trimEnd().split('\n').length ?? 0;
     const size = !isOpen && lines > 5 && make('span', 'faint small', counted(lines, 'line'));
     return make(
@@ -50,7 +52,7 @@ export class QuestionCard {
       { className: `card ${kind}`, role: 'group', ariaLabel: 'Question from Keel' },
       make('header', {}, make('strong', {}, title), size, this.more),
       detail && (uri ? diff(detail) : plain(detail)),
-      make('div', 'choices', ...buttons),
+      make('div', 'choices', ...ordered),
       TAKES_NOTE.includes(kind) && note,
     );
   }
