@@ -57,7 +57,8 @@ def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, mode
     helix.choose("Keel: Undo the last turn")
     helix.shows("Took the prompt back")
     helix.command("write-all")
-    helix.until(lambda: file.read_text() == "print('new')\n")
+    helix.shows("written")
+    assert file.read_text() == "print('new')\n"
 
     model.script(Fail(401, "Bad key"))
     helix.press("Space", "i", "Once more", "Enter")

@@ -99,6 +99,7 @@ async def test_a_retry_is_shown_and_a_failure_is_a_message(editor, model):
     await editor.turns_end()
     assert ended["outcome"] == "failed" and "Bad key" in ended["message"]
     assert editor.messages == [types.ShowMessageParams(types.MessageType.Error, ended["message"])]
+    assert editor.progress_shown()[-1].message == ended["message"]
     assert any((each.message or "").startswith("Retry 1") for each in editor.progress_shown())
     assert "Slow down" in await editor.page(ended["transcript"])
 

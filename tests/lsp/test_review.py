@@ -74,7 +74,7 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(editor, model, a
 
 async def test_a_code_actions_change_is_reviewed_and_undone_beside_the_chats(editor, model, a):
     uri = editor.open(a)
-    model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "three\n", ""), "Cut.")
+    model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "three\n", ""))
     chat = await editor.prompt()
     action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Cut it."})
     await editor.turns_end(2)

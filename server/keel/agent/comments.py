@@ -39,7 +39,7 @@ class Comment:
 
 
 def comment_at(text: str, offset: int) -> Comment | None:
-    """The one on the line of `offset`. It costs the same however large the file is."""
+    """The one on the line of `offset`. Only the lines near it are searched."""
     line_start, line_end = _line_start(text, offset), _line_end(text, offset)
     nearby = _comments(text, max(line_start - _REACH, 0), line_end + _REACH)
     return next((each for each in nearby if each.start <= line_end and line_start < each.end), None)

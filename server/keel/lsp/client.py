@@ -28,6 +28,7 @@ class Client:
         self.pads_empty = announced(capabilities, "padsEmpty")
         self.has_chat = announced(capabilities, "chat")
         self.shows_questions = announced(capabilities, "questions")
+        self.last_told: types.ShowMessageParams | None = None
 
     def has(self, capability: str) -> bool:
         return bool(self.capability(capability))
@@ -40,7 +41,8 @@ class Client:
         return found
 
     def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
-        self.server.window_show_message(types.ShowMessageParams(type=level, message=inert(message)))
+        self.last_told = types.ShowMessageParams(type=level, message=inert(message))
+        self.server.window_show_message(self.last_told)
 
     async def refresh_lenses(self) -> None:
         if not self.has("workspace.code_lens.refresh_support"):

@@ -2,6 +2,7 @@
 
 import asyncio
 import uuid
+from dataclasses import dataclass
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -11,10 +12,16 @@ from keel.lsp.client import Client, inert
 from keel.lsp.tasks import Tasks
 
 
+@dataclass(frozen=True, slots=True)
+class _End:
+    last_told: types.ShowMessageParams | None
+    """When the turn ended."""
+
+
 class Progress:
     def __init__(self, client: Client, service: Service, tasks: Tasks) -> None:
         self._client, self._service, self._tasks = client, service, tasks
-        self._updates: dict[str, asyncio.Queue[str | None]] = {}
+        self._updates: dict[str, asyncio.Queue[str | _End]] = {}
         self._sessions: dict[types.ProgressToken, str] = {}
 
     def report(self, session: str, words: str | None) -> None:
@@ -24,7 +31,9 @@ class Progress:
         if session not in self._updates:
             updates = self._updates[session] = asyncio.Queue()
             self._tasks.start(self._show(session, updates))
-        self._updates[session].put_nowait(words and inert(words))
+        self._updates[session].put_nowait(
+            _End(self._client.last_told) if words is None else inert(words)
+        )
         if words is None:
             del self._updates[session]
 
@@ -32,7 +41,7 @@ class Progress:
         if session := self._sessions.get(params.token):
             self._tasks.start(self._service.cancel(session))
 
-    async def _show(self, session: str, updates: asyncio.Queue[str | None]) -> None:
+    async def _show(self, session: str, updates: asyncio.Queue[str | _End]) -> None:
         server, token = self._client.server, str(uuid.uuid4())
         try:
             await server.window_work_done_progress_create_async(
@@ -44,13 +53,17 @@ class Progress:
         def send(value: object) -> None:
             server.progress(types.ProgressParams(token=token, value=value))
 
-        self._sessions[token] = session
+        self._sessions[token], outcome = session, None
         try:
             first = await updates.get()
             title = "Keel" + " (commands run unasked)" * await self._service.is_unasked(session)
+            assert isinstance(first, str)
             send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))
-            while words := await updates.get():
-                send(types.WorkDoneProgressReport(cancellable=True, message=words))
+            while isinstance(update := await updates.get(), str):
+                send(types.WorkDoneProgressReport(cancellable=True, message=update))
+            # An end with no words clears Helix's status line, and with it how the turn went.
+            if (told := self._client.last_told) and told is not update.last_told:
+                outcome = told.message
         finally:
             del self._sessions[token]
-            send(types.WorkDoneProgressEnd())
+            send(types.WorkDoneProgressEnd(message=outcome))

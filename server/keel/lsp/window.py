@@ -165,6 +165,4 @@ class Window:
             case TurnEnded(session, outcome, message):
                 self.changes_moved(session)  # A command may have changed or committed files.
                 if outcome == "failed" and not (self.client.has_chat and session == self.current):
-                    # After the end of its progress, at which Helix clears the status line.
-                    loop = asyncio.get_running_loop()
-                    loop.call_soon(self.client.tell, message, MessageType.Error)
+                    self.client.tell(message, MessageType.Error)
