@@ -3,6 +3,9 @@ import { button, make } from './dom';
 import { ask } from './host';
 import { makeRow, type Row } from './rows';
 
+/** Rows are grouped, so that the browser can skip whole groups that are out of sight. */
+const GROUP = 50;
+
 /** The list of items. It takes changes as they come, and draws those that changed once a frame. */
 export class Transcript {
   private readonly earlier = button('link earlier', '', () => ask('earlier'));
@@ -51,6 +54,7 @@ export class Transcript {
 
   private draw(): void {
     for (const row of this.rows.splice(this.wasReset ? 0 : this.items.length)) row.element.remove();
+    for (const group of [...this.list.children]) if (!group.hasChildNodes()) group.remove();
     for (const at of [...this.changed].sort((a, b) => a - b)) {
       const item = this.items[at];
       if (item) this.rowFor(item, at).show(item);
@@ -66,7 +70,16 @@ export class Transcript {
     if (old?.kind === kind) return old;
     const row = makeRow(kind, this.first + at);
     if (old) old.element.replaceWith(row.element);
-    else this.list.append(row.element);
+    else (this.list.children[Math.floor(at / GROUP)] ?? this.addGroup()).append(row.element);
     return (this.rows[at] = row);
+  }
+
+  private addGroup(): Element {
+    const group = this.list.appendChild(make('div', 'group'));
+    // Skipped before its first layout, it would have no height, and the view would jump.
+    requestAnimationFrame(() => {
+      group.classList.add('measured');
+    });
+    return group;
   }
 }
