@@ -46,7 +46,7 @@ export class Client extends LanguageClient {
           error: () => ({ action: ErrorAction.Continue, handled: true }),
           closed: () => {
             this.ended.cancel();
-            launch.onCrash();
+            setImmediate(launch.onCrash); // Once the library has cleaned up.
             return { action: CloseAction.DoNotRestart, handled: true };
           },
         },

@@ -33,6 +33,11 @@ export class Server {
 
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
+  /** Whether the current session or an action is at work. */
+  get isBusy(): boolean {
+    return this.status !== undefined && (this.status.state !== 'idle' || !!this.status.others);
+  }
+
   /** Runs one of the server's commands. If it fails, the user has already been told why. */
   async run<T = null>(command: string, argument: object = {}): Promise<T> {
     try {

@@ -22,7 +22,7 @@ export function registerStatusBar(context: vscode.ExtensionContext, server: Serv
     item.backgroundColor = look.needsUser
       ? new vscode.ThemeColor('statusBarItem.warningBackground')
       : undefined;
-    setContext('busy', status !== undefined && (status.state !== 'idle' || !!status.others));
+    setContext('busy', server.isBusy);
   };
   update();
   item.show();

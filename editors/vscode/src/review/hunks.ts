@@ -25,7 +25,9 @@ export class Hunks {
         this.refreshIn(0);
       }),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
-        if (this.of(document.uri)) {
+        // The server announces a change only once it has waited for the file's errors.
+        const mayBeKeels = document.uri.scheme === 'file' && server.isBusy;
+        if (mayBeKeels || this.of(document.uri)) {
           this.refreshIn(TYPING_MILLISECONDS);
         }
       }),

@@ -139,7 +139,7 @@ function steps(folder: string, wheel: string): Step[] {
   if (uv) {
     return [
       [uv, 'venv', '--no-project', '--python', '>=3.11', folder],
-      [uv, 'pip', 'install', '--compile-bytecode', '--python', inner, wheel],
+      [uv, 'pip', 'install', '--python', inner, wheel],
     ];
   }
   const python = findProgram(isWindows ? 'py' : 'python3');
