@@ -224,7 +224,7 @@ def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, proje
 def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, project):
     (project.parent / "team.md").write_text("The team's rule.")
     (project / "AGENTS.md").write_text("Be brief.\n@../team.md\n")
-    lens = "vim.inspect(vim.lsp.codelens.get({ bufnr = 0 })):find('%s')"
+    lens = "vim.inspect(lenses()):find('%s')"
     nvim.open("AGENTS.md")
     found = nvim.until("vim.diagnostic.get(0)[1]")
     assert found["lnum"] == 1 and "Waits for your trust" in found["message"]

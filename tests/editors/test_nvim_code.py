@@ -48,16 +48,18 @@ def test_new_errors_and_lookups_reach_the_model(nvim, model, project, pushes):
             lookup("symbols", "other.py"),
             lookup("symbols", "shown.py", "Cart"),
         ],
-        edit("latin.py", "x = 1", "x = 2"),
+        [edit("latin.py", "x = 1", "x = 2"), Call("bash", command="echo 'NEW = 1' >> other.py")],
+        lookup("symbols", "other.py"),
         "Looked.",
     )
+    nvim.lua("require('keel').setup({ settings = { permission = { bash = 'allow' } } })")
     nvim.lua(STARTS_TY, pushes)
     nvim.open("shown.py")
     nvim.until("#vim.diagnostic.get(0) == 1")
     nvim.command("Keel prompt Go.")
     nvim.shown("Looked.")
 
-    shown, hidden, found, _ = (request.results for request in model.requests[1:])
+    shown, hidden, found, _, reloaded = (request.results for request in model.requests[1:])
     assert "shown.py:2" in shown[0] and "`first_mistake` used when not defined" in shown[0]
     assert "old_mistake" not in shown[0]
     assert "hidden.py:2" in hidden[0] and "`second_mistake` used when not defined" in hidden[0]
@@ -66,6 +68,7 @@ def test_new_errors_and_lookups_reach_the_model(nvim, model, project, pushes):
     assert "prices: list[int]" in hover
     assert "Class Cart" in outline and "Method add" in outline
     assert "other.py:1" in symbols
+    assert "NEW" in reloaded[0]
     assert (project / "latin.py").read_bytes() == b"# caf\xe9\nx = 2\n"
     assert nvim.lua("return vim.fn.bufwinid('hidden.py')") == -1
     assert nvim.lua("return vim.fn.bufloaded('latin.py')") == 0

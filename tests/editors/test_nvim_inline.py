@@ -13,7 +13,7 @@ function drawn()
   for _, mark in ipairs(marks('keel.hunks')) do
     local line, details = mark[2] + 1, mark[4]
     for _, old in ipairs(details.virt_lines or {}) do
-      table.insert(found, line .. '-' .. old[1][1]:gsub(' +$', ''))
+      table.insert(found, line .. '-' .. old[1][1] .. old[2][1])
     end
     if details.hl_group then table.insert(found, line .. '+' .. details.end_row - mark[2]) end
   end

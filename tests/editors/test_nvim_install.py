@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -18,10 +19,10 @@ def keep_on_path(nvim, folder, *programs):
     """So `keel` is not found."""
     folder.mkdir()
     for name in programs:
-        if not (found := shutil.which(name)):
+        if not (found := sys.executable if name == "python3" else shutil.which(name)):
             pytest.skip(f"Cannot find {name} on PATH.")
         (folder / name).symlink_to(Path(found).resolve())
-    nvim.lua("vim.env.PATH = ...", str(folder))
+    nvim.lua("vim.env.PATH, vim.env.UV_PYTHON_DOWNLOADS = ..., 'never'", str(folder))
 
 
 def test_the_manuals_lines_install_the_plugin_with_its_help(nvim, project, tmp_path):

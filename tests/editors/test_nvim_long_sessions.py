@@ -10,9 +10,9 @@ def test_the_spending_question_pins_and_a_compaction(nvim, model):
     nvim.command("Keel answer 1")
     nvim.finished("It is empty.")
     nvim.command("Keel chat")
-    nvim.command("Keel transcript")
 
     nvim.command("Keel pin")
+    nvim.command("Keel transcript")
     nvim.shown("Pinned your prompt at position 0: `Look around.`")
     nvim.keys("/It is empty<CR>")
     nvim.command("Keel pin")

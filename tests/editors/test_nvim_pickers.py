@@ -21,6 +21,9 @@ def test_sessions_are_found_renamed_forked_deleted_and_resumed(nvim, model, proj
     nvim.will_pick("Second. (current)", "Delete", "Yes")
     nvim.command("Keel sessions")
     nvim.noticed("has deleted")
+    nvim.will_pick()
+    nvim.command("Keel resume")
+    assert [label.split("  ")[1] for label in nvim.until("offered")] == ["Fruit"]
     nvim.command("Keel sessions plums")
     nvim.noticed("No session has those words")
     nvim.will_pick("Fruit", "Open")

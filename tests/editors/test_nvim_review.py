@@ -3,8 +3,7 @@ from tests.support.model import Call
 
 TEXT = "one\n1\n2\n3\ntwo\n4\n5\n6\nthree\n"
 KEEP_LINES = """
-vim.iter(vim.lsp.codelens.get({ bufnr = 0 }))
-  :map(function(each) return each.lens end)
+vim.iter(lenses())
   :filter(function(lens) return lens.command.title:find('Keep hunk') end)
   :map(function(lens) return lens.range.start.line end):totable()
 """

@@ -26,6 +26,10 @@ function showing(words)
   end
 end
 function keel() return vim.lsp.get_clients({ name = 'keel' })[1] end
+function lenses()
+  if vim.fn.has('nvim-0.12') == 0 then return vim.lsp.codelens.get(0) end
+  return vim.tbl_map(function(each) return each.lens end, vim.lsp.codelens.get({ bufnr = 0 }))
+end
 function status() return require('keel.status').current() or {} end
 """
 _PICKS = """

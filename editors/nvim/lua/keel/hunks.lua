@@ -27,7 +27,7 @@ local drawn = {}
 --- Virtual lines have no tab stops, and their highlight ends with their text.
 ---@param text string
 ---@param tabstop integer
----@return string
+---@return table[] chunks
 local function as_row(text, tabstop)
   local row, pieces = '', vim.split(text:gsub('%z', '^@'), '\t')
   for index, piece in ipairs(pieces) do
@@ -36,7 +36,12 @@ local function as_row(text, tabstop)
       row = row .. (' '):rep(tabstop - vim.api.nvim_strwidth(row) % tabstop)
     end
   end
-  return row .. (' '):rep(vim.o.columns - vim.api.nvim_strwidth(row))
+  local indent, words = row:match('^( *)(.*)$')
+  return {
+    { indent, 'KeelRemoved' },
+    { words, { 'KeelRemoved', '@markup.strikethrough' } }, -- Some schemes give it no background.
+    { (' '):rep(vim.o.columns), 'KeelRemoved' },
+  }
 end
 
 ---@param buf integer
@@ -57,7 +62,7 @@ local function draw(buf, hunk)
     vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, {
       virt_lines_above = hunk.line < length,
       virt_lines = vim.tbl_map(function(text)
-        return { { as_row(text, vim.bo[buf].tabstop), 'KeelRemoved' } }
+        return as_row(text, vim.bo[buf].tabstop)
       end, hunk.old),
     })
   end
@@ -98,15 +103,16 @@ function M.show(files)
   end
 end
 
---- Asks for the hunks again. It starts no server.
+--- Asks for the hunks again. It starts no server, and asks none that is too old to send a status.
 function M.refresh()
   requests = requests + 1
   local request = requests
-  if server.ready() then
+  if server.ready() and require('keel.status').current() then
     server.execute('keel.changes', {}, function(files)
       if request == requests then
         M.show(files)
         require('keel.navigation').update_list(files)
+        require('keel.lenses').follow_typing(vim.api.nvim_get_current_buf())
       end
     end)
   end

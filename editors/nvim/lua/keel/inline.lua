@@ -86,6 +86,9 @@ function M.run(action)
   server.execute('keel.action', action, function(result)
     answered = vim.uv.now()
     if mark then
+      if last and vim.api.nvim_buf_is_loaded(last.buf) then
+        vim.api.nvim_buf_del_extmark(last.buf, namespace, last.mark)
+      end
       last = { session = result.session, uri = action.uri, buf = buf, mark = mark }
     end
   end, function()

@@ -28,6 +28,15 @@ function M.update(client, buf)
   end, buf)
 end
 
+--- Neovim 0.12 does this by itself.
+---@param buf integer
+function M.follow_typing(buf)
+  local client = vim.lsp.get_clients({ name = 'keel', bufnr = buf })[1]
+  if client and vim.b[buf].keel_lenses and vim.fn.has('nvim-0.12') == 0 then
+    M.update(client, buf)
+  end
+end
+
 ---@type lsp.Handler
 function M.refresh(_, _, context)
   local client = assert(vim.lsp.get_client_by_id(context.client_id))

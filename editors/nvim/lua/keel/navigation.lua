@@ -78,10 +78,11 @@ end
 ---@return vim.quickfix.entry
 local function as_entry(stop)
   local hunk, kind = stop.hunk, stop.file.kind
-  local first = hunk.count == 0 and hunk.old[1] or vim.fn.getbufoneline(stop.path, stop.line)
+  local buf = vim.uri_to_bufnr(stop.file.uri)
+  local first = hunk.count == 0 and hunk.old[1] or vim.fn.getbufoneline(buf, stop.line)
   local words = kind == 'changed' and vim.trim(first) or ('(%s)'):format(kind)
   local text = ('+%d -%d  %s'):format(hunk.count, #hunk.old, words)
-  return { filename = stop.path, lnum = stop.line, text = text }
+  return { bufnr = buf, lnum = stop.line, text = text }
 end
 
 function M.list()

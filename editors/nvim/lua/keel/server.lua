@@ -58,11 +58,13 @@ end
 
 ---@param status keel.Status
 local function on_status(_, status)
-  if status.session and status.session ~= session then
-    require('keel.sessions').remember(status.session)
-  end
+  local is_new = status.session ~= session or not require('keel.status').current()
   session = status.session
   require('keel.status').on_status(status)
+  if session and is_new then
+    require('keel.hunks').refresh_soon()
+    require('keel.sessions').remember(session)
+  end
 end
 
 --- Takes down all that speaks for a server that is gone.

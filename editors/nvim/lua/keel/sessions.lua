@@ -26,8 +26,9 @@ function M.remember(session)
 end
 
 ---@param session string
-local function open(session)
-  server.execute('keel.openSession', { session = session }, require('keel.chat').show)
+---@param on_failed? fun()
+local function open(session, on_failed)
+  server.execute('keel.openSession', { session = session }, require('keel.chat').show, on_failed)
 end
 
 ---@param session? string
@@ -104,15 +105,18 @@ function M.new(call)
   end)
 end
 
---- Where Neovim has had no session yet, it offers the others.
+--- Where there was none, or it has been deleted, it offers the others.
 ---@param call keel.Call
 function M.resume(call)
   local last = vim.fn.filereadable(record()) == 1 and vim.fn.readfile(record())[1]
-  if last then
-    open(last)
-  else
-    M.choose(call)
+  if not last then
+    return M.choose(call)
   end
+  open(last, function()
+    if server.ready() then
+      M.choose(call)
+    end
+  end)
 end
 
 ---@param call keel.Call
