@@ -25,7 +25,9 @@ export class Completions {
   constructor(private readonly input: HTMLTextAreaElement) {
     input.ariaAutoComplete = 'list';
     input.setAttribute('aria-controls', this.element.id);
-    input.addEventListener('input', () => (this.refreshed = this.refresh()));
+    input.addEventListener('input', () => {
+      this.refreshed = this.refresh();
+    });
     for (const event of ['blur', 'click']) input.addEventListener(event, this.close.bind(this));
     // A click must leave the focus in the input.
     this.element.addEventListener('mousedown', (event) => {
