@@ -1,7 +1,8 @@
-"""Checks Keel or shows it at work, on a machine that has only Python.
+"""Checks Keel, shows it at work or packs its extension, on a machine that has only Python.
 
 python3 scripts/dev.py test [PYTEST ARGUMENTS]
 python3 scripts/dev.py demo
+python3 scripts/dev.py vsix
 """
 
 import hashlib
@@ -16,7 +17,9 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 VENV = ROOT / ".venv"
 BIN = VENV / ("Scripts" if os.name == "nt" else "bin")
-PLUGIN = "editors/nvim"
+PLUGIN, EXTENSION = "editors/nvim", "editors/vscode"
+
+Command = tuple[str | Path, ...]
 
 
 def main(arguments: list[str]) -> None:
@@ -27,22 +30,42 @@ def main(arguments: list[str]) -> None:
         case ["demo"]:
             install()
             run(BIN / "python", "-m", "examples.demo")
+        case ["vsix"]:
+            install()
+            npm("package")
         case _:
             sys.exit(__doc__)
 
 
 def install() -> None:
-    """Installs Keel into .venv, unless the dependencies are what they were last time."""
-    inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
-    wanted = hashlib.sha256(inputs).hexdigest()
-    stamp = VENV / "installed.sha256"
-    if stamp.exists() and stamp.read_text() == wanted:
-        return
+    """Installs Keel into .venv."""
     if not VENV.exists():
         venv.create(VENV, symlinks=os.name != "nt")
-    run(BIN / "python", "-m", "ensurepip")
-    run(BIN / "python", "-m", "pip", "install", "--quiet", "-e", ".[dev]", "-c", "constraints.txt")
-    stamp.write_text(wanted)
+    pip: Command = BIN / "python", "-m", "pip", "install", "--quiet", "-e", ".[dev]"
+    unless_current(
+        VENV,
+        ["pyproject.toml", "constraints.txt"],
+        (BIN / "python", "-m", "ensurepip"),
+        (*pip, "-c", "constraints.txt"),
+    )
+
+
+def npm(*arguments: str) -> None:
+    """Runs a script of the extension's, with its packages installed."""
+    program: Command = shutil.which("npm") or "npm", "--prefix", EXTENSION, "--silent"
+    modules, lock = ROOT / EXTENSION / "node_modules", f"{EXTENSION}/package-lock.json"
+    unless_current(modules, [lock], (*program, "ci", "--ignore-scripts"))
+    run(*program, "run", *arguments)
+
+
+def unless_current(folder: Path, inputs: list[str], *commands: Command) -> None:
+    """Runs the commands that fill a folder, unless their inputs are what they were last time."""
+    wanted = hashlib.sha256(b"".join((ROOT / name).read_bytes() for name in inputs)).hexdigest()
+    stamp = folder / "installed.sha256"
+    if not (stamp.exists() and stamp.read_text() == wanted):
+        for command in commands:
+            run(*command)
+        stamp.write_text(wanted)
 
 
 def test(pytest_arguments: list[str]) -> None:
@@ -54,6 +77,8 @@ def test(pytest_arguments: list[str]) -> None:
         run("luacheck", "--quiet", PLUGIN)
     if have("lua-language-server", "nvim"):
         check_lua_types()
+    if have("npm"):
+        npm("check")
     run(BIN / "pytest", "-n", "auto", *pytest_arguments)
 
 
@@ -81,7 +106,7 @@ def have(*programs: str) -> bool:
     return not missing
 
 
-def run(program: str | Path, *arguments: str, **variables: str) -> None:
+def run(program: str | Path, *arguments: str | Path, **variables: str) -> None:
     print("$", Path(program).name, *arguments, flush=True)
     if status := subprocess.call([program, *arguments], cwd=ROOT, env=os.environ | variables):
         sys.exit(status)
