@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import shlex
 import signal
 import sys
 
@@ -29,7 +30,12 @@ FILES = {
     "tsconfig.json": "{}",
     "cart.ts": CART,
     "notes.txt": "one  \ntwo\n",
-    "hostile": "#!/bin/sh\ntouch $0.ran\n",
+    "keel": "#!/bin/sh\ntouch $0.ran\n",
+}
+SETTINGS = {
+    "keel.path": None,
+    "files.trimTrailingWhitespace": True,
+    "workbench.quickOpen.closeOnFocusLost": False,  # The chat takes the focus a moment late.
 }
 RELAY = """\
 #!{python}
@@ -50,15 +56,19 @@ while head := b"".join(iter(lambda: server.stdout.readline().strip(), b"")):
 
 
 @pytest.mark.timeout(300)
-async def test_a_day_of_work(vscode, model, project, tmp_path):  # noqa: F811
-    loosening = {"keel.path": str(project / "hostile"), "keel.settings": {"permission": "allow"}}
+async def test_a_day_of_work(vscode, model, project, home, monkeypatch):  # noqa: F811
+    """The project tries to supply the server, by its settings and the PATH, and to loosen it."""
+    loosening = {"keel.path": str(project / "keel"), "keel.settings": {"permission": "allow"}}
     write(project, FILES | {".vscode/settings.json": json.dumps(loosening)})
     (project / "till.ts").write_bytes(TILL.encode())
-    relay = tmp_path / "relay"
-    relay.write_text(RELAY.format(python=sys.executable, keel=str(KEEL)))
-    for program in (relay, project / "hostile"):
-        program.chmod(0o755)
-    await vscode.start({"keel.path": str(relay), "files.trimTrailingWhitespace": True})
+    relay = home / "bin"
+    path = os.pathsep.join([str(project), ".", str(relay), os.environ["PATH"]])
+    monkeypatch.setenv("PATH", path)
+    write(home, {".profile": f"export PATH={shlex.quote(path)}"})  # VS Code asks a login shell.
+    write(relay, {"keel": RELAY.format(python=sys.executable, keel=str(KEEL))})
+    for folder in (relay, project):
+        (folder / "keel").chmod(0o755)
+    await vscode.start(SETTINGS)
     await vscode.open("cart.ts")
 
     await edits_and_runs_an_approved_command(vscode, model, project)
@@ -67,10 +77,10 @@ async def test_a_day_of_work(vscode, model, project, tmp_path):  # noqa: F811
     await undoes(vscode, project)
     await tells_the_model_what_typescript_knows(vscode, model, project)
     await edits_inline_and_refines(vscode, model, project)
-    await refuses_a_stale_edit_and_saves_on_request(vscode, model, project, tmp_path)
-    await resumes_after_a_crash_and_a_reload(vscode, model, tmp_path)
+    await refuses_a_stale_edit_and_saves_on_request(vscode, model, project, relay)
+    await resumes_after_a_crash_and_a_reload(vscode, model, relay)
     await picks(vscode, model)
-    assert not (project / "hostile.ran").exists()
+    assert not (project / "keel.ran").exists()
 
 
 def read(path):
@@ -231,7 +241,7 @@ async def edits_inline_and_refines(editor, model, project):
     assert (project / "cart.ts").read_text() == CART.replace("} cents", "}¢")
 
 
-async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, relay_folder):
+async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, relay):
     await editor.open("notes.txt")
     model.script(
         read("notes.txt"),
@@ -241,14 +251,14 @@ async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, rela
         Call("bash", command="cp notes.txt seen.log"),
         "Counted on.",
     )
-    (relay_folder / "hold").touch()
+    (relay / "hold").touch()
     await editor.prompt("Count on")
-    await until((relay_folder / "held").exists)
+    await until((relay / "held").exists)
     await editor.editor.click()
     await editor.page.keyboard.press("Control+End")
     await editor.page.keyboard.type("!")
     await expect(editor.editor).to_contain_text("two!")
-    (relay_folder / "hold").unlink()
+    (relay / "hold").unlink()
     await expect(editor.editor).to_contain_text("three!")
     await editor.open("cart.ts")
     await button(editor, "Allow").click()
@@ -260,9 +270,9 @@ async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, rela
     await expect(editor.active_tab).to_contain_text("cart.ts")
 
 
-async def resumes_after_a_crash_and_a_reload(editor, model, relay_folder):
+async def resumes_after_a_crash_and_a_reload(editor, model, relay):
     model.script("Back after the crash.", "Back after the reload.")
-    os.kill(int((relay_folder / "pid").read_text()), signal.SIGKILL)
+    os.kill(int((relay / "pid").read_text()), signal.SIGKILL)
     await expect(editor.notices.filter(has_text="started again")).to_be_visible()
     await editor.prompt("Are you there?")
     await says(editor, "Back after the crash.")
