@@ -108,8 +108,18 @@ async def test_a_turn_that_stops_short_leaves_the_comment(window, model, file):
     assert file.read_text() == COMMENTED
 
 
+async def test_a_turn_that_changes_nothing_leaves_the_comment(window, model, file):
+    model.script(edit("absent", "x"), "I could not.", "Which x do you mean?")
+    for _ in range(2):
+        await window.say(**from_comment(file))
+        assert file.read_text() == COMMENTED
+
+
 async def test_a_comment_that_was_reworded_meanwhile_stays(window, model, file):
-    model.script(hang := Hang("Nothing to do."))
+    model.script(
+        [Call("write", filePath="b.py", content="b"), Call("glob", pattern="*")],
+        hang := Hang("Done."),
+    )
     await window.send("count on", **from_comment(file))
     await until(hang.reached.is_set)
     file.write_text(reworded := COMMENTED.replace("on", "on twice"))
@@ -119,7 +129,7 @@ async def test_a_comment_that_was_reworded_meanwhile_stays(window, model, file):
 
 
 async def test_removing_the_comment_obeys_the_rules(window, model, configure, file):
-    configure(permission={"edit": "deny"})
-    model.script("I cannot.")
+    configure(permission={"edit": {"a.py": "deny"}})
+    model.script(Call("write", filePath="b.py", content="b"))
     await window.say(**from_comment(file))
     assert file.read_text() == COMMENTED and "was not removed" in window.notices[-1]

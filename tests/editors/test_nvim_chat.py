@@ -174,6 +174,12 @@ def test_a_running_turn_is_steered_and_queued_and_a_hidden_chat_gives_notice(nvi
     chat.drafted("Begin.")
     chat.type("<Down><Down><Down>")
     chat.drafted("unsent")
+    model.script("Once more.")
+    chat.type("<Up>")
+    chat.drafted("Afterwards.")
+    chat.type("<C-s>")
+    chat.finished("Once more.")
+    chat.drafted("unsent")
 
 
 def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, project, home):

@@ -35,7 +35,6 @@ FILES = {
 SETTINGS = {
     "keel.path": None,
     "files.trimTrailingWhitespace": True,
-    "workbench.quickOpen.closeOnFocusLost": False,  # The chat takes the focus a moment late.
 }
 RELAY = """\
 #!{python}

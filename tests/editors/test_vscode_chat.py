@@ -94,8 +94,11 @@ async def clear_notices(editor):
 
 
 async def leads_a_first_run_to_a_working_state(editor):
-    await expect(button(editor, "Fix this")).to_be_visible()
+    await expect(button(editor, "Open Settings")).to_be_visible()
     await editor.shoot("chat-no-server")
+    await button(editor, "Open Settings").click()
+    await expect(editor.page.locator(".settings-editor")).to_be_visible()
+    await editor.command("View: Close All Editors")
     (editor.state / "keel").symlink_to(KEEL)
     await button(editor, "Try again").click()
     await expect(button(editor, "Connect a model")).to_be_visible()
@@ -140,6 +143,7 @@ async def shows_a_turn_whose_lines_open(editor, model):
     await button(editor, "done edit shop/cart.py +1").click()
     await expect(chat.locator(".call .added")).to_contain_text("i.price * i.count")
 
+    await expect(chat.locator(".code .hljs-keyword").first).to_have_text("def")
     await button(editor, "Copy code").click()
     await expect(button(editor, "Copy code").locator(".icon-check")).to_be_visible()
     copied = await editor.page.evaluate("navigator.clipboard.readText()")

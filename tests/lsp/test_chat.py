@@ -1,5 +1,6 @@
 import base64
 import io
+import shutil
 import subprocess
 
 import pytest
@@ -155,6 +156,30 @@ async def test_choices_hold_from_the_next_prompt_on(editor, model, start, monkey
     assert await until(lambda: later.chat.status.get("model")) == MODELS["responses"]
 
 
+async def test_a_pick_does_not_move_another_windows_session(model, start, monkeypatch):
+    monkeypatch.delenv("KEEL_MODEL")
+    one, other = await start(), await start()
+    model.script("One.", "Two.")
+    await one.prompt()
+    await other.run("keel.choose", {"model": MODELS["responses"]})
+    await one.prompt()
+    assert model.requests[0].body["model"] == model.requests[1].body["model"]
+
+
+async def test_follows_what_another_window_does_to_the_session(editor, model, start, project):
+    model.script("One.", "Two.", "Explained.", "Three.")
+    session, other = (await editor.prompt())["session"], await start()
+    await other.prompt(session=session)
+    assert (await settled(editor))[-1]["text"] == "Two."
+    await other.run("keel.deleteSession", {"session": session})
+    await editor.run("keel.choices", {"of": "agent"})
+    await until(lambda: not editor.chat.items and "session" not in editor.chat.status)
+    await other.run("keel.action", {"action": "explain", "uri": (project / "a.py").as_uri()})
+    await until(lambda: len(model.requests) == 3)
+    assert (await editor.prompt("Again."))["session"] != session
+    assert await editor.run("keel.history") == ["Again."]
+
+
 async def test_a_key_can_be_given_where_there_is_no_keyring(model, start, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     monkeypatch.setenv("PYTHON_KEYRING_BACKEND", "keyring.backends.fail.Keyring")
@@ -202,9 +227,14 @@ async def test_attaches_images_and_the_git_diff_but_no_secret(editor, model, pro
 
     with pytest.raises(JsonRpcException, match="no git diff to attach"):
         await editor.prompt(gitDiff=True)
-    write(project, {"a.py": "one\n", ".env": "KEY=old\n", "[a].py": "odd\n"})
+    write(project, {"a.py": "one\n", ".env": "KEY=old\n", "conf/.env": "KEY=hunter2\n"})
     for command in (["init"], ["add", "."], ["commit", "-m", "First"]):
         git(*command)
+    shutil.rmtree(project / "conf")
+    write(project, {"conf": "", ".git/info/attributes": "* filter=own"})
+    git("add", "conf")
+    git("config", "filter.own.clean", "touch ran; cat")
+    git("config", "filter.own.required", "true")
     write(project, {"a.py": "two\n", ".env": "KEY=hunter2\n", "new.py": ""})
     Image.new("RGB", (4, 4)).save(png := io.BytesIO(), "png")
 
@@ -218,5 +248,5 @@ async def test_attaches_images_and_the_git_diff_but_no_secret(editor, model, pro
     await editor.prompt(gitDiff=True, images=image(png.getvalue()))
     sent = str(model.requests[0].body["messages"])
     assert "-one\\n+two" in sent and "Untracked: new.py" in sent and "image/png" in sent
-    assert "hunter2" not in sent
+    assert "hunter2" not in sent and not (project / "ran").exists()
     assert (await settled(editor))[0]["labels"] == ["git diff", "shot.png"]

@@ -46,6 +46,7 @@ _SETTINGS = {
     "window.autoDetectColorScheme": True,  # So the browser's scheme picks the theme.
     "workbench.preferredDarkColorTheme": _THEMES["dark"],
     "workbench.preferredLightColorTheme": _THEMES["light"],
+    "workbench.quickOpen.closeOnFocusLost": False,  # The chat takes the focus a moment late.
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
 }

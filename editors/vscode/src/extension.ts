@@ -30,7 +30,7 @@ export function activate(context: vscode.ExtensionContext): void {
     void keeper.explainTrouble();
   };
 
-  registerChat(context, server);
+  registerChat(context, server, hunks);
   registerStatusBar(context, server);
   registerSessions(context, server);
   registerChoices(context, server);
@@ -47,6 +47,7 @@ export function activate(context: vscode.ExtensionContext): void {
     },
     connect: () => connect(server, keys, restart),
     explainTrouble: () => keeper.explainTrouble(),
+    fixTrouble: () => keeper.fixTrouble(),
     showLog: () => {
       log.show();
     },

@@ -51,7 +51,7 @@ export interface Status {
   state: 'idle' | 'working' | 'waiting';
   activity?: string;
   outcome?: 'done' | 'cancelled' | 'failed';
-  others?: number;
+  others?: string[];
   agent?: string;
   model?: string;
   effort?: string;

@@ -19,6 +19,8 @@ export class Server {
   status: Status | undefined;
   /** Why no server runs. */
   trouble: string | undefined;
+  /** The title of what `keel.ui.fixTrouble` does about it. */
+  remedy: string | undefined;
   /** Puts a question to the user. Without an answer it is refused. */
   ask: Ask = () => Promise.resolve(undefined);
 
@@ -81,8 +83,9 @@ export class Server {
     });
   }
 
-  setTrouble(trouble: string | undefined): void {
+  setTrouble(trouble: string | undefined, remedy?: string): void {
     this.trouble = trouble;
+    this.remedy = remedy;
     this.status = trouble ? undefined : this.status;
     this.troubles.fire(trouble);
   }

@@ -171,7 +171,7 @@ export class Supervisor {
     this.trouble = error instanceof Trouble ? error : new Trouble(messageOf(error), SHOW_LOG);
     this.parts.log.warn(this.trouble.message);
     setContext('running', false);
-    this.server.setTrouble(this.trouble.message);
+    this.server.setTrouble(this.trouble.message, this.trouble.remedy.title);
   }
 
   /** Says why no server runs, if none does, and offers the next step. */
@@ -184,7 +184,7 @@ export class Supervisor {
     }
   }
 
-  private async fixTrouble(): Promise<void> {
+  async fixTrouble(): Promise<void> {
     if (this.trouble) {
       const { command, arguments: given = [] } = this.trouble.remedy;
       await vscode.commands.executeCommand(command, ...(given as unknown[]));

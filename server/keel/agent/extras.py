@@ -14,16 +14,17 @@ from keel.permissions.guard import Guard
 from keel.providers.model import Model
 from keel.tools.media import acceptable, media_type
 from keel.wording import Wording
-from keel.workspace.git import GitError, git
+from keel.workspace.git import GitError, git, without_own_programs
 
 _say = Wording("attachments")
 
 MOST_IMAGES = 20
 _MOST_FILES, _LONGEST_LIST = 200, 2000
-# A repository's own settings could otherwise name a program to run.
-_QUIET = ("-c", "core.fsmonitor=false", "-c", "core.quotePath=false", "--literal-pathspecs")
-_DIFF = (*_QUIET, "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames")
-_HERE = ("--relative", "--submodule=short")
+_DIFF = (
+    *("-c", "core.quotePath=false", "--literal-pathspecs", "diff", "--relative", "--no-renames"),
+    *("--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"),
+    "--ignore-submodules=dirty",
+)
 
 
 async def images_for(images: tuple[Image, ...], model: Model) -> list[Media]:
@@ -48,18 +49,20 @@ async def git_diff(session: Session, guard: Guard, model: Model) -> tuple[Attach
     home = session.project.folder
 
     async def listed(*arguments: str) -> list[str]:
-        names = (await git(home, *arguments, "-z")).split("\0")[:-1]
-        return [name for name in names if not guard.hides(home / name)]
+        return (await git(home, *arguments, "-z")).split("\0")[:-1]
 
     try:
         has_commit = await git(home, "rev-list", "--max-count=1", "--ignore-missing", "HEAD")
-        diff = (*_DIFF, *_HERE, "HEAD" if has_commit else "--cached")
-        changed = await listed(*diff, "--name-only")
-        untracked = await listed(*_QUIET, "ls-files", "--others", "--exclude-standard")
+        diff = (*await without_own_programs(home), *_DIFF, "HEAD" if has_commit else "--cached")
+        names = await listed(*diff, "--name-only")
+        changed = [name for name in names if not guard.hides(home / name)]
+        others = await listed("-c", "core.fsmonitor=false", "ls-files", "-o", "--exclude-standard")
+        untracked = [name for name in others if not guard.hides(home / name)]
         shown, left_out, room = [], changed[_MOST_FILES:], room_for_text(model)
         for name in changed[:_MOST_FILES]:
-            # A file that has become a folder would bring all that is in it.
-            if (home / name).is_dir() or len(text := await git(home, *diff, "--", name)) > room:
+            # The name of a file that was or is a folder would bring all that is in it.
+            is_folder = any(other.startswith(f"{name}/") for other in names)
+            if is_folder or len(text := await git(home, *diff, "--", name)) > room:
                 left_out.append(name)
             else:
                 shown.append(text)

@@ -113,7 +113,7 @@ async def _nested_rule_files(folder: Path) -> list[Path]:
 async def _step_after(branch: list[Entry], composer: Composer) -> Step:
     project, prompt = composer.project, latest(branch, Prompt)
     try:
-        model = prompt.model if prompt else project.providers.choose(None)
+        model = prompt.model if prompt else project.providers.choose(project.providers.picked())
     except NotConnectedError:
         model = f"anthropic/{PRESETS['anthropic'].default_model}"
     agent = project.agents.named(prompt.agent if prompt else BUILD.name)

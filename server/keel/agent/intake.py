@@ -79,6 +79,8 @@ def bare_prompt(project: Project, given: Submission, last: Prompt | None) -> Pro
         raise KeelError(
             f"The agent {agent.name!r} only takes tasks. Ask another agent to hand it the work."
         )
+    if last is None and not (chosen or agent.model):
+        chosen = project.providers.picked()
     model = project.providers.choose(command.model or chosen or agent.model)
     project.providers.check(model)
     is_detour = command.agent or command.model
@@ -90,6 +92,7 @@ def bare_prompt(project: Project, given: Submission, last: Prompt | None) -> Pro
         command=command.typed or None,
         inline=given.inline,
         comment=given.comment,
+        canned=given.canned,
         effort=given.effort or (last.effort if last else None),
         resumes=(project.agents.named(usual).name, chosen) if is_detour else None,
     )

@@ -47,10 +47,12 @@ class Library:
         return await search(await self._service.store(), well_formed(text), folder, limit)
 
     async def open(self, id: str) -> None:
-        """Makes sure that it exists, and follows a move that another window made."""
+        """Makes sure that it exists, and follows what another window has done with it."""
         folder = (await self._service.store()).session(id).folder
-        if (await self._service.session(id)).project.folder != folder:
+        if (session := await self._service.session(id)).project.folder != folder:
             await self._service.forget(id)
+        elif not self._service.is_running(id):
+            session.log.catch_up()
 
     async def rename(self, id: str, title: str) -> None:
         store, title = await self._service.store(), " ".join(well_formed(title).split())

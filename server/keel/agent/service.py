@@ -83,7 +83,7 @@ class Service:
             composer, branch = await self.composer(None, None)
             await composer.project.registry.prepare(composer.scope(branch))
             providers = composer.project.providers
-            await providers.warm(providers.choose(None))
+            await providers.warm(providers.choose(providers.picked()))
 
     async def new_session(self, near: Path | None = None) -> str:
         return (await self.store()).create_session(self.workspace.home_for(near)).id

@@ -79,6 +79,7 @@ class Submission:
     """Set once `/name` has been expanded into `text`."""
     effort: Effort | None = None
     images: tuple[Image, ...] = ()
+    canned: bool = False
     git_diff: bool = False
     """Attach the changes that are not committed."""
     inline: bool = False

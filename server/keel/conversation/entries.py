@@ -42,6 +42,8 @@ class Prompt(Stamped, tag="prompt"):
     """What the user typed, where `text` is a command's template filled in."""
     resumes: tuple[str, str | None] | None = None
     """For a command with its own agent or model: the agent and chosen model to go back to."""
+    canned: bool = False
+    """The words are Keel's own, for a code action."""
     effort: Effort | None = None
     """The user's choice, which later prompts keep. None leaves it to the settings."""
     inline: bool = False

@@ -71,7 +71,9 @@ def _submission(window: Window, action: Action, focus: Focus) -> Submission:
             request = _say("answer-comment")
     agent = PLAN if action.action in ("ask", "explain") else BUILD
     is_inline = action.action in ("fix", "edit", "document")
-    return Submission(action.text or request, agent.name, focus=focus, inline=is_inline)
+    return Submission(
+        action.text or request, agent.name, focus=focus, inline=is_inline, canned=not action.text
+    )
 
 
 def _from_comment(window: Window, action: Action) -> Submission:

@@ -40,6 +40,8 @@ class Typed(Struct, forbid_unknown_fields=True):
 
 
 async def chat(window: Window, given: Resending) -> None:
+    if session := await window.current_session():
+        await window.service.library.open(session.id)
     window.chat.resend(given.earlier)
 
 

@@ -32,7 +32,7 @@ class Status(Struct, omit_defaults=True, rename="camel"):
     title: str = ""
     activity: str | None = None
     outcome: str | None = None
-    others: int = 0
+    others: tuple[str, ...] = ()
     agent: str = ""
     model: str = ""
     effort: str | None = None
@@ -54,7 +54,7 @@ async def status_of(window: Window) -> Status:
     state: Literal["idle", "working"] = "working" if id in running else "idle"
     status = Status("waiting" if window.questions.open else state)
     children = {child.id for child in session.children} if session else set()
-    status.others = len(running.keys() - {id} - children)
+    status.others = tuple(each for each in running if each != id and each not in children)
     _add_choices(status, window.chosen, await window.project(), session)
     if session:
         await _add_session(status, window, session)
@@ -73,7 +73,10 @@ def _add_choices(status: Status, chosen: Chosen, project: Project, session: Sess
         kind: Literal["key", "settings"] = (
             "key" if isinstance(error, NotConnectedError) else "settings"
         )
-        status.problem = Problem(kind, str(error))
+        # Past its first sentence, that one is advice for a terminal. A client has a button.
+        status.problem = Problem(
+            kind, "".join(str(error).partition(". ")[:2]).strip() if kind == "key" else str(error)
+        )
         status.agent = chosen.agent or (last.agent if last else BUILD.name)
         status.model, status.effort = chosen.model or "", chosen.effort
 

@@ -62,10 +62,11 @@ class Window:
         return self.current or self.latest
 
     async def current_session(self) -> Session | None:
-        try:
-            return await self.service.session(self.current) if self.current else None
-        except KeelError:
-            return None  # The next prompt says what is wrong.
+        with suppress(KeelError):  # The next prompt says what is wrong.
+            if self.current:
+                info = (await self.service.store()).session(self.current)  # It may be deleted.
+                return await self.service.session(info.id)
+        return None
 
     async def project(self) -> Project:
         """That of the next prompt."""
@@ -122,7 +123,7 @@ class Window:
             lost = None
             try:
                 if self.current:
-                    return (await self.service.session(self.current)).id
+                    return (await self.service.store()).session(self.current).id
             except KeelError as error:
                 lost = error
             session = await self.service.new_session(near)

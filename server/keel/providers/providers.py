@@ -47,10 +47,18 @@ class Providers:
         self._adapters: dict[str, Adapter] = {}
 
     def choose(self, name: str | None) -> str:
-        """`name`, KEEL_MODEL, the setting, the one last picked, or one for a key that is there."""
+        """The model to use: `name`, KEEL_MODEL, the setting, or one for a key that is present."""
         name = name or os.environ.get("KEEL_MODEL") or self._settings.model or self._default()
         self._locate(name)
         return name
+
+    def picked(self) -> str | None:
+        """For a new session, where nothing names a model: the one last picked in an editor."""
+        if not (os.environ.get("KEEL_MODEL") or self._settings.model):
+            with suppress(OSError, UnicodeError, KeelError):  # None was picked, or it is gone.
+                self.check(name := (data_folder() / _PICKED).read_text("utf-8"))
+                return name
+        return None
 
     async def get(self, name: str) -> Provider:
         """Needs no key and imports no SDK."""
@@ -126,9 +134,6 @@ class Providers:
         return self._connections[provider], model_id
 
     def _default(self) -> str:
-        with suppress(OSError, UnicodeError, KeelError):  # None was picked, or it is gone.
-            self.check(picked := (data_folder() / _PICKED).read_text("utf-8"))
-            return picked
         for provider, preset in PRESETS.items():
             if preset.default_model and self._endpoint(provider).has_key:
                 return f"{provider}/{preset.default_model}"

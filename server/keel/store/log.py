@@ -46,13 +46,23 @@ class Log:
                 "Wait for it, fork it, or start a new session."
             ) from None
         try:
-            self._catch_up()
+            self.catch_up()
         except BaseException:
             self.unlock()
             raise
 
     def unlock(self) -> None:
         self._lock.release()
+
+    def catch_up(self) -> None:
+        """Another window may have run the session, and finished a reply that was seen in part."""
+        if (folder := self.store.session(self.session).folder) != self._folder:
+            raise KeelError(f"This session has been moved to {folder}. Open it again.")
+        known = max(len(self.entries) - 1, 0)
+        stored = self.store.entries(self.session, start=known)
+        if stored != self.entries[known:]:
+            self.entries = self.entries[:known] + stored
+            self.branch = branch_of(self.entries)
 
     def append(self, *entries: Entry, taken: Sequence[Waiting] = ()) -> None:
         """Stores all of them or none, and with them takes prompts out of the inbox."""
@@ -114,13 +124,3 @@ class Log:
         else:
             self.branch.append(entry)
         self._on_entry(entry)
-
-    def _catch_up(self) -> None:
-        """Another window may have run the session, and finished a reply that was seen in part."""
-        if (folder := self.store.session(self.session).folder) != self._folder:
-            raise KeelError(f"This session has been moved to {folder}. Open it again.")
-        known = max(len(self.entries) - 1, 0)
-        stored = self.store.entries(self.session, start=known)
-        if stored != self.entries[known:]:
-            self.entries = self.entries[:known] + stored
-            self.branch = branch_of(self.entries)

@@ -17,6 +17,7 @@ class _Typed(msgspec.Struct):
 
     text: str
     command: str | None = None
+    canned: bool = False
 
 
 def recent_prompts(store: Store, folder: Path) -> list[str]:
@@ -26,4 +27,4 @@ def recent_prompts(store: Store, folder: Path) -> list[str]:
     query = ENTRY.select(ENTRY.c.body).where(ENTRY.c.session_id.in_(sessions), is_prompt)
     rows = store.database.execute(query.order_by(ENTRY.c.id.desc()).limit(MOST_PROMPTS))
     prompts = (msgspec.json.decode(body, type=_Typed) for (body,) in rows)
-    return list(dict.fromkeys(each.command or each.text for each in prompts))
+    return list(dict.fromkeys(each.command or each.text for each in prompts if not each.canned))

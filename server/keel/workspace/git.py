@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 from keel.workspace.process import signal_group
@@ -93,6 +94,19 @@ async def git(folder: Path, *arguments: str) -> str:
     if process.returncode:
         raise GitError(complaint.strip() or f"git ended with status {process.returncode}")
     return printed
+
+
+async def without_own_programs(folder: Path) -> list[str]:
+    """Options that keep git from running what a repository's own settings name."""
+    listed = (await git(folder, "config", "--list", "--name-only", "--show-scope", "-z")).split(
+        "\0"
+    )
+    own = (name for scope, name in pairwise(listed) if scope in ("local", "worktree"))
+    filters = {name.rpartition(".")[0] for name in own if name.startswith("filter.")}
+    if any("=" in name for name in filters):
+        raise GitError("its settings name a filter that cannot be switched off")
+    off = [f"{name}.{key}=" for name in filters for key in ("clean", "process", "required")]
+    return [word for setting in ("core.fsmonitor=false", *off) for word in ("-c", setting)]
 
 
 def _first_line(path: Path) -> str:

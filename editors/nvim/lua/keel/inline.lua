@@ -76,15 +76,17 @@ function M.run(action)
     return
   end
   local buf, has_failed, answered = vim.uri_to_bufnr(action.uri), false, math.huge
+  ---@type string?
+  local session
   local words = (action.text or action.action):gsub('%s+', ' ')
   spin(buf, mark_lines(buf, action.range), words, function()
     local status = require('keel.status').current()
-    local is_counted = status ~= nil and (status.others or 0) > 0
+    local is_counted = status ~= nil and vim.list_contains(status.others or {}, session)
     return not has_failed and (is_counted or vim.uv.now() < answered + STATUS_MILLISECONDS)
   end)
   local mark = not ONLY_ANSWERS[action.action] and mark_lines(buf, action.range)
   server.execute('keel.action', action, function(result)
-    answered = vim.uv.now()
+    answered, session = vim.uv.now(), result.session
     if mark then
       if last and vim.api.nvim_buf_is_loaded(last.buf) then
         vim.api.nvim_buf_del_extmark(last.buf, namespace, last.mark)

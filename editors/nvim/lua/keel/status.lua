@@ -8,7 +8,7 @@ local M = {}
 ---@field title? string
 ---@field activity? string
 ---@field outcome? 'done'|'cancelled'|'failed'
----@field others? integer
+---@field others? string[]
 ---@field agent? string
 ---@field model? string
 ---@field effort? string
@@ -52,7 +52,7 @@ function M.state()
     return 'not running'
   end
   local problem = status.state == 'idle' and status.problem
-  local others, jobs = status.others or 0, status.jobs or 0
+  local others, jobs = #(status.others or {}), status.jobs or 0
   return M.join(
     problem and PROBLEMS[problem.kind] or STATES[status.state],
     others > 0 and ('%d more running'):format(others),

@@ -1,6 +1,6 @@
 import * as vscode from 'vscode';
 import { registerCommands } from '../commands';
-import { Hunks } from '../review/hunks';
+import type { Hunks } from '../review/hunks';
 import { messageOf, type Server } from '../server';
 import { Attachments } from './attachments';
 import { Notices } from './notices';
@@ -9,15 +9,15 @@ import { serving } from './requests';
 import { ChatView, VIEW } from './view';
 
 /** Adds the chat view and its commands, and makes it the place for the server's questions. */
-export function registerChat(context: vscode.ExtensionContext, server: Server): void {
-  const hunks = new Hunks(context, server);
+export function registerChat(context: vscode.ExtensionContext, server: Server, hunks: Hunks): void {
   const view = new ChatView(context.extensionUri);
   const notices = new Notices(view);
   const questions = new Questions(showQuestions);
   const attachments = new Attachments(showChips);
 
   function showStatus(): void {
-    view.post({ type: 'status', status: server.status, trouble: server.trouble });
+    const { status, trouble, remedy } = server;
+    view.post({ type: 'status', status, trouble, remedy });
   }
 
   function showQuestions(): void {

@@ -5,7 +5,7 @@ import type { Answer, Asked, ChangedFile, Chat, Completions, Detail, Status } fr
 /** The commands that the page's buttons may run, each without its `keel.ui.` */
 export const BUTTONS = [
   'connect',
-  'explainTrouble',
+  'fixTrouble',
   'jobs',
   'keepAll',
   'pickAgent',
@@ -71,7 +71,7 @@ export interface Request {
 export type ToPage =
   | { type: 'reply'; id: number; result?: unknown; error?: string }
   | { type: 'chat'; chat: Chat }
-  | { type: 'status'; status?: Status; trouble?: string }
+  | { type: 'status'; status?: Status; trouble?: string; remedy?: string }
   | { type: 'questions'; questions: Question[] }
   | { type: 'changes'; files: Omit<ChangedFile, 'hunks'>[] }
   | { type: 'chips'; chips: Chip[] }

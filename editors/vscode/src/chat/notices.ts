@@ -15,8 +15,8 @@ export class Notices {
   follow(status: Status): void {
     const { last } = this;
     this.last = status;
-    const ran = last && last.state !== 'idle' && last.session === status.session;
-    if (!ran || status.state !== 'idle') return;
+    const ran = last && last.state !== 'idle' && !last.outcome && last.session === status.session;
+    if (!ran) return;
     if (status.outcome === 'done') void this.tell('Keel is done.');
     if (status.outcome === 'failed') void this.tell('Keel could not finish.');
   }

@@ -3,15 +3,15 @@ import { ask } from './host';
 import { icon } from './icons';
 
 /** A block of code in a reply. */
-export function codeBlock(source: string, language: string): HTMLElement {
-  const text = source.replace(/\n$/, '');
+export function codeBlock(code: Element, language: string): HTMLElement {
+  const text = code.textContent.replace(/\n$/, '');
   const copy = button('tool', icon('copy'), copied, 'Copy code');
   async function copied(): Promise<void> {
     if (!(await ask('copy', text))) return;
     fill(copy, icon('check'));
     setTimeout(fill, 1500, copy, icon('copy'));
   }
-  const body = language === 'diff' ? diff(text) : plain(text);
+  const body = language === 'diff' ? diff(text) : make('pre', { tabIndex: 0 }, ...code.childNodes);
   return make('div', 'code', make('header', {}, make('span', {}, language), copy), body);
 }
 

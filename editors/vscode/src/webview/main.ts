@@ -24,11 +24,11 @@ const question = new QuestionCard(composer.focus.bind(composer));
 const [todos, changes, footer] = [new Todos(), new Changes(), new Footer()];
 const blocked = make('div');
 
-function showStatus(known?: Status, trouble?: string): void {
+function showStatus(known?: Status, trouble?: string, remedy?: string): void {
   const status = known && !trouble ? known : { state: 'idle' as const };
   for (const part of [progress, todos, footer]) part.show(status);
   composer.showBusy(status.state !== 'idle');
-  fill(blocked, obstacle(known, trouble));
+  fill(blocked, obstacle(known, trouble, remedy));
 }
 
 // The question comes last before the input, so that Shift+Tab reaches it.
@@ -42,7 +42,7 @@ listen((message) => {
       if (transcript.apply(message.chat)) scroller.toEnd();
       break;
     case 'status':
-      showStatus(message.status, message.trouble);
+      showStatus(message.status, message.trouble, message.remedy);
       break;
     case 'questions':
       question.show(message.questions);

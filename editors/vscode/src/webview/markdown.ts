@@ -6,9 +6,10 @@ import MarkdownIt from 'markdown-it';
 import { codeBlock } from './code';
 import { make } from './dom';
 import { ask } from './host';
+import { coloured } from './syntax';
 
 const TAGS =
-  'a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s strong table tbody td th thead tr ul';
+  'a blockquote br code em h1 h2 h3 h4 h5 h6 hr li ol p pre s span strong table tbody td th thead tr ul';
 const WEB = /^https?:\/\//i;
 const SCHEME = /^[a-z][a-z\d+.-]*:(?!\d)/i;
 const FILE = String.raw`[\p{L}\d_@./~-]{1,300}\.[a-z][a-z\d]{0,9}`;
@@ -17,7 +18,7 @@ const LINE = String.raw`:\d+(?:[:-]\d+)?`;
 const POSITION = new RegExp(String.raw`(?<![\p{L}\d_@./~:-])(${FILE}${LINE})`, 'iu');
 const PATH = new RegExp(`^(?=.*/)${FILE}$`, 'iu');
 
-const parser = new MarkdownIt({ html: false, breaks: true, linkify: true });
+const parser = new MarkdownIt({ html: false, breaks: true, linkify: true, highlight: coloured });
 parser.linkify.set({ fuzzyLink: false, fuzzyEmail: false }); // Or `setup.py` would be a site.
 parser.renderer.rules.image = (tokens, index) => {
   const escape = parser.utils.escapeHtml;
@@ -48,7 +49,7 @@ function render(text: string): DocumentFragment {
   linkPositions(fragment);
   for (const code of fragment.querySelectorAll('pre > code')) {
     const language = code.className.replace('language-', '');
-    code.parentElement?.replaceWith(codeBlock(code.textContent, language));
+    code.parentElement?.replaceWith(codeBlock(code, language));
   }
   return fragment;
 }

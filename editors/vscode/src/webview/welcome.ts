@@ -29,9 +29,13 @@ export function welcome(): HTMLElement {
 }
 
 /** Why no prompt can run, and the way out. */
-export function obstacle(status?: Status, trouble?: string): HTMLElement | undefined {
+export function obstacle(
+  status?: Status,
+  trouble?: string,
+  remedy?: string,
+): HTMLElement | undefined {
   if (trouble) {
-    const fix = button('primary', 'Fix this…', pressing('explainTrouble'));
+    const fix = button('primary', remedy, pressing('fixTrouble'));
     const again = button('secondary', 'Try again', pressing('restart'));
     return card("Keel's server is not running", trouble, fix, again);
   }

@@ -21,7 +21,7 @@ function M.on_status(before)
   local now = status.current()
   conversation.draw()
   panel.update()
-  local has_ended = before and now and before.state ~= 'idle' and now.state == 'idle'
+  local has_ended = before and now and before.session == now.session and not before.outcome
   local ending = has_ended and now and ENDINGS[now.outcome]
   if ending and not panel.visible() then
     vim.notify(unpack(ending))

@@ -36,10 +36,11 @@ local function keep_draft(input)
   local function save()
     if is_due and vim.api.nvim_buf_is_loaded(input) then
       is_due = false
-      if recalled and text() ~= recalled.texts[recalled.at] then
-        recalled = nil -- Once edited, an earlier prompt is the draft.
+      if recalled then
+        recalled.texts[recalled.at] = text() -- As in a shell, each keeps what is typed into it.
       end
-      draft.write(path, recalled and recalled.texts[1] or text())
+      local kept = recalled and recalled.texts[1] or ''
+      draft.write(path, kept:match('%S') and kept or text())
       M.decorate()
     end
   end
@@ -105,7 +106,9 @@ function M.send(delivery)
     is_sending = false
     attachments.remove(sent_with)
     local now = text()
-    put(vim.startswith(now, written) and now:sub(#written + 1) or now)
+    local set_aside = recalled and recalled.at > 1 and recalled.texts[1] or ''
+    recalled = nil
+    put(set_aside .. (vim.startswith(now, written) and now:sub(#written + 1) or now))
     page.follow()
   end, function()
     is_sending = false
@@ -116,6 +119,7 @@ end
 ---@param step 1|-1 1 is older.
 function M.recall(step)
   if recalled then
+    recalled.texts[recalled.at] = text()
     recalled.at = math.min(math.max(recalled.at + step, 1), #recalled.texts)
     put(recalled.texts[recalled.at])
   elseif step == 1 then
