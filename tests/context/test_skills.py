@@ -165,7 +165,7 @@ async def test_who_may_load_a_skill(window, model, project, configure):
     assert second.latest.count("There is no skill named") == 3
     composer = (await window.service.session(window.session)).composer
     for_user = composer.project.skills.for_user(composer.scope([]))
-    assert for_user == ["bare", "configure-keel", "manual", "opted-out"]
+    assert list(for_user) == ["bare", "configure-keel", "manual", "opted-out"]
 
 
 async def test_nothing_is_cut_or_missed_silently(window, project, home, configure):

@@ -65,7 +65,14 @@ async def test_a_turn_arrives_as_items_that_open_to_more(editor, model, project)
         1,
         1,
     ]
-    for place in ("https://example.invalid/a.py", "command:keel.undo", "pkg", "a\0b", "x" * 5000):
+    for place in (
+        "https://example.invalid/a.py",
+        "command:keel.undo",
+        "//host/share/a.py",
+        "pkg",
+        "a\0b",
+        "x" * 5000,
+    ):
         with pytest.raises(JsonRpcException, match="There is no file"):
             await editor.run("keel.open", {"place": place})
 

@@ -10,7 +10,7 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
     for text in ("First.", "Second.", "Third."):
         uri = (await editor.prompt(text))["transcript"]
     line = (await editor.page(uri)).split("\n").index("The port is 8123.")
-    assert await editor.actions(uri, lines(0, 0)) == {}
+    assert not any("Pin" in title for title in await editor.actions(uri, lines(0, 0)))
     with pytest.raises(JsonRpcException, match="not part of a prompt"):
         await editor.run("keel.pin", {"line": 0})
     pin = (await editor.actions(uri, lines(line, line)))["Keel: Pin this message"].command

@@ -94,5 +94,12 @@ def test_odd_bytes_and_a_malformed_reply_do_not_stall_a_turn(model, project):
         line = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
         question = wire.prompt(text="Go.", uri=uri, range=line)
         wire.send(id=question["id"], result={"no title": 1})
-        assert wire.read()["result"]["outcome"] == "done"
+        start = {"textDocument": {"uri": uri}, "range": line, "context": {"diagnostics": []}}
+        refuse = None
+        while not refuse:  # The question stays open, and its choices become code actions.
+            offers = wire.ask("textDocument/codeAction", params=start)["result"]
+            refuse = next((each for each in offers if "Refuse" in each["title"]), None)
+        wire.send(id=99, method="workspace/executeCommand", params=refuse)
+        results = [wire.read()["result"] or {} for _ in range(2)]
+        assert "done" in [each.get("outcome") for each in results]
     assert "buffer \ufffd" in model.requests[0].latest

@@ -166,6 +166,18 @@ async def test_a_buffer_is_saved_only_if_it_held_no_work_of_the_users(
     assert (project / "a").read_text() == on_disk
 
 
+@pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"mixed\r\nends\n"])
+async def test_a_buffer_that_has_lost_bytes_is_not_saved_over_them(
+    open_window, call, project, rest
+):
+    (project / "a").write_bytes(b"old\n" + rest)
+    window = open_window(can_save=True)
+    shown = (b"old\n" + rest).decode(errors="replace").replace("\r", "")
+    window.desk.buffers.opened(project / "a", shown, 0)
+    await call(edit("old", "new"), edit("new", "newer"), window=window)
+    assert (project / "a").read_bytes() == b"newer\n" + rest
+
+
 async def test_a_stale_buffer_is_left_alone_and_a_conflict_is_reported(window, call, project):
     write(project, {"a": "old\n"})
     window.desk.open(project / "a")

@@ -26,11 +26,6 @@ export function literal(text: string): string {
   return text.replace(/\s+/g, ' ').replaceAll('$(', '\\$(');
 }
 
-/** For a notification. VS Code would turn `[label](command:name)` into a link that runs. */
-export function inert(text: string): string {
-  return text.replaceAll('](', '] (');
-}
-
 /** The active editor, if it shows one of the user's files. */
 export function fileEditor(): vscode.TextEditor | undefined {
   const editor = vscode.window.activeTextEditor;

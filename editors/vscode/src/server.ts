@@ -52,7 +52,7 @@ export class Server {
     } catch (error) {
       const isShown = error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
       if (!isShown) {
-        void vscode.window.showErrorMessage(`Keel: ${messageOf(error)}`);
+        void vscode.window.showErrorMessage(inert(`Keel: ${messageOf(error)}`));
       }
       throw new ShownError(messageOf(error));
     }
@@ -93,6 +93,11 @@ export class Server {
 
 /** A failure that needs no second message. */
 export class ShownError extends Error {}
+
+/** For a notification. VS Code would turn `[label](command:name)` into a link that runs. */
+export function inert(text: string): string {
+  return text.replaceAll('](', '] (');
+}
 
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);

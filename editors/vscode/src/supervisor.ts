@@ -5,8 +5,8 @@ import {
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
 import { Client } from './client';
-import { inert, setContext } from './commands';
-import { messageOf, type Server } from './server';
+import { setContext } from './commands';
+import { inert, messageOf, type Server } from './server';
 import type { Installer } from './setup/installer';
 import type { Keys } from './setup/keys';
 import { findProgram } from './setup/programs';

@@ -2,7 +2,7 @@
 
 import json
 import re
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import Any
 
 import msgspec
@@ -15,7 +15,7 @@ from keel.conversation.parts import parse_arguments
 from keel.lsp.chat import moments_of
 from keel.lsp.client import visible
 from keel.lsp.command import Commands, Nothing
-from keel.lsp.uris import path_of
+from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
 from keel.store.recall import recent_prompts
 from keel.workspace.folders import absolute
@@ -61,6 +61,8 @@ async def open_place(window: Window, given: Opening) -> dict[str, str]:
     found = _PLACE.fullmatch(given.place.strip())
     assert found
     name, line = found[1], int(found[2] or 0)
+    if _is_on_another_host(name, window):
+        raise KeelError(f"There is no file {name} on this machine.")
     path = path_of(name) if name.startswith("file:") else await _named(window, name)
     if not (path and window.service.workspace.files.exists(path)):
         raise KeelError(f"There is no file {name}.")
@@ -109,6 +111,13 @@ def _arguments(written: str) -> str:
         (name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)) for name, v in given
     )
     return "\n".join(f"{name}: {value}" for name, value in shown)
+
+
+def _is_on_another_host(name: str, window: Window) -> bool:
+    """Windows would sign in there merely to see whether the file exists."""
+    path = PureWindowsPath(file_name(name, windows=True) or name)
+    is_open = any(path.is_relative_to(folder) for folder in window.service.workspace.folders)
+    return path.drive.startswith("\\\\") and not is_open
 
 
 async def _named(window: Window, name: str) -> Path | None:

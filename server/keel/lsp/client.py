@@ -17,6 +17,7 @@ _logger = logging.getLogger(__name__)
 
 _LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
 _UNUSUAL = re.compile(r"[^\t\n -~]")
+_UNSEEN, _BLANKS = ("Cc", "Cf", "Zl", "Zp", "Zs"), "\u2800\u3164\uffa0\u115f\u1160"
 
 
 class Client:
@@ -72,7 +73,7 @@ def visible(text: str) -> str:
     """Spells out the characters with which a command could hide or reorder a part of itself."""
 
     def spelled(found: re.Match[str]) -> str:
-        hides = unicodedata.category(found[0]) in ("Cc", "Cf", "Zl", "Zp")
+        hides = unicodedata.category(found[0]) in _UNSEEN or found[0] in _BLANKS
         return f"<U+{ord(found[0]):04X}>" if hides else found[0]
 
     return _UNUSUAL.sub(spelled, text)

@@ -30,11 +30,19 @@ class Buffer:
     _clean_disk: int | None = None
     _disk: int | None = None
     _disk_text: str | None = None
+    _mixed_crlf: int = 0
+    """How many of the disk's line ends are CRLF, where others are not."""
     _stamp: Stamp | None = None
 
     @property
     def is_reencoded(self) -> bool:
         return not _is_unicode(self._disk_text or "")
+
+    @property
+    def is_lossy(self) -> bool:
+        """Saving it would change bytes that nobody has edited."""
+        has_evened_out = self._mixed_crlf and self._mixed_crlf != self.text.count("\r\n")
+        return bool(has_evened_out) or (self.is_reencoded and "\ufffd" in self.text)
 
     def standing(self) -> Standing:
         self.look_at_disk()
@@ -69,7 +77,9 @@ class Buffer:
             if now != self._stamp:
                 data = self.path.read_bytes() if self.path.is_file() else None
                 self._stamp, self._disk = now, None if data is None else hash(data)
-                self._disk_text = None if data is None else as_shown(decode(data))
+                text = None if data is None else decode(data)
+                self._disk_text, crlf = text and as_shown(text), (text or "").count("\r\n")
+                self._mixed_crlf = crlf if text and crlf < text.count("\n") else 0
         except (OSError, UnicodeError):
             pass  # What the editor shows is all that is known of an unreadable file.
         return self._disk != self._clean_disk

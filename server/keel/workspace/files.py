@@ -12,6 +12,7 @@ from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace import encoding
+from keel.workspace.buffers import Buffer
 from keel.workspace.disk import Stamp, stamp, write_atomically
 from keel.workspace.editor import Change, Editor, NotAppliedError
 
@@ -95,7 +96,7 @@ class Files:
         self.unsaved(path)
         buffer = self.editor.buffers.get(path)
         # An empty buffer of a file that is not there is no file.
-        if buffer and buffer.standing() != "stale" and (buffer.text.strip() or path.exists()):
+        if buffer and self._stands_for_file(buffer) and (buffer.text.strip() or path.exists()):
             mode = path.stat().st_mode if path.exists() else None
             return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.is_reencoded)
         return self.load_saved(path, largest)
@@ -151,12 +152,19 @@ class Files:
             if state.text is None and state.mode is not None and path.exists():
                 path.chmod(stat.S_IMODE(state.mode))  # A file that was moved, or is brought back.
 
+    def _stands_for_file(self, buffer: Buffer) -> bool:
+        """An editor that can save also reloads, so the disk can be written behind it."""
+        standing = buffer.standing()
+        would_mangle = standing == "clean" and self.editor.can_save and buffer.is_lossy
+        return standing != "stale" and not would_mangle
+
     async def _apply(self, change: Change) -> None:
         """Editors report edits as applied that were not, so only the text counts."""
         expected = encoding.as_shown(change.after)
 
         def has_landed() -> bool:
-            if buffer := self.editor.buffers.get(change.path):
+            buffer = self.editor.buffers.get(change.path)
+            if buffer and buffer.standing() != "stale":
                 return encoding.as_shown(buffer.text) == expected
             return encoding.as_shown(self.load(change.path).text or "") == expected
 

@@ -1,5 +1,6 @@
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
+import { plainRange } from '../editor/edits';
 import { fileEditor } from '../commands';
 import { type Chip, type Image, IMAGE_MEGABYTES } from './messages';
 
@@ -120,25 +121,19 @@ function fields(attachments: Attachment[]): object {
     if (each.kind === 'gitDiff') all.gitDiff = true;
     if (each.kind === 'selection') {
       const { document, start, end } = each;
-      all.range = plain(new vscode.Range(document.positionAt(start), document.positionAt(end)));
+      all.range = plainRange(
+        new vscode.Range(document.positionAt(start), document.positionAt(end)),
+      );
     }
     if (each.kind === 'diagnostics') {
       all.diagnostics = each.diagnostics.map(({ range, message, source }) => ({
-        range: plain(range),
+        range: plainRange(range),
         message,
         source,
       }));
     }
   }
   return { ...all, images: attachments.flatMap((each) => ('image' in each ? each.image : [])) };
-}
-
-/** A `Range` would turn itself into a list in JSON. */
-function plain({ start, end }: vscode.Range): object {
-  return {
-    start: { line: start.line, character: start.character },
-    end: { line: end.line, character: end.character },
-  };
 }
 
 function label(attachment: Attachment): string {

@@ -1,6 +1,5 @@
 import * as vscode from 'vscode';
 import { runCommand } from '../commands';
-import type { Reversal } from '../protocol';
 import type { Server } from '../server';
 import type { Attachments } from './attachments';
 import { BUTTONS, type Request, type Requests } from './messages';
@@ -24,12 +23,6 @@ const ATTACHABLE = [
   { label: '$(file-media) Image…', command: 'attachImage' },
 ];
 
-const REWINDS = [
-  { label: 'Files and conversation', files: true, conversation: true },
-  { label: 'Conversation only', files: false, conversation: true },
-  { label: 'Files only', files: true, conversation: false },
-];
-
 const PINS = [
   {
     label: 'Pin',
@@ -49,7 +42,7 @@ export function serving(parts: Parts): (request: Request) => Promise<unknown> {
   };
 }
 
-function handlers({ server, view, questions, attachments, ready }: Parts): Handlers {
+function handlers({ server, questions, attachments, ready }: Parts): Handlers {
   return {
     ready,
     press: async (button) => {
@@ -72,15 +65,7 @@ function handlers({ server, view, questions, attachments, ready }: Parts): Handl
     },
     compare: (uri) => runCommand('diff', vscode.Uri.parse(uri)),
     copy: (text) => vscode.env.clipboard.writeText(text),
-    rewind: async (to) => {
-      const session = server.status?.session;
-      const title = 'Rewind to before this prompt';
-      const chosen = await vscode.window.showQuickPick(REWINDS, { title });
-      if (!chosen) return;
-      const { files, conversation } = chosen;
-      const undone = await server.run<Reversal>('keel.undo', { session, to, files, conversation });
-      if (undone.prompt) await view.focus(undone.prompt);
-    },
+    rewind: (to) => runCommand('rewind', to),
     pin: async (position) => {
       const session = server.status?.session;
       const chosen = await vscode.window.showQuickPick(PINS, { title: 'This prompt' });

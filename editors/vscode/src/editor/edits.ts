@@ -1,7 +1,6 @@
 // Checks, applies and saves one of Keel's edits in a single step, and says truly what happened.
 import { createHash } from 'node:crypto';
-import { mkdir, readFile, writeFile } from 'node:fs/promises';
-import { dirname } from 'node:path';
+import { readFile } from 'node:fs/promises';
 import * as vscode from 'vscode';
 import {
   type ApplyWorkspaceEditResult,
@@ -9,8 +8,8 @@ import {
   TextDocumentEdit,
   type TextEdit,
 } from 'vscode-languageclient/node';
-import { inert } from '../commands';
-import { messageOf } from '../server';
+import { inert, messageOf } from '../server';
+import { createFile, replaceFile } from './disk';
 import { savesInPlace, save } from './saving';
 import { until } from './waiting';
 
@@ -40,10 +39,15 @@ export function rangeOf({ start, end }: Range): vscode.Range {
   return new vscode.Range(start.line, start.character, end.line, end.character);
 }
 
+/** A `vscode.Range` would turn itself into a list in JSON. */
+export function plainRange({ start, end }: vscode.Range): Range {
+  const plain = ({ line, character }: vscode.Position) => ({ line, character });
+  return { start: plain(start), end: plain(end) };
+}
+
 /** VS Code's own `create` would give the file its default line ends, and format it on saving. */
 async function create(uri: vscode.Uri, edits: TextEdit[]): Promise<void> {
-  await mkdir(dirname(uri.fsPath), { recursive: true });
-  await writeFile(uri.fsPath, edits.map((edit) => edit.newText).join(''), { flag: 'wx' });
+  await createFile(uri.fsPath, edits.map((edit) => edit.newText).join(''));
 }
 
 /** Throws only while the text is as it was. */
@@ -88,7 +92,7 @@ async function writeBehind(document: vscode.TextDocument, text: string): Promise
   if (document.version !== version || digest(saved) !== digest(document.getText())) {
     throw new Error('the file has just changed; read it again');
   }
-  await writeFile(uri.fsPath, bytes);
+  await replaceFile(uri.fsPath, bytes);
   const hasReloaded = () => document.version !== version;
   await until(vscode.workspace.onDidChangeTextDocument, hasReloaded, RELOAD_MILLISECONDS);
 }

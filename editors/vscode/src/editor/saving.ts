@@ -12,7 +12,7 @@ const CHANGES_ON_SAVE = [
 export async function save(uri: vscode.Uri): Promise<null> {
   const document = await vscode.workspace.openTextDocument(uri);
   const { version } = document;
-  if (isActive(document) || changesOnSave(document)) {
+  if (changesOnSave(document)) {
     await whileActive(document, 'workbench.action.files.saveWithoutFormatting');
   } else {
     await document.save();
@@ -34,11 +34,13 @@ async function whileActive(document: vscode.TextDocument, command: string): Prom
     await vscode.commands.executeCommand(command);
     return;
   }
-  const previous = vscode.window.activeTextEditor?.document;
+  const previous = vscode.window.tabGroups.activeTabGroup.activeTab?.input;
   await vscode.window.showTextDocument(document, { preserveFocus: true, preview: false });
   await vscode.commands.executeCommand(command);
-  if (previous) {
-    await vscode.window.showTextDocument(previous, { preserveFocus: true });
+  if (previous instanceof vscode.TabInputText) {
+    await vscode.window.showTextDocument(previous.uri, { preserveFocus: true });
+  } else if (previous) {
+    await vscode.commands.executeCommand('workbench.action.openPreviousRecentlyUsedEditorInGroup');
   }
 }
 

@@ -13,6 +13,7 @@ interface Job {
   log: string;
 }
 
+const REWIND_TITLE = 'Rewind to before a prompt';
 const REWINDS = [
   { label: 'Files and conversation', files: true, conversation: true },
   { label: 'Files only', files: true, conversation: false },
@@ -26,7 +27,7 @@ export function registerTurns(context: vscode.ExtensionContext, server: Server):
     stop: () => server.run('keel.cancel'),
     undo: () => undo(server, current()),
     redo: () => server.run('keel.redo', current()),
-    rewind: () => rewind(server),
+    rewind: (position?: unknown) => rewind(server, position),
     compact: () => server.run('keel.compact', current()),
     showTranscript: () => server.run('keel.showTranscript'),
     showContext: () =>
@@ -42,24 +43,24 @@ async function undo(server: Server, what: object): Promise<void> {
   }
 }
 
-async function rewind(server: Server): Promise<void> {
-  const { session, prompts } = await server.run<{
-    session: string;
-    prompts: { position: number; text: string }[];
-  }>('keel.prompts', { session: server.status?.session });
-  const rows = prompts.map(({ position, text }) => ({ label: literal(text), position }));
-  const title = 'Rewind to before a prompt';
-  const prompt = await vscode.window.showQuickPick(rows.reverse(), {
-    title,
-    placeHolder: 'The newest is first',
-  });
-  const what =
-    prompt &&
-    (await vscode.window.showQuickPick(REWINDS, { title, placeHolder: 'What to take back' }));
-  if (prompt && what) {
-    const { files, conversation } = what;
-    await undo(server, { session, to: prompt.position, files, conversation });
+async function rewind(server: Server, position: unknown): Promise<void> {
+  const session = server.status?.session;
+  const to = typeof position === 'number' ? position : await pickPrompt(server, session);
+  const options = { title: REWIND_TITLE, placeHolder: 'What to take back' };
+  const what = to !== undefined && (await vscode.window.showQuickPick(REWINDS, options));
+  if (what) {
+    await undo(server, { session, to, files: what.files, conversation: what.conversation });
   }
+}
+
+async function pickPrompt(server: Server, session?: string): Promise<number | undefined> {
+  const { prompts } = await server.run<{ prompts: { position: number; text: string }[] }>(
+    'keel.prompts',
+    { session },
+  );
+  const rows = prompts.map(({ position, text }) => ({ label: literal(text), position }));
+  const options = { title: REWIND_TITLE, placeHolder: 'The newest is first' };
+  return (await vscode.window.showQuickPick(rows.reverse(), options))?.position;
 }
 
 async function pickJob(server: Server): Promise<void> {

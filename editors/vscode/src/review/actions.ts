@@ -1,7 +1,7 @@
 // Inline edits and code actions. Each runs in a short session, which the user can refine.
 import * as vscode from 'vscode';
 import { fileEditor, registerCommands, setContext } from '../commands';
-import { rangeOf } from '../editor/edits';
+import { plainRange, rangeOf } from '../editor/edits';
 import type { Action, Hunk } from '../protocol';
 import { type Server, unlessShown } from '../server';
 import { type Hunks, linesOf } from './hunks';
@@ -12,6 +12,7 @@ export function registerActions(
   hunks: Hunks,
 ): void {
   const sessions = new Set<string>();
+  let unsent = '';
   const mark = workingMark(context, server);
 
   const run = async (action: Action) => {
@@ -20,9 +21,12 @@ export function registerActions(
     sessions.add(session);
   };
   const askAndRun = async (action: Action) => {
-    const text = await vscode.window.showInputBox(wordsFor(action));
+    const options = { ...wordsFor(action), value: unsent, ignoreFocusOut: true };
+    const text = await vscode.window.showInputBox(options);
     if (text?.trim()) {
+      unsent = text;
       await run({ ...action, text });
+      unsent = '';
     }
   };
   const refinable = (document: vscode.TextDocument | undefined): Hunk[] =>
@@ -75,9 +79,8 @@ export function registerActions(
   );
 }
 
-function editOf({ uri }: vscode.TextDocument, { start, end }: vscode.Range): Action {
-  const plain = ({ line, character }: vscode.Position) => ({ line, character });
-  return { action: 'edit', uri: uri.toString(), range: { start: plain(start), end: plain(end) } };
+function editOf({ uri }: vscode.TextDocument, range: vscode.Range): Action {
+  return { action: 'edit', uri: uri.toString(), range: plainRange(range) };
 }
 
 function wordsFor({ action, session }: Action): vscode.InputBoxOptions {

@@ -15,7 +15,11 @@ export async function connect(
   const stored = await keys.all();
   const setKey = async (variable: string, key?: string) => {
     await keys.set(variable, key);
-    await restart();
+    const wouldStop = server.isBusy || server.status?.jobs;
+    const warning = 'Keel has to restart for this, which stops its turn and its jobs.';
+    if (!wouldStop || (await vscode.window.showWarningMessage(warning, 'Restart Now'))) {
+      await restart();
+    }
   };
   const hosted = providers.flatMap(({ name, variable, connected, local }) =>
     variable && !local ? [{ name, variable, connected }] : [],

@@ -5,8 +5,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
-import { inert } from '../commands';
-import { messageOf, ShownError, unlessShown } from '../server';
+import { inert, messageOf, ShownError, unlessShown } from '../server';
 import { findProgram, isWindows } from './programs';
 
 /** What is installed. Each installation gets a new folder, as other windows may run the last. */

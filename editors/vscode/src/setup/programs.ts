@@ -37,7 +37,7 @@ function isInWorkspace(program: string): boolean {
   const names = [program, realpathSync(dirname(program)), realpathSync(program)];
   return (vscode.workspace.workspaceFolders ?? [])
     .map((folder) => folder.uri.fsPath)
-    .filter((folder) => existsSync(folder))
+    .filter((folder) => existsSync(folder) && !contains(folder, homedir()))
     .flatMap((folder) => [folder, realpathSync(folder)])
     .some((folder) => names.some((name) => contains(folder, name)));
 }

@@ -42,6 +42,7 @@ listen((message) => {
       if (transcript.apply(message.chat)) scroller.toEnd();
       break;
     case 'status':
+      question.session = message.status?.session;
       showStatus(message.status, message.trouble, message.remedy);
       break;
     case 'questions':

@@ -1,6 +1,6 @@
 import type { Question } from '../chat/messages';
 import { diff, plain } from './code';
-import { button, counted, fill, make } from './dom';
+import { button, fill, make } from './dom';
 import { ask } from './host';
 
 /** Milliseconds for which a new question takes no click: that one was aimed at something else. */
@@ -12,6 +12,9 @@ const TAKES_NOTE = ['approval', 'loop', 'question'];
 export class QuestionCard {
   readonly element = make('div', { className: 'asking', ariaLive: 'polite' });
   private readonly more = make('span', 'faint small');
+  private readonly whose = make('p', 'faint small', 'From another session');
+  /** The one that the chat shows. */
+  session: string | undefined;
   private shown: string | undefined;
 
   constructor(private readonly leave: () => void) {}
@@ -22,6 +25,7 @@ export class QuestionCard {
     this.shown = question?.id;
     const hadFocus = document.hasFocus() && this.element.contains(document.activeElement);
     fill(this.element, question && this.card(question));
+    this.whose.hidden = !question?.session || question.session === this.session;
     if (hadFocus) this.leave();
   }
 
@@ -45,15 +49,27 @@ export class QuestionCard {
 
     // Yes and no stand together, ahead of the choices that are remembered.
     const ordered = isOpen ? buttons : [...new Set([buttons[0], buttons.at(-1), ...buttons])];
-    const lines = detail?.trimEnd().split('\n').length ?? 0;
-    const size = !isOpen && lines > 5 && make('span', 'faint small', counted(lines, 'line'));
+    const text = detail ? (uri ? diff(detail) : plain(detail)) : undefined;
     return make(
       'section',
       { className: `card ${kind}`, role: 'group', ariaLabel: 'Question from Keel' },
-      make('header', {}, make('strong', {}, title), size, this.more),
-      detail && (uri ? diff(detail) : plain(detail)),
+      make('header', {}, make('strong', {}, title), this.more),
+      this.whose,
+      text,
+      text && overflowHint(text),
       make('div', 'choices', ...ordered),
       TAKES_NOTE.includes(kind) && note,
     );
   }
+}
+
+/** The end of a command must not go unseen below the fold. */
+function overflowHint(text: HTMLElement): HTMLElement {
+  const hint = make('strong', 'small', '↓ There is more. Scroll to read it all.');
+  const update = () => {
+    hint.hidden = text.scrollHeight - text.scrollTop <= text.clientHeight + 1;
+  };
+  new ResizeObserver(update).observe(text);
+  text.addEventListener('scroll', update);
+  return hint;
 }
