@@ -261,7 +261,8 @@ async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, rela
     await expect(editor.editor).to_contain_text("three!")
     await editor.open("cart.ts")
     await button(editor, "Allow").click()
-    assert "the buffer holds other text" in model.requests[-3].results[0]
+    # Either check may be the one that catches it, depending on when the keystroke gets through.
+    assert "read it again" in model.requests[-3].results[0]
     assert (project / "notes.txt").read_text() == FILES["notes.txt"]
     await button(editor, "Save").click()
     await says(editor, "Counted on.")

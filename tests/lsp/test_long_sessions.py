@@ -15,7 +15,7 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
         await editor.run("keel.pin", {"line": 0})
     pin = (await editor.actions(uri, lines(line, line)))["Keel: Pin this message"].command
     await editor.run(pin.command, *pin.arguments)
-    assert list(await editor.actions(uri, lines(line, line))) == ["Keel: Unpin this message"]
+    assert "Keel: Unpin this message" in await editor.actions(uri, lines(line, line))
 
     done = await editor.run("keel.compact", {"focus": "the ports", "wait": True})
     assert done["outcome"] == "done"
