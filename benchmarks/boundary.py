@@ -1,12 +1,12 @@
-"""Times a safe boundary at which nothing has changed: python -m benchmarks.boundary"""
+"""A safe boundary at which nothing has changed."""
 
 import asyncio
-import os
 import statistics
-import tempfile
 import time
 from pathlib import Path
 
+from benchmarks.site import RULES, Site, lay_out
+from benchmarks.timing import Rows, ms
 from keel.agent.agents import BUILD
 from keel.agent.composer import Composer
 from keel.agent.service import Service
@@ -15,10 +15,8 @@ from keel.cli.terminal import Terminal
 from keel.conversation.entries import Entry, ToolResult
 from keel.history.view import View
 
-RULES = "- Keep functions short, and name them for what they do.\n" * 30
 
-
-async def boundary_ms(folder: Path, skills: int, folders: int, scoped: int) -> float:
+async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> float:
     """Every folder has rules and has been touched, so all of them are tracked."""
     files = {"AGENTS.md": RULES, ".git/HEAD": "ref: refs/heads/main\n"}
     for n in range(skills):
@@ -26,9 +24,7 @@ async def boundary_ms(folder: Path, skills: int, folders: int, scoped: int) -> f
     for n in range(scoped):
         files[f".claude/rules/r{n}.md"] = f"---\npaths: pkg{n}/**\n---\n{RULES}"
     files |= {f"pkg{n}/AGENTS.md": RULES for n in range(folders)}
-    for name, text in files.items():
-        (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).write_text(text)
+    lay_out(folder, files)
     await asyncio.sleep(0.1)  # A file that has only just changed is read again.
 
     service = Service(Terminal(), [folder])
@@ -46,16 +42,15 @@ async def boundary_ms(folder: Path, skills: int, folders: int, scoped: int) -> f
         branch += composer.news(branch, step, composer.sample(branch, step))
         times.append(time.perf_counter() - began)
     await service.close()
-    return 1000 * statistics.median(times)
+    return statistics.median(times)
 
 
-def main() -> None:
+def boundary(site: Site) -> Rows:
     for skills, folders, scoped in ((5, 3, 1), (500, 100, 99)):
-        with tempfile.TemporaryDirectory() as scratch:
-            os.environ["HOME"] = scratch
-            taken = asyncio.run(boundary_ms(Path(scratch, "p").resolve(), skills, folders, scoped))
-        print(f"{skills} skills, {1 + folders + scoped} rule files: {taken:.2f} ms")
-
-
-if __name__ == "__main__":
-    main()
+        taken = asyncio.run(
+            _seconds(site.folder.with_name(f"skills{skills}"), skills, folders, scoped)
+        )
+        yield (
+            f"An unchanged boundary: {skills} skills, {1 + folders + scoped} rule files",
+            ms(taken),
+        )
