@@ -7,7 +7,7 @@ import pytest
 from keel.conversation.entries import Failure, Prompt, Reply, Rewind, Todo, Todos, ToolResult
 from keel.conversation.parts import Media, Reasoning, Text, ToolCall
 from keel.conversation.usage import Finish, Usage
-from keel.store.database import StoreError
+from keel.store.faults import StoreError
 from keel.store.log import Log, SessionBusyError
 from keel.store.outputs import Outputs, sweep_outputs
 from keel.store.store import Store

@@ -14,8 +14,10 @@ from keel.agent.step import Step
 from keel.agent.tool_context import tool_context
 from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart, ToolStatus
 from keel.conversation.errors import RefusedError, ToolError
+from keel.conversation.hiding import hidden
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import well_formed
+from keel.store.faults import StoreError
 from keel.tools.bounded import bounded
 from keel.tools.changing import HeldError
 from keel.tools.tool import Output, Tool, ToolContext
@@ -87,7 +89,7 @@ async def _run(
         seen={well_formed(str(path)): digest for path, digest in output.seen.items()},
         skills=output.skills,
         covers=output.covers,
-        diff=output.diff,
+        diff=hidden(output.diff),
         broke=output.broke,
     )
     session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
@@ -106,6 +108,8 @@ async def _outcome(
         return "refused", Output(str(refusal))
     except (ToolError, OSError, UnicodeError) as error:
         return "failed", Output(str(error))
+    except StoreError:  # Nothing more can be recorded, and it is the user who can help.
+        raise
     except Exception as error:
         _logger.exception("The tool %s failed", call.name)
         return "failed", Output(_say("crashed", problem=repr(error)))

@@ -9,7 +9,7 @@ from keel.agent.session import Session
 from keel.conversation.entries import Entry, Reminder, Reply, ToolResult, Undo, branch_of, latest
 from keel.conversation.errors import KeelError
 from keel.locations import private
-from keel.store.database import reported
+from keel.store.faults import reported
 from keel.store.store import Store
 from keel.wording import Wording
 

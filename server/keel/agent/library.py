@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
@@ -16,10 +16,13 @@ from keel.conversation.entries import Prompt, branch_of
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Logged
 from keel.conversation.text import well_formed
+from keel.history.ledger import Ledger
 from keel.store import shelving
+from keel.store.faults import StoreError
 from keel.store.outputs import Outputs
 from keel.store.search import Match, search
 from keel.store.store import TITLE_LENGTH, title_from
+from keel.store.totals import Totals, keep_totals, stored_totals
 
 if TYPE_CHECKING:
     from keel.agent.service import Service
@@ -45,6 +48,19 @@ class Library:
         if not text.strip() or len(text) > _LONGEST_QUERY:
             raise KeelError(f"Give some words to look for, {_LONGEST_QUERY} characters at most.")
         return await search(await self._service.store(), well_formed(text), folder, limit)
+
+    async def totals(self, id: str) -> Totals:
+        """Only what has been logged since the last time is read."""
+        store = await self._service.store()
+        totals = stored_totals(store, id)
+        if entries := store.final_entries(id, totals.counted):
+            totals.counted += len(entries)
+            for line in Ledger().follow(entries).lines:
+                totals.requests += 1
+                totals.spent.add(line.usage, line.cost)
+            with suppress(StoreError):  # On a full disk, the list is how to find what to delete.
+                keep_totals(store, id, totals)
+        return totals
 
     async def open(self, id: str) -> None:
         """Makes sure that it exists, and follows what another window has done with it."""
@@ -83,6 +99,7 @@ class Library:
                 store.delete_session(session.id)
                 session.composer.plan_file.unlink(missing_ok=True)
                 session.log.lock_file.unlink(missing_ok=True)
+        store.shrink()
 
     async def export(self, id: str, format: Format) -> str:
         """Markdown is the transcript. JSON is the whole log, with what was undone."""

@@ -13,9 +13,8 @@ from keel.agent.step import Step, step_for
 from keel.agent.step_limit import ask_for_wrap_up, refuse_calls
 
 
-async def run_until_idle(session: Session) -> None:
+async def run_until_idle(session: Session, owes_reply: bool) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
-    owes_reply = False
     while (owes_reply := promote(session, mid_turn=owes_reply) or owes_reply) or session.view.due:
         step = await _choose_step(session)
         await check_spending(session, step)

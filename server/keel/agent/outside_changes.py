@@ -5,6 +5,7 @@ from pathlib import Path
 
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import ToolError
+from keel.conversation.hiding import hidden
 from keel.conversation.text import well_formed
 from keel.permissions.secrets import is_secret
 from keel.store.file_rows import FileRows
@@ -72,14 +73,14 @@ class OutsideChanges:
         if text is None or self._digests.get(str(path)) != known:
             return None
         before = self._rows.known_text(str(path))
-        diff = well_formed(unified(f"{as_shown(before)}\n", f"{as_shown(text)}\n"))
+        diff = well_formed(unified(f"{as_shown(before)}\n", f"{as_shown(hidden(text))}\n"))
         return diff if len(diff) <= room else None
 
     def _know(self, path: Path, now: str, text: str) -> None:
         """Leave to read a secret file, or one elsewhere, covers only what was read then."""
         is_free = path.is_relative_to(self._home) and not is_secret(path)
         if is_free and self._digests.get(str(path)) != now:
-            self._rows.know(str(path), now, text)
+            self._rows.know(str(path), now, hidden(text))
             self._digests[str(path)] = now
 
     @property

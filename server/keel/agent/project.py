@@ -74,6 +74,7 @@ class Project:
         if (old.provider, old.model) != (new.provider, new.model):
             self.reconnect(new)
         self.settings = new
+        self.providers.endpoints()  # Finding each provider's key is what has it hidden.
         self.permissions = Rules(
             tuple(rule for layer in loaded.permissions for rule in rules_in(layer)),
             tuple(rule for layer in loaded.tightening for rule in rules_in(layer)),

@@ -33,7 +33,7 @@ from keel.config.loading import Json
 from keel.context.items import Item
 from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
-from keel.conversation.events import Event, TurnEnded
+from keel.conversation.events import Event, Notice, TurnEnded
 from keel.conversation.text import well_formed
 from keel.store.approvals import Approval
 from keel.store.outputs import sweep_outputs
@@ -194,8 +194,9 @@ class Service:
         await ask_for_trust(*await self.composer(None, near), near, asked)
         return bool(asked)
 
-    async def close(self) -> None:
-        await asyncio.gather(*(turns.cancel() for turns in self._turns.values()))
+    async def close(self, cut_short: bool = False) -> None:
+        """With `cut_short`, the next start offers to continue the turns that are running."""
+        await asyncio.gather(*(turns.cancel(cut_short) for turns in self._turns.values()))
         await self.library.close()
         await asyncio.gather(*(turns.session.jobs.close() for turns in self._turns.values()))
         for project in self._projects.values():
@@ -230,13 +231,21 @@ class Service:
             self._turns[id] = Turns(
                 Session(id, store, project, self.workspace, self._emit, self.turns)
             )
+        elif self._turns[id].session.log.store is not store and not self.is_running(id):
+            store.session(id)  # It went with a store that was set aside, and this says so.
         return self._turns[id]
 
     async def store(self) -> Store:
         async with self._opening:
+            if self._store and self._store.file.is_gone:
+                gone = f"{self._store.file.path} has been set aside or removed, with its sessions."
+                self._emit(Notice(None, gone))
+                self._store = None
             if self._store is None:
                 self._store = await asyncio.to_thread(Store)  # It may wait for another window.
                 asyncio.get_running_loop().run_in_executor(None, sweep_outputs)
+                if notice := self._store.file.notice:
+                    self._emit(Notice(None, notice))
             return self._store
 
     def _emit(self, event: Event) -> None:

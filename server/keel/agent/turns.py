@@ -3,17 +3,18 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager
 
 from keel.agent.calls import close_unfinished_calls
 from keel.agent.inbox import prompt_before
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
-from keel.conversation.entries import CompactionDue, Failure, Pin, Prompt, Reminder
+from keel.conversation.entries import CompactionDue, Failure, Pin, Prompt, Reminder, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice, TurnEnded, TurnStarted
+from keel.conversation.hiding import hidden
 from keel.conversation.text import well_formed
-from keel.store.database import StoreError
+from keel.store.faults import StoreError
 from keel.store.store import Delivery, Waits
 from keel.wording import Wording
 
@@ -26,6 +27,7 @@ class Turns:
         self.session = session
         self._taking, self._is_held = asyncio.Lock(), False
         self._task: asyncio.Task[None] | None = None
+        self._is_cut_short = False
         self._ended: asyncio.Future[TurnEnded] | None = None
 
     @property
@@ -60,12 +62,39 @@ class Turns:
         """How the running or the last turn ended. Giving up the wait does not cancel it."""
         return await asyncio.shield(self._ended) if self._ended else None
 
-    async def cancel(self) -> None:
-        """Prompts that are still in the inbox stay there, and go with the next one."""
+    async def cancel(self, cut_short: bool = False) -> None:
+        """Prompts that are still in the inbox stay there, and go with the next one.
+
+        A turn that is `cut_short` was not stopped by the user, who will be offered to continue it.
+        """
         if self._task:
             if not self._task.cancelling():
+                self._is_cut_short = cut_short
                 self._task.cancel()
             await self.wait()
+
+    async def was_cut_short(self) -> bool:
+        if self.session.log.is_held_elsewhere():
+            return False
+        async with self.locked() as is_running:
+            return not is_running and self._has_work_left()
+
+    async def settle(self, go_on: bool) -> bool:
+        """Continues a turn that was cut short, or ends it. False if there is none."""
+        session = self.session
+        async with self.locked() as is_running:
+            if is_running or not self._has_work_left():
+                return False
+            inbox = session.log.store.inbox(session.id)
+            session.has_mail = bool(inbox)
+            if not go_on:
+                self._record(TurnEnded(session.id, "cancelled"))
+            elif self._owes_reply() and all(each.delivery != "now" for each in inbox):
+                session.log.append(Reminder("continued", _say("continued")))
+                self._start(owes_reply=True)
+            else:
+                self._start()
+            return True
 
     @asynccontextmanager
     async def locked(self) -> AsyncIterator[bool]:
@@ -83,26 +112,39 @@ class Turns:
                 if not self._task:
                     self.session.log.unlock()
 
-    def _start(self) -> None:
+    def _has_work_left(self) -> bool:
+        """Under the lock, with no turn running."""
+        session, store = self.session, self.session.log.store
+        if not store.session(session.id).in_turn:
+            return False
+        close_unfinished_calls(session)
+        if self._owes_reply() or store.inbox(session.id):
+            return True
+        store.end_turn(session.id)
+        return False
+
+    def _owes_reply(self) -> bool:
+        """Not after an undo, with which the user has dealt with the turn."""
+        latest = (e for e in reversed(self.session.log.entries) if isinstance(e, Prompt | Undo))
+        return isinstance(next(latest, None), Prompt) and not self.session.view.is_answered
+
+    def _start(self, owes_reply: bool = False) -> None:
         if not self._task:
+            self._is_cut_short = False
             self._ended = asyncio.get_running_loop().create_future()
-            self._task = asyncio.create_task(run_until_idle(self.session))
+            self._task = asyncio.create_task(run_until_idle(self.session, owes_reply))
             self._task.add_done_callback(self._end)
             self.session.emit(TurnStarted(self.session.id))
 
     def _end(self, task: asyncio.Task[None]) -> None:
         session, ended = self.session, _ending(self.session.id, task)
         try:
-            with suppress(StoreError):  # The next run closes them, and the user hears below.
-                close_unfinished_calls(session)
-                session.log_deferred()
-                if ended.outcome == "failed":
-                    session.log.append(Failure(ended.message))
-                elif ended.outcome == "cancelled" and not session.view.is_answered:
-                    session.log.append(Reminder(kind="stopped", text=_say("stopped")))
-                if session.has_mail and (count := len(session.log.store.inbox(session.id))):
-                    kept = f"Prompts not yet sent: {count}. They will go with your next one."
-                    session.emit(Notice(session.id, kept))
+            close_unfinished_calls(session)
+            session.log_deferred()
+            if not (self._is_cut_short and ended.outcome == "cancelled"):
+                self._record(ended)
+        except StoreError as error:  # The next run closes the calls. The log cannot say why.
+            session.emit(Notice(session.id, ended.message or str(error)))
         finally:
             if not self._is_held:
                 session.log.unlock()
@@ -110,6 +152,17 @@ class Turns:
             assert self._ended
             self._ended.set_result(ended)
             session.emit(ended)
+
+    def _record(self, ended: TurnEnded) -> None:
+        session = self.session
+        session.log.store.end_turn(session.id)
+        if ended.outcome == "failed":
+            session.log.append(Failure(ended.message))
+        elif ended.outcome == "cancelled" and not session.view.is_answered:
+            session.log.append(Reminder(kind="stopped", text=_say("stopped")))
+        if session.has_mail and (count := len(session.log.store.inbox(session.id))):
+            kept = f"Prompts not yet sent: {count}. They will go with your next one."
+            session.emit(Notice(session.id, kept))
 
 
 def _ending(session: str, task: asyncio.Task[None]) -> TurnEnded:
@@ -123,4 +176,6 @@ def _ending(session: str, task: asyncio.Task[None]) -> TurnEnded:
     if isinstance(error, KeelError):
         return TurnEnded(session, "failed", well_formed(str(error)))
     _logger.error("The turn failed", exc_info=error)
-    return TurnEnded(session, "failed", f"Keel failed unexpectedly: {error!r}. See its log.")
+    return TurnEnded(
+        session, "failed", hidden(f"Keel failed unexpectedly: {error!r}. See its log.")
+    )

@@ -12,9 +12,7 @@ from keel.agent.review import Reversal
 from keel.agent.service import Service
 from keel.agent.timeline import turn_prompts
 from keel.cli.opening import named_or_last, service_here
-from keel.cli.printing import TextPrinter
 from keel.cli.terminal import Terminal, inert
-from keel.conversation.events import Event, Notice
 
 _T = TypeVar("_T")
 _CONFLICT = 1
@@ -60,15 +58,9 @@ def remove_approval(session: str | None, approval: int) -> None:
 def _in_session(named: str | None, work: Callable[[Service, str], Awaitable[_T]]) -> _T:
     async def run() -> _T:
         async with service_here(Terminal()) as service:
-            service.subscribe(_print_notice)
             return await work(service, await named_or_last(service, named))
 
     return asyncio.run(run())
-
-
-def _print_notice(event: Event) -> None:
-    if isinstance(event, Notice):
-        TextPrinter()(event)
 
 
 def _reported(reversal: Reversal) -> int:

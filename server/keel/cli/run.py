@@ -10,9 +10,10 @@ from dataclasses import dataclass
 
 import click
 
+from keel.agent.recovery import prompt_or_fork
 from keel.agent.service import Service
 from keel.agent.submission import Submission
-from keel.cli.opening import named_or_last, named_session, service_here
+from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, service_here
 from keel.cli.printing import TextPrinter, print_as_json
 from keel.cli.terminal import Terminal, inert
 from keel.conversation.events import Event
@@ -34,8 +35,10 @@ def run_prompt(submission: Submission, options: RunOptions) -> int:
 
     async def work(service: Service) -> bool:
         session = await named_session(service, options.resume, options.session)
-        session = session or await service.new_session()
-        await service.prompt(session, submission)
+        if session is None:
+            await hint_at_cut_short_turn(service)
+            session = await service.new_session()
+        session = await prompt_or_fork(service, session, submission)
         ended = await service.wait(session)
         return ended is not None and ended.outcome == "done"
 
@@ -66,8 +69,7 @@ def _exit_code(
         task = asyncio.current_task()
         assert task
         _cancel_on_termination(task)
-        async with service_here(terminal) as service:
-            service.subscribe(_until_closed(show, task))
+        async with service_here(terminal, _until_closed(show, task)) as service:
             return 0 if await work(service) else _FAILED
 
     try:

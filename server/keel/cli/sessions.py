@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from keel.agent.ledger_table import ledger_table
-from keel.cli.opening import service_here
+from keel.cli.opening import hint_at_cut_short_turn, service_here
 from keel.cli.terminal import Terminal, inert
 from keel.conversation.markdown import table
 from keel.conversation.usage import Spent
@@ -51,10 +51,9 @@ async def _listed() -> list[_Listed]:
     found = []
     async with service_here(Terminal()) as service:
         for info in await service.sessions():
-            ledger = (await service.session(info.id)).ledger
-            found.append(
-                _Listed(info.id, info.title, info.updated, len(ledger.lines), ledger.spent)
-            )
+            totals = await service.library.totals(info.id)
+            found.append(_Listed(info.id, info.title, info.updated, totals.requests, totals.spent))
+        await hint_at_cut_short_turn(service)
     return found
 
 

@@ -61,7 +61,8 @@ class Terminal:
         click.secho(f"\n{inert(question.title)}", bold=True, err=True)
         click.echo(inert(question.detail), err=True)
         menu = "  ".join(f"[{n}] {inert(choice)}" for n, choice in enumerate(question.choices, 1))
-        hint = "" if question.kind in ("spending", "loop") else "  (or say what to do instead)"
+        is_plain = question.kind in ("spending", "loop", "session")
+        hint = "" if is_plain else "  (or say what to do instead)"
         click.echo(f"{menu}{hint}\n> ", nl=False, err=True)
         return _answer_to(question, (await _read_line()).strip())
 

@@ -111,7 +111,7 @@ async def prompt(window: Window, given: Prompting) -> dict[str, str]:
         git_diff=given.git_diff,
     )
     joins_a_turn = window.service.is_running(session)
-    await window.submit(session, submission)
+    session = await window.submit(session, submission)
     window.chosen = window.chosen.after(submission)
     window.make_current(session)
     if not (window.pages.are_virtual or window.client.has_chat or given.wait or joins_a_turn):

@@ -75,6 +75,7 @@ async def open_session(window: Window, given: Chosen) -> dict[str, str]:
     window.chosen = choices.Chosen()  # The session has its own.
     window.make_current(given.session)
     window.changes_moved(given.session)
+    window.continuing.offer(given.session)
     transcript = await window.pages.publish(TranscriptPage(given.session))
     return {"session": given.session, "transcript": transcript}
 

@@ -10,6 +10,7 @@ from lsprotocol.types import MessageType
 from keel.agent.choices import Chosen
 from keel.agent.completion import Completer
 from keel.agent.project import Project
+from keel.agent.recovery import prompt_or_fork
 from keel.agent.service import Service
 from keel.agent.session import Session
 from keel.agent.submission import Submission
@@ -19,6 +20,7 @@ from keel.conversation.events import Event, Logged, Notice, TurnEnded
 from keel.lsp.activity import Activity
 from keel.lsp.chat import Chat
 from keel.lsp.client import Client
+from keel.lsp.continuing import Continuing
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
@@ -52,6 +54,7 @@ class Window:
         """Called when a command or a setting may have changed what the window shows."""
         self.change_listeners: list[Callable[[], None]] = []
         """Called when the pending hunks may be different."""
+        self.continuing = Continuing(self)
         self._choosing = asyncio.Lock()
         for listener in (self.activity.take, self.pages.take, self.diagnostics.take, self._take):
             self.service.subscribe(listener)
@@ -132,10 +135,14 @@ class Window:
                 self.client.tell(f"{lost} Keel has begun a new one.", MessageType.Warning)
             return session
 
-    async def submit(self, session: str, submission: Submission) -> None:
-        await self.service.prompt(session, self.chosen.given_to(submission))
-        self.latest = session
-        self.use(session)
+    async def submit(self, session: str, submission: Submission) -> str:
+        """Returns the session that took it, which is a fork if another window runs this one."""
+        taker = await prompt_or_fork(self.service, session, self.chosen.given_to(submission))
+        if taker != session:
+            self.make_current(taker)
+        self.latest = taker
+        self.use(taker)
+        return taker
 
     def tell_of_settings(self) -> None:
         """What is wrong with them, without waiting for a prompt to run into it."""
@@ -149,7 +156,7 @@ class Window:
             self.client.tell("\n".join(map(str, new)), MessageType.Warning)
 
     async def close(self) -> None:
-        await self.service.close()
+        await self.service.close(cut_short=True)
         await self.tasks.close()
         self.pages.close()
 

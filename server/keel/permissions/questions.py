@@ -8,7 +8,7 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Question:
-    kind: Literal["approval", "save", "trust", "spending", "loop", "question"]
+    kind: Literal["approval", "save", "trust", "spending", "loop", "question", "session"]
     title: str
     detail: str
     """The whole command or diff. It is text: never run or rendered as markup."""

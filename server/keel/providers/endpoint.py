@@ -7,12 +7,14 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from keel.config.settings import ProviderOptions, ProviderSettings, Wire
+from keel.conversation.hiding import hide_from_now_on
 from keel.providers import keys
 from keel.providers.errors import NotConnectedError, ProviderError
 from keel.providers.presets import KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
+_KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,8 @@ class Endpoint:
         headers = _key_header(provider, found[origin]) if origin else {}
         headers |= environment_headers(preset)
         headers |= {name.lower(): value.strip() for name, value in options.headers.items()}
+        for key in (*found.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
+            hide_from_now_on(key.rpartition(" ")[2])
         wire = settings.wire or preset.wire
         given = {
             "region": options.region,
@@ -100,7 +104,7 @@ class Endpoint:
     @property
     def key_source(self) -> str | None:
         """Where the key comes from, in words. The keyring is not opened for this."""
-        if not self.headers.keys().isdisjoint(("authorization", "x-api-key", "api-key")):
+        if not self.headers.keys().isdisjoint(_KEY_HEADERS):
             return self.key_origin or "a header"
         return keys.KEYRING if keys.is_stored(self.provider) else None
 

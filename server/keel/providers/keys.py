@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from keel.conversation.hiding import hide_from_now_on
 from keel.locations import data_folder, private
 from keel.providers.errors import ProviderError
 
@@ -40,6 +41,7 @@ def read(provider: str) -> str:
         raise ProviderError(
             f"The key for {provider} is no longer in the keyring. Run `keel auth set {provider}`."
         )
+    hide_from_now_on(key)
     return key
 
 

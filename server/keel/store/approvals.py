@@ -8,6 +8,7 @@ from typing import Literal
 import peewee as pw
 
 from keel.conversation.errors import KeelError
+from keel.conversation.hiding import hidden
 from keel.store.database import APPROVAL, UNASKED
 from keel.store.store import Store
 
@@ -35,12 +36,12 @@ class Approvals:
         query = APPROVAL.select(c.id, c.session_id, c.permission, c.pattern).where(self._in_force)
         return [
             Approval(id, "session" if session else "project", permission, pattern)
-            for id, session, permission, pattern in self._db.execute(query.order_by(c.id))
+            for id, session, permission, pattern in self._store.rows(query.order_by(c.id))
         ]
 
     def add(self, scope: Scope, permission: str, pattern: str) -> None:
         session = self.session if scope == "session" else None
-        row = {"folder": self._folder, "permission": permission, "pattern": pattern}
+        row = {"folder": self._folder, "permission": permission, "pattern": hidden(pattern)}
         with self._store.transaction():
             APPROVAL.insert(session_id=session, **row).execute(self._db)
 
@@ -52,7 +53,7 @@ class Approvals:
 
     def is_unasked(self) -> bool:
         query = UNASKED.select(UNASKED.c.session_id).where(UNASKED.c.session_id == self.session)
-        return self._db.execute(query).fetchone() is not None
+        return bool(self._store.rows(query))
 
     def set_unasked(self, on: bool) -> None:
         with self._store.transaction():

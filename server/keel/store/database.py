@@ -1,13 +1,17 @@
-"""The SQLite file: opening it, bringing it up to date, and its tables."""
+"""The SQLite file: opening it, bringing it up to date, setting it aside, and its tables."""
 
+import os
+import tempfile
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import peewee as pw
 from filelock import FileLock
 
-from keel.conversation.errors import KeelError
+from keel.locations import data_folder, private
+from keel.store.faults import DamagedError, StoreError, reported
 
 # The migrations give their columns.
 SESSION = pw.Table("session")
@@ -25,50 +29,104 @@ UNASKED = pw.Table("unasked")
 PASSAGE = pw.Table("passage")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
+_LONGEST_IDLE_WAL = 8 * 2**20
 
 
-class StoreError(KeelError):
-    pass
+class DatabaseFile:
+    def __init__(self) -> None:
+        self.path = _folder() / "keel.db"
+        self.notice: str | None = None
+        """For the user, if the file that was there had to be set aside."""
+        # Windows that start together would race to set up a new file, or to set one aside.
+        self._lock = FileLock(self.path.with_suffix(".lock"))
+        with reported(self.path):
+            private(self.path.parent)
+        with reported(self.path), self._lock:
+            try:
+                self._open()
+            except DamagedError as damage:
+                self.notice = self._set_aside(damage)
+                self.database.close()
+                self._open()
 
+    @property
+    def is_gone(self) -> bool:
+        """Whether it has been set aside or removed, by this window or by another hand."""
+        try:
+            return not os.path.samestat(self.path.stat(), self._opened)
+        except OSError:
+            return True
 
-def open_database(path: Path) -> pw.SqliteDatabase:
-    # Locked, because windows that start together would race to set up a new file.
-    with reported(path), FileLock(path.with_suffix(".lock")):
-        path.touch(mode=0o600)
-        database = pw.SqliteDatabase(
-            str(path),
+    @contextmanager
+    def watched(self) -> Iterator[None]:
+        """Around every use, since SQLite would go on writing to a file that has been moved."""
+        if self.is_gone:
+            raise StoreError(
+                f"The store that held this session, {self.path}, has been set aside or removed. "
+                "Send your prompt in a new session."
+            )
+        try:
+            with reported(self.path):
+                yield
+        except DamagedError as damage:
+            with reported(self.path), self._lock:
+                raise StoreError(damage if self.is_gone else self._set_aside(damage)) from damage
+
+    def _open(self) -> None:
+        mode = _journal_mode()
+        if not self.path.exists():
+            self.path.touch(mode=0o600)
+        self._opened = self.path.stat()
+        self.database = database = pw.SqliteDatabase(
+            str(self.path),
             timeout=30,
             thread_safe=False,  # Opened in a thread, then used by the event loop alone.
             check_same_thread=False,
-            pragmas=[
-                ("auto_vacuum", "incremental"),
-                ("journal_mode", "wal"),
-                ("synchronous", "normal"),
-                ("foreign_keys", "on"),
-            ],
         )
-        _migrate(database, path)
-    return database
+        wanted = len(list(_MIGRATIONS.glob("[0-9]*.py")))
+        with reported(self.path):
+            if (found := database.pragma("user_version")) > wanted:
+                database.close()
+                raise StoreError(
+                    f"{self.path} was written by a newer Keel. Upgrade Keel to open it."
+                )
+            if not found:
+                database.pragma("auto_vacuum", "incremental")
+            if mode or not found:
+                database.pragma("journal_mode", mode or "wal")
+            if database.pragma("journal_mode") == "wal":
+                database.pragma("synchronous", "normal")
+            database.pragma("journal_size_limit", _LONGEST_IDLE_WAL)
+            database.pragma("foreign_keys", "on")
+            if found < wanted:
+                from playhouse.migrations import Runner
+
+                Runner(database, str(_MIGRATIONS)).up()
+                database.pragma("user_version", wanted)
+
+    def _set_aside(self, damage: DamagedError) -> str:
+        """While it is still open: closing it first would fold the WAL into the damaged file."""
+        prefix = time.strftime("damaged-%Y-%m-%d-")
+        aside = Path(tempfile.mkdtemp(prefix=prefix, dir=self.path.parent))
+        for name in (self.path.name + ending for ending in ("-wal", "-shm", "-journal", "")):
+            with suppress(FileNotFoundError):
+                self.path.with_name(name).rename(aside / name)
+        return (
+            f"{damage} It has been set aside in {aside}, and Keel goes on with an empty one. "
+            "Your files are as they were."
+        )
 
 
-@contextmanager
-def reported(path: Path | str) -> Iterator[None]:
-    try:
-        yield
-    except (pw.DatabaseError, OSError) as error:
-        raise StoreError(
-            f"Keel cannot use its session store, {path}: {error}. "
-            "Check that the disk has room and that the file can be written."
-        ) from error
+def _folder() -> Path:
+    given = os.environ.get("KEEL_STORE_DIR")
+    folder = Path(given).expanduser() if given else data_folder()
+    if given and not folder.is_absolute():
+        raise StoreError(f"KEEL_STORE_DIR is {given!r}. Give it an absolute path.")
+    return folder
 
 
-def _migrate(database: pw.SqliteDatabase, path: Path) -> None:
-    wanted = len(list(_MIGRATIONS.glob("[0-9]*.py")))
-    found = database.pragma("user_version")
-    if found > wanted:
-        raise StoreError(f"{path} was written by a newer Keel. Upgrade Keel to open it.")
-    if found < wanted:
-        from playhouse.migrations import Runner
-
-        Runner(database, str(_MIGRATIONS)).up()
-        database.pragma("user_version", wanted)
+def _journal_mode() -> str:
+    mode = os.environ.get("KEEL_JOURNAL_MODE", "").lower()
+    if mode not in ("", "wal", "delete"):
+        raise StoreError(f"KEEL_JOURNAL_MODE is {mode!r}. Set it to wal or delete.")
+    return mode

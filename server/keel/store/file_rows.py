@@ -1,6 +1,7 @@
 """One session's rows about files: its journal, and the texts that the model has in view."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -30,20 +31,21 @@ class FileRows:
 
     def version(self) -> int:
         """Changes when another process writes to the store."""
-        return int(self._db.pragma("data_version"))
+        with self._store.file.watched():
+            return int(self._db.pragma("data_version"))
 
     def live(self) -> list[Row]:
         """Those that still have a body, the oldest first."""
         c = JOURNAL.c
         query = JOURNAL.select(c.id, c.path, c.state, c.before, c.after).order_by(c.id)
-        rows = self._db.execute(query.where(c.session_id == self._session, c.body.is_null(False)))
+        rows = self._store.rows(query.where(c.session_id == self._session, c.body.is_null(False)))
         return [
             Row(id, Path(os.fsdecode(path)), _STATES[state], *rest)
             for id, path, state, *rest in rows
         ]
 
     def body(self, id: int) -> bytes:
-        [(body,)] = self._db.execute(JOURNAL.select(JOURNAL.c.body).where(JOURNAL.c.id == id))
+        [(body,)] = self._store.rows(JOURNAL.select(JOURNAL.c.body).where(JOURNAL.c.id == id))
         return bytes(body)
 
     def intend(self, path: Path, before: str | None, after: str | None, body: bytes) -> Row:
@@ -52,22 +54,22 @@ class FileRows:
         with self._store.transaction():
             return Row(int(query.execute(self._db)), path, "intended", before, after)
 
-    def settle(self, row: Row, state: State, outdates: int | None = None) -> None:
+    def settle(self, row: Row, state: State, outdates: Sequence[int] = ()) -> None:
         """A body that is outdated is dropped, so the store holds each file's text once."""
-        row.state, dropped = state, row.id if state == "failed" else outdates
+        row.state, dropped = state, [row.id] if state == "failed" else outdates
         with self._store.transaction():
             JOURNAL.update(state=state[0]).where(JOURNAL.c.id == row.id).execute(self._db)
-            if dropped is not None:
-                JOURNAL.update(body=None).where(JOURNAL.c.id == dropped).execute(self._db)
+            if dropped:
+                JOURNAL.update(body=None).where(JOURNAL.c.id.in_(dropped)).execute(self._db)
 
     def known_digests(self) -> dict[str, str]:
         query = KNOWN.select(KNOWN.c.path, KNOWN.c.digest)
-        rows = self._db.execute(query.where(KNOWN.c.session_id == self._session))
+        rows = self._store.rows(query.where(KNOWN.c.session_id == self._session))
         return {os.fsdecode(path): digest for path, digest in rows}
 
     def known_text(self, path: str) -> str:
         mine = (KNOWN.c.session_id == self._session) & (KNOWN.c.path == os.fsencode(path))
-        [(body,)] = self._db.execute(KNOWN.select(KNOWN.c.body).where(mine))
+        [(body,)] = self._store.rows(KNOWN.select(KNOWN.c.body).where(mine))
         return bytes(body).decode("utf-8", "surrogatepass")
 
     def know(self, path: str, digest: str, text: str) -> None:

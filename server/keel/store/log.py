@@ -11,14 +11,18 @@ from keel.conversation.errors import KeelError
 from keel.conversation.parts import ReplyPart, extend
 from keel.conversation.usage import Finish
 from keel.locations import private
-from keel.store.database import StoreError
+from keel.store.faults import StoreError, reported
 from keel.store.store import Store, Waiting
 
 FLUSH_SECONDS = 0.2
 
 
 class SessionBusyError(KeelError):
-    pass
+    def __init__(self) -> None:
+        super().__init__(
+            "This session is running in another window. "
+            "Wait for it, fork it, or start a new session."
+        )
 
 
 class Log:
@@ -30,7 +34,7 @@ class Log:
         """What leads to the present. It only grows; a rewind makes a new list."""
         self.streaming: Reply | None = None
         """The reply that is arriving. It joins the branch when it is finished."""
-        self.lock_file = private(store.folder / "locks") / f"{session}.lock"
+        self.lock_file = store.folder / "locks" / f"{session}.lock"
         self._lock = FileLock(self.lock_file, blocking=False, thread_local=False)
         self._row: int | None = None
         self._unwritten: list[ReplyPart] = []
@@ -38,13 +42,8 @@ class Log:
 
     def lock(self) -> None:
         """Needed before anything is appended. The system frees it if the process dies."""
-        try:
-            self._lock.acquire()
-        except Timeout:
-            raise SessionBusyError(
-                "This session is running in another window. "
-                "Wait for it, fork it, or start a new session."
-            ) from None
+        if not self._try_to_lock():
+            raise SessionBusyError
         try:
             self.catch_up()
         except BaseException:
@@ -53,6 +52,11 @@ class Log:
 
     def unlock(self) -> None:
         self._lock.release()
+
+    def is_held_elsewhere(self) -> bool:
+        if is_free := self._try_to_lock():
+            self.unlock()  # The lock counts, so a hold of this window's own stays.
+        return not is_free
 
     def catch_up(self) -> None:
         """Another window may have run the session, and finished a reply that was seen in part."""
@@ -99,6 +103,12 @@ class Log:
         finally:
             self.streaming = None
         self._keep(reply)
+
+    def _try_to_lock(self) -> bool:
+        with reported(self.lock_file), suppress(Timeout):
+            private(self.lock_file.parent)
+            self._lock.acquire()
+        return self._lock.is_locked
 
     def _flush_soon(self) -> None:
         assert self.streaming

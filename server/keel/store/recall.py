@@ -25,6 +25,6 @@ def recent_prompts(store: Store, folder: Path) -> list[str]:
     sessions = [info.id for info in store.sessions(folder, _MOST_SESSIONS)]
     is_prompt = pw.fn.substr(ENTRY.c.body, 1, len(_OPENING)) == _OPENING
     query = ENTRY.select(ENTRY.c.body).where(ENTRY.c.session_id.in_(sessions), is_prompt)
-    rows = store.database.execute(query.order_by(ENTRY.c.id.desc()).limit(MOST_PROMPTS))
+    rows = store.rows(query.order_by(ENTRY.c.id.desc()).limit(MOST_PROMPTS))
     prompts = (msgspec.json.decode(body, type=_Typed) for (body,) in rows)
     return list(dict.fromkeys(each.command or each.text for each in prompts if not each.canned))

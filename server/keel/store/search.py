@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,28 +34,28 @@ class Match:
 async def search(store: Store, text: str, folder: Path | None, limit: int) -> list[Match]:
     """Each session's best passage that has words beginning with all those of `text`."""
     scope = {"folder": os.fsencode(folder) if folder else None}
-    for session, start in store.database.execute_sql(_BEHIND, scope).fetchall():
+    with store.file.watched():
+        behind = store.database.execute_sql(_BEHIND, scope).fetchall()
+    for session, start in behind:
         _index(store, session, start)
         await asyncio.sleep(0)  # A first search may have many sessions to read.
     # In quotes, nothing is FTS5 syntax. A NUL would end the query.
     quoted = (word.replace('"', '""') for word in text.replace("\0", " ").split())
     words = " ".join(f'"{word}"*' for word in quoted) or '""'
     found: dict[str, Match] = {}
-    rows = store.database.execute_sql(_MATCHES, scope | {"words": words})
-    for session, position, excerpt in rows:
-        if len(found) == limit:
-            break
-        if session not in found:
-            place = None if position < 0 else position
-            found[session] = Match(store.session(session), place, " ".join(excerpt.split()))
-    rows.close()
+    values = scope | {"words": words}
+    with store.file.watched(), closing(store.database.execute_sql(_MATCHES, values)) as rows:
+        for session, position, excerpt in rows:
+            if len(found) == limit:
+                break
+            if session not in found:
+                place = None if position < 0 else position
+                found[session] = Match(store.session(session), place, " ".join(excerpt.split()))
     return list(found.values())
 
 
 def _index(store: Store, session: str, start: int) -> None:
-    entries = store.entries(session, start)
-    if entries and isinstance(last := entries[-1], Reply) and last.finish is None:
-        entries.pop()  # It may still grow.
+    entries = store.final_entries(session, start)
     caught_up = SESSION.update(indexed_to=start + len(entries)).where(SESSION.c.id == session)
     with store.transaction():
         if not caught_up.execute(store.database):

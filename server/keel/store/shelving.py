@@ -3,12 +3,13 @@
 import os
 from pathlib import Path
 
+from keel.conversation.hiding import hidden
 from keel.store.database import APPROVAL, JOURNAL, SESSION, UNASKED
 from keel.store.store import Store
 
 
 def rename(store: Store, session: str, title: str) -> None:
-    query = SESSION.update(title=title, renamed=True).where(SESSION.c.id == session)
+    query = SESSION.update(title=hidden(title), renamed=True).where(SESSION.c.id == session)
     with store.transaction():
         query.execute(store.database)
 
@@ -23,7 +24,7 @@ def suggest_title(store: Store, session: str, title: str) -> None:
 def family(store: Store, session: str) -> list[str]:
     """The session, and those of its sub-agents."""
     children = SESSION.select(SESSION.c.id).where(SESSION.c.parent_id == session)
-    return [session, *(id for (id,) in store.database.execute(children))]
+    return [session, *(id for (id,) in store.rows(children))]
 
 
 def move(store: Store, session: str, folder: Path, was_renamed: bool) -> None:

@@ -8,29 +8,36 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 import peewee as pw
 
-from keel.conversation.entries import Entry, Prompt, Reply
+from keel.conversation.entries import Entry, Epoch, Prompt, Reply
 from keel.conversation.errors import KeelError
+from keel.conversation.hiding import hidden, hidden_bytes
 from keel.conversation.parts import ReplyPart, extend
 from keel.conversation.text import well_formed
 from keel.conversation.usage import Finish
-from keel.locations import data_folder, private
-from keel.store.database import ENTRY, INBOX, PART, SESSION, open_database, reported
+from keel.store.database import ENTRY, INBOX, PART, SESSION, DatabaseFile
 from keel.store.outputs import Outputs
+from keel.store.pieces import packed, unpacked
 
 Delivery = Literal["steer", "queue"]
 # `now` is for a prompt that found the session idle.
 Waits = Delivery | Literal["now"]
 
 TITLE_LENGTH = 80
-_SESSIONS = SESSION.select(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated)
+_SESSIONS = SESSION.select(
+    SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated, SESSION.c.in_turn
+)
 # Written out, since building this query three times a step cost more than running it.
 _ADD_ENTRY = "INSERT INTO entry (body, position, session_id) VALUES (?, ?, ?)"
-_encode = msgspec.json.Encoder().encode
+# The index only notes a deletion, until it is told to merge its segments.
+_SHRINK = """
+    INSERT INTO passage_index (passage_index) VALUES ('optimize');
+    PRAGMA incremental_vacuum;
+    PRAGMA wal_checkpoint(TRUNCATE)"""
 _decode_entry = msgspec.json.Decoder(Entry).decode
 _decode_prompt = msgspec.json.Decoder(Prompt).decode
 _decode_parts = msgspec.json.Decoder(list[ReplyPart | Finish]).decode
@@ -42,6 +49,8 @@ class SessionInfo:
     folder: Path
     title: str
     updated: float
+    in_turn: bool = False
+    """A turn has begun and not ended: it is running, or was cut short."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,10 +64,8 @@ class Waiting:
 
 class Store:
     def __init__(self) -> None:
-        with reported(data_folder()):
-            self.folder = private(data_folder())
-        self._path = self.folder / "keel.db"
-        self.database = open_database(self._path)
+        self.file = DatabaseFile()
+        self.folder, self.database = self.file.path.parent, self.file.database
 
     def close(self) -> None:
         self.database.close()
@@ -66,8 +73,12 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         # Taking the write lock at once lets SQLite wait for it; upgrading a read would fail.
-        with reported(self._path), self.database.transaction(lock_type="IMMEDIATE"):
+        with self.file.watched(), self.database.transaction(lock_type="IMMEDIATE"):
             yield
+
+    def rows(self, query: pw.Query) -> list[Any]:
+        with self.file.watched():
+            return list(self.database.execute(query))
 
     def create_session(self, folder: Path, parent: str | None = None) -> SessionInfo:
         info = SessionInfo(secrets.token_hex(6), folder, "", time.time())
@@ -97,22 +108,33 @@ class Store:
     def delete_session(self, session: str) -> None:
         with self.transaction():
             SESSION.delete().where(SESSION.c.id == session).execute(self.database)
-        self.database.connection().executescript("PRAGMA incremental_vacuum")
         shutil.rmtree(Outputs(session).folder, ignore_errors=True)
 
+    def shrink(self) -> None:
+        """Gives back the room that deleted sessions took."""
+        with self.file.watched():
+            self.database.connection().executescript(_SHRINK)
+
     def admit(self, session: str, prompt: Prompt, delivery: Waits) -> None:
-        title = title_from(prompt.text)
+        title = title_from(hidden(prompt.text))
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
-        used = SESSION.update(updated=prompt.at, title=kept_title).where(SESSION.c.id == session)
+        # A sub-agent's turn is its parent's to continue.
+        fields = {"title": kept_title, "in_turn": SESSION.c.parent_id.is_null()}
+        used = SESSION.update(updated=prompt.at, **fields).where(SESSION.c.id == session)
         waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
         with self.transaction():
             used.execute(self.database)
             waiting.execute(self.database)
 
+    def end_turn(self, session: str) -> None:
+        with self.transaction():
+            SESSION.update(in_turn=False).where(SESSION.c.id == session).execute(self.database)
+
     def inbox(self, session: str) -> list[Waiting]:
         query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
-        rows = self.database.execute(query.where(INBOX.c.session_id == session))
-        return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
+        rows = self.rows(query.where(INBOX.c.session_id == session))
+        with _decoding(session):
+            return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
 
     def remove_from_inbox(self, taken: list[Waiting]) -> None:
         INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(
@@ -121,8 +143,10 @@ class Store:
 
     def add_entry(self, session: str, entry: Entry) -> int:
         """Returns the row to which `add_parts` adds."""
-        values = _encode(entry), entry.position, session
-        return int(self.database.execute_sql(_ADD_ENTRY, values).lastrowid)
+        body = _encode(entry)
+        if isinstance(entry, Epoch):
+            body = packed(self.database, session, body)
+        return int(self.database.execute_sql(_ADD_ENTRY, (body, entry.position, session)).lastrowid)
 
     def add_parts(self, row: int, parts: list[ReplyPart | Finish]) -> None:
         PART.insert(entry_id=row, body=_encode(parts)).execute(self.database)
@@ -136,22 +160,45 @@ class Store:
         parts = PART.select(PART.c.entry_id, PART.c.body).join(
             ENTRY, on=PART.c.entry_id == ENTRY.c.id
         )
-        with reported(self._path), self.database.transaction():
-            entries = {row: _decode_entry(body) for row, body in self.database.execute(bodies)}
+        with self.file.watched(), self.database.transaction(), _decoding(session):
+            rows = self.database.execute(bodies)
+            entries = {row: _decode_entry(unpacked(self.database, body)) for row, body in rows}
             for row, body in self.database.execute(parts.where(page).order_by(PART.c.id)):
                 _grow(entries[row], _decode_parts(body))
         return list(entries.values())
 
+    def final_entries(self, session: str, start: int) -> list[Entry]:
+        """Without a last reply that may still grow."""
+        entries = self.entries(session, start)
+        if entries and isinstance(last := entries[-1], Reply) and last.finish is None:
+            entries.pop()
+        return entries
+
     def _sessions(self, query: pw.Select) -> list[SessionInfo]:
         return [
-            SessionInfo(id, Path(os.fsdecode(folder)), title, updated)
-            for id, folder, title, updated in self.database.execute(query)
+            SessionInfo(id, Path(os.fsdecode(folder)), title, updated, bool(in_turn))
+            for id, folder, title, updated, in_turn in self.rows(query)
         ]
 
 
 def title_from(text: str) -> str:
     """Its first words, on one line."""
     return " ".join(text[: 4 * TITLE_LENGTH].split())[:TITLE_LENGTH]
+
+
+def _encode(value: object) -> bytes:
+    return hidden_bytes(msgspec.json.encode(value))
+
+
+@contextmanager
+def _decoding(session: str) -> Iterator[None]:
+    """SQLite does not notice damage within a value. The other sessions may well be whole."""
+    try:
+        yield
+    except (msgspec.DecodeError, ValueError) as error:
+        raise KeelError(
+            f"Session {session} is damaged and cannot be read ({error}). Start a new session."
+        ) from error
 
 
 def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from keel.conversation.hiding import hidden
 from keel.conversation.text import well_formed
 from keel.tools.tool import Limits, Output, ToolContext
 from keel.wording import Wording
@@ -16,7 +17,7 @@ LARGEST_KEPT = 2 * 2**30
 
 def bounded(text: str, context: ToolContext) -> Output:
     with Spool(context) as spool:
-        spool.write(well_formed(text))
+        spool.write(hidden(well_formed(text)))
         return spool.finish()
 
 

@@ -3,6 +3,8 @@
 import codecs
 import re
 
+from keel.conversation.hiding import hidden
+
 # Control sequences such as colours; strings such as titles and links; the short escapes.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~]|)")
 _LONGEST_HELD = 2**16
@@ -22,8 +24,9 @@ class Terminal:
         if len(held) > _LONGEST_HELD:
             held = held[held.rstrip("\r").rfind("\r") + 1 :]
         if len(held) > _LONGEST_HELD:
+            held = hidden(held)  # What is kept back below may be the start of another key.
             escape = held.rfind("\x1b", -_LONGEST_ESCAPE)
-            cut = escape if escape >= 0 else len(held)
+            cut = escape if escape >= 0 else len(held) - _LONGEST_ESCAPE
             ready, held = ready + held[:cut], held[cut:]
         self._held = held
         return _plain(ready)
@@ -38,4 +41,4 @@ def _plain(text: str) -> str:
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
     # With a NUL in it, the managed file would count as binary and could not be read.
-    return text.replace("\0", "\N{SYMBOL FOR NULL}")
+    return hidden(text).replace("\0", "\N{SYMBOL FOR NULL}")

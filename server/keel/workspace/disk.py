@@ -1,5 +1,6 @@
 """Noticing that a file has changed, and replacing one without ever leaving half of it."""
 
+import hashlib
 import os
 import shutil
 import time
@@ -10,6 +11,7 @@ Stamp = tuple[int, ...]
 
 # File times move in ticks, so a second change this soon after the first may not show.
 _TICK_NS = 20_000_000
+_WHOLE = ".whole"
 
 
 def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
@@ -32,10 +34,7 @@ def write_atomically(path: Path, data: bytes) -> None:
     status = path.stat() if path.exists() else None
     if status and not os.access(path, os.W_OK):
         raise PermissionError(13, "The file is read-only", str(path))
-    if status and status.st_nlink > 1:
-        path.write_bytes(data)  # A rename would cut it off from its other names.
-        return
-    draft = path.with_name(f".keel-{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("xb") as file:
             if status:
@@ -45,6 +44,34 @@ def write_atomically(path: Path, data: bytes) -> None:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(path)
+        if status and status.st_nlink > 1:  # A rename would cut it off from its other names.
+            draft = draft.rename(draft.with_suffix(_WHOLE))
+            _overwrite(path, data, draft)
+        else:
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def clear_up_after(path: Path) -> None:
+    """For a `write_atomically` that was killed: no draft stays, and no half of a linked file."""
+    for draft in list(path.parent.glob(f"{_draft_prefix(path)}*")):
+        is_usable = draft.suffix == _WHOLE and not draft.is_symlink() and path.is_file()
+        # Anything but a beginning of the new text is the old text, or the user's since.
+        if is_usable and (data := draft.read_bytes()).startswith(path.read_bytes()):
+            path.write_bytes(data)
+        draft.unlink()
+
+
+def _overwrite(path: Path, data: bytes, draft: Path) -> None:
+    before = path.read_bytes()
+    try:
+        path.write_bytes(data)
+    except OSError:
+        draft.unlink()  # If the disk is full, this makes room.
+        path.write_bytes(before)
+        raise
+
+
+def _draft_prefix(path: Path) -> str:
+    return f".keel-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}-"

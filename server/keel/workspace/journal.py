@@ -15,12 +15,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keel.conversation.errors import ToolError
+from keel.conversation.hiding import MARK, hidden
 from keel.store.file_rows import FileRows, Row
+from keel.wording import Wording
+from keel.workspace.disk import clear_up_after
 from keel.workspace.encoding import BOM, digest
 from keel.workspace.files import Files, FileState, UnconfirmedError
 from keel.workspace.folders import repository_root
 from keel.workspace.git import has_branched, head_of, reflog_of
-from keel.workspace.regions import Region, Regions, followed, with_change
+from keel.workspace.regions import Region, Regions, every, followed, with_change
+
+_say = Wording("files")
 
 
 class Track(Struct, frozen=True):
@@ -103,6 +108,8 @@ class Journal:
     async def change(self, now: Tracked, text: str | None, turn: int) -> None:
         """A change by the agent. `text` is the whole new file; None deletes it."""
         track, bare = now.track, text and text.removeprefix(BOM)
+        if _overwrites_key(track.text or "", bare or ""):
+            raise ToolError(_say("hidden-key", path=now.state.path))
         # Ids never come back, so that an old code lens cannot revert another change.
         last_id = self.latest(now.state.path).last_id if self.has(now.state.path) else 0
         like = Region(last_id + 1, turn, time.time(), created=track.text is None)
@@ -145,9 +152,8 @@ class Journal:
             track, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
         )
         track = replace(track, reencoded=state.reencoded, reflog=_reflog_size(path))
-        body = json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
         live = self._by_path
-        row = self._rows.intend(path, _digest(state.text), _digest(text), body)
+        row = self._rows.intend(path, _digest(state.text), _digest(text), _encoded(track))
         rows = live.setdefault(path, [])
         self._tracks[row.id] = track
         rows.append(row)
@@ -164,17 +170,21 @@ class Journal:
             raise
         # A redo needs the text on both sides of an undo, and another branch needs its own.
         is_needed = for_redo or now.track.for_redo or now.track.head != track.head
-        outdated = None if is_needed else now.row
+        outdated = [] if is_needed or now.row is None else [now.row]
+        if is_new:  # No redo reaches back past a change by the agent.
+            outdated += [each.id for each in rows[:-1] if self.track(each.id).head == track.head]
         self._rows.settle(
             row, "applied" if path in self._files.awaiting_save() else "saved", outdated
         )
-        rows[:] = [each for each in rows if each.id != outdated]
-        self._tracks.pop(outdated or -1, None)
+        rows[:] = [each for each in rows if each.id not in outdated]
+        for id in outdated:
+            self._tracks.pop(id, None)
         return row.id
 
     def _settle_by_reading(self, row: Row) -> Iterator[str]:
         """An edit whose outcome is unknown is never sent again."""
         try:
+            clear_up_after(row.path)
             found = _digest(self._files.load(row.path).text)
         except (ToolError, OSError, UnicodeError):
             found = "unreadable"
@@ -194,6 +204,19 @@ class Journal:
             for row in self._rows.live():
                 self._live.setdefault(row.path, []).append(row)
         return self._live
+
+
+def _encoded(track: Track) -> bytes:
+    """Keys are left out, unless one is in a line that an undo or a redo would have to write."""
+    if track.text and (text := hidden(track.text)) != track.text:
+        changed = "\n".join(region.old + region.new for region in every(track.regions))
+        track = replace(track, text=text) if hidden(changed) == changed else track
+    return json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
+
+
+def _overwrites_key(before: str, after: str) -> bool:
+    """Whether the model is writing back the mask that it was shown in place of a key."""
+    return after.count(MARK) > before.count(MARK) and hidden(before) != before
 
 
 def _digest(text: str | None) -> str | None:

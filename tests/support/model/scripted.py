@@ -85,6 +85,11 @@ class ScriptedModel:
         with self._lock:
             self._allowance += math.inf if times is None else times
 
+    def forget(self):
+        """Between unrelated rounds of a long test, which the record would slow down."""
+        with self._lock:
+            self.requests, self._law = [], PrefixLaw()
+
     def take_rejections(self):
         """The messages of the 400s so far, which then no longer fail the test."""
         with self._lock:

@@ -1,0 +1,39 @@
+"""Keeps the providers' keys out of all that Keel writes down."""
+
+import logging
+
+MARK = "[hidden key]***"
+# A shorter value is a stand-in such as "sk-no-key-required", which may well be in a user's code.
+_SHORTEST = 20
+_masks: dict[str, str] = {}
+"""Keys belong to the process, as its environment does. None is ever forgotten."""
+
+
+def hide_from_now_on(key: str) -> None:
+    if len(key) >= _SHORTEST and key.isascii():
+        _masks[key] = MARK.ljust(len(key), "*")
+
+
+def hidden(text: str) -> str:
+    """Of the same length, so that offsets into it still hold."""
+    for key, mask in tuple(_masks.items()):
+        text = text.replace(key, mask)
+    return text
+
+
+def hidden_bytes(data: bytes) -> bytes:
+    for key, mask in tuple(_masks.items()):
+        data = data.replace(key.encode(), mask.encode())
+    return data
+
+
+def log_without_keys(format: str) -> None:
+    """To standard error."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Formatter(format))
+    logging.basicConfig(handlers=[handler], force=True)
+
+
+class _Formatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return hidden(super().format(record))

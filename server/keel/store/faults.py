@@ -1,0 +1,41 @@
+"""What can go wrong with the store, in words for the user."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import peewee as pw
+
+from keel.conversation.errors import KeelError
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class StoreError(KeelError):
+    pass
+
+
+class DamagedError(StoreError):
+    pass
+
+
+@contextmanager
+def reported(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pw.DatabaseError, sqlite3.DatabaseError, OSError) as error:
+        cause = _first_cause(error)
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            raise DamagedError(f"Keel's session store is damaged ({cause}).") from error
+        raise StoreError(
+            f"Keel cannot use its session store, {path}: {cause}. "
+            "Check that the disk has room and that the file can be written."
+        ) from error
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """peewee wraps SQLite's error, and a rollback that fails in turn would hide it."""
+    while isinstance(error.__context__, pw.DatabaseError | sqlite3.DatabaseError):
+        error = error.__context__
+    return error

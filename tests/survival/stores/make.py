@@ -1,0 +1,99 @@
+"""Writes a store that every later version has to open: `python -m tests.survival.stores.make NAME`.
+
+Run it when a release changes what is stored, and never change or remove an earlier archive.
+"""
+
+import asyncio
+import json
+import os
+import sys
+import zipfile
+from pathlib import Path
+from shutil import rmtree
+from typing import get_args
+
+from keel.agent.guarding import approvals_of
+from keel.conversation import entries
+from keel.locations import config_folder, data_folder
+from tests.support.model import Call, Fail, Hang, ScriptedModel, Think
+from tests.support.summaries import SUMMARY
+from tests.support.window import Window, until, write
+
+ROOT = Path("/tmp/keel-example")
+"""Its name ends up in the store, so it says nothing of the machine."""
+PROJECT = ROOT / "project"
+
+
+async def converse(model, window):
+    service = window.service
+    todo = {"content": "Count the walruses", "status": "pending", "priority": "high"}
+    task = Call("task", subagent_type="explore", description="Look", prompt="Look around.")
+    model.script(
+        [Think("Read it first."), Call("read", filePath="zoo.txt")],
+        [Call("edit", filePath="zoo.txt", oldString="one", newString="two"), task],
+        "There is one file.",
+        [Call("todowrite", todos=[todo]), Call("write", filePath="new.txt", content="new\n")],
+        "A walrus has moved in.",
+    )
+    await window.say("Add an animal to @zoo.txt")
+    await service.pin(window.session)
+    await service.undo(window.session)
+    await service.redo(window.session)
+    write(PROJECT, {"AGENTS.md": "Be kind to animals.\n"})
+    model.script(Fail(400, "Not today."), "They are fed.", "", SUMMARY, "Nothing else.")
+    await window.fail("Feed them.")
+    await window.say("Feed them now.")
+    for _ in ("fails", "works"):
+        await service.compact(window.session)
+        await window.wait()
+    await window.say("Anything else?")
+
+    session = await service.session(window.session)
+    async with (await service.turns(session.id)).locked():
+        # These would take a conversation far longer than a fixture should be.
+        result = next(each for each in session.log.branch if isinstance(each, entries.ToolResult))
+        session.log.append(
+            entries.Prune((result.position,), 10, "window"),
+            entries.ReasoningDropped("The signature was refused."),
+            entries.WindowLearned("local/scripted", 100_000, 200_000),
+            entries.SpendingAllowed(1.5),
+        )
+    approvals_of(session).add("session", "bash", "make *")
+    approvals_of(session).add("project", "bash", "pytest *")
+    await service.set_unasked(session.id, True)
+    await service.library.rename(session.id, "The zoo")
+    await service.library.search("walrus", None)
+
+    model.script(hang := Hang(["Half a tho"]))
+    await window.send("Think it over.")
+    await until(hang.reached.is_set)
+    await until(lambda: getattr(session.log.store.entries(session.id)[-1], "parts", None))
+    await window.send("This one waits.", delivery="queue")
+    await window.cancel()
+    assert {type(each) for each in session.log.entries} == set(get_args(entries.Entry))
+    export = await service.library.export(session.id, "json")
+    await service.close()
+    return export
+
+
+def main(name):
+    PROJECT.mkdir(parents=True)
+    try:
+        with ScriptedModel() as model:
+            os.environ.clear()
+            os.environ.update(model.environment(), HOME=str(ROOT / "home"), PATH=os.defpath)
+            write(config_folder(), {"keel.json": json.dumps(model.settings)})
+            write(PROJECT, {"zoo.txt": "one walrus\n"})
+            export = asyncio.run(converse(model, Window(PROJECT)))
+        target = Path(__file__).with_name(f"{name}.zip")
+        with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
+            archive.writestr("export.json", export)
+            archive.writestr("keel.db", (data_folder() / "keel.db").read_bytes())
+            for path in PROJECT.iterdir():
+                archive.writestr(f"project/{path.name}", path.read_bytes())
+    finally:
+        rmtree(ROOT)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

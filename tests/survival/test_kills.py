@@ -1,0 +1,132 @@
+import itertools
+import json
+import random
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from keel.agent import recovery
+from keel.conversation.entries import Prompt
+from keel.workspace.disk import clear_up_after, write_atomically
+from tests.support.model import Call, Reply, Think
+from tests.support.summaries import SUMMARY, asks_for_summary
+from tests.support.window import Window, write
+from tests.survival.sizes import SEED, size
+from tests.survival.victim import PLACES
+
+FILES = ("plain.txt", "linked.txt")
+WHOLE = re.compile(r"version \d+\n(?:filling\n){20}end\n")
+
+
+def version(number):
+    return f"version {number}\n" + "filling\n" * 20 + "end\n"
+
+
+def busy_agent():
+    numbers = itertools.count(1)
+
+    def answer(request):
+        if asks_for_summary(request):
+            return SUMMARY
+        if request.results:
+            return Reply([Think("That went well."), "All of it is done now."], chunk=8)
+        number = next(numbers)
+        return [
+            *(Call("read", filePath=name) for name in FILES),
+            *(Call("write", filePath=name, content=version(number)) for name in FILES),
+            Call("bash", command=f"echo {number} >> ../ran"),
+        ]
+
+    return answer
+
+
+def prepared(folder):
+    write(folder, {"acknowledged": "", "ran": ""} | {f"project/{n}": version(0) for n in FILES})
+    (folder / "other-name").hardlink_to(folder / "project/linked.txt")
+    return str(folder)
+
+
+@pytest.fixture
+def victim(model):
+    model.otherwise = busy_agent()
+    model.allow_new_prefix(None)
+    with subprocess.Popen(
+        [sys.executable, "-m", "tests.survival.victim"],
+        cwd=Path(__file__).parents[2],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        text=True,
+    ) as process:
+
+        def order(line):
+            print(line, file=process.stdin, flush=True)
+            return json.loads(process.stdout.readline())
+
+        yield order
+
+
+async def recover(folder):
+    window, project = Window(folder / "project"), folder / "project"
+    service, acknowledged = window.service, (folder / "acknowledged").read_text().split()
+    store = await service.store()
+    assert store.file.notice is None
+    assert store.database.pragma("integrity_check") == "ok"
+    assert WHOLE.fullmatch((project / "plain.txt").read_text())
+    window.session = next((info.id for info in await service.sessions()), None)
+    if await recovery.cut_short(service, None):
+        await recovery.settle(service, window.session, go_on=True)
+        assert (await window.wait()).outcome == "done"
+    if window.session:
+        assert store.inbox(window.session) == []
+        session = await service.session(window.session)
+        logged = [entry.text for entry in session.log.entries if isinstance(entry, Prompt)]
+        assert logged[: len(acknowledged)] == acknowledged
+        assert len(logged) == len(set(logged))
+        assert session.view.is_answered
+        assert (await service.undo(window.session, to=0)).conflicts == []
+    else:
+        assert acknowledged == []
+    assert sorted(each.name for each in project.iterdir()) == sorted(FILES)
+    assert [(project / name).read_text() for name in FILES] == [version(0)] * 2
+    assert (folder / "other-name").samefile(project / "linked.txt")
+    await window.say("Again.")
+    ran = (folder / "ran").read_text().split()
+    assert len(ran) == len(set(ran)) > 0
+    await service.close()
+
+
+@pytest.mark.timeout(size(120, 1800))
+async def test_a_kill_at_any_point_loses_nothing(victim, model, tmp_path, monkeypatch):
+    counts, chance, killed = victim(prepared(tmp_path / "whole")), random.Random(SEED), 0
+    rounds = size(2 * len(PLACES), 500)
+    for number, place in zip(range(rounds), itertools.cycle(PLACES)):
+        folder, count = tmp_path.resolve() / str(number), chance.randint(1, counts[place])
+        print(f"Round {number}: line {count} of those run in {place}")
+        ending = victim(json.dumps([prepared(folder), place, count]))
+        assert ending in (0, -signal.SIGKILL)
+        killed += ending != 0
+        monkeypatch.setenv("KEEL_STORE_DIR", str(folder / "store"))
+        await recover(folder)
+        model.verify()
+        model.forget()
+    print(f"Killed {killed} of {rounds}")
+    assert killed > 0.9 * rounds  # Timers make the count of a few lines vary.
+
+
+@pytest.mark.parametrize(("found", "left"), [("ne", "new"), ("", "new"), ("mine", "mine")])
+def test_half_of_a_linked_file_is_completed_but_the_users_text_stays(
+    project, monkeypatch, found, left
+):
+    path = project / "linked.txt"
+    path.write_text("old")
+    (project.parent / "other-name").hardlink_to(path)
+    with monkeypatch.context() as dying:
+        dying.setattr(Path, "unlink", lambda *_, **__: None)
+        write_atomically(path, b"new")
+    path.write_text(found)
+    clear_up_after(path)
+    assert [each.read_text() for each in project.iterdir()] == [left]

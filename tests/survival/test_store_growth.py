@@ -1,0 +1,95 @@
+import random
+import string
+
+from keel.conversation.entries import Epoch
+from keel.locations import data_folder
+from tests.support.model import Call, Reply
+from tests.support.window import write
+from tests.survival.sizes import SEED, size
+
+
+async def stored_bytes(window):
+    (await window.service.store()).database.pragma("wal_checkpoint(TRUNCATE)")
+    return bytes_on_disk()
+
+
+def bytes_on_disk():
+    return sum(path.stat().st_size for path in data_folder().glob("keel.db*"))
+
+
+def words(chance, count):
+    return " ".join("".join(chance.choices(string.ascii_lowercase, k=9)) for _ in range(count))
+
+
+async def test_a_reply_in_ten_thousand_chunks_is_stored_once(model, window):
+    model.script("Hello.", Reply(words(random.Random(SEED), 10_000), chunk=10))
+    await window.say()
+    before = await stored_bytes(window)
+    await window.say()
+    assert 90_000 < await stored_bytes(window) - before < 150_000
+
+
+async def test_edits_and_undos_of_a_big_file_keep_few_copies_of_it(model, window, project):
+    edits, text = size(12, 600), "count = 0\n" + "a line of filling\n" * 10_000
+    write(project, {"big.txt": text})
+    model.script(Call("read", filePath="big.txt", limit=1), "Read.")
+    model.allow_new_prefix(None)
+    await window.say()
+    before = await stored_bytes(window)
+    for n in range(edits):
+        edit = Call("edit", filePath="big.txt", oldString=f"= {n}\n", newString=f"= {n + 1}\n")
+        model.script(edit, "Edited.")
+        await window.say()
+        model.forget()
+        if n % 3 == 0:
+            await window.service.undo(window.session)
+            await window.service.redo(window.session)
+    assert (project / "big.txt").read_text().startswith(f"count = {edits}\n")
+    # A redo needs the text on both sides of its undo, and pages that were freed stay in the file.
+    assert await stored_bytes(window) - before < 7 * len(text) + 5000 * edits
+    await window.service.undo(window.session, to=0)
+    assert (project / "big.txt").read_text() == text
+
+
+async def test_epochs_share_what_they_repeat(model, window, project, configure):
+    write(project, {"AGENTS.md": words(random.Random(SEED), 2000)})
+    model.otherwise, epochs = "Done.", size(12, 200)
+    model.allow_new_prefix(None)
+    await window.say()
+    before = await stored_bytes(window)
+    for number in range(epochs):
+        configure(system=f"Be {('brief', 'thorough')[number % 2]}.")
+        await window.say()
+        model.forget()
+    assert await stored_bytes(window) - before < 20_000 + 2000 * epochs
+    written = await window.entries(Epoch)
+    await window.restart()
+    assert await window.entries(Epoch) == written
+    assert len(written) == epochs + 1
+
+
+async def test_deleting_sessions_shrinks_the_file_and_its_index(model, open_window):
+    chance, kept, *others = random.Random(SEED), *(open_window() for _ in range(4))
+    model.script("A walrus.")
+    await kept.say()
+    library, before = kept.service.library, await stored_bytes(kept)
+    for window in others:
+        model.script(Reply(words(chance, 20_000), chunk=10_000))
+        await window.say()
+    assert await library.search("walrus", None)
+    assert await stored_bytes(kept) > before + 1_500_000
+    for window in others:
+        await library.delete(window.session)
+    assert bytes_on_disk() < before + 30_000
+    assert await library.search("walrus", None)
+
+
+async def test_totals_are_kept_and_only_new_entries_are_read(model, window):
+    model.otherwise, service = "Done.", window.service
+    for requests in (1, 2):
+        await window.say()
+        totals = await service.library.totals(window.session)
+        ledger = (await service.session(window.session)).ledger
+        assert (totals.requests, totals.spent) == (requests, ledger.spent)
+    (await service.store()).database.execute_sql("UPDATE entry SET body = x'00'")
+    assert await service.library.totals(window.session) == totals

@@ -1,0 +1,95 @@
+"""A process that forks a child for each order on its input. The child works until it is killed.
+
+A kill point is a file and a count of the lines run in it, so that a failure can be repeated.
+"""
+
+import asyncio
+import gc
+import json
+import os
+import resource
+import signal
+import sys
+import threading
+from collections import Counter
+from pathlib import Path
+
+from tests.support.window import Window
+
+PLACES = (
+    "store/migrations/",
+    "store/database.py",
+    "store/store.py",
+    "store/log.py",
+    "store/file_rows.py",
+    "workspace/journal.py",
+    "workspace/disk.py",
+    "tools/bash.py",
+    "agent/model_call.py",
+    "agent/calls.py",
+    "agent/turns.py",
+    "agent/compaction.py",
+    "agent/undo.py",
+)
+
+
+async def work(folder):
+    window = Window(folder / "project")
+
+    async def send(text, **options):
+        await window.send(text, **options)
+        with (folder / "acknowledged").open("a") as file:
+            file.write(f"{text}\n")
+
+    await send("First.")
+    await send("Queued.", delivery="queue")
+    await window.wait()
+    await window.service.compact(window.session)
+    await window.wait()
+    await send("Last.")
+    await window.wait()
+    await window.service.undo(window.session)
+    await window.service.close()
+
+
+def run(folder, place=None, count=None):
+    """Returns how many lines ran in each place."""
+    counts, places = Counter(), {}
+
+    def on_line(frame, event, _):
+        if event == "line":
+            here = places[frame.f_code.co_filename]
+            counts[here] += 1
+            if (here, counts[here]) == (place, count):
+                os.kill(os.getpid(), signal.SIGKILL)
+        return on_line
+
+    def on_call(frame, *_):
+        if (file := frame.f_code.co_filename) not in places:
+            places[file] = next((each for each in PLACES if f"keel/{each}" in file), None)
+        # Imports and stamps would take up most of a file's count.
+        is_dull = frame.f_code.co_name in ("stamp", "<module>")
+        return on_line if places[file] and not is_dull else None
+
+    os.environ["KEEL_STORE_DIR"] = f"{folder}/store"
+    threading.settrace(on_call)
+    sys.settrace(on_call)
+    asyncio.run(work(Path(folder)))
+    sys.settrace(None)
+    return counts
+
+
+def main():
+    resource.setrlimit(resource.RLIMIT_DATA, (2**31, 2**31))
+    print(json.dumps(run(input())), flush=True)  # This also imports all that a child needs.
+    gc.freeze()
+    for order in sys.stdin:
+        if not (child := os.fork()):
+            signal.alarm(60)
+            run(*json.loads(order))
+            os._exit(0)
+        print(os.waitstatus_to_exitcode(os.waitpid(child, 0)[1]), flush=True)
+
+
+if __name__ == "__main__":
+    main()
