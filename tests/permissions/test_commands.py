@@ -85,3 +85,8 @@ async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, c
     assert {command: await attempt(bash(command)) for command in expected} == expected
     await window.service.set_unasked(window.session, False)
     assert await attempt(bash("touch a")) == "asked"
+
+
+async def test_under_another_shell_even_an_allowed_command_asks(attempt, configure):
+    configure(shell="fish", permission={"bash": {"ls *": "allow"}})
+    assert await attempt(Call("bash", command="ls")) == "asked"

@@ -8,6 +8,7 @@ import pytest
 
 from keel.permissions.secrets import is_secret
 from keel.permissions.shell.analysis import analyse
+from tests.survival.sizes import SEED, size
 
 SECRET = "planted-7f3a"
 
@@ -294,6 +295,43 @@ def test_a_secret_file_named_by_its_id_is_not_shown(project):
     assert not is_read_only(f"git show {git(project, 'rev-parse', 'HEAD:.env')}", project)
 
 
+@pytest.mark.parametrize("shell", ["fish", "/usr/bin/nu", "pwsh", "python3"])
+def test_nothing_is_understood_under_a_shell_with_another_grammar(project, shell):
+    assert analyse("ls", project, "/bin/zsh").parts[0].read_only
+    analysis = analyse("ls", project, shell)
+    assert not analysis.understood and not analysis.parts[0].read_only
+
+
+@pytest.mark.parametrize("where", [".", "module"])
+@pytest.mark.parametrize(
+    "setting",
+    lines("""
+        core.fsmonitor\nfilter.x.clean\nfilter.lfs.clean\ndiff.x.textconv\ndiff.external
+        diff.x.command\ncore.pager\npager.log\ngpg.program\nincluded\nhook
+    """),
+)
+def test_git_is_not_read_only_where_the_repository_names_a_program(tmp_path, where, setting):
+    for folder in (tmp_path / "module", tmp_path):
+        git(tmp_path, "init", "-q", folder)
+        (folder / "a").touch()
+        git(folder, "add", "--no-warn-embedded-repo", ".")
+        git(folder, "commit", "-qm", "First")
+    git(tmp_path / where, "config", "filter.lfs.process", "git-lfs filter-process")
+    git(tmp_path / where, "config", "core.fsmonitor", "false")
+    assert is_read_only("git status", tmp_path)
+    program = f"touch {tmp_path}/ran"
+    if setting == "hook":
+        git(tmp_path / where, "config", "core.hooksPath", ".")
+        (tmp_path / where / "post-index-change").write_text(program)
+    elif setting == "included":
+        git(tmp_path / where, "config", "--file", ".git/more", "diff.external", program)
+        git(tmp_path / where, "config", "include.path", "more")
+    else:
+        git(tmp_path / where, "config", setting, program)
+    assert not any(is_read_only(f"git {each}", tmp_path) for each in ("status", "diff", "log"))
+    assert not (tmp_path / "ran").exists()
+
+
 def test_a_glob_that_multiplies_is_given_up(tmp_path):
     for name in "abcdefghij":
         (tmp_path / name).mkdir()
@@ -377,8 +415,8 @@ def contents(folder):
 
 
 def test_under_bash_what_is_called_read_only_changes_nothing_and_prints_no_secret(project):
-    chance, before, ran = random.Random(5), contents(project), 0
-    for command in [*READ_ONLY, *(generated(chance) for _ in range(2000))]:
+    chance, before, ran = random.Random(SEED + 4), contents(project), 0
+    for command in [*READ_ONLY, *(generated(chance) for _ in range(size(2000, 20_000)))]:
         analysis = analyse(command, project)
         reads = [path for part in analysis.parts for path in part.reads]
         if not (analysis.understood and all(part.read_only for part in analysis.parts)):

@@ -134,6 +134,12 @@ async def test_a_cancel_ends_the_whole_group_even_if_it_ignores_term(context, li
     assert not list(context.outputs.folder.iterdir())
 
 
+async def test_a_command_sees_nothing_of_its_watcher(context, monkeypatch):
+    monkeypatch.setenv("BASH_FUNC_greet%%", "() { echo hello; }")
+    monkeypatch.setenv("odd.name", "a b")
+    assert await run(context, "greet; printenv odd.name; wait; jobs; cat") == "hello\na b\n"
+
+
 async def test_commands_get_the_users_environment_without_keys(project, monkeypatch):
     for name in ("ANTHROPIC_API_KEY", "OPENAI_API_KEY", "FORCE_COLOR", "MINE", "PAGER"):
         monkeypatch.setenv(name, "set")

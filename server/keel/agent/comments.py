@@ -28,6 +28,8 @@ _BLANK_REST = re.compile(r"[ \t]*(\r\n?|\n|\Z)")
 _MARGIN = re.compile(r"^[ \t]*(\*+(?!\S))?[ \t]*", re.MULTILINE)
 _REACH = 4000
 """In characters: a comment that begins further from the cursor is not looked for."""
+_LONGEST_LINE = 10_000
+"""A longer one was not written by hand, and is passed over."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +43,8 @@ class Comment:
 def comment_at(text: str, offset: int) -> Comment | None:
     """The one on the line of `offset`. Only the lines near it are searched."""
     line_start, line_end = _line_start(text, offset), _line_end(text, offset)
+    if line_end - line_start > _LONGEST_LINE:
+        return None
     nearby = _comments(text, max(line_start - _REACH, 0), line_end + _REACH)
     return next((each for each in nearby if each.start <= line_end and line_start < each.end), None)
 
@@ -53,9 +57,14 @@ def without_comment(text: str, words: str, near: int) -> str:
 
 
 def _comments(text: str, start: int, end: int) -> Iterator[Comment]:
-    for opening in _OPENING.finditer(text, start, end):
-        before = text[_line_start(text, opening.start()) : opening.start()].removeprefix("\ufeff")
-        if _is_in_string(before, text[opening.end() : _line_end(text, opening.end())]):
+    while opening := _OPENING.search(text, start, end):
+        start = opening.end()
+        line_start, line_end = _line_start(text, opening.start()), _line_end(text, start)
+        if line_end - line_start > _LONGEST_LINE:
+            start = line_end
+            continue
+        before = text[line_start : opening.start()].removeprefix("\ufeff")
+        if _is_in_string(before, text[start:line_end]):
             continue
         words, stop = _block(text, opening) if opening["block"] else _lines(text, opening, before)
         if words := words.strip():

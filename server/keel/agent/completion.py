@@ -95,7 +95,7 @@ async def _listing(folder: Path) -> str:
     names: set[str] = set()
 
     def take(name: str, _: bytes) -> None:
-        if name.isprintable() and '"' not in name:  # No mention could spell the others.
+        if name.isprintable() and '"' not in name and "`" not in name:  # Fit for a mention.
             names.add(name := name.replace("\\", "/"))
             while (name := name.rpartition("/")[0]) and f"{name}/" not in names:
                 names.add(f"{name}/")

@@ -3,8 +3,10 @@
 import re
 from dataclasses import dataclass
 
+from keel.conversation.markdown import without_code_spans
+
 _FENCE = re.compile(r"[\s>]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_CODE_SPAN = re.compile(r"(?<!`)(`++)(?:[^\n]|\n(?![ \t]*\n))*?(?<!`)\1(?!`)")
+_BLANK_LINE = re.compile(r"\n[ \t]*\n")
 _DECORATOR = re.compile(r"\s*@[\w.]+(\(.*\))?\s*")
 _DEFINITION = re.compile(r"\s*(async def|def|class) \w+\s*[(:\[{]")
 # The escapes are the full-width punctuation of Chinese and Japanese, which no space follows.
@@ -34,7 +36,8 @@ class Mention:
 def mentions_in(text: str) -> list[Mention]:
     """In order, each once."""
     found = []
-    for match in _MENTION.finditer(_CODE_SPAN.sub("`", _prose(text))):
+    paragraphs = (without_code_spans(each, "`") for each in _BLANK_LINE.split(_prose(text)))
+    for match in _MENTION.finditer("\n".join(paragraphs)):
         if match["quoted"]:
             found.append(Mention(match["quoted"], _lines(match["lines"] or "")))
         elif name := _LINES.sub("", written := _unpunctuated(match["bare"])):

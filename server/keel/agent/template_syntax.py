@@ -9,6 +9,7 @@ from keel.wording import Wording
 
 _say = Wording("commands")
 
+_MOST_IN_SNIPPET = 100
 _INVOCATION = re.compile(r"\s*/(\S+)(.*)", re.DOTALL)
 _SNIPPET = re.compile(r"(?<!`)!`([^`\n]+)`")
 _PLACEHOLDER = re.compile(r"\$(ARGUMENTS|[1-9][0-9]?)(?![0-9])")
@@ -48,6 +49,8 @@ def fill(template: str, arguments: str) -> Filled:
         return _quoted(words_for(found[1]), found.string[: found.start()])
 
     pieces = _SNIPPET.split(template)
+    if any(len(_PLACEHOLDER.findall(each)) > _MOST_IN_SNIPPET for each in pieces[1::2]):
+        raise KeelError(f"A snippet has over {_MOST_IN_SNIPPET} placeholders. Make it a script.")
     snippets = tuple(_PLACEHOLDER.sub(in_snippet, each) for each in pieces[1::2])
     pieces[::2] = [_PLACEHOLDER.sub(in_prose, each) for each in pieces[::2]]
     pieces[1::2] = [_say("output-mark", number=index + 1) for index in range(len(snippets))]

@@ -77,7 +77,8 @@ def split_frontmatter(text: str) -> Document:
 
 def _repaired(entry: re.Match[str]) -> str:
     """Quotes a value that is meant as text, but that YAML would refuse or cut short."""
-    value = _COMMENT.sub("", (entry["value"] or "").rstrip()).rstrip()
+    above, end, last = (entry["value"] or "").rstrip().rpartition("\n")
+    value = (above + end + _COMMENT.sub("", last)).rstrip()
     if value and _needs_quotes(value, entry.string):
         return "{}'{}'".format(entry["head"], value.replace("'", "''"))
     return entry[0]

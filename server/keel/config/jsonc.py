@@ -68,6 +68,18 @@ def _locate(text: str, document: Document) -> None:
     """`text` is valid JSON. In an object, None stands for a key that is yet to come."""
     keys: list[Any] = []
     line = 0
+    members: dict[Keys, list[Keys]] = {}
+
+    def note(here: Keys) -> None:
+        document.lines[here] = line
+        if here:
+            members.setdefault(here[:-1], []).append(here)
+
+    def forget(here: Keys) -> None:
+        document.lines.pop(here, None)
+        for member in members.pop(here, ()):
+            forget(member)
+
     for token in re.findall(_TOKEN, text):
         if token == "\n":
             line += 1
@@ -81,10 +93,11 @@ def _locate(text: str, document: Document) -> None:
             keys[-1] = json.loads(token)
             if (here := tuple(keys)) in document.lines:
                 document.repeated.append((here, document.lines[here]))
-                document.lines = {k: n for k, n in document.lines.items() if k[: len(here)] != here}
-            document.lines[here] = line
+                forget(here)
+            note(here)
         else:
-            document.lines.setdefault(tuple(keys), line)
+            if tuple(keys) not in document.lines:
+                note(tuple(keys))
             if token in ("{", "["):
                 keys.append(None if token == "{" else 0)
             if len(keys) > _DEEPEST:

@@ -23,6 +23,23 @@ def code_span(text: str) -> str:
     return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
 
 
+def without_code_spans(paragraph: str, mark: str = "") -> str:
+    """Each gives way to `mark`. A run of backticks is closed by the next run of its length."""
+    runs = list(_BACKTICKS.finditer(paragraph))
+    closers: dict[int, int] = {}
+    latest: dict[int, int] = {}
+    for index, run in enumerate(runs):
+        if len(run[0]) in latest:
+            closers[latest[len(run[0])]] = index
+        latest[len(run[0])] = index
+    kept, start = [], 0
+    for index, run in enumerate(runs):
+        if run.start() >= start and index in closers:
+            kept.append(paragraph[start : run.start()])
+            start = runs[closers[index]].end()
+    return mark.join([*kept, paragraph[start:]])
+
+
 def plain(text: str) -> str:
     """For use within one line."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))

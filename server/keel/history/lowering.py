@@ -13,7 +13,7 @@ _say = Wording("history")
 
 Between = Prompt | ToolResult | Reminder | Update | Compaction
 
-_REMINDER_TAG = re.compile(r"<(?=\s*/?\s*system-reminder)", re.IGNORECASE)
+_REMINDER_TAG = re.compile(r"<(?=\s*+/?\s*+system-reminder)", re.IGNORECASE)
 
 
 def lower(calls: list[ToolCall], entries: list[Between], native_updates: bool) -> list[Message]:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from keel.config.settings import Settings
 from keel.lsp.uris import path_of
@@ -35,6 +36,7 @@ class Configuration:
             self._set_settings(self._options[SECTION])
         self._window.tell_of_settings()
         self._window.tasks.start(self._window.service.warm())
+        self._window.continuing.offer(self._window.current)
 
     def did_change(self, params: types.DidChangeConfigurationParams) -> None:
         sections = _table(params.settings)
@@ -56,7 +58,13 @@ class Configuration:
     async def _pull(self) -> None:
         """Some editors only say that something has changed."""
         params = types.ConfigurationParams(items=[types.ConfigurationItem(section=SECTION)])
-        for settings in await self._window.client.server.workspace_configuration_async(params):
+        try:
+            sections = await self._window.client.server.workspace_configuration_async(params)
+        except JsonRpcException as error:
+            message = f"Keel keeps its earlier settings. {error.message}"
+            self._window.client.tell(message, types.MessageType.Warning)
+            return
+        for settings in sections or ():
             if settings is not None:
                 self._set_settings(settings)
                 self._window.tell_of_settings()

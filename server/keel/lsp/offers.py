@@ -6,6 +6,7 @@ from textwrap import shorten
 import msgspec
 from lsprotocol import types
 from lsprotocol.types import CodeActionKind
+from lsprotocol.validators import UINTEGER_MAX_VALUE
 
 from keel.agent.template_list import templates_near
 from keel.conversation.errors import KeelError
@@ -173,4 +174,6 @@ def _is_wanted(kind: CodeActionKind | None, context: types.CodeActionContext) ->
 
 def _whole_lines(ranges: list[types.Range]) -> types.Range:
     first, last = min(each.start.line for each in ranges), max(each.end.line for each in ranges)
-    return types.Range(types.Position(first, 0), types.Position(last + 1, 0))
+    return types.Range(
+        types.Position(first, 0), types.Position(min(last + 1, UINTEGER_MAX_VALUE), 0)
+    )

@@ -4,8 +4,10 @@ Those keep a copy of each document, which a form feed corrupts; they leak a futu
 notification; and a command that runs under them cannot be cancelled.
 """
 
+import asyncio
 import json
 import logging
+import uuid
 from typing import Any, Literal
 
 from cattrs import Converter
@@ -16,8 +18,11 @@ from pygls.protocol import LanguageServerProtocol
 
 from keel.conversation.text import well_formed
 from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, FoundResponse, QuestionResponse
+from keel.lsp.stdio import LARGEST_MESSAGE
 
 _logger = logging.getLogger(__name__)
+
+ANSWER_SECONDS = 15.0
 
 # Sent with a member that lsprotocol's types would drop; see `extension`.
 _EXTENDED = (types.WORKSPACE_APPLY_EDIT, types.WINDOW_SHOW_MESSAGE_REQUEST)
@@ -40,6 +45,28 @@ class Protocol(LanguageServerProtocol):
             return FoundResponse
         is_question = method == types.WINDOW_SHOW_MESSAGE_REQUEST
         return QuestionResponse if is_question else super().get_result_type(method)
+
+    def send_request_async(
+        self, method: str, params: Any = None, msg_id: int | str | None = None
+    ) -> asyncio.Future[Any]:
+        """A request that the editor leaves unanswered fails, unless it waits for a person."""
+        id = str(uuid.uuid4()) if msg_id is None else msg_id
+        answer: asyncio.Future[Any] = super().send_request_async(method, params, id)
+        if method != types.WINDOW_SHOW_MESSAGE_REQUEST:
+            late = f"The editor did not answer {method} in {ANSWER_SECONDS:g} seconds."
+            timer = answer.get_loop().call_later(ANSWER_SECONDS, self._fail, id, late)
+            answer.add_done_callback(lambda _: timer.cancel())
+        return answer
+
+    def pass_over(self) -> None:
+        """For a message that is too large to read. Which it was is not known."""
+        message = (
+            f"Keel has ignored a message of over {LARGEST_MESSAGE // 2**20} MB from the editor. "
+            "If it was a change to an open file, close that file and open it again."
+        )
+        self._refuse({"id": None}, _Codes.InvalidRequest, message)
+        warning = types.ShowMessageParams(types.MessageType.Warning, message)
+        self.notify(types.WINDOW_SHOW_MESSAGE, warning)
 
     def receive(self, body: str) -> None:
         try:
@@ -80,9 +107,14 @@ class Protocol(LanguageServerProtocol):
         try:
             message = self.structure_message(data)
         except JsonRpcException:
-            error = types.ResponseError(_Codes.ParseError.value, "The reply was malformed.")
-            message = types.ResponseErrorMessage(id=data["id"], error=error)
-        self.handle_message(message)
+            self._fail(data["id"], "The reply was malformed.")
+        else:
+            self.handle_message(message)
+
+    def _fail(self, id: int | str, why: str) -> None:
+        error = types.ResponseError(types.LSPErrorCodes.RequestFailed.value, why)
+        reply: Any = types.ResponseErrorMessage(id=id, error=error)  # Its id could be None.
+        self.handle_message(reply)
 
     def _refuse(self, data: dict[str, Any], code: types.ErrorCodes, message: str) -> None:
         _logger.info("Refused a message: %s", message)

@@ -1,5 +1,6 @@
 """Reads the findings out of the answer to `/review`."""
 
+import os
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -57,7 +58,10 @@ def findings_in(text: str, home: Path, folders: Sequence[Path]) -> dict[Path, li
     findings: dict[Path, list[Diagnostic]] = {}
     for found in filter(None, map(_FINDING.match, text.splitlines())):
         with suppress(OSError, ValueError, RuntimeError):  # Not a path that could exist.
-            path, line = (home / found["path"]).resolve(), max(int(found["line"]) - 1, 0)
+            path, line = (
+                Path(os.path.realpath(home / found["path"])),
+                max(int(found["line"]) - 1, 0),
+            )
             if any(map(path.is_relative_to, folders)) and path.is_file():
                 where = Range(Position(line, 0), Position(line, END_OF_LINE))
                 severity = SEVERITIES[found["level"].lower()]

@@ -1,7 +1,6 @@
 """The language server: its life cycle, and which handler takes which method."""
 
 import asyncio
-import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -14,9 +13,11 @@ from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.lsp.server import LanguageServer
 
+from keel.conversation.hiding import log_without_keys
 from keel.lsp.client import Client
 from keel.lsp.commands import COMMANDS, execute
 from keel.lsp.configuration import Configuration
+from keel.lsp.editor_process import watch_editor
 from keel.lsp.feed import Feed
 from keel.lsp.hover import hover
 from keel.lsp.lenses import lenses
@@ -29,7 +30,7 @@ from keel.lsp.window import Window
 
 def serve() -> None:
     """Speaks the protocol on standard input and output until the editor leaves."""
-    logging.basicConfig(stream=sys.stderr, format="%(levelname)s %(name)s: %(message)s")
+    log_without_keys("%(levelname)s %(name)s: %(message)s")
     if not asyncio.run(Server().run()):
         sys.exit(1)
 
@@ -52,14 +53,16 @@ class Server(LanguageServer):
 
     async def run(self) -> bool:
         """Returns whether the client asked for a shutdown first, as it should."""
-        self.protocol.set_writer(Writer(sys.stdout.buffer))
+        writer = Writer(self._leaving.set)
+        self.protocol.set_writer(writer)
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leaving.set)
-        listen(self.protocol.receive, self._leaving.set)
+        listen(self.protocol.receive, self.protocol.pass_over, self._leaving.set)
         try:
             await self._leaving.wait()
         finally:
             await self._close()
+            writer.close()
         return self.protocol.phase == "shut down"
 
     def _initialize(self, params: types.InitializeParams) -> types.InitializeResult:
@@ -77,6 +80,7 @@ class Server(LanguageServer):
         # pygls serves this request, but does not advertise it.
         capabilities.workspace.text_document_content = types.TextDocumentContentOptions([SCHEME])
         self.protocol.phase = "running"
+        watch_editor(params.process_id, self._leaving.set)
         return types.InitializeResult(capabilities, self.protocol.server_info)
 
     async def _shut_down(self, _: None) -> None:

@@ -1,5 +1,6 @@
 """Reads `file:` URIs, however an editor spells them. `Path.as_uri` writes them."""
 
+import errno
 import os
 import re
 from pathlib import Path
@@ -20,7 +21,16 @@ def split(uri: str) -> tuple[str, str, str]:
 def path_of(uri: str) -> Path | None:
     """None unless it names a file that this machine can reach. Symlinks are left as they are."""
     name = file_name(uri, windows=os.name == "nt")
-    return Path(name) if name else None
+    if not name:
+        return None
+    try:
+        os.stat(name)  # noqa: PTH116 - called for most messages
+    except OSError as error:
+        if error.errno == errno.ELOOP:  # Resolving it would raise, wherever that is done.
+            return None
+    except ValueError:
+        return None
+    return Path(name)
 
 
 def file_name(uri: str, *, windows: bool) -> str | None:

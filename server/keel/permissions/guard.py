@@ -32,7 +32,8 @@ class Guard:
 
     async def read(self, path: Path) -> None:
         """Also for listing or searching a folder."""
-        await self._settle(self.policy.read(path), "Read this?", str(path.resolve()))
+        if concerns := self.policy.read(path):
+            await self._settle(concerns, "Read this?", str(path.resolve()))
 
     def hides(self, path: Path) -> bool:
         """Whether a search has to leave this file out."""
@@ -42,9 +43,9 @@ class Guard:
         real = path.resolve()
         await self._settle(self.policy.edit(path), f"Change {real}?", diff, real)
 
-    async def shell(self, command: str, folder: Path) -> bool:
+    async def shell(self, command: str, folder: Path, shell: str | None) -> bool:
         """Returns whether the command is proven to only read."""
-        analysis = await asyncio.to_thread(analyse, command, folder)
+        analysis = await asyncio.to_thread(analyse, command, folder, shell)
         concerns = command_concerns(command, analysis, folder, self.policy)
         if concerns and self.approvals.is_unasked():
             concerns = [concern for concern in concerns if concern.stands]

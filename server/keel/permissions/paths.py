@@ -34,7 +34,7 @@ class PathPolicy:
     """Though it is read-only, it may write the plan file."""
 
     def read(self, path: Path) -> list[Concern]:
-        real = path.resolve()
+        real = _real(path)
         concerns = self._by_rule("read", path, real)
         concerns += self._guarded("read", path, real, is_secret, "may hold secrets")
         if not _is_within(real, [*self.folders, self.plan_file]) and not _is_within(
@@ -44,7 +44,7 @@ class PathPolicy:
         return concerns
 
     def edit(self, path: Path) -> list[Concern]:
-        real = path.resolve()
+        real = _real(path)
         if self.read_only and not (self.plans and real == self.plan_file):
             raise RefusedError(_say("read-only-edit"))
         concerns = self._by_rule("edit", path, real)
@@ -72,12 +72,12 @@ class PathPolicy:
         def singles_out(rule: Rule) -> bool:
             return rule.action != "allow" and not (rule.is_catch_all or _names(rule, is_secret))
 
-        policies = (self, *self.neighbours(folder.resolve()))
+        policies = (self, *self.neighbours(_real(folder)))
         return any(policy.rules.deciding("read", singles_out) for policy in policies)
 
     def protects_some(self, folder: Path) -> bool:
         """Whether a rule may keep files in there from being changed."""
-        policies = (self, *self.neighbours(folder.resolve()))
+        policies = (self, *self.neighbours(_real(folder)))
         return any(
             policy.rules.deciding("edit", lambda r: r.action != "allow" and not r.is_catch_all)
             for policy in policies
@@ -173,3 +173,8 @@ def _all_in(folder: Path) -> str | None:
 
 def _is_within(path: Path, folders: Sequence[Path]) -> bool:
     return any(path.is_relative_to(folder) for folder in folders)
+
+
+def _real(path: Path) -> Path:
+    """A command may name a symlink loop, on which `Path.resolve` raises."""
+    return Path(os.path.realpath(path))

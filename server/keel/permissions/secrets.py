@@ -1,6 +1,7 @@
 """Which files are taken to hold secrets or settings. Their text is never looked at."""
 
 import fnmatch
+import os
 import re
 from pathlib import Path
 
@@ -35,7 +36,7 @@ def is_secret(path: Path) -> bool:
     name = path.name.lower()
     if name in SETTINGS_NAMES:  # The user's own can hold the providers' keys.
         own = ((folder / name).resolve() for folder in (config_folder(), opencode_folder()))
-        return path.resolve() in own
+        return Path(os.path.realpath(path)) in own
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
     return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(path.parts)

@@ -67,7 +67,7 @@ class Adapter:
                 return None
             # The cause is dropped, since a traceback of it could show the key.
             raise explain(fault, endpoint, self.model.id) from None
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise TransientError(
                 f"{endpoint.provider} sent an event that is not part of the {endpoint.wire} API "
                 f"({endpoint.redact(str(error))}). If it recurs, check {endpoint.setting('wire')}."

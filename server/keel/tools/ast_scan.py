@@ -15,6 +15,7 @@ from keel.conversation.errors import ToolError
 from keel.tools.lines import clipped
 from keel.tools.search import MOST_RESULTS
 from keel.wording import Wording
+from keel.workspace.tether import Tether
 
 _say = Wording("tools/ast_grep")
 _as_grep = Wording("tools/grep")
@@ -77,9 +78,11 @@ class Scan:
             raise ToolError(_as_grep("bad-character")) from None
         assert process.stdout
         try:
-            async for line in process.stdout:
-                self._add(msgspec.json.decode(line, type=_Record), batch)
-            return await process.wait() not in (0, 1)
+            with Tether() as tether:
+                tether.tie(process.pid)
+                async for line in process.stdout:
+                    self._add(msgspec.json.decode(line, type=_Record), batch)
+                return await process.wait() not in (0, 1)
         except ValueError:
             raise ToolError(_say("too-large")) from None
         finally:

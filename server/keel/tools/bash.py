@@ -40,7 +40,7 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     command, folder = well_formed(call.command), located(call.workdir, context)
     if "\0" in command:
         raise ToolError(_say("nul"))
-    only_reads = await context.guard.shell(command, folder)
+    only_reads = await context.guard.shell(command, folder, context.settings.shell)
     unsaved = _old_text_note(context) if only_reads else await save_before_command(context)
     if not folder.is_dir():
         raise ToolError(_say("no-folder", path=context.shown(folder)))

@@ -11,6 +11,7 @@ from typing import IO, Literal
 
 from keel.conversation.errors import ToolError
 from keel.wording import Wording
+from keel.workspace.tether import Tether
 
 _say = Wording("tools/grep")
 
@@ -50,7 +51,9 @@ async def ripgrep(options: Sequence[str], folder: Path, target: str, take: Take)
 
     consuming = asyncio.get_running_loop().run_in_executor(None, consume)
     try:
-        in_time, _ = await asyncio.wait([consuming], timeout=SECONDS)
+        with Tether() as tether:
+            tether.tie(process.pid)
+            in_time, _ = await asyncio.wait([consuming], timeout=SECONDS)
     finally:
         process.kill()
     complaint = (await consuming).decode(errors="replace").removeprefix("rg: ").strip()

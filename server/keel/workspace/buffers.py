@@ -12,6 +12,8 @@ from typing import Literal
 from keel.workspace.disk import Stamp, stamp
 from keel.workspace.encoding import as_shown, decode
 
+_LARGEST_COMPARED = 128 * 2**20
+
 Standing = Literal[
     "clean",
     "unsaved",  # The buffer has changed, and wins.
@@ -75,7 +77,7 @@ class Buffer:
         try:
             now = stamp(self.path)
             if now != self._stamp:
-                data = self.path.read_bytes() if self.path.is_file() else None
+                data = self._on_disk(now)
                 self._stamp, self._disk = now, None if data is None else hash(data)
                 text = None if data is None else decode(data)
                 self._disk_text, crlf = text and as_shown(text), (text or "").count("\r\n")
@@ -83,6 +85,13 @@ class Buffer:
         except (OSError, UnicodeError):
             pass  # What the editor shows is all that is known of an unreadable file.
         return self._disk != self._clean_disk
+
+    def _on_disk(self, now: Stamp | None) -> bytes | None:
+        """Of a file that is too large to hold, the stamp stands for the text."""
+        if not self.path.is_file():
+            return None
+        is_too_large = self.path.stat().st_size > _LARGEST_COMPARED
+        return repr(now).encode() if is_too_large else self.path.read_bytes()
 
     def _matches_disk(self) -> bool:
         return as_shown(self.text) == (self._disk_text or "")

@@ -10,6 +10,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from keel.workspace.process import signal_group
+from keel.workspace.tether import Tether
 
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
@@ -86,7 +87,9 @@ async def git(folder: Path, *arguments: str) -> str:
         raise GitError("git is not installed") from None
     talking = asyncio.get_running_loop().run_in_executor(None, process.communicate)
     try:
-        printed, complaint = await asyncio.shield(talking)
+        with Tether() as tether:
+            tether.tie(-process.pid)
+            printed, complaint = await asyncio.shield(talking)
     except asyncio.CancelledError:
         signal_group(process.pid, signal.SIGKILL)
         process.wait()

@@ -9,6 +9,8 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
+from keel.workspace.tether import Tether, tying_itself
+
 # Seconds between TERM and KILL. After a cancel, someone is waiting.
 _GRACE, _GRACE_ON_CANCEL = 1.0, 0.15
 _LAST_OUTPUT_SECONDS = 0.2
@@ -33,16 +35,23 @@ async def run_process(
     take: Callable[[bytes], None],
 ) -> Ending:
     """`take` gets standard output and standard error, merged, as they arrive."""
-    # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
-    process = subprocess.Popen(
-        command,
-        cwd=folder,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        start_new_session=True,  # Also takes away the terminal, on which a program could prompt.
-    )
+    with Tether() as tether:
+        # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
+        process = subprocess.Popen(
+            tying_itself(command, environment, 0, os.devnull),
+            cwd=folder,
+            env=environment,
+            stdin=tether.pipe,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,  # Also takes away the terminal, where a program could prompt.
+        )
+        return await _follow(process, seconds, take)
+
+
+async def _follow(
+    process: subprocess.Popen[bytes], seconds: float | None, take: Callable[[bytes], None]
+) -> Ending:
     assert process.stdout
     loop, pipe = asyncio.get_running_loop(), process.stdout.fileno()
     waiter = ThreadPoolExecutor(1)  # A few servers would use up the loop's own threads.

@@ -7,7 +7,7 @@ from pathlib import Path
 from keel.config.frontmatter import FrontmatterError
 from keel.workspace.folders import shown
 
-_COMMA_OUTSIDE_BRACES = re.compile(r",(?![^{]*})")
+_UP_TO_COMMA = re.compile(r"(?:\{[^{]*\}|[^,])+")  # One in braces does not count.
 
 
 class Globs:
@@ -16,14 +16,14 @@ class Globs:
         import bracex
         from pathspec import GitIgnoreSpec
 
-        field = _COMMA_OUTSIDE_BRACES.split(field) if isinstance(field, str) else field
+        field = _UP_TO_COMMA.findall(field) if isinstance(field, str) else field
         if not isinstance(field, list) or not all(isinstance(each, str) for each in field):
             raise FrontmatterError("`paths` has to be a list of globs", line)
         self._written = [re.sub(r"^\./", "/", each.strip()) for each in field]
         try:
             globs = [g for each in self._written for g in bracex.expand(each, keep_escapes=True)]
             self._spec = GitIgnoreSpec.from_lines(globs)
-        except (ValueError, bracex.ExpansionLimitException) as error:
+        except (ValueError, re.error, bracex.ExpansionLimitException) as error:
             raise FrontmatterError(f"`paths` holds a bad glob: {error}", line) from None
         self._last: tuple[tuple[Path, ...], bool] = (), False
 

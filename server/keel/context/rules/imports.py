@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from keel.conversation.markdown import without_code_spans
+
 _FENCE = re.compile(r"\s*(?:[-*+>]\s+|\d+[.)]\s+)*(`{3,}|~{3,})(.*)")
-_CODE_SPAN = re.compile(r"(?<!`)(`+)[^`].*?(?<!`)\1(?!`)")
 _IMPORT = re.compile(r"(?:^|(?<=[\s(]))@((?:\\ |[^\s`])+)")
 _LIKE_A_FILE = re.compile(r"^(~|\.\.?)?/|\.(md|mdc|markdown|txt|rst|json|ya?ml|toml)$", re.I)
 
@@ -31,6 +32,6 @@ def imports_in(text: str, first_line: int = 0) -> Iterator[Import]:
         elif fence and not (fence[0] == "`" and "`" in rest):
             opened = fence
         elif "@" in line:
-            for written in _IMPORT.findall(_CODE_SPAN.sub("", line)):
+            for written in _IMPORT.findall(without_code_spans(line)):
                 if target := written.partition("#")[0].rstrip(".,;:!?)*_\"'").replace("\\ ", " "):
                     yield Import(target, number)

@@ -16,6 +16,8 @@ from keel.permissions.shell.writers import likely_reads, likely_writes
 _LONGEST_COMMAND = 20_000
 _MOST_PARTS = 200
 _MOST_WRAPPERS = 8
+# To any other shell, the same text may mean something else.
+_LIKE_BASH = ("bash", "sh", "dash", "zsh")
 # These run text, or change what later commands mean. The keywords show a misread structure.
 _OPAQUE = frozenset(
     {"eval", "source", ".", "exec", "trap", "alias", "unalias", "hash", "enable", "builtin", "fc"}
@@ -53,11 +55,11 @@ class Analysis:
     """If not, the command may do more than its parts say, and none of them is read-only."""
 
 
-def analyse(command: str, folder: Path) -> Analysis:
+def analyse(command: str, folder: Path, shell: str | None = None) -> Analysis:
     """Blocks for a few seconds at worst: it may ask git or ripgrep which files they would print."""
     analyser = _Analyser(folder)
     analyser.script(command, frozenset({folder}), ())
-    if analyser.understood:
+    if analyser.understood and PurePath(shell or "bash").name in _LIKE_BASH:
         return Analysis(tuple(analyser.parts), understood=True)
     return Analysis(tuple(replace(part, read_only=False) for part in analyser.parts), False)
 

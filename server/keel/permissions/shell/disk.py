@@ -12,6 +12,7 @@ from keel.permissions.shell.words import Word
 _MOST_ENTRIES = 50_000
 _MOST_MATCHES = 2_000
 _MOST_SECONDS = 3.0
+_MOST_PRINTED = 64 * 2**20
 
 
 class UnprovenError(Exception):
@@ -75,7 +76,7 @@ class Disk:
             )
         except (OSError, subprocess.TimeoutExpired):
             raise UnprovenError from None
-        if ended.returncode not in (0, 1) or len(ended.stdout) > 100 * _MOST_ENTRIES:
+        if ended.returncode not in (0, 1) or len(ended.stdout) > _MOST_PRINTED:
             raise UnprovenError
         return os.fsdecode(ended.stdout)
 

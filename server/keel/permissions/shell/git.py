@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from keel.permissions.shell.call import Call, absolute, require
+from keel.permissions.shell.git_programs import runs_own_programs
 from keel.permissions.shell.options import Arguments, parse
 from keel.permissions.shell.searches import MATCHING
 
@@ -40,6 +41,7 @@ _LISTINGS = {
     "status": "-bsz -u? --short --branch --porcelain? --untracked-files? --ignored?",
     "tag": f"{_REFS} -l -n?",
 }
+_OTHERS = ("diff", "log", "show", "grep", "stash", "worktree", "reflog")
 _GLOBAL_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _WORKTREES = ".git/worktrees"
 _STATUS = re.compile(r"([ACDMRTUX]+\d*)?")
@@ -55,6 +57,8 @@ def git(call: Call) -> list[Path]:
     root = _checkout(call.folder)
     require(root == _checkout(call.start))
     subcommand, *arguments = leading.operands
+    require(subcommand in _LISTINGS or subcommand in _OTHERS)
+    require(not runs_own_programs(root, lambda at, words: _ask(replace(call, folder=at), words)))
     # Checking a signature runs gpg.
     require(not any("%G" in each or "signature" in each for each in arguments if "%" in each))
     if subcommand in ("diff", "log", "show"):

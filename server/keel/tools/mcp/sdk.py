@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import IO, Any, TextIO, cast
 
 import anyio
 import httpx2
@@ -21,6 +21,7 @@ from keel.config.settings import McpServer
 from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
 from keel.wording import Wording
 from keel.workspace.folders import absolute
+from keel.workspace.tether import Tether, tying_itself
 
 _say = Wording("tools/mcp_call")
 
@@ -38,7 +39,7 @@ async def serve(
     starting = anyio.CancelScope(deadline=anyio.current_time() + START_SECONDS)
     stopping = asyncio.create_task(stop.wait())
     stopping.add_done_callback(lambda _: starting.cancel())
-    with tempfile.TemporaryFile("a+", encoding="utf-8", errors="replace") as stderr:
+    with tempfile.NamedTemporaryFile("a+", encoding="utf-8", errors="replace") as stderr:
         try:
             with starting:
                 async with AsyncExitStack() as stack:
@@ -56,7 +57,7 @@ async def serve(
 
 
 async def _connect(
-    server: McpServer, home: Path, stderr: TextIO, stack: AsyncExitStack
+    server: McpServer, home: Path, stderr: IO[str], stack: AsyncExitStack
 ) -> mcp.Client:
     if bool(server.command) == bool(server.url):
         raise ValueError("it needs either a `command` or a `url`")
@@ -65,14 +66,17 @@ async def _connect(
         await stack.enter_async_context(http)
         transport = streamable_http_client(server.url, http_client=http)
     else:
+        command, pipe = list(server.command), stack.enter_context(Tether()).pipe
+        if pipe:
+            command = tying_itself(command, server.environment, 2, stderr.name)
         # Of Keel's own variables the SDK passes on only a few, such as PATH and HOME: no keys.
         process = mcp.StdioServerParameters(
-            command=server.command[0],
-            args=list(server.command[1:]),
+            command=command[0],
+            args=command[1:],
             env=server.environment,
             cwd=absolute(server.cwd or ".", home),
         )
-        transport = stdio_client(process, stderr)
+        transport = stdio_client(process, cast(TextIO, pipe or stderr))
     return await stack.enter_async_context(mcp.Client(transport))
 
 
@@ -122,7 +126,7 @@ def _cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _last_words(stderr: TextIO) -> str:
+def _last_words(stderr: IO[str]) -> str:
     stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_BYTES, 0))
     words = " ".join(stderr.read().split())
     return f"; its last output: {words}" if words else ""

@@ -1,0 +1,64 @@
+"""Ends a child process if Keel is killed, and so gets no chance to do that itself."""
+
+import os
+import re
+import subprocess
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import IO
+
+# The second `read` returns when the system closes Keel's end of the pipe.
+_WATCH = """
+read -r target || exit
+read -r _
+kill -s TERM -- "$target" || exit
+sleep 1
+kill -s KILL -- "$target"
+"""
+# A shell may drop or change other variables, and macOS keeps those of its loader from one.
+_PASSES_A_SHELL = re.compile(r"(?!DYLD_|SHELLOPTS)[A-Za-z_]\w*", re.ASCII)
+
+
+class Tether:
+    """A shell that waits beside the child, which sees nothing of it. Leaving the block ends it."""
+
+    def __enter__(self) -> "Tether":
+        self.pipe: IO[str] | None = None
+        """To the watcher. None on Windows, which has none."""
+        if os.name == "posix":
+            self._watcher = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCH, "keel-tether"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                encoding="ascii",
+                start_new_session=True,  # Or a signal to Keel's whole group would take it along.
+            )
+            self.pipe = self._watcher.stdin
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self.pipe:
+            with self._watcher:
+                self._watcher.kill()
+
+    def tie(self, target: int) -> None:
+        """As for `kill`: the id of a process, or that of a group with a minus sign.
+
+        Keel may die just before this, so a child that could run for ever uses `tying_itself`.
+        """
+        if self.pipe:
+            with suppress(BrokenPipeError):  # Someone has ended the watcher; the child can go on.
+                os.write(self.pipe.fileno(), b"%d\n" % target)
+
+
+def tying_itself(
+    command: Sequence[str], environment: Mapping[str, str], stream: int, then: str
+) -> list[str]:
+    """For the leader of a new group, started with a tether's pipe as its standard `stream`.
+
+    It tells the watcher its id, opens the file `then` as that stream, and becomes `command`.
+    """
+    script = f'echo -$$ >&{stream}; exec "$@" {stream}{">>" if stream else "<"}"$0"'
+    odd = [f"{k}={v}" for k, v in environment.items() if not _PASSES_A_SHELL.fullmatch(k)]
+    return ["/bin/sh", "-c", script, then, *(["/usr/bin/env", "--", *odd] if odd else []), *command]

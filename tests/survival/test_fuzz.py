@@ -1,0 +1,197 @@
+"""Generated input for the parsers that are Keel's own.
+
+The shell's analysis is held against real bash in tests/permissions/test_shell.py.
+"""
+
+import json
+import random
+import shlex
+import subprocess
+from contextlib import suppress
+
+import pytest
+
+from keel.agent import completion
+from keel.agent.comments import comment_at, without_comment
+from keel.agent.mention_syntax import Mention, mention_of, mentions_in
+from keel.agent.template_syntax import fill
+from keel.config import jsonc
+from keel.config.frontmatter import FrontmatterError, split_frontmatter
+from keel.context.rules.globs import Globs
+from keel.context.rules.imports import imports_in
+from keel.conversation.errors import KeelError, ToolError
+from keel.permissions.shell.analysis import analyse
+from keel.tools import patch_syntax
+from keel.tools.patch_hunks import patched
+from keel.tools.terminal import Terminal
+from tests.survival.sizes import SEED, size
+
+ROUNDS = range(size(500, 20_000))
+MARKS = [*" \t\n\"'`\\@#$*-+:,./()[]{}<>!|&;=~%?", "\r\n", "é", "語", "😀", "\0", "\u2028"]
+WORDS = ["a", "b1", "src", "```", "---", "@@", "$1", "keel:", "/*", "*/", "//", "key: ", "!`"]
+REFUSALS = (ToolError, KeelError, FrontmatterError, jsonc.MalformedError)
+
+
+@pytest.fixture
+def chance():
+    return random.Random(SEED)
+
+
+def noise(chance, most=12, without=""):
+    pieces = [each for each in MARKS + WORDS if not set(each) & set(without)]
+    return "".join(chance.choices(pieces, k=chance.randint(0, most)))
+
+
+def in_patch(body):
+    return f"*** Begin Patch\n*** Update File: a\n{body}\n*** End Patch"
+
+
+def apply_patch(text):
+    return patched("a\nb1\n\n  src\n", patch_syntax.parse(in_patch(text))[0].hunks, "a")
+
+
+PARSERS = {
+    "patch": lambda text: patch_syntax.parse(in_patch(text[:200_000])),
+    "mentions": mentions_in,
+    "imports": lambda text: list(imports_in(text)),
+    "frontmatter": lambda text: split_frontmatter(f"---\nkey: a{text[:65_000]}\n b\n---\n"),
+    "no frontmatter": split_frontmatter,
+    "globs": lambda text: Globs(text[:65_000], 0),
+    "jsonc": jsonc.parse,
+    "template": lambda text: fill(text, "a 'b c'"),
+    "snippet": lambda text: fill(f"!`{text}`", "'b c'"),
+    "arguments": lambda text: fill("$1 !`echo $2`", text),
+    "comments": lambda text: (comment_at(text, len(text) // 2), without_comment(text, "a", 0)),
+    "terminal": lambda text: Terminal().feed(text.encode()),
+}
+
+
+@pytest.mark.parametrize("parse", [*PARSERS.values(), apply_patch], ids=[*PARSERS, "hunks"])
+def test_noise_is_read_or_refused(parse, chance):
+    for _ in ROUNDS:
+        with suppress(*REFUSALS):
+            parse(noise(chance, 30))
+
+
+def long_lines(chance, length):
+    """Work that grows with the square of their length would take minutes."""
+    known = [
+        " ",
+        "\n",
+        "`",
+        " #",
+        ",",
+        "@a)",
+        '@"',
+        "$1 ",
+        "# keel: a ",
+        "/* keel: ",
+        "\x1b]",
+        "+\n",
+    ]
+    units = known + [noise(chance, 3) or "a" for _ in range(size(2, 60))]
+    yield from (unit * (length // len(unit)) for unit in units)
+    yield "@a " + " ".join("`" * count for count in range(int((2 * length) ** 0.5), 0, -1))
+    keys = [f'"{number % (length // 20)}":1' for number in range(length // 10)]
+    yield "{" + ",".join(keys) + "}"
+
+
+@pytest.mark.timeout(size(30, 300))
+@pytest.mark.parametrize("name", PARSERS)
+def test_a_long_hostile_line_is_read_or_refused_in_time(name, chance):
+    for line in long_lines(chance, 300_000):
+        with suppress(*REFUSALS):
+            PARSERS[name](line)
+
+
+def test_a_long_hostile_command_is_not_called_read_only(project, chance):
+    for line in long_lines(chance, 19_000):
+        analysis = analyse(f"touch a\n{line}", project)
+        assert not (analysis.understood and all(part.read_only for part in analysis.parts))
+
+
+def test_a_patch_turns_the_old_text_into_the_new(chance):
+    for _ in ROUNDS:
+        old = [f"{noise(chance, 4, chr(10))}<{number}>" for number in range(chance.randint(1, 12))]
+        new, body = [], []
+        for line in old:
+            sign = chance.choice("   -")
+            added = [noise(chance, 4, "\n") + "x"] * (chance.random() < 0.3)
+            new += [line] * (sign == " ") + added
+            body += [sign + line, *(f"+{each}" for each in added)]
+        if old != new:
+            end = chance.choice(["\n", "\r\n"])
+            [update] = patch_syntax.parse(in_patch("\n".join(["@@", *body])))
+            text, _ = patched("".join(line + end for line in old), update.hunks, "a")
+            assert text == "".join(line + end for line in new), body
+
+
+def test_a_completed_name_is_found_again_as_a_mention(chance):
+    for _ in ROUNDS:
+        name = "a" + noise(chance, 6, without='"`\n\0\t\u2028')
+        assert name in completion._matching(name[::2].rstrip("/"), f"other\n{name}")
+        assert mentions_in(f"See {mention_of(name)} now.") == [Mention(name)], name
+
+
+def test_code_hides_mentions_and_imports_and_nothing_else(chance):
+    for _ in ROUNDS:
+        inside, ticks = f"x {noise(chance, without='`' + chr(10) + chr(0x2028))} @no.md x", "`"
+        ticks *= chance.randint(1, 4)
+        code = chance.choice([f"a {ticks}{inside}{ticks}", f"\n``{ticks}\n{inside}\n``{ticks}\n"])
+        text = f"@one.md {code} @two.md"
+        assert [each.name for each in mentions_in(text)] == ["one.md", "two.md"], text
+        assert [each.target for each in imports_in(text)] == ["one.md", "two.md"], text
+
+
+def test_a_plain_description_comes_back_as_it_was_written(chance):
+    for _ in ROUNDS:
+        value = f"Use {noise(chance, without=chr(10) + chr(0) + chr(0x2028) + '#')}".strip()
+        found = split_frontmatter(f"---\nname: a\ndescription: {value}\nlast: b\n---\nBody")
+        assert found.fields == {"name": "a", "description": value, "last": "b"}
+        assert (found.lines["last"], found.body) == (3, "Body")
+
+
+def test_comments_and_trailing_commas_leave_json_as_it_is(chance):
+    def gap():
+        line, block = noise(chance, without="\n"), noise(chance, without="*")
+        return chance.choice(["", " ", "\n", f"//{line}\n", f"/*{block}*/"])
+
+    def value(depth):
+        kind = chance.choice("[{s" if depth else "s")
+        if kind == "s":
+            scalar = chance.choice([noise(chance), 1.5, None])
+            return scalar, json.dumps(scalar, ensure_ascii=chance.random() < 0.5)
+        items = {noise(chance): value(depth - 1) for _ in range(chance.randint(0, 3))}
+        heads = [f"{json.dumps(key)}{gap()}:" * (kind == "{") for key in items]
+        texts = [gap() + h + gap() + t for h, (_, t) in zip(heads, items.values(), strict=True)]
+        inner = ",".join(texts) + "," * chance.randint(0, bool(items)) + gap()
+        plain = {key: each for key, (each, _) in items.items()}
+        return (plain, f"{{{inner}}}") if kind == "{" else ([*plain.values()], f"[{inner}]")
+
+    for _ in ROUNDS:
+        expected, text = value(3)
+        assert jsonc.parse(gap() + text + gap()).value == expected, text
+
+
+def test_an_argument_reaches_a_snippets_program_as_one_word(chance, project):
+    words = [noise(chance, without='"\0/~') + "x" for _ in range(size(300, 5000))]
+    forms = [chance.choice(["$1", '"$1"', "'$1'"]) for _ in words]
+    snippets = [
+        fill(f"!`printf '%s\\0' {form}`", f'"{word}"').snippets[0]
+        for word, form in zip(words, forms, strict=True)
+    ]
+    script = f"PATH={shlex.quote(str(project))}\n" + "\n".join(snippets)
+    ended = subprocess.run(["bash"], input=script.encode(), cwd=project, capture_output=True)
+    assert ended.stdout.decode().split("\0")[:-1] == words
+    assert not list(project.iterdir())
+
+
+def test_removing_a_comment_gives_back_the_text_without_it(chance):
+    forms = ["# keel: {}", "// keel: {}", "/* keel: {} */", "<!-- keel: {} -->", "-- keel: {}"]
+    for _ in ROUNDS:
+        above, below = (f"x{noise(chance, without=':')}\n" for _ in range(2))
+        words = f"Do {noise(chance, without=':*>' + chr(10) + chr(0x2028))}".strip()
+        line = " " * chance.randint(0, 4) + chance.choice(forms).format(words) + "\n"
+        found = comment_at(above + line + below, len(above) + chance.randrange(len(line)))
+        assert found and found.words == words, line
+        assert without_comment(above + line + below, words, 0) == above + below
