@@ -11,6 +11,7 @@ import pytest
 
 from keel.agent import recovery
 from keel.conversation.entries import Prompt
+from keel.conversation.entries import Reply as StoredReply
 from keel.workspace.disk import clear_up_after, write_atomically
 from tests.support.model import Call, Reply, Think
 from tests.support.summaries import SUMMARY, asks_for_summary
@@ -86,7 +87,8 @@ async def recover(folder):
         logged = [entry.text for entry in session.log.entries if isinstance(entry, Prompt)]
         assert logged[: len(acknowledged)] == acknowledged
         assert len(logged) == len(set(logged))
-        assert session.view.is_answered
+        said = [each for each in session.log.branch if isinstance(each, Prompt | StoredReply)]
+        assert said[-1].answered and not said[-1].calls
         assert (await service.undo(window.session, to=0)).conflicts == []
     else:
         assert acknowledged == []

@@ -126,6 +126,15 @@ async def test_a_server_that_cannot_write_says_so_and_recovers(model, start, pro
     assert (await editor.prompt())["session"] == session
 
 
+async def test_a_store_that_cannot_be_opened_is_named(model, start, project, home, monkeypatch):
+    write(home, {"file": ""})
+    monkeypatch.setenv("KEEL_STORE_DIR", str(home / "file/store"))
+    editor = await start()
+    with pytest.raises(JsonRpcException, match=r"file/store.*can be written"):
+        await editor.prompt()
+    await still_answers(editor, project)
+
+
 async def test_a_read_only_store_can_be_read_and_refuses_a_prompt(model, window):
     model.script("One.")
     await window.say()

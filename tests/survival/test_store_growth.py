@@ -3,6 +3,7 @@ import string
 
 from keel.conversation.entries import Epoch
 from keel.locations import data_folder
+from keel.workspace.regions import DEEPEST, Region, every, reversed_where, with_change
 from tests.support.model import Call, Reply
 from tests.support.window import write
 from tests.survival.sizes import SEED, size
@@ -30,7 +31,7 @@ async def test_a_reply_in_ten_thousand_chunks_is_stored_once(model, window):
 
 
 async def test_edits_and_undos_of_a_big_file_keep_few_copies_of_it(model, window, project):
-    edits, text = size(12, 600), "count = 0\n" + "a line of filling\n" * 10_000
+    edits, text = size(12, 300), "count = 0\n" + "a line of filling\n" * 10_000
     write(project, {"big.txt": text})
     model.script(Call("read", filePath="big.txt", limit=1), "Read.")
     model.allow_new_prefix(None)
@@ -49,6 +50,16 @@ async def test_edits_and_undos_of_a_big_file_keep_few_copies_of_it(model, window
     assert await stored_bytes(window) - before < 7 * len(text) + 5000 * edits
     await window.service.undo(window.session, to=0)
     assert (project / "big.txt").read_text() == text
+
+
+def test_changes_to_one_place_nest_only_so_deep_and_all_go_back():
+    regions = ()
+    for n in range(600):
+        regions = with_change(regions, f"{n}\n", f"{n + 1}\n", Region(n, turn=n))
+    assert len(list(every(regions))) == DEEPEST
+    for since in (0, 601 - DEEPEST, 599):
+        text, _, _ = reversed_where(regions, "600\n", lambda r, since=since: r.turn >= since)
+        assert text == f"{since}\n"
 
 
 async def test_epochs_share_what_they_repeat(model, window, project, configure):

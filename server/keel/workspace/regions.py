@@ -13,6 +13,9 @@ from msgspec.structs import replace
 from keel.workspace.diffs import Splice, changed_lines, lines_of, spliced
 from keel.workspace.line_ends import line_end_at
 
+DEEPEST = 200
+"""How many changes to one place can be reversed one by one. Older ones go back together."""
+
 
 class Region(Struct, frozen=True):
     id: int
@@ -77,7 +80,7 @@ def with_change(regions: Regions, before: str, after: str, like: Region) -> Regi
         new = spliced(old, [Splice(s.start - start, s.end - start, s.text) for s in splices])
         inner = tuple(region.moved(-start) for region in inside)
         made = replace(like, id=next(ids), start=at, end=at + len(new), new=new, old=old)
-        result.append(replace(made, inner=inner))
+        result.append(_within_depth(replace(made, inner=inner), DEEPEST))
         shift += len(new) - len(old)
     return tuple(result)
 
@@ -121,6 +124,18 @@ def every(regions: Regions) -> Iterator[Region]:
     for region in regions:
         yield region
         yield from every(region.inner)
+
+
+def _within_depth(region: Region, levels: int) -> Region:
+    """Regions are walked and encoded by recursion, which has an end."""
+    if not region.inner:
+        return region
+    if levels > 1:
+        return replace(region, inner=tuple(_within_depth(r, levels - 1) for r in region.inner))
+    old, _, gone = reversed_where(region.inner, region.old, lambda _: True)
+    merged = [region, *gone]
+    turn, created = min(r.turn for r in merged), any(r.created for r in merged)
+    return replace(region, old=old, turn=turn, created=created, inner=())
 
 
 def _groups(
