@@ -28,8 +28,8 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
         "Summary 1 replaces",
         "Second.",
         "Pinned the reply",
-        "you asked",
         "> ## Goal",
+        "you asked",
     ]
     assert sorted(order, key=text.index) == order
     context = await editor.page((await editor.run("keel.showContext"))["uri"])

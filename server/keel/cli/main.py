@@ -7,6 +7,8 @@ import click
 
 from keel.cli import auth_commands, memory_commands, session_commands, template_commands
 from keel.conversation.errors import KeelError
+from keel.conversation.hiding import log_without_keys
+from keel.importing import collector_paused
 
 _in_session = click.option("--session", metavar="ID", help="This session, not the folder's last.")
 
@@ -21,7 +23,8 @@ def keel() -> None:
 @click.option("--stdio", is_flag=True, help="Accepted for editors that pass it; it is the default.")
 def lsp(stdio: bool) -> None:
     """Run the language server on standard input and output."""
-    from keel.lsp.server import serve
+    with collector_paused():
+        from keel.lsp.server import serve
 
     serve()
 
@@ -46,8 +49,9 @@ def run(
     prompt: tuple[str, ...],
 ) -> None:
     """Run the agent in the current folder. With no PROMPT, it is read from standard input."""
-    from keel.agent.submission import Submission
-    from keel.cli.run import RunOptions, run_prompt
+    with collector_paused():
+        from keel.agent.submission import Submission
+        from keel.cli.run import RunOptions, run_prompt
 
     if resume and session:
         raise click.UsageError("Give --continue or --session, not both.")
@@ -177,6 +181,7 @@ def approvals(session: str | None, remove: int | None) -> None:
 
 
 def main() -> None:
+    log_without_keys("%(message)s")
     for module in (session_commands, memory_commands, auth_commands, template_commands):
         for command in module.COMMANDS:
             keel.add_command(command)

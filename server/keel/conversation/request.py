@@ -1,6 +1,6 @@
 """What a model is sent, in no provider's format."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -27,11 +27,14 @@ class Result:
     media: tuple[Media, ...] = ()
 
 
-# Messages compare by identity: an adapter encodes each one once and knows it when it returns.
+@dataclass(frozen=True, eq=False)
+class _Encodable:
+    encoded: dict[object, bytes] = field(default_factory=dict, init=False, repr=False)
+    """What each adapter has made of it. A message lasts from step to step, and is encoded once."""
 
 
 @dataclass(frozen=True, eq=False)
-class UserMessage:
+class UserMessage(_Encodable):
     """All that lies between two replies: results of the calls first, then the user's words."""
 
     results: tuple[Result, ...] = ()
@@ -39,14 +42,14 @@ class UserMessage:
 
 
 @dataclass(frozen=True, eq=False)
-class AssistantMessage:
+class AssistantMessage(_Encodable):
     """Parts carry a continuation only where the model that is addressed wrote them."""
 
     parts: tuple[ReplyPart, ...]
 
 
 @dataclass(frozen=True, eq=False)
-class SystemMessage:
+class SystemMessage(_Encodable):
     """Follows a user message, and is last or comes before an assistant message."""
 
     text: str

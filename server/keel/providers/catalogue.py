@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Struct
 
 from keel import locations
-from keel.providers.importing import collector_paused
+from keel.importing import collector_paused
 from keel.providers.model import Rates
 
 if TYPE_CHECKING:

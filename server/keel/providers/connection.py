@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Protocol
 
+from keel.importing import collector_paused
 from keel.providers.endpoint import Endpoint
-from keel.providers.importing import collector_paused
 
 
 class Client(Protocol):

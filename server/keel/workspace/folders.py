@@ -1,13 +1,17 @@
 """The folders that are open, and how paths in them are written."""
 
 import os
+from itertools import chain
 from pathlib import Path
 
 from keel.conversation.text import well_formed
 
 
 def repository_root(folder: Path) -> Path | None:
-    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    for above in chain([folder], folder.parents):
+        if os.path.exists(f"{above}{os.sep}.git"):  # noqa: PTH110 - called at every step
+            return above
+    return None
 
 
 def folder_of(path: Path, folders: list[Path]) -> Path | None:

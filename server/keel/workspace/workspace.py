@@ -11,6 +11,8 @@ class Workspace:
     def __init__(self, editor: Editor, folders: list[Path]) -> None:
         self.editor = editor
         self.files = Files(editor)
+        user = Path.home().resolve()
+        self._too_wide = {user, *user.parents}
         self.set_folders(folders)
 
     def set_folders(self, folders: list[Path]) -> None:
@@ -27,4 +29,4 @@ class Workspace:
 
     def reach(self, home: Path) -> tuple[Path, ...]:
         """Where a session works unasked. One loose file does not open up the user's home folder."""
-        return self.folders if Path.home().resolve().is_relative_to(home) else (home, *self.folders)
+        return self.folders if home in self._too_wide else (home, *self.folders)

@@ -5,7 +5,6 @@ import hashlib
 import re
 from abc import ABC, abstractmethod
 from typing import ClassVar
-from weakref import WeakKeyDictionary
 
 from keel.conversation.parts import Media, Text, ToolCall
 from keel.conversation.request import (
@@ -36,17 +35,18 @@ class Encoder(ABC):
         self.model = model
         self.family = family
         self._options = options
-        self._encoded: WeakKeyDictionary[Message, bytes] = WeakKeyDictionary()
 
     def body(self, request: Request) -> bytes:
         fields = {"model": self.model.id, "stream": True, **self.fields(request), **self._options}
         head = dump({name: value for name, value in fields.items() if value is not None})
-        history = b",".join(self.history(request))
-        return b"".join((head[:-1], b',"', self.history_field, b'":[', history, b"]}"))
+        pieces = self.history(request) or [b""]
+        # Put at the ends, so that a long history is copied only once.
+        pieces[0] = b'%s,"%s":[%s' % (head[:-1], self.history_field, pieces[0])
+        pieces[-1] += b"]}"
+        return b",".join(pieces)
 
     def history(self, request: Request) -> list[bytes]:
-        known = self._encoded.get
-        return [known(message) or self._encode(message) for message in request.messages]
+        return [message.encoded.get(self) or self._encode(message) for message in request.messages]
 
     @abstractmethod
     def fields(self, request: Request) -> Json:
@@ -81,7 +81,7 @@ class Encoder(ABC):
                 items = self.assistant(message)
             case SystemMessage():
                 items = [self.system(message.text)]
-        encoded = self._encoded[message] = b",".join(map(dump, items))
+        encoded = message.encoded[self] = b",".join(map(dump, items))
         return encoded
 
 

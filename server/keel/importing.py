@@ -1,0 +1,23 @@
+"""Imports large libraries quickly, and without holding up the event loop."""
+
+import gc
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """An import makes many objects that last, and a collection holds the GIL while it visits them.
+
+    So none runs meanwhile, and later ones pass those objects over.
+    """
+    was_enabled, modules = gc.isenabled(), len(sys.modules)
+    gc.disable()
+    try:
+        yield
+    finally:
+        if len(sys.modules) > modules:
+            gc.freeze()
+        if was_enabled:
+            gc.enable()
