@@ -66,6 +66,7 @@ PARSERS = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:Possible:FutureWarning")  # Of odd sets in a glob.
 @pytest.mark.parametrize("parse", [*PARSERS.values(), apply_patch], ids=[*PARSERS, "hunks"])
 def test_noise_is_read_or_refused(parse, chance):
     for _ in ROUNDS:
@@ -76,6 +77,8 @@ def test_noise_is_read_or_refused(parse, chance):
 def long_lines(chance, length):
     """Work that grows with the square of their length would take minutes."""
     known = [
+        "{",
+        "{1..999},",
         " ",
         "\n",
         "`",

@@ -141,7 +141,7 @@ def _own_glob(entry: str) -> bool:
     """Each file that it finds is checked for links and secrets when it is read."""
     try:
         forms = [entry, *bracex.expand(entry, keep_escapes=True)]
-    except bracex.ExpansionLimitException:
+    except (bracex.ExpansionLimitException, RecursionError):
         return False
     return not any(re.search(_LEAVES_THE_PROJECT, form) for form in forms)
 

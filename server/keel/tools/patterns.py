@@ -26,7 +26,7 @@ class Pattern:
             alternatives = bracex.expand(
                 written.removeprefix("!"), keep_escapes=True, limit=_MOST_ALTERNATIVES
             )
-        except bracex.ExpansionLimitException:
+        except (bracex.ExpansionLimitException, RecursionError):
             raise ToolError(_say("too-many-alternatives", most=_MOST_ALTERNATIVES)) from None
         self._globs = [_from_the_top(alternative) for alternative in alternatives]
         regexes, _ = glob.translate(self._globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)

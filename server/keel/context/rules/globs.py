@@ -2,11 +2,13 @@
 
 import os
 import re
+from itertools import islice
 from pathlib import Path
 
 from keel.config.frontmatter import FrontmatterError
 from keel.workspace.folders import shown
 
+_MOST = 1000
 _UP_TO_COMMA = re.compile(r"(?:\{[^{]*\}|[^,])+")  # One in braces does not count.
 
 
@@ -21,9 +23,11 @@ class Globs:
             raise FrontmatterError("`paths` has to be a list of globs", line)
         self._written = [re.sub(r"^\./", "/", each.strip()) for each in field]
         try:
-            globs = [g for each in self._written for g in bracex.expand(each, keep_escapes=True)]
+            expanded = (g for each in self._written for g in bracex.expand(each, keep_escapes=True))
+            if len(globs := list(islice(expanded, _MOST + 1))) > _MOST:
+                raise FrontmatterError(f"`paths` stands for over {_MOST:,} globs", line)
             self._spec = GitIgnoreSpec.from_lines(globs)
-        except (ValueError, re.error, bracex.ExpansionLimitException) as error:
+        except (ValueError, RecursionError, re.error, bracex.ExpansionLimitException) as error:
             raise FrontmatterError(f"`paths` holds a bad glob: {error}", line) from None
         self._last: tuple[tuple[Path, ...], bool] = (), False
 
