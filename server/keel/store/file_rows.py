@@ -55,12 +55,16 @@ class FileRows:
             return Row(int(query.execute(self._db)), path, "intended", before, after)
 
     def settle(self, row: Row, state: State, outdates: Sequence[int] = ()) -> None:
-        """A body that is outdated is dropped, so the store holds each file's text once."""
-        row.state, dropped = state, [row.id] if state == "failed" else outdates
+        """Outdated rows go, so the store holds each file's text once.
+
+        Emptied, a row would keep most of a page. Only a failed one stays, to hold on to its id.
+        """
+        row.state = state
+        fields = {"state": state[0]} | ({"body": None} if state == "failed" else {})
         with self._store.transaction():
-            JOURNAL.update(state=state[0]).where(JOURNAL.c.id == row.id).execute(self._db)
-            if dropped:
-                JOURNAL.update(body=None).where(JOURNAL.c.id.in_(dropped)).execute(self._db)
+            JOURNAL.update(**fields).where(JOURNAL.c.id == row.id).execute(self._db)
+            if outdates:
+                JOURNAL.delete().where(JOURNAL.c.id.in_(outdates)).execute(self._db)
 
     def known_digests(self) -> dict[str, str]:
         query = KNOWN.select(KNOWN.c.path, KNOWN.c.digest)
