@@ -5,13 +5,14 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import boundary, search, server, terminal
+from benchmarks import boundary, editors, search, server, terminal
 from benchmarks.model import Model
 from benchmarks.site import Site, add_session, lay_out, make_repository
 
 _ALL = (
     *(server.start, server.prompts, server.requests, server.streaming, search.search, server.idle),
     *(server.commands, server.large_edit, boundary.boundary, terminal.terminal),
+    *(editors.neovim, editors.vscode),
 )
 
 

@@ -22,9 +22,18 @@ def start(site: Site) -> Rows:
         with Client(site.folder, *[command] * bool(command)) as client:
             return client.start_seconds
 
+    def to_hover() -> float:
+        began, top = time.monotonic(), {"line": 0, "character": 0}
+        with Client(site.folder) as client:
+            client.ask(
+                "textDocument/hover", textDocument={"uri": client.open(site.files[0])}, position=top
+            )
+            return time.monotonic() - began
+
     pairs = [(taken(), taken(sys.executable, "-c", _EMPTY_SERVER)) for _ in range(9)]
     own, empty = map(median, zip(*pairs, strict=True))
     yield "Spawn to the `initialize` reply", beside(own, empty, "an empty pygls server")
+    yield "Spawn to the first hover's reply", ms(median(to_hover() for _ in range(5)))
 
 
 def prompts(site: Site) -> Rows:

@@ -5,6 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from keel.lsp.commands import COMMANDS
 from tests.support.lsp import lines, until
 from tests.support.model import Call, Fail, Hang
 
@@ -119,3 +120,7 @@ async def test_no_command_outlives_the_server(editor, model, project, leaving):
     await editor.process.wait()
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
+
+
+async def test_every_command_is_announced(editor):
+    assert sorted(editor.server.capabilities.execute_command_provider.commands) == sorted(COMMANDS)

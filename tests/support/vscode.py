@@ -68,7 +68,7 @@ async def vscode(model, project, tmp_path_factory):
     if missing:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(f"Cannot find {missing[0]}.")
     expect.set_options(timeout=_PATIENCE)
-    vsix = _packed(tmp_path_factory.getbasetemp())
+    vsix = packed(tmp_path_factory.getbasetemp())
     async with contextlib.AsyncExitStack() as cleanup:
         yield VSCode(project, tmp_path_factory.mktemp("code"), vsix, cleanup)
 
@@ -221,7 +221,7 @@ class VSCode:
 
 
 @functools.cache
-def _packed(folder):
+def packed(folder):
     vsix = folder / "keel.vsix"
     _run(["npm", "run", "package", "--", vsix], cwd=EXTENSION, env=_OWN_ENVIRONMENT)
     return vsix

@@ -27,10 +27,10 @@ server.serve()
 """
 SEARCHING = """
 import asyncio, pathlib
-from keel.tools.ripgrep import ripgrep
+from keel.tools.ripgrep import find_lines
 async def main():
     asyncio.get_running_loop().call_soon(lambda: print("searching", flush=True))
-    await ripgrep(["--heading", "-e", "x"], pathlib.Path(), "pipe", print)
+    await find_lines(["--heading", "-e", "x"], pathlib.Path(), "pipe", print)
 asyncio.run(main())
 """
 # It holds the pipe `lifeline` open for as long as it lives, and only KILL ends it.

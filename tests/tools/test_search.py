@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools import ripgrep
+from keel.tools import ripgrep, search
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
 from tests.support.tools import call, tool_context
@@ -34,6 +34,13 @@ def same_age(folder, files):
     write(folder, files)
     for name in files:
         os.utime(folder / name, (1000, 1000))
+
+
+async def test_a_glob_says_when_it_has_not_dated_every_file(context, project, monkeypatch):
+    monkeypatch.setattr(search, "MOST_DATED", 2)
+    same_age(project, dict.fromkeys("abc", ""))
+    os.utime(project / "b", (2000, 2000))
+    assert await glob(context, "*") == ["b", "a", "[These are the newest of the first 2 by path.]"]
 
 
 async def test_newest_file_first_and_ties_by_path(context, project):

@@ -9,7 +9,7 @@ from pathlib import Path
 from keel.agent.call_titles import call_title
 from keel.agent.session import Session
 from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart
-from keel.tools.ripgrep import ripgrep
+from keel.tools.ripgrep import list_files
 
 # File times lag behind the clock by up to one tick.
 _TICK_SECONDS = 0.01
@@ -46,8 +46,8 @@ async def changed_by_commands(session: Session) -> list[Path]:
     """
     if not (commands := commands_in(session.log.entries)):
         return []
-    folder, names = session.project.folder, list[str]()
-    await ripgrep(["--files"], folder, ".", lambda name, _: names.append(name))
+    folder = session.project.folder
+    names, _ = await list_files(folder)
 
     journal = session.journal
     edited = {path: journal.latest(path).at + _TICK_SECONDS for path in journal.paths()}

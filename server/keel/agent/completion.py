@@ -2,6 +2,7 @@
 
 import asyncio
 import heapq
+import os
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -11,8 +12,7 @@ from typing import Literal
 
 from keel.agent.composer import Composer
 from keel.agent.mention_syntax import mention_of
-from keel.conversation.text import well_formed
-from keel.tools.ripgrep import ripgrep
+from keel.tools.ripgrep import list_files
 
 MOST_CANDIDATES = 50
 _LISTING_SECONDS = 10
@@ -92,16 +92,17 @@ def _path_candidate(name: str) -> Candidate:
 
 async def _listing(folder: Path) -> str:
     """Files and folders, one to a line, so that one search by regular expression covers all."""
-    names: set[str] = set()
+    return await asyncio.to_thread(_with_folders, (await list_files(folder))[0])
 
-    def take(name: str, _: bytes) -> None:
+
+def _with_folders(files: list[str]) -> str:
+    names: set[str] = set()
+    for name in files:
         if name.isprintable() and '"' not in name and "`" not in name:  # Fit for a mention.
-            names.add(name := name.replace("\\", "/"))
+            names.add(name := name.replace(os.sep, "/"))
             while (name := name.rpartition("/")[0]) and f"{name}/" not in names:
                 names.add(f"{name}/")
-
-    await ripgrep(["--files"], folder, ".", take)
-    return well_formed("\n".join(names))
+    return "\n".join(names)
 
 
 def _matching(wanted: str, listing: str) -> list[str]:

@@ -27,7 +27,7 @@ from keel.history.tokens import message_tokens, usage_by_kind
 from keel.history.view import View
 from keel.providers.errors import NotConnectedError
 from keel.providers.presets import PRESETS
-from keel.tools.ripgrep import ripgrep
+from keel.tools.ripgrep import list_files
 from keel.workspace.folders import shown
 
 
@@ -104,9 +104,8 @@ async def report_on_step(
 
 
 async def _nested_rule_files(folder: Path) -> list[Path]:
-    names: list[str] = []
-    options = ["--files", "--type=rules", *(f"--type-add=rules:{name}" for name in RULE_NAMES)]
-    await ripgrep(options, folder, ".", lambda name, _: names.append(name))
+    options = ["--type=rules", *(f"--type-add=rules:{name}" for name in RULE_NAMES)]
+    names, _ = await list_files(folder, options)
     return [folder / name for name in sorted(names)]
 
 

@@ -1,5 +1,6 @@
 """Attaches what a prompt names: files, folders, references and skills."""
 
+import asyncio
 import heapq
 import os
 import re
@@ -16,7 +17,7 @@ from keel.permissions.guard import Guard
 from keel.providers.model import Model
 from keel.tools.lines import on_one_line
 from keel.tools.read import Read, continues_at, page_of
-from keel.tools.ripgrep import ripgrep
+from keel.tools.ripgrep import list_files
 from keel.tools.tool import Limits
 from keel.wording import Wording
 from keel.workspace.folders import absolute, shown
@@ -149,13 +150,10 @@ class _Attacher:
 
     async def _list(self, mention: Mention, folder: Path) -> None:
         """The shallowest files come first, since they say most about the whole."""
-        names: list[str] = []
-
-        def take(name: str, _: bytes) -> None:
-            if not self.guard.hides(folder / name):
-                names.append(name)
-
-        outcome = await ripgrep(["--files"], folder, ".", take)
+        listed, outcome = await list_files(folder)
+        names = await asyncio.to_thread(
+            list, (n for n in listed if not self.guard.hides(folder / n))
+        )
         rows, room = [], self._room()
         for name in heapq.nsmallest(MOST_LISTED, names, lambda name: (name.count("/"), name)):
             if (room := room - len(os.fsencode(name)) - 1) >= 0:

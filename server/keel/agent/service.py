@@ -28,6 +28,7 @@ from keel.agent.submission import Submission
 from keel.agent.trusting import ask_for_trust
 from keel.agent.turns import Turns
 from keel.agent.undo import redo, undo
+from keel.agent.warming import warm_up
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json
 from keel.context.items import Item
@@ -80,10 +81,8 @@ class Service:
         """Does ahead of time what would slow the first prompt, which reports any failure."""
         with suppress(KeelError):
             await self.store()
-            composer, branch = await self.composer(None, None)
-            await composer.project.registry.prepare(composer.scope(branch))
-            providers = composer.project.providers
-            await providers.warm(providers.choose(providers.picked()))
+            composer, _ = await self.composer(None, None)
+            await warm_up(composer)
 
     async def new_session(self, near: Path | None = None) -> str:
         return (await self.store()).create_session(self.workspace.home_for(near)).id

@@ -1,7 +1,7 @@
 """Files and folders that are looked at in every step, and read again only when they change."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -64,6 +64,22 @@ class WatchedFile(Generic[Parsed]):
             return read_text(self.path)
         except OSError as error:
             raise UnavailableError(error.strerror or str(error)) from None
+
+
+class Lookout:
+    """Tells with one `stat` that a folder still has none of several names."""
+
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
+        self._folder, self._paths = str(folder), [f"{folder}{os.sep}{name}" for name in names]
+        self._stamp: Stamp | None = None
+        self._sees_any = True
+
+    def sees_any(self) -> bool:
+        """True also where it cannot tell."""
+        if (now := _stamp_or_none(self._folder)) != self._stamp:
+            is_open = now and os.access(self._folder, os.X_OK)
+            self._stamp, self._sees_any = now, not is_open or any(map(os.path.lexists, self._paths))
+        return self._sees_any
 
 
 class WatchedTree:

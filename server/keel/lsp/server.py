@@ -1,4 +1,4 @@
-"""The language server: its life cycle, and which handler takes which method."""
+"""The language server's life cycle."""
 
 import asyncio
 import signal
@@ -7,25 +7,21 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from lsprotocol import types
-from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.lsp.server import LanguageServer
 
 from keel.conversation.hiding import log_without_keys
+from keel.importing import collector_paused
+from keel.lsp.capabilities import capabilities
 from keel.lsp.client import Client
-from keel.lsp.commands import COMMANDS, execute
-from keel.lsp.configuration import Configuration
 from keel.lsp.editor_process import watch_editor
-from keel.lsp.feed import Feed
-from keel.lsp.hover import hover
-from keel.lsp.lenses import lenses
-from keel.lsp.offers import offered
-from keel.lsp.pages import SCHEME
 from keel.lsp.protocol import Protocol
 from keel.lsp.stdio import Writer, listen
-from keel.lsp.window import Window
+
+if TYPE_CHECKING:
+    from keel.lsp.window import Window
 
 
 def serve() -> None:
@@ -41,6 +37,7 @@ class Server(LanguageServer):
     def __init__(self) -> None:
         super().__init__("keel", version("keel-lsp"), protocol_cls=Protocol)
         self._window: Window | None = None
+        self._on_next_message: Callable[[], None] | None = None
         self._leaving = asyncio.Event()
         self._closing = asyncio.Lock()
         self._handle(
@@ -57,7 +54,7 @@ class Server(LanguageServer):
         self.protocol.set_writer(writer)
         with suppress(NotImplementedError):  # On Windows.
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, self._leaving.set)
-        listen(self.protocol.receive, self.protocol.pass_over, self._leaving.set)
+        listen(self._receive, self.protocol.pass_over, self._leaving.set)
         try:
             await self._leaving.wait()
         finally:
@@ -66,22 +63,26 @@ class Server(LanguageServer):
         return self.protocol.phase == "shut down"
 
     def _initialize(self, params: types.InitializeParams) -> types.InitializeResult:
+        """Some editors freeze until the reply, so the rest of Keel is loaded only after it."""
         client = Client(self, params.capabilities)
-        window = self._window = Window(client)
-        self._handle(_handlers(window, Configuration(window, params)))
-        capabilities = ServerCapabilitiesBuilder(
-            params.capabilities,
-            features=set(self.protocol.fm.features),
-            feature_options={},
-            commands=list(COMMANDS),
-            text_document_sync_kind=types.TextDocumentSyncKind.Incremental,
-            position_encoding=client.encoding,
-        ).build()  # type: ignore[no-untyped-call]
-        # pygls serves this request, but does not advertise it.
-        capabilities.workspace.text_document_content = types.TextDocumentContentOptions([SCHEME])
         self.protocol.phase = "running"
+        self._on_next_message = partial(self._open_window, client, params)
         watch_editor(params.process_id, self._leaving.set)
-        return types.InitializeResult(capabilities, self.protocol.server_info)
+        return types.InitializeResult(capabilities(client.encoding), self.protocol.server_info)
+
+    def _receive(self, body: str) -> None:
+        waiting, self._on_next_message = self._on_next_message, None
+        if waiting:
+            waiting()
+        self.protocol.receive(body)
+
+    def _open_window(self, client: Client, params: types.InitializeParams) -> None:
+        with collector_paused():
+            from keel.lsp.handlers import handlers
+            from keel.lsp.window import Window
+
+        self._window = Window(client)
+        self._handle(handlers(self._window, params))
 
     async def _shut_down(self, _: None) -> None:
         self.protocol.phase = "shut down"
@@ -96,41 +97,3 @@ class Server(LanguageServer):
     def _handle(self, handlers: dict[str, Callable[..., Any]]) -> None:
         for method, handler in handlers.items():
             self.feature(method)(partial(handler))  # pygls sets attributes, which a method lacks.
-
-
-def _handlers(window: Window, configuration: Configuration) -> dict[str, Callable[..., Any]]:
-    """Notifications are handled without waiting, so they take effect in the order sent."""
-    documents, diagnostics = window.documents, window.diagnostics
-    return {
-        types.INITIALIZED: _in_turn(partial(_start_feed, window), configuration.initialized),
-        types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
-        types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
-        types.TEXT_DOCUMENT_DID_OPEN: _in_turn(documents.did_open, diagnostics.did_open),
-        types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(
-            documents.did_change, diagnostics.did_change, window.pages.did_change
-        ),
-        types.TEXT_DOCUMENT_DID_SAVE: _in_turn(
-            documents.did_save, diagnostics.did_save, lambda _: window.changed()
-        ),
-        types.TEXT_DOCUMENT_DID_CLOSE: _in_turn(documents.did_close, diagnostics.did_close),
-        types.WINDOW_WORK_DONE_PROGRESS_CANCEL: window.progress.did_cancel,
-        types.WORKSPACE_EXECUTE_COMMAND: partial(execute, window),
-        types.TEXT_DOCUMENT_CODE_ACTION: partial(offered, window),
-        types.TEXT_DOCUMENT_CODE_LENS: partial(lenses, window),
-        types.TEXT_DOCUMENT_HOVER: partial(hover, window),
-        types.TEXT_DOCUMENT_DOCUMENT_LINK: window.pages.links,
-        types.WORKSPACE_TEXT_DOCUMENT_CONTENT: window.pages.content,
-    }
-
-
-def _start_feed(window: Window, _: types.InitializedParams) -> None:
-    if window.client.has_chat:
-        Feed(window).start()
-
-
-def _in_turn(*handlers: Callable[[Any], None]) -> Callable[[Any], None]:
-    def handle(params: Any) -> None:
-        for handler in handlers:
-            handler(params)
-
-    return handle

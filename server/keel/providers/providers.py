@@ -87,14 +87,18 @@ class Providers:
         connection, _ = self._locate(name)
         connection.endpoint.check()
 
-    async def warm(self, name: str) -> None:
-        """Imports the SDK and builds its client ahead of need, without the network."""
+    async def warm(self, name: str) -> Provider | None:
+        """Imports the SDK and builds its client. Returns the model if no server need be asked."""
         connection, _ = self._locate(name)
         try:
             connection.endpoint.check()
             await connection.client()
         except KeelError:
-            return  # No request can be made, and the first attempt at one says why.
+            return None  # No request can be made, and the first attempt at one says why.
+        import anyio
+
+        await anyio.sleep(0)  # The SDKs' transport loads the rest of itself.
+        return await self.get(name) if connection.endpoint.preset.catalogue else None
 
     def endpoints(self) -> list[Endpoint]:
         """Of every provider that Keel knows or the settings name."""

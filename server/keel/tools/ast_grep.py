@@ -2,7 +2,6 @@
 
 import asyncio
 import tempfile
-from contextlib import suppress
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
@@ -16,7 +15,6 @@ from keel.tools.lines import on_one_line
 from keel.tools.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
-from keel.workspace.folders import repository_root
 
 _say = Wording("tools/ast_grep")
 _as_grep = Wording("tools/grep")
@@ -52,21 +50,8 @@ async def ast_grep(call: AstGrep, context: ToolContext) -> Output:
 
 async def _files(written: str, context: ToolContext) -> tuple[list[Path], list[str]]:
     """Newest first, with notes on why there may be more."""
-    found = await search(written, "", ["--files"], context)
-    files = dict.fromkeys(found.folder / hit.name for hit in found.hits)
-    if found.older:  # `search` keeps only the newest, with the unsaved ones at their head.
-        older: list[tuple[int, Path]] = []
-
-        def take(name: str, _: bytes) -> None:
-            if not context.guard.hides(file := found.folder / name):
-                with suppress(OSError):  # It has been deleted since.
-                    older.append((-file.stat().st_mtime_ns, file))
-
-        options = ["--files", *["--no-require-git"] * (repository_root(found.folder) is None)]
-        if await ripgrep.ripgrep(options, found.folder, ".", take) == "timed-out":
-            found.notes.append(_as_grep("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
-        files |= dict.fromkeys(file for _, file in sorted(older))
-    return list(files), found.notes
+    found = await search(written, "", ["--files"], context, keep_all=True)
+    return [found.folder / hit.name for hit in found.hits], found.notes
 
 
 def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[Path]:

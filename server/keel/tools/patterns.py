@@ -36,6 +36,11 @@ class Pattern:
         """`name` is relative to the folder that is searched."""
         return bool(self._regex.match(name)) != self._negated
 
+    def among(self, names: list[str]) -> list[str]:
+        """Of those that ripgrep has listed under `ripgrep_options`."""
+        is_by_name = all(glob == f"**/{glob.rpartition('/')[2]}" for glob in self._globs)
+        return names if is_by_name and self.ripgrep_options() else list(filter(self.matches, names))
+
     def ripgrep_options(self) -> list[str]:
         """Spares ripgrep most files that cannot match. A file type does yield to ignore rules."""
         names = [glob.rpartition("/")[2] for glob in self._globs]

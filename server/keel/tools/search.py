@@ -1,6 +1,7 @@
 """What `grep` and `glob` share: the files as the user sees them, newest first, less the hidden."""
 
 import asyncio
+import heapq
 import os
 import shutil
 import tempfile
@@ -22,7 +23,7 @@ from keel.workspace.folders import repository_root
 
 _say = Wording("tools/grep")
 
-MOST_RESULTS = 100
+MOST_RESULTS, MOST_DATED = 100, 2000
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 _UNSAVED_AGE = -(2**63)
@@ -41,14 +42,16 @@ class Found:
     folder: Path
     """From which the names of the hits start."""
     hits: list[Hit] = field(default_factory=list)
-    """The newest, up to one more than can be shown."""
+    """The newest, up to one more than can be shown, unless all are to be kept."""
     older: int = 0
     """How many more there were. They are not checked, so files with secrets are among them."""
     notes: list[str] = field(default_factory=list)
     """Why there may be others that the search did not find."""
 
 
-async def search(written: str, glob: str, options: Sequence[str], context: ToolContext) -> Found:
+async def search(
+    written: str, glob: str, options: Sequence[str], context: ToolContext, keep_all: bool = False
+) -> Found:
     """Runs ripgrep on the file or folder `written`. A `glob` chooses among a folder's files."""
     path = located(written, context)
     await context.guard.read(path)
@@ -58,7 +61,7 @@ async def search(written: str, glob: str, options: Sequence[str], context: ToolC
     }
     if root in unsaved or root.is_file():
         # The guard has allowed this very file. Without --text, a NUL in it would end the listing.
-        run = _Search(Found(root.parent), root.name, [*options, "--text"], None, context)
+        run = _Search(Found(root.parent), root.name, [*options, "--text"], None, context, keep_all)
     elif root.is_dir() or unsaved:
         unsaved = {file: text for file, text in unsaved.items() if not context.guard.hides(file)}
         pattern = Pattern(glob) if glob else None
@@ -66,7 +69,7 @@ async def search(written: str, glob: str, options: Sequence[str], context: ToolC
         if repository_root(root) is None:
             # Within a repository, this would let in the rules of the folders above it.
             options.append("--no-require-git")
-        run = _Search(Found(root), ".", options, pattern, context)
+        run = _Search(Found(root), ".", options, pattern, context, keep_all)
     elif root.exists():
         raise ToolError(_say("special", path=context.shown(path)))
     else:
@@ -76,6 +79,7 @@ async def search(written: str, glob: str, options: Sequence[str], context: ToolC
         await run.on_disk(but=texts)
     if texts:
         await run.in_buffers(texts)
+    run.found.hits.sort()
     return run.found
 
 
@@ -86,12 +90,13 @@ class _Search:
     options: Sequence[str]
     pattern: Pattern | None
     context: ToolContext
+    keep_all: bool
 
     async def on_disk(self, but: dict[str, str]) -> None:
         prefix = f"{self.found.folder}{os.sep}"
 
         def take(name: str, printed: bytes) -> None:
-            if name not in but and self._is_wanted(name):
+            if name not in but:
                 try:
                     modified = os.stat(prefix + name).st_mtime_ns  # noqa: PTH116 - once per file
                 except OSError:
@@ -104,7 +109,7 @@ class _Search:
         """Searches a copy, so that ripgrep alone decides what is ignored and what matches."""
 
         def take(name: str, printed: bytes) -> None:
-            if name in texts and self._is_wanted(name):
+            if name in texts:
                 self._add(Hit(_UNSAVED_AGE, name, printed))
 
         with tempfile.TemporaryDirectory(prefix="keel-", ignore_cleanup_errors=True) as top:
@@ -113,24 +118,45 @@ class _Search:
             )
 
     async def _run(self, folder: Path, take: ripgrep.Take) -> None:
-        outcome = await ripgrep.ripgrep(self.options, folder, self.target, take)
+        def take_wanted(name: str, printed: bytes) -> None:
+            if self.pattern is None or self.pattern.matches(name):
+                take(name, printed)
+
+        if "--files" in self.options:
+            names, outcome = await ripgrep.list_files(folder, self.options)
+            await asyncio.to_thread(self._take_names, names, take)
+        else:
+            outcome = await ripgrep.find_lines(self.options, folder, self.target, take_wanted)
         if outcome == "timed-out":
             self.found.notes.append(_say("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
         elif outcome == "unreadable":
             self.found.notes.append(_say("unreadable"))
 
-    def _is_wanted(self, name: str) -> bool:
-        return self.pattern is None or self.pattern.matches(name)
+    def _take_names(self, names: list[str], take: ripgrep.Take) -> None:
+        names = self.pattern.among(names) if self.pattern else names
+        if (
+            len(names) > MOST_DATED and not self.keep_all
+        ):  # Asking for every file's age would take far longer.
+            self.found.older += len(names) - MOST_DATED
+            self.found.notes.append(_say("undated", count=MOST_DATED))
+            names = heapq.nsmallest(MOST_DATED, names)
+        for name in names:
+            take(name, b"")
 
     def _add(self, hit: Hit) -> None:
         found = self.found
-        if len(found.hits) > MOST_RESULTS and hit > found.hits[-1]:
+        if self.keep_all:
+            found.hits += [hit] * self._is_shown(hit)
+        elif len(found.hits) > MOST_RESULTS and hit > found.hits[-1]:
             found.older += 1
-        elif self.target != "." or not self.context.guard.hides(found.folder / hit.name):
+        elif self._is_shown(hit):
             insort(found.hits, hit)
             if len(found.hits) > MOST_RESULTS + 1:
                 found.hits.pop()
                 found.older += 1
+
+    def _is_shown(self, hit: Hit) -> bool:
+        return self.target != "." or not self.context.guard.hides(self.found.folder / hit.name)
 
 
 def _copy(folder: Path, texts: dict[str, str], top: Path) -> Path:

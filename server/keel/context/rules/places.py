@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.context.rules.file import Parsed, parse_plain
-from keel.context.watched import WatchedFile, WatchedTree
+from keel.context.watched import Lookout, WatchedFile, WatchedTree
 from keel.locations import config_folder, opencode_folder
 
 RULE_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md", "CLAUDE.local.md")
@@ -29,6 +29,11 @@ class Place:
     """The first that exists counts."""
     local: WatchedFile[Parsed] | None
     rules: WatchedTree
+    lookout: Lookout | None = None
+
+    def is_bare(self) -> bool:
+        """Most folders are, and every folder that was touched is looked at in every step."""
+        return self.lookout is not None and not self.lookout.sees_any()
 
 
 def global_place() -> Place:
@@ -41,7 +46,8 @@ def folder_place(folder: Path, root: Path) -> Place:
     names = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CONTEXT.md")
     choices = tuple(_watched(folder / name) for name in names)
     local = _watched(folder / "CLAUDE.local.md")
-    return Place(folder, root, choices, local, _rules_in(folder / ".claude"))
+    lookout = Lookout(folder, (*RULE_NAMES, ".claude"))
+    return Place(folder, root, choices, local, _rules_in(folder / ".claude"), lookout)
 
 
 def is_claudes(path: Path) -> bool:

@@ -25,6 +25,7 @@ from keel.workspace.folders import folder_of, repository_root, shown
 # A folder's place, with the files that its rules are for; and those from a root down to a folder.
 Link = tuple[Place, str | None]
 Chain = tuple[Link, ...]
+Paths = tuple[Path, ...]
 
 
 class RuleFiles(Finder):
@@ -35,7 +36,7 @@ class RuleFiles(Finder):
         """What waited for trust when `sources` last looked."""
         self._links: dict[Path, Link] = {}
         self._chains: dict[tuple[Path, tuple[Path, ...]], Chain] = {}
-        self._last: tuple[object, list[Chain]] = None, []
+        self._last: tuple[Paths, Paths, dict[Place, None], dict[Chain, None]] = (), (), {}, {}
         self._listed: dict[str, list[Path]] = {}
         """The files that each local entry of the `instructions` setting stands for."""
 
@@ -87,11 +88,10 @@ class RuleFiles(Finder):
         for path in (path for paths in self._listed.values() for path in paths):
             if (file := self._memo.file(path)).exists():
                 gathering.add(file, self._root if path.is_relative_to(self._root) else None, None)
-        firsts, done = {}, set()
-        for chain in self._chains_in(scope):
-            for place, _ in chain:
-                if place not in firsts:
-                    firsts[place] = gathering.first_of(place)
+        places, chains = self._chains_in(scope)
+        firsts = {place: gathering.first_of(place) for place in places if not place.is_bare()}
+        done = set()
+        for chain in ([link for link in whole if link[0] in firsts] for whole in chains):
             nearest = next((place for place, _ in reversed(chain) if firsts[place]), None)
             for place, reach in chain:
                 first = firsts[place]
@@ -104,12 +104,16 @@ class RuleFiles(Finder):
                     gathering.add_place(place, first, reach)
         return gathering
 
-    def _chains_in(self, scope: Scope) -> list[Chain]:
-        if self._last[0] != (scope.touched, scope.folders):
-            folders = dict.fromkeys([self._home, *(path.parent for path in scope.touched)])
-            chains = [self._chain(folder, scope.folders) for folder in folders]
-            self._last = (scope.touched, scope.folders), chains
-        return self._last[1]
+    def _chains_in(self, scope: Scope) -> tuple[dict[Place, None], dict[Chain, None]]:
+        """Those of the touched files, and the places in them. A session's files only grow."""
+        touched, folders, places, chains = self._last
+        if (scope.touched[: len(touched)], scope.folders) != (touched, folders):
+            touched, places, chains = (), {}, {}
+        for folder in (self._home, *(path.parent for path in scope.touched[len(touched) :])):
+            chains[chain := self._chain(folder, scope.folders)] = None
+            places.update((place, None) for place, _ in chain)
+        self._last = scope.touched, scope.folders, places, chains
+        return places, chains
 
     def _chain(self, folder: Path, open_folders: tuple[Path, ...]) -> Chain:
         """From the repository's root down, so that the nearest comes last and wins."""
