@@ -19,7 +19,9 @@ _ALL = (
 def main() -> None:
     by_name = {each.__name__: each for each in _ALL}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--scale", type=float, default=1, help="1 is the usual size")
+    parser.add_argument(
+        "--scale", type=float, default=1, help="1 is the usual size; files stop there"
+    )
     parser.add_argument("names", nargs="*", help=f"some of: {', '.join(by_name)}")
     options = parser.parse_args()
     chosen = [by_name[name] for name in options.names or by_name]
@@ -30,7 +32,10 @@ def main() -> None:
         os.environ.update(HOME=str(home), **model.environment)
         lay_out(home, {".config/keel/keel.json": '{"titles": false}'})
         site = Site(
-            folder, model, options.scale, make_repository(folder, int(100_000 * options.scale))
+            folder,
+            model,
+            options.scale,
+            make_repository(folder, int(100_000 * min(options.scale, 1))),
         )
         for _ in range(int(1000 * options.scale)):
             add_session(folder, 40)

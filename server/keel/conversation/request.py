@@ -27,13 +27,15 @@ class Result:
     media: tuple[Media, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class _Encodable:
-    encoded: dict[object, bytes] = field(default_factory=dict, init=False, repr=False)
-    """What each adapter has made of it. A message lasts from step to step, and is encoded once."""
+    """A message never changes and lasts from step to step, so it is encoded once."""
+
+    encoder: object = field(default=None, init=False, repr=False)
+    encoded: bytes = field(default=b"", init=False, repr=False)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class UserMessage(_Encodable):
     """All that lies between two replies: results of the calls first, then the user's words."""
 
@@ -41,14 +43,14 @@ class UserMessage(_Encodable):
     parts: tuple[Text | Media, ...] = ()
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class AssistantMessage(_Encodable):
     """Parts carry a continuation only where the model that is addressed wrote them."""
 
     parts: tuple[ReplyPart, ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False, slots=True)
 class SystemMessage(_Encodable):
     """Follows a user message, and is last or comes before an assistant message."""
 

@@ -140,11 +140,12 @@ class PathPolicy:
 
     def _fits(self, path: Path) -> Callable[[Rule], bool]:
         """A relative pattern is not held against the folders above the project."""
-        whole = path.as_posix()
-        bases = [base for base in self.bases if path.is_relative_to(base)]
-        names = [path.relative_to(base).as_posix() for base in bases] or [whole]
+        whole, names = path.as_posix(), list[str]()
 
         def fits(rule: Rule) -> bool:
+            if not names:  # Most often there is no rule to ask.
+                bases = [base for base in self.bases if path.is_relative_to(base)]
+                names.extend([path.relative_to(base).as_posix() for base in bases] or [whole])
             pattern = expanded(rule.pattern).removeprefix("./")
             subjects = [whole] if os.path.isabs(pattern) else names  # noqa: PTH117 - once per hit
             return any(matches(pattern, subject) for subject in subjects)

@@ -20,14 +20,18 @@ _MOST_COMPARED = 5000
 
 def located(written: str, context: ToolContext) -> Path:
     """`context.path`, for a path that can be resolved."""
+    return with_real(written, context)[0]
+
+
+def with_real(written: str, context: ToolContext) -> tuple[Path, Path]:
+    """That path, and where it leads."""
     try:
         path = context.path(written)
-        path.resolve()
+        return path, path.resolve()
     except RuntimeError:  # From Python 3.13 on, the loop is an OSError when the path is used.
         raise ToolError(_say("symlink-loop", path=well_formed(written))) from None
     except ValueError:
         raise ToolError(_say("bad-path", path=ascii(written))) from None
-    return path
 
 
 async def missing(path: Path, context: ToolContext) -> ToolError:

@@ -19,7 +19,7 @@ from keel.conversation.text import well_formed
 from keel.providers.model import Model
 from keel.tools.lines import Lines, clipped, on_one_line
 from keel.tools.media import load_media, media_type
-from keel.tools.paths import located, missing
+from keel.tools.paths import missing, with_real
 from keel.tools.tool import Limits, Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.encoding import BOM, encoding_of
@@ -49,7 +49,7 @@ class Read(Struct, rename="camel"):
 async def read(call: Read, context: ToolContext) -> Output:
     if found := _STORED.fullmatch(call.file_path):
         return _read_stored(int(found[1]), call, context)
-    path = located(call.file_path, context)
+    path, real = with_real(call.file_path, context)
     await context.guard.read(path)
     # Taken first, so that text which is typed during the read does not count as seen.
     digest = context.files.digest(path)
@@ -61,7 +61,6 @@ async def read(call: Read, context: ToolContext) -> Output:
             output = await page_of(path, name, call, context.files, context.limits, context.model)
         except (FileNotFoundError, NotADirectoryError):
             raise await missing(path, context) from None
-    real = path.resolve()
     covers = well_formed(f"{real}:{call.first}+{call.limit}")
     return replace(output, seen={real: digest} if digest else {}, covers=covers)
 

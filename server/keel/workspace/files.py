@@ -105,13 +105,14 @@ class Files:
         """From the disk, and so with the mark and encoding that a buffer hides."""
         if not path.exists():
             return FileState(path, None)
-        if not path.is_file():
+        if not stat.S_ISREG((status := path.stat()).st_mode):
             raise ToolError(_say("not-a-file", path=path))
-        if path.stat().st_size > largest:
+        if status.st_size > largest:
             raise ToolError(_say("too-large", path=path, megabytes=largest // 2**20))
         data = path.read_bytes()
-        text, mode = encoding.decode(data), path.stat().st_mode
-        return FileState(path, text, encoding.encoding_of(data), mode=mode)
+        return FileState(
+            path, encoding.decode(data), encoding.encoding_of(data), mode=status.st_mode
+        )
 
     def exists(self, path: Path) -> bool:
         """As a file on the disk, or so far only in the editor."""

@@ -46,7 +46,7 @@ class Encoder(ABC):
         return b",".join(pieces)
 
     def history(self, request: Request) -> list[bytes]:
-        return [message.encoded.get(self) or self._encode(message) for message in request.messages]
+        return [m.encoded if m.encoder is self else self._encode(m) for m in request.messages]
 
     @abstractmethod
     def fields(self, request: Request) -> Json:
@@ -81,8 +81,8 @@ class Encoder(ABC):
                 items = self.assistant(message)
             case SystemMessage():
                 items = [self.system(message.text)]
-        encoded = message.encoded[self] = b",".join(map(dump, items))
-        return encoded
+        message.encoder, message.encoded = self, b",".join(map(dump, items))
+        return message.encoded
 
 
 def no_answer() -> str:
