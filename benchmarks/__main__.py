@@ -9,6 +9,12 @@ from benchmarks import boundary, editors, search, server, terminal
 from benchmarks.model import Model
 from benchmarks.site import Site, add_session, lay_out, make_repository
 
+# So that a long session is sent whole, and not replaced with a summary.
+_SETTINGS = """{
+  "titles": false,
+  "compaction": {"economy": false, "prune": false},
+  "provider": {"anthropic": {"models": {"claude-opus-5-5": {"limit": {"context": 10000000}}}}}
+}"""
 _ALL = (
     *(server.start, server.prompts, server.requests, server.streaming, search.search, server.idle),
     *(server.commands, server.large_edit, boundary.boundary, terminal.terminal),
@@ -30,7 +36,7 @@ def main() -> None:
         for name in [name for name in os.environ if name.startswith(("XDG_", "KEEL_"))]:
             del os.environ[name]
         os.environ.update(HOME=str(home), **model.environment)
-        lay_out(home, {".config/keel/keel.json": '{"titles": false}'})
+        lay_out(home, {".config/keel/keel.json": _SETTINGS})
         site = Site(
             folder,
             model,

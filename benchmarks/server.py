@@ -44,6 +44,8 @@ def prompts(site: Site) -> Rows:
 
     messages = int(5000 * site.scale)
     long = add_session(site.folder, messages)
+    with Client(site.folder) as client:
+        client.prompt(session=long)  # It has an epoch from here on, as a real one does.
     with _working(site) as client:
         uri = site.files[0].as_uri()
         yield "Prompt to request: a window's first", ms(to_wire(client, uri=uri))

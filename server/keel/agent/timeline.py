@@ -60,7 +60,7 @@ class Timeline(Follower):
         self._open_calls: dict[str, int] = {}
         """Those without a result, each with the index of its moment."""
         self._names: dict[int, tuple[str, str]] = {}
-        """What to call each message and a quote from it, by its position."""
+        """What to call each message, and its words, by its position."""
         self._compactions = 0
         self._told: set[str] = set()
         self._failed_attempt: Moment | None = None
@@ -70,7 +70,7 @@ class Timeline(Follower):
         match entry:
             case Prompt():
                 add(_prompted(entry))
-                self._names[entry.position] = "your prompt", _excerpt(entry.text, _QUOTE_LENGTH)
+                self._names[entry.position] = "your prompt", entry.text
             case Reply():
                 self._take_reply(entry)
             case entries.ToolStart():
@@ -98,7 +98,7 @@ class Timeline(Follower):
                 self._count(*entry.calls)
                 add(Moment("warning", "Not compacted; the history is unchanged", (entry.reason,)))
             case entries.Pin():
-                name, quote = self._names[entry.target]
+                name, quote = self._named(entry.target)
                 words = f"{'Pinned' if entry.pinned else 'Unpinned'} {name}"
                 add(
                     Moment(
@@ -127,7 +127,7 @@ class Timeline(Follower):
         add = self.moments.append
         self.moments += said(reply)
         words = " ".join(part.text for part in reply.parts if isinstance(part, Text))
-        self._names[reply.position] = "the reply", _excerpt(words, _QUOTE_LENGTH)
+        self._names[reply.position] = "the reply", words
         for call in reply.calls:
             self._open_calls[call.id] = len(self.moments)
             add(Moment("call", call_title(call), status="waiting", call=call))
@@ -147,8 +147,8 @@ class Timeline(Follower):
     def _take_result(self, result: ToolResult) -> None:
         index, status = self._open_calls.pop(result.call_id), result.status
         called = self.moments[index]
-        reason = _HELD if status == "held" else _excerpt(result.text, _REASON_LENGTH)
-        labels = () if status == "done" else (reason,)
+        reason = _HELD if status == "held" else result.text
+        labels = () if status == "done" else (_excerpt(reason, _REASON_LENGTH),)
         self.moments[index] = replace(
             called, labels=labels, status=status, message=result.position, entry=result
         )
@@ -168,7 +168,7 @@ class Timeline(Follower):
         told += [Section("carried", "Carried over", compaction.carried)] * bool(compaction.carried)
         moments.append(Moment("summary", compaction.summary, (name,)))
         moments.append(Moment("mark", history_words(compaction), sections=tuple(told)))
-        for what, quote in (self._names[at] for at in compaction.live):
+        for what, quote in map(self._named, compaction.live):
             moments.append(Moment("mark", f"Kept as it is: {what}", (quote,)))
 
     def _take_change(self, section: Section, *, is_gone: bool) -> None:
@@ -186,6 +186,10 @@ class Timeline(Follower):
         if last and last is self.moments[-1] and all(each in message for each in last.labels):
             self.moments.pop()  # It would be said twice.
         self.moments.append(Moment("failure", message))
+
+    def _named(self, position: int) -> tuple[str, str]:
+        name, words = self._names[position]
+        return name, _excerpt(words, _QUOTE_LENGTH)
 
     def _count(self, *calls: Finish) -> None:
         for finish in calls:
