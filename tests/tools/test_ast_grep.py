@@ -82,3 +82,11 @@ async def test_a_cancel_ends_the_process(project, monkeypatch):
     with pytest.raises(asyncio.CancelledError):
         await running
     assert started[0].returncode < 0
+
+
+async def test_one_file_is_searched_alone(project):
+    write(project, {"a.py": "print(1)\n", "b.py": "print(2)\n", ".ssh/k.py": "print(3)\n"})
+    found = await call(
+        AST_GREP, tool_context(project), lang="python", pattern="print($A)", path="a.py"
+    )
+    assert found.text == "a.py\n1: print(1)"

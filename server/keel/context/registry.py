@@ -10,6 +10,7 @@ import msgspec
 
 from keel.config.findings import Finding
 from keel.context.source import Finder, Scope, Source, UnavailableError
+from keel.conversation.hiding import hidden_bytes
 
 _logger = logging.getLogger(__name__)
 
@@ -60,7 +61,10 @@ def sample_of(source: Source[Any], scope: Scope) -> Sample | None:
     try:
         if (value := source.load(scope)) is None:
             return None
-        return Sample(source, value, msgspec.json.encode(value))
+        encoded = msgspec.json.encode(value)
+        if (masked := hidden_bytes(encoded)) != encoded:  # What is sent has to be what is stored.
+            value = msgspec.json.decode(masked, type=source.value_type)
+        return Sample(source, value, masked)
     except (UnavailableError, OSError) as error:
         return Sample(source, problem=str(error))
     except Exception as error:  # One broken source must not end the turn.

@@ -27,6 +27,11 @@ def hidden_bytes(data: bytes) -> bytes:
     return data
 
 
+def adds_mask(before: str, after: str) -> bool:
+    """Whether the model is writing out what it was shown in place of a key."""
+    return any(after.count(mask) > before.count(mask) for mask in tuple(_masks.values()))
+
+
 def log_without_keys(format: str) -> None:
     """To standard error."""
     handler = logging.StreamHandler()

@@ -36,7 +36,7 @@ async def run_action(window: Window, action: Action) -> dict[str, str]:
     submission = _submission(window, action, focus)
     session = action.session or await window.service.new_session(focus.path)
     joins_a_turn = window.service.is_running(session)
-    await window.submit(session, submission)
+    session = await window.submit(session, submission)
     transcript = await window.pages.publish(TranscriptPage(session))
     if submission.agent == PLAN.name:
         await window.client.show(transcript, take_focus=False)

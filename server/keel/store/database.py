@@ -11,7 +11,7 @@ import peewee as pw
 from filelock import FileLock
 
 from keel.locations import data_folder, private
-from keel.store.faults import DamagedError, StoreError, reported
+from keel.store.faults import DamagedError, DamagedIndexError, StoreError, reported
 
 # The migrations give their columns.
 SESSION = pw.Table("session")
@@ -68,6 +68,12 @@ class DatabaseFile:
         try:
             with reported(self.path):
                 yield
+        except DamagedIndexError as damage:
+            with reported(self.path):
+                self.database.execute_sql(
+                    "INSERT INTO passage_index (passage_index) VALUES ('rebuild')"
+                )
+            raise StoreError(f"{damage} Keel has made it again. Try once more.") from damage
         except DamagedError as damage:
             with reported(self.path), self._lock:
                 raise StoreError(damage if self.is_gone else self._set_aside(damage)) from damage

@@ -26,7 +26,9 @@ _BLANK_LINE = re.compile(rb"\n\r?\n")
 _CHUNK = 2**16
 
 
-async def list_files(folder: Path, options: Sequence[str] = ()) -> tuple[list[str], Outcome]:
+async def list_files(
+    folder: Path, options: Sequence[str] = (), target: str = "."
+) -> tuple[list[str], Outcome]:
     """Their names, relative to the folder and in no order."""
     names: list[str] = []
 
@@ -36,7 +38,7 @@ async def list_files(folder: Path, options: Sequence[str] = ()) -> tuple[list[st
             whole, _, rest = (rest + chunk).rpartition(b"\0")
             names.extend([name[2:] for name in os.fsdecode(whole).split("\0")] if whole else ())
 
-    return names, await _run([*options, "--files"], folder, ".", read)
+    return names, await _run([*options, "--files"], folder, target, read)
 
 
 async def find_lines(options: Sequence[str], folder: Path, target: str, take: Take) -> Outcome:

@@ -123,7 +123,7 @@ class _Search:
                 take(name, printed)
 
         if "--files" in self.options:
-            names, outcome = await ripgrep.list_files(folder, self.options)
+            names, outcome = await ripgrep.list_files(folder, self.options, self.target)
             await asyncio.to_thread(self._take_names, names, take)
         else:
             outcome = await ripgrep.find_lines(self.options, folder, self.target, take_wanted)

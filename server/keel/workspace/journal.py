@@ -15,7 +15,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keel.conversation.errors import ToolError
-from keel.conversation.hiding import MARK, hidden
+from keel.conversation.hiding import adds_mask, hidden
 from keel.store.file_rows import FileRows, Row
 from keel.wording import Wording
 from keel.workspace.disk import clear_up_after
@@ -108,7 +108,7 @@ class Journal:
     async def change(self, now: Tracked, text: str | None, turn: int) -> None:
         """A change by the agent. `text` is the whole new file; None deletes it."""
         track, bare = now.track, text and text.removeprefix(BOM)
-        if _overwrites_key(track.text or "", bare or ""):
+        if adds_mask(track.text or "", bare or ""):
             raise ToolError(_say("hidden-key", path=now.state.path))
         # Ids never come back, so that an old code lens cannot revert another change.
         last_id = self.latest(now.state.path).last_id if self.has(now.state.path) else 0
@@ -153,7 +153,9 @@ class Journal:
         )
         track = replace(track, reencoded=state.reencoded, reflog=_reflog_size(path))
         live = self._by_path
-        row = self._rows.intend(path, _digest(state.text), _digest(text), _encoded(track))
+        row = self._rows.intend(
+            path, _digest(state.text), _digest(text), _encoded(track, now.track)
+        )
         rows = live.setdefault(path, [])
         self._tracks[row.id] = track
         rows.append(row)
@@ -206,17 +208,13 @@ class Journal:
         return self._live
 
 
-def _encoded(track: Track) -> bytes:
+def _encoded(track: Track, earlier: Track) -> bytes:
     """Keys are left out, unless one is in a line that an undo or a redo would have to write."""
     if track.text and (text := hidden(track.text)) != track.text:
-        changed = "\n".join(region.old + region.new for region in every(track.regions))
+        regions = every((*track.regions, *earlier.regions))
+        changed = "\n".join(region.old + region.new for region in regions)
         track = replace(track, text=text) if hidden(changed) == changed else track
     return json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
-
-
-def _overwrites_key(before: str, after: str) -> bool:
-    """Whether the model is writing back the mask that it was shown in place of a key."""
-    return after.count(MARK) > before.count(MARK) and hidden(before) != before
 
 
 def _digest(text: str | None) -> str | None:

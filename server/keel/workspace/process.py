@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.workspace.tether import Tether, tying_itself
+from keel.workspace.tether import Tether, passes_a_shell, tying_itself
 
 # Seconds between TERM and KILL. After a cancel, someone is waiting.
 _GRACE, _GRACE_ON_CANCEL = 1.0, 0.15
@@ -36,16 +36,19 @@ async def run_process(
 ) -> Ending:
     """`take` gets standard output and standard error, merged, as they arrive."""
     with Tether() as tether:
+        pipe = tether.pipe if passes_a_shell(environment) else None
         # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
         process = subprocess.Popen(
-            tying_itself(command, environment, 0, os.devnull),
+            tying_itself(command, 0, os.devnull) if pipe else command,
             cwd=folder,
             env=environment,
-            stdin=tether.pipe,
+            stdin=pipe or subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,  # Also takes away the terminal, where a program could prompt.
         )
+        if not pipe:
+            tether.tie(-process.pid)
         return await _follow(process, seconds, take)
 
 

@@ -52,13 +52,15 @@ class Tether:
                 os.write(self.pipe.fileno(), b"%d\n" % target)
 
 
-def tying_itself(
-    command: Sequence[str], environment: Mapping[str, str], stream: int, then: str
-) -> list[str]:
+def passes_a_shell(environment: Mapping[str, str]) -> bool:
+    return all(map(_PASSES_A_SHELL.fullmatch, environment))
+
+
+def tying_itself(command: Sequence[str], stream: int, then: str) -> list[str]:
     """For the leader of a new group, started with a tether's pipe as its standard `stream`.
 
     It tells the watcher its id, opens the file `then` as that stream, and becomes `command`.
+    Its environment has to be one that `passes_a_shell`.
     """
     script = f'echo -$$ >&{stream}; exec "$@" {stream}{">>" if stream else "<"}"$0"'
-    odd = [f"{k}={v}" for k, v in environment.items() if not _PASSES_A_SHELL.fullmatch(k)]
-    return ["/bin/sh", "-c", script, then, *(["/usr/bin/env", "--", *odd] if odd else []), *command]
+    return ["/bin/sh", "-c", script, then, *command]

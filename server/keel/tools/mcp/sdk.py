@@ -21,7 +21,7 @@ from keel.config.settings import McpServer
 from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
 from keel.wording import Wording
 from keel.workspace.folders import absolute
-from keel.workspace.tether import Tether, tying_itself
+from keel.workspace.tether import Tether, passes_a_shell, tying_itself
 
 _say = Wording("tools/mcp_call")
 
@@ -66,9 +66,9 @@ async def _connect(
         await stack.enter_async_context(http)
         transport = streamable_http_client(server.url, http_client=http)
     else:
-        command, pipe = list(server.command), stack.enter_context(Tether()).pipe
-        if pipe:
-            command = tying_itself(command, server.environment, 2, stderr.name)
+        # Without a tether, it still sees its input close when Keel is killed.
+        pipe = stack.enter_context(Tether()).pipe if passes_a_shell(server.environment) else None
+        command = tying_itself(server.command, 2, stderr.name) if pipe else list(server.command)
         # Of Keel's own variables the SDK passes on only a few, such as PATH and HOME: no keys.
         process = mcp.StdioServerParameters(
             command=command[0],
