@@ -11,7 +11,7 @@ import peewee as pw
 from filelock import FileLock
 
 from keel.locations import data_folder, private
-from keel.store.faults import DamagedError, DamagedIndexError, StoreError, reported
+from keel.store.faults import DamagedError, StoreError, reported
 
 # The migrations give their columns.
 SESSION = pw.Table("session")
@@ -29,6 +29,7 @@ UNASKED = pw.Table("unasked")
 PASSAGE = pw.Table("passage")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
+_REBUILD_INDEX = "INSERT INTO passage_index (passage_index) VALUES ('rebuild')"
 _LONGEST_IDLE_WAL = 8 * 2**20
 
 
@@ -68,13 +69,10 @@ class DatabaseFile:
         try:
             with reported(self.path):
                 yield
-        except DamagedIndexError as damage:
-            with reported(self.path):
-                self.database.execute_sql(
-                    "INSERT INTO passage_index (passage_index) VALUES ('rebuild')"
-                )
-            raise StoreError(f"{damage} Keel has made it again. Try once more.") from damage
         except DamagedError as damage:
+            if self._mends_index():
+                message = "The index for searching sessions was damaged, and has been made again."
+                raise StoreError(f"{message} Try once more.") from damage
             with reported(self.path), self._lock:
                 raise StoreError(damage if self.is_gone else self._set_aside(damage)) from damage
 
@@ -109,6 +107,15 @@ class DatabaseFile:
 
                 Runner(database, str(_MIGRATIONS)).up()
                 database.pragma("user_version", wanted)
+
+    def _mends_index(self) -> bool:
+        """Only if nothing else is damaged. Newer SQLites name the index in their check."""
+        with suppress(StoreError), reported(self.path):
+            found = self.database.execute_sql("PRAGMA quick_check").fetchall()
+            if all(line == "ok" or "fts5" in line.lower() for (line,) in found):
+                self.database.execute_sql(_REBUILD_INDEX)
+                return True
+        return False
 
     def _set_aside(self, damage: DamagedError) -> str:
         """While it is still open: closing it first would fold the WAL into the damaged file."""

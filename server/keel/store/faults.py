@@ -20,19 +20,13 @@ class DamagedError(StoreError):
     pass
 
 
-class DamagedIndexError(StoreError):
-    """The search index alone, which can be made again."""
-
-
 @contextmanager
 def reported(path: Path) -> Iterator[None]:
     try:
         yield
     except (pw.DatabaseError, sqlite3.DatabaseError, OSError) as error:
         cause = _first_cause(error)
-        if (code := getattr(cause, "sqlite_errorcode", 0)) == sqlite3.SQLITE_CORRUPT_VTAB:
-            raise DamagedIndexError("The index for searching sessions was damaged.") from error
-        if code & 0xFF in _DAMAGE:
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             raise DamagedError(f"Keel's session store is damaged ({cause}).") from error
         raise StoreError(
             f"Keel cannot use its session store, {path}: {cause}. "
