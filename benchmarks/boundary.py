@@ -7,10 +7,10 @@ from pathlib import Path
 
 from benchmarks.site import RULES, Site, lay_out
 from benchmarks.timing import Rows, ms
-from keel.agent.agents import BUILD
-from keel.agent.composer import Composer
+from keel.agent.definitions.agents import BUILD
 from keel.agent.service import Service
-from keel.agent.step import step_for
+from keel.agent.steps.composer import Composer
+from keel.agent.steps.step import step_for
 from keel.cli.terminal import Terminal
 from keel.conversation.entries import Entry, ToolResult
 from keel.history.view import View

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent.comments import comment_at, without_comment
+from keel.agent.prompting.comments import comment_at, without_comment
 
 
 @pytest.mark.parametrize(

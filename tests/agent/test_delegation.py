@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from keel.agent.review import Choice
+from keel.agent.changes.review import Choice
 from keel.conversation.entries import ChildStarted
 from tests.support.model import Call, Hang, Reply, Usage
 from tests.support.window import until, write

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent.submission import Focus, Selection
+from keel.agent.prompting.submission import Focus, Selection
 from keel.conversation.entries import SourceComment
 from keel.workspace.code import Remark
 from tests.support.model import Call, Fail, Hang, Reply, Think

@@ -1,4 +1,4 @@
-from keel.agent.ledger_table import ledger_table
+from keel.agent.views.ledger_table import ledger_table
 from keel.conversation.usage import Usage
 from keel.history.ledger import Line
 

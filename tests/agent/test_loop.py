@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from keel.agent.submission import Focus, Problem, Selection
+from keel.agent.prompting.submission import Focus, Problem, Selection
 from keel.conversation.entries import Epoch, Prompt, Reply, ToolResult, ToolStart
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Streamed

@@ -3,8 +3,8 @@ import random
 import pytest
 from PIL import Image
 
-from keel.agent import mentions
-from keel.agent.mention_syntax import Mention, mentions_in
+from keel.agent.prompting import mentions
+from keel.agent.prompting.mention_syntax import Mention, mentions_in
 from keel.conversation.entries import Prompt
 from keel.locations import data_folder
 from tests.support.window import write

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent.step import built_in_prompt, offered_tools
+from keel.agent.steps.step import built_in_prompt, offered_tools
 from keel.conversation.entries import Epoch
 from keel.conversation.text import estimate_tokens
 from keel.history.tokens import tool_tokens

@@ -3,7 +3,7 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
-from keel.agent.template_syntax import fill
+from keel.agent.prompting.template_syntax import fill
 from keel.cli.template_commands import commands
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError

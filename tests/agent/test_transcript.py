@@ -1,7 +1,7 @@
 import pytest
 
-from keel.agent import transcript as module
-from keel.agent.transcript import Transcript
+from keel.agent.views import transcript as module
+from keel.agent.views.transcript import Transcript
 from keel.conversation.entries import (
     CompactionFailed,
     Failure,

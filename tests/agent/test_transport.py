@@ -13,7 +13,7 @@ def no_waiting(monkeypatch):
     def bounded_but_instant(error, attempt):
         return None if retry_delay(error, attempt) is None else 0
 
-    monkeypatch.setattr("keel.agent.retrying.retry_delay", bounded_but_instant)
+    monkeypatch.setattr("keel.agent.steps.retrying.retry_delay", bounded_but_instant)
 
 
 async def test_an_exhausted_quota_fails_at_once(window, model):

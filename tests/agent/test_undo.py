@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
-from keel.agent.commands_run import changed_by_commands
-from keel.agent.review import Choice
+from keel.agent.changes.commands_run import changed_by_commands
+from keel.agent.changes.review import Choice
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from tests.support.model import Call, Hang

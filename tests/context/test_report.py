@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent.context_document import context_document
+from keel.agent.views.context_document import context_document
 from keel.conversation.errors import KeelError
 from tests.support.model import Call, Hang, Think
 from tests.support.window import until, write

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keel.agent.submission import Focus, Problem, Selection
+from keel.agent.prompting.submission import Focus, Problem, Selection
 from keel.locations import data_folder
 from tests.support.model import Call
 from tests.support.window import write

@@ -2,8 +2,8 @@
 
 import asyncio
 
+from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
-from keel.agent.submission import Submission
 from keel.conversation.events import Notice
 from tests.support.editor import Desk
 

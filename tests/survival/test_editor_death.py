@@ -27,7 +27,7 @@ server.serve()
 """
 SEARCHING = """
 import asyncio, pathlib
-from keel.tools.ripgrep import find_lines
+from keel.tools.searching.ripgrep import find_lines
 async def main():
     asyncio.get_running_loop().call_soon(lambda: print("searching", flush=True))
     await find_lines(["--heading", "-e", "x"], pathlib.Path(), "pipe", print)

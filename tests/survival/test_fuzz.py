@@ -11,18 +11,18 @@ from contextlib import suppress
 
 import pytest
 
-from keel.agent import completion
-from keel.agent.comments import comment_at, without_comment
-from keel.agent.mention_syntax import Mention, mention_of, mentions_in
-from keel.agent.template_syntax import fill
+from keel.agent.prompting import completion
+from keel.agent.prompting.comments import comment_at, without_comment
+from keel.agent.prompting.mention_syntax import Mention, mention_of, mentions_in
+from keel.agent.prompting.template_syntax import fill
 from keel.config import jsonc
 from keel.config.frontmatter import FrontmatterError, split_frontmatter
 from keel.context.rules.globs import Globs
 from keel.context.rules.imports import imports_in
 from keel.conversation.errors import KeelError, ToolError
 from keel.permissions.shell.analysis import analyse
-from keel.tools import patch_syntax
-from keel.tools.patch_hunks import patched
+from keel.tools.editing import patch_syntax
+from keel.tools.editing.patch_hunks import patched
 from keel.tools.terminal import Terminal
 from tests.survival.sizes import SEED, size
 

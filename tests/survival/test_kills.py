@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from keel.agent import recovery
+from keel.agent.sessions import recovery
 from keel.conversation.entries import Prompt
 from keel.conversation.entries import Reply as StoredReply
 from keel.workspace.disk import clear_up_after, write_atomically

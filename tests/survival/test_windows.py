@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from keel.agent import recovery
+from keel.agent.sessions import recovery
 from keel.locations import data_folder
 from tests.lsp.conftest import start
 from tests.support.command import keel, start_keel

@@ -25,11 +25,11 @@ PLACES = (
     "workspace/journal.py",
     "workspace/disk.py",
     "tools/bash.py",
-    "agent/model_call.py",
-    "agent/calls.py",
+    "agent/steps/model_call.py",
+    "agent/steps/calls.py",
     "agent/turns.py",
-    "agent/compaction.py",
-    "agent/undo.py",
+    "agent/steps/compaction.py",
+    "agent/changes/undo.py",
 )
 
 

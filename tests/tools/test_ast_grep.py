@@ -5,7 +5,7 @@ import pytest
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.tools.ast_grep import AST_GREP
-from keel.tools.ast_scan import Scan
+from keel.tools.searching.ast_scan import Scan
 from tests.support.tools import call, tool_context
 from tests.support.window import until, write
 

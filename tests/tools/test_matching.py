@@ -7,8 +7,8 @@ import pytest
 from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
 from keel.tools.edit import edited
-from keel.tools.patch_hunks import patched
-from keel.tools.patch_syntax import Hunk
+from keel.tools.editing.patch_hunks import patched
+from keel.tools.editing.patch_syntax import Hunk
 
 
 def refusal(text, old, new="new"):

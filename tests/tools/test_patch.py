@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from keel.agent.call_titles import call_title
+from keel.agent.views.call_titles import call_title
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import ToolCall
-from keel.tools.patch_hunks import patched
-from keel.tools.patch_syntax import Update, parse
+from keel.tools.editing.patch_hunks import patched
+from keel.tools.editing.patch_syntax import Update, parse
 from tests.support.model import Call
 from tests.support.window import write
 

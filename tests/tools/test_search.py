@@ -5,9 +5,9 @@ import subprocess
 import pytest
 
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools import ripgrep, search
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
+from keel.tools.searching import ripgrep, search
 from tests.support.tools import call, tool_context
 from tests.support.window import write
 

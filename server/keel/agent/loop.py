@@ -1,16 +1,16 @@
 """The step loop. The point before each model call is the safe boundary."""
 
-from keel.agent.boundary import update_context
-from keel.agent.calls import close_unfinished_calls, run_calls
-from keel.agent.comment_removal import remove_comment
-from keel.agent.compaction import compact
-from keel.agent.inbox import promote
-from keel.agent.model_call import call_model
-from keel.agent.room import make_room
 from keel.agent.session import Session
-from keel.agent.spending import check_cache, check_spending
-from keel.agent.step import Step, step_for
-from keel.agent.step_limit import ask_for_wrap_up, refuse_calls
+from keel.agent.steps.boundary import update_context
+from keel.agent.steps.calls import close_unfinished_calls, run_calls
+from keel.agent.steps.comment_removal import remove_comment
+from keel.agent.steps.compaction import compact
+from keel.agent.steps.inbox import promote
+from keel.agent.steps.model_call import call_model
+from keel.agent.steps.room import make_room
+from keel.agent.steps.spending import check_cache, check_spending
+from keel.agent.steps.step import Step, step_for
+from keel.agent.steps.step_limit import ask_for_wrap_up, refuse_calls
 
 
 async def run_until_idle(session: Session, owes_reply: bool) -> None:

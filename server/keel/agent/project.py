@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from keel.agent.agents import Agents
-from keel.agent.templates import Templates
+from keel.agent.definitions.agents import Agents
+from keel.agent.prompting.templates import Templates
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json, load_settings
 from keel.config.settings import Settings

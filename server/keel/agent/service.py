@@ -8,26 +8,26 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from keel.agent.composer import Composer
-from keel.agent.expansion import with_command_expanded
-from keel.agent.guarding import approvals_of
-from keel.agent.inspection import (
+from keel.agent.changes.review import Reversal, Review
+from keel.agent.changes.undo import redo, undo
+from keel.agent.project import Project
+from keel.agent.prompting.expansion import with_command_expanded
+from keel.agent.prompting.intake import get_ready, prompt_maker
+from keel.agent.prompting.submission import Submission
+from keel.agent.prompting.trusting import ask_for_trust
+from keel.agent.session import Session
+from keel.agent.sessions.library import Library
+from keel.agent.steps.composer import Composer
+from keel.agent.steps.guarding import approvals_of
+from keel.agent.turns import Turns
+from keel.agent.views.inspection import (
     findings_in,
     instructions_for,
     items_of,
     report_on_next,
     report_on_step,
 )
-from keel.agent.intake import get_ready, prompt_maker
-from keel.agent.library import Library
-from keel.agent.project import Project
-from keel.agent.report import Report
-from keel.agent.review import Reversal, Review
-from keel.agent.session import Session
-from keel.agent.submission import Submission
-from keel.agent.trusting import ask_for_trust
-from keel.agent.turns import Turns
-from keel.agent.undo import redo, undo
+from keel.agent.views.report import Report
 from keel.agent.warming import warm_up
 from keel.config.findings import Claim, Finding
 from keel.config.loading import Json

@@ -4,11 +4,11 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING
 
-from keel.agent.agents import Agent
-from keel.agent.composer import Composer
-from keel.agent.outside_changes import OutsideChanges
-from keel.agent.progress import Progress
+from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
+from keel.agent.steps.composer import Composer
+from keel.agent.steps.outside_changes import OutsideChanges
+from keel.agent.steps.progress import Progress
 from keel.conversation.entries import Entry
 from keel.conversation.events import Changed, Event, Logged, Notice
 from keel.conversation.text import well_formed

@@ -5,10 +5,10 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
-from keel.agent.calls import close_unfinished_calls
-from keel.agent.inbox import prompt_before
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
+from keel.agent.steps.calls import close_unfinished_calls
+from keel.agent.steps.inbox import prompt_before
 from keel.conversation.entries import CompactionDue, Failure, Pin, Prompt, Reminder, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice, TurnEnded, TurnStarted

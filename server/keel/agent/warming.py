@@ -1,8 +1,8 @@
 """Does ahead of time, and without the network, what would slow a window's first prompt."""
 
-from keel.agent.agents import BUILD
-from keel.agent.composer import Composer
-from keel.agent.step import step_for
+from keel.agent.definitions.agents import BUILD
+from keel.agent.steps.composer import Composer
+from keel.agent.steps.step import step_for
 from keel.history.view import View
 
 

@@ -50,7 +50,7 @@ def run(
 ) -> None:
     """Run the agent in the current folder. With no PROMPT, it is read from standard input."""
     with collector_paused():
-        from keel.agent.submission import Submission
+        from keel.agent.prompting.submission import Submission
         from keel.cli.run import RunOptions, run_prompt
 
     if resume and session:

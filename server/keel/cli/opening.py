@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from keel.agent.recovery import cut_short
 from keel.agent.service import Service
+from keel.agent.sessions.recovery import cut_short
 from keel.cli.printing import TextPrinter
 from keel.cli.terminal import Terminal
 from keel.conversation.errors import KeelError

@@ -7,8 +7,8 @@ from typing import assert_never
 import click
 import msgspec
 
-from keel.agent.call_titles import call_title
-from keel.agent.history_words import history_words
+from keel.agent.views.call_titles import call_title
+from keel.agent.views.history_words import history_words
 from keel.cli.terminal import inert
 from keel.conversation.entries import (
     ChildEnded,

@@ -7,10 +7,10 @@ from typing import TypeVar
 
 import click
 
-from keel.agent.changes_document import changes_document
-from keel.agent.review import Reversal
+from keel.agent.changes.review import Reversal
 from keel.agent.service import Service
-from keel.agent.timeline import turn_prompts
+from keel.agent.views.changes_document import changes_document
+from keel.agent.views.timeline import turn_prompts
 from keel.cli.opening import named_or_last, service_here
 from keel.cli.terminal import Terminal, inert
 

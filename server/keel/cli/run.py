@@ -10,9 +10,9 @@ from dataclasses import dataclass
 
 import click
 
-from keel.agent.recovery import prompt_or_fork
+from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
-from keel.agent.submission import Submission
+from keel.agent.sessions.recovery import prompt_or_fork
 from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, service_here
 from keel.cli.printing import TextPrinter, print_as_json
 from keel.cli.terminal import Terminal, inert

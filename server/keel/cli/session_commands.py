@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, TypeVar
 import click
 
 if TYPE_CHECKING:
-    from keel.agent.library import Library
+    from keel.agent.sessions.library import Library
 
 Result = TypeVar("Result")
 

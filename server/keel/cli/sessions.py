@@ -7,7 +7,7 @@ import click
 import msgspec
 from msgspec import Struct
 
-from keel.agent.ledger_table import ledger_table
+from keel.agent.views.ledger_table import ledger_table
 from keel.cli.opening import hint_at_cut_short_turn, service_here
 from keel.cli.terminal import Terminal, inert
 from keel.conversation.markdown import table

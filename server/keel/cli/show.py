@@ -7,7 +7,7 @@ from typing import Literal
 import click
 import msgspec
 
-from keel.agent.context_document import context_document
+from keel.agent.views.context_document import context_document
 from keel.cli.opening import named_session, service_here
 from keel.cli.terminal import Terminal, inert
 

@@ -8,8 +8,8 @@ def commands() -> None:
     """List the commands that a prompt can begin with, as in: keel run /review"""
     from pathlib import Path
 
+    from keel.agent.prompting.template_list import templates_near
     from keel.agent.service import Service
-    from keel.agent.template_list import templates_near
     from keel.cli.terminal import Terminal, inert
 
     service = Service(Terminal(), [Path.cwd()])

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from keel.agent.agents import BUILD, PLAN
-from keel.agent.comments import Comment, comment_at
-from keel.agent.submission import Focus, Submission
+from keel.agent.definitions.agents import BUILD, PLAN
+from keel.agent.prompting.comments import Comment, comment_at
+from keel.agent.prompting.submission import Focus, Submission
 from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed

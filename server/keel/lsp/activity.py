@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import assert_never
 
-from keel.agent.call_titles import call_title
+from keel.agent.views.call_titles import call_title
 from keel.conversation.entries import (
     Compaction,
     CompactionDue,

@@ -6,8 +6,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from keel.agent.session import Session
-from keel.agent.timeline import Kind, Moment, said
-from keel.agent.transcript import Transcript
+from keel.agent.views.timeline import Kind, Moment, said
+from keel.agent.views.transcript import Transcript
 from keel.conversation.entries import ToolResult
 from keel.conversation.text import well_formed
 from keel.lsp.client import visible

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from keel.agent.timeline import Moment
+from keel.agent.views.timeline import Moment
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import parse_arguments

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from lsprotocol.types import MessageType
 from msgspec import Struct
 
-from keel.agent.choices import Chosen, agents_in, efforts_of, models_in
+from keel.agent.prompting.choices import Chosen, agents_in, efforts_of, models_in
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Effort
 from keel.lsp.command import Commands, Nothing

@@ -7,7 +7,7 @@ from lsprotocol import types
 from msgspec import Struct, field
 from pygls.exceptions import JsonRpcException
 
-from keel.agent.submission import Image, Submission
+from keel.agent.prompting.submission import Image, Submission
 from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Effort

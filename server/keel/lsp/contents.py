@@ -7,10 +7,10 @@ from typing import assert_never
 
 import msgspec
 
-from keel.agent.changes_document import Line, changes_document
-from keel.agent.context_document import context_document
 from keel.agent.service import Service
-from keel.agent.transcript import Transcript
+from keel.agent.views.changes_document import Line, changes_document
+from keel.agent.views.context_document import context_document
+from keel.agent.views.transcript import Transcript
 from keel.conversation.errors import KeelError
 from keel.lsp.activity import Activity
 from keel.lsp.pages import (

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from lsprotocol.types import MessageType
 
-from keel.agent import recovery
+from keel.agent.sessions import recovery
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnStarted
 

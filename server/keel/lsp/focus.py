@@ -5,7 +5,7 @@ from pathlib import Path
 from lsprotocol import types
 from msgspec import Struct
 
-from keel.agent.submission import Focus, Problem, Selection
+from keel.agent.prompting.submission import Focus, Problem, Selection
 from keel.conversation.errors import KeelError, ToolError
 from keel.lsp.positions import Lines
 from keel.lsp.uris import path_of

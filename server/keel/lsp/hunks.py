@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from keel.agent.review import Hunk
+from keel.agent.changes.review import Hunk
 from keel.lsp.focus import file_at
 from keel.lsp.window import Window
 from keel.workspace.diffs import lines_of

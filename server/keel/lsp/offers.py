@@ -8,7 +8,7 @@ from lsprotocol import types
 from lsprotocol.types import CodeActionKind
 from lsprotocol.validators import UINTEGER_MAX_VALUE
 
-from keel.agent.template_list import templates_near
+from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
 from keel.lsp.actions import ACTION_COMMAND, Action, Name, comment_in
 from keel.lsp.client import inert

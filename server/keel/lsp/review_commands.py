@@ -6,8 +6,8 @@ from typing import Any
 from lsprotocol.types import MessageType
 from msgspec import Struct
 
-from keel.agent.review import Choice, Reversal
-from keel.agent.timeline import turn_prompts
+from keel.agent.changes.review import Choice, Reversal
+from keel.agent.views.timeline import turn_prompts
 from keel.conversation.errors import KeelError
 from keel.lsp.focus import file_at
 from keel.lsp.hunks import Pending, pending_in

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from lsprotocol.types import Diagnostic, DiagnosticSeverity, Position, Range
 
-from keel.agent.template_syntax import invocation_in
-from keel.agent.templates import REVIEW
+from keel.agent.prompting.template_syntax import invocation_in
+from keel.agent.prompting.templates import REVIEW
 from keel.conversation.entries import Prompt, Reply
 from keel.conversation.events import Event, Logged, TurnEnded
 from keel.conversation.parts import Text

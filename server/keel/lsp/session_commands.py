@@ -5,8 +5,8 @@ from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from keel.agent import choices
-from keel.agent.library import Format
+from keel.agent.prompting import choices
+from keel.agent.sessions.library import Format
 from keel.conversation.errors import KeelError
 from keel.lsp.command import Commands
 from keel.lsp.focus import file_at

@@ -4,12 +4,12 @@ from typing import Literal
 
 from msgspec import Struct
 
-from keel.agent.agents import BUILD
-from keel.agent.choices import Chosen
-from keel.agent.intake import bare_prompt
+from keel.agent.definitions.agents import BUILD
 from keel.agent.project import Project
+from keel.agent.prompting.choices import Chosen
+from keel.agent.prompting.intake import bare_prompt
+from keel.agent.prompting.submission import Submission
 from keel.agent.session import Session
-from keel.agent.submission import Submission
 from keel.conversation.errors import KeelError
 from keel.lsp.client import visible
 from keel.lsp.window import Window

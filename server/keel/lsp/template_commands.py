@@ -2,9 +2,9 @@
 
 from msgspec import Struct
 
-from keel.agent.agents import BUILD
-from keel.agent.submission import Submission
-from keel.agent.template_list import templates_near
+from keel.agent.definitions.agents import BUILD
+from keel.agent.prompting.submission import Submission
+from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
 from keel.lsp.command import Commands, Nothing
 from keel.lsp.focus import Place, file_at, focus_of

@@ -7,13 +7,13 @@ from pathlib import Path
 
 from lsprotocol.types import MessageType
 
-from keel.agent.choices import Chosen
-from keel.agent.completion import Completer
 from keel.agent.project import Project
-from keel.agent.recovery import prompt_or_fork
+from keel.agent.prompting.choices import Chosen
+from keel.agent.prompting.completion import Completer
+from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
 from keel.agent.session import Session
-from keel.agent.submission import Submission
+from keel.agent.sessions.recovery import prompt_or_fork
 from keel.conversation.entries import ChildEnded, Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Logged, Notice, TurnEnded

@@ -7,10 +7,10 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.changing import Planned, change_files, load_for_change
-from keel.tools.fitting import noting
-from keel.tools.patch_hunks import patched
-from keel.tools.patch_syntax import Add, Delete, Operation, Update, parse
+from keel.tools.editing.changing import Planned, change_files, load_for_change
+from keel.tools.editing.fitting import noting
+from keel.tools.editing.patch_hunks import patched
+from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse
 from keel.tools.paths import located
 from keel.tools.remove import deletion, move
 from keel.tools.tool import Output, Tool, ToolContext

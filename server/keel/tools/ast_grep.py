@@ -9,10 +9,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.text import well_formed
-from keel.tools import ripgrep
-from keel.tools.ast_scan import Scan
 from keel.tools.lines import on_one_line
-from keel.tools.search import MOST_RESULTS, search
+from keel.tools.searching import ripgrep
+from keel.tools.searching.ast_scan import Scan
+from keel.tools.searching.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 

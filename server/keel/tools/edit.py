@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.changing import change_file
-from keel.tools.fitting import Replacement, noting
-from keel.tools.matching import Match, Original
-from keel.tools.nearest import nearest, places
+from keel.tools.editing.changing import change_file
+from keel.tools.editing.fitting import Replacement, noting
+from keel.tools.editing.matching import Match, Original
+from keel.tools.editing.nearest import nearest, places
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from keel.conversation.errors import ToolError
 from keel.tools.lines import on_one_line
 from keel.tools.paths import located
-from keel.tools.search import MOST_RESULTS, search
+from keel.tools.searching.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 

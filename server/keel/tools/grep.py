@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
-from keel.tools.search import MOST_RESULTS, search
+from keel.tools.searching.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.changing import Planned, change_files, load_for_change
+from keel.tools.editing.changing import Planned, change_files, load_for_change
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.changing import change_file
+from keel.tools.editing.changing import change_file
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording

@@ -12,7 +12,7 @@ from pathlib import Path
 from shutil import rmtree
 from typing import get_args
 
-from keel.agent.guarding import approvals_of
+from keel.agent.steps.guarding import approvals_of
 from keel.conversation import entries
 from keel.locations import config_folder, data_folder
 from tests.support.model import Call, Fail, Hang, ScriptedModel, Think

@@ -1,0 +1,1 @@
+"""The agents themselves: built in, from files and from the settings."""

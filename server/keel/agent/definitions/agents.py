@@ -1,0 +1,136 @@
+"""The agents that a prompt or a task can be given to: built in, from files and from settings."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Literal
+
+from keel.agent.definitions.agent_file import AgentFile
+from keel.agent.definitions.agent_list import LONGEST_DESCRIPTION, AgentList
+from keel.config.findings import Finding
+from keel.config.frontmatter import FrontmatterError
+from keel.config.settings import AgentSettings
+from keel.context.markdown_files import (
+    Found,
+    markdown_files,
+    shadowed,
+    untrusted_replacement,
+    unused,
+)
+from keel.context.source import Finder, Scope, Source
+from keel.conversation.errors import KeelError
+from keel.permissions.rules import Rules
+from keel.wording import Wording
+
+_say = Wording("agents")
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    name: str
+    description: str = ""
+    mode: Literal["primary", "subagent", "all"] = "primary"
+    read_only: bool = False
+    """Permissions do the limiting. The tools stay the same, so a switch keeps the prefix."""
+    prompt: str | None = None
+    model: str | None = None
+    steps: int | None = None
+    rules: Rules = Rules()  # noqa: RUF009 - immutable
+    """From its Markdown file. They come on top of those in the settings."""
+
+
+BUILD = Agent("build")
+PLAN = Agent("plan", read_only=True)
+ASK = Agent("ask", read_only=True)
+
+
+class Agents(Finder):
+    def __init__(self, home: Path) -> None:
+        self._home = home
+        self._findings: list[Finding] = []
+        self._list = AgentList({})
+        self.by_name = _built_in()
+        """As of the last `prepare`."""
+
+    async def prepare(self, scope: Scope) -> None:
+        agents, disabled, self._findings = _built_in(), set(), []
+        files = self._files(scope)
+        definitions = [(file.name, file.settings) for file in files]
+        for name, own in (*definitions, *scope.settings.agent.items()):
+            agents[name] = _adjusted(agents.get(name) or Agent(name, mode="all"), own)
+            if own.disable:
+                disabled.add(name)
+        for file in files:
+            agents[file.name] = replace(agents[file.name], rules=file.rules)
+            _check_description(file, agents[file.name])
+            self._findings += file.findings
+        self.by_name = {name: agent for name, agent in agents.items() if name not in disabled}
+        takers = (agent for agent in self.by_name.values() if agent.mode != "primary")
+        self._list = AgentList({each.name: each.description for each in takers if each.description})
+
+    def sources(self, scope: Scope) -> Iterable[Source[Any]]:
+        return (self._list,) if "task" in scope.tools else ()
+
+    def findings(self, scope: Scope) -> Iterable[Finding]:
+        return self._findings
+
+    def named(self, name: str) -> Agent:
+        if name not in self.by_name:
+            names = ", ".join(self.by_name)
+            raise KeelError(f"There is no agent named {name!r}. Choose from: {names}.")
+        return self.by_name[name]
+
+    def _files(self, scope: Scope) -> list[AgentFile]:
+        files: dict[str, AgentFile] = {}
+        origins: dict[str, Found] = {}
+        for found in markdown_files(self._home, "agent", scope):
+            if isinstance(found, Finding):
+                self._findings.append(found)
+                continue
+            try:
+                file = AgentFile(found, scope)
+            except FrontmatterError as fault:
+                self._findings.append(unused(found.path, str(fault), fault.line))
+                continue
+            is_retired = file.settings.disable or file.settings.mode == "subagent"
+            if file.name in (BUILD.name, ASK.name) and is_retired:
+                self._findings.append(unused(file.path, f"`{file.name}` has to take prompts"))
+                continue
+            if waiting := untrusted_replacement(origins.get(file.name), found, scope):
+                self._findings.append(waiting)
+                continue
+            if earlier := files.get(file.name):
+                self._findings += shadowed(earlier.path, file.path, self._home)
+            files[file.name], origins[file.name] = file, found
+        return list(files.values())
+
+
+def _built_in() -> dict[str, Agent]:
+    agents = (
+        replace(BUILD, description=_say("build")),
+        replace(PLAN, description=_say("plan")),
+        replace(ASK, description=_say("ask")),
+        Agent("explore", _say("explore"), "subagent", read_only=True),
+        Agent("general", _say("general"), "subagent"),
+    )
+    return {agent.name: agent for agent in agents}
+
+
+def _adjusted(agent: Agent, own: AgentSettings) -> Agent:
+    """`read_only` is not among the settings, so nothing unlocks it."""
+    return replace(
+        agent,
+        description=own.description or agent.description,
+        mode=own.mode or agent.mode,
+        prompt=own.prompt or agent.prompt,
+        model=own.model or agent.model,
+        steps=own.steps or agent.steps,
+    )
+
+
+def _check_description(file: AgentFile, agent: Agent) -> None:
+    if agent.mode == "subagent" and not agent.description:
+        file.note("description", "Without a `description`, the model is not told of this agent.")
+    elif agent.mode != "primary" and len(agent.description) > LONGEST_DESCRIPTION:
+        message = f"The model sees only {LONGEST_DESCRIPTION:,} characters of this description."
+        file.note("description", message, level="info")

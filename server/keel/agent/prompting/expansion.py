@@ -1,0 +1,67 @@
+"""Turns `/name arguments` into the prompt that it stands for."""
+
+from dataclasses import replace
+
+from keel.agent.prompting.intake import bare_prompt
+from keel.agent.prompting.submission import Command, Submission
+from keel.agent.prompting.template_syntax import fill, invocation_in
+from keel.agent.session import Session
+from keel.agent.steps.step import step_for
+from keel.agent.steps.tool_context import tool_context
+from keel.conversation.errors import KeelError, RefusedError, ToolError
+from keel.conversation.markdown import fence_for
+from keel.conversation.parts import Attachment
+from keel.conversation.text import well_formed
+from keel.tools.bash import Bash, bash
+from keel.wording import Wording
+
+_say = Wording("commands")
+
+
+async def with_command_expanded(session: Session, given: Submission) -> Submission:
+    """Any other text, an unknown `/word` too, stays as it is."""
+    project, typed = session.project, well_formed(given.text)
+    if not (invocation := invocation_in(typed)):
+        return given
+    name, arguments = invocation
+    templates = project.templates.by_name(session.composer.scope(session.log.branch))
+    if not (template := templates.get(name)):
+        return given
+    filled = fill(template.text, arguments)
+    if not (text := filled.text):
+        raise KeelError(f"/{name} comes to an empty prompt. Give it arguments, or a template.")
+    agent = template.agent
+    if agent and project.agents.named(agent).mode == "subagent":
+        text, agent = _say("hand-over", agent=agent, text=text), None
+    command = Command(typed.strip(), agent, template.model)
+    # Joining a running turn would put the rest of that turn under this agent and model.
+    delivery = "queue" if agent or template.model else given.delivery
+    expanded = replace(given, text=text, delivery=delivery, command=command)
+    try:
+        outputs = await _outputs(session, expanded, filled.snippets)
+    except RefusedError:
+        raise KeelError(
+            f"/{name} was not sent, because a shell snippet in it was not allowed. "
+            f"Approve or permit: {'; '.join(filled.snippets)}"
+        ) from None
+    except ToolError as error:
+        raise KeelError(f"/{name} was not sent, because a shell snippet failed: {error}") from None
+    return replace(expanded, command=replace(command, outputs=outputs))
+
+
+async def _outputs(
+    session: Session, given: Submission, snippets: tuple[str, ...]
+) -> tuple[Attachment, ...]:
+    """They are attached, so that an `@name` in them is not taken for a mention."""
+    if not snippets:
+        return ()
+    project, prompt = session.project, bare_prompt(session.project, given, session.progress.prompt)
+    agent, provider = project.agents.named(prompt.agent), await project.providers.get(prompt.model)
+    step = step_for(agent, provider, project, session.view, session.workspace.editor)
+    context = replace(tool_context(session, step, len(snippets)), show=lambda _: None)
+    outputs = []
+    for number, snippet in enumerate(snippets, 1):
+        text = (await bash(Bash(snippet), context)).text.rstrip()
+        said = _say("output", number=number, command=snippet, text=text, fence=fence_for(text))
+        outputs.append(Attachment(f"output {number}", well_formed(said)))
+    return tuple(outputs)

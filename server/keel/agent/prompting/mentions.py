@@ -1,0 +1,170 @@
+"""Attaches what a prompt names: files, folders, references and skills."""
+
+import asyncio
+import heapq
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keel.agent.project import Project
+from keel.agent.prompting.mention_syntax import Mention, mentions_in
+from keel.context.source import Scope
+from keel.conversation.errors import RefusedError, ToolError
+from keel.conversation.parts import Attachment, Media
+from keel.conversation.text import BYTES_PER_TOKEN, well_formed
+from keel.permissions.guard import Guard
+from keel.providers.model import Model
+from keel.tools.lines import on_one_line
+from keel.tools.read import Read, continues_at, page_of
+from keel.tools.searching.ripgrep import list_files
+from keel.tools.tool import Limits
+from keel.wording import Wording
+from keel.workspace.folders import absolute, shown
+
+_say = Wording("mentions")
+
+MOST_MENTIONS = 40
+MOST_LISTED = 100
+MOST_TEXT = 200_000
+MOST_MEDIA = 15 * 2**20
+"""Like `MOST_TEXT`, in bytes and for all the mentions of one prompt."""
+_SHARE_OF_WINDOW = 1 / 3
+_LEAST_USEFUL = 200
+_COMMAND = re.compile(r"\s*/(\S+)")
+
+
+@dataclass(frozen=True, slots=True)
+class Mentioned:
+    attachments: tuple[Attachment | Media, ...] = ()
+    skills: tuple[str, ...] = ()
+    notices: tuple[str, ...] = ()
+    """For the user: what was named but could not be attached, and why."""
+
+
+async def mentioned_in(
+    text: str, project: Project, scope: Scope, guard: Guard, model: Model
+) -> Mentioned:
+    """A name is a reference, else a file, else a skill. `./name` is always a file."""
+    mentions, command = mentions_in(text), _COMMAND.match(text)
+    if not (mentions or command):
+        return Mentioned()
+    known, references = project.skills.for_user(scope), project.references.folders(scope)
+    skills = [name] if command and (name := command[1].rstrip(".,:;!?")) in known else []
+    attacher = _Attacher(scope, guard, model)
+    for mention in mentions:
+        alias, _, rest = mention.name.partition("/")
+        if alias in references:
+            await attacher.attach(mention, references[alias] / rest, in_reference=True)
+        elif path := _existing(mention.name, scope):
+            await attacher.attach(mention, path, in_reference=False)
+        elif mention.name in known:
+            skills.append(mention.name)
+        elif alias in scope.settings.references:
+            attacher.leave_out(mention, "That reference is invalid or not cloned yet.")
+        elif mention.looks_like_path:
+            attacher.leave_out(mention, f"There is no such file in {scope.home}.")
+    return Mentioned(
+        tuple(attacher.attachments), tuple(dict.fromkeys(skills)), tuple(attacher.notices)
+    )
+
+
+def room_for_text(model: Model) -> int:
+    """In bytes."""
+    return min(MOST_TEXT, int(model.window * _SHARE_OF_WINDOW * BYTES_PER_TOKEN))
+
+
+async def lines_attached(
+    path: Path, spans: list[tuple[int, int]], scope: Scope, guard: Guard, model: Model
+) -> list[Attachment | Media]:
+    """As if each span had been mentioned. What is left out, the model can ask to read."""
+    attacher = _Attacher(scope, guard, model)
+    for span in spans:
+        await attacher.attach(Mention(path.name, span), path, in_reference=False)
+        if not attacher.attachments:
+            break  # One refusal is enough.
+    return attacher.attachments
+
+
+def _existing(name: str, scope: Scope) -> Path | None:
+    """On the disk, or so far only in the editor."""
+    if "\0" in name:
+        return None
+    path = absolute(name, scope.home)
+    is_open = scope.files.editor.buffers.get(Path(os.path.realpath(path)))
+    return path if is_open or os.path.exists(path) else None  # noqa: PTH110 - never raises
+
+
+@dataclass
+class _Attacher:
+    scope: Scope
+    guard: Guard
+    model: Model
+    attachments: list[Attachment | Media] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    _tried: set[tuple[str, tuple[int, int] | None]] = field(default_factory=set)
+
+    async def attach(self, mention: Mention, path: Path, in_reference: bool) -> None:
+        if not _existing(str(path), self.scope):
+            return self.leave_out(mention, f"There is no {path}.")
+        if (key := (os.path.realpath(path), mention.lines)) in self._tried:
+            return None
+        self._tried.add(key)
+        try:
+            if len(self._tried) > MOST_MENTIONS or self._room() < _LEAST_USEFUL:
+                return self.leave_out(mention, "The prompt is full; the agent can read it itself.")
+            await self.guard.read(path)
+            if in_reference and path.is_dir():
+                return await self._list(mention, path)
+            return await self._read(mention, path)
+        except RefusedError:
+            return self.leave_out(mention, "Reading it was not allowed.")
+        except (ToolError, OSError) as error:
+            return self.leave_out(mention, str(error))
+
+    def leave_out(self, mention: Mention, reason: str) -> None:
+        self.notices.append(well_formed(f"@{mention.name} is not attached. {reason}"))
+
+    async def _read(self, mention: Mention, path: Path) -> None:
+        name, wanted = shown(path, self.scope.home), self.scope.settings.tool_output
+        first, last = mention.lines or (1, 0)
+        call = Read(name, first, last - first + 1)
+        limits = Limits(wanted.max_lines, min(wanted.max_bytes, self._room()))
+        digest = self.scope.files.digest(path)
+        output = await page_of(path, name, call, self.scope.files, limits, self.model)
+        media = [each for each in (*self.attachments, *output.media) if isinstance(each, Media)]
+        if sum(len(each.data) for each in media) > MOST_MEDIA:
+            reason = f"A prompt takes {MOST_MEDIA // 2**20} MB of images and PDFs."
+            return self.leave_out(mention, reason)
+        if (rest := continues_at(output.text, call)) and rest != last + 1:
+            unit = "line" if output.touched else "entry"
+            self.notices.append(
+                f"@{mention.name} is attached only up to {unit} {rest - 1}. "
+                "The agent is told how to read the rest."
+            )
+        label = f"{name}:{first}-{last}" if mention.lines else name
+        text = output.text if output.media else _say("read", path=name, text=output.text)
+        touched = well_formed(str(path.resolve())) if output.touched else None
+        self.attachments += [Attachment(label, text, touched, digest), *output.media]
+        return None
+
+    async def _list(self, mention: Mention, folder: Path) -> None:
+        """The shallowest files come first, since they say most about the whole."""
+        listed, outcome = await list_files(folder)
+        names = await asyncio.to_thread(
+            list, (n for n in listed if not self.guard.hides(folder / n))
+        )
+        rows, room = [], self._room()
+        for name in heapq.nsmallest(MOST_LISTED, names, lambda name: (name.count("/"), name)):
+            if (room := room - len(os.fsencode(name)) - 1) >= 0:
+                rows.append(on_one_line(name))
+        if len(names) > len(rows):
+            rows.append(_say("more-files", count=len(names) - len(rows)))
+        if outcome != "complete":
+            rows.append(_say("incomplete"))
+        text = _say("files", path=folder, files="\n".join(rows) or _say("no-files"))
+        self.attachments.append(Attachment(f"@{mention.name}", well_formed(text)))
+
+    def _room(self) -> int:
+        texts = (each.text for each in self.attachments if isinstance(each, Attachment))
+        return room_for_text(self.model) - sum(len(text.encode()) for text in texts)

@@ -1,0 +1,44 @@
+"""Asks the user about what, in a project's own files, waits for trust."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from keel.agent.steps.composer import Composer
+from keel.config.findings import Claim, Finding
+from keel.conversation.entries import Entry
+from keel.permissions.questions import Question
+
+TRUST, NOT_NOW = "Trust", "Not now"
+
+
+async def all_findings(composer: Composer, branch: list[Entry], *files: Path) -> list[Finding]:
+    """Of the settings and every source, as if `files` had been touched."""
+    project = composer.project
+    project.refresh()
+    scope = composer.scope(branch)
+    scope = replace(scope, touched=(*scope.touched, *(file.resolve() for file in files)))
+    await project.registry.prepare(scope)
+    return [*project.findings, *project.registry.findings(scope)]
+
+
+async def ask_for_trust(
+    composer: Composer, branch: list[Entry], file: Path | None, declined: set[Claim]
+) -> list[Finding]:
+    """Returns the findings that remain. What is trusted can lead to more that needs trust."""
+    project = composer.project
+    while True:
+        findings = await all_findings(composer, branch, *filter(None, [file]))
+        claims = list(
+            dict.fromkeys(f.claim for f in findings if f.claim and f.claim not in declined)
+        )
+        if not claims:
+            return findings
+        title = f"Do you trust these files in {project.folder}?"
+        detail = "\n".join(f"{claim.origin} {claim.what}" for claim in claims)
+        answer = await composer.workspace.editor.ask(
+            Question("trust", title, detail, (TRUST, NOT_NOW))
+        )
+        if answer and answer.choice == TRUST:
+            project.trust.grant(claims)
+            project.reload()
+        declined.update(claims)  # Either way, they are not asked about twice.

@@ -1,0 +1,1 @@
+"""Sessions as wholes: titles, search, forks and recovery."""

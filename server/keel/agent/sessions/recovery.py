@@ -1,0 +1,58 @@
+"""What the user is offered when a turn was cut short, or another window runs the session."""
+
+from keel.agent.prompting.intake import get_ready
+from keel.agent.prompting.submission import Submission
+from keel.agent.service import Service
+from keel.conversation.events import Notice
+from keel.permissions.questions import Question
+from keel.store.log import SessionBusyError
+
+CONTINUE, LEAVE = "Continue", "Leave it"
+FORK, CANCEL = "Fork", "Cancel"
+
+
+async def cut_short(service: Service, id: str | None) -> str | None:
+    """The session, by default the folder's last, if its turn was cut short and nobody runs it."""
+    store = await service.store()
+    for info in [store.session(id)] if id else await service.sessions(limit=1):
+        if info.in_turn and await (await service.turns(info.id)).was_cut_short():
+            return info.id
+    return None
+
+
+async def offer_to_continue(service: Service, id: str) -> bool | None:
+    """The user's answer; None if there was none, so that the offer stands."""
+    store = await service.store()
+    detail = store.session(id).title
+    if waiting := len(store.inbox(id)):
+        detail += f" (prompts not yet sent: {waiting})"
+    title = "Keel was stopped in the middle of a turn. Continue it?"
+    answer = await service.workspace.editor.ask(
+        Question("session", title, detail, (CONTINUE, LEAVE))
+    )
+    return answer.choice == CONTINUE if answer else None
+
+
+async def settle(service: Service, id: str, go_on: bool) -> None:
+    """Continues a turn that was cut short, or ends it as a cancel would have."""
+    turns = await service.turns(id)
+    if go_on:
+        await get_ready(turns.session, None)
+    if not await turns.settle(go_on) and go_on:
+        turns.session.emit(Notice(id, "That turn has been dealt with in the meantime."))
+
+
+async def prompt_or_fork(service: Service, id: str, submission: Submission) -> str:
+    """Returns the session that took the prompt."""
+    log = (await service.session(id)).log
+    if log.is_held_elsewhere():
+        title = "This session is running in another window. Send your prompt to a fork of it?"
+        detail = "The fork has the conversation so far, and works on the same files."
+        answer = await service.workspace.editor.ask(
+            Question("session", title, detail, (FORK, CANCEL))
+        )
+        if not (answer and answer.choice == FORK):
+            raise SessionBusyError
+        id = await service.library.fork(id)
+    await service.prompt(id, submission)
+    return id

@@ -1,0 +1,1 @@
+"""The parts of one step, which `keel.agent.loop` calls in order."""

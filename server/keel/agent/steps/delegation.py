@@ -1,0 +1,61 @@
+"""Runs a task in a child session. Its cost, changes and approvals are its parent's."""
+
+from keel.agent.session import Session
+from keel.agent.steps.step import Step
+from keel.agent.steps.step_limit import STEP_LIMIT
+from keel.conversation.entries import ChildEnded, ChildStarted, Prompt, Reminder, Reply, latest
+from keel.conversation.errors import KeelError, ToolError
+from keel.conversation.usage import Finish
+from keel.history.readable import words_of
+from keel.wording import Wording
+
+_say = Wording("delegation")
+
+
+async def delegate(
+    session: Session, step: Step, name: str, description: str, text: str, earlier: str | None
+) -> str:
+    if session.parent:
+        raise ToolError(_say("nested"))
+    project = session.project
+    agents = {key: each for key, each in project.agents.by_name.items() if each.mode != "primary"}
+    if name not in agents:
+        raise ToolError(_say("unknown-agent", name=name, names=", ".join(agents)))
+    started = (each for each in session.log.branch if isinstance(each, ChildStarted))
+    is_known = any(each.session == earlier and each.agent == name for each in started)
+    # A fork's log names the original's children, which are not the fork's to go on with.
+    if earlier and not (is_known and session.log.store.is_child(earlier, session.id)):
+        raise ToolError(_say("unknown-task", id=earlier))
+    id = earlier or session.log.store.create_session(project.folder, parent=session.id).id
+    turns = await session.open_turns(id)
+    child, model = turns.session, agents[name].model or step.provider.model.name
+    if child.parent:
+        raise ToolError(_say("unknown-task", id=id))
+
+    child.parent, paid = (session, step.agent), len(child.ledger.lines)
+    session.children[child] = child.ledger.spent.cost
+    try:
+        session.log.append(ChildStarted(id, name, description))
+        project.providers.check(project.providers.choose(model))
+        child.deferred += [Reminder("sub-agent", _say("role"))] * (not earlier)
+        await turns.admit(lambda _: Prompt(text.strip() or description, name, model), "steer")
+        ended = await turns.wait()
+    except KeelError as error:
+        raise ToolError(_say("failed", reason=error)) from None
+    finally:
+        await turns.cancel()
+        calls = (Finish("done", line.usage, line.cost) for line in child.ledger.lines[paid:])
+        session.log.append(ChildEnded(id, model, tuple(calls)))
+        child.parent = None
+        del session.children[child]
+        await child.jobs.close()
+    reply = latest(child.log.branch, Reply)
+    if not (ended and ended.outcome == "done" and reply):
+        raise ToolError(_say("failed", reason=ended and (ended.message or ended.outcome)))
+    reminder = latest(child.log.branch, Reminder)
+    is_limited = (
+        reminder and reminder.kind == STEP_LIMIT and reminder.position > child.progress.turn
+    )
+    if is_limited or (reply.finish and reply.finish.stop == "length"):
+        return _say("incomplete", text=words_of(reply), id=id)
+    return _say("answer", text=words_of(reply), id=id)

@@ -1,0 +1,38 @@
+"""Watches the bill: the session's spending cap, and a cache that does not seem to work."""
+
+from keel.agent.session import Session
+from keel.agent.steps.step import Step
+from keel.conversation.entries import SpendingAllowed
+from keel.conversation.errors import KeelError
+from keel.permissions.questions import Question
+
+GO_ON, STOP = "Go on", "Stop"
+
+
+async def check_spending(session: Session, step: Step) -> None:
+    owner, cap, model = session.owner, session.project.settings.spending_cap, step.provider.model
+    if cap is not None and not model.tiers:
+        session.notice(
+            f"`spending_cap` cannot count {model.name}: give its `cost` in the settings."
+        )
+    if cap is None:
+        return
+    async with owner.spending:  # Sub-agents spend against one cap, and the user is asked once.
+        running = sum(child.ledger.spent.cost - before for child, before in owner.children.items())
+        spent = owner.ledger.spent.cost + running
+        if spent - owner.ledger.cap_counts_from < cap:
+            return
+        reached = f"This session has cost ${spent:.2f}, which reaches its spending cap."
+        question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))
+        answer = await session.workspace.editor.ask(question)
+        if answer is None or answer.choice != GO_ON:
+            raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
+        owner.log.append(SpendingAllowed(spent))
+
+
+def check_cache(session: Session, step: Step) -> None:
+    if session.ledger.cache_seems_off:
+        session.notice(
+            f"{step.provider.model.name} reported no cached tokens for three like requests. "
+            "A gateway may be dropping the cache marks, which makes each step dearer and slower."
+        )

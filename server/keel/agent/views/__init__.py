@@ -1,0 +1,1 @@
+"""A session, its context and its changes, as the user is shown them."""

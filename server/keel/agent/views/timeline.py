@@ -1,0 +1,208 @@
+"""A session as the user sees it. The chat and the Markdown transcript both show these moments."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from textwrap import shorten
+from typing import Literal, assert_never
+
+from keel.agent.views.call_titles import call_title
+from keel.agent.views.history_words import history_words
+from keel.context.rules.file import RULES_KEY
+from keel.context.skills.telling import SKILL_KEY
+from keel.conversation import entries
+from keel.conversation.entries import Entry, Prompt, Reply, Section, ToolResult
+from keel.conversation.follower import Follower
+from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
+from keel.conversation.usage import Finish, Spent
+
+Kind = Literal[
+    "prompt", "text", "reasoning", "call", "mark", "task", "todo", "summary", "warning", "failure"
+]
+_REASON_LENGTH, _QUOTE_LENGTH = 160, 60
+_HELD = "not made, since the model had not seen this file's rules"
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Moment:
+    """One that changes is replaced, so what was made of it can be kept by its identity."""
+
+    kind: Kind
+    text: str
+    labels: tuple[str, ...] = ()
+    """What it concerns, or why it went wrong."""
+    status: str = ""
+    message: int | None = None
+    """The position of the prompt, reply or tool result that it shows."""
+    entry: Prompt | ToolResult | entries.ChildStarted | None = None
+    call: ToolCall | None = None
+    sections: tuple[Section, ...] = ()
+    """For a mark, what the model was told there."""
+
+
+def turn_prompts(branch: list[Entry]) -> list[Prompt]:
+    """Those that began a turn, which are the places to rewind to."""
+    return [each for each in branch if isinstance(each, Prompt) and not each.steering]
+
+
+def said(reply: Reply) -> Iterator[Moment]:
+    for part in reply.parts:
+        if isinstance(part, Text | Reasoning) and part.text.strip():
+            kind: Kind = "text" if isinstance(part, Text) else "reasoning"
+            yield Moment(kind, part.text, message=reply.position)
+
+
+class Timeline(Follower):
+    def _restart(self, branch: list[Entry]) -> None:
+        self.moments: list[Moment] = []
+        self.spent = Spent()
+        self.todos: tuple[entries.Todo, ...] = ()
+        self.last_output: str | None = None
+        self._open_calls: dict[str, int] = {}
+        """Those without a result, each with the index of its moment."""
+        self._names: dict[int, tuple[str, str]] = {}
+        """What to call each message, and its words, by its position."""
+        self._compactions = 0
+        self._told: set[str] = set()
+        self._failed_attempt: Moment | None = None
+
+    def _take(self, entry: Entry) -> None:
+        add = self.moments.append
+        match entry:
+            case Prompt():
+                add(_prompted(entry))
+                self._names[entry.position] = "your prompt", entry.text
+            case Reply():
+                self._take_reply(entry)
+            case entries.ToolStart():
+                index = self._open_calls[entry.call_id]
+                self.moments[index] = replace(self.moments[index], status="running")
+            case ToolResult():
+                self._take_result(entry)
+            case entries.Epoch():
+                self._told = set(entry.snapshot)
+                labels = tuple(section.label for section in entry.baseline)
+                add(Moment("mark", f"Baseline ({entry.reason})", labels, sections=entry.baseline))
+            case entries.Update():
+                for section in entry.sections:
+                    self._take_change(section, is_gone=entry.snapshot[section.key] is None)
+            case entries.Reminder():
+                told = (Section(entry.kind, "Reminder", entry.text),)
+                add(Moment("mark", f"Reminder: {entry.kind}", sections=told))
+            case entries.ReasoningDropped():
+                add(Moment("warning", "Earlier reasoning left out", (entry.reason,)))
+            case entries.Prune() | entries.WindowLearned():
+                add(Moment("mark", history_words(entry)))
+            case entries.Compaction():
+                self._take_compaction(entry)
+            case entries.CompactionFailed():
+                self._count(*entry.calls)
+                add(Moment("warning", "Not compacted; the history is unchanged", (entry.reason,)))
+            case entries.Pin():
+                name, quote = self._named(entry.target)
+                words = f"{'Pinned' if entry.pinned else 'Unpinned'} {name}"
+                add(
+                    Moment(
+                        "mark", f"{words} at position {entry.target}", (quote,), "", entry.target
+                    )
+                )
+            case entries.SpendingAllowed():
+                add(Moment("mark", "You let the session go on past its spending cap"))
+            case entries.Todos():
+                self.todos = entry.items
+                self.moments += (Moment("todo", t.content, status=t.status) for t in entry.items)
+            case entries.Failure():
+                self._take_failure(entry.message)
+            case entries.ChildStarted():
+                add(Moment("task", f"Task for {entry.agent}: {entry.description}", entry=entry))
+            case entries.ChildEnded():
+                self._count(*entry.calls)
+            case entries.CompactionDue():
+                pass  # Its outcome is shown.
+            case entries.Rewind() | entries.Undo() | entries.Redo():
+                pass  # No branch holds one.
+            case _:
+                assert_never(entry)
+
+    def _take_reply(self, reply: Reply) -> None:
+        add = self.moments.append
+        self.moments += said(reply)
+        words = " ".join(part.text for part in reply.parts if isinstance(part, Text))
+        self._names[reply.position] = "the reply", words
+        for call in reply.calls:
+            self._open_calls[call.id] = len(self.moments)
+            add(Moment("call", call_title(call), status="waiting", call=call))
+        if (finish := reply.finish) is None:
+            add(Moment("warning", "Keel stopped before this reply was finished."))
+            return
+        self._count(finish)
+        if finish.stop == "failed":
+            reason = (finish.detail,) if finish.detail else ()
+            self._failed_attempt = Moment("warning", "This attempt failed", reason)
+            add(self._failed_attempt)
+        elif finish.stop == "cancelled":
+            add(Moment("warning", "Cancelled."))
+        elif finish.stop == "length":
+            add(Moment("warning", "The reply reached the model's output limit."))
+
+    def _take_result(self, result: ToolResult) -> None:
+        index, status = self._open_calls.pop(result.call_id), result.status
+        called = self.moments[index]
+        reason = _HELD if status == "held" else result.text
+        labels = () if status == "done" else (_excerpt(reason, _REASON_LENGTH),)
+        self.moments[index] = replace(
+            called, labels=labels, status=status, message=result.position, entry=result
+        )
+        self._names[result.position] = "the result of", called.text
+        self.last_output = result.output or self.last_output
+
+    def _take_compaction(self, compaction: entries.Compaction) -> None:
+        """What was replaced stays, above a mark."""
+        self._count(*compaction.calls)
+        self._compactions += 1
+        name, moments = f"Summary {self._compactions}", self.moments
+        kept = (i for i, each in enumerate(moments) if (each.message or 0) >= compaction.kept_from)
+        # Between steps no call is open, so this moves no index in `_open_calls`.
+        line = Moment("mark", f"{name} replaces the messages above this line")
+        moments.insert(next(kept, len(moments)), line)
+        told = [Section("summary", name, compaction.summary)]
+        told += [Section("carried", "Carried over", compaction.carried)] * bool(compaction.carried)
+        moments.append(Moment("summary", compaction.summary, (name,)))
+        moments.append(Moment("mark", history_words(compaction), sections=tuple(told)))
+        for what, quote in map(self._named, compaction.live):
+            moments.append(Moment("mark", f"Kept as it is: {what}", (quote,)))
+
+    def _take_change(self, section: Section, *, is_gone: bool) -> None:
+        kind, arrived, name = "Context", "updated", section.label
+        if section.key.startswith(RULES_KEY):
+            kind, arrived = "Rules", "injected"
+        elif section.key.startswith(SKILL_KEY):
+            kind, arrived, name = "Skill", "loaded", section.key.removeprefix(SKILL_KEY)
+        verb = "removed" if is_gone else "updated" if section.key in self._told else arrived
+        (self._told.discard if is_gone else self._told.add)(section.key)
+        self.moments.append(Moment("mark", f"{kind} {verb}", (name,), sections=(section,)))
+
+    def _take_failure(self, message: str) -> None:
+        last = self._failed_attempt
+        if last and last is self.moments[-1] and all(each in message for each in last.labels):
+            self.moments.pop()  # It would be said twice.
+        self.moments.append(Moment("failure", message))
+
+    def _named(self, position: int) -> tuple[str, str]:
+        name, words = self._names[position]
+        return name, _excerpt(words, _QUOTE_LENGTH)
+
+    def _count(self, *calls: Finish) -> None:
+        for finish in calls:
+            self.spent.add(finish.usage, finish.cost)
+
+
+def _prompted(prompt: Prompt) -> Moment:
+    labels = (
+        each.label if isinstance(each, Attachment) else each.name for each in prompt.attachments
+    )
+    text, status = prompt.command or prompt.text, "steering" * prompt.steering
+    return Moment("prompt", text, tuple(labels), status, prompt.position, prompt)
+
+
+def _excerpt(text: str, length: int) -> str:
+    return shorten(text[: 4 * length], length, placeholder="…")

@@ -1,0 +1,128 @@
+"""Runs ast-grep on a list of files, and keeps the first matches."""
+
+import asyncio
+import os
+import tempfile
+from bisect import insort
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import msgspec
+
+from keel.conversation.errors import ToolError
+from keel.tools.lines import clipped
+from keel.tools.searching.search import MOST_RESULTS
+from keel.wording import Wording
+from keel.workspace.tether import Tether
+
+_say = Wording("tools/ast_grep")
+_as_grep = Wording("tools/grep")
+
+# A project's sgconfig.yml can name native libraries to load, so an empty one takes its place.
+_ALWAYS = ("run", f"--config={os.devnull}", "--json=stream", "--color=never")
+_FILES_A_RUN = 500
+"""A command line has room for only so many."""
+_LONGEST_RECORD = 2**24
+
+
+class Match(NamedTuple):
+    """Matches sort in the order in which they are shown."""
+
+    source: int
+    """The file's place in the list."""
+    line: int
+    column: int
+    text: str
+
+
+@dataclass
+class Scan:
+    pattern: str
+    language: str
+    matches: list[Match] = field(default_factory=list)
+    """Up to one more than can be shown. They stay if the run is cancelled."""
+    notes: list[str] = field(default_factory=list)
+
+    async def run(self, files: list[Path]) -> None:
+        warned = False
+        for start in range(0, len(files), _FILES_A_RUN):
+            batch = {str(file): n for n, file in enumerate(files[start:][:_FILES_A_RUN], start)}
+            with tempfile.TemporaryFile() as errors:
+                failed = await self._search(batch, errors)
+                errors.seek(0)
+                complaint = errors.read(2**14).decode(errors="replace")
+            if failed:
+                raise ToolError(_say("failed", reason=_without_advice(complaint)))
+            if "ERROR: " in complaint:
+                self.notes.append(_as_grep("unreadable"))
+            warned |= "Pattern contains an ERROR node" in complaint
+            if len(self.matches) > MOST_RESULTS:
+                break
+        if warned and not self.matches:
+            self.notes.append(_say("unparsed"))
+
+    async def _search(self, batch: dict[str, int], errors: IO[bytes]) -> bool:
+        """Returns whether ast-grep failed."""
+        try:
+            process = await asyncio.create_subprocess_exec(
+                await asyncio.to_thread(_program),
+                *(*_ALWAYS, f"--pattern={self.pattern}", f"--lang={self.language}", "--", *batch),
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=errors,
+                limit=_LONGEST_RECORD,
+            )
+        except ValueError:
+            raise ToolError(_as_grep("bad-character")) from None
+        assert process.stdout
+        try:
+            with Tether() as tether:
+                tether.tie(process.pid)
+                async for line in process.stdout:
+                    self._add(msgspec.json.decode(line, type=_Record), batch)
+                return await process.wait() not in (0, 1)
+        except ValueError:
+            raise ToolError(_say("too-large")) from None
+        finally:
+            if process.returncode is None:
+                process.kill()
+                await process.communicate()
+
+    def _add(self, record: "_Record", batch: dict[str, int]) -> None:
+        if record.file not in batch:  # Its name is not UTF-8, and has come back changed.
+            self.notes.append(_as_grep("unreadable"))
+            return
+        start, text = record.range.start, clipped(record.lines.partition("\n")[0])
+        insort(self.matches, Match(batch[record.file], start.line + 1, start.column, text))
+        del self.matches[MOST_RESULTS + 1 :]
+
+
+class _Position(msgspec.Struct):
+    line: int
+    column: int
+
+
+class _Range(msgspec.Struct):
+    start: _Position
+
+
+class _Record(msgspec.Struct):
+    file: str
+    lines: str
+    range: _Range
+
+
+def _without_advice(complaint: str) -> str:
+    """Links and flags are of no use to the model."""
+    advice = ("Help:", "See also:", "For more information", "✖")
+    lines = [line.lstrip("╰▻ ") for line in complaint.splitlines() if not line.startswith(advice)]
+    return clipped(" ".join(filter(None, lines)))
+
+
+@cache
+def _program() -> str:
+    from importlib.metadata import files
+
+    return next(str(f.locate()) for f in files("ast-grep-cli") or () if f.stem == "ast-grep")

@@ -1,0 +1,178 @@
+"""What `grep` and `glob` share: the files as the user sees them, newest first, less the hidden."""
+
+import asyncio
+import heapq
+import os
+import shutil
+import tempfile
+from bisect import insort
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from keel.conversation.errors import ToolError
+from keel.conversation.text import well_formed
+from keel.tools.paths import located, missing
+from keel.tools.searching import ripgrep
+from keel.tools.searching.patterns import Pattern
+from keel.tools.tool import ToolContext
+from keel.wording import Wording
+from keel.workspace.folders import repository_root
+
+_say = Wording("tools/grep")
+
+MOST_RESULTS, MOST_DATED = 100, 2000
+
+_IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
+_UNSAVED_AGE = -(2**63)
+
+
+class Hit(NamedTuple):
+    """Hits sort in the order in which they are shown."""
+
+    age: int
+    name: str
+    printed: bytes
+
+
+@dataclass
+class Found:
+    folder: Path
+    """From which the names of the hits start."""
+    hits: list[Hit] = field(default_factory=list)
+    """The newest, up to one more than can be shown, unless all are to be kept."""
+    older: int = 0
+    """How many more there were. They are not checked, so files with secrets are among them."""
+    notes: list[str] = field(default_factory=list)
+    """Why there may be others that the search did not find."""
+
+
+async def search(
+    written: str, glob: str, options: Sequence[str], context: ToolContext, keep_all: bool = False
+) -> Found:
+    """Runs ripgrep on the file or folder `written`. A `glob` chooses among a folder's files."""
+    path = located(written, context)
+    await context.guard.read(path)
+    root = path.resolve()
+    unsaved = {
+        file: text for file, text in context.files.all_unsaved() if file.is_relative_to(root)
+    }
+    if root in unsaved or root.is_file():
+        # The guard has allowed this very file. Without --text, a NUL in it would end the listing.
+        run = _Search(Found(root.parent), root.name, [*options, "--text"], None, context, keep_all)
+    elif root.is_dir() or unsaved:
+        unsaved = {file: text for file, text in unsaved.items() if not context.guard.hides(file)}
+        pattern = Pattern(glob) if glob else None
+        options = [*options, *(pattern.ripgrep_options() if pattern else ())]
+        if repository_root(root) is None:
+            # Within a repository, this would let in the rules of the folders above it.
+            options.append("--no-require-git")
+        run = _Search(Found(root), ".", options, pattern, context, keep_all)
+    elif root.exists():
+        raise ToolError(_say("special", path=context.shown(path)))
+    else:
+        raise await missing(path, context)
+    texts = {str(file.relative_to(run.found.folder)): text for file, text in unsaved.items()}
+    if root not in unsaved and root.exists():
+        await run.on_disk(but=texts)
+    if texts:
+        await run.in_buffers(texts)
+    run.found.hits.sort()
+    return run.found
+
+
+@dataclass
+class _Search:
+    found: Found
+    target: str
+    options: Sequence[str]
+    pattern: Pattern | None
+    context: ToolContext
+    keep_all: bool
+
+    async def on_disk(self, but: dict[str, str]) -> None:
+        prefix = f"{self.found.folder}{os.sep}"
+
+        def take(name: str, printed: bytes) -> None:
+            if name not in but:
+                try:
+                    modified = os.stat(prefix + name).st_mtime_ns  # noqa: PTH116 - once per file
+                except OSError:
+                    return  # It has been deleted since.
+                self._add(Hit(-modified, name, printed))
+
+        await self._run(self.found.folder, take)
+
+    async def in_buffers(self, texts: dict[str, str]) -> None:
+        """Searches a copy, so that ripgrep alone decides what is ignored and what matches."""
+
+        def take(name: str, printed: bytes) -> None:
+            if name in texts:
+                self._add(Hit(_UNSAVED_AGE, name, printed))
+
+        with tempfile.TemporaryDirectory(prefix="keel-", ignore_cleanup_errors=True) as top:
+            await self._run(
+                await asyncio.to_thread(_copy, self.found.folder, texts, Path(top)), take
+            )
+
+    async def _run(self, folder: Path, take: ripgrep.Take) -> None:
+        def take_wanted(name: str, printed: bytes) -> None:
+            if self.pattern is None or self.pattern.matches(name):
+                take(name, printed)
+
+        if "--files" in self.options:
+            names, outcome = await ripgrep.list_files(folder, self.options, self.target)
+            await asyncio.to_thread(self._take_names, names, take)
+        else:
+            outcome = await ripgrep.find_lines(self.options, folder, self.target, take_wanted)
+        if outcome == "timed-out":
+            self.found.notes.append(_say("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+        elif outcome == "unreadable":
+            self.found.notes.append(_say("unreadable"))
+
+    def _take_names(self, names: list[str], take: ripgrep.Take) -> None:
+        names = self.pattern.among(names) if self.pattern else names
+        if (
+            len(names) > MOST_DATED and not self.keep_all
+        ):  # Asking for every file's age would take far longer.
+            self.found.older += len(names) - MOST_DATED
+            self.found.notes.append(_say("undated", count=MOST_DATED))
+            names = heapq.nsmallest(MOST_DATED, names)
+        for name in names:
+            take(name, b"")
+
+    def _add(self, hit: Hit) -> None:
+        found = self.found
+        if self.keep_all:
+            found.hits += [hit] * self._is_shown(hit)
+        elif len(found.hits) > MOST_RESULTS and hit > found.hits[-1]:
+            found.older += 1
+        elif self._is_shown(hit):
+            insort(found.hits, hit)
+            if len(found.hits) > MOST_RESULTS + 1:
+                found.hits.pop()
+                found.older += 1
+
+    def _is_shown(self, hit: Hit) -> bool:
+        return self.target != "." or not self.context.guard.hides(self.found.folder / hit.name)
+
+
+def _copy(folder: Path, texts: dict[str, str], top: Path) -> Path:
+    """Lays out `texts`, and the ignore files above them, under `top`. Returns `folder`'s twin."""
+
+    def twin(path: Path) -> Path:
+        return top.joinpath(*path.parts[1:])
+
+    for above in sorted({above for name in texts for above in (folder / name).parents}):
+        twin(above).mkdir(exist_ok=True)
+        if (above / ".git").exists():
+            twin(above / ".git/info").mkdir(parents=True)
+        for name in _IGNORE_FILES:
+            with suppress(OSError):
+                if (above / name).is_file():
+                    shutil.copyfile(above / name, twin(above / name))
+    for name, text in texts.items():
+        twin(folder / name).write_bytes(well_formed(text).encode())
+    return twin(folder)
