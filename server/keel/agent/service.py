@@ -12,7 +12,8 @@ from keel.agent.changes.review import Reversal, Review
 from keel.agent.changes.undo import redo, undo
 from keel.agent.project import Project
 from keel.agent.prompting.expansion import with_command_expanded
-from keel.agent.prompting.intake import get_ready, prompt_maker
+from keel.agent.prompting.intake import prompt_maker
+from keel.agent.prompting.readiness import get_ready
 from keel.agent.prompting.submission import Submission
 from keel.agent.prompting.trusting import ask_for_trust
 from keel.agent.session import Session
@@ -46,7 +47,7 @@ _logger = logging.getLogger(__name__)
 
 
 class Service:
-    """Making one does no I/O, so a server can answer `initialize` at once."""
+    """One to a window. The store is opened, and settings are read, on first need."""
 
     def __init__(self, editor: Editor, folders: list[Path]) -> None:
         self.workspace = Workspace(editor, folders)
@@ -217,12 +218,6 @@ class Service:
         session.project.refresh()
         return session.composer, session.log.branch
 
-    def _project(self, folder: Path) -> Project:
-        if folder not in self._projects:
-            self._projects[folder] = Project(folder, self._editor_settings)
-        self._projects[folder].refresh()
-        return self._projects[folder]
-
     async def turns(self, id: str) -> Turns:
         store = await self.store()
         if id not in self._turns:
@@ -246,6 +241,12 @@ class Service:
                 if notice := self._store.file.notice:
                     self._emit(Notice(None, notice))
             return self._store
+
+    def _project(self, folder: Path) -> Project:
+        if folder not in self._projects:
+            self._projects[folder] = Project(folder, self._editor_settings)
+        self._projects[folder].refresh()
+        return self._projects[folder]
 
     def _emit(self, event: Event) -> None:
         for listener in self._listeners:

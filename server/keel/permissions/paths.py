@@ -66,6 +66,11 @@ class PathPolicy:
             return True
         return any(each.stands for each in concerns) or self._is_guarded("read", path, is_secret)
 
+    def denies_by_name(self, path: Path) -> bool:
+        """Whether reading it is denied, other than by a rule for all files."""
+        rule = self._rule_for("read", path, _real(path))
+        return bool(rule and rule.action == "deny" and not rule.is_catch_all)
+
     def withholds_some(self, folder: Path) -> bool:
         """Whether a rule may keep files in there from being read, other than the secret ones."""
 

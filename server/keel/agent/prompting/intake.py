@@ -9,10 +9,10 @@ from msgspec.structs import replace
 from keel.agent.definitions.agents import BUILD
 from keel.agent.project import Project
 from keel.agent.prompting.chat_attachments import git_diff, images_for
+from keel.agent.prompting.focus import attachments_of
 from keel.agent.prompting.inline import inline_attachments
 from keel.agent.prompting.mentions import mentioned_in
-from keel.agent.prompting.submission import Command, Focus, Submission, attachments_of
-from keel.agent.prompting.trusting import ask_for_trust
+from keel.agent.prompting.submission import Command, Submission
 from keel.agent.session import Session
 from keel.agent.steps.guarding import guard_for, without_denied
 from keel.conversation.entries import Prompt
@@ -23,19 +23,6 @@ from keel.conversation.text import well_formed
 from keel.wording import Wording
 
 _say = Wording("tools/read")
-
-
-async def get_ready(session: Session, focus: Focus | None) -> None:
-    """Brings the settings and sources up to date, and says once what in them is not used."""
-    project, file = session.project, focus.path if focus else None
-    findings = await ask_for_trust(session.composer, session.log.branch, file, project.declined)
-    if project.problem:
-        raise project.problem
-    # A shadowed file is how these formats are meant to work, and the context document shows it.
-    new = [each for each in findings if each not in project.noticed and each.state != "shadowed"]
-    project.noticed.update(new)
-    if new:
-        session.emit(Notice(session.id, "\n".join(map(str, new))))
 
 
 async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt | None], Prompt]:

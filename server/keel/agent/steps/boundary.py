@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from keel.agent.prompting.intake import get_ready
+from keel.agent.prompting.readiness import get_ready
 from keel.agent.session import Session
 from keel.agent.steps.guarding import guard_for
 from keel.agent.steps.step import Step

@@ -14,6 +14,7 @@ from keel.context.rules.places import Place, is_claudes
 from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile
 from keel.conversation.text import estimate_tokens, well_formed
+from keel.permissions.paths import PathPolicy
 from keel.workspace.folders import absolute, shown
 
 LARGE_TOKENS = 8000
@@ -126,11 +127,18 @@ class Gathering:
         if not file.exists() or file.is_folder:
             if found.is_meant and not file.is_folder:
                 self._note(importer.path, f"Broken import: there is no {file.path}.", found.line)
+        elif self._is_denied(file.path, root):
+            self._note(importer.path, "Not imported: a rule denies reading it.", found.line)
         elif len(importers) > DEEPEST_IMPORT and file.real not in self.active:
             message = f"Not imported: imports go only {DEEPEST_IMPORT} deep."
             self._note(importer.path, message, found.line)
         else:
             self.add(file, root, reach, importers)
+
+    def _is_denied(self, path: Path, root: Path | None) -> bool:
+        scope = self._scope
+        bases = [scope.home, root or scope.home]
+        return PathPolicy(scope.permissions, bases, scope.folders, list, path).denies_by_name(path)
 
     def _source(
         self,
