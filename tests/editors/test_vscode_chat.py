@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 from playwright.async_api import expect
 
-from keel.lsp.chat import PAGE
+from keel.lsp.chat.items import PAGE
 from tests.support.lsp import until
 from tests.support.model import Call, Hang, Reply, Think
 from tests.support.vscode import KEEL, vscode  # noqa: F401

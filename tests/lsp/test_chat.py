@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.chat import PAGE
+from keel.lsp.chat.items import PAGE
 from tests.support.lsp import capabilities, until
 from tests.support.model import MODELS, Call, Fail, Hang, Reply, Think
 from tests.support.window import write

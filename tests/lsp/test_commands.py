@@ -5,7 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.commands import COMMANDS
+from keel.lsp.commands.dispatch import COMMANDS
 from tests.support.lsp import lines, until
 from tests.support.model import Call, Fail, Hang
 

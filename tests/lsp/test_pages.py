@@ -5,7 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.contents import LARGEST_SENT
+from keel.lsp.pages.contents import LARGEST_SENT
 from keel.store.outputs import Outputs
 from tests.support.lsp import capabilities, file_at, until
 from tests.support.model import Call, Hang, Think

@@ -4,7 +4,7 @@ from random import Random
 
 import pytest
 
-from keel.lsp.pages import ContextPage, OutputPage, TranscriptPage, page_of, page_uri
+from keel.lsp.pages.page import ContextPage, OutputPage, TranscriptPage, page_of, page_uri
 from keel.lsp.uris import file_name, path_of
 
 

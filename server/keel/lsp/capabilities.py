@@ -2,7 +2,7 @@
 
 from lsprotocol import types
 
-from keel.lsp.pages import SCHEME
+from keel.lsp.pages.page import SCHEME
 
 _COMMANDS = """
 prompt cancel compact pin newSession showContext showTranscript showOutput trust action keep

@@ -6,12 +6,12 @@ from typing import Any
 
 from lsprotocol import types
 
-from keel.lsp.commands import execute
+from keel.lsp.chat.feed import Feed
+from keel.lsp.commands.dispatch import execute
 from keel.lsp.configuration import Configuration
-from keel.lsp.feed import Feed
-from keel.lsp.hover import hover
-from keel.lsp.lenses import lenses
-from keel.lsp.offers import offered
+from keel.lsp.features.code_actions import offered
+from keel.lsp.features.hover import hover
+from keel.lsp.features.lenses import lenses
 from keel.lsp.window import Window
 
 

@@ -5,7 +5,7 @@ from textwrap import shorten
 
 from keel.conversation.entries import Reply, latest
 from keel.conversation.parts import Text
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
 _SUMMARY_LENGTH = 200

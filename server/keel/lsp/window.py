@@ -18,17 +18,17 @@ from keel.conversation.entries import ChildEnded, Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Logged, Notice, TurnEnded
 from keel.lsp.activity import Activity
-from keel.lsp.chat import Chat
+from keel.lsp.chat.items import Chat
 from keel.lsp.client import Client
 from keel.lsp.continuing import Continuing
-from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
-from keel.lsp.pages import Page
+from keel.lsp.features.diagnostics import Diagnostics
+from keel.lsp.pages.page import Page
+from keel.lsp.pages.publisher import VirtualDocuments
 from keel.lsp.progress import Progress
 from keel.lsp.questions import Questions
 from keel.lsp.tasks import Tasks
-from keel.lsp.virtual import VirtualDocuments
 
 
 class Window:

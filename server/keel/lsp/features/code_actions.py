@@ -10,15 +10,15 @@ from lsprotocol.validators import UINTEGER_MAX_VALUE
 
 from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
-from keel.lsp.actions import ACTION_COMMAND, Action, Name, comment_in
 from keel.lsp.client import inert
+from keel.lsp.commands.actions import ACTION_COMMAND, Action, Name, comment_in
+from keel.lsp.commands.questions import question_actions
+from keel.lsp.commands.templates import RUN_COMMAND, Running
 from keel.lsp.extension import INPUT_COMMAND
+from keel.lsp.features.hunks import hunk_actions
+from keel.lsp.features.session_actions import session_actions
 from keel.lsp.focus import Diagnostic, file_at
-from keel.lsp.hunks import hunk_actions
-from keel.lsp.pages import TranscriptPage
-from keel.lsp.question_commands import question_actions
-from keel.lsp.session_offers import session_actions
-from keel.lsp.template_commands import RUN_COMMAND, Running
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
 TRUST_COMMAND = "keel.trust"

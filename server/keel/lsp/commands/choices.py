@@ -9,8 +9,8 @@ from msgspec import Struct
 from keel.agent.prompting.choices import Chosen, agents_in, efforts_of, models_in
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Effort
-from keel.lsp.command import Commands, Nothing
-from keel.lsp.status import status_of
+from keel.lsp.chat.status import status_of
+from keel.lsp.commands.command import Commands, Nothing
 from keel.lsp.window import Window
 from keel.providers import keys
 from keel.providers.providers import remember_model

@@ -9,9 +9,9 @@ from msgspec import Struct
 from keel.agent.changes.review import Choice, Reversal
 from keel.agent.views.timeline import turn_prompts
 from keel.conversation.errors import KeelError
+from keel.lsp.features.hunks import Pending, pending_in
 from keel.lsp.focus import file_at
-from keel.lsp.hunks import Pending, pending_in
-from keel.lsp.pages import BeforePage, ChangesPage, before_name
+from keel.lsp.pages.page import BeforePage, ChangesPage, before_name
 from keel.lsp.window import Window
 from keel.workspace.diffs import lines_of
 from keel.workspace.folders import shown

@@ -16,8 +16,8 @@ from keel.conversation.events import Event, Logged, TurnEnded
 from keel.conversation.text import well_formed
 from keel.lsp.activity import Activity
 from keel.lsp.client import Client
-from keel.lsp.contents import EXPIRED, Contents, output_file
-from keel.lsp.pages import (
+from keel.lsp.pages.contents import EXPIRED, Contents, output_file
+from keel.lsp.pages.page import (
     BeforePage,
     ChangesPage,
     ContextPage,

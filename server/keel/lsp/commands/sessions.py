@@ -8,9 +8,9 @@ from msgspec import Meta, Struct
 from keel.agent.prompting import choices
 from keel.agent.sessions.library import Format
 from keel.conversation.errors import KeelError
-from keel.lsp.command import Commands
+from keel.lsp.commands.command import Commands
 from keel.lsp.focus import file_at
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 from keel.store.store import SessionInfo
 

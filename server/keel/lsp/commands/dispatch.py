@@ -11,24 +11,24 @@ from keel.agent.prompting.submission import Image, Submission
 from keel.conversation.entries import Compaction, CompactionFailed
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Effort
-from keel.lsp import (
-    approval_commands,
-    chat_commands,
-    choice_commands,
-    job_commands,
-    memory_commands,
-    question_commands,
-    review_commands,
-    session_commands,
-    template_commands,
+from keel.lsp.commands import (
+    approvals,
+    chat,
+    choices,
+    jobs,
+    memory,
+    questions,
+    review,
+    sessions,
+    templates,
 )
-from keel.lsp.actions import ACTION_COMMAND, Action, run_action
-from keel.lsp.command import Commands
+from keel.lsp.commands.actions import ACTION_COMMAND, Action, run_action
+from keel.lsp.commands.command import Commands
+from keel.lsp.features.code_actions import PIN_COMMAND, TRUST_COMMAND, UNDO_COMMAND
+from keel.lsp.features.hunks import KEEP_COMMAND, REVERT_COMMAND
 from keel.lsp.focus import Place, file_at, focus_of
-from keel.lsp.hunks import KEEP_COMMAND, REVERT_COMMAND
-from keel.lsp.offers import PIN_COMMAND, TRUST_COMMAND, UNDO_COMMAND
 from keel.lsp.outcomes import show_turn
-from keel.lsp.pages import ContextPage, OutputPage, TranscriptPage, page_at
+from keel.lsp.pages.page import ContextPage, OutputPage, TranscriptPage, page_at
 from keel.lsp.window import Window
 from keel.store.store import Delivery
 
@@ -36,8 +36,8 @@ CONTEXT_COMMAND = "keel.showContext"
 # People type these by hand, so their fields may also be given bare, in this order.
 _TYPED = {
     "keel.prompt": ("text",),
-    question_commands.ANSWER_COMMAND: ("question", "choice", "note"),
-    question_commands.SHOW_COMMAND: ("question",),
+    questions.ANSWER_COMMAND: ("question", "choice", "note"),
+    questions.SHOW_COMMAND: ("question",),
 }
 
 
@@ -194,24 +194,24 @@ COMMANDS: Commands = {
     "keel.showOutput": (Output, show_output),
     TRUST_COMMAND: (Subject, trust),
     ACTION_COMMAND: (Action, run_action),
-    KEEP_COMMAND: (review_commands.Choosing, review_commands.keep),
-    REVERT_COMMAND: (review_commands.Reverting, review_commands.revert),
-    UNDO_COMMAND: (review_commands.Undoing, review_commands.undo),
-    "keel.redo": (review_commands.Named, review_commands.redo),
-    "keel.prompts": (review_commands.Named, review_commands.prompts),
-    "keel.changes": (review_commands.Listing, review_commands.changes),
-    "keel.showChanges": (review_commands.Named, review_commands.show_changes),
-    "keel.showBefore": (review_commands.Comparing, review_commands.show_before),
-    "keel.approvals": (approval_commands.Scope, approval_commands.approvals),
-    "keel.removeApproval": (approval_commands.Removing, approval_commands.remove_approval),
-    "keel.unasked": (approval_commands.Switching, approval_commands.unasked),
-    **chat_commands.COMMANDS,
-    **choice_commands.COMMANDS,
-    **template_commands.COMMANDS,
-    **job_commands.COMMANDS,
-    **question_commands.COMMANDS,
-    **memory_commands.COMMANDS,
-    **session_commands.COMMANDS,
+    KEEP_COMMAND: (review.Choosing, review.keep),
+    REVERT_COMMAND: (review.Reverting, review.revert),
+    UNDO_COMMAND: (review.Undoing, review.undo),
+    "keel.redo": (review.Named, review.redo),
+    "keel.prompts": (review.Named, review.prompts),
+    "keel.changes": (review.Listing, review.changes),
+    "keel.showChanges": (review.Named, review.show_changes),
+    "keel.showBefore": (review.Comparing, review.show_before),
+    "keel.approvals": (approvals.Scope, approvals.approvals),
+    "keel.removeApproval": (approvals.Removing, approvals.remove_approval),
+    "keel.unasked": (approvals.Switching, approvals.unasked),
+    **chat.COMMANDS,
+    **choices.COMMANDS,
+    **templates.COMMANDS,
+    **jobs.COMMANDS,
+    **questions.COMMANDS,
+    **memory.COMMANDS,
+    **sessions.COMMANDS,
 }
 
 

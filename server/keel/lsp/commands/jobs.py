@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from keel.conversation.errors import KeelError
-from keel.lsp.command import Commands
+from keel.lsp.commands.command import Commands
 from keel.lsp.window import Window
 from keel.tools.jobs import Job
 

@@ -9,8 +9,8 @@ from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
 from keel.conversation.text import well_formed
 from keel.lsp.client import inert, visible
-from keel.lsp.command import Commands
-from keel.lsp.pages import QuestionPage
+from keel.lsp.commands.command import Commands
+from keel.lsp.pages.page import QuestionPage
 from keel.lsp.questions import gist
 from keel.lsp.window import Window
 from keel.permissions.questions import Answer, Question

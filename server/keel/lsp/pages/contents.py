@@ -13,7 +13,7 @@ from keel.agent.views.context_document import context_document
 from keel.agent.views.transcript import Transcript
 from keel.conversation.errors import KeelError
 from keel.lsp.activity import Activity
-from keel.lsp.pages import (
+from keel.lsp.pages.page import (
     BeforePage,
     ChangesPage,
     ContextPage,

@@ -9,8 +9,8 @@ from keel.context.items import Item
 from keel.context.rules.places import is_rule_file
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block, plain
-from keel.lsp.diagnostics import holds_instructions
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.features.diagnostics import holds_instructions
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
 

@@ -8,9 +8,9 @@ from keel.context.items import Item
 from keel.conversation.errors import KeelError
 from keel.conversation.text import estimate_tokens
 from keel.lsp.client import inert
-from keel.lsp.commands import CONTEXT_COMMAND
-from keel.lsp.diagnostics import holds_instructions
-from keel.lsp.hunks import hunk_lenses
+from keel.lsp.commands.dispatch import CONTEXT_COMMAND
+from keel.lsp.features.diagnostics import holds_instructions
+from keel.lsp.features.hunks import hunk_lenses
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
 

@@ -6,8 +6,8 @@ import msgspec
 from msgspec import Struct
 
 from keel.conversation.events import Event, Printed, Streamed
+from keel.lsp.chat.status import Status, status_of
 from keel.lsp.extension import CHANGES_NOTICE, CHAT_NOTICE, STATUS_NOTICE
-from keel.lsp.status import Status, status_of
 from keel.lsp.tasks import Throttle
 from keel.lsp.window import Window
 

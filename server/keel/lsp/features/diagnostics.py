@@ -13,8 +13,8 @@ from keel.context.rules.places import is_rule_file
 from keel.conversation.events import Event, TurnEnded
 from keel.lsp.client import Client
 from keel.lsp.documents import Document, Documents
+from keel.lsp.features.review_findings import END_OF_LINE, SEVERITIES, ReviewAnswers, findings_in
 from keel.lsp.positions import Lines
-from keel.lsp.review_findings import END_OF_LINE, SEVERITIES, ReviewAnswers, findings_in
 from keel.lsp.tasks import Tasks
 from keel.lsp.uris import path_of
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from keel.conversation.errors import KeelError
 from keel.lsp.focus import file_at
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
 

@@ -12,9 +12,9 @@ from keel.agent.views.timeline import Moment
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import parse_arguments
-from keel.lsp.chat import moments_of
+from keel.lsp.chat.items import moments_of
 from keel.lsp.client import visible
-from keel.lsp.command import Commands, Nothing
+from keel.lsp.commands.command import Commands, Nothing
 from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
 from keel.store.recall import recent_prompts

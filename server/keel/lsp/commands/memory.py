@@ -5,7 +5,7 @@ from typing import Any
 from msgspec import Struct
 
 from keel.conversation.text import well_formed
-from keel.lsp.command import Commands
+from keel.lsp.commands.command import Commands
 from keel.lsp.focus import file_at
 from keel.lsp.window import Window
 

@@ -10,7 +10,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed
 from keel.lsp.focus import Place, focus_of
 from keel.lsp.outcomes import tell_outcome
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 from keel.wording import Wording
 

@@ -6,9 +6,9 @@ from keel.agent.definitions.agents import BUILD
 from keel.agent.prompting.submission import Submission
 from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
-from keel.lsp.command import Commands, Nothing
+from keel.lsp.commands.command import Commands, Nothing
 from keel.lsp.focus import Place, file_at, focus_of
-from keel.lsp.pages import TranscriptPage
+from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
 RUN_COMMAND = "keel.runCommand"

@@ -1,0 +1,1 @@
+"""The commands of `workspace/executeCommand`, by topic. `dispatch` leads to each."""

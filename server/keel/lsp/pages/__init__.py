@@ -1,0 +1,1 @@
+"""The documents that Keel makes up: transcripts, context, outputs, changes and questions."""
