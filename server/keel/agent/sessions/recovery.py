@@ -1,6 +1,6 @@
 """What the user is offered when a turn was cut short, or another window runs the session."""
 
-from keel.agent.prompting.intake import get_ready
+from keel.agent.prompting.readiness import get_ready
 from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
 from keel.conversation.events import Notice
