@@ -1,6 +1,8 @@
-"""The user's folders in which Keel keeps things."""
+"""The user's folders in which Keel keeps things, and where programs are found."""
 
+import errno
 import os
+import sys
 from pathlib import Path
 
 import platformdirs
@@ -28,3 +30,13 @@ def opencode_folder() -> Path:
     """OpenCode's global settings. It follows the XDG convention on every platform."""
     base = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or Path(base, "opencode"))
+
+
+def program(name: str) -> str:
+    """What to start for `name`. Windows would look in the current folder, a project, first."""
+    if sys.platform != "win32":
+        return name
+    folders = (folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute())
+    if found := next(filter(Path.is_file, (folder / f"{name}.exe" for folder in folders)), None):
+        return str(found)
+    raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)

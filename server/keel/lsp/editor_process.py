@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import sys
 from collections.abc import Callable
 
 _POLL_SECONDS = 1
@@ -9,7 +10,7 @@ _POLL_SECONDS = 1
 
 def watch_editor(id: int | None, gone: Callable[[], None]) -> None:
     """An id from a container or another machine names no process of the user's, and is ignored."""
-    if os.name != "posix" or id is None or id <= 0 or not _is_running(id):
+    if id is None or id <= 0 or not _is_running(id):
         return
     loop = asyncio.get_running_loop()
 
@@ -23,6 +24,10 @@ def watch_editor(id: int | None, gone: Callable[[], None]) -> None:
 
 
 def _is_running(id: int) -> bool:
+    if sys.platform == "win32":  # There, `os.kill` has no signal that only looks.
+        from keel.workspace.windows import is_running
+
+        return is_running(id)
     try:
         os.kill(id, 0)
     except OSError:

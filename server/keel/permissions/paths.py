@@ -1,6 +1,8 @@
 """What the rules and the defaults say of reading or changing a path."""
 
 import os
+import sys
+import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -133,9 +135,9 @@ class PathPolicy:
 
     def _outside(self, permission: str, real: Path) -> list[Concern]:
         folder = _folder_of(real)
-        subjects = (str(real), f"{folder}/*")
+        subjects = (real.as_posix(), f"{folder.as_posix()}/*")
         rule = self.rules.deciding(
-            "external_directory", lambda rule: any(matches(rule.pattern, s) for s in subjects)
+            "external_directory", lambda rule: _covers(rule, expanded(rule.pattern), subjects)
         )
         if unless_denied(rule, real) and rule and rule.action == "allow":
             return []
@@ -153,9 +155,16 @@ class PathPolicy:
                 names.extend([path.relative_to(base).as_posix() for base in bases] or [whole])
             pattern = expanded(rule.pattern).removeprefix("./")
             subjects = [whole] if os.path.isabs(pattern) else names  # noqa: PTH117 - once per hit
-            return any(matches(pattern, subject) for subject in subjects)
+            return _covers(rule, pattern, subjects)
 
         return fits
+
+
+def _covers(rule: Rule, pattern: str, paths: Sequence[str]) -> bool:
+    """Where disks take several spellings for one name, none of them gets past a deny or an ask."""
+    if rule.action != "allow" and sys.platform in ("darwin", "win32"):
+        pattern, *paths = (unicodedata.normalize("NFC", s).lower() for s in (pattern, *paths))
+    return any(matches(pattern, path) for path in paths)
 
 
 def _names(rule: Rule, is_kind: Callable[[Path], bool]) -> bool:

@@ -1,10 +1,10 @@
 """Permission rules in OpenCode's format: wildcards, where the last match wins."""
 
-import os
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cache
+from pathlib import Path
 
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action
@@ -92,7 +92,7 @@ def matches(pattern: str, text: str) -> bool:
 
 
 def expanded(pattern: str) -> str:
-    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: os.path.expanduser("~"), pattern)  # noqa: PTH111
+    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: Path.home().as_posix(), pattern)
 
 
 @cache

@@ -28,15 +28,26 @@ _GUARDED_NAMES = SETTINGS_NAMES | {".nvim.lua", ".nvimrc", ".exrc"}
 
 
 def holds_settings(path: Path) -> bool:
-    parts = [part.lower() for part in path.parts]  # Some file systems ignore case.
-    return path.name.lower() in _GUARDED_NAMES or not _GUARDED_FOLDERS.isdisjoint(parts)
+    return _plain(path.name) in _GUARDED_NAMES or not _GUARDED_FOLDERS.isdisjoint(
+        map(_plain, path.parts)
+    )
 
 
 def is_secret(path: Path) -> bool:
-    name = path.name.lower()
+    name = _plain(path.name)
     if name in SETTINGS_NAMES:  # The user's own can hold the providers' keys.
-        own = ((folder / name).resolve() for folder in (config_folder(), opencode_folder()))
-        return Path(os.path.realpath(path)) in own
+        own = (
+            str((folder / name).resolve()).lower()
+            for folder in (config_folder(), opencode_folder())
+        )
+        return os.path.realpath(path).lower() in own
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
-    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(path.parts)
+    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(
+        map(str.lower, path.parts)
+    )
+
+
+def _plain(name: str) -> str:
+    """Some file systems ignore case, and Windows' takes `name::$DATA` for `name`."""
+    return name.lower().partition("::")[0]

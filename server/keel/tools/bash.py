@@ -1,7 +1,6 @@
 """`bash`: runs a shell command."""
 
 import asyncio
-import shutil
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -16,6 +15,7 @@ from keel.tools.bounded import Spool
 from keel.tools.environment import command_environment
 from keel.tools.paths import located
 from keel.tools.saving import save_before_command
+from keel.tools.shell import invocation
 from keel.tools.terminal import Terminal
 from keel.tools.tool import Limits, Output, Tool, ToolContext
 from keel.wording import Wording
@@ -45,9 +45,9 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     if not folder.is_dir():
         raise ToolError(_say("no-folder", path=context.shown(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
-    shell = _shell(context.settings.shell, environment.get("PATH"))
+    arguments, environment = invocation(command, context.settings.shell, environment)
     if call.background:
-        job = context.jobs.start([shell, "-c", command], folder, environment)
+        job = context.jobs.start(arguments, folder, environment)
         return Output("\n".join(filter(None, [_say("started", id=job.id, log=job.log), unsaved])))
     terminal, live = Terminal(), _Live(context.show)
     # Of a long log the ends matter, while a file that is read is wanted whole.
@@ -61,7 +61,7 @@ async def bash(call: Bash, context: ToolContext) -> Output:
 
         with closing(live):
             seconds = call.timeout / 1000
-            ending = await run_process([shell, "-c", command], folder, environment, seconds, take)
+            ending = await run_process(arguments, folder, environment, seconds, take)
         spool.write(terminal.finish())
         # Notes come last, where they survive as part of the tail.
         for note in filter(None, [*_notes(ending, call), unsaved]):
@@ -92,14 +92,6 @@ class _Live:
     def _flush(self) -> None:
         text, self._unshown, self._timer = self._unshown, "", None
         self._show(text)
-
-
-def _shell(configured: str | None, path: str | None) -> str:
-    if configured is None:
-        return shutil.which("bash", path=path) or "/bin/sh"
-    if found := shutil.which(configured, path=path):
-        return found
-    raise ToolError(_say("no-shell", shell=configured))
 
 
 def _old_text_note(context: ToolContext) -> str | None:

@@ -3,6 +3,7 @@
 import hashlib
 import os
 import shutil
+import sys
 import time
 import uuid
 from pathlib import Path
@@ -23,7 +24,9 @@ def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
         status = os.stat(path)  # noqa: PTH116 - called for every rule file at every step
     except (FileNotFoundError, NotADirectoryError):
         return None
-    if settled and abs((now := time.time_ns()) - status.st_ctime_ns) < _TICK_NS:
+    # On Windows, ctime is when the file was created.
+    changed = status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
+    if settled and abs((now := time.time_ns()) - changed) < _TICK_NS:
         return (now,)
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
@@ -39,7 +42,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         with draft.open("xb") as file:
             if status:
                 shutil.copymode(path, draft)
-                if hasattr(os, "geteuid") and os.geteuid() == 0:
+                if sys.platform != "win32" and os.geteuid() == 0:
                     os.chown(draft, status.st_uid, status.st_gid)
             file.write(data)
             file.flush()

@@ -3,13 +3,13 @@
 import asyncio
 import os
 import re
-import signal
 import subprocess
 from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from keel.workspace.process import signal_group
+from keel.locations import program
+from keel.workspace.process import OWN_CONSOLE
 from keel.workspace.tether import Tether
 
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
@@ -73,27 +73,28 @@ async def git(folder: Path, *arguments: str) -> str:
     inherited = {key: os.environ[key] for key in os.environ.keys() - _OF_ANOTHER_REPOSITORY}
     try:
         process = subprocess.Popen(
-            ["git", *_OPTIONS, *arguments],
+            [program("git"), *_OPTIONS, *arguments],
             cwd=folder,
             env=inherited | _UNATTENDED,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,  # Also takes away the terminal, on which ssh would ask.
+            creationflags=OWN_CONSOLE,
             encoding="utf-8",
             errors="replace",
         )
     except FileNotFoundError:
         raise GitError("git is not installed") from None
     talking = asyncio.get_running_loop().run_in_executor(None, process.communicate)
-    try:
-        with Tether() as tether:
-            tether.tie(-process.pid)
+    with Tether() as tether:
+        tether.tie(-process.pid)
+        try:
             printed, complaint = await asyncio.shield(talking)
-    except asyncio.CancelledError:
-        signal_group(process.pid, signal.SIGKILL)
-        process.wait()
-        raise
+        except asyncio.CancelledError:
+            tether.signal_group(process.pid, "SIGKILL")
+            process.wait()
+            raise
     if process.returncode:
         raise GitError(complaint.strip() or f"git ended with status {process.returncode}")
     return printed

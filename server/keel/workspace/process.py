@@ -2,21 +2,32 @@
 
 import asyncio
 import os
-import signal
 import subprocess
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from keel.workspace.tether import Tether, passes_a_shell, tying_itself
+
+if sys.platform == "win32":
+    from asyncio.windows_utils import Popen  # Its pipes are of the kind that the loop can read.
+
+    OWN_CONSOLE = subprocess.CREATE_NO_WINDOW
+    """The flag that does on Windows what `start_new_session` does elsewhere."""
+else:
+    from subprocess import Popen
+
+    OWN_CONSOLE = 0
 
 # Seconds between TERM and KILL. After a cancel, someone is waiting.
 _GRACE, _GRACE_ON_CANCEL = 1.0, 0.15
 _LAST_OUTPUT_SECONDS = 0.2
 """How long to go on reading from a pipe that something other than the command holds open."""
 _POLL_SECONDS = 0.01
-_CHUNK = 2**16
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +49,7 @@ async def run_process(
     with Tether() as tether:
         pipe = tether.pipe if passes_a_shell(environment) else None
         # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
-        process = subprocess.Popen(
+        process = Popen(
             tying_itself(command, 0, os.devnull) if pipe else command,
             cwd=folder,
             env=environment,
@@ -46,62 +57,62 @@ async def run_process(
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             start_new_session=True,  # Also takes away the terminal, where a program could prompt.
+            creationflags=OWN_CONSOLE,
         )
         if not pipe:
             tether.tie(-process.pid)
-        return await _follow(process, seconds, take)
+        return await _follow(process, tether, seconds, _Output(take))
+
+
+class _Output(asyncio.Protocol):
+    def __init__(self, take: Callable[[bytes], None]) -> None:
+        self._take = take
+        self._drained = asyncio.Event()
+
+    def data_received(self, data: bytes) -> None:
+        self._take(data)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._drained.set()
+
+    async def read_the_rest(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LAST_OUTPUT_SECONDS):
+                await self._drained.wait()
 
 
 async def _follow(
-    process: subprocess.Popen[bytes], seconds: float | None, take: Callable[[bytes], None]
+    process: subprocess.Popen[Any], tether: Tether, seconds: float | None, output: _Output
 ) -> Ending:
-    assert process.stdout
-    loop, pipe = asyncio.get_running_loop(), process.stdout.fileno()
+    loop = asyncio.get_running_loop()
     waiter = ThreadPoolExecutor(1)  # A few servers would use up the loop's own threads.
-    exited, drained = loop.run_in_executor(waiter, process.wait), loop.create_future()
+    exited = loop.run_in_executor(waiter, process.wait)
     waiter.shutdown(wait=False)
-
-    def read() -> None:
-        if data := os.read(pipe, _CHUNK):
-            take(data)
-        else:
-            loop.remove_reader(pipe)
-            drained.set_result(None)
-
-    loop.add_reader(pipe, read)
-    try:
-        await asyncio.wait([exited], timeout=seconds)
-        code = exited.result() if exited.done() else None
-        if code is not None:
-            await asyncio.wait([drained], timeout=_LAST_OUTPUT_SECONDS)
-        any_left = await _end_group(process.pid, _GRACE)
-        await asyncio.wait([drained], timeout=_LAST_OUTPUT_SECONDS)
-        return Ending(code, left_jobs=any_left and code is not None)
-    except asyncio.CancelledError:
-        await _end_group(process.pid, _GRACE_ON_CANCEL)
-        raise
-    finally:
-        loop.remove_reader(pipe)
-        process.stdout.close()
+    with ExitStack() as stack:
+        try:
+            pipe, _ = await loop.connect_read_pipe(lambda: output, process.stdout)
+            stack.callback(pipe.close)
+            await asyncio.wait([exited], timeout=seconds)
+            code = exited.result() if exited.done() else None
+            if code is not None:
+                await output.read_the_rest()
+            any_left = await _end_group(process.pid, tether, _GRACE)
+            await output.read_the_rest()
+            return Ending(code, left_jobs=any_left and code is not None)
+        except asyncio.CancelledError:
+            await _end_group(process.pid, tether, _GRACE_ON_CANCEL)
+            raise
 
 
-async def _end_group(group: int, grace: float) -> bool:
+async def _end_group(group: int, tether: Tether, grace: float) -> bool:
     """Returns whether there was anything to end."""
-    if not signal_group(group, signal.SIGTERM):
+    if not tether.signal_group(group, "SIGTERM"):
         return False
     loop = asyncio.get_running_loop()
     deadline = loop.time() + grace
     try:
-        while signal_group(group, 0) and loop.time() < deadline:
+        while tether.signal_group(group, None) and loop.time() < deadline:
             await asyncio.sleep(_POLL_SECONDS)
     finally:
-        signal_group(group, signal.SIGKILL)
-    return True
-
-
-def signal_group(group: int, number: int) -> bool:
-    try:
-        os.killpg(group, number)
-    except (ProcessLookupError, PermissionError):  # The latter is macOS on a group of zombies.
-        return False
+        tether.signal_group(group, "SIGKILL")
     return True

@@ -2,10 +2,12 @@
 
 import os
 import re
+import signal
 import subprocess
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from typing import IO
+from typing import IO, Literal
 
 # The second `read` returns when the system closes Keel's end of the pipe.
 _WATCH = """
@@ -20,12 +22,19 @@ _PASSES_A_SHELL = re.compile(r"(?!DYLD_|SHELLOPTS)[A-Za-z_]\w*", re.ASCII)
 
 
 class Tether:
-    """A shell that waits beside the child, which sees nothing of it. Leaving the block ends it."""
+    """A shell that waits beside the child, which sees nothing of it. Leaving the block ends it.
+
+    On Windows it is a job that holds the child, and leaving the block ends the child too.
+    """
 
     def __enter__(self) -> "Tether":
         self.pipe: IO[str] | None = None
         """To the watcher. None on Windows, which has none."""
-        if os.name == "posix":
+        if sys.platform == "win32":
+            from keel.workspace.windows import Job
+
+            self._job = Job()
+        else:
             self._watcher = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCH, "keel-tether"],
                 stdin=subprocess.PIPE,
@@ -38,7 +47,9 @@ class Tether:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self.pipe:
+        if sys.platform == "win32":
+            self._job.close()
+        else:
             with self._watcher:
                 self._watcher.kill()
 
@@ -47,9 +58,24 @@ class Tether:
 
         Keel may die just before this, so a child that could run for ever uses `tying_itself`.
         """
-        if self.pipe:
+        if sys.platform == "win32":
+            self._job.add(abs(target))
+        elif self.pipe:
             with suppress(BrokenPipeError):  # Someone has ended the watcher; the child can go on.
                 os.write(self.pipe.fileno(), b"%d\n" % target)
+
+    def signal_group(self, group: int, name: Literal["SIGTERM", "SIGKILL"] | None) -> bool:
+        """Returns whether the tied group had a process left. Without a name, it only looks.
+
+        Windows cannot ask a process to end, so there each call ends them all.
+        """
+        if sys.platform == "win32":
+            return self._job.end()
+        try:
+            os.killpg(group, signal.Signals[name] if name else 0)
+        except (ProcessLookupError, PermissionError):  # The latter is macOS on a group of zombies.
+            return False
+        return True
 
 
 def passes_a_shell(environment: Mapping[str, str]) -> bool:

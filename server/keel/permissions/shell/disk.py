@@ -1,18 +1,23 @@
 """Looks at the disk on behalf of one analysis, within one allowance of work."""
 
 import os
+import re
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from keel.locations import program
 from keel.permissions.shell.words import Word
 
 _MOST_ENTRIES = 50_000
 _MOST_MATCHES = 2_000
 _MOST_SECONDS = 3.0
 _MOST_PRINTED = 64 * 2**20
+# Git's bash on Windows has a root of its own: /c/x is C:\x, and /tmp is elsewhere again.
+_FROM_THE_ROOT = re.compile(r"(?:-\w+|.*=)?[/\\]")
 
 
 class UnprovenError(Exception):
@@ -31,6 +36,8 @@ class Disk:
 
     def expand(self, word: Word, folder: Path) -> list[str]:
         """The arguments that the shell makes of a word."""
+        if sys.platform == "win32" and _FROM_THE_ROOT.match(word.text):
+            raise UnprovenError
         home = str(Path.home()) if word.at_home else ""
         plain = home + word.text[word.at_home :]
         if word.glob is None:
@@ -67,7 +74,7 @@ class Disk:
         """What a program that only lists names prints. Status 1 means that it found none."""
         try:
             ended = subprocess.run(
-                command,
+                [program(command[0]), *command[1:]],
                 cwd=folder,
                 input=os.fsencode(given),
                 capture_output=True,

@@ -22,7 +22,7 @@ _as_grep = Wording("tools/grep")
 
 # A project's sgconfig.yml can name native libraries to load, so an empty one takes its place.
 _ALWAYS = ("run", f"--config={os.devnull}", "--json=stream", "--color=never")
-_FILES_A_RUN = 500
+_FILES_A_RUN = 100 if os.name == "nt" else 500
 """A command line has room for only so many."""
 _LONGEST_RECORD = 2**24
 

@@ -1,0 +1,42 @@
+"""Which shell runs a command, and how it is handed the text."""
+
+import shutil
+import sys
+from contextlib import suppress
+from pathlib import Path
+
+from keel.conversation.errors import ToolError
+from keel.locations import program
+from keel.wording import Wording
+
+_say = Wording("tools/bash")
+
+
+def invocation(
+    command: str, configured: str | None, environment: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The arguments and the environment of the process that runs `command`."""
+    path = environment.get("PATH")
+    if sys.platform == "win32" and configured in (None, "bash"):
+        # This bash undoes a command line's quotes by rules of its own, which would change the text.
+        arguments = [_bash_of_git(environment), "-c", 'eval "$KEEL_COMMAND"']
+        return arguments, environment | {"KEEL_COMMAND": command}
+    if configured is None:
+        return [shutil.which("bash", path=path) or "/bin/sh", "-c", command], environment
+    if found := shutil.which(configured, path=path):
+        return [found, "-c", command], environment
+    raise ToolError(_say("no-shell", shell=configured))
+
+
+def _bash_of_git(environment: dict[str, str]) -> str:
+    """Never the `bash` on the PATH: that is most often the launcher of WSL, another machine."""
+    roots: list[Path] = []
+    with suppress(FileNotFoundError):
+        roots += Path(program("git")).parents[1:3]  # It lies in cmd, bin or mingw64/bin.
+    for variable, below in ("PROGRAMFILES", "Git"), ("LOCALAPPDATA", "Programs/Git"):
+        if folder := environment.get(variable):
+            roots.append(Path(folder, below))
+    for root in roots:
+        if (bash := root / "bin" / "bash.exe").is_file():
+            return str(bash)
+    raise ToolError(_say("no-git-bash"))
