@@ -71,7 +71,8 @@ def unless_current(folder: Path, inputs: list[str], *commands: Command) -> None:
 def test(pytest_arguments: list[str]) -> None:
     run(BIN / "ruff", "check")
     run(BIN / "ruff", "format", "--check")
-    run(BIN / "mypy")
+    for platform in ("linux", "darwin", "win32"):
+        run(BIN / "mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
     run(BIN / "lint-imports")
     if have("luacheck"):
         run("luacheck", "--quiet", PLUGIN)

@@ -1,11 +1,16 @@
 """The `keel` command, as a process of its own."""
 
+import os
 import signal
 import subprocess
-import sys
+import sysconfig
 from functools import partial
+from pathlib import Path
 
-KEEL = [sys.executable, "-m", "keel"]
+# KEEL_TEST_BIN names the folder of another install's `keel`, to be tested in place of this one.
+BIN = os.environ.get("KEEL_TEST_BIN") or sysconfig.get_path("scripts")
+PROGRAM = Path(BIN, "keel")
+KEEL = [str(PROGRAM)]
 
 
 def keel(*arguments, cwd, stdin="", env=None):

@@ -1,7 +1,6 @@
 """A small editor that drives a real `keel lsp` process, on pytest-lsp's client."""
 
 import asyncio
-import sys
 from collections import deque
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,9 +11,10 @@ from pytest_lsp import LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
 from tests.support.chat import Chat
+from tests.support.command import KEEL
 from tests.support.positions import edited, range_at
 
-COMMAND = (sys.executable, "-m", "keel", "lsp")
+COMMAND = (*KEEL, "lsp")
 
 
 def capabilities(*, encoding="utf-16", virtual=True, **extensions):

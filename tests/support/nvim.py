@@ -2,10 +2,11 @@
 
 import os
 import subprocess
-import sysconfig
 from pathlib import Path
 
 import msgspec
+
+from tests.support.command import BIN
 
 PLUGIN = Path(__file__).parents[2] / "editors" / "nvim"
 _WAIT = """
@@ -49,7 +50,7 @@ class Neovim(subprocess.Popen):
     def __init__(self, folder, init=None):
         """With `init`, that file has to load the plugin."""
         # As installed: `keel` is on the PATH, and `setup()` is never called.
-        path = os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]])
+        path = os.pathsep.join([BIN, os.environ["PATH"]])
         options = ["-n", "--embed", "--headless"]
         options += ["-u", init] if init else ["--clean", "--cmd", f"set rtp^={PLUGIN}"]
         super().__init__(

@@ -19,15 +19,15 @@ import re
 import shutil
 import signal
 import subprocess
-import sysconfig
 from pathlib import Path
 from urllib.parse import quote
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
+from tests.support.command import PROGRAM as KEEL
+
 EXTENSION = Path(__file__).parents[2] / "editors" / "vscode"
-KEEL = Path(sysconfig.get_path("scripts")) / "keel"
 _PATIENCE = 40_000
 _OWN_ENVIRONMENT = dict(os.environ)  # Packing needs the developer's caches, not a test's HOME.
 _THEMES = {"dark": "Dark Modern", "light": "Light Modern"}
