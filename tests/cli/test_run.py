@@ -4,7 +4,7 @@ import pty
 import signal
 import subprocess
 
-from keel.cli.terminal import inert
+from keel.cli.screen import inert
 from tests.support.command import KEEL, keel, start_keel
 from tests.support.model import Call, Fail, Hang
 from tests.support.window import write

@@ -1,4 +1,4 @@
-"""`keel auth` and `keel models`. Every `keel` command loads this, so heavy imports wait."""
+"""`keel auth` and `keel models`."""
 
 import sys
 from pathlib import Path
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from keel.cli.stopping import INTERRUPTED, stopped_by
 from keel.conversation.errors import KeelError
 
 if TYPE_CHECKING:
@@ -16,7 +17,7 @@ if TYPE_CHECKING:
 @click.group(invoke_without_command=True)
 @click.pass_context
 def auth(context: click.Context) -> None:
-    """List where each key comes from, or keep one in the system's keyring."""
+    """List where each key comes from, or store one."""
     if context.invoked_subcommand:
         return
     if not (keyed := [each for each in _providers(_settings()).endpoints() if each.has_key]):
@@ -30,13 +31,16 @@ def auth(context: click.Context) -> None:
 @click.argument("provider")
 @click.pass_context
 def set_key(context: click.Context, provider: str) -> None:
-    """Store a key, which is asked for or read from standard input."""
+    """Store a key in the system's keyring.
+
+    It is asked for, or read from standard input.
+    """
     from keel.providers import keys
 
     if context.args:
         raise KeelError("A key is not taken as an argument. Type it when asked, or pipe it in.")
     endpoint = _providers(_settings()).endpoint_named(provider)
-    key = click.prompt("Key", hide_input=True, err=True) if sys.stdin.isatty() else sys.stdin.read()
+    key = _typed_key() if sys.stdin.isatty() else sys.stdin.read()
     keys.store(provider, key.strip())
     _show(f"The key for {provider} is in the keyring.")
     if (source := endpoint.key_source) != keys.KEYRING:
@@ -55,7 +59,10 @@ def remove(provider: str) -> None:
 
 @click.command()
 def models() -> None:
-    """List the connected providers, with their default model and those in the settings."""
+    """List the models of the connected providers.
+
+    These are each provider's default, and those in the settings.
+    """
     settings = _settings()
     connected = _providers(settings).connected()
     if not connected:
@@ -72,7 +79,9 @@ def models() -> None:
             _show(f"{provider}/{model_id}{' (default)' if model_id == default else ''}")
 
 
-COMMANDS: list[click.Command] = [auth, models]
+def _typed_key() -> str:
+    with stopped_by(lambda: sys.exit(INTERRUPTED)):  # Unwinding turns the terminal's echo on again.
+        return str(click.prompt("Key", hide_input=True, err=True))
 
 
 def _settings() -> "Settings":
@@ -94,6 +103,6 @@ def _providers(settings: "Settings") -> "Providers":
 
 
 def _show(text: str, err: bool = False) -> None:
-    from keel.cli.terminal import inert
+    from keel.cli.screen import inert
 
     click.echo(inert(text), err=err)

@@ -1,31 +1,56 @@
-"""`keel changes`, `prompts`, `undo`, `redo` and `approvals`."""
+"""Shows, keeps and takes back what a session has done."""
 
-import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
+from pathlib import Path
 from textwrap import shorten
-from typing import TypeVar
 
 import click
 
-from keel.agent.changes.review import Reversal
+from keel.agent.changes.review import Choice, Reversal, Review
 from keel.agent.service import Service
 from keel.agent.views.changes_document import changes_document
 from keel.agent.views.timeline import turn_prompts
-from keel.cli.opening import named_or_last, service_here
-from keel.cli.terminal import Terminal, inert
+from keel.cli.opening import with_session
+from keel.cli.screen import inert
+from keel.conversation.errors import KeelError
+from keel.workspace.folders import shown
 
-_T = TypeVar("_T")
 _CONFLICT = 1
 _PROMPT_LENGTH = 70
 
 
 def show_changes(session: str | None) -> None:
-    for line in _in_session(session, changes_document):
+    for line in with_session(session, changes_document):
         click.echo(inert(line.text))
 
 
+def keep_files(session: str | None, paths: Sequence[Path]) -> None:
+    async def keep(service: Service, id: str) -> list[Path]:
+        review = await service.review(id)
+        for file in (files := await _pending(review, paths)):
+            await review.keep(Choice(file))
+        return files
+
+    names = ", ".join(shown(file, Path.cwd()) for file in with_session(session, keep))
+    click.echo(inert(f"Kept {names}.") if names else "No change waits for review.")
+
+
+def revert_files(session: str | None, paths: Sequence[Path], reason: str) -> int:
+    """Returns the exit code."""
+
+    async def revert(service: Service, id: str) -> Reversal:
+        review, whole = await service.review(id), Reversal()
+        for file in await _pending(review, paths) if paths else [None]:
+            part = await review.revert(Choice(file), reason)
+            whole.files += part.files
+            whole.conflicts += part.conflicts
+        return whole
+
+    return _reported(with_session(session, revert))
+
+
 def show_prompts(session: str | None) -> None:
-    for prompt in turn_prompts(_in_session(session, Service.session).log.branch):
+    for prompt in turn_prompts(with_session(session, Service.session).log.branch):
         text = shorten(prompt.text, _PROMPT_LENGTH, placeholder="…")
         click.echo(f"{prompt.position:>5}  {inert(text)}")
 
@@ -33,34 +58,24 @@ def show_prompts(session: str | None) -> None:
 def undo_turns(session: str | None, to: int | None, files: bool, conversation: bool) -> int:
     """Returns the exit code."""
     return _reported(
-        _in_session(session, lambda service, id: service.undo(id, to, files, conversation))
+        with_session(session, lambda service, id: service.undo(id, to, files, conversation))
     )
 
 
 def redo_turns(session: str | None) -> int:
     """Returns the exit code."""
-    return _reported(_in_session(session, Service.redo))
+    return _reported(with_session(session, Service.redo))
 
 
-def show_approvals(session: str | None) -> None:
-    approvals = _in_session(session, Service.approvals)
-    for each in approvals:
-        click.echo(inert(f"{each.id:>5}  {each.scope:7}  {each.permission}  {each.pattern}"))
-    if not approvals:
-        click.echo("Neither this session nor its project has an approval.", err=True)
-
-
-def remove_approval(session: str | None, approval: int) -> None:
-    _in_session(session, lambda service, id: service.remove_approval(id, approval))
-    click.echo(f"Removed approval {approval}.", err=True)
-
-
-def _in_session(named: str | None, work: Callable[[Service, str], Awaitable[_T]]) -> _T:
-    async def run() -> _T:
-        async with service_here(Terminal()) as service:
-            return await work(service, await named_or_last(service, named))
-
-    return asyncio.run(run())
+async def _pending(review: Review, paths: Sequence[Path]) -> list[Path]:
+    """The files at or under `paths`, or else all, that have changes to review."""
+    changed = await review.files()
+    chosen = [] if paths else changed
+    for path in paths:
+        if not (under := [each for each in changed if each.path.is_relative_to(path.resolve())]):
+            raise KeelError(f"This session has no change in {path}. `keel changes` lists them.")
+        chosen += under
+    return list(dict.fromkeys(each.path for each in chosen if each.pending))
 
 
 def _reported(reversal: Reversal) -> int:

@@ -1,24 +1,23 @@
 """`keel run` and `keel compact`: one turn, headless."""
 
-import asyncio
-import os
-import signal
-import sys
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import click
 
 from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
 from keel.agent.sessions.recovery import prompt_or_fork
-from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, service_here
+from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, with_service
 from keel.cli.printing import TextPrinter, print_as_json
-from keel.cli.terminal import Terminal, inert
-from keel.conversation.events import Event
+from keel.cli.screen import Screen, inert
+from keel.cli.terminal import Terminal
 
-_FAILED, _INTERRUPTED = 1, 130
+_FAILED = 1
+_TOO_WIDE = (
+    "The workspace holds your whole home folder, which the agent may read and edit without "
+    "asking. To limit it to a project, run Keel in that project's folder."
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,70 +31,39 @@ class RunOptions:
 
 def run_prompt(submission: Submission, options: RunOptions) -> int:
     """Returns the exit code."""
+    screen = Screen()
+    if Path.home().resolve().is_relative_to(Path.cwd()):
+        screen.aside(_TOO_WIDE, "yellow")
 
-    async def work(service: Service) -> bool:
+    async def work(service: Service) -> int:
+        screen.busy(None if options.as_json else "Starting")
         session = await named_session(service, options.resume, options.session)
         if session is None:
-            await hint_at_cut_short_turn(service)
+            await hint_at_cut_short_turn(service, screen)
             session = await service.new_session()
         session = await prompt_or_fork(service, session, submission)
         ended = await service.wait(session)
-        return ended is not None and ended.outcome == "done"
+        return 0 if ended and ended.outcome == "done" else _FAILED
 
-    show = print_as_json if options.as_json else TextPrinter()
-    return _exit_code(work, Terminal(options.yes, options.trust), show)
+    show = print_as_json if options.as_json else TextPrinter(screen)
+    try:
+        return with_service(work, Terminal(options.yes, options.trust, screen), show)
+    finally:
+        screen.busy(None)
 
 
 def run_compaction(named: str | None, focus: str) -> int:
     """Prints the summary, and returns the exit code."""
+    screen = Screen()
 
-    async def work(service: Service) -> bool:
+    async def work(service: Service) -> int:
         session = await service.session(await named_or_last(service, named))
         await service.compact(session.id, focus)
         before = session.view.compaction
         await service.wait(session.id)
         if (made := session.view.compaction) is None or made is before:
-            return False
+            return _FAILED
         click.echo(inert(made.summary))
-        return True
+        return 0
 
-    return _exit_code(work, Terminal(), TextPrinter())
-
-
-def _exit_code(
-    work: Callable[[Service], Awaitable[bool]], terminal: Terminal, show: Callable[[Event], None]
-) -> int:
-    async def run() -> int:
-        task = asyncio.current_task()
-        assert task
-        _cancel_on_termination(task)
-        async with service_here(terminal, _until_closed(show, task)) as service:
-            return 0 if await work(service) else _FAILED
-
-    try:
-        return asyncio.run(run())
-    except (KeyboardInterrupt, asyncio.CancelledError):
-        return _INTERRUPTED
-
-
-def _until_closed(
-    show: Callable[[Event], None], task: asyncio.Task[int]
-) -> Callable[[Event], None]:
-    """Stops quietly when the reader of a pipe has left, as `head` does."""
-
-    def listener(event: Event) -> None:
-        try:
-            show(event)
-        except BrokenPipeError:
-            for stream in (sys.stdout, sys.stderr):
-                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-            task.cancel()
-
-    return listener
-
-
-def _cancel_on_termination(task: asyncio.Task[int]) -> None:
-    """As on Ctrl-C, so that no command is left running."""
-    with suppress(NotImplementedError):  # Windows has neither these handlers nor these signals.
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, task.cancel)
+    return with_service(work, Terminal(screen=screen), TextPrinter(screen))

@@ -1,15 +1,15 @@
 """`keel sessions`: what this folder's sessions have used and cost."""
 
-import asyncio
 import time
 
 import click
 import msgspec
 from msgspec import Struct
 
+from keel.agent.service import Service
 from keel.agent.views.ledger_table import ledger_table
-from keel.cli.opening import hint_at_cut_short_turn, service_here
-from keel.cli.terminal import Terminal, inert
+from keel.cli.opening import hint_at_cut_short_turn, with_service, with_session
+from keel.cli.screen import Screen, inert
 from keel.conversation.markdown import table
 from keel.conversation.usage import Spent
 
@@ -26,7 +26,7 @@ class _Listed(Struct, frozen=True):
 
 
 def show_sessions(as_json: bool) -> None:
-    found = asyncio.run(_listed())
+    found = with_service(_listed)
     if as_json:
         _echo_json(found)
     elif found:
@@ -36,24 +36,19 @@ def show_sessions(as_json: bool) -> None:
 
 
 def show_ledger(session: str, as_json: bool) -> None:
-    async def show() -> None:
-        async with service_here(Terminal()) as service:
-            ledger = (await service.session(session)).ledger
-        if as_json:
-            _echo_json({"id": session, "ledger": ledger.lines, "spent": ledger.spent})
-        else:
-            click.echo(inert(ledger_table(ledger.lines)))
-
-    asyncio.run(show())
+    ledger = with_session(session, Service.session).ledger
+    if as_json:
+        _echo_json({"id": session, "ledger": ledger.lines, "spent": ledger.spent})
+    else:
+        click.echo(inert(ledger_table(ledger.lines)))
 
 
-async def _listed() -> list[_Listed]:
+async def _listed(service: Service) -> list[_Listed]:
     found = []
-    async with service_here(Terminal()) as service:
-        for info in await service.sessions():
-            totals = await service.library.totals(info.id)
-            found.append(_Listed(info.id, info.title, info.updated, totals.requests, totals.spent))
-        await hint_at_cut_short_turn(service)
+    for info in await service.sessions():
+        totals = await service.library.totals(info.id)
+        found.append(_Listed(info.id, info.title, info.updated, totals.requests, totals.spent))
+    await hint_at_cut_short_turn(service, Screen())
     return found
 
 

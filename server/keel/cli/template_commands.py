@@ -1,16 +1,20 @@
-"""`keel commands`. Import nothing heavy at the top: every `keel` command loads this."""
+"""`keel commands`."""
 
 import click
 
 
 @click.command()
 def commands() -> None:
-    """List the commands that a prompt can begin with, as in: keel run /review"""
+    """List the /commands that a prompt can begin with.
+
+    For example: keel run /review
+    """
     from pathlib import Path
 
     from keel.agent.prompting.template_list import templates_near
     from keel.agent.service import Service
-    from keel.cli.terminal import Terminal, inert
+    from keel.cli.screen import inert
+    from keel.cli.terminal import Terminal
 
     service = Service(Terminal(), [Path.cwd()])
     if problem := service.project().problem:
@@ -19,6 +23,3 @@ def commands() -> None:
     width = max(len(each.name) for each in templates)
     for each in templates:
         click.echo(inert(f"/{each.name:{width}}  {' '.join(each.description.split())}".rstrip()))
-
-
-COMMANDS: list[click.Command] = [commands]

@@ -1,36 +1,41 @@
 """The `Editor` for the command line: files are on the disk, and questions go to the terminal."""
 
 import asyncio
-import re
 import sys
 import threading
 from pathlib import Path
 
 import click
 
+from keel.cli.screen import Screen
 from keel.permissions.questions import Answer, Question
 from keel.workspace.buffers import Buffers
 from keel.workspace.code import Lookup, Remark
 from keel.workspace.editor import Change, NotAppliedError
 
-# Control and direction characters could hide or rewrite what is on the screen.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
-_HOW_TO_TRUST = (
-    "Some of this project's files wait for your trust. "
-    "To grant it, run Keel on a terminal, or add --trust."
-)
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+_WITHOUT_A_KEYBOARD = {
+    "trust": "Some of this project's files wait for your trust. "
+    "To grant it, run Keel on a terminal, or add --trust.",
+    "approval": "A call needs your approval, and is refused. "
+    "To approve it, run Keel with a terminal as its input, or add --yes.",
+}
+_OR_IN_WORDS = {
+    "approval": ", y or n, or say what to do instead",
+    "loop": ", or say what to do instead",
+    "question": ", or answer in your own words",
+}
 
 
 class Terminal:
     can_save = knows_code = False
 
-    def __init__(self, yes: bool = False, trust: bool = False) -> None:
+    def __init__(
+        self, yes: bool = False, trust: bool = False, screen: Screen | None = None
+    ) -> None:
         self.buffers, self._asking = Buffers(), asyncio.Lock()
-        self._yes, self._trust = yes, trust
+        self._yes, self._trust, self._screen = yes, trust, screen or Screen()
+        self._hints = dict(_WITHOUT_A_KEYBOARD)
+        """Those not yet given."""
 
     async def apply(self, change: Change) -> None:
         raise NotAppliedError("a terminal has no buffers")
@@ -52,19 +57,42 @@ class Terminal:
         if self._yes and question.kind == "approval":
             return Answer(question.choices[0])
         if self._trust and question.kind == "trust":
-            click.echo(f"Trusted:\n{inert(question.detail)}", err=True)
+            self._screen.aside(f"Trusted:\n{question.detail}", "reset")
             return Answer(question.choices[0])
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            if question.kind == "trust":
-                click.secho(_HOW_TO_TRUST, fg="yellow", err=True)
+        if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
+            if hint := self._hints.pop(question.kind, None):
+                self._screen.aside(hint, "yellow")
             return None
-        click.secho(f"\n{inert(question.title)}", bold=True, err=True)
-        click.echo(inert(question.detail), err=True)
-        menu = "  ".join(f"[{n}] {inert(choice)}" for n, choice in enumerate(question.choices, 1))
-        is_plain = question.kind in ("spending", "loop", "session")
-        hint = "" if is_plain else "  (or say what to do instead)"
-        click.echo(f"{menu}{hint}\n> ", nl=False, err=True)
-        return _answer_to(question, (await _read_line()).strip())
+        with self._screen.asking():
+            self._show(question)
+            return _answer_to(question, await _typed(question))
+
+    def _show(self, question: Question) -> None:
+        self._screen.aside(f"\n{question.title}", bold=True)
+        lines = question.detail.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        if question.path:
+            self._screen.diff(lines, context_colour="reset")
+        elif question.detail:
+            self._screen.aside("\n".join(f"  {line}" for line in lines), "reset")
+        for number, choice in enumerate(question.choices, 1):
+            self._screen.aside(f"[{number}] {choice}", "cyan")
+
+
+async def _typed(question: Question) -> str:
+    """A number that is no choice is taken for a slip, unless the model asked."""
+    numbers = [str(n) for n, _ in enumerate(question.choices, 1)]
+    while True:
+        ways = _OR_IN_WORDS.get(question.kind, "")
+        click.echo(f"Type a number{ways}: ", nl=False, err=True)
+        line = ""
+        try:
+            line = await _read_line()
+        finally:
+            if not line.endswith("\n"):  # After Ctrl-C or Ctrl-D.
+                click.echo(err=True)
+        typed = line.strip()
+        if typed in numbers or not typed.isdecimal() or question.kind == "question":
+            return typed
 
 
 def _answer_to(question: Question, typed: str) -> Answer:

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import ProviderError
+from keel.providers.faults import Fault, NetworkFault, ServerFault
 
 _TIMEOUT_SECONDS = 2
 _UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError)
@@ -26,8 +27,8 @@ def probe(endpoint: Endpoint, model_id: str) -> Loaded:
         "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
     }.get(endpoint.provider, (f"{endpoint.url}/models", _from_model_list))
     try:
-        window, images = read(_get(endpoint, url), model_id)
-    except _UNEXPECTED_SHAPE:
+        window, images = read(_get(endpoint, url, _TIMEOUT_SECONDS), model_id)
+    except (*_UNEXPECTED_SHAPE, Fault, ProviderError):
         return Loaded()
     return Loaded(window if isinstance(window, int) and window > 0 else None, images is True)
 
@@ -35,25 +36,40 @@ def probe(endpoint: Endpoint, model_id: str) -> Loaded:
 def served_models(endpoint: Endpoint) -> list[str]:
     """Blocks. Empty if the server does not say."""
     try:
-        url = f"{endpoint.root}/v1" if endpoint.wire == "messages" else endpoint.url
-        listed = _get(endpoint, f"{url}/models")["data"]
-        return [each["id"] for each in listed if each["id"].isprintable()]
-    except _UNEXPECTED_SHAPE:
+        return list_models(endpoint, _TIMEOUT_SECONDS) or []
+    except (Fault, ProviderError):
         return []
 
 
-def _get(endpoint: Endpoint, url: str) -> Any:
-    """None for any failure."""
+def list_models(endpoint: Endpoint, seconds: float) -> list[str] | None:
+    """Blocks. None if the answer is no such list; a failure is a `Fault` or a `ProviderError`."""
+    is_paged = endpoint.wire == "messages"
+    url = f"{endpoint.root}/v1/models?limit=1000" if is_paged else f"{endpoint.url}/models"
+    try:
+        listed = _get(endpoint, url, seconds)["data"] or []  # Ollama writes null for none.
+        return [each["id"] for each in listed if each["id"].isprintable()]
+    except _UNEXPECTED_SHAPE:
+        return None
+
+
+def _get(endpoint: Endpoint, url: str, seconds: float) -> Any:
+    """The answer as JSON, or else as text."""
     import httpx2
 
+    headers = endpoint.unlocked().headers
+    if endpoint.wire == "messages":
+        headers = {"anthropic-version": "2026-10-21"} | headers
     try:
-        headers = endpoint.unlocked().headers
-        if endpoint.wire == "messages":
-            headers = {"anthropic-version": "2026-10-21"} | headers
-        response = httpx2.get(url, headers=headers, timeout=_TIMEOUT_SECONDS, **endpoint.network())
-        return response.raise_for_status().json()
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError, ProviderError):
-        return None
+        response = httpx2.get(url, headers=headers, timeout=seconds, **endpoint.network())
+    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
+        raise NetworkFault(str(error) or type(error).__name__, connected=False) from None
+    try:
+        body = response.json()
+    except ValueError:
+        body = response.text
+    if not response.is_success:
+        raise ServerFault(body, response.status_code, response.headers)
+    return body
 
 
 def _from_llamacpp(props: Any, model_id: str) -> _Answer:

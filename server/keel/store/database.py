@@ -35,7 +35,7 @@ _LONGEST_IDLE_WAL = 8 * 2**20
 
 class DatabaseFile:
     def __init__(self) -> None:
-        self.path = _folder() / "keel.db"
+        self.path = store_path()
         self.notice: str | None = None
         """For the user, if the file that was there had to be set aside."""
         # Windows that start together would race to set up a new file, or to set one aside.
@@ -77,7 +77,7 @@ class DatabaseFile:
                 raise StoreError(damage if self.is_gone else self._set_aside(damage)) from damage
 
     def _open(self) -> None:
-        mode = _journal_mode()
+        mode = journal_mode()
         if not self.path.exists():
             self.path.touch(mode=0o600)
         self._opened = self.path.stat()
@@ -87,7 +87,7 @@ class DatabaseFile:
             thread_safe=False,  # Opened in a thread, then used by the event loop alone.
             check_same_thread=False,
         )
-        wanted = len(list(_MIGRATIONS.glob("[0-9]*.py")))
+        wanted = schema_version()
         with reported(self.path):
             if (found := database.pragma("user_version")) > wanted:
                 database.close()
@@ -130,15 +130,19 @@ class DatabaseFile:
         )
 
 
-def _folder() -> Path:
+def store_path() -> Path:
     given = os.environ.get("KEEL_STORE_DIR")
     folder = Path(given).expanduser() if given else data_folder()
     if given and not folder.is_absolute():
         raise StoreError(f"KEEL_STORE_DIR is {given!r}. Give it an absolute path.")
-    return folder
+    return folder / "keel.db"
 
 
-def _journal_mode() -> str:
+def schema_version() -> int:
+    return len(list(_MIGRATIONS.glob("[0-9]*.py")))
+
+
+def journal_mode() -> str:
     mode = os.environ.get("KEEL_JOURNAL_MODE", "").lower()
     if mode not in ("", "wal", "delete"):
         raise StoreError(f"KEEL_JOURNAL_MODE is {mode!r}. Set it to wal or delete.")

@@ -54,7 +54,7 @@ async def find_lines(options: Sequence[str], folder: Path, target: str, take: Ta
 async def _run(
     options: Sequence[str], folder: Path, target: str, read: Callable[[IO[bytes]], None]
 ) -> Outcome:
-    command = [_program(), *_ALWAYS, *options, "--", f"./{target}" if target != "." else "./"]
+    command = [program(), *_ALWAYS, *options, "--", f"./{target}" if target != "." else "./"]
     try:
         process = subprocess.Popen(
             command,
@@ -92,7 +92,7 @@ async def _run(
 
 
 @cache
-def _program() -> str:
+def program() -> str:
     """The wheel's own record says where it went, in a virtualenv or any other kind of install."""
     from importlib.metadata import files
 

@@ -1,0 +1,59 @@
+"""All commands, under their headings.
+
+Every start loads each `*_commands` module, so a command imports what is heavy only when it runs.
+"""
+
+from pathlib import Path
+
+import click
+
+from keel.cli.auth_commands import auth, models
+from keel.cli.context_commands import compact, context, memory, pin
+from keel.cli.doctor_commands import doctor
+from keel.cli.review_commands import changes, keep, prompts, redo, revert, undo
+from keel.cli.run_commands import lsp, run
+from keel.cli.session_commands import approvals, session, sessions
+from keel.cli.template_commands import commands
+from keel.conversation.errors import KeelError
+
+_SECTIONS: dict[str, list[click.Command]] = {
+    "Work": [run, commands, lsp],
+    "Set up": [doctor, auth, models],
+    "Review changes": [changes, keep, revert, prompts, undo, redo],
+    "Context": [context, compact, pin, memory],
+    "Sessions": [sessions, session, approvals],
+}
+
+
+class _InSections(click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, self.commands))
+        for heading, members in _SECTIONS.items():
+            with formatter.section(heading):
+                formatter.write_dl(
+                    [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in members]
+                )
+
+
+@click.group(
+    cls=_InSections,
+    commands=[each for members in _SECTIONS.values() for each in members],
+    context_settings={"help_option_names": ["-h", "--help"]},
+    epilog="`keel COMMAND --help` says more about each.",
+)
+@click.version_option(package_name="keel-lsp", prog_name="keel")
+@click.pass_context
+def keel(invocation: click.Context) -> None:
+    """A coding agent that is a language server. Commands work on the current folder.
+
+    \b
+    Check the setup:  keel doctor
+    Give it a task:   keel run "fix the failing test"
+    """
+    try:
+        Path.cwd()
+    except FileNotFoundError:
+        if invocation.invoked_subcommand != lsp.name:  # The editor names its folders.
+            raise KeelError(
+                "The current folder has been deleted. Change to your project's folder with `cd`."
+            ) from None

@@ -1,0 +1,1 @@
+"""The checks of `keel doctor`. None changes anything, and only the provider is asked."""

@@ -1,0 +1,45 @@
+"""Looks at the store without making, mending or upgrading it."""
+
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from keel.store.database import journal_mode, schema_version, store_path
+from keel.store.faults import DamagedError, StoreError, reported
+
+_SET_ASIDE = "The next command that opens it mends it, or sets it aside and starts an empty one."
+
+
+def examine_store() -> str:
+    """Describes it for the user, or raises `StoreError`."""
+    path = store_path()
+    journal_mode()
+    nearest = next(each for each in path.parents if os.path.lexists(each))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise StoreError(
+            f"{nearest} is no folder that can be written. Mend it, or set KEEL_STORE_DIR."
+        )
+    if not path.exists():
+        return f"{path} will be made for the first session."
+    if not os.access(path, os.R_OK | os.W_OK):
+        raise StoreError(f"{path} cannot be written. Correct its owner or its permissions.")
+    try:
+        version, verdict = _read(path)
+    except DamagedError as error:
+        raise StoreError(f"{path}: {error} {_SET_ASIDE}") from error
+    if verdict != "ok":
+        raise StoreError(f"{path} is damaged ({verdict}). {_SET_ASIDE}")
+    if version > schema_version():
+        raise StoreError(f"{path} was written by a newer Keel. Upgrade Keel to open it.")
+    return f"{path}, {path.stat().st_size / 1e6:.1f} MB."
+
+
+def _read(path: Path) -> tuple[int, str]:
+    # Even a reader would make the log's files. Where there are none, nobody is writing.
+    is_open = any(Path(f"{path}{ending}").exists() for ending in ("-wal", "-journal"))
+    uri = f"{path.as_uri()}?{'mode=ro' if is_open else 'immutable=1'}"
+    with reported(path), closing(sqlite3.connect(uri, uri=True)) as database:
+        (version,) = database.execute("PRAGMA user_version").fetchone()
+        (verdict,) = database.execute("PRAGMA quick_check(1)").fetchone()
+        return version, verdict
