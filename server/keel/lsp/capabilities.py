@@ -2,8 +2,7 @@
 
 from lsprotocol import types
 
-from keel.lsp.pages.page import SCHEME
-
+SCHEME = "keel"
 _COMMANDS = """
 prompt cancel compact pin newSession showContext showTranscript showOutput trust action keep
 revert undo redo prompts changes showChanges showBefore approvals removeApproval unasked chat

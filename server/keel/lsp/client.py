@@ -11,7 +11,7 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from keel.lsp.extension import announced
+from keel.lsp.extension import announced, announcement
 
 _logger = logging.getLogger(__name__)
 
@@ -29,6 +29,8 @@ class Client:
         self.pads_empty = announced(capabilities, "padsEmpty")
         self.has_chat = announced(capabilities, "chat")
         self.shows_questions = announced(capabilities, "questions")
+        connect = announcement(capabilities, "connect")
+        self.connect_command = connect if isinstance(connect, str) else None
         self.last_told: types.ShowMessageParams | None = None
 
     def has(self, capability: str) -> bool:

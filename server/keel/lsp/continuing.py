@@ -9,6 +9,7 @@ from lsprotocol.types import MessageType
 from keel.agent.sessions import recovery
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, TurnStarted
+from keel.lsp.outcomes import show_turn
 
 if TYPE_CHECKING:
     from keel.lsp.window import Window
@@ -35,15 +36,13 @@ class Continuing:
                     await self._settle(session, go_on)
 
     async def _settle(self, session: str, go_on: bool) -> None:
-        from keel.lsp.outcomes import show_turn  # It needs `Window`, which needs this module.
-
         window = self._window
         try:
             if go_on:
                 window.make_current(session)
                 window.changes_moved(session)
             await recovery.settle(window.service, session, go_on)
-            if go_on and not (window.pages.are_virtual or window.client.has_chat):
+            if go_on:
                 await show_turn(window, session)
         except KeelError as error:
             window.client.tell(str(error), MessageType.Error)

@@ -71,8 +71,12 @@ class FoundResponse:
 
 
 def announced(capabilities: types.ClientCapabilities, feature: str) -> bool:
-    """Whether the client has set `experimental.keel.FEATURE`."""
+    return announcement(capabilities, feature) is True
+
+
+def announcement(capabilities: types.ClientCapabilities, feature: str) -> object:
+    """What the client has set `experimental.keel.FEATURE` to."""
     found: Any = capabilities.experimental
     for key in ("keel", feature):
         found = found.get(key) if isinstance(found, dict) else None
-    return found is True
+    return found

@@ -88,8 +88,9 @@ class Questions:
         posted = self.posted[number] = Posted(question, answer)
         # In one line, with the next step first, because a status line cuts it short.
         said = f"Keel waits. Answer with a code action ({number}: {gist(question)})."
-        title = "" if question.kind == "question" else f" {' '.join(question.title.split())}"
-        self._client.tell(said + title, types.MessageType.Warning)
+        title = " ".join(question.title.split())
+        is_said = question.kind == "question" or title in said
+        self._client.tell(said if is_said else f"{said} {title}", types.MessageType.Warning)
         try:
             return await posted.answer
         finally:

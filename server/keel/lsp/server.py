@@ -80,7 +80,9 @@ class Server(LanguageServer):
         with collector_paused():
             from keel.lsp.handlers import handlers
             from keel.lsp.window import Window
+            from keel.providers.keys import take_keys_with
 
+        take_keys_with(client.connect_command)
         self._window = Window(client)
         self._handle(handlers(self._window, params))
 

@@ -24,8 +24,7 @@ from keel.lsp.continuing import Continuing
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
 from keel.lsp.features.diagnostics import Diagnostics
-from keel.lsp.pages.page import Page
-from keel.lsp.pages.publisher import VirtualDocuments
+from keel.lsp.pages.publisher import Publisher
 from keel.lsp.progress import Progress
 from keel.lsp.questions import Questions
 from keel.lsp.tasks import Tasks
@@ -40,7 +39,7 @@ class Window:
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity()
         self.activity.listeners.append(self.progress.report)
-        self.pages = VirtualDocuments(client, self.service, self.activity, self.tasks)
+        self.pages = Publisher(client, self.service, self.activity, self.tasks)
         self.diagnostics = Diagnostics(client, self.service, self.documents, self.tasks)
         self.current: str | None = None
         """The session that a prompt goes to."""
@@ -63,6 +62,11 @@ class Window:
     def shown_session(self) -> str | None:
         """The one that hover, the lenses and the context document speak of."""
         return self.current or self.latest
+
+    @property
+    def last_active(self) -> str | None:
+        """The one that review and undo act on."""
+        return self.used[-1] if self.used else None
 
     async def current_session(self) -> Session | None:
         with suppress(KeelError):  # The next prompt says what is wrong.
@@ -91,11 +95,20 @@ class Window:
     def use(self, session: str) -> None:
         self.used = [*(each for each in self.used if each != session), session]
 
-    async def active_session(self, named: str | None) -> str:
-        """The one that review and undo act on."""
-        if not (named or self.used):
-            raise KeelError("This window has no session yet. Send a prompt first.")
-        return (await self.service.session(named or self.used[-1])).id
+    def forget(self, session: str) -> None:
+        self.used = [each for each in self.used if each != session]
+        if self.current == session:
+            self.current = None
+        if self.latest == session:
+            self.latest = None
+        self.diagnostics.check_all()
+        self.changes_moved(session)
+
+    async def meant(self, *candidates: str | None) -> str:
+        """The first session that is given, which has to exist."""
+        if first := next(filter(None, candidates), None):
+            return (await self.service.session(first)).id
+        raise KeelError("This window has no session yet. Send a prompt first.")
 
     async def used_sessions(self) -> list[Session]:
         found = []
@@ -113,12 +126,6 @@ class Window:
         self.tasks.start(self.client.refresh_lenses())
         for listener in self.change_listeners:
             listener()
-
-    async def show(self, page: Page) -> dict[str, str]:
-        """For a page that the user asked for."""
-        uri = await self.pages.publish(page)
-        await self.client.show(uri, take_focus=True)
-        return {"uri": uri}
 
     async def session_for_prompt(self, near: Path | None) -> str:
         """The current one, begun if there is none."""

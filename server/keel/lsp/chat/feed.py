@@ -28,7 +28,7 @@ class Feed:
         window.service.subscribe(self._take)
         window.listeners += (self._chat.soon, self._status.soon)
         window.change_listeners.append(self._changes.soon)
-        window.questions.listeners.append(self._status.soon)
+        window.questions.listeners += (self._chat.soon, self._status.soon)
         window.activity.listeners.append(lambda *_: self._status.soon())
         window.changed()
 
@@ -42,7 +42,8 @@ class Feed:
         window, shown = self._window, None
         if session := await window.current_session():
             shown = session, await window.pages.contents.transcript(session.id)
-        if changes := window.chat.changes(shown):
+        is_asking = any(each.session == window.current for each in window.questions.open.values())
+        if changes := window.chat.changes(shown, is_asking):
             self._notify(CHAT_NOTICE, changes)
             if changes.reset:
                 self._sent = None

@@ -23,6 +23,7 @@ class Item(Struct, frozen=True, omit_defaults=True):
     labels: tuple[str, ...] = ()
     status: str = ""
     position: int | None = None
+    pinned: bool = False
     detail: bool = False
     link: str | None = None
     cut: bool = False
@@ -55,8 +56,8 @@ class Chat:
     def resend(self, earlier: bool) -> None:
         self._page, self._is_due_whole = len(self._sent) + PAGE if earlier else PAGE, True
 
-    def changes(self, shown: tuple[Session, Transcript] | None) -> Changes | None:
-        """Those since the last call."""
+    def changes(self, shown: tuple[Session, Transcript] | None, is_asking: bool) -> Changes | None:
+        """Those since the last call. While the session asks the user, its calls only wait."""
         id, moments = (shown[0].id, moments_of(*shown)) if shown else (None, [])
         if id != self._session or (self._first and len(moments) <= self._first):
             self.resend(earlier=False)
@@ -64,19 +65,25 @@ class Chat:
             self._session, self._is_due_whole, self._sent = id, False, []
             self._first = max(len(moments) - self._page, 0)
         held = len(self._sent)
-        changes = list(self._differences(moments[self._first :], shown[1])) if shown else []
+        page = moments[self._first :]
+        changes = list(self._differences(page, shown[1], is_asking)) if shown else []
         if not (reset or changes or held != len(self._sent)):
             return None
         return Changes(self._first, len(moments), changes, id, reset)
 
-    def _differences(self, moments: list[Moment], transcript: Transcript) -> Iterator[Change]:
+    def _differences(
+        self, moments: list[Moment], transcript: Transcript, is_asking: bool
+    ) -> Iterator[Change]:
         sent = self._sent
         del sent[len(moments) :]
         for at, moment in enumerate(moments):
             known, old = sent[at] if at < len(sent) else (None, None)
-            if moment is known:
+            is_running = moment.status == "running"
+            if moment is known and not is_running:
                 continue
             new, index = _item(moment, transcript), self._first + at
+            if is_running and is_asking:
+                new = replace(new, status="waiting")
             sent[at : at + 1] = [(moment, new)]
             if not (old and new.text.startswith(old.text) and replace(new, text=old.text) == old):
                 yield Change(index, new)
@@ -100,6 +107,7 @@ def _item(moment: Moment, transcript: Transcript) -> Item:
         labels=tuple(map(visible, moment.labels)),
         status=moment.status,
         position=moment.message,
+        pinned=moment.pinned,
         detail=bool(moment.call or any(section.text for section in moment.sections)),
         link=transcript.link_of(moment),
         cut=bool(result and result.output),

@@ -43,6 +43,7 @@ class Status(Struct, omit_defaults=True, rename="camel"):
     usage: str = ""
     todos: tuple[Task, ...] = ()
     queued: tuple[str, ...] = ()
+    steering: tuple[int, ...] = ()
     jobs: int = 0
     unasked: bool = False
     problem: Problem | None = None
@@ -87,7 +88,9 @@ async def _add_session(status: Status, window: Window, session: Session) -> None
     status.activity, status.outcome = window.activity.running.get(id), window.activity.ended.get(id)
     todos = (await window.pages.contents.transcript(id)).timeline.todos
     status.todos = tuple(Task(visible(each.content), each.status) for each in todos)
-    status.queued = tuple(each.prompt.command or each.prompt.text for each in store.inbox(id))
+    inbox = store.inbox(id)
+    status.queued = tuple(each.prompt.command or each.prompt.text for each in inbox)
+    status.steering = tuple(at for at, each in enumerate(inbox) if each.delivery == "steer")
     status.jobs = sum(job.running for job in session.jobs.by_id.values())
     status.unasked = await window.service.is_unasked(id)
     if not spent.input:

@@ -8,6 +8,7 @@ from keel.agent.prompting.submission import Focus, Submission
 from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed
+from keel.lsp.commands.command import Commands, Opened
 from keel.lsp.focus import Place, focus_of
 from keel.lsp.outcomes import tell_outcome
 from keel.lsp.pages.page import TranscriptPage
@@ -16,7 +17,6 @@ from keel.wording import Wording
 
 _say = Wording("actions")
 
-ACTION_COMMAND = "keel.action"
 Name = Literal["fix", "edit", "document", "test", "explain", "ask", "comment"]
 
 
@@ -28,7 +28,7 @@ class Action(Place, omit_defaults=True):
     """That of an earlier action, which this one refines."""
 
 
-async def run_action(window: Window, action: Action) -> dict[str, str]:
+async def run_action(window: Window, action: Action) -> Opened:
     if (focus := focus_of(window, action)) is None:
         raise KeelError("A code action needs the `uri` of a file.")
     if action.session and not action.text:
@@ -43,7 +43,7 @@ async def run_action(window: Window, action: Action) -> dict[str, str]:
     # An editor may never reload a transcript that is a real file.
     if not joins_a_turn and not (submission.agent == PLAN.name and window.pages.are_virtual):
         window.tasks.start(tell_outcome(window, session))
-    return {"session": session, "transcript": transcript}
+    return Opened(session, transcript)
 
 
 def comment_in(window: Window, place: Place) -> Comment | None:
@@ -51,6 +51,11 @@ def comment_in(window: Window, place: Place) -> Comment | None:
     if not (place.uri and place.range and (document := window.documents.named(place.uri))):
         return None
     return comment_at(document.lines.text, document.lines.offset(place.range.start))
+
+
+COMMANDS: Commands = {
+    "keel.action": (Action, run_action),
+}
 
 
 def _submission(window: Window, action: Action, focus: Focus) -> Submission:

@@ -1,37 +1,29 @@
-"""The commands for what a session may do without a question."""
+"""The commands for what a session or a project may do without a question."""
 
 from typing import Any
 
-import msgspec
 from lsprotocol.types import MessageType
-from msgspec import Struct
 
 from keel.conversation.errors import KeelError
+from keel.lsp.commands.command import Commands, Opened, Subject, opened
 from keel.lsp.focus import file_at
-from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
 
-class Scope(Struct, kw_only=True, forbid_unknown_fields=True):
-    session: str | None = None
-    uri: str | None = None
-    """A file in the project that is meant, for a window that has no session yet."""
-
-
-class Removing(Scope):
+class Removing(Subject, kw_only=True):
     id: int
 
 
-class Switching(Scope):
+class Switching(Subject, kw_only=True):
     on: bool
 
 
-async def approvals(window: Window, given: Scope) -> dict[str, Any]:
+async def approvals(window: Window, given: Subject) -> dict[str, Any]:
     session = await _session(window, given)
     found = await window.service.approvals(session) if session else []
     if not (given.session or window.shown_session):
         found = [each for each in found if each.scope == "project"]
-    return {"session": session, "approvals": msgspec.to_builtins(found)}
+    return {"session": session, "approvals": found}
 
 
 async def remove_approval(window: Window, given: Removing) -> None:
@@ -40,7 +32,7 @@ async def remove_approval(window: Window, given: Removing) -> None:
     await window.service.remove_approval(session, given.id)
 
 
-async def unasked(window: Window, given: Switching) -> dict[str, str]:
+async def unasked(window: Window, given: Switching) -> Opened:
     session = given.session or await window.session_for_prompt(file_at(window, given.uri))
     await window.service.set_unasked(session, given.on)
     if words := window.activity.running.get(session):  # A title is only sent at the beginning.
@@ -50,10 +42,26 @@ async def unasked(window: Window, given: Switching) -> dict[str, str]:
         window.client.tell("This session now runs commands unasked.", MessageType.Warning)
     else:
         window.client.tell("This session asks before commands.")
-    return {"session": session, "transcript": await window.pages.publish(TranscriptPage(session))}
+    return await opened(window, session)
 
 
-async def _session(window: Window, given: Scope) -> str | None:
+async def trust(window: Window, given: Subject) -> None:
+    service, near = window.service, file_at(window, given.uri)
+    if not await service.trust(near):
+        folder = service.project(near).folder
+        window.client.tell(f"Nothing that is saved in {folder} waits for your trust.")
+    window.diagnostics.check_all()
+
+
+COMMANDS: Commands = {
+    "keel.approvals": (Subject, approvals),
+    "keel.removeApproval": (Removing, remove_approval),
+    "keel.unasked": (Switching, unasked),
+    "keel.trust": (Subject, trust),
+}
+
+
+async def _session(window: Window, given: Subject) -> str | None:
     """A project's approvals are reached through any of its sessions."""
     if named := given.session or window.shown_session:
         return named

@@ -5,7 +5,6 @@ import re
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from keel.agent.views.timeline import Moment
@@ -14,7 +13,12 @@ from keel.conversation.errors import KeelError
 from keel.conversation.parts import parse_arguments
 from keel.lsp.chat.items import moments_of
 from keel.lsp.client import visible
-from keel.lsp.commands.command import Commands, Nothing
+from keel.lsp.commands.command import (
+    Commands,
+    Nothing,
+    Shown,
+    show,
+)
 from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
 from keel.store.recall import recent_prompts
@@ -55,9 +59,9 @@ async def detail(window: Window, given: Indexed) -> dict[str, str]:
     return {"text": visible(text.replace("\r\n", "\n")), "language": language}
 
 
-async def open_place(window: Window, given: Opening) -> dict[str, str]:
+async def open_place(window: Window, given: Opening) -> Shown:
     if page := window.pages.page(given.place):
-        return await window.show(page)
+        return await show(window, page)
     found = _PLACE.fullmatch(given.place.strip())
     assert found
     name, line = found[1], int(found[2] or 0)
@@ -68,13 +72,13 @@ async def open_place(window: Window, given: Opening) -> dict[str, str]:
         raise KeelError(f"There is no file {name}.")
     uri = window.documents.uri_of(path.resolve())
     await window.client.show(uri, take_focus=True, line=line - 1 if line else None)
-    return {"uri": uri}
+    return Shown(uri)
 
 
 async def complete(window: Window, given: Typed) -> Any:
     session = await window.current_session()
     composer, _ = await window.service.composer(session.id if session else None, None)
-    return msgspec.to_builtins(await window.completer.complete(given.text, composer))
+    return await window.completer.complete(given.text, composer)
 
 
 async def history(window: Window, given: Nothing) -> list[str]:

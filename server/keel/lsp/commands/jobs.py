@@ -2,24 +2,17 @@
 
 from typing import Any
 
-from msgspec import Struct
-
 from keel.conversation.errors import KeelError
-from keel.lsp.commands.command import Commands
+from keel.lsp.commands.command import Commands, Named
 from keel.lsp.window import Window
 from keel.tools.jobs import Job
 
 
-class Listing(Struct, kw_only=True, forbid_unknown_fields=True):
-    session: str | None = None
-    """By default, all that this window has used."""
-
-
-class Stopping(Listing):
+class Stopping(Named, kw_only=True):
     id: str
 
 
-async def jobs(window: Window, given: Listing) -> dict[str, Any]:
+async def jobs(window: Window, given: Named) -> dict[str, Any]:
     return {"jobs": [_described(*each) for each in await _jobs(window, given)]}
 
 
@@ -32,12 +25,13 @@ async def stop_job(window: Window, given: Stopping) -> dict[str, Any]:
 
 
 COMMANDS: Commands = {
-    "keel.jobs": (Listing, jobs),
+    "keel.jobs": (Named, jobs),
     "keel.stopJob": (Stopping, stop_job),
 }
 
 
-async def _jobs(window: Window, given: Listing) -> list[tuple[str, Job]]:
+async def _jobs(window: Window, given: Named) -> list[tuple[str, Job]]:
+    """By default, of all the sessions that this window has used."""
     named = given.session
     sessions = [await window.service.session(named)] if named else await window.used_sessions()
     return [(each.id, job) for each in sessions for job in each.jobs.by_id.values()]

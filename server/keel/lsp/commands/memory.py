@@ -2,17 +2,10 @@
 
 from typing import Any
 
-from msgspec import Struct
-
 from keel.conversation.text import well_formed
-from keel.lsp.commands.command import Commands
+from keel.lsp.commands.command import Commands, Near
 from keel.lsp.focus import file_at
 from keel.lsp.window import Window
-
-
-class Near(Struct, forbid_unknown_fields=True):
-    uri: str | None = None
-    """A file in the project that is meant."""
 
 
 async def show_memory(window: Window, given: Near) -> dict[str, Any]:

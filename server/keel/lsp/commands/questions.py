@@ -1,21 +1,15 @@
 """Shows and answers a question in an editor that has no dialog for it."""
 
-from collections.abc import Iterator
-
-from lsprotocol import types
 from msgspec import Struct
 
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
 from keel.conversation.text import well_formed
-from keel.lsp.client import inert, visible
-from keel.lsp.commands.command import Commands
+from keel.lsp.client import visible
+from keel.lsp.commands.command import Commands, Shown, show
 from keel.lsp.pages.page import QuestionPage
-from keel.lsp.questions import gist
 from keel.lsp.window import Window
 from keel.permissions.questions import Answer, Question
-
-ANSWER_COMMAND, SHOW_COMMAND = "keel.answer", "keel.showQuestion"
 
 
 class Reading(Struct, forbid_unknown_fields=True):
@@ -31,22 +25,11 @@ class Answering(Struct, forbid_unknown_fields=True):
     note: str = ""
 
 
-def question_actions(window: Window) -> Iterator[types.Command]:
-    """Reading comes first, so that choosing the top entry out of habit approves nothing."""
-    for number, (question, _) in window.questions.posted.items():
-        title = f"Keel: Read question {number} in full"
-        yield types.Command(title, SHOW_COMMAND, arguments=[{"question": number}])
-        for index, choice in enumerate(question.choices, 1):
-            title = f"Keel: {' '.join(inert(choice).split())} ({number}: {gist(question)})"
-            argument = {"question": number, "choice": index}
-            yield types.Command(title, ANSWER_COMMAND, arguments=[argument])
-
-
-async def show_question(window: Window, given: Reading) -> dict[str, str]:
+async def show_question(window: Window, given: Reading) -> Shown:
     if (number := given.question or next(iter(window.questions.posted), None)) is None:
         raise KeelError("Keel is not waiting for an answer.")
     window.pages.contents.questions[number] = _in_full(number, _posted(window, number))
-    return await window.show(QuestionPage(number))
+    return await show(window, QuestionPage(number))
 
 
 async def answer(window: Window, given: Answering) -> None:
@@ -58,14 +41,16 @@ async def answer(window: Window, given: Answering) -> None:
 
 
 COMMANDS: Commands = {
-    ANSWER_COMMAND: (Answering, answer),
-    SHOW_COMMAND: (Reading, show_question),
+    "keel.answer": (Answering, answer),
+    "keel.showQuestion": (Reading, show_question),
 }
 
 
 def _posted(window: Window, number: int) -> Question:
     if number not in window.questions.posted:
-        raise KeelError(f"Question {number} is not open. `{SHOW_COMMAND}` shows the one that is.")
+        raise KeelError(
+            f"Question {number} is not open. `keel.showQuestion` shows the one that is."
+        )
     return window.questions.posted[number].question
 
 
@@ -77,7 +62,7 @@ def _in_full(number: int, question: Question) -> str:
         code_block(question.title),
         *[code_block(question.detail, "diff" if question.path else "text")] * bool(question.detail),
         code_block("\n".join(f"{index}. {choice}" for index, choice in enumerate(choices, 1))),
-        f'Answer with a code action, or with the command `{ANSWER_COMMAND} {number} CHOICE "NOTE"`.'
+        f'Answer with a code action, or with the command `keel.answer {number} CHOICE "NOTE"`.'
         "\nThe note is optional, and goes to the model. Editing this file answers nothing.",
     ]
     return visible("\n\n".join(blocks)) + "\n"

@@ -4,11 +4,12 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol.types import MessageType
-from msgspec import Struct
 
-from keel.agent.changes.review import Choice, Reversal
+from keel.agent.changes.review import Reversal
 from keel.agent.views.timeline import turn_prompts
 from keel.conversation.errors import KeelError
+from keel.lsp.commands.command import Commands, Named, Near, Shown, show
+from keel.lsp.commands.hunk_choice import Choosing, hunks_chosen, newest_first, required_file
 from keel.lsp.features.hunks import Pending, pending_in
 from keel.lsp.focus import file_at
 from keel.lsp.pages.page import BeforePage, ChangesPage, before_name
@@ -17,27 +18,8 @@ from keel.workspace.diffs import lines_of
 from keel.workspace.folders import shown
 
 
-class Named(Struct, forbid_unknown_fields=True):
-    session: str | None = None
-
-
-class Choosing(Named):
-    uri: str | None = None
-    hunk: int | None = None
-    line: int | None = None
-    """Of the file, from 0: another way to name the hunk."""
-    turn: int | bool = False
-    """A prompt's position. True is the named hunk's turn, or else the last one to review."""
-    all: bool = False
-    """Every hunk of every session that this window has used."""
-
-
 class Reverting(Choosing):
     reason: str = ""
-
-
-class Listing(Struct, forbid_unknown_fields=True):
-    uri: str | None = None
 
 
 class Comparing(Named, kw_only=True):
@@ -54,14 +36,14 @@ class Undoing(Named):
 
 
 async def keep(window: Window, given: Choosing) -> None:
-    for session, choice in await _chosen(window, given):
+    for session, choice in await hunks_chosen(window, given):
         await (await window.service.review(session)).keep(choice)
         window.changes_moved(session)
 
 
 async def revert(window: Window, given: Reverting) -> dict[str, Any]:
     whole = Reversal()
-    for session, choice in await _chosen(window, given):
+    for session, choice in await hunks_chosen(window, given):
         part = await (await window.service.review(session)).revert(choice, given.reason)
         whole.files += [path for path in part.files if path not in whole.files]
         whole.conflicts += part.conflicts
@@ -72,7 +54,7 @@ async def revert(window: Window, given: Reverting) -> dict[str, Any]:
 async def undo(window: Window, given: Undoing) -> dict[str, Any]:
     if not (given.files or given.conversation):
         raise KeelError("Undo needs `files`, `conversation` or both.")
-    session, to = await window.active_session(given.session), given.to
+    session, to = await window.meant(given.session, window.last_active), given.to
     if given.line is not None:
         if to is not None:
             raise KeelError("Give `to` or `line`, not both.")
@@ -84,18 +66,18 @@ async def undo(window: Window, given: Undoing) -> dict[str, Any]:
 
 
 async def redo(window: Window, given: Named) -> dict[str, Any]:
-    session = await window.active_session(given.session)
+    session = await window.meant(given.session, window.last_active)
     reversal = await window.service.redo(session)
     return _reported(window, reversal) | {"session": session}
 
 
 async def prompts(window: Window, given: Named) -> dict[str, Any]:
-    session = await window.service.session(await window.active_session(given.session))
+    session = await window.service.session(await window.meant(given.session, window.last_active))
     found = [{"position": p.position, "text": p.text} for p in turn_prompts(session.log.branch)]
     return {"session": session.id, "prompts": found}
 
 
-async def changes(window: Window, given: Listing) -> list[dict[str, Any]]:
+async def changes(window: Window, given: Near) -> list[dict[str, Any]]:
     if given.uri:
         paths = [path.resolve()] if (path := file_at(window, given.uri)) else []
     else:
@@ -104,57 +86,32 @@ async def changes(window: Window, given: Listing) -> list[dict[str, Any]]:
     return [await _described(window, path, hunks) for path, hunks in pending.items() if hunks]
 
 
-async def show_changes(window: Window, given: Named) -> dict[str, str]:
-    return await window.show(ChangesPage(await window.active_session(given.session)))
+async def show_changes(window: Window, given: Named) -> Shown:
+    return await show(window, ChangesPage(await window.meant(given.session, window.last_active)))
 
 
-async def show_before(window: Window, given: Comparing) -> dict[str, str]:
-    path = _file(window, given.uri)
+async def show_before(window: Window, given: Comparing) -> Shown:
+    path = required_file(window, given.uri)
     if not (pending := await pending_in(window, path, given.session)):
         raise KeelError(f"{path.name} has no changes to review.")
-    page = BeforePage(_newest_first(window, pending)[0], before_name(path.resolve()))
-    return await window.show(page) if given.show else {"uri": await window.pages.publish(page)}
+    page = BeforePage(newest_first(window, pending)[0], before_name(path.resolve()))
+    return await show(window, page) if given.show else Shown(await window.pages.publish(page))
 
 
-async def _chosen(window: Window, given: Choosing) -> list[tuple[str, Choice]]:
-    if given.all:
-        return [(each.id, Choice()) for each in reversed(await window.used_sessions())]
-    turn = None if isinstance(given.turn, bool) else given.turn
-    names_hunk = given.hunk is not None or given.line is not None
-    if given.uri is None and not names_hunk:
-        if given.turn is False and given.session is None:
-            raise KeelError("Say which changes: give a `uri`, a `turn` or a `session`.")
-        return [await _in_any_file(window, given.session, given.turn)]
-    path = _file(window, given.uri)
-    pending = await pending_in(window, path, given.session)
-    named = [each for each in pending if _is_named(each, given)]
-    if not named and given.hunk is not None:
-        raise KeelError("That hunk is no longer pending: it was kept, reverted or replaced.")
-    if given.turn is True:
-        if not (named and names_hunk):
-            return [await _in_any_file(window, given.session, True)]
-        return [(named[0].session, Choice(turn=named[0].hunk.turn))]
-    if not named:
-        where = f"Line {given.line + 1} of " if pending and given.line is not None else ""
-        raise KeelError(f"{where}{path.name} has no changes to review.")
-    sessions = _newest_first(window, named)
-    if not names_hunk:
-        return [(session, Choice(path, turn=turn)) for session in sessions]
-    hunk = next(each.hunk for each in named if each.session == sessions[0])
-    return [(sessions[0], Choice(path, hunk.id, turn))]
-
-
-async def _in_any_file(window: Window, named: str | None, turn: int | bool) -> tuple[str, Choice]:
-    session = await window.active_session(named)
-    review = await window.service.review(session)
-    turns = [hunk.turn for file in await review.files() for hunk in await review.hunks(file.path)]
-    if not turns:
-        raise KeelError("This session has no changes to review.")
-    return session, Choice(turn=max(turns) if turn is True else None if turn is False else turn)
+COMMANDS: Commands = {
+    "keel.keep": (Choosing, keep),
+    "keel.revert": (Reverting, revert),
+    "keel.undo": (Undoing, undo),
+    "keel.redo": (Named, redo),
+    "keel.prompts": (Named, prompts),
+    "keel.changes": (Near, changes),
+    "keel.showChanges": (Named, show_changes),
+    "keel.showBefore": (Comparing, show_before),
+}
 
 
 async def _described(window: Window, path: Path, pending: list[Pending]) -> dict[str, Any]:
-    session = _newest_first(window, pending)[0]
+    session = newest_first(window, pending)[0]
     hunks = [
         {"session": each.session, "id": each.hunk.id, "line": each.hunk.line}
         | {"count": len(lines_of(each.hunk.new)), "edited": each.hunk.edited}
@@ -170,23 +127,6 @@ async def _described(window: Window, path: Path, pending: list[Pending]) -> dict
         "before": await window.pages.publish(BeforePage(session, before_name(path))),
         "hunks": hunks,
     }
-
-
-def _is_named(pending: Pending, given: Choosing) -> bool:
-    is_there = given.line is None or pending.first <= given.line <= pending.last
-    return is_there and given.hunk in (None, pending.hunk.id)
-
-
-def _newest_first(window: Window, pending: list[Pending]) -> list[str]:
-    """A later session's change may lie on an earlier one's, so it has to be reverted first."""
-    age = {session: index for index, session in enumerate(window.used)}
-    return sorted({each.session for each in pending}, key=lambda id: -age.get(id, 0))
-
-
-def _file(window: Window, uri: str | None) -> Path:
-    if (path := file_at(window, uri)) is None:
-        raise KeelError("This needs the `uri` of a file.")
-    return path
 
 
 def _reported(window: Window, reversal: Reversal) -> dict[str, Any]:

@@ -1,23 +1,20 @@
-"""The commands that list, find, open, rename, fork, move, export and delete sessions."""
+"""The commands that begin, list, find, open, rename, fork, move, export and delete sessions."""
 
 from pathlib import Path
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct
 
-from keel.agent.prompting import choices
+from keel.agent.prompting.choices import Chosen
 from keel.agent.sessions.library import Format
 from keel.conversation.errors import KeelError
-from keel.lsp.commands.command import Commands
+from keel.lsp.commands.command import Commands, Named, Near, Opened, Subject, opened
 from keel.lsp.focus import file_at
-from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 from keel.store.store import SessionInfo
 
 
-class Listing(Struct, kw_only=True, forbid_unknown_fields=True):
-    uri: str | None = None
-    """A file in the workspace folder that is meant."""
+class Listing(Near, kw_only=True):
     all: bool = False
     """Those of every folder."""
     limit: Annotated[int, Meta(ge=1, le=10_000)] = 50
@@ -27,12 +24,8 @@ class Searching(Listing):
     text: str
 
 
-class Chosen(Struct, forbid_unknown_fields=True):
+class Picked(Struct, forbid_unknown_fields=True):
     session: str
-
-
-class Named(Struct, kw_only=True, forbid_unknown_fields=True):
-    session: str | None = None
 
 
 class Renaming(Named):
@@ -57,6 +50,12 @@ class Relinking(Struct, forbid_unknown_fields=True):
     to: str
 
 
+async def new_session(window: Window, given: Subject) -> Opened:
+    session = await window.service.new_session(file_at(window, given.uri))
+    window.make_current(session)
+    return await opened(window, session)
+
+
 async def sessions(window: Window, given: Listing) -> list[dict[str, Any]]:
     found = (await window.service.store()).sessions(_scope(window, given), given.limit)
     return [_described(window, info) for info in found]
@@ -70,34 +69,27 @@ async def search(window: Window, given: Searching) -> list[dict[str, Any]]:
     ]
 
 
-async def open_session(window: Window, given: Chosen) -> dict[str, str]:
+async def open_session(window: Window, given: Picked) -> Opened:
     await window.service.library.open(given.session)
-    window.chosen = choices.Chosen()  # The session has its own.
+    window.chosen = Chosen()  # The session has its own.
     window.make_current(given.session)
     window.changes_moved(given.session)
     window.continuing.offer(given.session)
-    transcript = await window.pages.publish(TranscriptPage(given.session))
-    return {"session": given.session, "transcript": transcript}
+    return await opened(window, given.session)
 
 
 async def rename(window: Window, given: Renaming) -> None:
     await window.service.library.rename(await _meant(window, given), given.title)
 
 
-async def fork(window: Window, given: Forking) -> dict[str, str]:
+async def fork(window: Window, given: Forking) -> Opened:
     forked = await window.service.library.fork(await _meant(window, given), given.before)
-    return await open_session(window, Chosen(forked))
+    return await open_session(window, Picked(forked))
 
 
-async def delete(window: Window, given: Chosen) -> None:
+async def delete(window: Window, given: Picked) -> None:
     await window.service.library.delete(given.session)
-    window.used = [each for each in window.used if each != given.session]
-    if window.current == given.session:
-        window.current = None
-    if window.latest == given.session:
-        window.latest = None
-    window.diagnostics.check_all()
-    window.changes_moved(given.session)
+    window.forget(given.session)
 
 
 async def export(window: Window, given: Exporting) -> dict[str, str]:
@@ -116,12 +108,13 @@ async def relink(window: Window, given: Relinking) -> dict[str, list[str]]:
 
 
 COMMANDS: Commands = {
+    "keel.newSession": (Subject, new_session),
     "keel.sessions": (Listing, sessions),
     "keel.searchSessions": (Searching, search),
-    "keel.openSession": (Chosen, open_session),
+    "keel.openSession": (Picked, open_session),
     "keel.renameSession": (Renaming, rename),
     "keel.forkSession": (Forking, fork),
-    "keel.deleteSession": (Chosen, delete),
+    "keel.deleteSession": (Picked, delete),
     "keel.exportSession": (Exporting, export),
     "keel.moveSession": (Moving, move),
     "keel.relinkSessions": (Relinking, relink),
@@ -129,7 +122,7 @@ COMMANDS: Commands = {
 
 
 async def _meant(window: Window, given: Named) -> str:
-    return await window.active_session(given.session or window.current)
+    return await window.meant(given.session, window.current, window.last_active)
 
 
 def _scope(window: Window, given: Listing) -> Path | None:

@@ -1,22 +1,13 @@
 """Lists and runs the commands that are typed as `/name`."""
 
-from msgspec import Struct
-
 from keel.agent.definitions.agents import BUILD
 from keel.agent.prompting.submission import Submission
 from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
-from keel.lsp.commands.command import Commands, Nothing
+from keel.lsp.commands.command import Commands, Near, Nothing, Opened
 from keel.lsp.focus import Place, file_at, focus_of
 from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
-
-RUN_COMMAND = "keel.runCommand"
-
-
-class Listing(Struct, forbid_unknown_fields=True):
-    uri: str | None = None
-    """The file that the user is in."""
 
 
 class Running(Place, omit_defaults=True):
@@ -24,12 +15,12 @@ class Running(Place, omit_defaults=True):
     arguments: str = ""
 
 
-async def commands(window: Window, given: Listing) -> list[dict[str, str]]:
+async def commands(window: Window, given: Near) -> list[dict[str, str]]:
     templates = templates_near(window.service, file_at(window, given.uri))
     return [{"name": each.name, "description": each.description} for each in templates]
 
 
-async def run_command(window: Window, given: Running) -> dict[str, str]:
+async def run_command(window: Window, given: Running) -> Opened:
     """In a session of its own, as every code action is."""
     focus = focus_of(window, given)
     near = focus.path if focus else None
@@ -41,7 +32,7 @@ async def run_command(window: Window, given: Running) -> dict[str, str]:
     )
     transcript = await window.pages.publish(TranscriptPage(session))
     await window.client.show(transcript, take_focus=False)
-    return {"session": session, "transcript": transcript}
+    return Opened(session, transcript)
 
 
 async def clear_findings(window: Window, given: Nothing) -> None:
@@ -49,7 +40,7 @@ async def clear_findings(window: Window, given: Nothing) -> None:
 
 
 COMMANDS: Commands = {
-    "keel.commands": (Listing, commands),
-    RUN_COMMAND: (Running, run_command),
+    "keel.commands": (Near, commands),
+    "keel.runCommand": (Running, run_command),
     "keel.clearFindings": (Nothing, clear_findings),
 }

@@ -11,19 +11,16 @@ from lsprotocol.validators import UINTEGER_MAX_VALUE
 from keel.agent.prompting.template_list import templates_near
 from keel.conversation.errors import KeelError
 from keel.lsp.client import inert
-from keel.lsp.commands.actions import ACTION_COMMAND, Action, Name, comment_in
-from keel.lsp.commands.questions import question_actions
-from keel.lsp.commands.templates import RUN_COMMAND, Running
+from keel.lsp.commands.actions import Action, Name, comment_in
+from keel.lsp.commands.templates import Running
 from keel.lsp.extension import INPUT_COMMAND
 from keel.lsp.features.hunks import hunk_actions
+from keel.lsp.features.question_actions import question_actions
 from keel.lsp.features.session_actions import session_actions
 from keel.lsp.focus import Diagnostic, file_at
 from keel.lsp.pages.page import TranscriptPage
 from keel.lsp.window import Window
 
-TRUST_COMMAND = "keel.trust"
-PIN_COMMAND = "keel.pin"
-UNDO_COMMAND = "keel.undo"
 _Offer = tuple[CodeActionKind | None, types.Command]
 
 _KINDS: dict[Name, CodeActionKind | None] = {
@@ -90,7 +87,7 @@ def _comment_offers(window: Window, params: types.CodeActionParams) -> Iterator[
         action.text = comment.words
         words = shorten(inert(comment.words), _TITLE_LENGTH, placeholder="…")
         title, arguments = f"Keel: Do “{words}”", [msgspec.to_builtins(action)]
-        yield CodeActionKind.QuickFix, types.Command(title, ACTION_COMMAND, arguments=arguments)
+        yield CodeActionKind.QuickFix, types.Command(title, "keel.action", arguments=arguments)
 
 
 async def _transcript_offers(window: Window, params: types.CodeActionParams) -> list[_Offer]:
@@ -107,19 +104,19 @@ async def _transcript_offers(window: Window, params: types.CodeActionParams) -> 
     is_pinned = position in session.view.pins
     title = f"Keel: {'Unpin' if is_pinned else 'Pin'} this message"
     argument = {"session": session.id, "position": position, "pinned": not is_pinned}
-    offers: list[_Offer] = [(None, types.Command(title, PIN_COMMAND, arguments=[argument]))]
+    offers: list[_Offer] = [(None, types.Command(title, "keel.pin", arguments=[argument]))]
     if position == transcript.turn_at(params.range.start.line):
         for name, what in _REWINDS.items():
             title = f"Keel: Rewind to before this prompt: {name}"
             argument = {"session": session.id, "to": position, **what}
-            offers.append((None, types.Command(title, UNDO_COMMAND, arguments=[argument])))
+            offers.append((None, types.Command(title, "keel.undo", arguments=[argument])))
     return offers
 
 
 def _trust_offers(window: Window, params: types.CodeActionParams) -> Iterator[_Offer]:
     uri, first, last = params.text_document.uri, params.range.start.line, params.range.end.line
     if any(each.claim and first <= each.line <= last for each in window.diagnostics.published(uri)):
-        run = types.Command("Keel: Review and trust…", TRUST_COMMAND, arguments=[{"uri": uri}])
+        run = types.Command("Keel: Review and trust…", "keel.trust", arguments=[{"uri": uri}])
         yield CodeActionKind.QuickFix, run
 
 
@@ -151,11 +148,14 @@ def _template_offers(window: Window, params: types.CodeActionParams) -> Iterator
     for each in templates_near(window.service, path):
         if not each.is_built_in:
             argument = msgspec.to_builtins(Running(name=each.name, uri=uri, range=where))
-            yield None, types.Command(f"Keel: /{each.name}", RUN_COMMAND, arguments=[argument])
+            yield (
+                None,
+                types.Command(f"Keel: /{each.name}", "keel.runCommand", arguments=[argument]),
+            )
 
 
 def _command_for(window: Window, action: Action) -> types.Command:
-    name, title, command = action.action, _TITLES[action.action], ACTION_COMMAND
+    name, title, command = action.action, _TITLES[action.action], "keel.action"
     if window.client.can_take_input and name in _TITLES_WITH_INPUT:
         title, command = _TITLES_WITH_INPUT[name], INPUT_COMMAND
     elif name == "fix" and (count := len(action.diagnostics)):

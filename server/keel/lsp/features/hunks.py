@@ -11,8 +11,6 @@ from keel.lsp.focus import file_at
 from keel.lsp.window import Window
 from keel.workspace.diffs import lines_of
 
-KEEP_COMMAND, REVERT_COMMAND = "keel.keep", "keel.revert"
-
 
 @dataclass(frozen=True, slots=True)
 class Pending:
@@ -74,13 +72,13 @@ def _for_hunk(uri: str, pending: Pending) -> Iterator[types.Command]:
     arguments = [{"session": pending.session, "uri": uri, "hunk": hunk.id}]
     size = f"+{len(lines_of(hunk.new))} -{len(lines_of(hunk.old))}"
     about = "edited since" if hunk.edited else size
-    yield types.Command(f"Keep hunk ({about})", KEEP_COMMAND, arguments=arguments)
+    yield types.Command(f"Keep hunk ({about})", "keel.keep", arguments=arguments)
     if not hunk.edited:
-        yield types.Command("Revert hunk", REVERT_COMMAND, arguments=arguments)
+        yield types.Command("Revert hunk", "keel.revert", arguments=arguments)
 
 
 def _for_more(uri: str, pending: Pending) -> Iterator[types.Command]:
     turn = {"session": pending.session, "turn": pending.hunk.turn}
     for name, argument in (("file", {"uri": uri}), ("turn", turn)):
-        yield types.Command(f"Keep {name}", KEEP_COMMAND, arguments=[argument])
-        yield types.Command(f"Revert {name}", REVERT_COMMAND, arguments=[argument])
+        yield types.Command(f"Keep {name}", "keel.keep", arguments=[argument])
+        yield types.Command(f"Revert {name}", "keel.revert", arguments=[argument])

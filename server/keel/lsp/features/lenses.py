@@ -8,7 +8,6 @@ from keel.context.items import Item
 from keel.conversation.errors import KeelError
 from keel.conversation.text import estimate_tokens
 from keel.lsp.client import inert
-from keel.lsp.commands.dispatch import CONTEXT_COMMAND
 from keel.lsp.features.diagnostics import holds_instructions
 from keel.lsp.features.hunks import hunk_lenses
 from keel.lsp.uris import path_of
@@ -29,7 +28,7 @@ async def _cost_lenses(window: Window, uri: str) -> list[types.CodeLens]:
     title = f"Keel: about {tokens:,} tokens"
     if item:  # For a file that is left out, a diagnostic gives the reason.
         title += f", {item.state if item.state in ('shadowed', 'skipped') else item.status}"
-    command = types.Command(inert(title), CONTEXT_COMMAND, arguments=[{"uri": uri}])
+    command = types.Command(inert(title), "keel.showContext", arguments=[{"uri": uri}])
     start = types.Position(0, 0)
     return [types.CodeLens(types.Range(start, start), command)]
 

@@ -16,7 +16,7 @@ async def session_actions(window: Window) -> list[types.Command]:
         found.append(types.Command(f"Keel: {title}", command, arguments=[{"session": session.id}]))
 
     with suppress(KeelError):  # There is none yet, or one that was carried over is gone.
-        session = await window.service.session(await window.active_session(None))
+        session = await window.service.session(await window.meant(window.last_active))
         offer("Show the transcript", "keel.showTranscript")
         if session.journal.paths():
             offer("Show the changed files", "keel.showChanges")

@@ -6,9 +6,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from keel.lsp.capabilities import SCHEME
 from keel.lsp.uris import split
 
-SCHEME = "keel"
 NO_SESSION = "new"
 
 

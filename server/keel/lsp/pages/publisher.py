@@ -37,7 +37,7 @@ _logger = logging.getLogger(__name__)
 REFRESH_SECONDS = 0.15
 
 
-class VirtualDocuments:
+class Publisher:
     def __init__(self, client: Client, service: Service, activity: Activity, tasks: Tasks) -> None:
         self._client, self._tasks = client, tasks
         self.are_virtual = client.has("workspace.text_document_content")
