@@ -2,7 +2,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from tests.support.lsp import lines, until
+from tests.support.lsp import Editor, capabilities, lines, until
 from tests.support.model import MODELS, Call
 
 
@@ -43,6 +43,18 @@ async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, 
     editor.set_configuration({"pulled": 1}, section="keel")
     editor.configure(None)
     await until(lambda: "`pulled` is not a setting" in editor.said)
+
+
+@pytest.mark.parametrize("is_plugin", [False, True])
+async def test_an_editor_that_gives_no_settings_is_asked_for_them(project, is_plugin):
+    editor = Editor()
+    editor.set_configuration({"pulled": 1}, section="keel")
+    await editor.start([project], capabilities(input=True) if is_plugin else capabilities())
+    await editor.run("keel.jobs")  # Its own requests come before this answer.
+    await until(lambda: ("`pulled` is not a setting" in editor.said) != is_plugin)
+    await editor.shutdown_session()
+    await editor.stop()
+    assert editor.registered == [types.WORKSPACE_DID_CHANGE_CONFIGURATION] * (not is_plugin)
 
 
 async def test_a_finding_is_told_once(start, model, project):

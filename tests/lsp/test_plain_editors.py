@@ -128,3 +128,16 @@ async def test_a_buffer_that_opens_with_replaced_text_is_stale(editor, model, pr
         model.script(Call("read", filePath="b.py"), "Ok.")
         await editor.prompt()
         assert model.requests[-1].results == [read]
+
+
+async def test_an_editor_without_document_changes_gets_plain_edits(start, model, project):
+    announced = capabilities()
+    announced.workspace.workspace_edit = None
+    editor = await start(announces=announced)
+    (project / "b.py").write_text("x = 1\n")
+    uri = editor.open(project / "b.py")
+    edit = Call("edit", filePath="b.py", oldString="1", newString="2")
+    model.script(Call("read", filePath="b.py"), edit, "Done.")
+    await editor.prompt()
+    assert editor.texts[uri] == "x = 2\n"
+    assert [(list(each.changes), each.document_changes) for each in editor.edits] == [([uri], None)]

@@ -26,8 +26,9 @@ class Wire(subprocess.Popen):
     def __init__(self, command=COMMAND, **options):
         super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
 
-    def write(self, body):
-        self.stdin.write(b"content-length: %d\r\n\r\n%s" % (len(body), body))
+    def write(self, *bodies):
+        for body in bodies:
+            self.stdin.write(b"content-length: %d\r\n\r\n%s" % (len(body), body))
         self.stdin.flush()
 
     def send(self, **message):
@@ -67,10 +68,35 @@ def test_every_request_gets_a_reply(project):
             assert wire.read()["error"]["code"] == code
         assert "unknown field `jsonrpc`" in wire.prompt(jsonrpc="2.0")["error"]["message"]
         assert "no session \ufffd" in wire.prompt(text="Hi", session="\udcff")["error"]["message"]
-        assert wire.ask("shutdown", params={})["result"] is None
-        assert wire.ask("textDocument/hover")["error"]["code"] == -32600
+        wire.send(id=None, error={"code": -32700, "message": "An error gets no reply."})
+        for notification in ("$/cancelRequest", "initialized"):
+            assert wire.ask(notification, params={"id": 7})["error"]["code"] == -32601
+        last = [{"id": 2, "method": "shutdown", "params": {}}, {"id": 3, "method": "keel/unknown"}]
+        wire.write(*(json.dumps({"jsonrpc": "2.0"} | each).encode() for each in last))
+        replies = {each["id"]: each for each in (wire.read(), wire.read())}
+        assert (replies[2]["result"], replies[3]["error"]["code"]) == (None, -32600)
         wire.send(method="exit")
         assert wire.wait() == 0
+
+
+def test_values_from_a_later_protocol_are_no_error(project):
+    announced = {
+        "workspace": {"workspaceEdit": {"resourceOperations": ["create", "copy"]}},
+        "textDocument": {"documentSymbol": {"symbolKind": {"valueSet": [1, 99]}}},
+    }
+    start = {"line": 0, "character": 0}
+    where = {"start": start, "end": start}
+    problem = {"range": where, "message": "Odd", "severity": 9, "tags": [9]}
+    params = {
+        "textDocument": {"uri": (project / "a.py").as_uri()},
+        "range": where,
+        "context": {"diagnostics": [problem], "only": [""], "triggerKind": 9},
+    }
+    with Wire() as wire:
+        given = {"capabilities": announced, "trace": "compact", "rootUri": project.as_uri()}
+        assert "result" in wire.ask("initialize", params=given)
+        offers = wire.ask("textDocument/codeAction", params=params)["result"]
+    assert {"Keel: Fix this problem", "Keel: Explain"} <= {each["title"] for each in offers}
 
 
 @pytest.mark.parametrize("leaving", ["exit", "closed input"])

@@ -49,9 +49,11 @@ class Editor(LanguageClient):
         self.answers = deque()
         """Each the title of a choice. With none left, a question stays open."""
         self.withdrawn = 0
+        self.registered = []
         self.chat = Chat()
         self.refuses_edits = False
         features = {
+            types.CLIENT_REGISTER_CAPABILITY: _register,
             types.WORKSPACE_APPLY_EDIT: _apply_edit,
             types.WORKSPACE_TEXT_DOCUMENT_CONTENT_REFRESH: _refresh,
         }
@@ -157,6 +159,9 @@ def _named(uri):
 
 def _apply_edit(ls, params):
     ls.edits.append(params.edit)
+    if params.edit.changes:
+        asyncio.get_running_loop().call_soon(ls.change, *next(iter(params.edit.changes.items())))
+        return types.ApplyWorkspaceEditResult(applied=True)
     (change,) = params.edit.document_changes
     uri = change.text_document.uri
     if ls.refuses_edits or change.text_document.version != ls.versions[uri]:
@@ -174,6 +179,10 @@ async def _ask(ls, params):
         ls.withdrawn += 1
         raise
     return types.MessageActionItem(ls.answers.popleft())
+
+
+def _register(ls, params):
+    ls.registered += [each.method for each in params.registrations]
 
 
 def _refresh(ls, params):

@@ -31,6 +31,12 @@ class Client:
         self.shows_questions = announced(capabilities, "questions")
         connect = announcement(capabilities, "connect")
         self.connect_command = connect if isinstance(connect, str) else None
+        # Either capability stands for `documentChanges`, and Neovim announces only the second.
+        self.takes_document_changes = (
+            self.has("workspace.workspace_edit.document_changes")
+            or self.has("workspace.workspace_edit.resource_operations")
+            or self.can_save
+        )
         self.last_told: types.ShowMessageParams | None = None
 
     def has(self, capability: str) -> bool:

@@ -1,5 +1,6 @@
 """Passes the editor's settings and workspace folders on to the service."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ from pygls.exceptions import JsonRpcException
 from keel.config.settings import Settings
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
+
+_logger = logging.getLogger(__name__)
 
 SECTION = "keel"
 _OPTIONS = ("settings", "session")
@@ -35,6 +38,9 @@ class Configuration:
         if SECTION in self._options:
             self._set_settings(self._options[SECTION])
         self._window.tell_of_settings()
+        if self._has_to_ask():
+            self._window.tasks.start(self._pull())
+            self._window.tasks.start(self._ask_for_changes())
         self._window.tasks.start(self._window.service.warm())
         self._window.continuing.offer(self._window.current)
 
@@ -55,8 +61,22 @@ class Configuration:
         self._window.service.workspace.set_folders(self._folders)
         self._window.diagnostics.check_all()
 
+    def _has_to_ask(self) -> bool:
+        """Some editors give settings only on request. A plugin chooses what it passes on."""
+        client = self._window.client
+        is_plugin = "keel" in _table(client.capabilities.experimental)
+        return client.has("workspace.configuration") and not (is_plugin or self._options)
+
+    async def _ask_for_changes(self) -> None:
+        client, method = self._window.client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
+        if client.has("workspace.did_change_configuration.dynamic_registration"):
+            params = types.RegistrationParams([types.Registration(id=method, method=method)])
+            try:
+                await client.server.client_register_capability_async(params)
+            except JsonRpcException as error:
+                _logger.warning("The editor will not report changed settings: %s", error.message)
+
     async def _pull(self) -> None:
-        """Some editors only say that something has changed."""
         params = types.ConfigurationParams(items=[types.ConfigurationItem(section=SECTION)])
         try:
             sections = await self._window.client.server.workspace_configuration_async(params)

@@ -67,14 +67,12 @@ class LspEditor:
         return await self._questions.ask(question)
 
     def _edit_for(self, change: Change) -> types.WorkspaceEdit:
-        """Always with a version: Neovim takes `documentChanges` though it does not say so."""
         uri = self._documents.uri_of(change.path)
-        edit = types.TextDocumentEdit(
-            text_document=types.OptionalVersionedTextDocumentIdentifier(
-                uri=uri, version=change.version
-            ),
-            edits=text_edits(change.before or "", change.after, self._client.encoding),
-        )
+        edits = text_edits(change.before or "", change.after, self._client.encoding)
+        if not self._client.takes_document_changes:
+            return types.WorkspaceEdit(changes={uri: edits})
+        document = types.OptionalVersionedTextDocumentIdentifier(uri=uri, version=change.version)
+        edit = types.TextDocumentEdit(text_document=document, edits=edits)
         if change.before is not None:
             return types.WorkspaceEdit(document_changes=[edit])
         if os.path.lexists(change.path):  # Neovim and Helix would empty it.

@@ -29,6 +29,8 @@ class Progress:
         if not self._client.has("window.work_done_progress"):
             return
         if session not in self._updates:
+            if words is None:
+                return
             updates = self._updates[session] = asyncio.Queue()
             self._tasks.start(self._show(session, updates))
         self._updates[session].put_nowait(
@@ -53,12 +55,12 @@ class Progress:
         def send(value: object) -> None:
             server.progress(types.ProgressParams(token=token, value=value))
 
+        first = await updates.get()
+        title = "Keel" + " (commands run unasked)" * await self._service.is_unasked(session)
+        assert isinstance(first, str)
+        send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))
         self._sessions[token], outcome = session, None
         try:
-            first = await updates.get()
-            title = "Keel" + " (commands run unasked)" * await self._service.is_unasked(session)
-            assert isinstance(first, str)
-            send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))
             while isinstance(update := await updates.get(), str):
                 send(types.WorkDoneProgressReport(cancellable=True, message=update))
             # An end with no words clears Helix's status line, and with it how the turn went.

@@ -8,6 +8,7 @@ import asyncio
 import json
 import logging
 import uuid
+from enum import Enum, EnumType
 from typing import Any, Literal
 
 from cattrs import Converter
@@ -33,6 +34,9 @@ class Protocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         # Some editors drop a whole message for one lone surrogate.
         converter.register_unstructure_hook(str, well_formed)
+        for kind in vars(types).values():
+            if isinstance(kind, EnumType):
+                converter.register_structure_hook(kind, _member_or_value)
         super().__init__(server, converter)
         self.fm.builtin_features.clear()
         self.phase: Literal["new", "running", "shut down"] = "new"
@@ -74,7 +78,10 @@ class Protocol(LanguageServerProtocol):
         except (ValueError, RecursionError) as error:
             self._refuse({"id": None}, _Codes.ParseError, f"The message is not JSON: {error}")
             return
-        if not _is_json_rpc(data):
+        if isinstance(data, dict) and data.get("id") is None and "error" in data:
+            # Answering it could set off an exchange of errors without end.
+            _logger.warning("The editor could not read a message: %s", data["error"])
+        elif not _is_json_rpc(data):
             self._refuse({"id": None}, _Codes.InvalidRequest, "The message is not JSON-RPC 2.0.")
         elif "method" in data:
             self._receive_call(data)
@@ -91,6 +98,8 @@ class Protocol(LanguageServerProtocol):
             self._refuse(data, _Codes.InvalidRequest, "The server is already initialized.")
         elif method not in self.fm.features and method != types.CANCEL_REQUEST:
             self._refuse(data, _Codes.MethodNotFound, f"Keel does not handle {method}.")
+        elif "id" in data and method != types.EXIT and _is_notification(method):
+            self._refuse(data, _Codes.MethodNotFound, f"{method} is a notification: give no id.")
         else:
             if method in (types.SHUTDOWN, types.EXIT):
                 data.pop("params", None)  # Editors differ in how they write "none".
@@ -99,6 +108,8 @@ class Protocol(LanguageServerProtocol):
             except JsonRpcException:
                 self._refuse(data, _Codes.InvalidParams, f"{method} has invalid parameters.")
             else:
+                if method == types.SHUTDOWN:  # Its handler starts later than the next message.
+                    self.phase = "shut down"
                 self.handle_message(message)
 
     def _receive_reply(self, data: dict[str, Any]) -> None:
@@ -132,3 +143,13 @@ def _is_json_rpc(data: Any) -> bool:
         and isinstance(data.get("id", 0), int | str)
         and isinstance(data.get("method", ""), str)
     )
+
+
+def _is_notification(method: str) -> bool:
+    _, response_type, *_ = types.METHOD_TO_TYPES[method]
+    return response_type is None
+
+
+def _member_or_value(value: Any, kind: type[Enum]) -> Any:
+    """Enumerations grow with the protocol, and a value that is not known must not be an error."""
+    return next((member for member in kind if member.value == value), value)

@@ -87,7 +87,6 @@ class Server(LanguageServer):
         self._handle(handlers(self._window, params))
 
     async def _shut_down(self, _: None) -> None:
-        self.protocol.phase = "shut down"
         await self._close()
 
     async def _close(self) -> None:

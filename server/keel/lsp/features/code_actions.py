@@ -165,7 +165,7 @@ def _command_for(window: Window, action: Action) -> types.Command:
 
 
 def _is_wanted(kind: CodeActionKind | None, context: types.CodeActionContext) -> bool:
-    if not context.only:
+    if not context.only or CodeActionKind.Empty in context.only:  # The root of all kinds.
         return True
     return kind is not None and any(
         f"{kind.value}.".startswith(wanted + ".") for wanted in context.only
