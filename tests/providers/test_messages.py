@@ -78,6 +78,13 @@ async def test_blocks_go_back_as_they_came(model, connect):
     assert body(provider, user("Hi"), *step(*parts))["messages"][1]["content"] == blocks
 
 
+async def test_a_signature_replaces_the_one_before_as_in_the_sdk(model, connect):
+    start = {"type": "thinking", "thinking": "Hm", "signature": "early"}
+    model.script(events(*block(0, start, {"signature": "final"}), *ending()))
+    (thought,), _ = await ask(await connect(OPUS))
+    assert thought.continuation == {"signature": "final"}
+
+
 async def test_llamacpp_gives_no_input_and_no_signature(model, connect):
     thinking = block(0, {"type": "thinking"}, {"thinking": "Hm"}, {"signature": ""})
     call = block(1, {"type": "tool_use", "id": "c1", "name": "read"}, {"partial_json": '{"a":1}'})

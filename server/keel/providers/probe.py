@@ -25,7 +25,7 @@ def probe(endpoint: Endpoint, model_id: str) -> Loaded:
         "llamacpp": (f"{endpoint.root}/props?model={quote(model_id)}", _from_llamacpp),
         "ollama": (f"{endpoint.root}/api/ps", _from_ollama),
         "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
-    }.get(endpoint.provider, (f"{endpoint.url}/models", _from_model_list))
+    }.get(endpoint.provider, (_model_list_url(endpoint), _from_model_list))
     try:
         window, images = read(_get(endpoint, url, _TIMEOUT_SECONDS), model_id)
     except (*_UNEXPECTED_SHAPE, Fault, ProviderError):
@@ -43,13 +43,18 @@ def served_models(endpoint: Endpoint) -> list[str]:
 
 def list_models(endpoint: Endpoint, seconds: float) -> list[str] | None:
     """Blocks. None if the answer is no such list; a failure is a `Fault` or a `ProviderError`."""
-    is_paged = endpoint.wire == "messages"
-    url = f"{endpoint.root}/v1/models?limit=1000" if is_paged else f"{endpoint.url}/models"
+    url = _model_list_url(endpoint)
     try:
         listed = _get(endpoint, url, seconds)["data"] or []  # Ollama writes null for none.
         return [each["id"] for each in listed if each["id"].isprintable()]
     except _UNEXPECTED_SHAPE:
         return None
+
+
+def _model_list_url(endpoint: Endpoint) -> str:
+    if endpoint.wire == "messages":  # Its pages hold 20 by default, and this many at most.
+        return f"{endpoint.root}/v1/models?limit=1000"
+    return f"{endpoint.url}/models"
 
 
 def _get(endpoint: Endpoint, url: str, seconds: float) -> Any:
@@ -87,10 +92,10 @@ def _from_lmstudio(listing: Any, model_id: str) -> _Answer:
 
 
 def _from_model_list(listing: Any, model_id: str) -> _Answer:
-    """The fields of vLLM, of llama.cpp and of most gateways."""
+    """The fields of vLLM, of llama.cpp, of most gateways and of Anthropic's format."""
     model = _entry(listing, model_id)
     loaded = model.get("max_model_len") or model.get("meta", {}).get("n_ctx")
-    return loaded or model.get("context_length"), None
+    return loaded or model.get("context_length") or model.get("max_input_tokens"), None
 
 
 def _entry(listing: Any, model_id: str) -> Any:

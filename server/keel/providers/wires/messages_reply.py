@@ -72,7 +72,7 @@ class MessagesDecoder(Decoder):
         yield from self.write(Text, delta.text)
         yield from self.write(Reasoning, delta.thinking)
         if delta.signature:
-            self._signatures[index] = self._signatures.get(index, "") + delta.signature
+            self._signatures[index] = delta.signature
         if delta.partial_json and (draft := self.draft(index)):
             draft.pieces.append(delta.partial_json)
 
