@@ -80,7 +80,11 @@ def models() -> None:
 
 
 def _typed_key() -> str:
-    with stopped_by(lambda: sys.exit(INTERRUPTED)):  # Unwinding turns the terminal's echo on again.
+    def stop() -> None:
+        click.echo(err=True)
+        sys.exit(INTERRUPTED)  # Unwinding turns the terminal's echo on again.
+
+    with stopped_by(stop):
         return str(click.prompt("Key", hide_input=True, err=True))
 
 

@@ -25,7 +25,14 @@ _SECTIONS: dict[str, list[click.Command]] = {
 }
 
 
-class _InSections(click.Group):
+class _Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if " " in args[0]:
+            ctx.fail('A prompt goes after `run`, as in: keel run "fix the failing test"')
+        return super().resolve_command(ctx, args)
+
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         width = max(map(len, self.commands))
         for heading, members in _SECTIONS.items():
@@ -36,7 +43,7 @@ class _InSections(click.Group):
 
 
 @click.group(
-    cls=_InSections,
+    cls=_Commands,
     commands=[each for members in _SECTIONS.values() for each in members],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="`keel COMMAND --help` says more about each.",

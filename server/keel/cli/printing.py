@@ -38,8 +38,9 @@ from keel.conversation.events import (
 )
 from keel.conversation.parts import Reasoning, Text
 from keel.conversation.usage import Spent
+from keel.tools.bash import BASH
 
-_DIFF_LINES = 40
+_DIFF_LINES, _OUTPUT_LINES = 40, 10
 _WAITING = "Waiting for the model"
 _TODO_MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
 
@@ -56,6 +57,10 @@ class TextPrinter:
     def __init__(self, screen: Screen | None = None) -> None:
         self._screen = screen or Screen()
         self._running: set[str] = set()
+        self._commands: set[str] = set()
+        """The calls of the last reply that run a command."""
+        self._printed = ""
+        """The last of a running command's output that was shown."""
         self._titles: dict[str, str] = {}
         self._children: dict[str, dict[str, str]] = {}
         """The titles of each sub-agent's calls, by its session."""
@@ -82,10 +87,13 @@ class TextPrinter:
             case TurnEnded():
                 if event.outcome != "done":
                     self._screen.aside(f"keel: {event.message or 'Stopped.'}", "red")
+                if event.outcome == "failed" and not self._spent.input:
+                    self._screen.aside("`keel doctor` checks the key, the model and its window.")
                 if self._spent.input:
                     self._screen.aside(f"Session {event.session}: {self._spent}")
             case Printed():
                 if sys.stderr.isatty():
+                    self._printed = event.text
                     self._screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case TurnStarted():
                 pass
@@ -129,6 +137,7 @@ class TextPrinter:
                 )
             self._screen.end_line()
             self._titles = {call.id: call_title(call) for call in entry.calls}
+            self._commands = {call.id for call in entry.calls if call.name == BASH.name}
             if entry.finish:
                 self._spent.add(entry.finish.usage, entry.finish.cost)
         elif isinstance(entry, ToolStart):
@@ -155,12 +164,28 @@ class TextPrinter:
                 self._spent.add(finish.usage, finish.cost)
 
     def _result(self, result: ToolResult) -> None:
-        if result.status != "done":
+        if result.status == "cancelled":
+            self._screen.aside("  cancelled", "red")
+        elif result.status != "done":
             first_line = result.text.partition("\n")[0]
             self._screen.aside(f"  {result.status}: {first_line}", "red")
+        elif result.call_id in self._commands and sys.stderr.isatty():
+            self._rest_of_output(result.text)
         lines = (
             result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n") if result.diff else []
         )
+        if lines == self._screen.asked_diff:
+            self._screen.asked_diff = []
+            return
         self._screen.diff(lines[:_DIFF_LINES])
         if len(lines) > _DIFF_LINES:
             self._screen.aside(f"  … and {len(lines) - _DIFF_LINES} more lines")
+
+    def _rest_of_output(self, whole: str) -> None:
+        """Output is streamed a few times a second, so its end comes only with the result."""
+        rest = whole.rpartition(self._printed)[2] if self._printed else whole
+        lines, self._printed = rest.strip("\n").splitlines(), ""
+        if len(lines) > _OUTPUT_LINES:
+            self._screen.aside(f"  … {len(lines) - _OUTPUT_LINES} lines before these")
+        for line in lines[-_OUTPUT_LINES:]:
+            self._screen.aside(f"  {line}")

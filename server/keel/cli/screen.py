@@ -3,12 +3,15 @@
 import asyncio
 import os
 import re
+import shutil
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 import click
+
+from keel.cli.wrapping import Wrapper
 
 # Control and direction characters could hide or rewrite what is on the screen.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -29,7 +32,9 @@ class Screen:
     def __init__(self) -> None:
         # Where the words go through a pipe, another program may be writing to the terminal.
         self._is_ours = sys.stdout.isatty() and sys.stderr.isatty() and not _is_dumb()
-        self._open_line = ""
+        self.asked_diff: list[str] = []
+        """That of the last approval, which need not be shown again as the result."""
+        self._wrapper, self._open_line = Wrapper(), ""
         """The last words, if they did not end their line."""
         self._last_words = self._since = 0.0
         self._activity: str | None = None
@@ -41,7 +46,8 @@ class Screen:
             self._erase()
             if self._is_ours and self._after_aside:
                 click.echo(err=True)
-            click.echo(inert(text), nl=False)
+            shown = self._wrapper.feed(inert(text), _columns()) if self._is_ours else inert(text)
+            click.echo(shown, nl=False)
             self._open_line = "" if text.endswith("\n") else text
             self._last_words, self._after_aside = time.monotonic(), False
 
@@ -91,14 +97,14 @@ class Screen:
         now = time.monotonic()
         if self._is_asking:
             return
-        if self._open_line.endswith(_SENTENCE_ENDS) and now - self._last_words > _SILENT_SECONDS:
-            self.end_line()
+        if self._open_line and now - self._last_words > _SILENT_SECONDS:
+            click.echo(self._wrapper.feed("", _columns(), is_all=True), nl=False)
+            if self._open_line.endswith(_SENTENCE_ENDS):
+                self.end_line()
         if not self._open_line:
             frame = _FRAMES[int(now / _FRAME_SECONDS) % len(_FRAMES)]
             line = f"{frame} {self._activity} ({now - self._since:.0f} s, Ctrl-C stops)"
-            # A line that wraps could not be erased.
-            columns = os.get_terminal_size(sys.stderr.fileno()).columns or 80
-            dimmed = click.style(line[: columns - 1], dim=True)
+            dimmed = click.style(line[: _columns() - 1], dim=True)  # Wrapped, it would stay.
             click.echo(f"{_ERASE_LINE}{dimmed}", nl=False, err=True)
             self._is_drawn = True
 
@@ -111,6 +117,10 @@ class Screen:
 def colour_wanted() -> bool | None:
     """For click, to which None means: on a terminal only."""
     return False if os.environ.get("NO_COLOR") or _is_dumb() else None
+
+
+def _columns() -> int:
+    return shutil.get_terminal_size().columns
 
 
 def _is_dumb() -> bool:

@@ -72,6 +72,7 @@ class Terminal:
         lines = question.detail.replace("\r\n", "\n").removesuffix("\n").split("\n")
         if question.path:
             self._screen.diff(lines, context_colour="reset")
+            self._screen.asked_diff = lines
         elif question.detail:
             self._screen.aside("\n".join(f"  {line}" for line in lines), "reset")
         for number, choice in enumerate(question.choices, 1):

@@ -36,10 +36,10 @@ def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:
     loaded = load_settings(folder, {}, Trust(folder))
     Providers(loaded.settings).endpoints()  # Finding each provider's key is what has it hidden.
     yield (settings := check_settings(loaded))
-    yield check_trust(loaded)
     if settings.state == "FAIL":  # Without them, a provider that was not meant could be asked.
         yield Check("model", "skip", "Not checked until the settings can be read.")
     else:
+        yield check_trust(loaded)
         yield from check_model(loaded.settings, model, ask)
     yield check_ripgrep()
     environment = command_environment(loaded.settings, [folder])
