@@ -1,13 +1,12 @@
 """Search, edit and run through both front ends. scripts/check_install.py aims this at installs."""
 
-import json
 import os
 
 import pytest
 
-from keel.locations import config_folder
-from tests.lsp.conftest import editor, start  # noqa: F401
+from tests.lsp.conftest import start  # noqa: F401
 from tests.support.command import keel
+from tests.support.lsp import until
 from tests.support.model import Call
 from tests.support.window import write
 
@@ -15,8 +14,6 @@ from tests.support.window import write
 @pytest.fixture
 def check(model, project, monkeypatch):
     write(project, {"a.py": "total = add(1, 2)\n"})
-    settings = model.settings | {"permission": {"bash": "allow"}}
-    (config_folder() / "keel.json").write_text(json.dumps(settings))
     monkeypatch.setenv("PATH", os.defpath)  # The install has to bring its own search programs.
     model.script(
         [Call("grep", pattern="total"), Call("ast_grep", pattern="add($$$)", lang="python")],
@@ -32,12 +29,19 @@ def check(model, project, monkeypatch):
     return check
 
 
-def test_in_the_terminal(check, wire, project):
+def test_in_the_terminal(check, wire, configure, project):
+    configure(permission={"bash": "allow"})
     done = keel("run", "Go.", cwd=project)
     assert (done.returncode, done.stdout) == (0, "Done.\n"), done.stderr
     check()
 
 
-async def test_as_a_language_server(check, editor):  # noqa: F811
-    await editor.prompt()
+async def test_as_a_language_server(check, start, project):  # noqa: F811
+    editor = await start()
+    uri = editor.open(project / "a.py")
+    editor.answers.append("Allow")
+    await editor.prompt(wait=False)
+    await until(lambda: len(editor.questions) == 2)  # The second asks to save the edit.
+    editor.save(uri)
+    await editor.turns_end()
     check()

@@ -20,6 +20,8 @@ class Guarded:
     save: bool
 
 
+# The inherited fields name their types in quotes. From Python 3.14 on, cattrs fails on those.
+@attrs.resolve_types
 @attrs.define(kw_only=True)
 class GuardedEditParams(types.ApplyWorkspaceEditParams):
     keel: Guarded | None = None
@@ -37,6 +39,7 @@ class Asked:
     """The file of which `detail` is a diff."""
 
 
+@attrs.resolve_types
 @attrs.define(kw_only=True)
 class QuestionParams(types.ShowMessageRequestParams):
     keel: Asked | None = None
