@@ -57,6 +57,14 @@ def test_a_run_in_the_home_folder_warns_of_its_reach(model, home, monkeypatch):
     assert done.stdout == "Hello.\n" and "whole home folder" in done.stderr
 
 
+def test_a_run_with_a_tiny_window_says_so(model, configure, project, monkeypatch):
+    monkeypatch.chdir(project)
+    configure(provider={"ollama": {"options": {"baseURL": f"{model.url}/v1"}}})
+    model.script("Hello.")
+    done = CliRunner().invoke(keel, ["run", "--model", "ollama/small", "Hi."])
+    assert done.exit_code == 0 and "4,096 tokens, too few" in done.stderr
+
+
 def test_every_effort_is_offered():
     assert get_args(Effort) == EFFORTS
 

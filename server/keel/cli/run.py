@@ -7,7 +7,9 @@ import click
 
 from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
+from keel.agent.session import Session
 from keel.agent.sessions.recovery import prompt_or_fork
+from keel.agent.steps.step import LEAST_WINDOW
 from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, with_service
 from keel.cli.printing import TextPrinter, print_as_json
 from keel.cli.screen import Screen, inert
@@ -43,6 +45,7 @@ def run_prompt(submission: Submission, options: RunOptions) -> int:
             session = await service.new_session()
         session = await prompt_or_fork(service, session, submission)
         ended = await service.wait(session)
+        await _warn_of_a_small_window(await service.session(session), screen)
         return 0 if ended and ended.outcome == "done" else _FAILED
 
     show = print_as_json if options.as_json else TextPrinter(screen)
@@ -67,3 +70,15 @@ def run_compaction(named: str | None, focus: str) -> int:
         return 0
 
     return with_service(work, Terminal(screen=screen), TextPrinter(screen))
+
+
+async def _warn_of_a_small_window(session: Session, screen: Screen) -> None:
+    """After the turn: a local server tells its window only once it has loaded the model."""
+    if (prompt := session.progress.prompt) and session.ledger.lines:
+        model = (await session.project.providers.get(prompt.model)).model
+        if model.window < LEAST_WINDOW:
+            screen.aside(
+                f"{model.name} was given {model.window:,} tokens, too few for most work. "
+                f"`keel doctor --model {model.name}` says how to raise that.",
+                "yellow",
+            )

@@ -35,6 +35,8 @@ from keel.workspace.editor import Editor
 
 _say = Wording("system")
 
+LEAST_WINDOW = 8000
+"""Below this many tokens, a file of ordinary size does not fit, and the user is told so."""
 SMALL_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
 _ESSENTIAL: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, APPLY_PATCH, BASH)

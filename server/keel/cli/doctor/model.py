@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from keel.agent.definitions.agents import BUILD
-from keel.agent.steps.step import SMALL_WINDOW
+from keel.agent.steps.step import LEAST_WINDOW, SMALL_WINDOW
 from keel.cli.doctor.check import Check
 from keel.config.settings import AgentSettings, ModelSettings, ProviderSettings, Settings
 from keel.conversation.errors import KeelError
@@ -22,8 +22,6 @@ from keel.wording import Wording
 
 _say = Wording("doctor")
 
-# Below this, the prompt, the tools and the reply leave no room for a file of ordinary size.
-_LEAST_WINDOW = 8000
 _KEY_REFUSED = (400, 401)  # Gemini answers a wrong key with 400.
 _NO_LIST = (403, 404, 405, 501)
 _MOST_NAMED = 5
@@ -115,7 +113,7 @@ def _check_window(endpoint: Endpoint, model_id: str, given: int | None) -> Check
         fix = f"Load the model, or set {setting}."
         return Check("window", "warn", f"The server does not tell it, so Keel guesses. {fix}")
     fix = f"Raise {setting}." if given else _how_to_widen(endpoint.provider)
-    if window < _LEAST_WINDOW:
+    if window < LEAST_WINDOW:
         return Check("window", "FAIL", f"{window:,} tokens are too few to work in. {fix}")
     if window < SMALL_WINDOW:
         return Check("window", "warn", f"With {window:,} tokens, it gets fewer tools. {fix}")
