@@ -1,7 +1,7 @@
 """Claude Code's settings files, of which Keel keeps the rules that deny or ask."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 
@@ -12,9 +12,11 @@ from keel.config.settings import Action
 
 _ACTIONS: tuple[Action, ...] = ("ask", "deny")
 _ENTRY = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
-_PERMISSIONS = {
-    **dict.fromkeys(("Edit", "Write", "MultiEdit", "NotebookEdit"), "edit"),
-    **{name: name.lower() for name in ("Bash", "Read", "Glob", "Grep", "Skill", "*")},
+_RENAMED = {
+    **dict.fromkeys(("write", "patch", "multiedit", "apply_patch", "notebookedit"), "edit"),
+    "shell": "bash",
+    "agent": "task",
+    "askuserquestion": "question",
 }
 _MOST_GAPS = 4
 
@@ -41,19 +43,35 @@ def read_claude(path: Path) -> tuple[list[Ruleset], list[Finding]]:
     return rulesets, layer.findings
 
 
+def permission_of(tool: str) -> str:
+    """Keel's name for one of Claude Code's or OpenCode's tools."""
+    if tool.startswith("mcp__"):
+        server, _, name = tool.removeprefix("mcp__").partition("__")
+        return f"{server}_{name or '*'}"
+    return _RENAMED.get(tool.lower(), tool.lower())
+
+
 def _rules(layer: Layer, action: Action, entries: object) -> Iterator[tuple[str, str]]:
     for index, entry in enumerate(entries if isinstance(entries, list) else [None]):
         if not (match := _ENTRY.fullmatch(entry.strip()) if isinstance(entry, str) else None):
             keys = ("permissions", action, index)
             layer.report(keys, f'{named(keys)} does not hold: write it like "Bash(rm *)".')
-        elif name := _PERMISSIONS.get(match[1]):  # The others are tools that Keel does not have.
-            written = match[2] or "*"
-            if name in ("read", "edit") and written != "*":
-                yield from ((name, pattern) for pattern in _paths(written, layer.base))
-            elif name in ("bash", "skill"):
-                yield name, re.sub(r":\*$", " *", written)
-            else:
-                yield name, "*"
+        else:
+            name = permission_of(match[1])
+            yield from ((name, pattern) for pattern in _patterns(name, match[2] or "*", layer.base))
+
+
+def _patterns(permission: str, written: str, folder: Path) -> Iterable[str]:
+    if permission in ("read", "edit") and written != "*":
+        return _paths(written, folder)
+    if permission in ("bash", "skill"):
+        return [re.sub(r":\*$", " *", written)]
+    if permission == "task":  # Its built-in agents are Explore and general-purpose.
+        return {written: None, written.lower().removesuffix("-purpose"): None}
+    if permission == "webfetch" and written.startswith("domain:"):
+        host = written.removeprefix("domain:").lower()
+        return [f"*://{start}{host}{end}*" for start in ("", "*.") for end in ("/", ":", "./")]
+    return ["*"]
 
 
 def _paths(written: str, folder: Path) -> Iterator[str]:

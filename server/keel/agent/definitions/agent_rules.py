@@ -5,18 +5,13 @@ from collections.abc import Iterator
 
 import msgspec
 
+from keel.config.claude import permission_of
 from keel.config.frontmatter import Document, FrontmatterError
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action, Permission
 from keel.permissions.rules import Rule, rules_in
 
 _ENTRY = re.compile(r"([\w*-]+)(?:\(([^)]*)\))?")
-_PERMISSIONS = {
-    **dict.fromkeys(("write", "patch", "multiedit", "apply_patch", "notebookedit"), "edit"),
-    "shell": "bash",
-    "agent": "task",
-    "askuserquestion": "question",
-}
 _NEEDS_READ = frozenset({"grep", "glob", "bash", "edit"})
 _NOT_TOOLS = ("external_directory", "doom_loop")
 
@@ -28,7 +23,9 @@ def stated_rules(document: Document, origin: str) -> tuple[Rule, ...]:
         switches = Document(tools, dict.fromkeys(tools, document.lines["tools"]), "", 0)
         for tool in tools:
             action: Action = "allow" if switches.flag(tool) else "deny"
-            rules.append(Rule(_PERMISSIONS.get(tool) or tool, "*", action, (origin, None)))
+            rules.append(
+                Rule(permission_of(tool) if tool.islower() else tool, "*", action, (origin, None))
+            )
     try:
         permission = msgspec.convert(document.fields.get("permission") or {}, Permission)
     except msgspec.ValidationError:
@@ -60,11 +57,4 @@ def _entries(document: Document, field: str) -> Iterator[tuple[str, str]]:
     if not all(isinstance(item, str) for item in items):
         raise FrontmatterError(f"`{field}` has to be a list of tools", document.lines[field])
     for tool, pattern in _ENTRY.findall(",".join(items)):
-        if tool.startswith("mcp__"):
-            server, _, name = tool.removeprefix("mcp__").partition("__")
-            yield f"{server}_{name or '*'}", "*"
-        else:
-            yield (
-                _PERMISSIONS.get(tool.lower(), tool.lower()),
-                re.sub(r":\*$", " *", pattern) or "*",
-            )
+        yield permission_of(tool), re.sub(r":\*$", " *", pattern) or "*"

@@ -1,0 +1,32 @@
+import json
+
+import pytest
+
+from keel.agent.project import Project
+from tests.support.window import write
+
+
+@pytest.mark.parametrize(
+    ("entry", "permission", "denied", "spared"),
+    [
+        ("WebFetch", "webfetch", "https://a.example/", None),
+        (
+            "WebFetch(domain:a.example)",
+            "webfetch",
+            "http://www.a.example:81/x",
+            "https://ba.example/",
+        ),
+        ("Task(Explore)", "task", "explore", "general"),
+        ("Agent(general-purpose)", "task", "general", "explore"),
+        ("mcp__db__drop", "db_drop", "*", None),
+        ("mcp__db", "db_query", "*", None),
+    ],
+)
+def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spared):
+    write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": [entry]}})})
+    (loaded := Project(project, {})).refresh()
+    assert loaded.permissions.decide(permission, denied, "allow") == "deny"
+    assert (
+        loaded.permissions.decide(permission if spared else "read", spared or "a", "allow")
+        == "allow"
+    )
