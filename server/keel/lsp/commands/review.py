@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol.types import MessageType
+from msgspec import Struct
 
 from keel.agent.changes.review import Reversal
 from keel.agent.views.timeline import turn_prompts
@@ -35,13 +36,40 @@ class Undoing(Named):
     conversation: bool = True
 
 
+class ListedHunk(Struct):
+    session: str
+    id: int
+    line: int
+    count: int
+    edited: bool
+    old: list[str]
+
+
+class ChangedFile(Struct):
+    uri: str
+    name: str
+    kind: str
+    added: int
+    removed: int
+    before: str
+    hunks: list[ListedHunk]
+
+
+class Reversed(Struct, omit_defaults=True):
+    files: list[str]
+    conflicts: list[str]
+    commands: list[str]
+    prompt: str | None
+    session: str | None = None
+
+
 async def keep(window: Window, given: Choosing) -> None:
     for session, choice in await hunks_chosen(window, given):
         await (await window.service.review(session)).keep(choice)
         window.changes_moved(session)
 
 
-async def revert(window: Window, given: Reverting) -> dict[str, Any]:
+async def revert(window: Window, given: Reverting) -> Reversed:
     whole = Reversal()
     for session, choice in await hunks_chosen(window, given):
         part = await (await window.service.review(session)).revert(choice, given.reason)
@@ -51,7 +79,7 @@ async def revert(window: Window, given: Reverting) -> dict[str, Any]:
     return _reported(window, whole)
 
 
-async def undo(window: Window, given: Undoing) -> dict[str, Any]:
+async def undo(window: Window, given: Undoing) -> Reversed:
     if not (given.files or given.conversation):
         raise KeelError("Undo needs `files`, `conversation` or both.")
     session, to = await window.meant(given.session, window.last_active), given.to
@@ -62,13 +90,13 @@ async def undo(window: Window, given: Undoing) -> dict[str, Any]:
         if to is None:
             raise KeelError("This line is not part of a turn.")
     reversal = await window.service.undo(session, to, given.files, given.conversation)
-    return _reported(window, reversal) | {"session": session}
+    return _reported(window, reversal, session)
 
 
-async def redo(window: Window, given: Named) -> dict[str, Any]:
+async def redo(window: Window, given: Named) -> Reversed:
     session = await window.meant(given.session, window.last_active)
     reversal = await window.service.redo(session)
-    return _reported(window, reversal) | {"session": session}
+    return _reported(window, reversal, session)
 
 
 async def prompts(window: Window, given: Named) -> dict[str, Any]:
@@ -77,7 +105,7 @@ async def prompts(window: Window, given: Named) -> dict[str, Any]:
     return {"session": session.id, "prompts": found}
 
 
-async def changes(window: Window, given: Near) -> list[dict[str, Any]]:
+async def changes(window: Window, given: Near) -> list[ChangedFile]:
     if given.uri:
         paths = [path.resolve()] if (path := file_at(window, given.uri)) else []
     else:
@@ -110,33 +138,29 @@ COMMANDS: Commands = {
 }
 
 
-async def _described(window: Window, path: Path, pending: list[Pending]) -> dict[str, Any]:
-    session = newest_first(window, pending)[0]
-    hunks = [
-        {"session": each.session, "id": each.hunk.id, "line": each.hunk.line}
-        | {"count": len(lines_of(each.hunk.new)), "edited": each.hunk.edited}
-        | {"old": [line.rstrip("\r\n") for line in lines_of(each.hunk.old)]}
-        for each in pending
-    ]
-    return {
-        "uri": window.documents.uri_of(path),
-        "name": shown(path, window.service.workspace.home_for(path)),
-        "kind": await (await window.service.review(session)).kind_of(path),
-        "added": sum(len(lines_of(each.hunk.new)) for each in pending),
-        "removed": sum(len(lines_of(each.hunk.old)) for each in pending),
-        "before": await window.pages.publish(BeforePage(session, before_name(path))),
-        "hunks": hunks,
-    }
+async def _described(window: Window, path: Path, pending: list[Pending]) -> ChangedFile:
+    session, hunks = newest_first(window, pending)[0], [_listed(each) for each in pending]
+    return ChangedFile(
+        uri=window.documents.uri_of(path),
+        name=shown(path, window.service.workspace.home_for(path)),
+        kind=await (await window.service.review(session)).kind_of(path),
+        added=sum(each.count for each in hunks),
+        removed=sum(len(each.old) for each in hunks),
+        before=await window.pages.publish(BeforePage(session, before_name(path))),
+        hunks=hunks,
+    )
 
 
-def _reported(window: Window, reversal: Reversal) -> dict[str, Any]:
+def _listed(pending: Pending) -> ListedHunk:
+    hunk = pending.hunk
+    count, old = len(lines_of(hunk.new)), [line.rstrip("\r\n") for line in lines_of(hunk.old)]
+    return ListedHunk(pending.session, hunk.id, hunk.line, count, hunk.edited, old)
+
+
+def _reported(window: Window, reversal: Reversal, session: str | None = None) -> Reversed:
     is_partial = reversal.conflicts or reversal.commands
     taken_back = "" if reversal.prompt is None else "Took the prompt back. "
     level = MessageType.Warning if is_partial else MessageType.Info
     window.client.tell(f"{taken_back}{reversal}", level)
-    return {
-        "files": [window.documents.uri_of(path) for path in reversal.files],
-        "conflicts": reversal.conflicts,
-        "commands": reversal.commands,
-        "prompt": reversal.prompt,
-    }
+    files = [window.documents.uri_of(path) for path in reversal.files]
+    return Reversed(files, reversal.conflicts, reversal.commands, reversal.prompt, session)
