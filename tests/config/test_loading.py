@@ -65,7 +65,7 @@ def test_an_empty_file_sets_nothing(load, text):
         ("{}\n/* open", 1, "error", "close the comment"),
         ('{\n"system": "\\ud800"}', 1, "error", "half of a character"),
         ("[]", 0, "error", "one object"),
-        pytest.param("[" * 5000, 0, "error", "nested too deeply", id="deep"),
+        pytest.param("[" * 500_000, 0, "error", "nested too deeply", id="deep"),
         ('{"instructions": [\n"a",\n3]}', 2, "error", "`instructions[1]` must be text"),
         ('{"tool_output":\n{"max_lines": 0}}', 1, "error", "a whole number above 0"),
         ('{\n"hover": "on"}', 1, "error", 'one of "auto", "everywhere", "off"'),
