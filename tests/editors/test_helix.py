@@ -62,4 +62,5 @@ def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, mode
 
     model.script(Fail(401, "Bad key"))
     helix.press("Space", "i", "Once more", "Enter")
-    helix.until(lambda: "Bad key" in helix.screen.splitlines()[-1])
+    said = "did not accept the key. Run `keel auth set anthropic`"
+    helix.until(lambda: said in helix.screen.splitlines()[-1])

@@ -197,13 +197,21 @@ def test_a_crashed_server_comes_back_with_its_session(nvim, model):
     nvim.shown("Half a thought")
     nvim.lua(CRASHES)
     nvim.noticed("is starting again")
-    nvim.until("status().session")
-    nvim.command("Keel prompt Go on.")
+    assert "Refuse" not in nvim.shown("[2] Leave it")
+    nvim.command("Keel answer 1")
     nvim.shown("Back.")
     assert "Remember this." in model.requests[-1].text
     nvim.lua(CRASHES)
     nvim.noticed("Its next command starts it again")
     assert nvim.lua("return require('keel').statusline()") == ""
+
+
+def test_a_damaged_install_says_so(nvim, tmp_path):
+    (tmp_path / "peewee.py").write_text("import gone")
+    nvim.lua("vim.env.PYTHONPATH = ...", str(tmp_path))
+    nvim.command("Keel chat")
+    nvim.noticed("install is damaged (No module named 'gone')")
+    nvim.noticed("Keel has stopped")
 
 
 def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, project, tmp_path):

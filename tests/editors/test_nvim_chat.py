@@ -109,6 +109,7 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     chat.send("Go.")
     nvim.shown("?\ntouch first")
     chat.state("waiting")
+    nvim.shown("bash touch first  waiting")
     assert nvim.lua("return vim.bo.filetype") == "keelinput" and "waiting" in chat.bar()
     assert (chat.margin("[1] Allow"), chat.margin("[1] Pretend")) == ("KeelQuestion", "")
     chat.type("1<CR>i1<CR><Esc>ggdG")
@@ -158,6 +159,7 @@ def test_a_running_turn_is_steered_and_queued_and_a_hidden_chat_gives_notice(nvi
     chat.send("Afterwards.", "<C-q>")
     nvim.shown("Queued  Afterwards.")
     chat.send("Meanwhile.")
+    nvim.shown("Steers  Meanwhile.")
     assert "working" in chat.bar()
     nvim.command("quit")
     nvim.until("#vim.api.nvim_list_wins() == 1")
@@ -193,7 +195,10 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     local problem = { lnum = 0, col = 0, message = 'Undefined name' }
     vim.diagnostic.set(vim.api.nvim_create_namespace('linter'), 0, { problem })
     """)
+    nvim.command("1Keel attach")
+    nvim.command("wincmd t")
     nvim.command("2,3Keel attach")
+    nvim.noticed("That replaced alpha.py:1-1")
     nvim.lua("vim.api.nvim_buf_set_lines(vim.fn.bufnr('alpha.py'), 1, 1, true, { 'inserted' })")
     for what in ("diagnostics", "diff", "image shot.png", "image fake.png", "image none.png"):
         nvim.command(f"Keel attach {what}")
@@ -309,6 +314,8 @@ def test_without_a_key_the_chat_points_to_connect_and_does_not_hold_up_quitting(
         keyless.command("Keel chat")
         keyless.shown("Run :Keel connect")
         assert "not connected" in chat.bar()
+        keyless.command("Keel prompt Too soon.")
+        keyless.noticed("Run `:Keel connect`, or set ANTHROPIC_API_KEY")
         keyless.command("wincmd h")
         with pytest.raises(AssertionError, match="has exited"):
             keyless.command("quit")

@@ -9,9 +9,10 @@ def test_the_spending_question_pins_and_a_compaction(nvim, model):
     nvim.shown("reaches its spending cap")
     nvim.command("Keel answer 1")
     nvim.finished("It is empty.")
-    nvim.command("Keel chat")
 
     nvim.command("Keel pin")
+    nvim.shown("Look around.\npinned")
+    nvim.command("Keel chat")
     nvim.command("Keel transcript")
     nvim.shown("Pinned your prompt at position 0: `Look around.`")
     nvim.keys("/It is empty<CR>")

@@ -37,7 +37,7 @@ async def test_any_key_alone_gives_a_model_with_a_known_price(
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        (None, "Set one of ANTHROPIC_API_KEY, OPENAI_API_KEY"),
+        (None, "set one of ANTHROPIC_API_KEY, OPENAI_API_KEY"),
         ("claude-opus-5-5", "provider/id"),
         ("anthropic/", "provider/id"),
         ("antropic/x", "provider.antropic.options.baseURL"),

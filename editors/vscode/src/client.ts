@@ -82,7 +82,14 @@ export class Client extends LanguageClient {
     super.fillInitializeParams(params);
     const { capabilities } = params;
     capabilities.experimental = {
-      keel: { save: true, input: true, questions: true, code: true, chat: true },
+      keel: {
+        save: true,
+        input: true,
+        questions: true,
+        code: true,
+        chat: true,
+        connect: 'Keel: Connect a Model',
+      },
     };
     // Keel's status bar item shows the progress.
     capabilities.window = { ...capabilities.window, workDoneProgress: false };

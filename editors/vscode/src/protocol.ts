@@ -17,6 +17,7 @@ export interface Item {
   labels?: string[];
   status?: string;
   position?: number;
+  pinned?: boolean;
   detail?: boolean;
   link?: string;
   cut?: boolean;
@@ -62,6 +63,7 @@ export interface Status {
   usage?: string;
   todos?: Todo[];
   queued?: string[];
+  steering?: number[];
   jobs?: number;
   unasked?: boolean;
   problem?: { kind: 'key' | 'settings'; message: string };
@@ -70,7 +72,7 @@ export interface Status {
 /** The member `keel` of `window/showMessageRequest` */
 export interface Asked {
   id: string;
-  kind: 'approval' | 'save' | 'trust' | 'spending' | 'loop' | 'question';
+  kind: 'approval' | 'save' | 'trust' | 'spending' | 'loop' | 'question' | 'session';
   title: string;
   detail?: string;
   session?: string;

@@ -49,6 +49,7 @@ class Activity:
         match event:
             case TurnStarted(session):
                 self.ended.pop(session, None)
+                self.running[session] = ""
                 self._set(session, _COMPACTING if session in self._compaction_due else _THINKING)
             case Streamed(session, fragment):
                 self._set(session, "Writing" if isinstance(fragment, Text) else _THINKING)
@@ -83,14 +84,14 @@ class Activity:
             self._set(session, next(iter(titles.values()), _THINKING))
         elif isinstance(entry, CompactionDue):
             self._compaction_due.add(session)
-            if session in self.running:  # In an idle session the marker comes before the turn.
-                self._set(session, _COMPACTING)
+            self._set(session, _COMPACTING)
         elif isinstance(entry, Compaction | CompactionFailed):
             self._compaction_due.discard(session)
             self._set(session, _THINKING)
 
     def _set(self, session: str, words: str) -> None:
-        if self.running.get(session) != words:
+        """An idle session logs entries too, such as those that fill a fork."""
+        if session in self.running and self.running[session] != words:
             self.running[session] = words
             self._changed(session, words)
 

@@ -112,6 +112,10 @@ class Endpoint:
     def key_places(self) -> str:
         return " or ".join([*self.preset.key_variables[:1], self.setting("options.apiKey")])
 
+    @property
+    def key_advice(self) -> str:
+        return f"Run {keys.command(self.provider)}, or set {self.key_places}."
+
     def setting(self, key: str) -> str:
         return f"`provider.{self.provider}.{key}` in keel.json"
 
@@ -135,10 +139,7 @@ class Endpoint:
                 f"Correct {self.setting('options.proxy')}."
             )
         if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
-            raise NotConnectedError(
-                f"There is no key for {self.provider}. Set {self.key_places}. "
-                f"Or run `keel auth set {self.provider}`."
-            )
+            raise NotConnectedError(f"There is no key for {self.provider}. {self.key_advice}")
         for name, value in self.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
                 what = "key" if name == "authorization" else f"header {name!r}"

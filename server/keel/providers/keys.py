@@ -17,10 +17,22 @@ KEYRING = "the keyring"
 _SERVICE = "keel"
 _held: dict[str, str] = {}
 """Those that no keyring would take. They belong to the process, as its environment does."""
+_editor_command: str | None = None
+"""How the editor that this process serves takes a key, if it can."""
 
 
 class KeyringUnusableError(ProviderError):
     pass
+
+
+def take_keys_with(command: str | None) -> None:
+    global _editor_command
+    _editor_command = command
+
+
+def command(provider: str) -> str:
+    """What the user runs to give a key. An editor's own server is on no terminal's PATH."""
+    return f"`{_editor_command or f'keel auth set {provider}'}`"
 
 
 def hold(provider: str, key: str) -> None:
@@ -39,7 +51,7 @@ def read(provider: str) -> str:
         key = _held.get(provider) or keyring.get_password(_SERVICE, provider)
     if not key:
         raise ProviderError(
-            f"The key for {provider} is no longer in the keyring. Run `keel auth set {provider}`."
+            f"The key for {provider} is no longer in the keyring. Run {command(provider)}."
         )
     hide_from_now_on(key)
     return key

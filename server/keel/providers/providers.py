@@ -7,6 +7,7 @@ from contextlib import suppress
 from keel.config.settings import ModelSettings, ProviderSettings, Settings, Wire
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder, data_folder, private
+from keel.providers import keys
 from keel.providers.adapter import Adapter
 from keel.providers.connection import Connection
 from keel.providers.describe import describe
@@ -143,8 +144,8 @@ class Providers:
                 return f"{provider}/{preset.default_model}"
         variables = [preset.key_variables[0] for preset in PRESETS.values() if preset.key_variables]
         raise NotConnectedError(
-            f"No model is connected. Set one of {', '.join(variables)} in the environment that "
-            "starts Keel or your editor. Or keep a key with `keel auth set PROVIDER`. "
+            f"No model is connected. Run {keys.command('PROVIDER')}, or set one of "
+            f"{', '.join(variables)} in the environment that starts Keel or your editor. "
             "For a local model, set KEEL_MODEL to ollama/NAME, "
             f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.'
         )

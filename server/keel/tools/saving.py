@@ -51,9 +51,11 @@ async def _save(context: ToolContext) -> None:
 def _question(context: ToolContext) -> Question:
     if context.files.editor.can_save:
         title = "A command is about to run, and Keel's edits are not saved. Save these files?"
-        return Question("save", title, _unsaved(context), (SAVE, RUN_ANYWAY, REFUSE))
+        return Question(
+            "save", title, _unsaved(context), (SAVE, RUN_ANYWAY, REFUSE), context.session
+        )
     title = "A command is waiting for Keel's edits to reach the disk. Save these files to go on."
-    return Question("save", title, _unsaved(context), (RUN_ANYWAY, REFUSE))
+    return Question("save", title, _unsaved(context), (RUN_ANYWAY, REFUSE), context.session)
 
 
 def _unsaved(context: ToolContext) -> str:

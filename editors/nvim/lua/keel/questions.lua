@@ -9,6 +9,12 @@ local M = {}
 ---@field win? integer Its own window.
 ---@field sought_from? integer The window that the user left in order to answer in the chat.
 
+local NOTE_LABELS = {
+  approval = 'Refuse, and say why',
+  loop = 'Refuse, and say why',
+  question = 'Answer in your own words',
+}
+
 --- The oldest first.
 ---@type keel.Question[]
 local open = {}
@@ -115,14 +121,18 @@ function M.dismiss(question)
 end
 
 ---@param question keel.Question
----@return string
+---@return string? label None if no model would read the note.
 function M.note_label(question)
-  return question.asked.kind == 'question' and 'Answer in your own words' or 'Refuse, and say why'
+  return NOTE_LABELS[question.asked.kind]
 end
 
 ---@param question keel.Question
 function M.ask_for_note(question)
-  vim.ui.input({ prompt = M.note_label(question) .. ': ' }, function(note)
+  local label = M.note_label(question)
+  if not label then
+    return vim.notify('This question takes no words. Answer with a number.')
+  end
+  vim.ui.input({ prompt = label .. ': ' }, function(note)
     if note then
       refuse(question, note)
     end

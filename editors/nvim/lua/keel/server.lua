@@ -9,8 +9,15 @@ local REQUEST_FAILED = -32803
 local STOP_MILLISECONDS = 5000
 --- A server that crashes twice within this time is not started again unasked.
 local CRASH_MILLISECONDS = 60000
-local EXTENSIONS =
-  { save = true, input = true, questions = true, padsEmpty = true, code = true, chat = true }
+local EXTENSIONS = {
+  save = true,
+  input = true,
+  questions = true,
+  padsEmpty = true,
+  code = true,
+  chat = true,
+  connect = ':Keel connect',
+}
 
 --- The current session, which is handed to the next server.
 ---@type string?

@@ -15,6 +15,7 @@ local M = {}
 ---@field usage? string
 ---@field todos? { content: string, status: string }[]
 ---@field queued? string[]
+---@field steering? integer[]
 ---@field jobs? integer
 ---@field unasked? boolean
 ---@field problem? { kind: 'key'|'settings', message: string }

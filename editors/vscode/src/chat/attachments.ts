@@ -10,6 +10,10 @@ type Attachment =
   | { kind: 'gitDiff' }
   | { kind: 'image'; image: Image };
 
+// It names no file, because a notice can run a link in a name.
+const REPLACED =
+  'That replaced an attachment: a prompt takes one selection, and is about one file. Name others with @.';
+
 /** What goes with the next prompt. */
 export class Attachments {
   private readonly held = new Map<number, Attachment>();
@@ -101,7 +105,11 @@ export class Attachments {
   private add(added: Attachment): void {
     for (const [id, old] of this.unsent) {
       const elsewhere = 'document' in old && 'document' in added && old.document !== added.document;
-      if (elsewhere || (old.kind === added.kind && old.kind !== 'image')) this.held.delete(id);
+      if (!elsewhere && (old.kind !== added.kind || old.kind === 'image')) continue;
+      this.held.delete(id);
+      if (elsewhere || (old.kind === 'selection' && label(old) !== label(added))) {
+        void vscode.window.showWarningMessage(REPLACED);
+      }
     }
     this.held.set(++this.count, added);
     this.changed();

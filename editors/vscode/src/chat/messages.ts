@@ -56,7 +56,7 @@ export interface Requests {
   compare(uri: string): void;
   copy(text: string): void;
   rewind(position: number): void;
-  pin(position: number): void;
+  pin(position: number, pinned: boolean): void;
   attach(): void;
   attachImage(image: Image): void;
   detach(id: number): void;

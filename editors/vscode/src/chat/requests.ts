@@ -23,15 +23,6 @@ const ATTACHABLE = [
   { label: '$(file-media) Image…', command: 'attachImage' },
 ];
 
-const PINS = [
-  {
-    label: 'Pin',
-    description: 'Keep it word for word when the history is compacted',
-    pinned: true,
-  },
-  { label: 'Unpin', description: 'Let a summary replace it', pinned: false },
-];
-
 /** Serves the page, which shows text from anywhere and so can name no command of its own. */
 export function serving(parts: Parts): (request: Request) => Promise<unknown> {
   const allowed = new Map(Object.entries(handlers(parts)));
@@ -66,11 +57,8 @@ function handlers({ server, questions, attachments, ready }: Parts): Handlers {
     compare: (uri) => runCommand('diff', vscode.Uri.parse(uri)),
     copy: (text) => vscode.env.clipboard.writeText(text),
     rewind: (to) => runCommand('rewind', to),
-    pin: async (position) => {
-      const session = server.status?.session;
-      const chosen = await vscode.window.showQuickPick(PINS, { title: 'This prompt' });
-      if (chosen) await server.run('keel.pin', { session, position, pinned: chosen.pinned });
-    },
+    pin: (position, pinned) =>
+      server.run('keel.pin', { session: server.status?.session, position, pinned }),
     attach: async () => {
       const chosen = await vscode.window.showQuickPick(ATTACHABLE, { title: 'Add to the prompt' });
       if (chosen) await runCommand(chosen.command);

@@ -29,6 +29,14 @@ export function button(
   return element;
 }
 
+/** One of Keel's own sentences, in which backticks mark code. */
+export function withCode(text: string): Child[] {
+  const parts = text.split('`');
+  // A stray one belongs to what the sentence quotes, and must stay in sight.
+  if (parts.length % 2 === 0) return [text];
+  return parts.map((part, at) => (at % 2 ? make('code', {}, part) : part));
+}
+
 /** Lines added and removed. */
 export function counts({ added, removed }: { added?: number; removed?: number }): HTMLElement {
   return make(

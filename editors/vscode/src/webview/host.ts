@@ -1,7 +1,7 @@
 // The page's line to the extension.
 
 import type { Button, Requests, ToPage } from '../chat/messages';
-import { make } from './dom';
+import { fill, make, withCode } from './dom';
 
 type Reply = Extract<ToPage, { type: 'reply' }>;
 type Name = keyof Requests;
@@ -32,7 +32,7 @@ export function ask<N extends Name>(
 ): Promise<{ result: ReturnType<Requests[N]> } | undefined> {
   return new Promise((resolve) => {
     pending.set(++lastId, ({ result, error }) => {
-      if (error !== undefined) failure.textContent = error;
+      if (error !== undefined) fill(failure, ...withCode(error));
       resolve(error === undefined ? { result: result as ReturnType<Requests[N]> } : undefined);
     });
     api.postMessage({ id: lastId, name, given });

@@ -29,6 +29,9 @@ function showStatus(known?: Status, trouble?: string, remedy?: string): void {
   for (const part of [progress, todos, footer]) part.show(status);
   composer.showBusy(status.state !== 'idle');
   fill(blocked, obstacle(known, trouble, remedy));
+  // The card says why nothing works, and what failed because of it is past once the card goes.
+  if (failure.hidden) fill(failure);
+  failure.hidden = blocked.hasChildNodes();
 }
 
 // The question comes last before the input, so that Shift+Tab reaches it.

@@ -14,13 +14,15 @@ export class Progress {
   private readonly queue = make('div');
   readonly element = make('div', {}, this.line, this.queue);
 
-  show({ state, activity, queued = [] }: Status): void {
+  show({ state, activity, queued = [], steering = [] }: Status): void {
     const words = { idle: '', working: activity ?? 'Working', waiting: 'Waiting for you' };
     this.line.dataset.state = state;
     if (this.activity.textContent !== words[state]) this.activity.textContent = words[state];
-    const label = () => make('div', 'faint small', 'Queued');
-    const row = (text: string) =>
-      make('div', 'item prompt queued', label(), make('div', 'words', text));
+    const row = (text: string, at: number) => {
+      const label = steering.includes(at) ? 'Steers the next step' : 'Queued';
+      const parts = [make('div', 'faint small', label), make('div', 'words', text)];
+      return make('div', 'item prompt queued', ...parts);
+    };
     fill(this.queue, ...queued.map(row));
   }
 }

@@ -1,6 +1,6 @@
 import type { Question } from '../chat/messages';
 import { diff, plain } from './code';
-import { button, fill, make } from './dom';
+import { button, fill, make, withCode } from './dom';
 import { ask } from './host';
 
 /** Milliseconds for which a new question takes no click: that one was aimed at something else. */
@@ -34,7 +34,7 @@ export class QuestionCard {
     const placeholder = isOpen ? 'Or answer in your own words' : 'Or refuse, and say what to do';
     const note = make('input', { placeholder, ariaLabel: 'Note for Keel' });
     const buttons = choices.map((choice, at) =>
-      button(at === 0 && !isOpen ? 'primary' : 'secondary', choice, () =>
+      button(at === 0 && !isOpen ? 'primary' : 'secondary', withCode(choice), () =>
         ask('answer', id, { title: choice, note: note.value }),
       ),
     );

@@ -2,7 +2,7 @@
 
 import type { Item } from '../protocol';
 import { diff, plain } from './code';
-import { button, counts, fill, make } from './dom';
+import { button, counts, fill, make, withCode } from './dom';
 import { ask } from './host';
 import { type Icon, icon } from './icons';
 import { showMarkdown } from './markdown';
@@ -52,25 +52,28 @@ function painter(kind: Item['kind'], element: HTMLElement, index: number): Row['
       };
     case 'warning':
     case 'failure':
-      return ({ text, labels = [] }) => {
-        const causes = labels.map((label) => make('div', 'faint', label));
-        fill(element, icon('warning', kind), make('div', {}, text, ...causes));
+      return ({ text = '', labels = [] }) => {
+        const causes = labels.map((label) => make('div', 'faint', ...withCode(label)));
+        fill(element, icon('warning', kind), make('div', {}, ...withCode(text), ...causes));
       };
     default:
       return folding(element, index);
   }
 }
 
-function showPrompt(element: HTMLElement, { text, labels = [], status, position }: Item): void {
+function showPrompt(element: HTMLElement, item: Item): void {
+  const { text, labels = [], status, position, pinned } = item;
+  const pinning = pinned ? 'Unpin' : 'Pin, to keep it word for word';
   const steering = status === 'steering';
   const chips = labels.map((label) => make('span', 'chip', make('span', 'clipped', label)));
   const tools = position !== undefined && [
     !steering && button('tool', icon('rewind'), () => ask('rewind', position), 'Rewind to here'),
-    button('tool', icon('pin'), () => ask('pin', position), 'Pin or unpin'),
+    button('tool', icon('pin'), () => ask('pin', position, !pinned), pinning),
   ];
   fill(
     element,
     steering && make('div', 'faint small', 'Sent while Keel was working'),
+    pinned && make('div', 'faint small', 'Pinned'),
     make('div', 'words', text),
     chips.length > 0 && make('div', 'chips', ...chips),
     tools && make('div', 'tools', ...tools),

@@ -1,8 +1,8 @@
 // What the page shows before there is a conversation, or while there cannot be one.
 
 import type { Status } from '../protocol';
-import { button, make } from './dom';
-import { pressing } from './host';
+import { button, make, withCode } from './dom';
+import { ask, pressing } from './host';
 import { icon } from './icons';
 
 const TIPS = [
@@ -41,18 +41,22 @@ export function obstacle(
   }
   if (!status?.problem) return undefined;
   const { kind, message } = status.problem;
-  return kind === 'key'
-    ? card('Keel needs a model', message, button('primary', 'Connect a model', pressing('connect')))
-    : card('The settings need a fix', message, button('primary', 'Try again', pressing('restart')));
+  if (kind === 'key') {
+    const connect = button('primary', 'Connect a model', pressing('connect'));
+    return card('Keel needs a model', message, connect);
+  }
+  const place = /^.+?:\d+(?=: )/.exec(message)?.[0];
+  const open = place ? [button('primary', 'Open the file', () => ask('open', place))] : [];
+  const again = button(place ? 'secondary' : 'primary', 'Try again', pressing('restart'));
+  return card('The settings need a fix', message, ...open, again);
 }
 
 function card(title: string, reason: string, ...buttons: HTMLElement[]): HTMLElement {
-  const parts = reason.split('`').map((part, at) => (at % 2 ? make('code', {}, part) : part));
   return make(
     'section',
     { className: 'card', role: 'alert' },
     make('strong', {}, title),
-    make('div', 'words', ...parts),
+    make('div', 'words', ...withCode(reason)),
     make('div', 'choices', ...buttons),
   );
 }

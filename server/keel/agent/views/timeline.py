@@ -19,6 +19,7 @@ Kind = Literal[
     "prompt", "text", "reasoning", "call", "mark", "task", "todo", "summary", "warning", "failure"
 ]
 _REASON_LENGTH, _QUOTE_LENGTH = 160, 60
+_UNFINISHED = "This reply is unfinished: Keel was stopped, or still writes it in another window."
 _HELD = "not made, since the model had not seen this file's rules"
 
 
@@ -37,6 +38,7 @@ class Moment:
     call: ToolCall | None = None
     sections: tuple[Section, ...] = ()
     """For a mark, what the model was told there."""
+    pinned: bool = False
 
 
 def turn_prompts(branch: list[Entry]) -> list[Prompt]:
@@ -98,13 +100,7 @@ class Timeline(Follower):
                 self._count(*entry.calls)
                 add(Moment("warning", "Not compacted; the history is unchanged", (entry.reason,)))
             case entries.Pin():
-                name, quote = self._named(entry.target)
-                words = f"{'Pinned' if entry.pinned else 'Unpinned'} {name}"
-                add(
-                    Moment(
-                        "mark", f"{words} at position {entry.target}", (quote,), "", entry.target
-                    )
-                )
+                self._take_pin(entry)
             case entries.SpendingAllowed():
                 add(Moment("mark", "You let the session go on past its spending cap"))
             case entries.Todos():
@@ -132,7 +128,7 @@ class Timeline(Follower):
             self._open_calls[call.id] = len(self.moments)
             add(Moment("call", call_title(call), status="waiting", call=call))
         if (finish := reply.finish) is None:
-            add(Moment("warning", "Keel stopped before this reply was finished."))
+            add(Moment("warning", _UNFINISHED))
             return
         self._count(finish)
         if finish.stop == "failed":
@@ -154,6 +150,14 @@ class Timeline(Follower):
         )
         self._names[result.position] = "the result of", called.text
         self.last_output = result.output or self.last_output
+
+    def _take_pin(self, pin: entries.Pin) -> None:
+        for at, each in enumerate(self.moments):
+            if each.message == pin.target:
+                self.moments[at] = replace(each, pinned=pin.pinned)
+        name, quote = self._named(pin.target)
+        words = f"{'Pinned' if pin.pinned else 'Unpinned'} {name} at position {pin.target}"
+        self.moments.append(Moment("mark", words, (quote,), message=pin.target, pinned=pin.pinned))
 
     def _take_compaction(self, compaction: entries.Compaction) -> None:
         """What was replaced stays, above a mark."""

@@ -38,7 +38,8 @@ function M.open(question)
   local more = rows > height and ('%d more lines below  '):format(rows - height) or ''
   local bar = table.concat(choices, '  '):gsub('%%', '%%%%')
   options.winbar = ('%%#Question#%s%%*%%=%%#WarningMsg#%s%%*:Keel answer N'):format(bar, more)
-  options.statusline = 'Keel is waiting for your answer. To say why not: :Keel refuse WORDS'
+  options.statusline = 'Keel is waiting for your answer.'
+    .. (questions.note_label(question) and ' To say why not: :Keel refuse WORDS' or '')
   vim.api.nvim_win_set_height(win, height + 1)
   vim.api.nvim_create_autocmd('BufWipeout', {
     buffer = buf,

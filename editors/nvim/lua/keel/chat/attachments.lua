@@ -109,10 +109,15 @@ function M.add(kind, options)
     vim.notify(new, vim.log.levels.ERROR)
     return false
   end
-  M.remove(vim.tbl_filter(function(old)
+  local replaced = vim.tbl_filter(function(old)
     local is_other_file = old.buf and new.buf and old.buf ~= new.buf -- A prompt has one file.
     return is_other_file or old.kind == kind and kind ~= 'image'
-  end, attached))
+  end, attached)
+  if replaced[1] and replaced[1].label ~= new.label then
+    local words = 'That replaced %s. Name more files with @.'
+    vim.notify(words:format(replaced[1].label), vim.log.levels.WARN)
+  end
+  M.remove(replaced)
   table.insert(attached, new)
   return true
 end

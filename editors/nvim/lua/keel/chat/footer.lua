@@ -70,12 +70,15 @@ local function todos(list)
   return settled < #list and vim.list_extend({ head }, shows_all_todos and all or {}) or {}
 end
 
----@param texts string[]
+---@param now keel.Status
 ---@return keel.Row[]
-local function queued(texts)
-  return vim.tbl_map(function(text)
-    return rows.line({ 'Queued  ', 'KeelMuted' }, { text })
-  end, texts)
+local function queued(now)
+  local all = {}
+  for number, text in ipairs(now.queued or {}) do
+    local steers = vim.list_contains(now.steering or {}, number - 1)
+    all[number] = rows.line({ steers and 'Steers  ' or 'Queued  ', 'KeelMuted' }, { text })
+  end
+  return all
 end
 
 --- The bar in its margin is what tells it from a model's text.
@@ -101,11 +104,14 @@ local function asking(question)
     end
     table.insert(all, row)
   end
-  local own_words = rows.line({ '[r] ', 'KeelKey' }, { questions.note_label(question) .. '…' })
-  own_words.press = function()
-    questions.ask_for_note(question)
+  local label = questions.note_label(question)
+  if label then
+    local own_words = rows.line({ '[r] ', 'KeelKey' }, { label .. '…' })
+    own_words.press = function()
+      questions.ask_for_note(question)
+    end
+    table.insert(all, own_words)
   end
-  table.insert(all, own_words)
   return rows.with(all, { bar = 'KeelQuestion', question = question })
 end
 
@@ -129,7 +135,7 @@ function M.rows(is_empty)
   for _, section in ipairs({
     problem(now.problem),
     todos(now.todos or {}),
-    queued(now.queued or {}),
+    queued(now),
     question and asking(question) or {},
     { last_row(now) },
   }) do

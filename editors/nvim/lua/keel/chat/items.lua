@@ -11,6 +11,7 @@ local M = {}
 ---@field labels? string[]
 ---@field status? string
 ---@field position? integer
+---@field pinned? boolean
 ---@field detail? boolean
 ---@field link? string
 ---@field cut? boolean
@@ -106,6 +107,9 @@ local KINDS = {
     end
     if entry.item.status == 'steering' then
       table.insert(all, rows.line({ 'joined the running turn', 'KeelMuted' }))
+    end
+    if entry.item.pinned then
+      table.insert(all, rows.line({ 'pinned', 'KeelMuted' }))
     end
     return rows.with(all, { bar = 'KeelPromptBar' })
   end,
