@@ -50,6 +50,7 @@ _SYSTEM_ROLE = (
     r"role .?(system|developer).? is not supported|unexpected role \W*(system|developer)"
     r"|system messages? must be (at the beginning|the first)"
 )
+_POLICY = r"bio_policy|(misalignment|content)_policy_violation"
 _WRONG_KEY = r"authentication_error|invalid_api_key|api key not valid|pass a valid api key"
 _NO_MODEL = r"model_not_found|not a valid model|model not exist|unknown model|invalid model"
 
@@ -80,10 +81,20 @@ class NotAStreamFault(Fault):
 def explain(fault: Fault, endpoint: Endpoint, model_id: str) -> ProviderError:
     match fault:
         case ServerFault():
-            return _explain_answer(fault, endpoint, model_id)
+            return _as_advised(_explain_answer(fault, endpoint, model_id), fault)
         case NetworkFault():
             return _explain_network(fault, endpoint)
     return _wrong_address(endpoint, "with a document instead of a stream")
+
+
+def _as_advised(error: ProviderError, fault: ServerFault) -> ProviderError:
+    """Both SDKs let this header overrule the status. An error inside a stream is newer than it."""
+    match fault.headers.get("x-should-retry") if fault.status != 200 else None:
+        case "false" if isinstance(error, TransientError):
+            return ProviderError(str(error))
+        case "true" if type(error) in (ProviderError, BadRequestError):
+            return TransientError(str(error), _retry_after(fault.headers, ""))
+    return error
 
 
 def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> ProviderError:
@@ -120,11 +131,17 @@ def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> Pr
         )
     if says(_SYSTEM_ROLE):
         return SystemRoleError(
-            f"{name} takes a system message only at the start. Start a new session.{said}"
+            f"{name} takes a system message only at the start. "
+            f"If the next attempt fails too, choose another model.{said}"
         )
     if status == 401 or says(_WRONG_KEY):
         problem = "did not accept the key" if endpoint.has_key else "wants a key"
-        return ProviderError(f"{provider} {problem}. Set {endpoint.key_places}.{said}")
+        return ProviderError(f"{provider} {problem}. {endpoint.key_advice}{said}")
+    if says(_POLICY):
+        return ProviderError(
+            f"{provider} declined the request under its usage policy. "
+            f"Undo the last prompt, or start a new session.{said}"
+        )
     if status == 403:
         return ProviderError(f"{provider} denied access. Check that the key may use {name}.{said}")
     if says(_NO_MODEL) or (status == 404 and says("model")):
@@ -186,8 +203,14 @@ def _status(fault: ServerFault, error: object) -> int:
         match error:
             case {"code": int(code)} if 400 <= code < 600:
                 return code
-            case {"type": "invalid_request_error"} | {"code": "invalid_prompt"}:
+            case {"type": "invalid_request_error"}:
                 return 400
+            case {"code": str(name)} if re.search("^invalid_|image|data_residency", name):
+                return 400
+            case {"type": "permission_error"}:
+                return 403
+            case {"type": "not_found_error"}:
+                return 404
     return fault.status
 
 
