@@ -10,7 +10,8 @@ import sys
 import pytest
 from playwright.async_api import expect
 
-from tests.support.model import Call
+from keel.locations import data_folder
+from tests.support.model import Call, Hang
 from tests.support.vscode import KEEL, vscode  # noqa: F401
 from tests.support.window import write
 
@@ -271,10 +272,14 @@ async def refuses_a_stale_edit_and_saves_on_request(editor, model, project, rela
 
 
 async def resumes_after_a_crash_and_a_reload(editor, model, relay):
-    model.script("Back after the crash.", "Back after the reload.")
+    model.script(Hang("Half a reply"), "Back after the crash.", "Back after the reload.")
+    await editor.prompt("Are you there?")
+    await expect(editor.chat.get_by_text("Half a reply")).to_be_visible()
+    # A reply is shown a moment before it is stored.
+    await until(lambda: b"Half" in (data_folder() / "keel.db-wal").read_bytes())
     os.kill(int((relay / "pid").read_text()), signal.SIGKILL)
     await expect(editor.notices.filter(has_text="started again")).to_be_visible()
-    await editor.prompt("Are you there?")
+    await button(editor, "Continue").click()
     await says(editor, "Back after the crash.")
     await editor.command("Developer: Reload Window")
     await editor.page.wait_for_event("load")
@@ -302,6 +307,16 @@ async def picks(editor, model):
     await answer(editor, "Rename the session", "The till")
     await editor.pick("The till")
     await says(editor, "Back after the crash.")
+
+    await editor.command("Keel: Switch Session…")
+    await rows(editor).filter(has_text="The till").hover()
+    await rows(editor).filter(has_text="The till").get_by_label("Fork").click()
+    await expect(editor.input).to_be_focused()
+    await button(editor, "Agent: build").click()
+    await editor.pick("Answers")
+    await button(editor, "Agent: ask").click()
+    await expect(button(editor, "Stop")).to_be_hidden()  # The fork's old calls do not run.
+    await editor.pick("Changes files")
 
     await editor.command("Keel: Choose Reasoning Effort…")
     await editor.pick("low")

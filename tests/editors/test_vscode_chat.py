@@ -10,6 +10,7 @@ import pytest
 from PIL import Image
 from playwright.async_api import expect
 
+from keel.locations import config_folder
 from keel.lsp.chat.items import PAGE
 from tests.support.lsp import until
 from tests.support.model import Call, Hang, Reply, Think
@@ -78,6 +79,7 @@ async def test_the_chat(vscode, model, project, site, monkeypatch):  # noqa: F81
     await keeps_hostile_markdown_inert(vscode, model, site)
     await rewinds_and_pins(vscode)
     await follows_the_end_of_a_long_session(vscode, model)
+    await leads_to_a_broken_settings_file(vscode)
 
 
 def button(editor, name):
@@ -103,6 +105,11 @@ async def leads_a_first_run_to_a_working_state(editor):
     await button(editor, "Try again").click()
     await expect(button(editor, "Connect a model")).to_be_visible()
     await clear_notices(editor)
+    await editor.prompt("Too soon")
+    await expect(editor.notices).to_contain_text("Run `Keel: Connect a Model`")
+    await expect(editor.input).to_have_value("Too soon")
+    await expect(editor.chat.get_by_role("alert")).to_have_count(1)
+    await editor.input.clear()
     await editor.shoot("chat-no-key")
     await button(editor, "Connect a model").click()
     await editor.pick("anthropic")
@@ -186,10 +193,14 @@ async def completes_and_recalls(editor):
 
 async def attaches_and_loses_no_prompt(editor, model, project):
     chips, keys = editor.chat.locator(".composer .chip"), editor.page.keyboard
+    await editor.open("shop/cart.py")
+    await editor.command("Keel: Add Selection to Chat")
+    await expect(editor.input).to_be_focused()
     await editor.open("broken.json")
     await editor.page.wait_for_selector(".squiggly-error")
     await keys.press("Control+A")
     await editor.command("Keel: Add Selection to Chat")
+    await expect(editor.notices.filter(has_text="replaced an attachment")).to_be_visible()
     await expect(editor.input).to_be_focused()
     await editor.editor.click()
     await keys.press("Control+Home")
@@ -234,7 +245,9 @@ async def steers_queues_and_stops(editor, model):
     await editor.prompt("Use cents.")
     await editor.input.fill("Then the docs.")
     await button(editor, "Queue").click()
-    await expect(editor.chat.locator(".queued")).to_have_count(2)
+    await expect(editor.chat.locator(".queued .faint")).to_have_text(
+        ["Steers the next step", "Queued"]
+    )
     await editor.shoot("chat-queued")
     hang.release()
     await expect(editor.chat.get_by_text("On and on")).to_be_visible()
@@ -276,6 +289,8 @@ async def asks_in_place(editor, model, project):
 
     await expect(card).to_contain_text("touch refused")
     await expect(allow).to_be_enabled()
+    await expect(card.locator("button code").first).to_have_text("touch *")
+    await expect(editor.chat.locator(".call").last).to_have_attribute("data-status", "waiting")
     await card.get_by_label("Note").fill("Not that one.")
     await card.get_by_label("Note").press("Enter")
     await expect(card).to_contain_text("half cents")
@@ -337,8 +352,9 @@ async def keeps_hostile_markdown_inert(editor, model, site):
 async def rewinds_and_pins(editor):
     prompt = editor.chat.locator(".prompt", has_text="Read that page.")
     await prompt.get_by_role("button", name="Pin").press("Enter")
-    await editor.pick("word for word")
     await expect(editor.chat.locator(".mark").last).to_contain_text("Pinned your prompt")
+    await prompt.get_by_role("button", name="Unpin").press("Enter")
+    await expect(editor.chat.locator(".mark").last).to_contain_text("Unpinned your prompt")
     await prompt.get_by_role("button", name="Rewind").press("Enter")
     await editor.pick("Conversation only")
     await expect(editor.input).to_have_value("Read that page.")
@@ -370,3 +386,11 @@ async def follows_the_end_of_a_long_session(editor, model):
     await button(editor, "Show earlier").click()
     await expect(items).to_have_count(2 * PAGE)
     await expect(chat.get_by_text(top.strip())).to_be_in_viewport()
+
+
+async def leads_to_a_broken_settings_file(editor):
+    (config_folder() / "keel.json").write_text("{\nmodel }")
+    await editor.input.press("Enter")
+    await button(editor, "Open the file").click()
+    await expect(editor.active_tab).to_contain_text("keel.json")
+    await expect(editor.page.locator(".statusbar")).to_contain_text("Ln 2,")
