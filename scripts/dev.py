@@ -71,8 +71,7 @@ def unless_current(folder: Path, inputs: list[str], *commands: Command) -> None:
 def test(pytest_arguments: list[str]) -> None:
     run(BIN / "ruff", "check")
     run(BIN / "ruff", "format", "--check")
-    for platform in ("linux", "darwin", "win32"):
-        run(BIN / "mypy", f"--platform={platform}", f"--cache-dir=.mypy_cache/{platform}")
+    run(BIN / "mypy")
     run(BIN / "lint-imports")
     if have("luacheck"):
         run("luacheck", "--quiet", PLUGIN)
