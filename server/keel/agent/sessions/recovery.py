@@ -46,7 +46,7 @@ async def prompt_or_fork(service: Service, id: str, submission: Submission) -> s
     """Returns the session that took the prompt."""
     log = (await service.session(id)).log
     if log.is_held_elsewhere():
-        title = "This session is running in another window. Send your prompt to a fork of it?"
+        title = "Another window runs this session. Send the prompt to a fork?"
         detail = "The fork has the conversation so far, and works on the same files."
         answer = await service.workspace.editor.ask(
             Question("session", title, detail, (FORK, CANCEL))
