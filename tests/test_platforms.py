@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 from importlib import import_module
+from pathlib import PureWindowsPath
 from types import SimpleNamespace
 from unittest.mock import MagicMock
 
@@ -20,6 +21,7 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rule, Rules
 from keel.permissions.shell.analysis import analyse
 from keel.tools.shell import invocation
+from keel.workspace.folders import is_on_another_host
 from keel.workspace.tether import Tether
 from tests.support.window import write
 
@@ -129,3 +131,10 @@ def test_another_spelling_gets_past_no_deny_and_gains_no_allow(pretend, project,
 @pytest.mark.parametrize("name", [".ENV", ".SSH/config", ".env::$DATA", "keel.json::$DATA"])
 def test_a_guarded_file_is_known_by_its_other_names(project, name):
     assert policy(project).edit(project / name)
+
+
+def test_a_share_is_another_host_unless_it_is_open():
+    share, folders = PureWindowsPath("//host/share/a/b"), [PureWindowsPath("C:/work")]
+    assert is_on_another_host(share, folders)
+    assert not is_on_another_host(share, [*folders, PureWindowsPath("//HOST/share/a")])
+    assert not is_on_another_host(PureWindowsPath("D:/a"), folders)

@@ -12,6 +12,7 @@ from keel.conversation.text import well_formed
 from keel.tools.lines import on_one_line
 from keel.tools.tool import ToolContext
 from keel.wording import Wording
+from keel.workspace.folders import is_on_another_host
 
 _say = Wording("tools/read")
 
@@ -27,6 +28,8 @@ def with_real(written: str, context: ToolContext) -> tuple[Path, Path]:
     """That path, and where it leads."""
     try:
         path = context.path(written)
+        if is_on_another_host(path, context.guard.policy.folders):
+            raise ToolError(_say("other-host", path=well_formed(written)))
         return path, path.resolve()
     except RuntimeError:  # From Python 3.13 on, the loop is an OSError when the path is used.
         raise ToolError(_say("symlink-loop", path=well_formed(written))) from None

@@ -1,8 +1,9 @@
 """The folders that are open, and how paths in them are written."""
 
 import os
+from collections.abc import Iterable
 from itertools import chain
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from keel.conversation.text import well_formed
 
@@ -23,6 +24,11 @@ def folder_of(path: Path, folders: list[Path]) -> Path | None:
 def absolute(written: str, home: Path) -> Path:
     """A path as a model or user wrote it. Symlinks are left as they are."""
     return home / os.path.expanduser(written)  # noqa: PTH111 - leaves an unknown ~name alone
+
+
+def is_on_another_host(path: PurePath, folders: Iterable[PurePath]) -> bool:
+    """And in none of `folders`. Windows would sign in there merely to see whether it exists."""
+    return path.drive.startswith("\\\\") and not any(map(path.is_relative_to, folders))
 
 
 def shown(path: Path, home: Path) -> str:

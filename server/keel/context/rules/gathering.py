@@ -15,7 +15,7 @@ from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile
 from keel.conversation.text import estimate_tokens, well_formed
 from keel.permissions.paths import PathPolicy
-from keel.workspace.folders import absolute, shown
+from keel.workspace.folders import absolute, is_on_another_host, shown
 
 LARGE_TOKENS = 8000
 DEEPEST_IMPORT = 5
@@ -124,7 +124,9 @@ class Gathering:
             path = absolute(found.target.replace("\0", ""), importer.real.parent)
             self._memo.targets[key] = Path(os.path.normpath(path))
         file = self._memo.file(self._memo.targets[key])
-        if not file.exists() or file.is_folder:
+        if is_on_another_host(file.path, self._scope.folders):
+            self._note(importer.path, "Not imported: it is on another host.", found.line)
+        elif not file.exists() or file.is_folder:
             if found.is_meant and not file.is_folder:
                 self._note(importer.path, f"Broken import: there is no {file.path}.", found.line)
         elif self._is_denied(file.path, root):

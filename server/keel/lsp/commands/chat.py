@@ -22,7 +22,7 @@ from keel.lsp.commands.command import (
 from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
 from keel.store.recall import recent_prompts
-from keel.workspace.folders import absolute
+from keel.workspace.folders import absolute, is_on_another_host
 
 _PLACE = re.compile(r"(?s)(.*?)(?:(?::|#L)(\d{1,9})(?:[:-]L?\d+)*)?")
 
@@ -65,7 +65,8 @@ async def open_place(window: Window, given: Opening) -> Shown:
     found = _PLACE.fullmatch(given.place.strip())
     assert found
     name, line = found[1], int(found[2] or 0)
-    if _is_on_another_host(name, window):
+    as_on_windows = PureWindowsPath(file_name(name, windows=True) or name)
+    if is_on_another_host(as_on_windows, window.service.workspace.folders):
         raise KeelError(f"There is no file {name} on this machine.")
     path = path_of(name) if name.startswith("file:") else await _named(window, name)
     if not (path and window.service.workspace.files.exists(path)):
@@ -115,13 +116,6 @@ def _arguments(written: str) -> str:
         (name, v if isinstance(v, str) else json.dumps(v, ensure_ascii=False)) for name, v in given
     )
     return "\n".join(f"{name}: {value}" for name, value in shown)
-
-
-def _is_on_another_host(name: str, window: Window) -> bool:
-    """Windows would sign in there merely to see whether the file exists."""
-    path = PureWindowsPath(file_name(name, windows=True) or name)
-    is_open = any(path.is_relative_to(folder) for folder in window.service.workspace.folders)
-    return path.drive.startswith("\\\\") and not is_open
 
 
 async def _named(window: Window, name: str) -> Path | None:
