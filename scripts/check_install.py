@@ -28,8 +28,9 @@ def main(pytest_arguments: list[str]) -> None:
         run(uv, "build", "--quiet", "--python", oldest / "python", "-o", scratch / "dist", clone)
         [wheel] = (scratch / "dist").glob("*.whl")
         check_contents(wheel, clone)
-        for folder, source in (oldest, str(wheel)), (newest, f"git+{clone.as_uri()}"):
-            tools, commands = f"{folder.parent}-tools", f"{folder.parent}-commands"
+        installs = (oldest, str(wheel)), (newest, str(wheel)), (newest, f"git+{clone.as_uri()}")
+        for number, (folder, source) in enumerate(installs):
+            tools, commands = f"{scratch}/tools{number}", f"{scratch}/commands{number}"
             install = "tool", "install", "--quiet", "--python", folder / "python", source
             run(uv, *install, UV_TOOL_DIR=tools, UV_TOOL_BIN_DIR=commands)
             tests = pytest_arguments or [MAIN_JOB]

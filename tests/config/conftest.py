@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from keel.config.loading import load_settings
+from keel.config.loading import EditorSettings, load_settings
 from keel.config.trust import Trust
 from keel.locations import config_folder, opencode_folder
 from tests.support.window import write
@@ -21,6 +21,6 @@ def load(project):
         for name, content in files.items():
             text = json.dumps(content, indent=1) if isinstance(content, dict) else content
             write(project, {name: text})
-        return load_settings(folder, editor or {}, Trust(folder))
+        return load_settings(folder, Trust(folder), EditorSettings(editor or {}))
 
     return load

@@ -24,9 +24,16 @@ from tests.support.window import write
 )
 def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spared):
     write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": [entry]}})})
-    (loaded := Project(project, {})).refresh()
+    (loaded := Project(project)).refresh()
     assert loaded.permissions.decide(permission, denied, "allow") == "deny"
     assert (
         loaded.permissions.decide(permission if spared else "read", spared or "a", "allow")
         == "allow"
     )
+
+
+def test_a_deny_of_all_mcp_tools_spares_keels_own(project):
+    write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": ["mcp__*"]}})})
+    (loaded := Project(project)).refresh()
+    names = ("db_query", "external_directory", "doom_loop", "ast_grep")
+    assert [loaded.permissions.decide(name, "*", "ask") for name in names] == ["deny", *["ask"] * 3]

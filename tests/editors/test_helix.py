@@ -62,5 +62,5 @@ def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, mode
 
     model.script(Fail(401, "Bad key"))
     helix.press("Space", "i", "Once more", "Enter")
-    said = "did not accept the key. Run `keel auth set anthropic`"
+    said = "did not accept the key. Correct the one in ANTHROPIC_API_KEY."
     helix.until(lambda: said in helix.screen.splitlines()[-1])

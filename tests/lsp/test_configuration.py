@@ -38,11 +38,21 @@ async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, 
     await editor.prompt()
     editor.configure({"keel": {"model": MODELS["responses"]}})
     await editor.run("keel.newSession")
+    editor.answers.append("Trust")
     await editor.prompt()
     assert [request.wire for request in model.requests] == ["chat", "responses"]
     editor.set_configuration({"pulled": 1}, section="keel")
     editor.configure(None)
     await until(lambda: "`pulled` is not a setting" in editor.said)
+
+
+async def test_a_plain_editors_section_loosens_nothing_without_trust(editor, model, project):
+    editor.configure({"keel": {"permission": {"bash": "allow"}}})
+    model.script(Call("bash", command="touch made"), "Refused.")
+    editor.answers += ["Not now", "Refuse"]
+    await editor.prompt()
+    assert "The editor's `keel` section sets `permission`" in editor.questions[0].message
+    assert not (project / "made").exists()
 
 
 @pytest.mark.parametrize("is_plugin", [False, True])

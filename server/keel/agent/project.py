@@ -5,7 +5,7 @@ from pathlib import Path
 from keel.agent.definitions.agents import Agents
 from keel.agent.prompting.templates import Templates
 from keel.config.findings import Claim, Finding
-from keel.config.loading import Json, load_settings
+from keel.config.loading import EditorSettings, load_settings
 from keel.config.settings import Settings
 from keel.config.trust import Trust
 from keel.context.plugins import Plugins
@@ -28,7 +28,7 @@ from keel.workspace.disk import Stamp, stamp
 
 
 class Project:
-    def __init__(self, folder: Path, editor_settings: Json) -> None:
+    def __init__(self, folder: Path, editor_settings: EditorSettings | None = None) -> None:
         self.folder, self.trust = folder, Trust(folder)
         self.settings, self.permissions = Settings(), Rules()
         self.findings: tuple[Finding, ...] = ()
@@ -53,7 +53,7 @@ class Project:
         errors = [str(finding) for finding in self.findings if finding.level == "error"]
         return KeelError("\n".join(errors)) if errors else None
 
-    def set_editor_settings(self, settings: Json) -> None:
+    def set_editor_settings(self, settings: EditorSettings | None) -> None:
         self._editor_settings = settings
         self._stamps: dict[str, Stamp | None] = {}
 
@@ -65,7 +65,7 @@ class Project:
         """Reads the settings again if one of their files, or what is trusted, has changed."""
         if self._stamps and all(stamp(path) == known for path, known in self._stamps.items()):
             return
-        loaded = load_settings(self.folder, self._editor_settings, self.trust)
+        loaded = load_settings(self.folder, self.trust, self._editor_settings)
         self._stamps = {str(path): stamp(path) for path in (*loaded.watched, self.trust.folder)}
         self.findings = loaded.findings
         if self.problem:

@@ -31,7 +31,7 @@ from keel.agent.views.inspection import (
 from keel.agent.views.report import Report
 from keel.agent.warming import warm_up
 from keel.config.findings import Claim, Finding
-from keel.config.loading import Json
+from keel.config.loading import EditorSettings
 from keel.context.items import Item
 from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
@@ -52,7 +52,7 @@ class Service:
     def __init__(self, editor: Editor, folders: list[Path]) -> None:
         self.workspace = Workspace(editor, folders)
         self._listeners: list[Callable[[Event], None]] = []
-        self._editor_settings: Json = {}
+        self._editor_settings = EditorSettings()
         self._projects: dict[Path, Project] = {}
         self._turns: dict[str, Turns] = {}
         self._reviews: dict[str, Review] = {}
@@ -64,7 +64,7 @@ class Service:
         """The listener is called on the event loop, and must not wait."""
         self._listeners.append(listener)
 
-    def set_editor_settings(self, settings: Json) -> None:
+    def set_editor_settings(self, settings: EditorSettings) -> None:
         self._editor_settings = settings
         for project in self._projects.values():
             project.set_editor_settings(settings)

@@ -93,7 +93,7 @@ def _settings() -> "Settings":
     from keel.config.trust import Trust
 
     folder = Path.cwd()
-    loaded = load_settings(folder, {}, Trust(folder))
+    loaded = load_settings(folder, Trust(folder))
     for finding in loaded.findings:
         if finding.level == "error":
             _show(str(finding), err=True)

@@ -69,7 +69,9 @@ class Terminal:
 
     def _show(self, question: Question) -> None:
         self._screen.aside(f"\n{question.title}", bold=True)
-        lines = question.detail.replace("\r\n", "\n").removesuffix("\n").split("\n")
+        # To a shell, a carriage return is a character like any other.
+        detail = question.detail.replace("\r\n", "\n" if question.path else "\\r\n")
+        lines = detail.removesuffix("\n").split("\n")
         if question.path:
             self._screen.diff(lines, context_colour="reset")
             self._screen.asked_diff = lines

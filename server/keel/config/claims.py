@@ -78,8 +78,8 @@ class Gate:
                 within[key] = value if harmless or self._trusted(rest, here) else LEFT_OUT
 
     def _trusted(self, value: Any, keys: Keys) -> bool:
-        assert self._layer.path
-        origin = self._layer.path.relative_to(self._root).as_posix()
+        path = self._layer.path
+        origin = path.relative_to(self._root).as_posix() if path else "The editor's `keel` section"
         claim = Claim(well_formed(origin), well_formed(self._what(value, keys)))
         if self._trust.allows(claim):
             return True

@@ -18,6 +18,7 @@ _RENAMED = {
     "agent": "task",
     "askuserquestion": "question",
 }
+_NOT_MCP = ("external_directory", "doom_loop", "ast_grep")
 _MOST_GAPS = 4
 
 
@@ -36,7 +37,7 @@ def read_claude(path: Path) -> tuple[list[Ruleset], list[Finding]]:
         message = "`permissions.allow` is not used: allow things in Keel's own `permission`."
         layer.report(("permissions", "allow"), message, "info")
     rulesets = [
-        Ruleset({name: {pattern: action}}, str(path))
+        _ruleset(name, pattern, action, path)
         for action in _ACTIONS
         for name, pattern in _rules(layer, action, lists.get(action, []))
     ]
@@ -49,6 +50,14 @@ def permission_of(tool: str) -> str:
         server, _, name = tool.removeprefix("mcp__").partition("__")
         return f"{server}_{name or '*'}"
     return _RENAMED.get(tool.lower(), tool.lower())
+
+
+def _ruleset(name: str, pattern: str, action: Action, path: Path) -> Ruleset:
+    if not name.startswith("*_"):
+        return Ruleset({name: {pattern: action}}, str(path))
+    # From `mcp__*`. In a set of its own, the last rule that fits spares what is no MCP tool.
+    spared: dict[str, Action] = dict.fromkeys(_NOT_MCP, "allow")
+    return Ruleset({name: {pattern: action}, **spared}, f"{path} ({action} {name})")
 
 
 def _rules(layer: Layer, action: Action, entries: object) -> Iterator[tuple[str, str]]:

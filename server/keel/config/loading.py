@@ -1,7 +1,7 @@
 """Reads the settings of one folder: the user's files, then the project's, then the editor's."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -40,7 +40,14 @@ class Loaded:
     """The files whose change calls for loading again."""
 
 
-def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
+@dataclass(frozen=True)
+class EditorSettings:
+    values: Json = field(default_factory=dict)
+    needs_trust: bool = False
+    """The editor may have read them from the project's files."""
+
+
+def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = None) -> Loaded:
     folders = _from_root_down(folder)
     places = [_user_place(), *(_project_place(each, folders[0]) for each in folders)]
     layers: list[Layer] = []
@@ -55,8 +62,8 @@ def load_settings(folder: Path, editor: Json, trust: Trust) -> Loaded:
                 layer.read()
                 tightening += _refine(layer, place.root, trust)
     layers.append(layer := Layer(None, folder))
-    layer.take(editor)
-    _refine(layer, None, trust)
+    layer.take(editor.values if editor else {})
+    tightening += _refine(layer, folders[0] if editor and editor.needs_trust else None, trust)
 
     claude = dict.fromkeys(each / name for each in (Path.home(), *folders) for name in _CLAUDE)
     findings += [finding for layer in layers for finding in _findings_of(layer)]

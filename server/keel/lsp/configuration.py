@@ -8,6 +8,7 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from keel.config.loading import EditorSettings
 from keel.config.settings import Settings
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
@@ -21,6 +22,7 @@ _OPTIONS = ("settings", "session")
 class Configuration:
     def __init__(self, window: Window, params: types.InitializeParams) -> None:
         self._window = window
+        self._is_plugin = "keel" in _table(window.client.capabilities.experimental)
         self._options = _table(params.initialization_options)
         self._set_settings(self._options.get("settings"))
         if isinstance(session := self._options.get("session"), str):
@@ -63,9 +65,8 @@ class Configuration:
 
     def _has_to_ask(self) -> bool:
         """Some editors give settings only on request. A plugin chooses what it passes on."""
-        client = self._window.client
-        is_plugin = "keel" in _table(client.capabilities.experimental)
-        return client.has("workspace.configuration") and not (is_plugin or self._options)
+        can_answer = self._window.client.has("workspace.configuration")
+        return can_answer and not (self._is_plugin or self._options)
 
     async def _ask_for_changes(self) -> None:
         client, method = self._window.client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
@@ -90,8 +91,15 @@ class Configuration:
                 self._window.tell_of_settings()
 
     def _set_settings(self, settings: Any) -> None:
+        """What starts the server is the user's. A section may come from the project's files."""
+        is_own = self._is_plugin or settings in (
+            self._options.get("settings"),
+            self._options.get(SECTION),
+        )
         # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
-        self._window.service.set_editor_settings(settings or {})
+        self._window.service.set_editor_settings(
+            EditorSettings(settings or {}, needs_trust=not is_own)
+        )
         self._window.diagnostics.check_all()
 
     def _warn_of(self, keys: list[str], place: str) -> None:

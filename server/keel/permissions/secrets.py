@@ -22,15 +22,17 @@ _SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 # Changing these makes something run later, or changes what Keel itself may do.
 _GUARDED_FOLDERS = frozenset(
-    {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed"}
+    {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed", ".vim"}
 )
-_GUARDED_NAMES = SETTINGS_NAMES | {".nvim.lua", ".nvimrc", ".exrc"}
+_GUARDED_NAMES = SETTINGS_NAMES | {
+    *(".nvim.lua", ".nvimrc", ".exrc", ".neoconf.json"),
+    *(".dir-locals.el", ".dir-locals-2.el", ".kateproject"),
+}
 
 
 def holds_settings(path: Path) -> bool:
-    return _plain(path.name) in _GUARDED_NAMES or not _GUARDED_FOLDERS.isdisjoint(
-        map(_plain, path.parts)
-    )
+    is_named = (name := _plain(path.name)) in _GUARDED_NAMES or name.endswith(".sublime-project")
+    return is_named or not _GUARDED_FOLDERS.isdisjoint(map(_plain, path.parts))
 
 
 def is_secret(path: Path) -> bool:

@@ -114,6 +114,9 @@ class Endpoint:
 
     @property
     def key_advice(self) -> str:
+        source = self.key_source
+        if source not in (None, keys.KEYRING):  # One in the keyring would not be used.
+            return f"Correct the one in {source}.{keys.other_way()}"
         return f"Run {keys.command(self.provider)}, or set {self.key_places}."
 
     def setting(self, key: str) -> str:

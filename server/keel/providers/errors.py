@@ -11,6 +11,10 @@ class NotConnectedError(ProviderError):
     """No model is set, and there is no key from which to choose one."""
 
 
+class KeyRefusedError(ProviderError):
+    pass
+
+
 class TransientError(ProviderError):
     """A rate limit, an overload, a dropped connection, a stall or a stream that was cut off."""
 

@@ -12,6 +12,7 @@ from keel.conversation.text import well_formed
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import (
     BadRequestError,
+    KeyRefusedError,
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
@@ -136,7 +137,7 @@ def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> Pr
         )
     if status == 401 or says(_WRONG_KEY):
         problem = "did not accept the key" if endpoint.has_key else "wants a key"
-        return ProviderError(f"{provider} {problem}. {endpoint.key_advice}{said}")
+        return KeyRefusedError(f"{provider} {problem}. {endpoint.key_advice}{said}")
     if says(_POLICY):
         return ProviderError(
             f"{provider} declined the request under its usage policy. "

@@ -35,6 +35,11 @@ def command(provider: str) -> str:
     return f"`{_editor_command or f'keel auth set {provider}'}`"
 
 
+def other_way() -> str:
+    """A plugin may have put the key that it was given into the environment."""
+    return f" Run `{_editor_command}` if you gave it there." if _editor_command else ""
+
+
 def hold(provider: str, key: str) -> None:
     _held[provider] = key
 

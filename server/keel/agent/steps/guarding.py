@@ -79,7 +79,7 @@ def _policy_for(session: Session, agent: Agent) -> PathPolicy:
 
     @cache
     def neighbour(folder: Path) -> PathPolicy:
-        project = Project(folder, {})
+        project = Project(folder)
         project.refresh()
         if project.problem:  # Its denies are unknown.
             raise RefusedError(_say("broken-settings", problem=project.problem))

@@ -13,7 +13,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.parts import Text
 from keel.conversation.request import Request, UserMessage
 from keel.providers.endpoint import Endpoint
-from keel.providers.errors import NotConnectedError
+from keel.providers.errors import KeyRefusedError, NotConnectedError
 from keel.providers.faults import Fault, ServerFault, explain
 from keel.providers.presets import CLOUDS, KNOWN
 from keel.providers.probe import list_models, probe
@@ -55,7 +55,7 @@ async def _asked(providers: Providers, name: str) -> Check:
         async for _ in (await providers.get(name)).stream(request):
             pass
     except KeelError as error:
-        return Check("model", "FAIL", str(error))
+        return Check("key" if isinstance(error, KeyRefusedError) else "model", "FAIL", str(error))
     finally:
         await providers.close()
     return Check("model", "ok", f"{name} answers.")

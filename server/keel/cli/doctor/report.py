@@ -33,7 +33,7 @@ def report(model: str | None, ask: bool) -> int:
 
 
 def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:
-    loaded = load_settings(folder, {}, Trust(folder))
+    loaded = load_settings(folder, Trust(folder))
     Providers(loaded.settings).endpoints()  # Finding each provider's key is what has it hidden.
     yield (settings := check_settings(loaded))
     if settings.state == "FAIL":  # Without them, a provider that was not meant could be asked.
