@@ -15,7 +15,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 OLDEST, NEWEST = "3.11", "3.15"
-MAIN_JOB = "tests/test_main_job.py"
+MAIN_JOB = ["tests/test_main_job.py", "tests/editors/test_nvim_story.py"]
 
 
 def main(pytest_arguments: list[str]) -> None:
@@ -33,7 +33,7 @@ def main(pytest_arguments: list[str]) -> None:
             tools, commands = f"{scratch}/tools{number}", f"{scratch}/commands{number}"
             install = "tool", "install", "--quiet", "--python", folder / "python", source
             run(uv, *install, UV_TOOL_DIR=tools, UV_TOOL_BIN_DIR=commands)
-            tests = pytest_arguments or [MAIN_JOB]
+            tests = pytest_arguments or MAIN_JOB
             run(sys.executable, "-m", "pytest", "--quiet", *tests, KEEL_TEST_BIN=commands)
 
 

@@ -145,7 +145,7 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     nvim.command("Keel answer 2 but dark")
     nvim.shown("?\ntouch fourth")
     assert "Blue; but dark" in model.requests[-1].results[-1]
-    chat.type("<C-c>")
+    nvim.keys("<C-c>")  # Typed while the test waits in Lua, it would only interrupt that wait.
     chat.state("idle")
     nvim.until("not showing('[1] Allow')")
     assert sorted(each.name for each in project.iterdir()) == ["a.txt", "second"]

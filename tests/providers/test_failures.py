@@ -7,6 +7,7 @@ import pytest
 
 from keel.providers.errors import (
     BadRequestError,
+    KeyRefusedError,
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
@@ -27,7 +28,7 @@ async def failure(provider, *messages):
 @pytest.mark.parametrize(
     ("reply", "kind", "words"),
     [
-        (Fail(401, "Bad key"), ProviderError, "options.apiKey"),
+        (Fail(401, "Bad key"), KeyRefusedError, "options.apiKey"),
         (Fail(403, "No"), ProviderError, "denied access"),
         (Fail(404, "model: nope"), ProviderError, "has no model"),
         (Fail(404, "Not Found"), ProviderError, "options.baseURL"),
@@ -56,7 +57,7 @@ async def failure(provider, *messages):
         (Raw(200, '{"error": {"type": "permission_error"}}'), ProviderError, "denied access"),
         (Raw(200, '{"error": {"type": "not_found_error"}}'), ProviderError, "HTTP 404"),
         (Raw(307, "", {"location": "/v1/elsewhere"}), ProviderError, "HTTP 307"),
-        (Raw(400, '[{"error": {"message": "API key not valid."}}]'), ProviderError, "the key"),
+        (Raw(400, '[{"error": {"message": "API key not valid."}}]'), KeyRefusedError, "the key"),
     ],
 )
 async def test_a_failure_is_sorted_and_explained_after_one_attempt(

@@ -14,6 +14,7 @@ from keel.providers.presets import KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
+_SETTINGS = "the settings"
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 
 
@@ -36,7 +37,7 @@ class Endpoint:
         options = settings.options
         preset = KNOWN.get(provider, Preset(url=""))
         url = options.base_url or _variable(preset.url_variable) or preset.url
-        found = {"the settings": (options.api_key or "").strip()}
+        found = {_SETTINGS: (options.api_key or "").strip()}
         found |= {name: _variable(name) for name in preset.key_variables}
         origin = next((place for place, key in found.items() if key), None)
         headers = _key_header(provider, found[origin]) if origin else {}
@@ -116,7 +117,8 @@ class Endpoint:
     def key_advice(self) -> str:
         source = self.key_source
         if source not in (None, keys.KEYRING):  # One in the keyring would not be used.
-            return f"Correct the one in {source}.{keys.other_way()}"
+            place = self.setting("options.apiKey") if source == _SETTINGS else source
+            return f"Correct the one in {place}.{keys.other_way()}"
         return f"Run {keys.command(self.provider)}, or set {self.key_places}."
 
     def setting(self, key: str) -> str:
