@@ -13,7 +13,11 @@ from typing import Any, Self
 
 KEEL = (sys.executable, "-m", "keel")
 _CAPABILITIES = {
-    "workspace": {"textDocumentContent": {}, "codeLens": {"refreshSupport": True}},
+    "workspace": {
+        "workspaceEdit": {"documentChanges": True},
+        "textDocumentContent": {},
+        "codeLens": {"refreshSupport": True},
+    },
     "window": {"workDoneProgress": True},
     "experimental": {"keel": {"chat": True, "input": True, "questions": True}},
 }
