@@ -14,6 +14,7 @@ export function registerChat(context: vscode.ExtensionContext, server: Server, h
   const notices = new Notices(view);
   const questions = new Questions(showQuestions);
   const attachments = new Attachments(showChips);
+  let hasSentChat = false;
 
   function showStatus(): void {
     const { status, trouble, remedy } = server;
@@ -40,8 +41,8 @@ export function registerChat(context: vscode.ExtensionContext, server: Server, h
     showChips();
     showChanges();
     view.onLoaded();
-    // A server that has yet to start sends the chat by itself.
-    if (server.status) await server.run('keel.chat');
+    // The page may have missed it. A server that has yet to send the chat does so by itself.
+    if (hasSentChat && !server.trouble) await server.run('keel.chat');
   }
 
   const attaching = (attach: () => unknown) => async () => {
@@ -63,6 +64,7 @@ export function registerChat(context: vscode.ExtensionContext, server: Server, h
       webviewOptions: { retainContextWhenHidden: true },
     }),
     server.onChat((chat) => {
+      hasSentChat = true;
       view.post({ type: 'chat', chat });
     }),
     server.onStatus((status) => {
