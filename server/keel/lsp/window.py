@@ -77,10 +77,14 @@ class Window:
 
     async def project(self) -> Project:
         """That of the next prompt."""
-        session = await self.current_session()
-        project = session.project if session else self.service.project()
-        project.refresh()
-        return project
+        return self.project_of(await self.current_session())
+
+    def project_of(self, session: Session | None) -> Project:
+        """With its settings up to date."""
+        if session is None:
+            return self.service.project()
+        session.project.refresh()
+        return session.project
 
     def changed(self) -> None:
         for listener in self.listeners:

@@ -11,7 +11,7 @@ import peewee as pw
 from filelock import FileLock
 
 from keel.locations import data_folder, private
-from keel.store.faults import DamagedError, StoreError, reported
+from keel.store.faults import DamagedError, NewerStoreError, StoreError, reported
 
 # The migrations give their columns.
 SESSION = pw.Table("session")
@@ -91,9 +91,7 @@ class DatabaseFile:
         with reported(self.path):
             if (found := database.pragma("user_version")) > wanted:
                 database.close()
-                raise StoreError(
-                    f"{self.path} was written by a newer Keel. Upgrade Keel to open it."
-                )
+                raise NewerStoreError(self.path)
             if not found:
                 database.pragma("auto_vacuum", "incremental")
             if mode or not found:

@@ -20,6 +20,11 @@ class DamagedError(StoreError):
     pass
 
 
+class NewerStoreError(StoreError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was written by a newer Keel. Upgrade Keel to open it.")
+
+
 @contextmanager
 def reported(path: Path) -> Iterator[None]:
     try:

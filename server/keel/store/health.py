@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from keel.store.database import journal_mode, schema_version, store_path
-from keel.store.faults import DamagedError, StoreError, reported
+from keel.store.faults import DamagedError, NewerStoreError, StoreError, reported
 
 _SET_ASIDE = "The next command that opens it mends it, or sets it aside and starts an empty one."
 
@@ -31,7 +31,7 @@ def examine_store() -> str:
     if verdict != "ok":
         raise StoreError(f"{path} is damaged ({verdict}). {_SET_ASIDE}")
     if version > schema_version():
-        raise StoreError(f"{path} was written by a newer Keel. Upgrade Keel to open it.")
+        raise NewerStoreError(path)
     return f"{path}, {path.stat().st_size / 1e6:.1f} MB."
 
 

@@ -53,10 +53,11 @@ async def git_diff(session: Session, guard: Guard, model: Model) -> tuple[Attach
 
     try:
         has_commit = await git(home, "rev-list", "--max-count=1", "--ignore-missing", "HEAD")
-        diff = (*await without_own_programs(home), *_DIFF, "HEAD" if has_commit else "--cached")
+        unattended = await without_own_programs(home)
+        diff = (*unattended, *_DIFF, "HEAD" if has_commit else "--cached")
         names = await listed(*diff, "--name-only")
         changed = [name for name in names if not guard.hides(home / name)]
-        others = await listed("-c", "core.fsmonitor=false", "ls-files", "-o", "--exclude-standard")
+        others = await listed(*unattended, "ls-files", "-o", "--exclude-standard")
         untracked = [name for name in others if not guard.hides(home / name)]
         shown, left_out, room = [], changed[_MOST_FILES:], room_for_text(model)
         for name in changed[:_MOST_FILES]:

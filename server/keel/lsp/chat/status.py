@@ -56,7 +56,7 @@ async def status_of(window: Window) -> Status:
     status = Status("waiting" if window.questions.open else state)
     children = {child.id for child in session.children} if session else set()
     status.others = tuple(each for each in running if each != id and each not in children)
-    _add_choices(status, window.chosen, await window.project(), session)
+    _add_choices(status, window.chosen, window.project_of(session), session)
     if session:
         await _add_session(status, window, session)
     return status
