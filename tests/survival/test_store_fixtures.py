@@ -9,6 +9,7 @@ import pytest
 
 from keel.conversation.entries import ChildStarted, Entry
 from keel.locations import data_folder, private
+from tests.survival.stores.make import ORIGINALS
 
 ARCHIVES = sorted(Path(__file__).with_name("stores").glob("*.zip"))
 
@@ -22,12 +23,17 @@ def holds(now, then):
     return now == then
 
 
-@pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.stem)
-async def test_an_earlier_store_opens_whole(path, model, open_window, project):
+def unpack(path, project):
+    """Installs an archive's store and project, and returns the session as it was exported."""
     with zipfile.ZipFile(path) as archive:
         archive.extractall(project.parent)
     (project.parent / "keel.db").rename(private(data_folder()) / "keel.db")
-    then = json.loads((project.parent / "export.json").read_text())
+    return json.loads((project.parent / "export.json").read_text())
+
+
+@pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.stem)
+async def test_an_earlier_store_opens_whole(path, model, open_window, project):
+    then = unpack(path, project)
     window = open_window(session=(id := then["id"]))
     service, library = window.service, window.service.library
 
@@ -50,6 +56,32 @@ async def test_an_earlier_store_opens_whole(path, model, open_window, project):
     assert (await service.undo(id, to=0)).conflicts == []
     assert (project / "zoo.txt").read_text() == "one walrus\n"
     assert not (project / "new.txt").exists()
+
+
+async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(open_window, project):
+    def files():
+        return {path.name: path.read_bytes() for path in project.glob("*.txt")}
+
+    exported = unpack(Path(__file__).with_name("stores") / "release-0.2.0.zip", project)
+    session, service, changed = exported["id"], open_window().service, files()
+    approvals = await service.approvals(session)
+    assert [approval.pattern for approval in approvals] == ["make *", "pytest *"]
+    await open_window().service.library.relink(Path(exported["folder"]), project)
+    service = open_window().service
+
+    review = await service.review(session)
+    assert {file.path.name: (file.kind, file.pending) for file in await review.files()} == {
+        "closed.txt": ("deleted", 1),
+        "menu.txt": ("changed", 2),
+        "new-name.txt": ("created", 1),
+        "new.txt": ("created", 1),
+        "old-name.txt": ("deleted", 1),
+        "zoo.txt": ("changed", 0),
+    }
+    assert (await service.undo(session, to=0)).conflicts == []
+    assert files() == ORIGINALS
+    assert (await service.redo(session)).conflicts == []
+    assert files() == changed
 
 
 def test_the_archives_cover_every_kind_of_entry():

@@ -12,6 +12,7 @@ from pathlib import Path
 from shutil import rmtree
 from typing import get_args
 
+from keel.agent.changes.review import Choice
 from keel.agent.steps.guarding import approvals_of
 from keel.conversation import entries
 from keel.locations import config_folder, data_folder
@@ -22,6 +23,29 @@ from tests.support.window import Window, until, write
 ROOT = Path("/tmp/keel-example")
 """Its name ends up in the store, so it says nothing of the machine."""
 PROJECT = ROOT / "project"
+ORIGINALS = {
+    "zoo.txt": b"one walrus\n",
+    "menu.txt": "caf\u00e9\r\nherring\r\ncr\u00e8me\r\nsquid\r\n".encode("cp1252"),
+    "old-name.txt": b"a pool\n",
+    "closed.txt": b"the aviary\n",
+}
+
+
+async def leave_hunks_pending(model, window):
+    """Makes one change of each kind, and keeps only the first hunk."""
+    model.script(
+        [
+            Call("edit", filePath="menu.txt", oldString="herring", newString="mackerel"),
+            Call("edit", filePath="menu.txt", oldString="me\nsquid", newString="me!\nclams"),
+            Call("remove", filePath="old-name.txt", moveTo="new-name.txt"),
+            Call("remove", filePath="closed.txt"),
+        ],
+        "The menu is new.",
+    )
+    await window.say("Change the menu, and tidy up.")
+    review = await window.service.review(window.session)
+    [first, *_] = await review.hunks(PROJECT / "zoo.txt")
+    await review.keep(Choice(PROJECT / "zoo.txt", first.id))
 
 
 async def converse(model, window):
@@ -47,6 +71,7 @@ async def converse(model, window):
         await service.compact(window.session)
         await window.wait()
     await window.say("Anything else?")
+    await leave_hunks_pending(model, window)
 
     session = await service.session(window.session)
     async with (await service.turns(session.id)).locked():
@@ -83,7 +108,7 @@ def main(name):
             os.environ.clear()
             os.environ.update(model.environment(), HOME=str(ROOT / "home"), PATH=os.defpath)
             write(config_folder(), {"keel.json": json.dumps(model.settings)})
-            write(PROJECT, {"zoo.txt": "one walrus\n"})
+            write(PROJECT, ORIGINALS)
             export = asyncio.run(converse(model, Window(PROJECT)))
         target = Path(__file__).with_name(f"{name}.zip")
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
