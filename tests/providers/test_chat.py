@@ -62,10 +62,37 @@ async def test_reasoning_goes_back_in_the_field_it_came_in(model, connect, field
     assert reply == {"role": "assistant", "content": "Yes.", field: "Let me see."}
 
 
-@pytest.mark.parametrize("name", ["deepseek/deepseek-v4-pro", "kimi/kimi-k3"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "deepseek/deepseek-v4-pro",
+        "kimi/kimi-k3",
+        "gateway/deepseek-v4-pro",
+        "gateway/eu-DeepSeek-V4",
+        "gateway/moonshotai/kimi-k3",
+    ],
+)
 async def test_servers_that_insist_on_reasoning_get_a_blank_one(connect, name):
     sent = body(await connect(name), user("Hi"), *step(Reasoning("Foreign"), Text("Yes.")))
     assert sent["messages"][2]["reasoning_content"] == " "
+
+
+async def test_gemini_behind_a_gateway_gets_the_stand_in_signature(connect):
+    history = [user("Hi"), *step(ToolCall("foreign", "read", "{}"))]
+    sent = body(await connect("gateway/gemini-flash-latest"), *history)
+    assert "skip_thought_signature_validator" in str(sent["messages"][2])
+
+
+async def test_content_may_be_a_list_of_blocks(model, connect):
+    def thinking(text):
+        return {"content": [{"type": "thinking", "thinking": [{"type": "text", "text": text}]}]}
+
+    answer = [{"type": "reference", "reference_ids": [1]}, {"type": "text", "text": "Yes"}]
+    model.script(
+        chunks(thinking("Let me "), thinking("see."), {"content": answer}, {"content": "."})
+    )
+    parts, _ = await ask(await connect("gateway/magistral-medium"))
+    assert parts == [Reasoning("Let me see.", {}), Text("Yes.")]
 
 
 async def test_openrouter_gets_its_reasoning_details_back_joined(model, connect):
@@ -133,6 +160,9 @@ THOUGHTS = {"thinking_config": {"include_thoughts": True, "thinking_level": "hig
         (CLAUDE, "none", {"reasoning": {"effort": "low"}}),
         ("deepseek/deepseek-v4-pro", "medium", {"reasoning_effort": "high"}),
         ("deepseek/deepseek-v4-pro", "none", {"thinking": {"type": "disabled"}}),
+        ("gateway/deepseek-v4-pro", "none", {"thinking": {"type": "disabled"}}),
+        ("gateway/deepseek-r1", "none", {"reasoning_effort": "low"}),
+        ("gateway/gpt-oss-120b", "none", {"reasoning_effort": "low"}),
         ("kimi/kimi-k3", "none", {"reasoning_effort": "low"}),
         ("kimi/kimi-k2.7-code", "high", {}),
         (GEMINI, "max", {"extra_body": {"google": THOUGHTS}}),

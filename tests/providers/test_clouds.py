@@ -1,3 +1,4 @@
+import asyncio
 import base64
 import json
 import re
@@ -9,7 +10,7 @@ import pytest
 
 from keel.providers.errors import ProviderError
 from tests.lsp.conftest import start  # noqa: F401
-from tests.providers.talk import ask
+from tests.providers.talk import ask, body
 
 REPLY = [
     {"type": "message_start", "message": {"usage": {"input_tokens": 3, "output_tokens": 0}}},
@@ -44,8 +45,8 @@ def answering(seen, body, kind="text/event-stream", status=200):
     return handle
 
 
-def sse():
-    return "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in REPLY).encode()
+def sse(events=REPLY):
+    return "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in events).encode()
 
 
 @pytest.mark.parametrize(("key", "sent"), [("a-key", "Bearer a-key"), (None, "AWS4-HMAC-SHA256")])
@@ -92,11 +93,68 @@ async def test_an_azure_deployment_stands_for_a_known_model(serve, connect):
     assert (provider.model.known_id, provider.model.window) == ("gpt-5", 400_000)
 
 
+@pytest.mark.parametrize(
+    ("suffix", "version", "path"),
+    [
+        ("", None, "/openai/v1/responses"),
+        ("/openai/v1/", None, "/openai/v1/responses"),
+        ("/openai/v1/responses", None, "/openai/v1/responses"),
+        ("/openai/v1", "2025-04-01-preview", "/openai/v1/responses"),
+        ("/openai/v1", "preview", "/openai/v1/responses?api-version=preview"),
+        ("/openai", "2025-04-01-preview", "/openai/responses?api-version=2025-04-01-preview"),
+    ],
+)
+async def test_each_form_of_an_azure_address_works(serve, connect, suffix, version, path):
+    seen = []
+    url = await serve(answering(seen, b'data: {"type": "response.completed"}\n\n'))
+    _, finish = await ask(await connect("azure/gpt-5", baseURL=url + suffix, apiVersion=version))
+    assert finish.stop == "done"
+    assert seen[0][0].startswith(f"POST {path} ")
+    assert "api-key: key-of-azure" in seen[0][0]
+    assert "unused" not in seen[0][0]
+
+
+@pytest.mark.parametrize("cloud", ["bedrock", "vertex"])
+async def test_a_cloud_is_asked_to_stream_long_calls(connect, cloud):
+    provider = await connect(f"{cloud}/claude-opus-5-5", region="eu", project="p")
+    assert body(provider)["tools"][0]["eager_input_streaming"] is True
+
+
+async def test_bedrock_gets_the_beta_where_it_rejects_eager_streaming(serve, connect):
+    seen = []
+    error = b'{"message": "tools.0.custom.eager_input_streaming: Extra inputs are not permitted"}'
+    answers = [
+        answering(seen, error, "application/json", 400),
+        answering(seen, b"".join(map(aws_frame, REPLY)), "application/vnd.amazon.eventstream"),
+    ]
+    url = await serve(lambda reader, writer: answers.pop(0)(reader, writer))
+    parts, _ = await ask(await connect("bedrock/claude-haiku-4-5", baseURL=url, region="eu"))
+    assert parts[0].text == "Hello"
+    assert seen[1][1]["anthropic_beta"] == ["fine-grained-tool-streaming-2025-05-14"]
+    assert "eager_input_streaming" not in seen[1][1]["tools"][0]
+
+
+@pytest.mark.parametrize("name", ["anthropic", "bedrock", "vertex"])
+async def test_pings_keep_a_stream_alive(serve, connect, name):
+    def encoded(event):
+        return aws_frame(event) if name == "bedrock" else sse([event])
+
+    async def handle(reader, writer):
+        kind = "application/vnd.amazon.eventstream" if name == "bedrock" else "text/event-stream"
+        await answering([], encoded(REPLY[0]), kind)(reader, writer)
+        for _ in range(15):  # Together they last longer than the timeout.
+            writer.write(encoded({"type": "ping"}))
+            await asyncio.sleep(0.05)
+        writer.write(b"".join(map(encoded, REPLY[1:])))
+
+    options = {"baseURL": await serve(handle), "region": "eu", "project": "p", "chunkTimeout": 600}
+    parts, _ = await ask(await connect(f"{name}/claude-opus-5-5", **options))
+    assert parts[0].text == "Hello"
+
+
 async def test_a_missing_setting_or_extra_is_named(connect, monkeypatch):
     with pytest.raises(ProviderError, match=r"options\.region"):
         await ask(await connect("vertex/claude-opus-5-5", project="p", region="a/b"))
-    with pytest.raises(ProviderError, match="OPENAI_API_VERSION"):
-        await ask(await connect("azure/gpt-5"))
     monkeypatch.setitem(sys.modules, "botocore.exceptions", None)
     with pytest.raises(ProviderError, match=r"anthropic\[bedrock\]"):
         await ask(await connect("bedrock/claude-opus-5-5", region="us-east-1"))

@@ -1,10 +1,12 @@
 import json
+import time
 
 import pytest
 
 from keel.conversation.usage import Usage
 from keel.locations import cache_folder
 from keel.providers.model import Caching, Rates
+from tests.providers.talk import body
 
 HAIKU = "anthropic/claude-haiku-5-5"
 
@@ -93,6 +95,55 @@ async def test_a_guess_gives_way_once_the_server_has_loaded_the_model(providers_
     assert (await providers.get("ollama/m")).model.window == 4096
     running.append({"name": "m", "context_length": 65_536})
     assert (await providers.get("ollama/m")).model.window == 65_536
+
+
+def openrouter_list():
+    seeing = {
+        "id": "lab/seeing",
+        "context_length": 262_144,
+        "architecture": {"input_modalities": ["text", "image"]},
+        "top_provider": {"max_completion_tokens": 4000},
+        "pricing": {"prompt": "0.000002", "completion": "0.000008"},
+        "reasoning": {"mandatory": True, "supported_efforts": ["high", "medium"]},
+    }
+    free = {"id": "lab/seeing:free", "context_length": 65_536, "supported_parameters": ["tools"]}
+    return {"/v1/models": {"data": [{"id": "odd", "pricing": {"prompt": "?"}}, seeing, free]}}
+
+
+@pytest.mark.parametrize("model_id", ["lab/seeing", "lab/seeing:nitro"])
+async def test_openrouter_describes_its_models(connect, answering, model_id):
+    provider = await connect(f"openrouter/{model_id}", baseURL=await answering(openrouter_list()))
+    model = provider.model
+    assert (model.window, model.max_output, model.images) == (262_144, 4000, True)
+    assert model.cost(Usage(fresh=10**6, output=10**6)) == pytest.approx(10)
+    assert body(provider, effort="none")["reasoning"] == {"effort": "medium"}
+
+
+async def test_openrouters_list_is_kept_for_a_day_and_while_it_is_unreachable(
+    connect, answering, monkeypatch
+):
+    async def window():
+        return (await connect("openrouter/lab/seeing:free", baseURL=url)).model.window
+
+    def a_day_passes():
+        later = time.time() + 25 * 3600
+        monkeypatch.setattr(time, "time", lambda: later)
+
+    url = await answering(pages := openrouter_list())
+    assert await window() == 65_536
+    pages["/v1/models"]["data"][-1]["context_length"] = 99_000
+    assert await window() == 65_536
+    a_day_passes()
+    assert await window() == 99_000
+    pages.clear()
+    a_day_passes()
+    assert await window() == 99_000
+
+
+async def test_a_configured_window_does_not_hide_what_else_a_server_knows(connect, answering):
+    url = await answering({"/api/v0/models": {"data": [{"id": "m", "type": "vlm"}]}})
+    model = (await connect("lmstudio/m", baseURL=url, settings={"limit": {"context": 9000}})).model
+    assert (model.window, model.images) == (9000, True)
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ import pytest
 
 from keel.conversation.errors import KeelError
 from keel.providers.presets import KEY_VARIABLES, PRESETS
-from tests.providers.talk import ask, step, user
+from tests.providers.talk import ask, body, step, user
 from tests.support.model import MODELS, Call
+from tests.support.window import until
 
 HOSTED = [name for name, preset in PRESETS.items() if not preset.local]
 
@@ -25,10 +26,13 @@ def test_a_name_beats_the_variable_which_beats_the_setting(providers_with, monke
 
 @pytest.mark.parametrize("provider", HOSTED)
 async def test_any_key_alone_gives_a_model_with_a_known_price(
-    providers_with, monkeypatch, provider
+    providers_with, monkeypatch, provider, serve
 ):
+    async def hang_up(reader, writer):
+        pass
+
     monkeypatch.setenv(PRESETS[provider].key_variables[0], "a-key")
-    providers = providers_with()
+    providers = providers_with(provider={provider: {"options": {"baseURL": await serve(hang_up)}}})
     model = (await providers.get(providers.choose(None))).model
     assert (model.provider, model.window_source) == (provider, "catalogue")
     assert model.rates(1).output > 0
@@ -102,6 +106,57 @@ async def test_a_vendor_gets_its_own_variables(model, providers_with, ambient):
     assert anthropic["authorization"] == "Bearer scripted-anthropic-key"
     assert (anthropic["x-two"], anthropic.get("x-one")) == ("of-anthropic", None)
     assert (openai["x-one"], openai["openai-organization"]) == ("of-openai", "org-of-openai")
+
+
+@pytest.mark.parametrize("name", ["zen/claude-opus-5-5", "anthropic/claude-opus-5-5"])
+async def test_a_messages_gateway_gets_the_key_in_both_headers(model, connect, name):
+    model.script("Hello.")
+    await ask(await connect(name, wire="messages", apiKey="its-key"))
+    headers = model.requests[0].headers
+    assert (headers["x-api-key"], headers["authorization"]) == ("its-key", "Bearer its-key")
+
+
+@pytest.mark.parametrize(
+    ("alias", "own"), [("google", "gemini"), ("amazon-bedrock", "bedrock"), ("moonshotai", "kimi")]
+)
+async def test_opencodes_name_for_a_provider_is_keels_provider(providers_with, alias, own):
+    theirs = {
+        "options": {"apiKey": "k", "region": "eu"},
+        "models": {"m": {"limit": {"context": 9}}},
+    }
+    ours = {"options": {"chunkTimeout": 5000}}
+    providers = providers_with(model=f"{alias}/m", provider={alias: theirs, own: ours})
+    assert providers.choose(None) == f"{own}/m"
+    providers.check(f"{own}/m")
+    assert (await providers.get(f"{alias}/m")).model.window == 9
+    assert [(it.provider, it.stall_seconds) for it in providers.connected()] == [(own, 5)]
+
+
+async def test_a_provider_of_ones_own_may_have_such_a_name(model, providers_with, monkeypatch):
+    monkeypatch.setenv("GEMINI_API_KEY", "for-google-alone")
+    providers = providers_with(provider={"google": {"options": {"baseURL": f"{model.url}/v1"}}})
+    model.script("Hello.")
+    await ask(await providers.get(providers.choose("google/m")))
+    assert "authorization" not in model.requests[0].headers
+
+
+@pytest.mark.parametrize(
+    ("model_id", "effort"), [("gpt-5-pro", "high"), ("gpt-5.4-pro", "medium"), ("o3-pro", "low")]
+)
+async def test_a_pro_model_gets_the_lowest_effort_that_it_has(connect, model_id, effort):
+    sent = body(await connect(f"openai/{model_id}"), effort="low")
+    assert sent["reasoning"]["effort"] == effort
+
+
+@pytest.mark.parametrize(("model_id", "effort"), [("grok-4", None), ("gpt-6-luna", "none")])
+async def test_a_title_turns_reasoning_off_only_where_that_is_known_to_work(
+    window, model, configure, model_id, effort
+):
+    configure(titles=True, small_model=f"local/{model_id}")
+    model.script("Hello.")
+    await window.say()
+    await until(lambda: model.titles)
+    assert model.titles[0].body.get("reasoning_effort") == effort
 
 
 def test_the_variables_to_hide_are_the_secret_ones():

@@ -14,7 +14,6 @@ from openai.types.chat import completion_create_params
 from openai.types.responses import ResponseError, response_create_params
 from typing_extensions import get_type_hints, is_typeddict
 
-from keel.config.settings import Settings
 from keel.conversation.parts import Media, Text
 from keel.conversation.request import Effort, SystemMessage, UserMessage
 from keel.providers.errors import ProviderError, TransientError
@@ -131,7 +130,7 @@ async def test_the_model_list_is_whole_and_asked_for_in_the_sdks_version(serve, 
 
     entry = {"wire": "messages", "options": {"baseURL": await serve(handle)}}
     providers = providers_with(provider={"own": entry})
-    offered = await asyncio.to_thread(models_of, providers.endpoint_named("own"), Settings())
+    offered = await asyncio.to_thread(models_of, providers.endpoint_named("own"))
     assert len(offered) == 30
     assert (await providers.get("own/m29")).model.window == 9000
     with anthropic.Anthropic(api_key="unused") as sdk:

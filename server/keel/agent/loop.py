@@ -39,7 +39,7 @@ async def _choose_step(session: Session) -> Step:
     project, prompt = session.project, session.progress.prompt
     assert prompt
     project.refresh()
-    provider = await project.providers.get(prompt.model)
+    provider = await project.providers.get(prompt.model, load=True)
     return step_for(
         project.agents.named(prompt.agent),
         provider,

@@ -40,6 +40,7 @@ def set_key(context: click.Context, provider: str) -> None:
     if context.args:
         raise KeelError("A key is not taken as an argument. Type it when asked, or pipe it in.")
     endpoint = _providers(_settings()).endpoint_named(provider)
+    provider = endpoint.provider
     key = _typed_key() if sys.stdin.isatty() else sys.stdin.read()
     keys.store(provider, key.strip())
     _show(f"The key for {provider} is in the keyring.")
@@ -52,8 +53,9 @@ def set_key(context: click.Context, provider: str) -> None:
 def remove(provider: str) -> None:
     """Delete a key from the keyring."""
     from keel.providers import keys
+    from keel.providers.presets import ALIASES
 
-    keys.remove(provider)
+    keys.remove(provider if keys.is_stored(provider) else ALIASES.get(provider, provider))
     _show(f"The key for {provider} is removed.")
 
 
@@ -63,8 +65,7 @@ def models() -> None:
 
     These are each provider's default, and those in the settings.
     """
-    settings = _settings()
-    connected = _providers(settings).connected()
+    connected = _providers(_settings()).connected()
     if not connected:
         click.echo("No provider is connected. Run `keel auth set PROVIDER`.", err=True)
     for endpoint in connected:
@@ -74,8 +75,7 @@ def models() -> None:
         except KeelError as error:
             _show(str(error), err=True)
             continue
-        own = settings.provider[provider].models if provider in settings.provider else {}
-        for model_id in dict.fromkeys(filter(None, [default, *own])) or ["*"]:
+        for model_id in dict.fromkeys(filter(None, [default, *endpoint.models])) or ["*"]:
             _show(f"{provider}/{model_id}{' (default)' if model_id == default else ''}")
 
 

@@ -61,8 +61,12 @@ async def _timed_client() -> AsyncIterator["httpx2.AsyncClient"]:
 def _client() -> "httpx2.AsyncClient":
     import httpx2
 
+    from keel.providers.sdks.http import DIRECT_TO_LOOPBACK
+
     # Uncompressed, since a few compressed bytes can stand for more than memory holds.
-    return httpx2.AsyncClient(timeout=None, headers={"Accept-Encoding": "identity"})
+    return httpx2.AsyncClient(
+        timeout=None, headers={"Accept-Encoding": "identity"}, mounts=DIRECT_TO_LOOPBACK
+    )
 
 
 async def _get(client: "httpx2.AsyncClient", url: str, most: int) -> bytes:

@@ -4,6 +4,7 @@ These types are stored as JSON. Their tags and field names are a lasting format.
 """
 
 import json
+from collections.abc import Iterable
 from typing import Any
 
 from msgspec import Struct
@@ -63,17 +64,34 @@ def parse_arguments(text: str) -> Any:
     return json.loads(text or "{}", strict=False)
 
 
-def extend(parts: list[ReplyPart], fragment: ReplyPart) -> None:
-    """Adds a streamed fragment. It joins a last part of its kind that is still open.
+def joined(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:
+    """Join streamed fragments into parts, copying each piece of text once.
 
-    A continuation, even an empty one, closes its part. Tool calls arrive whole.
+    A fragment joins the part before it if that is of its kind and still open. A continuation,
+    even an empty one, closes its part. Tool calls arrive whole.
     """
-    last = parts[-1] if parts else None
-    if (
-        isinstance(fragment, Text | Reasoning)
-        and isinstance(last, type(fragment))
-        and last.continuation is None
-    ):
-        parts[-1] = type(fragment)(last.text + fragment.text, fragment.continuation)
-    else:
-        parts.append(fragment)
+    runs: list[list[ReplyPart]] = []
+    for fragment in fragments:
+        if runs and _continues(runs[-1][-1], fragment):
+            runs[-1].append(fragment)
+        else:
+            runs.append([fragment])
+    return [_as_one_part(run) for run in runs]
+
+
+def extend(parts: list[ReplyPart], *fragments: ReplyPart) -> None:
+    """Add fragments to a reply's parts. Each call copies the last part, so pass many at once."""
+    parts[-1:] = joined([*parts[-1:], *fragments])
+
+
+def _continues(last: ReplyPart, fragment: ReplyPart) -> bool:
+    is_open = not isinstance(last, ToolCall) and last.continuation is None
+    return is_open and type(last) is type(fragment)
+
+
+def _as_one_part(run: list[ReplyPart]) -> ReplyPart:
+    last = run[-1]
+    if isinstance(last, ToolCall) or len(run) == 1:
+        return last
+    text = "".join(part.text for part in run if not isinstance(part, ToolCall))
+    return type(last)(text, last.continuation)

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 from keel.config.settings import CompactionSettings
 
+_SHORTEST_REPLY = 256
+
 
 @dataclass(frozen=True, slots=True)
 class Budget:
@@ -38,3 +40,15 @@ class Budget:
             summary=min(4000, usable // 8),
             carried=usable // 8,
         )
+
+    def reply_limit(self, wanted: int, prompt_tokens: int) -> int:
+        """Return an output limit that fits into the window together with the prompt.
+
+        Strict servers reject a request whose sum is too large. The prompt's size is an estimate,
+        so anything beyond the share that is reserved for the reply leaves a wide margin.
+        """
+        room = self.window - prompt_tokens
+        reserved = self.window - self.usable
+        # With no room, the server is to judge the prompt, and the estimate may be too high.
+        certain = min(reserved, max(room, _SHORTEST_REPLY))
+        return min(wanted, max(certain, room - prompt_tokens // 2))

@@ -7,8 +7,9 @@ from contextlib import aclosing
 from keel.conversation.parts import ReplyPart
 from keel.conversation.request import Request
 from keel.conversation.usage import Finish
+from keel.providers import rejections
 from keel.providers.connection import Connection
-from keel.providers.errors import TransientError
+from keel.providers.errors import BadRequestError, TransientError
 from keel.providers.faults import Fault, NetworkFault, explain
 from keel.providers.wires.decoder import Decoder
 from keel.providers.wires.encoder import Encoder
@@ -26,15 +27,47 @@ class Adapter:
         self._encoder = encoder
         self._decoder = decoder
         self._connection = connection
+        self._notices: list[str] = []
+
+    def take_notices(self) -> list[str]:
+        notices, self._notices = self._notices, []
+        return notices
 
     def body(self, request: Request) -> bytes:
         return self._encoder.body(request)
 
     async def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
         self._connection.endpoint.check()
+        usual = encoder = self._encoder
+        while True:
+            has_begun = False
+            try:
+                async with aclosing(self._exchange(encoder, request)) as fragments:
+                    async for fragment in fragments:
+                        # Only an answer proves that the right field was dropped.
+                        if not has_begun and encoder is not usual:
+                            self._adopt(encoder)
+                        has_begun = True
+                        yield fragment
+                return
+            except BadRequestError as error:
+                if has_begun or not (corrected := encoder.corrected(request, error.complaint)):
+                    raise
+                encoder = corrected
+
+    def _adopt(self, encoder: Encoder) -> None:
+        """Use this encoder from now on, and have other processes start with what it has learned."""
+        if change := rejections.describe_change(self._encoder.rejected, encoder.rejected):
+            self._notices.append(f"{self.model.name} does not accept {change}. Keel does without.")
+        self._encoder = encoder
+        rejections.remember(self._connection.endpoint, self.model.id, encoder.rejected)
+
+    async def _exchange(
+        self, encoder: Encoder, request: Request
+    ) -> AsyncGenerator[ReplyPart | Finish, None]:
         client = await self._connection.client()
         decoder = self._decoder(self.model, request)
-        async with aclosing(client.events(self._encoder.path, self.body(request))) as events:
+        async with aclosing(client.events(encoder.path, encoder.body(request))) as events:
             while (fragments := await self._next(events, decoder)) is not None:
                 for fragment in fragments:
                     yield fragment
@@ -54,7 +87,9 @@ class Adapter:
             # This times events, not reads: keep-alive comments would reset a read timeout.
             async with asyncio.timeout(min(stall, _LINGER_SECONDS) if decoder.stop else stall):
                 event = await anext(events, _END)
-            return None if event is _END else list(decoder.feed(event))
+            if event is _END or (decoder.stop and event == {"type": "ping"}):
+                return None
+            return list(decoder.feed(event))
         except TimeoutError:
             if decoder.stop:
                 return None

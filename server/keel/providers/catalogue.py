@@ -3,17 +3,15 @@
 The library is slow to import, so what was looked up is kept in a small file.
 """
 
-from contextlib import suppress
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-import msgspec
 from msgspec import Struct
 
-from keel import locations
 from keel.importing import collector_paused
+from keel.providers import cache
 from keel.providers.model import Rates
 
 if TYPE_CHECKING:
@@ -46,7 +44,7 @@ def look_up(
     if key not in saved.listings:
         with collector_paused():
             saved.listings[key] = _search(provider, url, model_id, today, long_write_factor)
-        _write(saved)
+        cache.write(_FILE, saved)
     return saved.listings[key]
 
 
@@ -96,16 +94,5 @@ def _rate(price: "Decimal | TieredPrices | None", above: int) -> float | None:
 
 
 def _read(edition: str) -> _Saved:
-    with suppress(OSError, ValueError):
-        saved = msgspec.json.decode((locations.cache_folder() / _FILE).read_bytes(), type=_Saved)
-        if saved.edition == edition:
-            return saved
-    return _Saved(edition)
-
-
-def _write(saved: _Saved) -> None:
-    # A file that is missing, or torn by two writers, costs only the next start some time.
-    with suppress(OSError):
-        (locations.private(locations.cache_folder()) / _FILE).write_bytes(
-            msgspec.json.encode(saved)
-        )
+    saved = cache.read(_FILE, _Saved)
+    return saved if saved and saved.edition == edition else _Saved(edition)

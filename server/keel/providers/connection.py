@@ -46,3 +46,13 @@ class Connection:
             from keel.providers.sdks.openai_client import OpenAIClient
 
             return OpenAIClient(endpoint)
+
+
+class OllamaConnection(Connection):
+    """A connection to Ollama's own API."""
+
+    def _build(self) -> Client:
+        from keel.providers.sdks.ollama_client import OllamaClient
+
+        self.endpoint = self.endpoint.unlocked()
+        return OllamaClient(self.endpoint)

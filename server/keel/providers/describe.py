@@ -5,36 +5,51 @@ from keel.providers.catalogue import Listing, look_up
 from keel.providers.endpoint import Endpoint
 from keel.providers.families import Family
 from keel.providers.model import Model, Rates, WindowSource
+from keel.providers.ollama import SMALLEST_DEFAULT, probe_ollama
 from keel.providers.presets import KNOWN
-from keel.providers.probe import Loaded, probe
-
-# Its smallest default. It cuts a longer prompt without a word, so a higher guess does harm.
-_OLLAMA_WINDOW = 4096
+from keel.providers.probe import ServerFacts, probe
 
 
-def describe(endpoint: Endpoint, model_id: str, family: Family, settings: ModelSettings) -> Model:
+async def ask_server(
+    endpoint: Endpoint, model_id: str, settings: ModelSettings, load: bool
+) -> ServerFacts:
+    """With `load`, a server that tells a window only for a loaded model is made to load it."""
+    if endpoint.provider == "ollama":
+        return await probe_ollama(endpoint, model_id, settings.limit.context, load)
+    is_unknown = endpoint.provider not in KNOWN and settings.limit.context is None
+    if endpoint.preset.lists_facts or is_unknown:
+        return await probe(endpoint, model_id)
+    return ServerFacts()
+
+
+def describe(
+    endpoint: Endpoint, model_id: str, family: Family, settings: ModelSettings, facts: ServerFacts
+) -> Model:
     """Blocks, for a moment at most."""
     local, limit = endpoint.preset.local, settings.limit
-    asks_server = (local or endpoint.provider not in KNOWN) and limit.context is None
-    loaded = probe(endpoint, model_id) if asks_server else Loaded()
     listing = Listing() if local else _listing(endpoint, model_id, family, settings.catalogue)
-
+    is_ollama = endpoint.provider == "ollama"
+    # Ollama cuts a longer prompt without a word, so a higher figure than its own does harm.
+    is_overstated = is_ollama and facts.window and facts.window < (limit.context or 0)
     windows: list[tuple[WindowSource, int | None]] = [
-        ("settings", limit.context),
-        ("server", loaded.window),
+        ("settings", None if is_overstated else limit.context),
+        ("default" if facts.window_is_expected else "server", facts.window),
         ("catalogue", listing.window),
-        ("default", _OLLAMA_WINDOW if endpoint.provider == "ollama" else family.window),
+        ("default", SMALLEST_DEFAULT if is_ollama else family.window),
     ]
     source, window = next((source, window) for source, window in windows if window)
-    images = family.images or loaded.images if settings.attachment is None else settings.attachment
+    images = next(it for it in (settings.attachment, facts.images, family.images) if it is not None)
+    usual_output = min(family.max_output, facts.max_output or window, window // 4)
+    tiers = listing.tiers or ((facts.rates,) if facts.rates else ())
+    knows_efforts = facts.efforts is not None or family.efforts != Family().efforts
     native = (family.name, endpoint.wire) in (("claude", "messages"), ("gpt", "responses"))
     marked = (family.name, endpoint.provider) == ("claude", "openrouter")
     return Model(
         endpoint.provider,
         model_id,
         window,
-        max_output=limit.output or max(1, min(family.max_output, window // 4)),
-        tiers=(_rates(settings.cost, family),) if settings.cost else listing.tiers,
+        max_output=limit.output or max(1, usual_output),
+        tiers=(_rates(settings.cost, family),) if settings.cost else tiers,
         # Elsewhere Keel has no say in how long a prompt is kept.
         caching=family.caching if native or marked else None,
         system_updates=family.system_updates and native,
@@ -42,6 +57,8 @@ def describe(endpoint: Endpoint, model_id: str, family: Family, settings: ModelS
         pdfs=images and family.pdfs,
         window_source=source,
         stands_for=settings.catalogue,
+        lowest_effort=family.effort("none") if knows_efforts or family.name != "other" else None,
+        self_hosted=local or endpoint.provider not in KNOWN,
     )
 
 

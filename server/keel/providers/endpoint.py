@@ -1,21 +1,23 @@
 """Where a provider is and what it is told about the user, from settings and environment."""
 
+import ipaddress
 import os
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any
 from urllib.parse import urlsplit
 
-from keel.config.settings import ProviderOptions, ProviderSettings, Wire
+from keel.config.settings import ModelSettings, ProviderOptions, ProviderSettings, Wire
 from keel.conversation.hiding import hide_from_now_on
 from keel.providers import keys
 from keel.providers.errors import NotConnectedError, ProviderError
-from keel.providers.presets import KNOWN, Preset
+from keel.providers.presets import CLOUDS, KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
 _SETTINGS = "the settings"
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+_WEB_SCHEMES = ("http", "https")
+_PROXY_SCHEMES = (*_WEB_SCHEMES, "socks5", "socks5h")
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,7 @@ class Endpoint:
     """The value of each option in `preset.needs`; empty where it is missing."""
     key_origin: str | None
     """The setting or variable that holds the key."""
+    models: dict[str, ModelSettings] = field(repr=False)
 
     @classmethod
     def resolve(cls, provider: str, settings: ProviderSettings) -> "Endpoint":
@@ -40,45 +43,28 @@ class Endpoint:
         found = {_SETTINGS: (options.api_key or "").strip()}
         found |= {name: _variable(name) for name in preset.key_variables}
         origin = next((place for place, key in found.items() if key), None)
-        headers = _key_header(provider, found[origin]) if origin else {}
+        wire = settings.wire or preset.wire
+        headers = _key_headers(provider, wire, url, found[origin]) if origin else {}
+        if origin == "ANTHROPIC_AUTH_TOKEN":  # This variable is by definition a bearer token.
+            headers.pop("x-api-key", None)
         headers |= environment_headers(preset)
         headers |= {name.lower(): value.strip() for name, value in options.headers.items()}
         for key in (*found.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
             hide_from_now_on(key.rpartition(" ")[2])
-        wire = settings.wire or preset.wire
-        given = {
-            "region": options.region,
-            "project": options.project,
-            "apiVersion": options.api_version,
-        }
+        given = {"region": options.region, "project": options.project}
         needed = {
             name: given[name] or next(filter(None, map(_variable, variables)), "")
             for name, variables in preset.needs.items()
         }
-        return cls(provider, preset, wire, url.rstrip("/"), headers, options, needed, origin)
+        url = url.rstrip("/")
+        return cls(provider, preset, wire, url, headers, options, needed, origin, settings.models)
 
     def unlocked(self) -> "Endpoint":
         """With the key from the keyring, if that is where it is. Blocks."""
         if self.key_source != keys.KEYRING:
             return self
-        header = _key_header(self.provider, keys.read(self.provider))
-        return replace(self, headers=self.headers | header)
-
-    def network(self) -> dict[str, Any]:
-        """Arguments for an HTTP client, which reads the proxy variables by itself. Blocks."""
-        import ssl
-
-        arguments: dict[str, Any] = {"proxy": self.options.proxy or None}
-        if self.options.ca_file:
-            arguments["verify"] = context = ssl.create_default_context()
-            try:
-                context.load_verify_locations(self.options.ca_file)
-            except OSError as error:
-                raise ProviderError(
-                    f"{self.options.ca_file} cannot be read as PEM certificates "
-                    f"({error.strerror}). Correct {self.setting('options.caFile')}."
-                ) from None
-        return arguments
+        added = _key_headers(self.provider, self.wire, self.url, keys.read(self.provider))
+        return replace(self, headers=self.headers | added)
 
     @property
     def stall_seconds(self) -> float:
@@ -96,7 +82,17 @@ class Endpoint:
 
     @property
     def on_this_machine(self) -> bool:
-        return urlsplit(self.url).hostname in ("localhost", "127.0.0.1", "::1")
+        host = (urlsplit(self.url).hostname or "").removesuffix(".")
+        try:
+            address = ipaddress.ip_address(host)
+        except ValueError:
+            return host == "localhost" or host.endswith(".localhost")
+        return address.is_loopback or address.is_unspecified
+
+    @property
+    def api_version(self) -> str:
+        """The version of Azure's API that the user names, if any."""
+        return self.options.api_version or _variable("OPENAI_API_VERSION")
 
     @property
     def has_key(self) -> bool:
@@ -126,7 +122,7 @@ class Endpoint:
 
     def check(self) -> None:
         """Raises if a request could not be made."""
-        if not _is_http(self.url) and (self.url or not self.preset.signs_in):
+        if not _is_url(self.url, _WEB_SCHEMES) and (self.url or not self.preset.signs_in):
             places = filter(None, [self.setting("options.baseURL"), self.preset.url_variable])
             raise ProviderError(
                 f"The address of {self.provider} is not an http:// or https:// URL. "
@@ -138,9 +134,9 @@ class Endpoint:
                     f"{self.provider} needs a valid `{name}`. "
                     f"Set {self.preset.needs[name][0]} or {self.setting(f'options.{name}')}."
                 )
-        if self.options.proxy and not _is_http(self.options.proxy):
+        if self.options.proxy and not _is_url(self.options.proxy, _PROXY_SCHEMES):
             raise ProviderError(
-                f"The proxy for {self.provider} is not an http:// or https:// URL. "
+                f"The proxy for {self.provider} is not an http://, https:// or socks5:// URL. "
                 f"Correct {self.setting('options.proxy')}."
             )
         if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
@@ -170,18 +166,25 @@ def environment_headers(preset: Preset) -> dict[str, str]:
     return {name.lower(): value for name, value in headers.items() if value}
 
 
-def _key_header(provider: str, key: str) -> dict[str, str]:
-    return {"api-key": key} if provider == "azure" else {"authorization": f"Bearer {key}"}
+def _key_headers(provider: str, wire: Wire, url: str, key: str) -> dict[str, str]:
+    if provider == "azure":
+        return {"api-key": key}
+    headers = {"authorization": f"Bearer {key}"}
+    is_anthropic = provider in CLOUDS or url.rstrip("/") == KNOWN["anthropic"].url
+    if wire == "messages" and not is_anthropic:
+        # Gateways differ in which of the two headers they read.
+        headers["x-api-key"] = key
+    return headers
 
 
 def _variable(name: str | None) -> str:
     return os.environ.get(name, "").strip() if name else ""
 
 
-def _is_http(url: str) -> bool:
+def _is_url(url: str, schemes: tuple[str, ...]) -> bool:
     try:
         parts = urlsplit(url)
         usable = bool(parts.hostname) and parts.port != 0 and url.isprintable()
     except ValueError:
         return False
-    return usable and parts.scheme in ("http", "https")
+    return usable and parts.scheme in schemes

@@ -35,6 +35,11 @@ class WindowExceededError(ProviderError):
 class BadRequestError(ProviderError):
     """Any other 400. Near the end of the window, it may be an overflow in unknown words."""
 
+    def __init__(self, message: str, complaint: str = "") -> None:
+        super().__init__(message)
+        self.complaint = complaint
+        """The server's own words, and the field that it blames. Keys are not hidden in this."""
+
 
 class StaleReasoningError(ProviderError):
     """Signed reasoning in the request no longer fits it."""

@@ -1,6 +1,7 @@
 """What a model accepts, told from its id. No catalogue or API lists these facts."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Literal, get_args
 
@@ -32,14 +33,13 @@ class Family:
     images: bool = False
     pdfs: bool = False
 
-    def effort(self, wanted: Effort | None) -> Effort | None:
+    def effort(self, wanted: Effort | None, rejected: Collection[Effort] = ()) -> Effort | None:
         """The nearest level that the model takes; of two equally near, the higher."""
         if wanted is None:
             return None
         rank = _SCALE.index(wanted)
-        return min(
-            reversed(self.efforts), key=lambda level: abs(_SCALE.index(level) - rank), default=None
-        )
+        levels = [level for level in reversed(self.efforts) if level not in rejected]
+        return min(levels, key=lambda level: abs(_SCALE.index(level) - rank), default=None)
 
 
 def family_of(model_id: str) -> Family:
@@ -51,16 +51,21 @@ def family_of(model_id: str) -> Family:
         return _gpt(name, _version(found))
     if re.match(r"o\d(-|$)", name):
         return _gpt(name, (5, 0))
-    if found := re.match(rf"gemini-{_NUMBER}", name):
+    if "gpt-oss" in name:
+        return Family(efforts=_levels("low", "high"))
+    if found := re.search(rf"gemini-(?:{_NUMBER})?", name):
         efforts = _levels("low", "high")
         return Family("gemini", _version(found), efforts, 1_000_000, 32_000, images=True)
-    if found := re.match(rf"kimi-k{_NUMBER}", name):
+    if found := re.search(rf"kimi-(?:k{_NUMBER})?", name):
         version = _version(found)
         efforts = ("low", "high", "max") if version >= (3, 0) else ()
         return Family("kimi", version, efforts, 128_000, 32_000, images=version >= (2, 5))
-    if name.startswith("deepseek"):
-        return Family("deepseek", efforts=("none", "low", "high", "max"), max_output=32_000)
-    if re.match(r"(mi|magi|mini|code|dev)stral", name):
+    if "deepseek" in name:
+        efforts = ("low", "high", "max")
+        always_thinks = re.search(r"\b(r1|reasoner)\b", name)
+        efforts = efforts if always_thinks else ("none", *efforts)
+        return Family("deepseek", efforts=efforts, max_output=32_000)
+    if re.search(r"(mis|magis|minis|codes|devs|mix|pix)tral", name):
         return Family("mistral", efforts=())
     return Family()
 
@@ -88,6 +93,9 @@ def _gpt(name: str, version: Version) -> Family:
     reasons = version >= (5, 0) and "chat" not in name
     can_stop = (5, 1) <= version < (6, 1) and not re.search("astra|codex|pro", name)
     highest: Effort = "max" if version >= (5, 6) else "xhigh" if version >= (5, 2) else "high"
+    lowest: Effort = "none" if can_stop else "low"
+    if re.match(r"gpt-.*-pro\b", name):
+        lowest = "medium" if version >= (5, 2) else "high"
     if version >= (5, 6):
         caching = Caching(short_seconds=1800, long_seconds=12 * 3600)
     else:
@@ -96,7 +104,7 @@ def _gpt(name: str, version: Version) -> Family:
     return Family(
         "gpt",
         version,
-        _levels("none" if can_stop else "low", highest) if reasons else (),
+        _levels(lowest, highest) if reasons else (),
         window=128_000,
         max_output=64_000 if reasons else 16_000,
         caching=caching,
@@ -112,4 +120,4 @@ def _levels(lowest: Effort, highest: Effort) -> tuple[Effort, ...]:
 
 
 def _version(found: re.Match[str]) -> Version:
-    return int(found["major"]), int(found["minor"] or 0)
+    return int(found["major"] or 0), int(found["minor"] or 0)

@@ -34,12 +34,17 @@ _OVERFLOW = (
     r"|exceeds? (the |your )?(model's )?(available |maximum )?context|exceed_context_size"
     r"|maximum (context|prompt) length|input token count.* exceeds|model token limit"
     r"|greater than the context length|context length of only|tokens exceed the configured limit"
+    r"|longer than the (maximum model|context) length|greater than max_model_len"
+    r"|`inputs` tokens \+ `max_new_tokens`"
 )
 _WINDOW = (
     r"tokens > (\d+) maximum",
     r"context limit: \d+ \+ \d+ > (\d+)",
     r"n_ctx\W+(\d+)",
-    r"(?:context size|context length|prompt length|tokens allowed|token limit|configured limit)"
+    r"max_model_len=(?:max_total_tokens=)?(\d+)",
+    r"`max_new_tokens` must be <= (\d+)",
+    r"(?:context size|context length|model length|prompt length|tokens allowed|token limit"
+    r"|configured limit)"
     r"(?: is| of| of only|:)? \(?(\d[\d,]*)",
 )
 _STALE_REASONING = (
@@ -73,6 +78,7 @@ class ServerFault(Fault):
 class NetworkFault(Fault):
     reason: str
     connected: bool
+    bad_certificate: bool = False
 
 
 class NotAStreamFault(Fault):
@@ -148,9 +154,12 @@ def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> Pr
     if says(_NO_MODEL) or (status == 404 and says("model")):
         step = f"Run `ollama pull {model_id}`" if provider == "ollama" else "Check the spelling"
         return ProviderError(f"{provider} has no model {model_id}. {step}.{said}")
+    if says("does not support tools"):
+        return ProviderError(f"{name} cannot call tools. Choose a model that can.{said}")
     if status in (400, 422):
         return BadRequestError(
-            f"{provider} rejected the request. Check the settings for {name}.{said}"
+            f"{provider} rejected the request. Check the settings for {name}.{said}",
+            _complaint(error),
         )
     if status in (200, 408, 409) or (status >= 500 and status != 501):
         how = "in the middle of its reply" if status == 200 else f"with HTTP {status}"
@@ -171,7 +180,7 @@ def _explain_network(fault: NetworkFault, endpoint: Endpoint) -> ProviderError:
     where, reason = f"{endpoint.provider} at {endpoint.host}", _quote(fault.reason, endpoint)
     if fault.connected:
         return TransientError(f"The connection to {where} broke ({reason}). Try again.")
-    if "CERTIFICATE_VERIFY_FAILED" in fault.reason:
+    if fault.bad_certificate:
         return ProviderError(
             f"The certificate of {where} is not trusted ({reason}). "
             f"Name its authority in {endpoint.setting('options.caFile')}."
@@ -222,6 +231,18 @@ def _words(error: object) -> str:
         case {"message": str(message)} | str(message):
             return message
     return json.dumps(error) if error else ""
+
+
+def _complaint(error: object) -> str:
+    """Validation errors may quote the whole request, which would name every field in it."""
+    match error:
+        case {"loc": location, "msg": message}:
+            return f"{location} {message}"
+        case {"detail": list(problems)} | {"message": {"detail": list(problems)}}:
+            return " ".join(map(_complaint, problems))
+        case {"param": str(field)}:
+            return f"{field}: {_words(error)}"
+    return _words(error)
 
 
 def _quote(text: str, endpoint: Endpoint) -> str:

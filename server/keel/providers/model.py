@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from keel.conversation.request import Effort
 from keel.conversation.usage import Usage
 
 WindowSource = Literal["settings", "server", "catalogue", "default"]
@@ -46,6 +47,10 @@ class Model(Struct, frozen=True):
     """`default` means that the window is a guess."""
     stands_for: str | None = None
     """The id of the known model behind a gateway's or a deployment's own."""
+    lowest_effort: Effort | None = None
+    """The least reasoning that it is known to accept; None where that is not known."""
+    self_hosted: bool = False
+    """It is on a local server or on one that Keel does not know, which may cut prompts short."""
 
     @property
     def known_id(self) -> str:

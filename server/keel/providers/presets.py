@@ -30,6 +30,11 @@ class Preset:
     def local(self) -> bool:
         return self.start_hint is not None
 
+    @property
+    def lists_facts(self) -> bool:
+        """Whether the server knows more about its models than the catalogue does."""
+        return self.local or self.catalogue == "openrouter"
+
 
 # With no model set, the first provider that has a key is taken.
 PRESETS = {
@@ -64,7 +69,7 @@ PRESETS = {
     ),
     "gemini": Preset(
         "https://generativelanguage.googleapis.com/v1beta/openai",
-        key_variables=("GEMINI_API_KEY",),
+        key_variables=("GEMINI_API_KEY", "GOOGLE_GENERATIVE_AI_API_KEY"),
         default_model="gemini-3.8-flash",
         catalogue="google",
     ),
@@ -113,10 +118,20 @@ CLOUDS = {
         key_variables=("AZURE_OPENAI_API_KEY",),
         url_variable="AZURE_OPENAI_ENDPOINT",
         catalogue="azure",
-        needs={"apiVersion": ("OPENAI_API_VERSION",)},
     ),
 }
 KNOWN = PRESETS | CLOUDS
+
+ALIASES = {
+    "google": "gemini",
+    "amazon-bedrock": "bedrock",
+    "google-vertex": "vertex",
+    "google-vertex-anthropic": "vertex",
+    "azure-cognitive-services": "azure",
+    "moonshotai": "kimi",
+    "llama.cpp": "llamacpp",
+}
+"""OpenCode's names for the same providers."""
 
 KEY_VARIABLES: frozenset[str] = frozenset(
     name

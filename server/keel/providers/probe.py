@@ -1,54 +1,104 @@
-"""Asks a server what only it can know: its models, and the window that it has loaded."""
+"""Asks a server what only it can know: its models, their windows and what they accept."""
 
-from dataclasses import dataclass
-from typing import Any
+import asyncio
+import time
+from contextlib import suppress
+from typing import Any, get_args
 from urllib.parse import quote
 
+import msgspec
+from msgspec import Struct
+
+from keel.conversation.request import Effort
+from keel.providers import cache
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import ProviderError
-from keel.providers.faults import Fault, NetworkFault, ServerFault
+from keel.providers.faults import Fault, ServerFault
+from keel.providers.model import Rates
 
-_TIMEOUT_SECONDS = 2
-_UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError)
-_Answer = tuple[object, object]
+TIMEOUT_SECONDS = 2
+_LONG_LIST_SECONDS = 10
+_LIST_KEPT_SECONDS = 24 * 3600
+_UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
+NO_ANSWER = (*_UNEXPECTED_SHAPE, Fault, ProviderError)
+"""A server that does not say is no failure: the first request reports what is wrong."""
 
 
-@dataclass(frozen=True)
-class Loaded:
+class ServerFacts(Struct, frozen=True, omit_defaults=True):
+    """What a server says about a model. None stands for anything that it does not say."""
+
     window: int | None = None
-    images: bool = False
+    max_output: int | None = None
+    images: bool | None = None
+    efforts: tuple[Effort, ...] | None = None
+    rates: Rates | None = None
+    window_is_expected: bool = False
+    """The model is not loaded yet, and may turn out to have another window."""
+    window_is_requested: bool = False
+    """The model has this window only as long as every request asks for it."""
 
 
-def probe(endpoint: Endpoint, model_id: str) -> Loaded:
-    """Blocks. A server that does not say is no failure: the first request reports what is wrong."""
+class _SavedList(Struct):
+    fetched_at: float
+    models: dict[str, ServerFacts]
+
+
+async def probe(endpoint: Endpoint, model_id: str) -> ServerFacts:
+    """Ask any server but Ollama, which has a module of its own."""
+    if endpoint.provider == "openrouter":
+        return await _from_openrouter(endpoint, model_id)
     url, read = {
         "llamacpp": (f"{endpoint.root}/props?model={quote(model_id)}", _from_llamacpp),
-        "ollama": (f"{endpoint.root}/api/ps", _from_ollama),
         "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
     }.get(endpoint.provider, (_model_list_url(endpoint), _from_model_list))
     try:
-        window, images = read(_get(endpoint, url, _TIMEOUT_SECONDS), model_id)
-    except (*_UNEXPECTED_SHAPE, Fault, ProviderError):
-        return Loaded()
-    return Loaded(window if isinstance(window, int) and window > 0 else None, images is True)
+        return read(await fetch_json(endpoint, url, TIMEOUT_SECONDS), model_id)
+    except NO_ANSWER:
+        return ServerFacts()
 
 
 def served_models(endpoint: Endpoint) -> list[str]:
     """Blocks. Empty if the server does not say."""
     try:
-        return list_models(endpoint, _TIMEOUT_SECONDS) or []
+        return list_models(endpoint, TIMEOUT_SECONDS) or []
     except (Fault, ProviderError):
         return []
 
 
 def list_models(endpoint: Endpoint, seconds: float) -> list[str] | None:
     """Blocks. None if the answer is no such list; a failure is a `Fault` or a `ProviderError`."""
-    url = _model_list_url(endpoint)
+    answer = asyncio.run(fetch_json(endpoint, _model_list_url(endpoint), seconds))
     try:
-        listed = _get(endpoint, url, seconds)["data"] or []  # Ollama writes null for none.
-        return [each["id"] for each in listed if each["id"].isprintable()]
+        listed = answer["data"] or []  # Ollama writes null for none.
+        return [model["id"] for model in listed if model["id"].isprintable()]
     except _UNEXPECTED_SHAPE:
         return None
+
+
+async def fetch_json(endpoint: Endpoint, url: str, seconds: float, body: object = None) -> Any:
+    """Send a GET, or a POST if there is a body. Return the answer as JSON, or else as text."""
+
+    def prepare() -> Any:
+        from keel.providers.sdks import http
+
+        return http, http.client(endpoint), endpoint.unlocked().headers
+
+    http, client, headers = await asyncio.to_thread(prepare)
+    if endpoint.wire == "messages":
+        headers = {"anthropic-version": "2026-10-21"} | headers
+    try:
+        async with client, asyncio.timeout(seconds):
+            method = "GET" if body is None else "POST"
+            response = await client.request(method, url, json=body, headers=headers, timeout=None)
+    except (*http.NETWORK_ERRORS, TimeoutError, ValueError) as error:
+        raise http.network_fault(error, connected=False) from None
+    if not response.is_success:
+        raise ServerFault(http.document(response), response.status_code, response.headers)
+    return http.document(response)
+
+
+def token_count(value: object) -> int | None:
+    return value if isinstance(value, int) and value > 0 else None
 
 
 def _model_list_url(endpoint: Endpoint) -> str:
@@ -57,45 +107,75 @@ def _model_list_url(endpoint: Endpoint) -> str:
     return f"{endpoint.url}/models"
 
 
-def _get(endpoint: Endpoint, url: str, seconds: float) -> Any:
-    """The answer as JSON, or else as text."""
-    import httpx2
+async def _from_openrouter(endpoint: Endpoint, model_id: str) -> ServerFacts:
+    """The list is long, so it is kept for a day, and for longer if it cannot be fetched."""
+    name = cache.file_name("models", endpoint.url)
+    saved = await asyncio.to_thread(cache.read, name, _SavedList) or _SavedList(0, {})
 
-    headers = endpoint.unlocked().headers
-    if endpoint.wire == "messages":
-        headers = {"anthropic-version": "2026-10-21"} | headers
-    try:
-        response = httpx2.get(url, headers=headers, timeout=seconds, **endpoint.network())
-    except (httpx2.HTTPError, httpx2.InvalidURL, ValueError) as error:
-        raise NetworkFault(str(error) or type(error).__name__, connected=False) from None
-    try:
-        body = response.json()
-    except ValueError:
-        body = response.text
-    if not response.is_success:
-        raise ServerFault(body, response.status_code, response.headers)
-    return body
+    def look_up() -> ServerFacts | None:
+        # Variants such as `:nitro` are not listed, while `:free` is, with limits of its own.
+        return saved.models.get(model_id) or saved.models.get(model_id.partition(":")[0])
 
-
-def _from_llamacpp(props: Any, model_id: str) -> _Answer:
-    return props["default_generation_settings"]["n_ctx"], props.get("modalities", {}).get("vision")
+    if look_up() is None or time.time() - saved.fetched_at > _LIST_KEPT_SECONDS:
+        with suppress(*NO_ANSWER):
+            listing = await fetch_json(endpoint, _model_list_url(endpoint), _LONG_LIST_SECONDS)
+            for model in listing["data"]:
+                with suppress(*_UNEXPECTED_SHAPE):
+                    saved.models[model["id"]] = _openrouter_facts(model)
+            await asyncio.to_thread(cache.write, name, _SavedList(time.time(), saved.models))
+    return look_up() or ServerFacts()
 
 
-def _from_ollama(running: Any, model_id: str) -> _Answer:
-    models = {model["name"].removesuffix(":latest"): model for model in running["models"]}
-    return models[model_id.removesuffix(":latest")]["context_length"], None
+def _openrouter_facts(model: Any) -> ServerFacts:
+    facts, usual_host = _listed_facts(model), model.get("top_provider") or {}
+    return msgspec.structs.replace(
+        facts,
+        max_output=token_count(usual_host.get("max_completion_tokens")),
+        efforts=_openrouter_efforts(model),
+        rates=_openrouter_rates(model.get("pricing") or {}),
+    )
 
 
-def _from_lmstudio(listing: Any, model_id: str) -> _Answer:
+def _openrouter_efforts(model: Any) -> tuple[Effort, ...] | None:
+    if not (reasoning := model.get("reasoning")):
+        parameters = model.get("supported_parameters")
+        return () if parameters and "reasoning" not in parameters else None
+    levels = set(reasoning.get("supported_efforts") or ("low", "medium", "high"))
+    levels = levels - {"none"} if reasoning.get("mandatory") else levels | {"none"}
+    return tuple(level for level in get_args(Effort) if level in levels)
+
+
+def _openrouter_rates(pricing: Any) -> Rates | None:
+    """Its prices are strings, in dollars for one token. A router's own price is negative."""
+    fresh, output, read, write = (
+        float(pricing.get(name) or pricing.get("prompt") or -1) * 1e6
+        for name in ("prompt", "completion", "input_cache_read", "input_cache_write")
+    )
+    return Rates(fresh, output, read, write, write) if fresh >= 0 else None
+
+
+def _from_llamacpp(props: Any, model_id: str) -> ServerFacts:
+    window = token_count(props["default_generation_settings"]["n_ctx"])
+    return ServerFacts(window, images=props.get("modalities", {}).get("vision") is True)
+
+
+def _from_lmstudio(listing: Any, model_id: str) -> ServerFacts:
     model = _entry(listing, model_id)
-    return model.get("loaded_context_length"), model.get("type") == "vlm"
+    window = token_count(model.get("loaded_context_length"))
+    return ServerFacts(window, images=model.get("type") == "vlm")
 
 
-def _from_model_list(listing: Any, model_id: str) -> _Answer:
-    """The fields of vLLM, of llama.cpp, of most gateways and of Anthropic's format."""
-    model = _entry(listing, model_id)
-    loaded = model.get("max_model_len") or model.get("meta", {}).get("n_ctx")
-    return loaded or model.get("context_length") or model.get("max_input_tokens"), None
+def _from_model_list(listing: Any, model_id: str) -> ServerFacts:
+    return _listed_facts(_entry(listing, model_id))
+
+
+def _listed_facts(model: Any) -> ServerFacts:
+    """Read the fields of vLLM, llama.cpp, OpenRouter, Groq, Mistral and Anthropic's format."""
+    loaded = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
+    names = ("context_length", "context_window", "max_context_length", "max_input_tokens")
+    window = loaded or next(filter(None, map(model.get, names)), None)
+    inputs = (model.get("architecture") or {}).get("input_modalities")
+    return ServerFacts(token_count(window), images="image" in inputs if inputs else None)
 
 
 def _entry(listing: Any, model_id: str) -> Any:

@@ -14,11 +14,15 @@ class Provider(Protocol):
 
     model: Model
 
+    def take_notices(self) -> list[str]:
+        """Return, once, what the user should be told about changes to the requests."""
+
     def body(self, request: Request) -> bytes:
         """The exact JSON that `stream` sends. It needs no key, SDK or network."""
 
     def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
-        """Makes one attempt. Yields fragments (see `parts.extend`), and last a `Finish`.
+        """Makes one attempt. Yields fragments (see `parts.joined`), and last a `Finish`.
 
+        An optional field that the server rejects is dropped within that attempt.
         All text is well formed and every call has an id. Any failure is a `ProviderError`.
         """

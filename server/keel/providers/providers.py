@@ -3,19 +3,22 @@
 import asyncio
 import os
 from contextlib import suppress
+from dataclasses import replace
+
+import msgspec
 
 from keel.config.settings import ModelSettings, ProviderSettings, Settings, Wire
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder, data_folder, private
-from keel.providers import keys
+from keel.providers import keys, rejections
 from keel.providers.adapter import Adapter
-from keel.providers.connection import Connection
-from keel.providers.describe import describe
+from keel.providers.connection import Connection, OllamaConnection
+from keel.providers.describe import ask_server, describe
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import NotConnectedError
 from keel.providers.families import Family, family_of
 from keel.providers.model import Model
-from keel.providers.presets import KNOWN, PRESETS
+from keel.providers.presets import ALIASES, KNOWN, PRESETS
 from keel.providers.provider import Provider
 from keel.providers.wires.chat_reply import ChatDecoder
 from keel.providers.wires.chat_request import ChatEncoder
@@ -23,6 +26,7 @@ from keel.providers.wires.decoder import Decoder
 from keel.providers.wires.encoder import Encoder
 from keel.providers.wires.messages_reply import MessagesDecoder
 from keel.providers.wires.messages_request import MessagesEncoder
+from keel.providers.wires.ollama_chat import OllamaDecoder, OllamaEncoder
 from keel.providers.wires.responses_reply import ResponsesDecoder
 from keel.providers.wires.responses_request import ResponsesEncoder
 
@@ -44,14 +48,18 @@ class Providers:
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
+        self._configured = _under_own_names(settings.provider)
         self._connections: dict[str, Connection] = {}
+        self._ollama: OllamaConnection | None = None
         self._adapters: dict[str, Adapter] = {}
+        self._settled: set[str] = set()
+        """The models about which a server has nothing more to tell."""
 
     def choose(self, name: str | None) -> str:
         """The model to use: `name`, KEEL_MODEL, the setting, or one for a key that is present."""
         name = name or os.environ.get("KEEL_MODEL") or self._settings.model or self._default()
-        self._locate(name)
-        return name
+        connection, model_id = self._locate(name)
+        return f"{connection.endpoint.provider}/{model_id}"
 
     def picked(self) -> str | None:
         """For a new session, where nothing names a model: the one last picked in an editor."""
@@ -61,22 +69,39 @@ class Providers:
                 return name
         return None
 
-    async def get(self, name: str) -> Provider:
-        """Needs no key and imports no SDK."""
+    async def get(self, name: str, load: bool = False) -> Provider:
+        """Needs no key and imports no SDK.
+
+        Pass `load` before a request. Ollama tells a model's window only once it has loaded the
+        model, which takes too much time and memory to be done for a mere look.
+        """
+        if name in self._settled:
+            return self._adapters[name]
         connection, model_id = self._locate(name)
-        endpoint, known = connection.endpoint, self._adapters.get(name)
-        # A local server can tell its window only once it runs and has loaded the model.
-        if known and not (endpoint.preset.local and known.model.window_source == "default"):
-            return known
-        settings = self._settings_of(endpoint.provider).models.get(model_id, ModelSettings())
+        endpoint = connection.endpoint
+        settings = endpoint.models.get(model_id, ModelSettings())
+        facts = await ask_server(endpoint, model_id, settings, load)
         # A local model's name says nothing about what its server accepts.
         family = Family() if endpoint.preset.local else family_of(settings.catalogue or model_id)
-        model = await asyncio.to_thread(describe, endpoint, model_id, family, settings)
-        if name not in self._adapters or self._adapters[name].model != model:
-            encoder, decoder = _WIRES[endpoint.wire]
+        if facts.efforts is not None:
+            family = replace(family, efforts=facts.efforts)
+        model = await asyncio.to_thread(describe, endpoint, model_id, family, settings, facts)
+        if name in self._settled:  # Another task has found out in the meantime.
+            return self._adapters[name]
+        encoder, decoder = _WIRES[endpoint.wire]
+        if facts.window_is_requested:
+            self._ollama = connection = self._ollama or OllamaConnection(endpoint)
+            encoder, decoder = OllamaEncoder, OllamaDecoder
+        known = self._adapters.get(name)
+        if not known or known.model != model or facts.window_is_requested:
+            rejected = rejections.remembered(endpoint, model_id)
             self._adapters[name] = Adapter(
-                encoder(model, family, settings.options), decoder, connection
+                encoder(model, family, settings.options, rejected), decoder, connection
             )
+        # A local server can tell its window only once it runs and has loaded the model.
+        is_guess = endpoint.preset.local and model.window_source == "default"
+        if not is_guess and (load or endpoint.provider != "ollama"):
+            self._settled.add(name)
         return self._adapters[name]
 
     async def model(self, name: str) -> Model:
@@ -99,24 +124,26 @@ class Providers:
         import anyio
 
         await anyio.sleep(0)  # The SDKs' transport loads the rest of itself.
-        return await self.get(name) if connection.endpoint.preset.catalogue else None
+        preset = connection.endpoint.preset
+        return await self.get(name) if preset.catalogue and not preset.lists_facts else None
 
     def endpoints(self) -> list[Endpoint]:
         """Of every provider that Keel knows or the settings name."""
-        return [self._endpoint(name) for name in {**KNOWN, **self._settings.provider}]
+        return [self._endpoint(name) for name in {**KNOWN, **self._configured}]
 
     def connected(self) -> list[Endpoint]:
         """Those that have a key or settings, or whose model has been asked for."""
-        named = {*self._settings.provider, *self._connections}
+        named = {*self._configured, *self._connections}
         return [each for each in self.endpoints() if each.has_key or each.provider in named]
 
     def endpoint_named(self, provider: str) -> Endpoint:
-        if provider not in (names := {*KNOWN, *self._settings.provider}):
+        provider = self._own_name(provider)
+        if provider not in (names := {*KNOWN, *self._configured}):
             raise KeelError(f"There is no such provider. Use one of {', '.join(sorted(names))}.")
         return self._endpoint(provider)
 
     async def close(self) -> None:
-        for connection in list(self._connections.values()):
+        for connection in filter(None, [*self._connections.values(), self._ollama]):
             await connection.close()
 
     def _locate(self, name: str) -> tuple[Connection, str]:
@@ -126,10 +153,11 @@ class Providers:
                 f"{name!r} is not a model's name. Write it as provider/id, "
                 f"for example anthropic/{PRESETS['anthropic'].default_model}."
             )
+        provider = self._own_name(provider)
         if provider not in self._connections:
             endpoint = self._endpoint(provider)
             if provider not in KNOWN and not endpoint.url:
-                own = [key for key, it in self._settings.provider.items() if it.options.base_url]
+                own = [key for key, it in self._configured.items() if it.options.base_url]
                 raise KeelError(
                     f"There is no provider {provider!r}. Use one of "
                     f"{', '.join(sorted({*KNOWN, *own}))}, "
@@ -151,7 +179,25 @@ class Providers:
         )
 
     def _endpoint(self, provider: str) -> Endpoint:
-        return Endpoint.resolve(provider, self._settings_of(provider))
+        return Endpoint.resolve(provider, self._configured.get(provider, ProviderSettings()))
 
-    def _settings_of(self, provider: str) -> ProviderSettings:
-        return self._settings.provider.get(provider, ProviderSettings())
+    def _own_name(self, provider: str) -> str:
+        return provider if provider in self._configured else ALIASES.get(provider, provider)
+
+
+def _under_own_names(configured: dict[str, ProviderSettings]) -> dict[str, ProviderSettings]:
+    """Move settings from OpenCode's name for a provider to Keel's, whose own settings win."""
+    renamed = dict(configured)
+    for alias, own_name in ALIASES.items():
+        settings = configured.get(alias)
+        # With an address it is the user's own provider, which must not be sent the vendor's key.
+        if settings is None or (settings.options.base_url and not settings.options.region):
+            continue
+        own = renamed.get(own_name, ProviderSettings())
+        unset, given = ProviderSettings().options, msgspec.structs.asdict(own.options)
+        given = {name: value for name, value in given.items() if value != getattr(unset, name)}
+        options = msgspec.structs.replace(settings.options, **given)
+        models = settings.models | own.models
+        renamed[own_name] = ProviderSettings(own.wire or settings.wire, options, models)
+        del renamed[alias]
+    return renamed

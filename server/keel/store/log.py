@@ -8,7 +8,7 @@ from filelock import FileLock, Timeout
 
 from keel.conversation.entries import Entry, Reply, Rewind, branch_of
 from keel.conversation.errors import KeelError
-from keel.conversation.parts import ReplyPart, extend
+from keel.conversation.parts import ReplyPart, extend, joined
 from keel.conversation.usage import Finish
 from keel.locations import private
 from keel.store.faults import StoreError, reported
@@ -32,13 +32,22 @@ class Log:
         self.entries = store.entries(session)
         self.branch = branch_of(self.entries)
         """What leads to the present. It only grows; a rewind makes a new list."""
-        self.streaming: Reply | None = None
-        """The reply that is arriving. It joins the branch when it is finished."""
+        self._reply: Reply | None = None
+        self._unjoined: list[ReplyPart] = []
         self.lock_file = store.folder / "locks" / f"{session}.lock"
         self._lock = FileLock(self.lock_file, blocking=False, thread_local=False)
         self._row: int | None = None
         self._unwritten: list[ReplyPart] = []
         self._timer: asyncio.TimerHandle | None = None
+
+    @property
+    def streaming(self) -> Reply | None:
+        """The reply that is arriving. It joins the branch when it is finished."""
+        # Joining copies the reply's text, so it is done on demand and not for every fragment.
+        if self._reply and self._unjoined:
+            extend(self._reply.parts, *self._unjoined)
+            self._unjoined = []
+        return self._reply
 
     def lock(self) -> None:
         """Needed before anything is appended. The system frees it if the process dies."""
@@ -70,7 +79,7 @@ class Log:
 
     def append(self, *entries: Entry, taken: Sequence[Waiting] = ()) -> None:
         """Stores all of them or none, and with them takes prompts out of the inbox."""
-        assert self._lock.is_locked and self.streaming is None
+        assert self._lock.is_locked and self._reply is None
         if not entries:
             return
         with self.store.transaction():
@@ -84,13 +93,13 @@ class Log:
 
     def begin_reply(self, reply: Reply) -> None:
         reply.position = len(self.entries)
-        self.streaming, self._row, self._unwritten = reply, None, []
+        self._reply, self._row, self._unwritten = reply, None, []
 
     def stream(self, fragment: ReplyPart) -> None:
         """The fragment reaches the store within `FLUSH_SECONDS`."""
-        assert self.streaming
-        extend(self.streaming.parts, fragment)
-        extend(self._unwritten, fragment)
+        assert self._reply
+        self._unjoined.append(fragment)
+        self._unwritten.append(fragment)
         if self._timer is None:
             self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_soon)
 
@@ -99,9 +108,9 @@ class Log:
         assert reply
         reply.finish = finish
         try:
-            self._flush(reply)
+            self._flush()
         finally:
-            self.streaming = None
+            self._reply = None
         self._keep(reply)
 
     def _try_to_lock(self) -> bool:
@@ -111,20 +120,20 @@ class Log:
         return self._lock.is_locked
 
     def _flush_soon(self) -> None:
-        assert self.streaming
         with suppress(StoreError):  # The text is kept; the last flush tries again and reports it.
-            self._flush(self.streaming)
+            self._flush()
 
-    def _flush(self, reply: Reply) -> None:
+    def _flush(self) -> None:
         if self._timer:
             self._timer.cancel()
             self._timer = None
         with self.store.transaction():
             if (row := self._row) is None:
-                row = self.store.add_entry(self.session, reply)
+                assert self.streaming
+                row = self.store.add_entry(self.session, self.streaming)
             else:
-                ending = [reply.finish] if reply.finish else []
-                self.store.add_parts(row, [*self._unwritten, *ending])
+                ending = [self._reply.finish] if self._reply and self._reply.finish else []
+                self.store.add_parts(row, [*joined(self._unwritten), *ending])
         self._row, self._unwritten = row, []
 
     def _keep(self, entry: Entry) -> None:

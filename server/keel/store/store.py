@@ -203,8 +203,5 @@ def _decoding(session: str) -> Iterator[None]:
 
 def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:
     assert isinstance(reply, Reply)
-    for part in parts:
-        if isinstance(part, Finish):
-            reply.finish = part
-        else:
-            extend(reply.parts, part)
+    extend(reply.parts, *(part for part in parts if not isinstance(part, Finish)))
+    reply.finish = next((part for part in parts if isinstance(part, Finish)), reply.finish)

@@ -125,6 +125,9 @@ class Tool(Generic[Arguments]):
 def _lean(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
     """Defaults and bounds would cost tokens in every request; errors tell of them."""
     schema = named[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+    if "anyOf" in schema:
+        # Gemini wants one type for each property, so a union is shown as its first member.
+        return _lean(next(it for it in schema["anyOf"] if it.get("type") != "null"), named)
     lean = {key: schema[key] for key in ("type", "enum") if key in schema}
     if "enum" in lean:
         lean = {"type": "string"} | lean

@@ -46,9 +46,7 @@ def agents_in(project: Project) -> dict[str, str]:
 async def models_in(project: Project) -> dict[str, str]:
     """Each with a few words about it."""
     endpoints = project.providers.connected()
-    found = await asyncio.gather(
-        *(asyncio.to_thread(models_of, each, project.settings) for each in endpoints)
-    )
+    found = await asyncio.gather(*(asyncio.to_thread(models_of, each) for each in endpoints))
     return {name: words for models in found for name, words in models.items()}
 
 

@@ -35,7 +35,7 @@ async def write_title(turns: Turns, prompt: Prompt) -> None:
         if not project.settings.small_model:
             return
         await turns.wait()
-    provider = await project.providers.get(name)
+    provider = await project.providers.get(name, load=True)
     asked = _say("request", text=middle_cut(prompt.command or prompt.text, _PROMPT_BYTES, "…"))
     request = Request(
         _say("system"),
@@ -43,8 +43,8 @@ async def write_title(turns: Turns, prompt: Prompt) -> None:
         [UserMessage(parts=(Text(asked),))],
         f"{session.id}-title",
         cache="none",
-        effort="none",
-        max_output=_MAX_OUTPUT,
+        effort=provider.model.lowest_effort,
+        max_output=min(_MAX_OUTPUT, provider.model.max_output),
     )
     written, is_whole = "", False
     async with aclosing(provider.stream(request)) as fragments:

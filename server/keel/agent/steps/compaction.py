@@ -13,7 +13,7 @@ from keel.context.registry import Sample
 from keel.conversation.entries import Compaction, CompactionDue, CompactionFailed, Reply
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
-from keel.conversation.parts import Text, extend
+from keel.conversation.parts import ReplyPart, Text, joined
 from keel.conversation.request import Request
 from keel.conversation.text import BYTES_PER_TOKEN, estimate_tokens, middle_cut
 from keel.conversation.usage import Finish
@@ -101,15 +101,20 @@ class _Summariser:
         raise AssertionError
 
     async def _ask(self, request: Request) -> Reply:
+        request = self.step.with_reply_limit(request, request_tokens(request))
+
         async def attempt() -> Reply:
-            reply = Reply(self.step.provider.model.name)
+            model = self.step.provider.model
+            reply = Reply(model.name)
+            received: list[ReplyPart] = []
             async with aclosing(self.step.provider.stream(request)) as fragments:
                 async for fragment in fragments:
                     if isinstance(fragment, Finish):
-                        reply.finish = counted(fragment, self.step.provider.model, request, reply)
+                        reply.parts = joined(received)
+                        reply.finish = counted(fragment, model, request, reply)
                         self.calls.append(reply.finish)
                     else:
-                        extend(reply.parts, fragment)
+                        received.append(fragment)
             return reply
 
         return await with_retries(self.session, attempt)

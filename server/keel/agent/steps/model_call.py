@@ -16,9 +16,10 @@ from keel.conversation.entries import ReasoningDropped, Reply
 from keel.conversation.events import Notice, Streamed
 from keel.conversation.parts import Text, ToolCall
 from keel.conversation.request import Request
-from keel.conversation.usage import Finish
+from keel.conversation.usage import Finish, Usage
 from keel.history.cache import lifetime_for, seconds_kept
 from keel.history.tokens import counted
+from keel.history.truncation import window_cut_to
 from keel.providers.errors import (
     BadRequestError,
     ProviderError,
@@ -29,12 +30,13 @@ from keel.providers.errors import (
 
 
 async def call_model(session: Session, step: Step) -> Reply | None:
-    """None if the request was too large, and a compaction is now due."""
+    """None if the request was too large, and the step has to be prepared again."""
     model, dropped_reasoning = step.provider.model, False
     while True:
         native = model.system_updates and model.name not in session.without_system_role
         cache = lifetime_for(session.view, session.ledger, model, time.time())
         request = session.composer.request(session.log.branch, step, native, cache)
+        request = step.with_reply_limit(request, session.view.tokens)
         try:
             return await with_retries(session, partial(_stream, session, step, request, native))
         except (WindowExceededError, BadRequestError) as error:
@@ -55,27 +57,35 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
     model, cache = step.provider.model, request.cache
     reply = Reply(model.name, native, request.effort, cache, seconds_kept(model, cache))
     finish = Finish("failed")
+    call_ids: set[str] = set()
+    expected = session.view.tokens
     session.log.begin_reply(reply)
     try:
         async with aclosing(step.provider.stream(request)) as fragments:
             async for fragment in fragments:
                 if isinstance(fragment, Finish):
-                    finish = counted(fragment, model, request, reply)
+                    finish = fragment
                     continue
                 if isinstance(fragment, ToolCall):
-                    fragment = _made_legal(fragment, session, reply)
+                    fragment = _made_legal(fragment, session, reply.position, call_ids)
+                    call_ids.add(fragment.id)
                 session.log.stream(fragment)
                 session.emit(Streamed(session.id, fragment))
+        _check_prompt_was_read(session, step, request, finish.usage, expected)
     except asyncio.CancelledError:
         finish = replace(finish, stop="cancelled")
         raise
     except ProviderError as error:
-        finish = Finish("failed", detail=str(error))
+        finish = replace(finish, stop="failed", detail=str(error))
         raise
     finally:
-        if reply.parts:  # A reply that broke off is paid for too.
-            finish = counted(finish, model, request, reply)
+        received = session.log.streaming or reply
+        # A reply that broke off is paid for too.
+        if received.parts or finish.stop not in ("failed", "cancelled"):
+            finish = counted(finish, model, request, received)
         session.log.finish_reply(finish)
+    for notice in step.provider.take_notices():
+        session.notice(notice)
     if finish.stop == "length" and not reply.calls:
         session.emit(Notice(session.id, "The reply reached the model's output limit."))
     elif finish.stop == "refused":
@@ -85,10 +95,34 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
     return reply
 
 
-def _made_legal(call: ToolCall, session: Session, reply: Reply) -> ToolCall:
+def _check_prompt_was_read(
+    session: Session, step: Step, request: Request, usage: Usage, expected: int
+) -> None:
+    """Raise if the server cut the prompt. The reply then counts as failed, and no call runs."""
+    model, last = step.provider.model, session.view.last
+    if not (window := window_cut_to(usage.input, expected, request, model)):
+        return
+    message = (
+        f"{model.name} reports reading only {usage.input:,} tokens of the prompt, "
+        "so its server seems to have cut the rest."
+    )
+    is_same_model = last and last.model == model.name
+    read_before = last.finish.usage.input if last and last.finish and is_same_model else 0
+    is_usual_window = window.bit_count() == 1
+    # A server that has read more before may only be leaving cached tokens out of its count.
+    if read_before > usage.input and not is_usual_window:
+        session.notice(
+            f"{model.name} reports far fewer tokens than it was sent. If its server cuts long "
+            "prompts, set the model's `limit.context` to the server's window."
+        )
+        return
+    session.emit(Notice(session.id, message))
+    raise WindowExceededError(message, window)
+
+
+def _made_legal(call: ToolCall, session: Session, position: int, in_reply: set[str]) -> ToolCall:
     """Some servers send garbled names or use ids again. Others would reject that for ever."""
     call = replace(call, name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed")
-    in_reply = (part.id for part in reply.parts if isinstance(part, ToolCall))
     if call.id in session.progress.call_ids or call.id in in_reply:
-        return replace(call, id=f"call_{reply.position}_{len(reply.parts)}")
+        return replace(call, id=f"call_{position}_{len(in_reply)}")
     return call

@@ -3,12 +3,13 @@
 import time
 
 from keel.agent.session import Session
-from keel.agent.steps.step import Step
+from keel.agent.steps.step import SMALL_WINDOW, Step
 from keel.conversation.entries import CompactionDue, Entry, Prompt, Prune, WindowLearned
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import Media
 from keel.conversation.request import Request, UserMessage
 from keel.conversation.text import estimate_tokens
+from keel.history.budget import Budget
 from keel.history.policy import Policy
 from keel.history.tokens import tool_tokens
 from keel.providers.errors import BadRequestError, WindowExceededError
@@ -17,6 +18,7 @@ from keel.providers.errors import BadRequestError, WindowExceededError
 _NEAR_THE_LIMIT = 0.8
 _LEAST_REPLY = 256
 _MOST_FAILURES = 3
+_SHORT_PROMPT_TOKENS = 800
 
 
 def make_room(session: Session, step: Step) -> None:
@@ -40,19 +42,38 @@ def note_overflow(
     tokens, budget = session.view.tokens, step.budget
     if isinstance(error, BadRequestError) and tokens < budget.usable * _NEAR_THE_LIMIT:
         raise error
+    named = error.limit if isinstance(error, WindowExceededError) else None
+    model = step.provider.model
+    if named and _fits_without_compaction(session, step, request, named):
+        session.log.append(WindowLearned(model.name, named, model.window))
+        return
     if not session.project.settings.compaction.auto:
         raise KeelError(f"{error} Compact the session, or start a new one.")
-    named = error.limit if isinstance(error, WindowExceededError) else None
     # Images can make a request too large in bytes, which says nothing of the window.
     limit = named or (budget.window if _has_media(request) else tokens)
     entries: list[Entry] = []
     is_first = not session.view.compacted_since_step
     if limit < budget.window and (named or is_first):
-        entries.append(WindowLearned(step.provider.model.name, limit, step.provider.model.window))
+        entries.append(WindowLearned(model.name, limit, model.window))
     may_compact = is_first and _fixed_tokens(session) < limit
     session.log.append(*entries, *[CompactionDue("overflow")] * may_compact)
     if not may_compact:
         raise _too_large(session, step, f"refused it ({error})")
+
+
+def _fits_without_compaction(session: Session, step: Step, request: Request, window: int) -> bool:
+    """Whether a request that is made for this smaller window may well be accepted."""
+    if window >= step.budget.window:
+        return False
+    view, model = session.view, step.provider.model
+    budget = Budget.of(window, model.max_output, session.project.settings.compaction)
+    if view.tokens <= budget.usable and view.tokens + (request.max_output or 0) > window:
+        return True  # The reply limit alone was too high.
+    if view.last or not window < SMALL_WINDOW <= step.budget.window:
+        return False
+    # There is no history to compact yet, but a small window gets a shorter prompt and fewer tools.
+    replaced = estimate_tokens(step.prompt) + tool_tokens(request.tools)
+    return view.tokens - replaced + _SHORT_PROMPT_TOKENS < window
 
 
 def _may_compact(session: Session, step: Step) -> bool:

@@ -2,11 +2,14 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
+
+import msgspec
 
 from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
+from keel.conversation.request import Request
 from keel.history.budget import Budget
 from keel.history.view import View
 from keel.providers.model import Model
@@ -68,6 +71,10 @@ class Step:
     tools: tuple[Tool[Any], ...]
     """Those that are offered."""
 
+    def with_reply_limit(self, request: Request, prompt_tokens: int) -> Request:
+        limit = self.budget.reply_limit(self.provider.model.max_output, prompt_tokens)
+        return replace(request, max_output=limit)
+
     def tools_for(self, called: Iterable[str]) -> dict[str, Tool[Any]]:
         """By name. A model may also call a built-in tool that it saw before a switch of model."""
         names = {name.lower() for name in called}
@@ -78,8 +85,10 @@ class Step:
 def step_for(
     agent: Agent, provider: Provider, project: Project, view: View, editor: Editor
 ) -> Step:
-    model, settings = provider.model, project.settings
-    budget = Budget.of(view.window_of(model), model.max_output, settings.compaction)
+    settings = project.settings
+    # A window that was learned from the server decides the prompt and the tools as well.
+    model = msgspec.structs.replace(provider.model, window=view.window_of(provider.model))
+    budget = Budget.of(model.window, model.max_output, settings.compaction)
     prompt = "\n\n".join(
         filter(None, [agent.prompt or built_in_prompt(model), settings.system.strip()])
     )

@@ -8,13 +8,14 @@ from difflib import get_close_matches
 from keel.agent.definitions.agents import BUILD
 from keel.agent.steps.step import LEAST_WINDOW, SMALL_WINDOW
 from keel.cli.doctor.check import Check
-from keel.config.settings import AgentSettings, ModelSettings, ProviderSettings, Settings
+from keel.config.settings import AgentSettings, ModelSettings, Settings
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import Text
 from keel.conversation.request import Request, UserMessage
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import KeyRefusedError, NotConnectedError
 from keel.providers.faults import Fault, ServerFault, explain
+from keel.providers.ollama import probe_ollama
 from keel.providers.presets import CLOUDS, KNOWN
 from keel.providers.probe import list_models, probe
 from keel.providers.providers import Providers
@@ -44,15 +45,14 @@ def check_model(settings: Settings, named: str | None, ask: bool) -> Iterator[Ch
         yield Check("key", "ok", f"Taken from {source}." if source else "None is set or required.")
     yield answer
     if answer.state != "FAIL":
-        own = settings.provider.get(provider, ProviderSettings()).models
-        yield _check_window(endpoint, model_id, own.get(model_id, ModelSettings()).limit.context)
+        yield _check_window(endpoint, model_id)
 
 
 async def _asked(providers: Providers, name: str) -> Check:
     question = UserMessage(parts=(Text(_say("question")),))
     request = Request(_say("system"), (), [question], "doctor", cache="none", max_output=64)
     try:
-        async for _ in (await providers.get(name)).stream(request):
+        async for _ in (await providers.get(name, load=True)).stream(request):
             pass
     except KeelError as error:
         return Check("key" if isinstance(error, KeyRefusedError) else "model", "FAIL", str(error))
@@ -101,11 +101,16 @@ def _instead(model_id: str, listed: list[str], provider: str) -> str:
     return f"The server has no models.{pull or ' Load one.'}"
 
 
-def _check_window(endpoint: Endpoint, model_id: str, given: int | None) -> Check:
+def _check_window(endpoint: Endpoint, model_id: str) -> Check:
+    given = endpoint.models.get(model_id, ModelSettings()).limit.context
     if endpoint.provider in KNOWN and not (endpoint.preset.local or given):
         return Check("window", "skip", "It is the hosted model's own. `keel context` shows it.")
     setting = endpoint.setting(f"models.{model_id}.limit.context")
-    loaded = probe(endpoint, model_id).window
+    if endpoint.provider == "ollama":
+        facts = asyncio.run(probe_ollama(endpoint, model_id, given, load=True))
+    else:
+        facts = asyncio.run(probe(endpoint, model_id))
+    loaded = facts.window
     if loaded and given and given > loaded:
         words = f"The server has {loaded:,} tokens, but {setting} says {given:,}. Make them agree."
         return Check("window", "FAIL", words)
@@ -113,6 +118,8 @@ def _check_window(endpoint: Endpoint, model_id: str, given: int | None) -> Check
         fix = f"Load the model, or set {setting}."
         return Check("window", "warn", f"The server does not tell it, so Keel guesses. {fix}")
     fix = f"Raise {setting}." if given else _how_to_widen(endpoint.provider)
+    if facts.window_is_requested:
+        fix = f"Raise {setting}, or choose a model that was trained for more."
     if window < LEAST_WINDOW:
         return Check("window", "FAIL", f"{window:,} tokens are too few to work in. {fix}")
     if window < SMALL_WINDOW:

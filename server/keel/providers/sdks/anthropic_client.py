@@ -1,10 +1,11 @@
 """Anthropic's SDK, for the Messages format."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, AsyncIterator
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import anthropic
+from anthropic._streaming import ServerSentEvent
 
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import ProviderError
@@ -20,6 +21,19 @@ _EXTRAS = {
         "gcloud auth application-default login",
     ),
 }
+
+_Event = TypeVar("_Event")
+
+
+class _StreamWithPings(anthropic.AsyncStream[_Event]):
+    """The SDK drops pings, which are all that arrives while a server holds back a long call."""
+
+    async def _iter_events(self) -> AsyncIterator[ServerSentEvent]:
+        async for event in super()._iter_events():
+            if event.event == "ping":
+                yield ServerSentEvent(event="alive", data='{"type": "ping"}')
+            else:
+                yield event
 
 
 class AnthropicClient:
@@ -37,7 +51,7 @@ class AnthropicClient:
                 **http.payload(self._endpoint, body),
                 options={"headers": self._headers},
                 stream=True,
-                stream_cls=anthropic.AsyncStream[object],
+                stream_cls=_StreamWithPings[object],
             )
             async with stream:
                 await http.require_stream(stream.response)

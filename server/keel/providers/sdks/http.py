@@ -1,11 +1,14 @@
-"""What the two SDKs have in common: the HTTP library under them."""
+"""The HTTP library under the SDKs: certificates, proxies and network errors."""
 
 import json
+import ssl
 from typing import Any, TypeVar
 
 import httpx2
+import socksio
 
 from keel.providers.endpoint import Endpoint, environment_headers
+from keel.providers.errors import ProviderError
 from keel.providers.faults import NetworkFault, NotAStreamFault, ServerFault
 from keel.providers.presets import CLOUDS, PRESETS
 
@@ -15,16 +18,61 @@ Omit = TypeVar("Omit")
 UNUSED_KEY = "unused"
 # The adapter watches for stalls.
 TIMEOUT = httpx2.Timeout(None, connect=10)
+# The HTTP library lets the last through, when a proxy does not speak SOCKS.
+NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, socksio.SOCKSError)
+_NEVER_CONNECTED = (
+    httpx2.ConnectError,
+    httpx2.ConnectTimeout,
+    httpx2.ProxyError,
+    socksio.SOCKSError,
+)
+DIRECT_TO_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
+"""Mounts that keep a client for any address from sending local requests to a proxy."""
 
 
 def client(endpoint: Endpoint) -> httpx2.AsyncClient:
-    return httpx2.AsyncClient(
-        # By default a connection is dropped after 5 idle seconds, which many a tool call takes.
-        limits=httpx2.Limits(max_connections=100, keepalive_expiry=120),
-        # A redirect would take the prompt to a host that the user did not name.
-        follow_redirects=False,
-        **endpoint.network(),
-    )
+    """Blocks, while the trusted certificates are read."""
+    certificates = _certificates(endpoint)
+    try:
+        return httpx2.AsyncClient(
+            # By default a connection is dropped after 5 idle seconds, which many a tool call takes.
+            limits=httpx2.Limits(max_connections=100, keepalive_expiry=120),
+            # A redirect would take the prompt to a host that the user did not name.
+            follow_redirects=False,
+            verify=certificates,
+            proxy=endpoint.options.proxy or None,
+            # To a proxy from the environment, a loopback address would mean the proxy's machine.
+            trust_env=not endpoint.on_this_machine,
+        )
+    except (ValueError, httpx2.InvalidURL):
+        # The library's message is left out, since the URL in it may hold a password.
+        raise ProviderError(
+            "A proxy in the environment is not an http://, https:// or socks5:// URL. Correct "
+            f"ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY, or set "
+            f"{endpoint.setting('options.proxy')}."
+        ) from None
+
+
+def _certificates(endpoint: Endpoint) -> ssl.SSLContext:
+    """On macOS and Windows the library's context asks the system, which Python's own does not."""
+    context = httpx2.create_ssl_context()
+    if path := endpoint.options.ca_file:
+        try:
+            context.load_verify_locations(path)
+        except OSError as error:
+            raise ProviderError(
+                f"{path} cannot be read as PEM certificates ({error.strerror}). "
+                f"Correct {endpoint.setting('options.caFile')}."
+            ) from None
+    return context
+
+
+def document(response: httpx2.Response) -> Any:
+    """Return a response that has been read as JSON, or else as text."""
+    try:
+        return response.json()
+    except ValueError:
+        return response.text
 
 
 def payload(endpoint: Endpoint, body: bytes) -> dict[str, Any]:
@@ -44,17 +92,22 @@ async def require_stream(response: httpx2.Response) -> None:
         return
     try:
         await response.aread()
-        body = response.json()
     except httpx2.HTTPError as error:
         raise network_fault(error) from None
-    except ValueError:
-        body = None
-    match body:
+    match body := document(response):
         case {"error": _} | [{"error": _}]:
             raise ServerFault(body, headers=response.headers)
     raise NotAStreamFault
 
 
-def network_fault(cause: BaseException | None) -> NetworkFault:
-    connected = not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout)
-    return NetworkFault(str(cause) or type(cause).__name__, connected)
+def network_fault(cause: BaseException | None, connected: bool = True) -> NetworkFault:
+    """Pass `connected=False` to count any failure as a failure to connect."""
+    connected = connected and not isinstance(cause, _NEVER_CONNECTED)
+    return NetworkFault(str(cause) or type(cause).__name__, connected, _is_bad_certificate(cause))
+
+
+def _is_bad_certificate(error: BaseException | None) -> bool:
+    """Each platform has its own words for this, but the same type of error."""
+    while error and not isinstance(error, ssl.SSLCertVerificationError):
+        error = error.__cause__ or error.__context__
+    return error is not None

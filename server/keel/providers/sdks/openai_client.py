@@ -1,5 +1,6 @@
 """OpenAI's SDK, for the Responses and Chat formats."""
 
+import re
 from collections.abc import AsyncGenerator
 from typing import Any
 
@@ -21,9 +22,7 @@ class OpenAIClient:
             "http_client": http.client(endpoint),
         }
         self._sdk = (
-            openai.AsyncAzureOpenAI(
-                azure_endpoint=endpoint.url, api_version=endpoint.needed["apiVersion"], **common
-            )
+            _azure_sdk(endpoint, common)
             if endpoint.provider == "azure"
             else openai.AsyncOpenAI(base_url=endpoint.url, **common)
         )
@@ -51,3 +50,14 @@ class OpenAIClient:
 
     async def close(self) -> None:
         await self._sdk.close()
+
+
+def _azure_sdk(endpoint: Endpoint, common: dict[str, Any]) -> openai.AsyncOpenAI:
+    """Azure has an API with dated versions under /openai, and one without under /openai/v1."""
+    found = re.search(r"/openai(/v1)?(/responses|/chat/completions)?$", endpoint.url)
+    resource = endpoint.url[: found.start()] if found else endpoint.url
+    version = endpoint.api_version
+    if version not in ("", "v1") and not (found and found[1]):
+        return openai.AsyncAzureOpenAI(azure_endpoint=resource, api_version=version, **common)
+    query = {"api-version": version} if version == "preview" else None
+    return openai.AsyncOpenAI(base_url=f"{resource}/openai/v1", default_query=query, **common)

@@ -26,6 +26,8 @@ class ChatDecoder(Decoder):
         self.call_ids = {it.id for reply in replies for it in reply.parts if type(it) is ToolCall}
         self._field: str | None = None
         self._details: list[Json] = []
+        self._detail_pieces: list[str] = []
+        """The text of the last of those, while it grows."""
         self._refusal = ""
         self._billed: float | None = None
 
@@ -62,7 +64,9 @@ class ChatDecoder(Decoder):
             yield from self.write(Reasoning, thought)
         for detail in delta.reasoning_details or ():
             self._add_detail(detail)
-        text = delta.content or ""
+        if isinstance(delta.content, list):
+            yield from self._read_blocks(delta.content)
+        text = delta.content if isinstance(delta.content, str) else ""
         match delta.extra_content:
             # Gemini puts its summaries among the content, between tags.
             case {"google": {"thought": True}}:
@@ -77,8 +81,20 @@ class ChatDecoder(Decoder):
         for piece in delta.tool_calls or ():
             self._add_to_call(piece)
 
+    def _read_blocks(self, blocks: list["_Block"]) -> Iterator[ReplyPart]:
+        """Mistral sends content as a list of blocks, in which reasoning is a list again."""
+        for block in blocks:
+            if isinstance(block.thinking, list):
+                yield from self.write(Reasoning, "".join(it.text or "" for it in block.thinking))
+            else:
+                yield from self.write(Reasoning, block.thinking)
+            if block.text:
+                yield from self._end_reasoning()
+                yield from self.write(Text, block.text)
+
     def _end_reasoning(self) -> Iterator[ReplyPart]:
         if self._details:
+            self._join_detail()
             yield self.close(Reasoning, {"details": self._details})
             self._details = []
         elif self.open is Reasoning:
@@ -90,10 +106,18 @@ class ChatDecoder(Decoder):
         growing = _GROWING.get(str(detail.get("type")))
         same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
         if growing and same and not last.get("signature"):
-            text = f"{last.get(growing) or ''}{detail.get(growing) or ''}"
-            last |= {key: value for key, value in detail.items() if value} | {growing: text}
+            last |= {key: value for key, value in detail.items() if value}
         else:
+            self._join_detail()
             self._details.append(detail)
+        if growing:
+            self._detail_pieces.append(str(detail.get(growing) or ""))
+
+    def _join_detail(self) -> None:
+        if text := "".join(self._detail_pieces):
+            last = self._details[-1]
+            last[_GROWING[last["type"]]] = text
+        self._detail_pieces = []
 
     def _add_to_call(self, piece: "_CallPiece") -> None:
         function = piece.function or _Function()
@@ -101,8 +125,10 @@ class ChatDecoder(Decoder):
         if isinstance(arguments, dict):
             arguments = dump(arguments).decode()
         draft = self._draft_for(piece)
-        if draft is None or _starts_another(draft, piece.id, function.name, arguments):
+        if draft is None or _is_another_call(draft, piece.id, function.name):
             self.drafts.append(draft := Draft(piece.index))
+        elif _starts_new_arguments(draft, arguments):
+            self.drafts.append(draft := Draft(piece.index, draft.id, draft.name))
         draft.id = draft.id or piece.id or ""
         draft.name = draft.name or function.name or ""
         if arguments:
@@ -133,18 +159,19 @@ class ChatDecoder(Decoder):
             self._billed = None if counts.is_byok else counts.cost
 
 
-def _starts_another(
-    draft: Draft, call_id: str | None, name: str | None, arguments: str | None
-) -> bool:
+def _is_another_call(draft: Draft, call_id: str | None, name: str | None) -> bool:
     """Servers leave out ids and indexes, reuse them, and repeat the name with every piece."""
     if not (name and draft.name):
         return False
-    if name != draft.name or (call_id and draft.id and call_id != draft.id):
-        return True
-    if call_id and not arguments:
+    return name != draft.name or bool(call_id and draft.id and call_id != draft.id)
+
+
+def _starts_new_arguments(draft: Draft, arguments: str | None) -> bool:
+    """Whether a second JSON object begins after a complete one."""
+    if not (arguments and arguments.lstrip().startswith("{") and draft.pieces):
         return False
-    ends = bool(draft.pieces) and draft.pieces[-1].rstrip().endswith("}")
-    return ends and as_object("".join(draft.pieces)) is not None
+    # Parsing takes time in proportion to all the pieces, so the cheap test comes first.
+    return draft.pieces[-1].rstrip().endswith("}") and as_object("".join(draft.pieces)) is not None
 
 
 class _Inputs(Struct, frozen=True):
@@ -176,8 +203,13 @@ class _CallPiece(Struct, frozen=True):
     extra_content: dict[str, Any] | None = None
 
 
+class _Block(Struct, frozen=True):
+    text: str | None = None
+    thinking: "str | list[_Block] | None" = None
+
+
 class _Delta(Struct, frozen=True):
-    content: str | None = None
+    content: str | list[_Block] | None = None
     refusal: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None

@@ -1,8 +1,9 @@
 """Requests in the Chat Completions format, which each server reads a little differently."""
 
 from keel.conversation.parts import Media, Reasoning, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, ToolSpec, UserMessage
-from keel.providers.wires.cache_marks import mark_history, system_blocks
+from keel.conversation.request import AssistantMessage, Request, UserMessage
+from keel.providers.rejections import OptionalField
+from keel.providers.wires.cache_marks import OPTIONAL_CACHE_FIELDS, mark_history, system_blocks
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
@@ -22,24 +23,44 @@ _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}
 
 class ChatEncoder(Encoder):
     path = "/chat/completions"
+    optional = (
+        OptionalField("stream_options", "include_usage"),
+        OptionalField("prompt_cache_key"),
+        OptionalField("store"),
+        OptionalField("reasoning_effort", r"\beffort\b|reasoningeffort|support (think|reason)ing"),
+        OptionalField("extra_body", r'thinking[_ ]?(config|level)|include_thoughts|"google"'),
+        OptionalField("thinking"),
+        OptionalField("messages.reasoning_content", "reasoning_content"),
+        OptionalField("messages.reasoning_details", "reasoning_details"),
+        OptionalField("messages.reasoning", r"(messages|assistant).*\breasoning\b"),
+        OptionalField("messages.extra_content", "extra_content"),
+        OptionalField("reasoning"),
+        OptionalField("max_tokens"),
+        OptionalField("max_completion_tokens"),
+        *OPTIONAL_CACHE_FIELDS,
+    )
 
     def fields(self, request: Request) -> Json:
         # Other servers refuse fields that they do not know.
         openai = self.model.provider == "openai"
-        limit = "max_completion_tokens" if openai or self.family.name == "gpt" else "max_tokens"
+        names = ["max_tokens", "max_completion_tokens"]
+        if openai or self.family.name == "gpt":
+            names.reverse()
+        limit = next(filter(self.accepts, names), names[0])
         return {
             "stream_options": {"include_usage": True},
             "store": False if openai else None,
             "prompt_cache_key": legal_id(request.cache_key, r".{1,64}") if openai else None,
             limit: self.max_output(request),
             **self._reasoning(request),
-            "tools": [_tool(tool) for tool in request.tools] or None,
+            "tools": [self.function_tool(tool) for tool in request.tools] or None,
         }
 
     def history(self, request: Request) -> list[bytes]:
         messages, system = super().history(request), self.system(request.system)
         if self._takes_marks:
-            messages, system["content"] = mark_history(messages, request), system_blocks(request)
+            messages = mark_history(messages, request, self.rejected)
+            system["content"] = system_blocks(request, self.rejected)
         return [dump(system), *messages] if request.system else messages
 
     def user(self, message: UserMessage) -> list[Json]:
@@ -72,7 +93,7 @@ class ChatEncoder(Encoder):
         item |= self._own_reasoning([part for part in message.parts if isinstance(part, Reasoning)])
         if calls:
             item["tool_calls"] = calls
-            if self.model.provider == "gemini":
+            if self._wants_signatures and self.accepts("messages.extra_content"):
                 calls[0].setdefault("extra_content", _UNSIGNED)
         return [item]
 
@@ -83,8 +104,17 @@ class ChatEncoder(Encoder):
     def _takes_marks(self) -> bool:
         return self.family.name == "claude" and self.model.caching is not None
 
+    @property
+    def _wants_signatures(self) -> bool:
+        # OpenRouter carries Gemini's signatures in its own `reasoning_details`.
+        return self._is_kind("gemini") and self.model.provider != "openrouter"
+
+    def _is_kind(self, *names: str) -> bool:
+        """A gateway passes on a model's demands, and a vendor's newest id may be unknown."""
+        return self.family.name in names or self.model.provider in names
+
     def _reasoning(self, request: Request) -> Json:
-        effort = self.family.effort(request.effort)
+        effort = self.effort(request)
         match self.model.provider:
             case "openrouter":
                 return {"reasoning": {"effort": effort} if effort else None}
@@ -95,7 +125,7 @@ class ChatEncoder(Encoder):
                     **({"thinking_level": effort} if effort else {}),
                 }
                 return {"extra_body": {"google": {"thinking_config": config}}}
-            case "deepseek" if effort == "none":
+            case _ if self._is_kind("deepseek") and effort == "none":
                 return {"thinking": {"type": "disabled"}}
         return {"reasoning_effort": effort}
 
@@ -108,15 +138,18 @@ class ChatEncoder(Encoder):
             details += continuation.get("details", ())
             if name := continuation.get("field"):
                 fields[name] = fields.get(name, "") + part.text
-        if self.model.provider in ("deepseek", "kimi"):
+        if self._is_kind("deepseek", "kimi"):
             # They refuse a reply without it, even one that another model wrote.
             fields.setdefault("reasoning_content", " ")
-        return {"reasoning_details": details} if details else fields
+        if details:
+            fields = {"reasoning_details": details}
+        return {name: value for name, value in fields.items() if self.accepts(f"messages.{name}")}
 
     def _call(self, call: ToolCall) -> Json:
         function = {"name": call.name, "arguments": legal_arguments(call).decode()}
         item = {"id": self._call_id(call.id), "type": "function", "function": function}
-        if extra := (call.continuation or {}).get("extra_content"):
+        extra = (call.continuation or {}).get("extra_content")
+        if extra and self.accepts("messages.extra_content"):
             item["extra_content"] = extra
         return item
 
@@ -140,8 +173,3 @@ class ChatEncoder(Encoder):
         if part.mime == PDF:
             return {"type": "file", "file": {"filename": part.name, "file_data": data_url(part)}}
         return {"type": "image_url", "image_url": {"url": data_url(part)}}
-
-
-def _tool(tool: ToolSpec) -> Json:
-    function = {"name": tool.name, "description": tool.description, "parameters": tool.parameters}
-    return {"type": "function", "function": function}

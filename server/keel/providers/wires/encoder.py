@@ -4,18 +4,21 @@ import base64
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from keel.conversation.parts import Media, Text, ToolCall
 from keel.conversation.request import (
     AssistantMessage,
+    Effort,
     Message,
     Request,
     SystemMessage,
+    ToolSpec,
     UserMessage,
 )
 from keel.providers.families import Family
 from keel.providers.model import Model
+from keel.providers.rejections import OptionalField, Rejections, readings
 from keel.providers.wires.values import Json, as_object, dump
 from keel.wording import Wording
 
@@ -30,14 +33,34 @@ class Encoder(ABC):
 
     path: ClassVar[str]
     history_field: ClassVar[bytes] = b"messages"
+    optional: ClassVar[tuple[OptionalField, ...]]
+    """What may be dropped if a server rejects it. A field comes before the one that holds it."""
 
-    def __init__(self, model: Model, family: Family, options: Json) -> None:
+    def __init__(self, model: Model, family: Family, options: Json, rejected: Rejections) -> None:
         self.model = model
         self.family = family
-        self._options = options
+        self.user_options = options
+        self.rejected = rejected
+
+    def corrected(self, request: Request, complaint: str) -> Self | None:
+        """Return an encoder that leaves out what the server complains of, if that is optional."""
+        sent = self.body(request)
+        asked = self.effort(request), self.max_output(request)
+        for rejected in readings(complaint, self.rejected, self.optional, *asked):
+            encoder = type(self)(self.model, self.family, self.user_options, rejected)
+            # The body stays the same if the field was not in it, or if the user set it.
+            if encoder.body(request) != sent:
+                return encoder
+        return None
+
+    def accepts(self, field: str) -> bool:
+        return field not in self.rejected.fields
 
     def body(self, request: Request) -> bytes:
-        fields = {"model": self.model.id, "stream": True, **self.fields(request), **self._options}
+        fields = {"model": self.model.id, "stream": True, **self.fields(request)}
+        for path in self.rejected.fields:
+            _remove(fields, path)
+        fields = self.with_user_options(fields)
         head = dump({name: value for name, value in fields.items() if value is not None})
         pieces = self.history(request) or [b""]
         # Put at the ends, so that a long history is copied only once.
@@ -61,8 +84,24 @@ class Encoder(ABC):
     @abstractmethod
     def system(self, text: str) -> Json: ...
 
+    def with_user_options(self, fields: Json) -> Json:
+        return fields | self.user_options
+
     def max_output(self, request: Request) -> int:
-        return request.max_output or self.model.max_output
+        wanted = request.max_output or self.model.max_output
+        return min(wanted, self.rejected.max_output or wanted)
+
+    def effort(self, request: Request) -> Effort | None:
+        return self.family.effort(request.effort, self.rejected.efforts)
+
+    def schema(self, tool: ToolSpec) -> Json:
+        is_gemini = self.family.name == "gemini" or self.model.provider == "gemini"
+        return _without_bare_objects(tool.parameters) if is_gemini else tool.parameters
+
+    def function_tool(self, tool: ToolSpec) -> Json:
+        """Describe a tool as Chat Completions and Ollama do."""
+        function = {"name": tool.name, "description": tool.description}
+        return {"type": "function", "function": {**function, "parameters": self.schema(tool)}}
 
     def sendable(self, part: Text | Media) -> Text | Media:
         """A note stands in for media that would have this request, and every later one, refused."""
@@ -83,6 +122,29 @@ class Encoder(ABC):
                 items = [self.system(message.text)]
         message.encoder, message.encoded = self, b",".join(map(dump, items))
         return message.encoded
+
+
+def _remove(fields: Json, path: str) -> None:
+    """Remove the field at a dotted path, and any object that is left empty."""
+    name, _, inner_name = path.partition(".")
+    if (value := fields.get(name)) is None:
+        return
+    rest = {key: item for key, item in value.items() if key != inner_name} if inner_name else {}
+    # None is not sent, but keeps the field's place in case the user's options set it again.
+    fields[name] = rest or None
+
+
+def _without_bare_objects(schema: Json) -> Json:
+    """Gemini leaves an object without declared properties empty, so it is asked for as text."""
+    if schema.get("type") == "object" and "properties" not in schema:
+        description = f"{schema.get('description', '')} {_say('object-as-text')}".strip()
+        return {"type": "string", "description": description}
+    changed = dict(schema)
+    if "items" in schema:
+        changed["items"] = _without_bare_objects(schema["items"])
+    if properties := schema.get("properties"):
+        changed["properties"] = {name: _without_bare_objects(it) for name, it in properties.items()}
+    return changed
 
 
 def no_answer() -> str:

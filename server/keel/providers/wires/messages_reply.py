@@ -84,7 +84,7 @@ class MessagesDecoder(Decoder):
             yield self.close(Reasoning, {})
         elif draft := self.draft(index):
             draft.pieces = draft.pieces or [dump(self._inputs[index]).decode()]
-            yield self.call(draft)
+            yield from self.call(draft)
 
     def _count(self, usage: Json | None) -> None:
         # Counts are cumulative, and a later event gives only some of them.

@@ -4,7 +4,8 @@ from msgspec import Raw
 
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
 from keel.conversation.request import AssistantMessage, Request, Result, ToolSpec, UserMessage
-from keel.providers.wires.cache_marks import mark_history, system_blocks
+from keel.providers.rejections import OptionalField
+from keel.providers.wires.cache_marks import OPTIONAL_CACHE_FIELDS, mark_history, system_blocks
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
@@ -18,21 +19,34 @@ from keel.providers.wires.values import Json
 _CALL_ID = r"[\w-]{1,64}"
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16_000, "xhigh": 24_000, "max": 48_000}
 _SMALLEST_BUDGET = 1024
+_EAGER = "eager_input_streaming"
+_EAGER_BETA = "fine-grained-tool-streaming-2025-05-14"
 
 
 class MessagesEncoder(Encoder):
     path = "/v1/messages"
+    optional = (
+        OptionalField(_EAGER),
+        OptionalField("anthropic_beta", "beta flag"),
+        OptionalField("thinking.display", r"\bdisplay\b"),
+        OptionalField("output_config", r"\beffort\b"),
+        OptionalField("thinking", r"\badaptive\b"),
+        *OPTIONAL_CACHE_FIELDS,
+    )
 
     def fields(self, request: Request) -> Json:
+        # Models on Bedrock that reject the field on a tool take the beta that came before it.
+        needs_beta = self.model.provider == "bedrock" and not self.accepts(_EAGER)
         return {
+            "anthropic_beta": [_EAGER_BETA] if needs_beta else None,
             "max_tokens": self.max_output(request),
             **self._thinking(request),
             "tools": [self._tool(tool) for tool in request.tools] or None,
-            "system": system_blocks(request) if request.system else None,
+            "system": system_blocks(request, self.rejected) if request.system else None,
         }
 
     def history(self, request: Request) -> list[bytes]:
-        return mark_history(super().history(request), request)
+        return mark_history(super().history(request), request, self.rejected)
 
     def user(self, message: UserMessage) -> list[Json]:
         blocks = [*map(self._result, message.results), *map(self._block, message.parts)]
@@ -49,7 +63,7 @@ class MessagesEncoder(Encoder):
         return {"role": "system", "content": [_text(text)]}
 
     def _thinking(self, request: Request) -> Json:
-        effort = self.family.effort(request.effort)
+        effort = self.effort(request)
         if effort == "none":
             return {"thinking": {"type": "disabled"}}
         if self.family.name == "claude" and self.family.version >= (4, 6):
@@ -67,11 +81,12 @@ class MessagesEncoder(Encoder):
         spec: Json = {
             "name": tool.name,
             "description": tool.description,
-            "input_schema": tool.parameters,
+            "input_schema": self.schema(tool),
         }
-        if self.model.provider == "anthropic":
+        is_claude = self.family.name == "claude" or self.model.provider == "anthropic"
+        if is_claude and self.accepts(_EAGER):
             # Otherwise a long argument is held back until it is whole, which looks like a stall.
-            spec["eager_input_streaming"] = True
+            spec[_EAGER] = True
         return spec
 
     def _result(self, result: Result) -> Json:

@@ -41,7 +41,7 @@ class ResponsesDecoder(Decoder):
 
     def _end_item(self, item: "_Item") -> Iterator[ReplyPart]:
         if item.type == "function_call":
-            yield self.call(self._whole_call(item))
+            yield from self.call(self._whole_call(item))
         elif item.type == "message" and self.open is Text:
             yield self.close(Text, {"phase": item.phase} if item.phase else {})
         elif item.type == "reasoning":
@@ -54,7 +54,8 @@ class ResponsesDecoder(Decoder):
 
     def _whole_call(self, item: "_Item") -> Draft:
         call_id = item.call_id or ""
-        draft = next((draft for draft in self.drafts if draft.id == call_id), None)
+        same_id = [draft for draft in self.drafts if draft.id == call_id]
+        draft = next(iter([draft for draft in same_id if draft.key == item.id] or same_id), None)
         if draft is None:
             self.drafts.append(draft := Draft(item.id, call_id))
         draft.name = item.name or draft.name

@@ -2,6 +2,7 @@
 
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
 from keel.conversation.request import AssistantMessage, Request, Result, ToolSpec, UserMessage
+from keel.providers.rejections import OptionalField
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
@@ -18,6 +19,18 @@ _CALL_ID = r"[\w-]{1,64}"
 class ResponsesEncoder(Encoder):
     path = "/responses"
     history_field = b"input"
+    optional = (
+        OptionalField("reasoning.summary", r"reasoning summar|(?<!\]\.)\bsummary\b"),
+        OptionalField("reasoning.effort", r"(\b|_)effort\b"),
+        OptionalField("include", "encrypted.content"),
+        OptionalField("reasoning", "does not support thinking"),
+        OptionalField("prompt_cache_key"),
+        OptionalField("prompt_cache_retention"),
+        OptionalField("prompt_cache_options"),
+        OptionalField("store"),
+        OptionalField("strict"),
+        OptionalField("max_output_tokens"),
+    )
 
     def fields(self, request: Request) -> Json:
         return {
@@ -26,7 +39,7 @@ class ResponsesEncoder(Encoder):
             **self._reasoning(request),
             "prompt_cache_key": legal_id(request.cache_key, r".{1,64}"),
             **self._caching(request),
-            "tools": [_tool(tool) for tool in request.tools] or None,
+            "tools": [self._tool(tool) for tool in request.tools] or None,
             "instructions": request.system or None,
         }
 
@@ -47,7 +60,7 @@ class ResponsesEncoder(Encoder):
         return _message("developer", [{"type": "input_text", "text": text}])
 
     def _reasoning(self, request: Request) -> Json:
-        effort = self.family.effort(request.effort)
+        effort = self.effort(request)
         chosen = {"effort": effort} if effort else {}
         if self.family.name == "gpt" and self.family.efforts:
             return {
@@ -64,6 +77,16 @@ class ResponsesEncoder(Encoder):
         # In explicit mode, a request without marks writes nothing and pays for no write.
         options = {"none": {"mode": "explicit"}, "short": {"ttl": "30m"}, "long": {"ttl": "12h"}}
         return {"prompt_cache_options": options[request.cache]}
+
+    def _tool(self, tool: ToolSpec) -> Json:
+        return {
+            "type": "function",
+            "name": tool.name,
+            "description": tool.description,
+            "parameters": self.schema(tool),
+            # Strict mode, the default, makes every optional parameter required.
+            **({"strict": False} if self.accepts("strict") else {}),
+        }
 
     def _result(self, result: Result) -> Json:
         content = [self._content(Text(result.text)), *map(self._content, result.media)]
@@ -108,14 +131,3 @@ def _answer(text: str) -> Json:
 
 def _message(role: str, content: list[Json]) -> Json:
     return {"type": "message", "role": role, "content": content}
-
-
-def _tool(tool: ToolSpec) -> Json:
-    return {
-        "type": "function",
-        "name": tool.name,
-        "description": tool.description,
-        "parameters": tool.parameters,
-        # Strict mode, the default, makes every optional parameter required.
-        "strict": False,
-    }

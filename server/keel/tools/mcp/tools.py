@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct
 
 from keel.conversation.errors import RefusedError, ToolError
-from keel.conversation.parts import Media
+from keel.conversation.parts import Media, parse_arguments
 from keel.providers.model import Model
 from keel.tools.mcp.connection import Connection
 from keel.tools.mcp.link import RemoteTool, Result, ServerError
@@ -40,7 +40,8 @@ class Find(Struct):
 class Call(Struct):
     server: str
     tool: str
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] | str = {}
+    """Gemini cannot fill an object without declared properties, and sends its JSON text."""
 
 
 async def find(call: Find, context: ToolContext) -> Output:
@@ -76,10 +77,11 @@ async def call_tool(call: Call, context: ToolContext) -> Output:
         near = ", ".join(get_close_matches(call.tool, names, n=5, cutoff=0)) or "-"
         raise ToolError(_say("unknown-tool", server=call.server, tool=call.tool, near=near))
     permission = permission_for(call.server, call.tool)
-    detail = json.dumps(call.arguments, indent=2, ensure_ascii=False)
+    arguments = _as_object(call.arguments)
+    detail = json.dumps(arguments, indent=2, ensure_ascii=False)
     await context.guard.permit(permission, "*", f"Call the MCP tool {permission}?", detail, "*")
     try:
-        result = await link.call(call.tool, call.arguments)
+        result = await link.call(call.tool, arguments)
     except ConnectionError as error:
         connection.fail(str(error))
         raise ToolError(_say("lost", server=call.server)) from error
@@ -92,6 +94,16 @@ async def call_tool(call: Call, context: ToolContext) -> Output:
 
 MCP_FIND = Tool("mcp_find", Find, find, read_only=True)
 MCP_CALL = Tool("mcp_call", Call, call_tool)
+
+
+def _as_object(arguments: dict[str, Any] | str) -> dict[str, Any]:
+    try:
+        parsed = parse_arguments(arguments.strip()) if isinstance(arguments, str) else arguments
+    except (ValueError, RecursionError):
+        parsed = None
+    if not isinstance(parsed, dict):
+        raise ToolError(_say("not-an-object"))
+    return parsed
 
 
 def _known(server: str, context: ToolContext) -> str:
