@@ -13,6 +13,7 @@ _FOREIGN = (
     "KEEL_",
     "XDG_",
     "OPENCODE_",
+    "CLAUDE_CONFIG_DIR",
     "AWS_",
     "AZURE_",
     "GOOGLE_",

@@ -101,8 +101,10 @@ def test_placeholders_stay_inside_their_value_and_out_of_messages(load, home, mo
 
 
 def test_claude_codes_hooks_are_said_not_to_run(load):
-    (finding,) = load({".claude/settings.local.json": {"a": 1, "hooks": {"Stop": []}}}).findings
-    assert (finding.line, finding.level) == (2, "warning") and "hooks" in finding.message
+    settings = {"env": {"A": "deny"}, "hooks": {"Stop": []}, "permissions": {"defaultMode": "plan"}}
+    hooks, others = load({".claude/settings.local.json": settings}).findings
+    assert (hooks.line, hooks.level) == (4, "warning") and "hooks" in hooks.message
+    assert others.message == "Keel does not use `env`, `permissions.defaultMode`."
 
 
 def test_no_value_at_any_key_breaks_loading_or_gets_past_trust(load):
@@ -121,7 +123,9 @@ def test_no_value_at_any_key_breaks_loading_or_gets_past_trust(load):
             data |= value
         loaded = load({"opencode.json": data})
         settings = loaded.settings
-        assert not (settings.model or settings.shell or settings.provider or settings.skills.urls)
+        assert not (settings.shell or settings.skills.urls)
+        addresses = [provider.options.base_url for provider in settings.provider.values()]
+        assert {settings.model, *addresses} <= {None, "(invalid setting)"}
         assert not loaded.permissions
         checked = load({"opencode.json": {}}, editor=data)
         assert all(finding.path is None for finding in checked.findings)
@@ -138,7 +142,7 @@ async def test_changes_take_effect_without_a_restart(window, model, project):
     assert "Be warm." in model.requests[1].system
     assert "".join(window.notices).count("`lsp` is not used") == 1
 
-    write(project, {"keel.json": '{\n"system" 1}'})
+    write(project, {"keel.json": '{\n"permission" "deny"}'})
     with pytest.raises(KeelError, match=r"keel\.json:2: .* a colon is missing"):
         await window.say()
     write(project, {"keel.json": json.dumps({"system": "Be brief."})})

@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
@@ -111,3 +113,48 @@ async def test_a_client_need_not_send_workspace_folders(start, model, other, giv
     model.script("Hello.")
     await editor.prompt(uri=None if given in roots else (other / "b.py").as_uri())
     assert "Rules of the other folder." in model.requests[0].system
+
+
+DENY = {"permission": {"read": {"a.txt": "deny"}}}
+
+
+async def test_a_prompt_waits_for_the_editors_settings_or_fails(model, project):
+    (project / "a.txt").write_text("hunter2")
+    editor, answers, asked = Editor(), asyncio.Queue(), []
+
+    async def answer(params):
+        asked.append(params)
+        if isinstance(settings := await answers.get(), Exception):
+            raise settings
+        return [settings]
+
+    editor.protocol.fm.features[types.WORKSPACE_CONFIGURATION] = answer
+    editor.report_server_error = lambda *_: None
+    await editor.start([project], capabilities())
+    try:
+        model.script(Call("read", filePath="a.txt"), "Denied.")
+        first = asyncio.create_task(editor.prompt())
+        await until(lambda: asked)
+        await editor.run("keel.sessions")  # The server has taken the prompt by now.
+        answers.put_nowait(JsonRpcException("Busy", 1))
+        with pytest.raises(JsonRpcException, match="may hold permission rules"):
+            await first
+        second = asyncio.create_task(editor.prompt())
+        await until(lambda: len(asked) == 2)
+        assert not model.requests
+        answers.put_nowait(DENY)
+        await second
+        assert "denies" in model.requests[1].latest
+    finally:
+        await editor.shutdown_session()
+        await editor.stop()
+
+
+@pytest.mark.parametrize("options", [{"settings": DENY}, DENY])
+async def test_a_deny_in_the_start_options_outlasts_a_section(start, model, project, options):
+    (project / "a.txt").write_text("hunter2")
+    editor = await start(initialization_options=options)
+    editor.configure({"keel": {"hover": "off"}})
+    model.script(Call("read", filePath="a.txt"), "Denied.")
+    await editor.prompt()
+    assert "denies" in model.requests[1].latest

@@ -8,6 +8,7 @@ from keel.config.findings import Claim, Finding
 from keel.config.loading import EditorSettings, load_settings
 from keel.config.settings import Settings
 from keel.config.trust import Trust
+from keel.context.folder_rules import FolderRules
 from keel.context.plugins import Plugins
 from keel.context.registry import Registry
 from keel.context.source import Fixed
@@ -33,6 +34,7 @@ class Project:
         self.settings, self.permissions = Settings(), Rules()
         self.findings: tuple[Finding, ...] = ()
         """About the settings."""
+        self.folder_rules = FolderRules()
         self.providers = Providers(self.settings)
         self.rules, self.skills, self.references = RuleFiles(folder), Skills(folder), References()
         self.agents, self.templates = Agents(folder), Templates(folder)
@@ -49,8 +51,8 @@ class Project:
 
     @property
     def problem(self) -> KeelError | None:
-        """Why the settings cannot be read. The last good ones stand, but no prompt runs."""
-        errors = [str(finding) for finding in self.findings if finding.level == "error"]
+        """Why a deny or ask rule cannot be enforced. The last good settings stand meanwhile."""
+        errors = [str(finding) for finding in self.findings if finding.blocks]
         return KeelError("\n".join(errors)) if errors else None
 
     def set_editor_settings(self, settings: EditorSettings | None) -> None:
@@ -73,7 +75,7 @@ class Project:
         old, new = self.settings, loaded.settings
         if (old.provider, old.model) != (new.provider, new.model):
             self.reconnect(new)
-        self.settings = new
+        self.settings, self.mcp.origins = new, loaded.mcp_origins
         self.providers.endpoints()  # Finding each provider's key is what has it hidden.
         self.permissions = Rules(
             tuple(rule for layer in loaded.permissions for rule in rules_in(layer)),

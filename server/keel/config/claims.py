@@ -64,7 +64,7 @@ class Gate:
             if loosens and self._trusted(rules, (*keys, "permission")):
                 holder["permission"] = rules
             else:
-                tightening.append(ruleset_of(self._layer, keys, _without_placeholders(rules)))
+                tightening.append(ruleset_of(self._layer, keys, without_placeholders(rules)))
         return tightening
 
     def _filter(self, within: Any, keys: Keys) -> None:
@@ -158,10 +158,10 @@ def _literal(value: Any) -> bool:
     return not _placeholders(value)
 
 
-def _without_placeholders(rules: Any) -> Any:
+def without_placeholders(rules: Any) -> Any:
     """Until an action can be read, it is taken to be the strictest."""
     if isinstance(rules, dict):
-        return {name: _without_placeholders(value) for name, value in rules.items()}
+        return {name: without_placeholders(value) for name, value in rules.items()}
     return rules if _literal(rules) else "deny"
 
 

@@ -1,99 +1,143 @@
 """Claude Code's settings files, of which Keel keeps the rules that deny or ask."""
 
 import re
-from collections.abc import Iterable, Iterator
-from itertools import product
-from pathlib import Path
+from collections.abc import Iterator, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path, PurePath
+from typing import Any
 
 from keel.config.findings import Finding
-from keel.config.layer import Layer, children, named
+from keel.config.jsonc import Keys
+from keel.config.layer import Layer, children, holds_restriction, named
+from keel.config.rule_names import ALIASES, PERMISSIONS, misspelling_of, permission_of
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action
 
-_ACTIONS: tuple[Action, ...] = ("ask", "deny")
-_ENTRY = re.compile(r"([\w*-]+)(?:\((.*)\))?", re.DOTALL)
-_RENAMED = {
-    **dict.fromkeys(("write", "patch", "multiedit", "apply_patch", "notebookedit"), "edit"),
-    "shell": "bash",
-    "agent": "task",
-    "askuserquestion": "question",
+_ENTRY = re.compile(r"([\w*][\w*.:-]*)\s*(?:\((.*)\))?", re.DOTALL)
+# People divide long lists with entries such as "// Secrets".
+_COMMENT = re.compile(r"//\s|#|--|==|_|\Z")
+_MAIN_PARAMETER = re.compile(
+    r"(?:command|file_path|notebook_path|path|url|subagent_type|skill)\s*:\s*(?!\*\Z)"
+)
+_SEARCH_TOOLS = ("glob", "grep", "ls")
+# Each list of restrictions, with its action and the form that makes a rule of one of its items.
+_LISTS: dict[Keys, tuple[Action, str]] = {
+    ("permissions", "ask"): ("ask", "{}"),
+    ("permissions", "deny"): ("deny", "{}"),
+    ("disallowedTools",): ("deny", "{}"),
+    ("ignorePatterns",): ("deny", "Read({})"),
+    ("disabledMcpjsonServers",): ("deny", "mcp__{}"),
 }
-_NOT_MCP = ("external_directory", "doom_loop", "ast_grep")
-_MOST_GAPS = 4
 
 
-def read_claude(path: Path) -> tuple[list[Ruleset], list[Finding]]:
-    """Each set may only tighten, so a deny wins wherever it stands, as it does in Claude Code."""
-    layer = Layer(path, path.parent)
+class UnenforceableError(ValueError):
+    """The message says why Keel cannot enforce a rule."""
+
+
+def read_claude(
+    path: Path, anchors: Sequence[Path], base: Path | None = None
+) -> tuple[list[Ruleset], list[Finding]]:
+    """Each set may only tighten, so a deny wins wherever it stands, as it does in Claude Code.
+
+    A pattern with one leading slash starts at each of `anchors`, and a relative one at `base`.
+    """
+    layer = Layer(path, path.parent, only_rules=True)
     layer.read()
-    errors = [finding for finding in layer.findings if finding.level == "error"]
-    layer.findings.clear()
-    for error in errors:  # Another agent's file does not stop Keel.
-        layer.report((), f"{error.message} Its `deny` rules do not hold.", line=error.line)
-    if layer.data.get("hooks"):
-        layer.report(("hooks",), "`hooks` is not used: Keel does not run Claude Code's hooks.")
-    lists = dict(children(layer.data.get("permissions")))
-    if lists.get("allow"):
-        message = "`permissions.allow` is not used: allow things in Keel's own `permission`."
-        layer.report(("permissions", "allow"), message, "info")
-    rulesets = [
-        _ruleset(name, pattern, action, path)
-        for action in _ACTIONS
-        for name, pattern in _rules(layer, action, lists.get(action, []))
-    ]
+    rulesets: list[Ruleset] = []
+    for keys, (action, form) in _LISTS.items():
+        for index, entry in enumerate(_list_at(layer, keys)):
+            try:
+                if not isinstance(entry, str):
+                    raise UnenforceableError('write it as text, like "Bash(rm *)"')
+                rules = [] if _COMMENT.match(entry) else rules_of(form.format(entry), anchors)
+            except UnenforceableError as error:
+                message = f"The {action} rule {entry!r} cannot be enforced: {error}."
+                layer.block((*keys, index), message)
+            else:
+                rulesets += [
+                    Ruleset({name: {pattern: action}}, str(path), base=base)
+                    for name, pattern in rules
+                ]
+    _report_unused(layer)
     return rulesets, layer.findings
 
 
-def permission_of(tool: str) -> str:
-    """Keel's name for one of Claude Code's or OpenCode's tools."""
-    if tool.startswith("mcp__"):
-        server, _, name = tool.removeprefix("mcp__").partition("__")
-        return f"{server}_{name or '*'}"
-    return _RENAMED.get(tool.lower(), tool.lower())
+def rules_of(entry: str, anchors: Sequence[PurePath]) -> list[tuple[str, str]]:
+    """Translate `Tool(specifier)` into permissions and patterns. Raises `UnenforceableError`."""
+    if not (match := _ENTRY.fullmatch(entry.strip())):
+        raise UnenforceableError('write it like "Bash(rm *)" or "Read(.env)"')
+    tool, specifier = match[1], (match[2] or "*").strip()
+    if meant := misspelling_of(tool):
+        raise UnenforceableError(f"did you mean `{meant}`?")
+    if parameter := _MAIN_PARAMETER.match(specifier):
+        specifier = specifier[parameter.end() :]
+    names = [permission_of(tool)]
+    if "*" in tool and not tool.startswith("mcp__") and tool != "*":
+        known = (name for name in (*PERMISSIONS, *ALIASES) if "_" not in name)
+        names += [permission_of(name) for name in known if fnmatchcase(name, tool.lower())]
+    if not specifier.strip("*"):
+        return [(name, "*") for name in names]
+    if tool.lower() in _SEARCH_TOOLS:  # Their specifier is a path, and only `read` judges paths.
+        names = ["read"]
+    return [(name, pattern) for name in names for pattern in _patterns(name, specifier, anchors)]
 
 
-def _ruleset(name: str, pattern: str, action: Action, path: Path) -> Ruleset:
-    if not name.startswith("*_"):
-        return Ruleset({name: {pattern: action}}, str(path))
-    # From `mcp__*`. In a set of its own, the last rule that fits spares what is no MCP tool.
-    spared: dict[str, Action] = dict.fromkeys(_NOT_MCP, "allow")
-    return Ruleset({name: {pattern: action}, **spared}, f"{path} ({action} {name})")
+def _list_at(layer: Layer, keys: Keys) -> list[Any]:
+    holder = layer.data if len(keys) == 1 else layer.data.get("permissions")
+    value = holder.get(str(keys[-1])) if isinstance(holder, dict) else None
+    if value and not isinstance(value, list):
+        layer.block(keys, f"{named(keys)} cannot be enforced: it must be a list.")
+    return value if isinstance(value, list) else []
 
 
-def _rules(layer: Layer, action: Action, entries: object) -> Iterator[tuple[str, str]]:
-    for index, entry in enumerate(entries if isinstance(entries, list) else [None]):
-        if not (match := _ENTRY.fullmatch(entry.strip()) if isinstance(entry, str) else None):
-            keys = ("permissions", action, index)
-            layer.report(keys, f'{named(keys)} does not hold: write it like "Bash(rm *)".')
+def _report_unused(layer: Layer) -> None:
+    settings: dict[Keys, Any] = {(key,): value for key, value in layer.data.items()}
+    if isinstance(permissions := layer.data.get("permissions"), dict):
+        del settings["permissions",]
+        settings |= {("permissions", key): value for key, value in children(permissions)}
+    unused = []
+    for keys, value in settings.items():
+        if keys in _LISTS or keys == ("$schema",) or value in ([], {}, None):
+            continue
+        if keys == ("hooks",):
+            layer.report(keys, "`hooks` is not used: Keel does not run Claude Code's hooks.")
+        elif keys == ("permissions", "allow"):
+            message = "`permissions.allow` is not used: allow things in Keel's own `permission`."
+            layer.report(keys, message, "info")
+        elif keys[-1] not in ("env", "sandbox", "autoMode") and holds_restriction(keys, value):
+            advice = "list its rules in `permissions.deny` or `permissions.ask`"
+            layer.block(keys, f"{named(keys)} cannot be enforced: {advice}.")
         else:
-            name = permission_of(match[1])
-            yield from ((name, pattern) for pattern in _patterns(name, match[2] or "*", layer.base))
+            unused.append(keys)
+    if unused:
+        layer.report(unused[0], f"Keel does not use {', '.join(map(named, unused))}.", "info")
 
 
-def _patterns(permission: str, written: str, folder: Path) -> Iterable[str]:
-    if permission in ("read", "edit") and written != "*":
-        return _paths(written, folder)
-    if permission in ("bash", "skill"):
-        return [re.sub(r":\*$", " *", written)]
-    if permission == "task":  # Its built-in agents are Explore and general-purpose.
-        return {written: None, written.lower().removesuffix("-purpose"): None}
-    if permission == "webfetch" and written.startswith("domain:"):
-        host = written.removeprefix("domain:").lower()
-        return [f"*://{start}{host}{end}*" for start in ("", "*.") for end in ("/", ":", "./")]
+def _patterns(permission: str, written: str, anchors: Sequence[PurePath]) -> list[str]:
+    if permission in ("read", "edit"):
+        return list(_paths(written, anchors))
+    if permission == "bash":
+        if re.match(r"run_in_background\s*:", written):
+            raise UnenforceableError("Keel matches a command's text, and not its options")
+        return [re.sub(r"\\([()])", r"\1", written)]
+    if permission == "skill":
+        return [written, re.sub(r":\*$", " *", written)]
+    if permission == "task":  # Claude Code's built-in agents are Explore and general-purpose.
+        return [written, written.lower().removesuffix("-purpose")]
+    if permission == "webfetch":
+        return [written]
     return ["*"]
 
 
-def _paths(written: str, folder: Path) -> Iterator[str]:
+def _paths(written: str, anchors: Sequence[PurePath]) -> Iterator[str]:
     """From gitignore's syntax to wildcards. Where the two differ, more is matched, never less."""
-    path = re.sub(r"\[[^\]]+\]", "?", written.removeprefix("./").rstrip("/"))
+    path = re.sub(r"\\([][*?!# ()])", r"\1", written).replace("\\", "/")
+    path = path.removeprefix("./").rstrip("/") or "*"
     if path.startswith("//"):
-        path = path[1:]
-    elif path.startswith("/"):  # From the project's root, or in the user's file from its folder.
-        path = f"{folder if folder.parent == Path.home() else folder.parent}{path}"
-    elif "/" not in path.removesuffix("/**") and not path.startswith("~/"):
-        path = f"**/{path}"
-    first, *rest = path.removesuffix("/**").split("**/", _MOST_GAPS)
-    for gaps in product(("", "*/"), repeat=len(rest)):
-        pattern = first + "".join(gap + piece for gap, piece in zip(gaps, rest, strict=True))
-        pattern = re.sub(r"\*\*+/?", "*", pattern)
-        yield from (pattern, f"{pattern}/*")
+        yield path[1:]
+    elif path.startswith("/"):
+        yield from (f"{anchor.as_posix().rstrip('/')}{path}" for anchor in anchors)
+    elif "/" in path.removesuffix("/**") or re.match(r"(~|\$\{?HOME\}?|\.\.|\w:)(/|\Z)", path):
+        yield path
+    else:
+        yield f"**/{path}"

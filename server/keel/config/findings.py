@@ -30,6 +30,8 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     """Set where the whole file is left out."""
     claim: Claim | None = None
     """Set where trust would lift it."""
+    blocks: bool = False
+    """True if a deny or ask rule cannot be enforced, so that no prompt may run."""
 
     def __str__(self) -> str:
         place = f"{self.path}:{self.line + 1}" if self.path else "The editor's Keel settings"

@@ -38,14 +38,27 @@ class Document:
     """From 0."""
     repeated: list[tuple[Keys, int]] = field(default_factory=list)
     """Each key that a later one of the same name replaces, with its line."""
+    replaced: list[tuple[str, Any, Any]] = field(default_factory=list)
+    """The names of those keys, each with the value that is lost and the one that wins."""
 
 
 def parse(text: str) -> Document:
     """Raises `MalformedError`, which never quotes the text, since that may hold a key."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
+    document = Document({})
+
+    def to_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members: dict[str, Any] = {}
+        for key, value in pairs:
+            if key in members:
+                document.replaced.append((key, members[key], value))
+            members[key] = value
+        return members
+
     try:
-        document = Document(json.loads(text) if text.strip() else {})
+        if text.strip():
+            document.value = json.loads(text, object_pairs_hook=to_object)
     except json.JSONDecodeError as error:
         fix = next((fix for start, fix in _FIXES.items() if error.msg.startswith(start)), error.msg)
         raise MalformedError(f"at column {error.colno}, {fix}", error.lineno - 1) from None

@@ -7,23 +7,32 @@ from pathlib import Path
 import msgspec
 
 from keel.config.claims import Gate
-from keel.config.claude import read_claude
 from keel.config.findings import Finding
 from keel.config.layer import Json as Json
-from keel.config.layer import Layer, merged, swept
+from keel.config.layer import Layer, is_destination, merged, swept
 from keel.config.opencode import rule_holders, translate
 from keel.config.placeholders import fill
+from keel.config.restrictions import KEEL_NAMES, OPENCODE_NAMES, Restrictions
 from keel.config.ruleset import Ruleset, ruleset_of
 from keel.config.settings import Settings
-from keel.config.shape import check_shape
+from keel.config.shape import check_rules, check_shape
 from keel.config.trust import Trust
 from keel.config.unused import drop_lacking
 from keel.conversation.text import well_formed
 from keel.locations import config_folder, opencode_folder
 
-_KEEL = ("keel.json", "keel.jsonc")
-_OPENCODE = ("opencode.json", "opencode.jsonc")
-_CLAUDE = (".claude/settings.json", ".claude/settings.local.json")
+_INVALID = "(invalid setting)"
+"""Stands for a model or an address that cannot be read. Using it fails, as a default would not."""
+
+
+@dataclass(frozen=True)
+class McpOrigin:
+    """Where an MCP server is defined."""
+
+    path: str | None = None
+    line: int = 0
+    substituted: dict[str, str] = field(default_factory=dict)
+    """The text that each placeholder stood for, which no message may show."""
 
 
 @dataclass(frozen=True)
@@ -35,9 +44,10 @@ class Loaded:
     tightening: tuple[Ruleset, ...] = ()
     """That of each layer which may only make decisions stricter."""
     findings: tuple[Finding, ...] = ()
-    """What was found but not used. With an error among them, no prompt runs."""
+    """What was found but not used. While one of them `blocks`, no prompt runs."""
     watched: tuple[Path, ...] = ()
     """The files whose change calls for loading again."""
+    mcp_origins: dict[str, McpOrigin] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +55,10 @@ class EditorSettings:
     values: Json = field(default_factory=dict)
     needs_trust: bool = False
     """The editor may have read them from the project's files."""
+    startup: Json = field(default_factory=dict)
+    """Those that the user's editor started the server with. They lie beneath `values`."""
+    misplaced: Json = field(default_factory=dict)
+    """Those that were given in the wrong place. Their deny and ask rules hold all the same."""
 
 
 def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = None) -> Loaded:
@@ -61,18 +75,27 @@ def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = No
                 layers.append(layer := Layer(path, path.parent))
                 layer.read()
                 tightening += _refine(layer, place.root, trust)
-    layers.append(layer := Layer(None, folder))
-    layer.take(editor.values if editor else {})
-    tightening += _refine(layer, folders[0] if editor and editor.needs_trust else None, trust)
+    editor = editor or EditorSettings()
+    for values, needs_trust in ((editor.startup, False), (editor.values, editor.needs_trust)):
+        layers.append(layer := Layer(None, folder))
+        layer.take(values)
+        tightening += _refine(layer, folders[0] if needs_trust else None, trust)
 
-    claude = dict.fromkeys(each / name for each in (Path.home(), *folders) for name in _CLAUDE)
-    findings += [finding for layer in layers for finding in _findings_of(layer)]
-    for path in filter(os.path.exists, claude):
-        rulesets, found = read_claude(path)
-        tightening += rulesets
-        findings += found
-    watched = [path for place in places for path in place.files]
-    watched += [*claude, *(path for layer in layers for path in layer.watched)]
+    others = Restrictions(already_read={layer.path for layer in layers})
+    for path in _user_place().opencode:
+        others.add_file(path)
+    others.add_machine(folder)
+    for project_folder in folders:
+        others.add_folder(project_folder, folder)
+    others.add_above(folders[0])
+    others.add_values(editor.misplaced, folder)
+    tightening += others.rulesets
+    findings += [
+        *(finding for layer in layers for finding in _findings_of(layer)),
+        *others.findings,
+    ]
+    watched = [*_user_place().own, *others.watched]
+    watched += [path for layer in layers for path in layer.watched]
     return Loaded(
         _combined(layers),
         tuple(
@@ -83,7 +106,8 @@ def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = No
         ),
         tuple(tightening),
         tuple(findings),
-        tuple(dict.fromkeys(map(_watchable, watched))),
+        tuple(dict.fromkeys(map(watchable, watched))),
+        _mcp_origins(layers),
     )
 
 
@@ -95,7 +119,10 @@ def check_settings(path: Path, text: str, folder: Path, trust: Trust) -> list[Fi
         root = _from_root_down(folder)[0]
         place = _project_place(home, root if home.is_relative_to(root) else home)
     if shadowed := place.shadowed(path):
-        return [shadowed]
+        rules, layer = Restrictions(), Layer(path, path.parent, only_rules=True)
+        layer.read(text)
+        rules.add_layer(layer)
+        return [shadowed, *rules.findings]
     layer = Layer(path, path.parent)
     layer.read(text)
     _refine(layer, place.root, trust)
@@ -103,14 +130,14 @@ def check_settings(path: Path, text: str, folder: Path, trust: Trust) -> list[Fi
 
 
 def is_settings_file(path: Path) -> bool:
-    return path.name in (*_KEEL, *_OPENCODE) or path in _user_place().files
+    return path.name in (*KEEL_NAMES, *OPENCODE_NAMES) or path in _user_place().files
 
 
 @dataclass(frozen=True)
 class _Place:
     own: list[Path]
     opencode: list[Path]
-    """Read where none of Keel's own exists."""
+    """Where one of Keel's own exists, only their deny and ask rules are used."""
     root: Path | None
     """The project that it belongs to. None for the user's."""
 
@@ -120,19 +147,21 @@ class _Place:
 
     def shadowed(self, path: Path) -> Finding | None:
         if path in self.opencode and (own := next(filter(os.path.lexists, self.own), None)):
-            message = well_formed(f"It is not read, because {own} takes its place.")
+            message = well_formed(f"Only its deny and ask rules are used: {own} takes its place.")
             return Finding(well_formed(str(path)), message, level="info", state="shadowed")
         return None
 
 
 def _user_place() -> _Place:
-    own = [config_folder() / name for name in _KEEL]
-    return _Place(own, [opencode_folder() / name for name in ("config.json", *_OPENCODE)], None)
+    own = [config_folder() / name for name in KEEL_NAMES]
+    return _Place(
+        own, [opencode_folder() / name for name in ("config.json", *OPENCODE_NAMES)], None
+    )
 
 
 def _project_place(folder: Path, root: Path) -> _Place:
-    own = [each / name for each in (folder, folder / ".keel") for name in _KEEL]
-    opencode = [each / name for each in (folder, folder / ".opencode") for name in _OPENCODE]
+    own = [each / name for each in (folder, folder / ".keel") for name in KEEL_NAMES]
+    opencode = [each / name for each in (folder, folder / ".opencode") for name in OPENCODE_NAMES]
     return _Place(own, opencode, root)
 
 
@@ -142,14 +171,14 @@ def _from_root_down(folder: Path) -> list[Path]:
     return upwards[depth::-1]
 
 
-def _watchable(path: Path) -> Path:
+def watchable(path: Path) -> Path:
     """A link that loops, or a file in a locked folder, is watched through its folder."""
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError:
-        return _watchable(path.parent)
+        return watchable(path.parent)
     return path
 
 
@@ -158,10 +187,12 @@ def _refine(layer: Layer, root: Path | None, trust: Trust) -> list[Ruleset]:
     translate(layer)
     drop_lacking(layer)
     check_shape(layer)
+    check_rules(layer)
     tightening = Gate(layer, root, trust).apply() if root else []
     fill(layer)
     check_shape(layer)
     layer.data = swept(layer.data)
+    _mark_invalid_destinations(layer)
     if paths := layer.data.get("skills", {}).get("paths"):
         paths[:] = [os.path.realpath(layer.absolute(path)) for path in paths]
     for reference in layer.data.get("references", {}).values():
@@ -171,6 +202,35 @@ def _refine(layer: Layer, root: Path | None, trust: Trust) -> list[Ruleset]:
         if (options := provider.get("options", {})).get("caFile"):
             options["caFile"] = str(layer.absolute(options["caFile"]))
     return tightening
+
+
+def _mark_invalid_destinations(layer: Layer) -> None:
+    """Keep a request from going to a default host in place of the one that the user meant."""
+    for keys in filter(is_destination, layer.rejected):
+        if keys[0] == "model":
+            layer.data["model"] = _INVALID
+        elif len(keys) == 1:
+            layer.block(keys, "No prompt runs while `provider` cannot be read.")
+        else:
+            provider = layer.data.setdefault("provider", {}).setdefault(keys[1], {})
+            options = provider.setdefault("options", {})
+            if keys[-1] != "baseURL" or "baseURL" not in options:
+                options["baseURL"] = _INVALID
+
+
+def _mcp_origins(layers: list[Layer]) -> dict[str, McpOrigin]:
+    """A server belongs to the last layer that says how to reach it."""
+    origins: dict[str, McpOrigin] = {}
+    for layer in layers:
+        for name, server in layer.data.get("mcp", {}).items():
+            if name not in origins or "command" in server or "url" in server:
+                path = well_formed(str(layer.path)) if layer.path else None
+                earlier = origins.get(name, McpOrigin()).substituted
+                origins[name] = McpOrigin(path, layer.line_of(("mcp", name)), earlier)
+            for keys, values in layer.substituted.items():
+                if keys[:2] == ("mcp", name):
+                    origins[name].substituted.update(values)
+    return origins
 
 
 def _findings_of(layer: Layer) -> list[Finding]:

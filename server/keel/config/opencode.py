@@ -7,6 +7,7 @@ from typing import Any, get_args
 
 from keel.config.jsonc import Keys
 from keel.config.layer import LEFT_OUT, Json, Layer, children, merged, named
+from keel.config.rule_names import ALIASES
 from keel.config.settings import Action
 from keel.conversation.request import Effort
 
@@ -15,11 +16,6 @@ _WIRES = {
     "@ai-sdk/openai": "responses",
     "@ai-sdk/openai-compatible": "chat",
     "@openrouter/ai-sdk-provider": "chat",
-}
-_PERMISSIONS = {
-    **dict.fromkeys(("write", "patch", "multiedit", "apply_patch"), "edit"),
-    "shell": "bash",
-    "subagent": "task",
 }
 _LOCAL = re.compile(r"[./~{\\]|[A-Za-z]:[/\\]")
 
@@ -206,10 +202,19 @@ def _legacy_tools(layer: Layer, data: Json, keys: Keys) -> Json:
         layer.reject((*keys, "tools"), "must be an object of true or false for each tool")
         return {}
     for tool, on in tools.items():
-        name = _PERMISSIONS.get(tool) or str(tool)
+        name = switched_permission(str(tool), on, tools)
         layer.moved((*keys, "tools", tool), (*keys, "permission", name))
         rules[name] = "allow" if on else "deny"
     return rules
+
+
+def switched_permission(tool: str, is_on: bool, tools: Json) -> str:
+    """Return the permission that an entry of `tools` sets.
+
+    A tool that is switched off keeps its name, so that no other entry switches it on again.
+    """
+    own = ALIASES.get(tool, tool)
+    return own if is_on and own not in tools else tool
 
 
 def _listed_rules(layer: Layer, data: Json, keys: Keys) -> list[tuple[str, Json]]:
@@ -219,7 +224,7 @@ def _listed_rules(layer: Layer, data: Json, keys: Keys) -> list[tuple[str, Json]
             case {"action": str(action), "resource": str(resource), "effect": effect} if (
                 effect in get_args(Action)
             ):
-                name = _PERMISSIONS.get(action, action)
+                name = ALIASES.get(action, action)
                 layer.moved((*keys, "permissions", index), (*keys, "permission", name))
                 rules.append((name, {resource: effect}))
             case _:
@@ -228,5 +233,6 @@ def _listed_rules(layer: Layer, data: Json, keys: Keys) -> list[tuple[str, Json]
                     if isinstance(listed, list)
                     else (*keys, "permissions"),
                     'is not in the form [{"action": "bash", "resource": "*", "effect": "ask"}]',
+                    rule if isinstance(listed, list) else listed,
                 )
     return rules

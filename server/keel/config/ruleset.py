@@ -1,6 +1,7 @@
 """One `permission` setting, and where it holds."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 from keel.config.jsonc import Keys
 from keel.config.layer import Layer
@@ -14,8 +15,11 @@ class Ruleset:
     """The file that it is from."""
     agent: str | None = None
     """None if it is for every agent."""
+    base: Path | None = None
+    """The folder that the file configures. Relative patterns also start there."""
 
 
 def ruleset_of(layer: Layer, holder: Keys, permission: Permission) -> Ruleset:
     """`holder` is the place of the object that has it: the top, or an agent."""
-    return Ruleset(permission, str(layer.path), str(holder[-1]) if holder else None)
+    base = layer.base.parent if layer.base.name in (".keel", ".opencode") else layer.base
+    return Ruleset(permission, str(layer.path), str(holder[-1]) if holder else None, base)

@@ -7,6 +7,7 @@ from msgspec import Meta, Struct, field
 from keel.conversation.request import Effort
 
 Positive = Annotated[int, Meta(gt=0)]
+Dollars = Annotated[float, Meta(ge=0)]
 Wire = Literal["messages", "responses", "chat"]
 Action = Literal["allow", "ask", "deny"]
 Permission = Action | dict[str, Action | dict[str, Action]]
@@ -20,10 +21,10 @@ class Limit(Struct, frozen=True):
 class Cost(Struct, frozen=True):
     """US dollars for a million tokens."""
 
-    input: Annotated[float, Meta(description="US dollars for a million tokens sent.")]
-    output: Annotated[float, Meta(description="The same, for tokens of the reply.")]
-    cache_read: Annotated[float | None, Meta(description="The same, read from the cache.")] = None
-    cache_write: Annotated[float | None, Meta(description="The same, written to it.")] = None
+    input: Annotated[Dollars, Meta(description="US dollars for a million tokens sent.")]
+    output: Annotated[Dollars, Meta(description="The same, for tokens of the reply.")]
+    cache_read: Annotated[Dollars | None, Meta(description="The same, read from the cache.")] = None
+    cache_write: Annotated[Dollars | None, Meta(description="The same, written to it.")] = None
 
 
 class ModelSettings(Struct, frozen=True):
@@ -184,7 +185,7 @@ class Settings(Struct, frozen=True):
     tool_output: ToolOutput = ToolOutput()
     compaction: CompactionSettings = CompactionSettings()
     spending_cap: Annotated[
-        float | None, Meta(description="US dollars after which a session pauses and asks.")
+        Dollars | None, Meta(description="US dollars after which a session pauses and asks.")
     ] = None
     hover: Annotated[
         Literal["auto", "everywhere", "off"],

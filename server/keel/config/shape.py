@@ -2,6 +2,7 @@
 
 import difflib
 import json
+import math
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
@@ -9,10 +10,13 @@ from typing import Any
 from msgspec import inspect
 
 from keel.config.jsonc import Keys
-from keel.config.layer import LEFT_OUT, Layer, children, named
+from keel.config.layer import LEFT_OUT, Layer, children, holds_restriction, named
+from keel.config.opencode import rule_holders
 from keel.config.placeholders import PLACEHOLDER
+from keel.config.rule_names import rule_problems
 from keel.config.settings import Settings
 
+_LARGEST_NUMBER = 2**53
 _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
     inspect.StrType: ("text", (str,)),
     inspect.BoolType: ("true or false", (bool,)),
@@ -27,6 +31,17 @@ _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
 
 def check_shape(layer: Layer) -> None:
     _checked(layer, layer.data, _settings_type(), ())
+
+
+def check_rules(layer: Layer) -> None:
+    for keys, holder in rule_holders(layer.data):
+        for problem in rule_problems(holder.get("permission"), layer.foreign):
+            here = (*keys, "permission", *problem.keys)
+            message = f"{named(here)} {problem.message}{'' if problem.message[-1] == '?' else '.'}"
+            if problem.blocks:
+                layer.block(here, message)
+            else:
+                layer.report(here, message, "info")
 
 
 def every_setting(
@@ -66,7 +81,7 @@ def _checked(layer: Layer, value: Any, kind: inspect.Type, keys: Keys) -> Any:
         value = {}  # Lua writes an empty table as a list.
     form = next((form for form in forms if _fits(layer, value, form)), None)
     if form is None:
-        layer.reject(keys, f"must be {in_words(kind)}")
+        layer.reject(keys, f"must be {in_words(kind)}", value)
         return LEFT_OUT
     if isinstance(form, inspect.StructType):
         return _checked_struct(layer, value, form, keys)
@@ -85,7 +100,11 @@ def _checked_struct(layer: Layer, value: Any, form: inspect.StructType, keys: Ke
         else:
             value[key] = LEFT_OUT
             hint = _hint(key, list(fields), keys)
-            layer.report((*keys, key), f"{named((*keys, key))} is not a setting. {hint}")
+            message = f"{named((*keys, key))} is not a setting"
+            if holds_restriction((*keys, key), child):
+                layer.block((*keys, key), f"{message}, so its rules cannot be enforced. {hint}")
+            else:
+                layer.report((*keys, key), f"{message}. {hint}")
     required = [name for name, field in fields.items() if field.required]
     if missing := [name for name in required if name not in value]:
         layer.reject(keys, f"needs {' and '.join(f'`{name}`' for name in missing)}")
@@ -94,24 +113,37 @@ def _checked_struct(layer: Layer, value: Any, form: inspect.StructType, keys: Ke
 
 def _fits(layer: Layer, value: Any, form: inspect.Type) -> bool:
     if isinstance(form, inspect.AnyType):
-        return True
+        return _is_finite(value)
     if isinstance(form, inspect.LiteralType):
         # A placeholder is checked again once it is filled in.
         pending = not layer.filled and isinstance(value, str) and PLACEHOLDER.search(value)
         return value in form.values or bool(pending)
     if type(value) not in _KINDS[type(form)][1] or (isinstance(value, str) and "\0" in value):
         return False
-    if not isinstance(form, inspect.IntType):
+    if not isinstance(form, inspect.IntType | inspect.FloatType):
         return True
-    return (form.gt is None or value > form.gt) and (form.ge is None or value >= form.ge)
+    is_in_range = (form.gt is None or value > form.gt) and (form.ge is None or value >= form.ge)
+    return is_in_range and bool(abs(value) <= _LARGEST_NUMBER)  # This is false for NaN too.
+
+
+def _is_finite(value: Any) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return all(_is_finite(child) for _, child in children(value))
 
 
 def _form_in_words(form: inspect.Type) -> str:
     if isinstance(form, inspect.LiteralType):
         return "one of " + ", ".join(json.dumps(value) for value in form.values)
-    above = f" above {form.gt}" if isinstance(form, inspect.IntType) and form.gt is not None else ""
-    least = f" from {form.ge}" if isinstance(form, inspect.IntType) and form.ge is not None else ""
-    return _KINDS[type(form)][0] + above + least
+    if isinstance(form, inspect.AnyType):
+        return "JSON without NaN or Infinity"
+    words = _KINDS[type(form)][0]
+    if isinstance(form, inspect.IntType | inspect.FloatType):
+        if form.gt is not None:
+            words += f" above {form.gt}"
+        if form.ge is not None:
+            words += f" from {form.ge}"
+    return words
 
 
 def _hint(key: str, siblings: list[str], keys: Keys) -> str:

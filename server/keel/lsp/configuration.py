@@ -10,12 +10,12 @@ from pygls.exceptions import JsonRpcException
 
 from keel.config.loading import EditorSettings
 from keel.config.settings import Settings
+from keel.lsp.settings_request import SECTION
 from keel.lsp.uris import path_of
 from keel.lsp.window import Window
 
 _logger = logging.getLogger(__name__)
 
-SECTION = "keel"
 _OPTIONS = ("settings", "session")
 
 
@@ -24,7 +24,9 @@ class Configuration:
         self._window = window
         self._is_plugin = "keel" in _table(window.client.capabilities.experimental)
         self._options = _table(params.initialization_options)
-        self._set_settings(self._options.get("settings"))
+        self._section: Any = None
+        self._misplaced = _settings_among(self._options)
+        self._pass_on()
         if isinstance(session := self._options.get("session"), str):
             window.make_current(session)
         uris = [folder.uri for folder in params.workspace_folders or ()]
@@ -38,10 +40,11 @@ class Configuration:
         misplaced = [key for key in self._options if key not in (*_OPTIONS, SECTION)]
         self._warn_of(misplaced, "`initializationOptions.settings`")
         if SECTION in self._options:
-            self._set_settings(self._options[SECTION])
+            self._section = self._options[SECTION]
+            self._pass_on()
         self._window.tell_of_settings()
         if self._has_to_ask():
-            self._window.tasks.start(self._pull())
+            self._window.settings_request.send(self._take_section)
             self._window.tasks.start(self._ask_for_changes())
         self._window.tasks.start(self._window.service.warm())
         self._window.continuing.offer(self._window.current)
@@ -49,12 +52,15 @@ class Configuration:
     def did_change(self, params: types.DidChangeConfigurationParams) -> None:
         sections = _table(params.settings)
         if SECTION in sections:
-            self._set_settings(sections[SECTION])
-            self._window.tell_of_settings()
-        elif misplaced := [key for key in sections if key in Settings.__struct_fields__]:
-            self._warn_of(misplaced, f"the `{SECTION}` section of the editor's settings")
+            self._window.settings_request.supersede()
+            self._misplaced = _settings_among(self._options)
+            self._take_section(sections[SECTION])
+        elif misplaced := _settings_among(sections):
+            self._misplaced = misplaced
+            self._pass_on()
+            self._warn_of(list(misplaced), f"the `{SECTION}` section of the editor's settings")
         elif self._window.client.has("workspace.configuration"):
-            self._window.tasks.start(self._pull())
+            self._window.settings_request.send(self._take_section)
 
     def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = _paths([folder.uri for folder in params.event.removed])
@@ -66,7 +72,7 @@ class Configuration:
     def _has_to_ask(self) -> bool:
         """Some editors give settings only on request. A plugin chooses what it passes on."""
         can_answer = self._window.client.has("workspace.configuration")
-        return can_answer and not (self._is_plugin or self._options)
+        return can_answer and not self._is_plugin
 
     async def _ask_for_changes(self) -> None:
         client, method = self._window.client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
@@ -77,28 +83,20 @@ class Configuration:
             except JsonRpcException as error:
                 _logger.warning("The editor will not report changed settings: %s", error.message)
 
-    async def _pull(self) -> None:
-        params = types.ConfigurationParams(items=[types.ConfigurationItem(section=SECTION)])
-        try:
-            sections = await self._window.client.server.workspace_configuration_async(params)
-        except JsonRpcException as error:
-            message = f"Keel keeps its earlier settings. {error.message}"
-            self._window.client.tell(message, types.MessageType.Warning)
-            return
-        for settings in sections or ():
-            if settings is not None:
-                self._set_settings(settings)
-                self._window.tell_of_settings()
+    def _take_section(self, settings: Any) -> None:
+        self._section = settings
+        self._pass_on()
+        self._window.tell_of_settings()
 
-    def _set_settings(self, settings: Any) -> None:
+    def _pass_on(self) -> None:
         """What starts the server is the user's. A section may come from the project's files."""
-        is_own = self._is_plugin or settings in (
-            self._options.get("settings"),
-            self._options.get(SECTION),
-        )
+        startup, section = self._options.get("settings"), self._section
+        is_own = self._is_plugin or section in (startup, self._options.get(SECTION))
+        if section is not None and (self._is_plugin or section == startup):
+            startup = None  # A plugin sends all of its settings each time.
         # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
         self._window.service.set_editor_settings(
-            EditorSettings(settings or {}, needs_trust=not is_own)
+            EditorSettings(section or {}, not is_own, startup or {}, self._misplaced)
         )
         self._window.diagnostics.check_all()
 
@@ -106,7 +104,13 @@ class Configuration:
         if keys:
             names = ", ".join(f"`{key}`" for key in keys)
             message = f"Keel has ignored {names}. Its settings belong in {place}."
+            if "permission" in keys:
+                message += " Deny and ask rules hold all the same."
             self._window.client.tell(message, types.MessageType.Warning)
+
+
+def _settings_among(table: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in table.items() if key in Settings.__struct_fields__}
 
 
 def _table(value: Any) -> dict[str, Any]:

@@ -27,12 +27,14 @@ from keel.lsp.features.diagnostics import Diagnostics
 from keel.lsp.pages.publisher import Publisher
 from keel.lsp.progress import Progress
 from keel.lsp.questions import Questions
+from keel.lsp.settings_request import SettingsRequest
 from keel.lsp.tasks import Tasks
 
 
 class Window:
     def __init__(self, client: Client) -> None:
         self.client, self.tasks = client, Tasks()
+        self.settings_request = SettingsRequest(client, self.tasks)
         self.documents = Documents(client.encoding, client.pads_empty)
         self.questions = Questions(client, self.documents)
         self.service = Service(LspEditor(client, self.documents, self.questions), [])
@@ -161,10 +163,11 @@ class Window:
         project = self.service.project()
         if project.problem:
             self.client.tell(str(project.problem), MessageType.Error)
-        new = [f for f in project.findings if f.level == "warning" and f not in project.noticed]
-        project.noticed.update(new)
-        if new:
-            self.client.tell("\n".join(map(str, new)), MessageType.Warning)
+        new = [f for f in project.findings if not f.blocks and f not in project.noticed]
+        for level, kind in (("error", MessageType.Error), ("warning", MessageType.Warning)):
+            if findings := [finding for finding in new if finding.level == level]:
+                project.noticed.update(findings)
+                self.client.tell("\n".join(map(str, findings)), kind)
 
     async def close(self) -> None:
         await self.service.close(cut_short=True)

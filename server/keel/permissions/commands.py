@@ -1,22 +1,25 @@
 """What the rules and the defaults say of a shell command, part by part."""
 
+import asyncio
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
+from keel.permissions.command_rules import written_rule
 from keel.permissions.concerns import Concern, rule_concern, unless_denied
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rule, Rules, matches, strictest
-from keel.permissions.secrets import is_secret
 from keel.permissions.shell.analysis import Analysis, Part
 from keel.permissions.shell.disk import is_folder
 from keel.wording import Wording
 
 _say = Wording("permissions")
 
+_FILES_AT_A_TIME = 100
 # These can print or copy files that they do not name.
-_SEARCH = re.compile(r"([ef]?grep|rg|diff|cp|mv|tar|zip|rsync) ")
+_SEARCH = re.compile(r"([ef]?grep|rg|ag|ack|diff|cp|mv|tar|zip|rsync|scp|find) ")
 _GIT_TEXT = re.compile(r"git (diff|show|grep|blame|cat-file|(log|stash).* (-[puUL]|--patch))")
 
 
@@ -24,13 +27,21 @@ def is_read_only(analysis: Analysis) -> bool:
     return analysis.understood and all(p.understood and p.read_only for p in analysis.parts)
 
 
-def command_concerns(
+async def command_concerns(
     command: str, analysis: Analysis, folder: Path, policy: PathPolicy
 ) -> list[Concern]:
     """Raises `RefusedError` if any part, or any path that one names, is denied."""
     if policy.read_only and not is_read_only(analysis):
         raise RefusedError(_say("read-only-shell"))
     concerns = [each for part in analysis.parts for each in _of_part(part, folder, policy)]
+    for part in analysis.parts:
+        concerns += await _of_unnamed_files(part, folder, policy)
+    for rules in _rules_around(analysis.parts, folder, policy):
+        if rule := unless_denied(written_rule(rules, command, analysis.parts), command):
+            concerns.append(_asked_by(rule, command, None))
+        if analysis.is_truncated and rules.deciding("bash", lambda rule: rule.action != "allow"):
+            reason = "it is too long to check against your rules"
+            concerns.append(Concern("bash", command, reason, stands=True))
     if not analysis.understood and all(part.understood for part in analysis.parts):
         unless_denied(_rule_for(command.strip(), policy.rules), command)
         concerns.append(_not_understood(command))
@@ -40,29 +51,65 @@ def command_concerns(
 
 
 def _of_part(part: Part, folder: Path, policy: PathPolicy) -> Iterator[Concern]:
-    # Another spelling can make the decision stricter, but only by a rule that singles it out.
-    others = filter(None, (_rule_for(alias, policy.rules) for alias in part.aliases))
-    stricter = (each for each in others if each.action != "allow" and not each.is_catch_all)
-    rule = unless_denied(strictest(_rule_for(part.text, policy.rules), *stricter), part.text)
+    own, *nearby = (_part_rule(part, rules) for rules in _rules_around([part], folder, policy))
+    stricter = [rule for rule in nearby if rule and rule.action != "allow"]
+    rule = unless_denied(strictest(own, *stricter), part.text)
     if not part.understood:
         yield _not_understood(part.text)
-    elif rule and rule.action == "ask":
-        yield rule_concern(rule, "bash", part.text, part.pattern or None)
-    elif rule is None and not part.read_only:
+    if rule and rule.action == "ask":
+        yield _asked_by(rule, part.text, part.pattern)
+    elif rule is None and part.understood and not part.read_only:
         yield Concern("bash", part.text, pattern=part.pattern or None)
     for path in part.reads:
         yield from policy.read(path)
     for path in part.writes:
         yield from policy.edit(path)
-    is_withholding = policy.withholds_some(folder)
-    for path in part.swept:
-        is_inside = any(path.is_relative_to(each) for each in policy.folders)
-        if is_secret(path) or not is_inside or (is_withholding and policy.hides(path)):
-            yield from policy.read(path)
-    if not part.read_only and any(map(policy.withholds_some, _folders_printed(part, folder))):
-        yield Concern("bash", part.text, "it may print files that a rule withholds", stands=True)
-    if any(map(policy.protects_some, filter(is_folder, part.writes))):
-        yield Concern("bash", part.text, "it may change files that a rule protects", stands=True)
+
+
+async def _of_unnamed_files(part: Part, start: Path, policy: PathPolicy) -> list[Concern]:
+    """Judge the files inside the folders that a part names."""
+    reach = part.reach
+    concerns: list[Concern] = []
+    reads = (*part.swept, *reach.reads)
+    for judge, paths in ((policy.read_unnamed, reads), (policy.edit_unnamed, reach.writes)):
+        for count, path in enumerate(paths, 1):
+            concerns += judge(path)
+            if count % _FILES_AT_A_TIME == 0:
+                await asyncio.sleep(0)  # A large folder must not hold up hover or cancel.
+    changed = list(filter(is_folder, part.writes))
+    concerns += [concern for folder in changed for concern in policy.private_below(folder)]
+    if not (part.read_only or reach.is_complete):
+        if any(map(policy.withholds_some, _folders_printed(part, start))):
+            reason = "it may print files that a rule withholds"
+            concerns.append(Concern("bash", part.text, reason, stands=True))
+        if any(map(policy.protects_some, changed)):
+            reason = "it may change files that a rule protects"
+            concerns.append(Concern("bash", part.text, reason, stands=True))
+    return concerns
+
+
+def _rules_around(parts: Sequence[Part], start: Path, policy: PathPolicy) -> list[Rules]:
+    """Return the session's rules, then those of the folders that the parts run in or touch."""
+    folders = {start}
+    for part in parts:
+        folders |= part.folders
+        folders |= {
+            path if is_folder(path) else path.parent for path in (*part.reads, *part.writes)
+        }
+    nearby = (other for folder in sorted(folders) for other in policy.neighbours(folder))
+    return [policy.rules, *{id(other): other.rules for other in nearby}.values()]
+
+
+def _part_rule(part: Part, rules: Rules) -> Rule | None:
+    # Another spelling can make the decision stricter, but only by a rule that singles it out.
+    others = filter(None, (_rule_for(alias, rules) for alias in part.aliases))
+    stricter = (rule for rule in others if rule.action != "allow" and not rule.is_catch_all)
+    return strictest(_rule_for(part.text, rules), *stricter)
+
+
+def _asked_by(rule: Rule, text: str, pattern: str | None) -> Concern:
+    """A rule that singles a command out asks even in a session that runs commands unasked."""
+    return replace(rule_concern(rule, "bash", text, pattern), stands=not rule.is_catch_all)
 
 
 def _folders_printed(part: Part, start: Path) -> list[Path]:

@@ -18,6 +18,7 @@ from keel.wording import Wording
 _say = Wording("permissions")
 
 ALLOW, REFUSE = "Allow", "Refuse"
+_MOST_REASONS = 8
 _SCOPES: tuple[Scope, ...] = ("session", "project")
 
 
@@ -46,7 +47,7 @@ class Guard:
     async def shell(self, command: str, folder: Path, shell: str | None) -> bool:
         """Returns whether the command is proven to only read."""
         analysis = await asyncio.to_thread(analyse, command, folder, shell)
-        concerns = command_concerns(command, analysis, folder, self.policy)
+        concerns = await command_concerns(command, analysis, folder, self.policy)
         if concerns and self.approvals.is_unasked():
             concerns = [concern for concern in concerns if concern.stands]
         await self._settle(concerns, f"Run this command in {folder.resolve()}?", command)
@@ -86,8 +87,11 @@ class Guard:
         async with self._asking:  # Calls run side by side, but people answer one at a time.
             if not (concerns := self._uncovered(concerns)):
                 return
-            if reasons := "; ".join(dict.fromkeys(each.reason for each in concerns if each.reason)):
-                title += f" ({reasons})"
+            reasons = list(dict.fromkeys(concern.reason for concern in concerns if concern.reason))
+            if (more := len(reasons) - _MOST_REASONS) > 0:
+                reasons[_MOST_REASONS:] = [f"and {more} more"]
+            if reasons:
+                title += f" ({'; '.join(reasons)})"
             grants = _grants(concerns)
             offers = {_offer(grants, scope): scope for scope in _SCOPES if grants}
             choices, session = (ALLOW, *offers, REFUSE), self.approvals.session

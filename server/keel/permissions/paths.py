@@ -1,20 +1,21 @@
 """What the rules and the defaults say of reading or changing a path."""
 
 import os
-import sys
-import unicodedata
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
 from keel.permissions.concerns import Concern, rule_concern, unless_denied
-from keel.permissions.rules import Rule, Rules, expanded, matches, strictest
-from keel.permissions.secrets import holds_settings, is_secret
+from keel.permissions.path_patterns import covers, path_matcher
+from keel.permissions.rules import Rule, Rules, expanded, strictest
+from keel.permissions.secrets import holds_settings, is_secret, keels_own_paths, runs_at_login
 from keel.wording import Wording
 
 _say = Wording("permissions")
+
+_APPLICATION_FOLDERS = ("Library", "AppData")
 
 
 @dataclass(frozen=True)
@@ -31,19 +32,23 @@ class PathPolicy:
     plan_file: Path
     read_only: bool = False
     neighbours: Callable[[Path], Sequence["PathPolicy"]] = lambda _: ()
-    """Those of the other workspace folders that hold a path. Only their denies count."""
+    """The policies of the subfolders and other workspace folders that hold a folder.
+
+    They can only restrict. Raises `RefusedError` if their rules cannot be read.
+    """
     plans: bool = False
     """Though it is read-only, it may write the plan file."""
+    _restricted: dict[tuple[str, Path], bool] = field(
+        default_factory=dict, init=False, compare=False
+    )
 
     def read(self, path: Path) -> list[Concern]:
         real = _real(path)
         concerns = self._by_rule("read", path, real)
         concerns += self._guarded("read", path, real, is_secret, "may hold secrets")
-        if not _is_within(real, [*self.folders, self.plan_file]) and not _is_within(
-            real, self._readable
-        ):
-            concerns += self._outside("read", real)
-        return concerns
+        if self._is_open_to_read(real):
+            return concerns
+        return concerns + self._beyond_workspace("read", real)
 
     def edit(self, path: Path) -> list[Concern]:
         real = _real(path)
@@ -54,19 +59,47 @@ class PathPolicy:
             return []
         concerns += self._guarded("edit", path, real, is_secret, "may hold secrets")
         concerns += self._guarded("edit", path, real, self._holds_settings, "holds settings")
-        return (
-            concerns if _is_within(real, self.folders) else concerns + self._outside("edit", real)
-        )
+        concerns += self._guarded("edit", path, real, runs_at_login, "is run at login")
+        return concerns + self._beyond_workspace("edit", real)
 
     def hides(self, path: Path) -> bool:
         """Whether a search leaves out a file that it came upon in a real folder."""
         try:
             concerns = self._by_rule("read", path, path)
-            if not _is_within(path, self.folders) and not _is_within(path, self._readable):
-                self._outside("read", path)
+            if not self._is_open_to_read(path):
+                beyond = self._beyond_workspace("read", path)
+                # The user was asked about the folder, which may hold more than they had in mind.
+                if self._is_keels_own(path) or _is_within(path, self.folders):
+                    concerns += beyond
         except RefusedError:
             return True
         return any(each.stands for each in concerns) or self._is_guarded("read", path, is_secret)
+
+    def read_unnamed(self, path: Path) -> list[Concern]:
+        """Judge one of the many files that a command reads by naming a folder above it."""
+        is_judged = self._has_restrictions("read", path.parent) or is_secret(path)
+        return self.read(path) if is_judged else []
+
+    def edit_unnamed(self, path: Path) -> list[Concern]:
+        """Judge one of the many files that a command changes by naming a folder above it.
+
+        As with the file tools, a file that may not be read may not be replaced or deleted.
+        """
+        return [
+            concern
+            for permission in ("edit", "read")
+            if self._has_restrictions(permission, path.parent)
+            and (permission == "edit" or os.path.lexists(path))
+            for concern in self._by_rule(permission, path, path)
+            if concern.stands
+        ]
+
+    def private_below(self, folder: Path) -> list[Concern]:
+        """Ask before a command changes a whole folder that holds Keel's data or the user's."""
+        real = _real(folder)
+        if self._leads_to_private(real):
+            return [Concern("edit", str(real), f"{real} holds Keel's own data", stands=True)]
+        return []
 
     def denies_by_name(self, path: Path) -> bool:
         """Whether reading it is denied, other than by a rule for all files."""
@@ -79,16 +112,67 @@ class PathPolicy:
         def singles_out(rule: Rule) -> bool:
             return rule.action != "allow" and not (rule.is_catch_all or _names(rule, is_secret))
 
-        policies = (self, *self.neighbours(_real(folder)))
+        policies = self._with_neighbours(_real(folder))
         return any(policy.rules.deciding("read", singles_out) for policy in policies)
 
     def protects_some(self, folder: Path) -> bool:
         """Whether a rule may keep files in there from being changed."""
-        policies = (self, *self.neighbours(_real(folder)))
-        return any(
-            policy.rules.deciding("edit", lambda r: r.action != "allow" and not r.is_catch_all)
-            for policy in policies
+        policies = self._with_neighbours(_real(folder))
+        return any(policy.rules.deciding("edit", _restricts) for policy in policies)
+
+    def _has_restrictions(self, permission: str, folder: Path) -> bool:
+        """Return false if every file in this folder is ordinary and no rule can concern it."""
+        if (permission, folder) not in self._restricted:
+            policies = self._with_neighbours(folder)
+            self._restricted[permission, folder] = (
+                not self._is_ordinary(folder)
+                or self._leads_to_private(folder)
+                or any(policy.rules.deciding(permission, _restricts) for policy in policies)
+            )
+        return self._restricted[permission, folder]
+
+    def _with_neighbours(self, folder: Path) -> Sequence["PathPolicy"]:
+        return (self, *self.neighbours(folder))
+
+    def _is_open_to_read(self, real: Path) -> bool:
+        return self._is_ordinary(real) or real == self.plan_file or _is_within(real, self._readable)
+
+    def _is_ordinary(self, real: Path) -> bool:
+        """Return whether a path is in the workspace, and is there as part of the user's work."""
+        return not self._is_keels_own(real) and any(
+            real.is_relative_to(folder) and not self._is_hidden_in_home(real, folder)
+            for folder in self.folders
         )
+
+    def _is_hidden_in_home(self, real: Path, folder: Path) -> bool:
+        """Opening the home folder does not open up what programs keep in it."""
+        if not (self._home.is_relative_to(folder) and real.is_relative_to(self._home)):
+            return False
+        first = next(iter(real.relative_to(self._home).parts), "")
+        return first.startswith(".") or first in _APPLICATION_FOLDERS
+
+    def _is_keels_own(self, real: Path) -> bool:
+        return f"{real}{os.sep}".casefold().startswith(self._own_prefixes)
+
+    def _leads_to_private(self, folder: Path) -> bool:
+        prefix = f"{folder}{os.sep}".casefold()
+        return folder == self._home or any(own.startswith(prefix) for own in self._own_prefixes)
+
+    def _beyond_workspace(self, permission: str, real: Path) -> list[Concern]:
+        if self._is_ordinary(real):
+            return []
+        concerns = self._outside(permission, real)
+        if self._is_keels_own(real):  # No rule or stored approval lifts this question.
+            return [Concern(permission, str(real), f"{real} is Keel's own data", stands=True)]
+        return concerns
+
+    @cached_property
+    def _home(self) -> Path:
+        return _real(Path.home())
+
+    @cached_property
+    def _own_prefixes(self) -> tuple[str, ...]:
+        return tuple(f"{path}{os.sep}".casefold() for path in keels_own_paths())
 
     def _holds_settings(self, path: Path) -> bool:
         """A workspace may itself lie in such a folder, as Claude Code's worktrees do."""
@@ -101,9 +185,11 @@ class PathPolicy:
         return self.readable()
 
     def _by_rule(self, permission: str, path: Path, real: Path) -> list[Concern]:
-        for neighbour in self.neighbours(real):
-            unless_denied(neighbour._rule_for(permission, path, real), path)
-        rule = unless_denied(self._rule_for(permission, path, real), path)
+        folders = dict.fromkeys([real.parent, _as_named(path).parent])
+        neighbours = (policy for folder in folders for policy in self.neighbours(folder))
+        theirs = (policy._rule_for(permission, path, real) for policy in neighbours)
+        stricter = [rule for rule in theirs if rule and rule.action != "allow"]
+        rule = unless_denied(strictest(self._rule_for(permission, path, real), *stricter), path)
         if rule is None or rule.action == "allow":
             return []
         folder = next((each for each in self.folders if real.is_relative_to(each)), None)
@@ -112,10 +198,10 @@ class PathPolicy:
         return [replace(concern, stands=not rule.is_catch_all)]
 
     def _rule_for(self, permission: str, path: Path, real: Path) -> Rule | None:
-        rule = self.rules.deciding(permission, self._fits(real))
+        rule = self.rules.deciding(permission, path_matcher(real, self.bases))
         if (named := _as_named(path)) == real:
             return rule
-        other = self.rules.deciding(permission, self._fits(named))
+        other = self.rules.deciding(permission, path_matcher(named, self.bases))
         return rule if other is None or other.is_catch_all else strictest(rule, other)
 
     def _guarded(
@@ -129,42 +215,30 @@ class PathPolicy:
         """Only a pattern that is itself of that kind, like `*.env`, lifts the question."""
         if not is_kind(path):
             return False
-        fits = self._fits(path)
+        fits = path_matcher(path, self.bases)
         rule = self.rules.deciding(permission, lambda rule: fits(rule) and _names(rule, is_kind))
         return rule is None or rule.action != "allow"
 
     def _outside(self, permission: str, real: Path) -> list[Concern]:
         folder = _folder_of(real)
         subjects = (real.as_posix(), f"{folder.as_posix()}/*")
+        fits = path_matcher(real, ())
         rule = self.rules.deciding(
-            "external_directory", lambda rule: _covers(rule, expanded(rule.pattern), subjects)
+            "external_directory",
+            lambda rule: covers(rule, (expanded(rule.pattern),), subjects) or fits(rule),
         )
         if unless_denied(rule, real) and rule and rule.action == "allow":
             return []
         is_singled_out = rule is not None and not rule.is_catch_all
         pattern = None if is_singled_out else _all_in(folder)
-        return [Concern(permission, str(real), f"{real} is outside the workspace", pattern, True)]
-
-    def _fits(self, path: Path) -> Callable[[Rule], bool]:
-        """A relative pattern is not held against the folders above the project."""
-        whole, names = path.as_posix(), list[str]()
-
-        def fits(rule: Rule) -> bool:
-            if not names:  # Most often there is no rule to ask.
-                bases = [base for base in self.bases if path.is_relative_to(base)]
-                names.extend([path.relative_to(base).as_posix() for base in bases] or [whole])
-            pattern = expanded(rule.pattern).removeprefix("./")
-            subjects = [whole] if os.path.isabs(pattern) else names  # noqa: PTH117 - once per hit
-            return _covers(rule, pattern, subjects)
-
-        return fits
+        is_hidden = _is_within(real, self.folders)
+        place = "among your home folder's hidden files" if is_hidden else "outside the workspace"
+        return [Concern(permission, str(real), f"{real} is {place}", pattern, True)]
 
 
-def _covers(rule: Rule, pattern: str, paths: Sequence[str]) -> bool:
-    """Where disks take several spellings for one name, none of them gets past a deny or an ask."""
-    if rule.action != "allow" and sys.platform in ("darwin", "win32"):
-        pattern, *paths = (unicodedata.normalize("NFC", s).lower() for s in (pattern, *paths))
-    return any(matches(pattern, path) for path in paths)
+def _restricts(rule: Rule) -> bool:
+    """Return whether a rule can stop an action on a file, other than by asking about all files."""
+    return rule.action == "deny" or (rule.action == "ask" and not rule.is_catch_all)
 
 
 def _names(rule: Rule, is_kind: Callable[[Path], bool]) -> bool:

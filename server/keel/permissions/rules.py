@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
+from keel.config.rule_names import ANY_MCP_TOOL, PERMISSIONS, is_unknown, permission_of
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action
 
@@ -21,10 +22,24 @@ class Rule:
     """The file, and the agent under whose name it stands there."""
     agent: str | None = None
     """It lies idle until that agent runs."""
+    base: Path | None = None
+    """The folder that its file configures. Relative patterns also start there."""
+    alias: str | None = None
+    """The name as written, where that is another name for `permission`, as `write` is for `edit`.
+
+    Such a rule can restrict but grants nothing, so neither name lifts the other's deny.
+    """
 
     @property
     def is_catch_all(self) -> bool:
         return not self.pattern.strip("*")
+
+    def applies_to(self, permission: str) -> bool:
+        if self.permission in PERMISSIONS:
+            return self.permission == permission
+        if self.permission == ANY_MCP_TOOL:
+            return permission not in PERMISSIONS
+        return matches(self.permission, permission)
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,12 +72,13 @@ class Rules:
         """The strictest of the last trusted rule that fits and the last of each other origin."""
 
         def fitting(rules: tuple[Rule, ...]) -> list[Rule]:
-            live = (r for r in rules if r.agent is None and matches(r.permission, permission))
-            return list(filter(fits, live))
+            return [r for r in rules if r.agent is None and r.applies_to(permission) and fits(r)]
 
-        last = {rule.origin: rule for rule in fitting(self.tightening)}
-        stricter = [rule for rule in last.values() if rule.action != "allow"]
-        own = strictest(*fitting(self.trusted)[-1:], *stricter)
+        by_origin: dict[tuple[str, str | None], list[Rule]] = {}
+        for tightening in fitting(self.tightening):
+            by_origin.setdefault(tightening.origin, []).append(tightening)
+        stricter = [r for rules in by_origin.values() for r in _last(rules) if r.action != "allow"]
+        own = strictest(*_last(fitting(self.trusted)), *stricter)
         if self.outer is None:
             return own
         outer = self.outer.deciding(permission, fits)
@@ -73,8 +89,41 @@ class Rules:
 def rules_in(ruleset: Ruleset) -> Iterator[Rule]:
     setting, origin = ruleset.permission, (ruleset.origin, ruleset.agent)
     for name, value in ({"*": setting} if isinstance(setting, str) else setting).items():
-        for pattern, action in ({"*": value} if isinstance(value, str) else value).items():
-            yield Rule(name, pattern, action, origin, ruleset.agent)
+        permission = permission_of(name)
+        if is_unknown(name):  # It can only be the name of an MCP server.
+            permission = f"{permission}_*"
+        is_alias = permission != name and (permission in PERMISSIONS or is_unknown(name))
+        alias = name if is_alias else None
+        for written, action in ({"*": value} if isinstance(value, str) else value).items():
+            patterns = [written] if action == "allow" else _spellings(permission, written)
+            for pattern in dict.fromkeys(patterns):
+                yield Rule(permission, pattern, action, origin, ruleset.agent, ruleset.base, alias)
+
+
+def _spellings(permission: str, pattern: str) -> list[str]:
+    """Return the patterns that a deny or ask rule stands for, in any agent's convention."""
+    if permission == "bash":
+        pattern = " ".join(pattern.split())
+        return [pattern, re.sub(r" ?:\*(?= |\Z)", " *", pattern)]
+    if permission == "webfetch" and pattern.strip("*"):
+        host = re.fullmatch(r"(?:domain:\s*)?([\w*.-]+?)\.?(:[\d*]+)?", pattern.lower())
+        if host:
+            ends = [f"{host[2]}/"] if host[2] else ["/", ":", "./"]
+            starts = ("*://", "*://*.")
+            return [pattern, *(f"{start}{host[1]}{end}*" for start in starts for end in ends)]
+        # A URL is matched with its scheme, and with at least "/" for a path.
+        return [pattern, f"{pattern}/", *([] if "://" in pattern else [f"*://{pattern}"])]
+    return [pattern]
+
+
+def _last(fitting: list[Rule]) -> list[Rule]:
+    """Return the last rule under each name of a permission. A wildcard counts for all names."""
+    last: dict[str | None, Rule] = {}
+    for rule in fitting:
+        if "*" in rule.permission and rule.alias is None:
+            last.clear()
+        last[rule.alias] = rule
+    return [rule for rule in last.values() if rule.alias is None or rule.action != "allow"]
 
 
 def strictest(*rules: Rule | None) -> Rule | None:
@@ -88,14 +137,27 @@ def strictest(*rules: Rule | None) -> Rule | None:
 
 def matches(pattern: str, text: str) -> bool:
     """`*` is anything and `?` one character. A trailing ` *` also matches the bare command."""
-    return any(_compiled(form).fullmatch(text) for form in {pattern, expanded(pattern)})
+    if _compiled(pattern).fullmatch(text):
+        return True
+    return pattern.startswith(("~", "$")) and bool(_compiled(expanded(pattern)).fullmatch(text))
+
+
+@cache
+def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    """Compile wildcard patterns into one expression, for `fullmatch`."""
+    return re.compile("|".join(f"(?:{_compiled(p).pattern})" for p in patterns), re.DOTALL)
 
 
 def expanded(pattern: str) -> str:
-    return re.sub(r"^(~|\$HOME)(?=/|$)", lambda _: Path.home().as_posix(), pattern)
+    if not pattern.startswith(("~", "$", "{")):
+        return pattern
+    return re.sub(
+        r"^(~|\$HOME|\$\{HOME\}|\{env:HOME\})(?=/|$)", lambda _: Path.home().as_posix(), pattern
+    )
 
 
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
-    body = re.escape(pattern.removesuffix(" *")).replace(r"\*", ".*").replace(r"\?", ".")
+    text = re.sub(r"\*+", "*", pattern.removesuffix(" *"))
+    body = re.escape(text).replace(r"\*", ".*").replace(r"\?", ".")
     return re.compile(f"{body}(?: .*)?" if pattern.endswith(" *") else body, re.DOTALL)

@@ -5,7 +5,7 @@ import os
 import re
 from pathlib import Path
 
-from keel.locations import config_folder, opencode_folder
+from keel.locations import cache_folder, config_folder, data_folder, opencode_folder
 
 SETTINGS_NAMES = frozenset({"keel.json", "keel.jsonc", "opencode.json", "opencode.jsonc"})
 _SECRET_NAMES = (
@@ -16,8 +16,33 @@ _SECRET_NAMES = (
     "credentials", "credentials.json", "credentials.toml", ".credentials.json",
     "secrets.json", "secrets.yaml", "secrets.yml", "secrets.toml",
     "client_secret*.json", "service-account*.json", "*.tfvars", "*.tfstate", "*.tfstate.backup",
+    ".vault-token", ".my.cnf", ".mylogin.cnf", ".s3cfg", ".boto", ".dockercfg", ".terraformrc",
+    "credentials.tfrc.json", ".claude.json", ".authinfo", ".msmtprc", "rclone.conf", ".xauthority",
+    ".*_history", ".*-history", ".history", ".zhistory", ".histfile", ".rhistory", ".lesshst",
+    ".viminfo", "*.shada", "fish_history", "consolehost_history.txt",
 )  # fmt: skip
-_SECRET_FOLDERS = frozenset({".ssh", ".gnupg", ".aws", ".kube"})
+_SECRET_FOLDERS = frozenset(
+    {".ssh", ".gnupg", ".aws", ".kube", ".azure", ".password-store", ".mozilla", ".zsh_sessions"}
+)
+# These names are ordinary ones anywhere else.
+_SECRET_PLACE = re.compile(
+    r"/(?:\.docker/config\.json|containers/auth\.json|gh/hosts\.yml|glab-cli/config\.yml"
+    r"|\.config/(?:gcloud|op|sops|doctl|hub|google-chrome|chromium)|\.m2/settings\.xml"
+    r"|\.gradle/gradle\.properties|(?:opencode|\.codex|\.?composer)/(?:mcp-)?auth\.json"
+    r"|huggingface/token|share/(?:python_)?keyrings?|library/keychains|\.claude/history\.jsonl)"
+    r"(?:/|\Z)"
+)
+_LOGIN_NAMES = frozenset(
+    {".profile", ".bashrc", ".bash_profile", ".bash_login", ".bash_logout", ".bash_aliases"}
+    | {".zshrc", ".zshenv", ".zprofile", ".zlogin", ".zlogout", ".cshrc", ".tcshrc", ".kshrc"}
+    | {".login", ".xprofile", ".xinitrc", ".xsession", ".xsessionrc", ".pam_environment"}
+    | {".gitconfig", ".vimrc", ".tmux.conf", "microsoft.powershell_profile.ps1"}
+)
+_LOGIN_PLACE = re.compile(
+    r"/(?:\.config/(?:fish|zsh|nushell|powershell|autostart|systemd|environment\.d|git)"
+    r"|\.bashrc\.d|\.local/bin|library/launchagents|start menu/programs/startup"
+    r"|documents/(?:windows)?powershell)(?:/|\Z)"
+)
 _SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 # Changing these makes something run later, or changes what Keel itself may do.
@@ -26,13 +51,28 @@ _GUARDED_FOLDERS = frozenset(
 )
 _GUARDED_NAMES = SETTINGS_NAMES | {
     *(".nvim.lua", ".nvimrc", ".exrc", ".neoconf.json"),
-    *(".dir-locals.el", ".dir-locals-2.el", ".kateproject"),
+    *(".dir-locals.el", ".dir-locals-2.el", ".kateproject", ".mcp.json"),
 }
 
 
 def holds_settings(path: Path) -> bool:
     is_named = (name := _plain(path.name)) in _GUARDED_NAMES or name.endswith(".sublime-project")
     return is_named or not _GUARDED_FOLDERS.isdisjoint(map(_plain, path.parts))
+
+
+def runs_at_login(path: Path) -> bool:
+    """Return whether the user's shell, desktop or git runs this file without being asked to."""
+    return _plain(path.name) in _LOGIN_NAMES or bool(_LOGIN_PLACE.search(path.as_posix().lower()))
+
+
+def keels_own_paths() -> list[Path]:
+    """Return where Keel keeps its settings, trust, sessions, locks and cache."""
+    paths = [config_folder(), data_folder(), cache_folder()]
+    if store := os.environ.get("KEEL_STORE_DIR"):  # The folder may hold other things too.
+        names = ("keel.db", "keel.db-wal", "keel.db-shm", "keel.db-journal", "keel.lock")
+        folder = Path(os.path.expanduser(store))  # noqa: PTH111 - never raises
+        paths += [folder / name for name in (*names, "locks", "outputs")]
+    return [Path(os.path.realpath(path)) for path in paths]
 
 
 def is_secret(path: Path) -> bool:
@@ -45,8 +85,10 @@ def is_secret(path: Path) -> bool:
         return os.path.realpath(path).lower() in own
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
-    return bool(_SECRET_NAME.match(name)) or not _SECRET_FOLDERS.isdisjoint(
-        map(str.lower, path.parts)
+    return (
+        bool(_SECRET_NAME.match(name))
+        or not _SECRET_FOLDERS.isdisjoint(map(str.lower, path.parts))
+        or bool(_SECRET_PLACE.search(path.as_posix().lower()))
     )
 
 

@@ -34,6 +34,7 @@ async def lookup(call: Arguments, context: ToolContext) -> Output:
     editor, path = context.files.editor, located(call.file_path, context)
     if not editor.knows_code:
         raise ToolError(_say("no-editor"))
+    await context.guard.use("lookup", context.shown(path))
     await context.guard.read(path)
     state = context.files.load(path)
     if state.text is None:

@@ -7,10 +7,11 @@ from typing import Any
 
 import msgspec
 
-from keel.agent.definitions.agent_rules import stated_rules, tool_limits
+from keel.agent.definitions.agent_rules import DISALLOWED_FIELDS, stated_rules, tool_limits
 from keel.config.findings import Claim, Finding
 from keel.config.frontmatter import FrontmatterError
 from keel.config.settings import AgentSettings
+from keel.config.unused_fields import unused_fields
 from keel.context.markdown_files import Found
 from keel.context.source import Scope
 from keel.conversation.errors import KeelError
@@ -21,7 +22,7 @@ from keel.workspace.folders import shown
 
 _USED = frozenset(
     {"name", "description", "mode", "model", "steps", "maxSteps", "maxTurns", "disable"}
-    | {"permission", "tools", "disallowedTools"}
+    | {"permission", "permissions", "tools", "disabled", *DISALLOWED_FIELDS}
 )
 _NAME = re.compile(r"\w[\w ./-]{0,127}")
 _ALIASES = {
@@ -41,9 +42,9 @@ class AgentFile:
             message = "a name has at most 128 letters, digits, spaces, `.`, `/`, `_` and `-`"
             raise FrontmatterError(message, self._document.lines.get("name", 0))
         self.settings, self.rules = self._settings(), self._rules()
-        for field in self._document.fields:
-            if field not in _USED:
-                self.note(field, f"`{field}` is not used.", level="info")
+        self.read_only = self._document.fields.get("permissionMode") == "plan"
+        used = _USED | {"permissionMode"} if self.read_only else _USED
+        self.findings += unused_fields(self._document, well_formed(str(self.path)), used)
 
     def note(self, field: str, message: str, **more: Any) -> None:
         path, line = well_formed(str(self.path)), self._document.lines.get(field, 0)
@@ -62,7 +63,7 @@ class AgentFile:
             "mode": mode,
             "model": self._model(),
             "steps": self._steps(),
-            "disable": document.flag("disable"),
+            "disable": document.flag("disable") or document.flag("disabled"),
         }
         return msgspec.convert(fields, AgentSettings)
 
@@ -92,9 +93,11 @@ class AgentFile:
         return False
 
     def _rules(self) -> Rules:
-        origin = str(self.path)
-        stated, limits = stated_rules(self._document, origin), tool_limits(self._document, origin)
-        field = "permission" if "permission" in self._document.fields else "tools"
+        stated = stated_rules(self._document, self.path)
+        limits = tool_limits(self._document, self.path, self._scope.home)
+        field = next(
+            (f for f in ("permission", "permissions") if f in self._document.fields), "tools"
+        )
         written = [f"{rule.action} {rule.permission} {rule.pattern}" for rule in stated]
         loosens = any(rule.action == "allow" for rule in stated)
         if self._found.is_own or (loosens and self._is_trusted(field, written)):

@@ -5,11 +5,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
 
+import msgspec
+
 from keel.agent.definitions.agent_file import AgentFile
 from keel.agent.definitions.agent_list import LONGEST_DESCRIPTION, AgentList
 from keel.config.findings import Finding
 from keel.config.frontmatter import FrontmatterError
+from keel.config.layer import read_small
 from keel.config.settings import AgentSettings
+from keel.config.unused_fields import RULE_FIELD
 from keel.context.markdown_files import (
     Found,
     markdown_files,
@@ -49,11 +53,14 @@ class Agents(Finder):
         self._home = home
         self._findings: list[Finding] = []
         self._list = AgentList({})
+        self._unenforceable: dict[str, Finding] = {}
+        """The agents that cannot run, because a file that sets their rules is left out."""
         self.by_name = _built_in()
         """As of the last `prepare`."""
 
     async def prepare(self, scope: Scope) -> None:
         agents, disabled, self._findings = _built_in(), set(), []
+        self._unenforceable = {}
         files = self._files(scope)
         definitions = [(file.name, file.settings) for file in files]
         for name, own in (*definitions, *scope.settings.agent.items()):
@@ -61,9 +68,11 @@ class Agents(Finder):
             if own.disable:
                 disabled.add(name)
         for file in files:
-            agents[file.name] = replace(agents[file.name], rules=file.rules)
+            read_only = agents[file.name].read_only or file.read_only
+            agents[file.name] = replace(agents[file.name], rules=file.rules, read_only=read_only)
             _check_description(file, agents[file.name])
             self._findings += file.findings
+        disabled |= self._unenforceable.keys()
         self.by_name = {name: agent for name, agent in agents.items() if name not in disabled}
         takers = (agent for agent in self.by_name.values() if agent.mode != "primary")
         self._list = AgentList({each.name: each.description for each in takers if each.description})
@@ -75,6 +84,8 @@ class Agents(Finder):
         return self._findings
 
     def named(self, name: str) -> Agent:
+        if finding := self._unenforceable.get(name):
+            raise KeelError(f"The agent {name} cannot run until its file is corrected. {finding}")
         if name not in self.by_name:
             names = ", ".join(self.by_name)
             raise KeelError(f"There is no agent named {name!r}. Choose from: {names}.")
@@ -85,16 +96,18 @@ class Agents(Finder):
         origins: dict[str, Found] = {}
         for found in markdown_files(self._home, "agent", scope):
             if isinstance(found, Finding):
-                self._findings.append(found)
+                self._leave_out(Path(found.path or "").stem, found)
                 continue
             try:
                 file = AgentFile(found, scope)
             except FrontmatterError as fault:
-                self._findings.append(unused(found.path, str(fault), fault.line))
+                name = found.document.fields.get("name")
+                finding = unused(found.path, str(fault), fault.line)
+                self._leave_out(name if isinstance(name, str) else found.name, finding)
                 continue
             is_retired = file.settings.disable or file.settings.mode == "subagent"
             if file.name in (BUILD.name, ASK.name) and is_retired:
-                self._findings.append(unused(file.path, f"`{file.name}` has to take prompts"))
+                self._leave_out(file.name, unused(file.path, f"`{file.name}` has to take prompts"))
                 continue
             if waiting := untrusted_replacement(origins.get(file.name), found, scope):
                 self._findings.append(waiting)
@@ -103,6 +116,23 @@ class Agents(Finder):
                 self._findings += shadowed(earlier.path, file.path, self._home)
             files[file.name], origins[file.name] = file, found
         return list(files.values())
+
+    def _leave_out(self, name: str, finding: Finding) -> None:
+        """Report a file. If it has rules, no other definition may run without them."""
+        if (
+            finding.state == "skipped"
+            and not finding.claim
+            and _has_rules(Path(finding.path or ""))
+        ):
+            finding = self._unenforceable[name] = msgspec.structs.replace(finding, level="error")
+        self._findings.append(finding)
+
+
+def _has_rules(path: Path) -> bool:
+    try:
+        return bool(RULE_FIELD.search(read_small(path)))
+    except OSError:
+        return path.exists()
 
 
 def _built_in() -> dict[str, Agent]:

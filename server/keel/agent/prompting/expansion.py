@@ -27,6 +27,8 @@ async def with_command_expanded(session: Session, given: Submission) -> Submissi
     templates = project.templates.by_name(session.composer.scope(session.log.branch))
     if not (template := templates.get(name)):
         return given
+    if template.problem:
+        raise KeelError(str(template.problem))
     filled = fill(template.text, arguments)
     if not (text := filled.text):
         raise KeelError(f"/{name} comes to an empty prompt. Give it arguments, or a template.")

@@ -8,6 +8,7 @@ from typing import Any
 from keel.agent.definitions.agents import ASK, PLAN
 from keel.config.findings import Claim, Finding
 from keel.config.frontmatter import FrontmatterError
+from keel.config.unused_fields import unused_fields
 from keel.context.markdown_files import Found, markdown_files
 from keel.context.source import Finder, Scope, Source
 from keel.wording import Wording
@@ -26,6 +27,8 @@ class Template:
     agent: str | None = None
     model: str | None = None
     is_built_in: bool = False
+    problem: Finding | None = None
+    """Set where the command has a deny or ask rule that cannot be enforced."""
 
 
 class Templates(Finder):
@@ -60,6 +63,12 @@ class Templates(Finder):
             description, agent, model = map(document.text, ("description", "agent", "model"))
         except FrontmatterError as error:
             yield Finding(path, f"This command is left out: {error}.", error.line, state="skipped")
+            return
+        try:
+            yield from unused_fields(document, path, ("description", "agent", "model"))
+        except FrontmatterError as error:
+            problem = Finding(path, f"/{found.name} cannot run: {error}.", error.line, "error")
+            yield from (problem, Template(found.name, "", description, problem=problem))
             return
         if (claim := self._claim(found, agent)) and not scope.trust.allows(claim):
             yield Finding(path, claim.waiting, state="skipped", claim=claim)

@@ -5,7 +5,6 @@ from functools import cache
 from pathlib import Path
 
 from keel.agent.definitions.agents import BUILD, PLAN, Agent
-from keel.agent.project import Project
 from keel.agent.prompting.submission import Focus, Submission
 from keel.agent.session import Session
 from keel.conversation.errors import RefusedError
@@ -57,32 +56,49 @@ def _policy_for(session: Session, agent: Agent) -> PathPolicy:
             *home.registry.readable(scope),
         ]
 
-    agents = [session.parent[1], agent] if session.parent else [agent]
+    agents = _agents(session, agent)
 
-    def rules_of(project: Project) -> Rules:
-        """A sub-agent is bound by its own rules, and by those of the agent that called it."""
-        each = [project.permissions.under(it.name).then(it.rules) for it in agents]
-        return each[-1].within(each[0]) if session.parent else each[0]
-
-    def policy_of(project: Project, *bases: Path) -> PathPolicy:
-        root = repository_root(project.folder) or project.folder
+    def policy_of(rules: Rules, *bases: Path) -> PathPolicy:
         return PathPolicy(
-            rules=rules_of(project),
-            bases=list(dict.fromkeys([project.folder, root, *bases])),
+            rules=rules,
+            bases=list(dict.fromkeys(bases)),
             folders=folders,
             readable=readable,
             plan_file=session.composer.plan_file,
-            read_only=any(each.read_only for each in agents),
+            read_only=any(bound.read_only for bound in agents),
             plans=agent.name == PLAN.name,
-            neighbours=lambda path: [neighbour(f) for f in others if path.is_relative_to(f)],
+            neighbours=neighbours,
         )
 
     @cache
-    def neighbour(folder: Path) -> PathPolicy:
-        project = Project(folder)
-        project.refresh()
-        if project.problem:  # Its denies are unknown.
-            raise RefusedError(_say("broken-settings", problem=project.problem))
-        return policy_of(project)
+    def neighbours(folder: Path) -> tuple[PathPolicy, ...]:
+        """Look only at the folders on the way to this one, and never search the tree."""
+        return tuple(filter(None, map(policy_in, (folder, *folder.parents))))
 
-    return policy_of(home, *others)
+    @cache
+    def policy_in(folder: Path) -> PathPolicy | None:
+        if home.folder.is_relative_to(folder):
+            return None  # The project's own rules include this folder's.
+        rules, errors = home.folder_rules.of(folder)
+        if errors:  # Its denies are unknown.
+            session.notice(well_formed(f"Keel leaves the files in {folder} alone. {errors}"))
+            raise RefusedError(_say("broken-settings", problem=errors))
+        if not rules.tightening:
+            return None
+        for bound in agents:
+            rules = rules.under(bound.name)
+        return policy_of(rules, folder, repository_root(folder) or folder)
+
+    root = repository_root(home.folder) or home.folder
+    return policy_of(rules_for(session, agent), home.folder, root, *others)
+
+
+def rules_for(session: Session, agent: Agent) -> Rules:
+    """A sub-agent is bound by its own rules, and by those of the agent that called it."""
+    general = session.project.permissions
+    rules = [general.under(bound.name).then(bound.rules) for bound in _agents(session, agent)]
+    return rules[-1].within(rules[0]) if session.parent else rules[0]
+
+
+def _agents(session: Session, agent: Agent) -> list[Agent]:
+    return [session.parent[1], agent] if session.parent else [agent]

@@ -8,6 +8,7 @@ from typing import Any
 
 from keel.config.findings import Claim, Finding
 from keel.context.exposure import exposure
+from keel.context.folder_rules import FolderRules
 from keel.context.rules.file import Parsed, RuleFile, parse_plain, parse_scoped
 from keel.context.rules.imports import Import
 from keel.context.rules.places import Place, is_claudes
@@ -28,6 +29,7 @@ class Memo:
     files: dict[tuple[Path, bool], WatchedFile[Parsed]] = field(default_factory=dict)
     sources: dict[tuple[object, ...], tuple[RuleFile, Claim | None]] = field(default_factory=dict)
     targets: dict[tuple[Path, str], Path] = field(default_factory=dict)
+    folder_rules: FolderRules = field(default_factory=FolderRules)
 
     def file(self, path: Path, parse: Callable[[str], Parsed] = parse_plain) -> WatchedFile[Parsed]:
         key = path, parse is parse_plain
@@ -129,7 +131,7 @@ class Gathering:
         elif not file.exists() or file.is_folder:
             if found.is_meant and not file.is_folder:
                 self._note(importer.path, f"Broken import: there is no {file.path}.", found.line)
-        elif self._is_denied(file.path, root):
+        elif self._is_denied(file, root):
             self._note(importer.path, "Not imported: a rule denies reading it.", found.line)
         elif len(importers) > DEEPEST_IMPORT and file.real not in self.active:
             message = f"Not imported: imports go only {DEEPEST_IMPORT} deep."
@@ -137,10 +139,18 @@ class Gathering:
         else:
             self.add(file, root, reach, importers)
 
-    def _is_denied(self, path: Path, root: Path | None) -> bool:
-        scope = self._scope
-        bases = [scope.home, root or scope.home]
-        return PathPolicy(scope.permissions, bases, scope.folders, list, path).denies_by_name(path)
+    def _is_denied(self, file: WatchedFile[Parsed], root: Path | None) -> bool:
+        scope, path = self._scope, file.path
+        policies = [PathPolicy(scope.permissions, [scope.home, root or scope.home], (), list, path)]
+        for folder in file.real.parents:
+            if scope.home.is_relative_to(folder):
+                break
+            rules, errors = self._memo.folder_rules.of(folder)
+            if errors:
+                return True
+            if rules.tightening:
+                policies.append(PathPolicy(rules, [folder, root or folder], (), list, path))
+        return any(policy.denies_by_name(path) for policy in policies)
 
     def _source(
         self,

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from keel.config.findings import Finding
 from keel.config.frontmatter import FrontmatterError, split_frontmatter
+from keel.config.unused_fields import unused_fields
 from keel.context.downloads import Download
 from keel.context.rules.gathering import LARGE_TOKENS
 from keel.conversation.text import estimate_tokens, well_formed
@@ -14,6 +15,7 @@ _say = Wording("skills/configure-keel")
 
 LONGEST_NAME = 128
 LONGEST_DESCRIPTION = 1024
+_USED = ("description", "disable-model-invocation", "user-invocable")
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -58,7 +60,8 @@ def folder_name(path: Path) -> str:
 
 
 def _parse(path: Path, source: str) -> Text:
-    document, file, remarks = split_frontmatter(source), well_formed(str(path)), []
+    document, file = split_frontmatter(source), well_formed(str(path))
+    remarks = unused_fields(document, file, _USED)
     name = " ".join(document.text("name").split()) or folder_name(path)
     if len(name) > LONGEST_NAME:
         message = f"`name` is over {LONGEST_NAME} characters"

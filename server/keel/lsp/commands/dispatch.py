@@ -45,6 +45,8 @@ _TYPED = {
     "keel.answer": ("question", "choice", "note"),
     "keel.showQuestion": ("question",),
 }
+# These send something to a model, or run a command, under the editor's permission rules.
+_NEED_SETTINGS = ("keel.prompt", "keel.action", "keel.runCommand", "keel.compact")
 
 
 async def execute(window: Window, params: types.ExecuteCommandParams) -> Any:
@@ -53,6 +55,8 @@ async def execute(window: Window, params: types.ExecuteCommandParams) -> Any:
         if params.command not in COMMANDS:
             raise KeelError(f"There is no command {params.command}. Try: {', '.join(COMMANDS)}.")
         kind, run = COMMANDS[params.command]
+        if params.command in _NEED_SETTINGS:
+            await window.settings_request.wait()
         return msgspec.to_builtins(await run(window, _argument(params, kind)))
     except KeelError as error:
         window.client.tell(str(error), types.MessageType.Error)

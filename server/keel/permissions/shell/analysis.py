@@ -9,6 +9,7 @@ from keel.permissions.shell.git import without_global_options
 from keel.permissions.shell.patterns import pattern_for
 from keel.permissions.shell.readers import proven_reads
 from keel.permissions.shell.syntax import Command, Folders, Script
+from keel.permissions.shell.trees import Reach, reach_of
 from keel.permissions.shell.words import Word, joined
 from keel.permissions.shell.wrappers import is_harmless, script_of, wrapped_by
 from keel.permissions.shell.writers import likely_reads, likely_writes
@@ -46,6 +47,15 @@ class Part:
     """What "always allow" offers. None where a wildcard would allow anything."""
     swept: tuple[Path, ...] = ()
     """Files that it is known to print without naming them, as a recursive search does."""
+    reach: Reach = Reach()  # noqa: RUF009 - immutable
+    """The files inside the folders that it copies, moves or deletes."""
+    source: str = ""
+    """The command as it was written, with its quotes and redirects."""
+    redirects: tuple[str, ...] = ()
+    """Each redirect to or from a file, unquoted, as in `> out.txt`."""
+    is_piped: bool = False
+    folders: Folders = frozenset()
+    """Where it may run."""
 
 
 @dataclass(frozen=True)
@@ -53,6 +63,8 @@ class Analysis:
     parts: tuple[Part, ...]
     understood: bool
     """If not, the command may do more than its parts say, and none of them is read-only."""
+    is_truncated: bool = False
+    """The command is too long for all of its parts to be listed."""
 
 
 def analyse(command: str, folder: Path, shell: str | None = None) -> Analysis:
@@ -61,17 +73,20 @@ def analyse(command: str, folder: Path, shell: str | None = None) -> Analysis:
     analyser.script(command, frozenset({folder}), ())
     if analyser.understood and PurePath(shell or "bash").name in _LIKE_BASH:
         return Analysis(tuple(analyser.parts), understood=True)
-    return Analysis(tuple(replace(part, read_only=False) for part in analyser.parts), False)
+    parts = tuple(replace(part, read_only=False) for part in analyser.parts)
+    return Analysis(parts, understood=False, is_truncated=analyser.is_truncated)
 
 
 class _Analyser:
     def __init__(self, start: Path) -> None:
         self.parts: list[Part] = []
         self.understood = True
+        self.is_truncated = False
         self._start = start
         self._disk = Disk()
 
     def script(self, text: str, folders: Folders, outer: tuple[str, ...]) -> None:
+        self.is_truncated |= len(text) > _LONGEST_COMMAND
         script = Script(text[:_LONGEST_COMMAND], folders)
         self.understood &= script.understood and len(text) <= _LONGEST_COMMAND
         for command in script.commands:
@@ -80,7 +95,7 @@ class _Analyser:
     def _command(self, command: Command, outer: tuple[str, ...]) -> None:
         """`outer` holds the spellings with each wrapper around it."""
         if len(self.parts) >= _MOST_PARTS or len(outer) > _MOST_WRAPPERS:
-            self.understood = False
+            self.understood, self.is_truncated = False, True
             return
         words, spelled = command.words, joined(command.assignments + command.words)
         if not all(map(is_harmless, command.assignments)):
@@ -101,7 +116,7 @@ class _Analyser:
             outer = (*outer, joined(words)) if command.assignments else outer
         else:
             self.parts.append(self._part(command, (*outer, spelled)))
-            command = Command(command.folders, understood=command.understood)
+            command = replace(command, assignments=(), words=(), inputs=[], outputs=[])
         for each in inner:
             # Some wrappers let `cd` move the shell, and some do not.
             self.understood &= joined(each.words[:1]) != "cd"
@@ -122,6 +137,7 @@ class _Analyser:
         reads: list[Path] = []
         writes: list[Path] = []
         swept: list[Path] = []
+        reach = Reach()
         for folder in sorted(command.folders):
             try:
                 reads += self._paths(command.inputs, folder)
@@ -138,6 +154,7 @@ class _Analyser:
             if (known := _proven_reads(call) if understood else None) is None:
                 proven = False
                 writes += likely_writes(call)
+                reach += reach_of(call)
             reads += likely_reads(call) if known is None else known
             swept += call.swept
         text = " ".join(texts)
@@ -152,6 +169,14 @@ class _Analyser:
             writes=tuple(dict.fromkeys(writes)),
             pattern=pattern_for(texts) if understood else None,
             swept=tuple(swept),
+            reach=reach,
+            source=command.source,
+            redirects=(
+                *(f"> {word.text}" for word in command.outputs),
+                *(f"< {word.text}" for word in command.inputs),
+            ),
+            is_piped=command.is_piped,
+            folders=command.folders,
         )
 
     def _call(self, words: tuple[Word, ...], folder: Path) -> Call:

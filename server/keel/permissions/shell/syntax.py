@@ -49,6 +49,10 @@ class Command:
     inputs: list[Word] = field(default_factory=list)
     outputs: list[Word] = field(default_factory=list)
     understood: bool = True
+    source: str = ""
+    """The command as it was written, with its quotes and redirects."""
+    is_piped: bool = False
+    """Its input comes from a pipe."""
 
 
 class Script:
@@ -125,7 +129,9 @@ class Script:
         return loop.children[-1:]
 
     def _simple(self, nodes: list[Node], folders: Folders, depth: int) -> tuple[Folders, Folders]:
-        command = Command(folders)
+        command = Command(folders, source=" ".join(map(self._text, nodes)))
+        before_it = self._source[: nodes[0].start_byte].rstrip(b" \t\n\\({") if nodes else b""
+        command.is_piped = before_it.endswith((b"|", b"|&")) and not before_it.endswith(b"||")
         self.commands.append(command)
         for before, node in pairwise(nodes):
             self._check_gap(before, node)

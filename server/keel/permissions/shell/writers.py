@@ -7,11 +7,21 @@ from pathlib import Path, PurePath
 from keel.permissions.shell.call import Call
 from keel.permissions.shell.disk import is_folder
 
-_WRITE_ALL = frozenset({"rm", "rmdir", "unlink", "shred", "mkdir", "touch", "tee", "truncate"})
+_WRITE_ALL = frozenset(
+    {"rm", "rmdir", "unlink", "shred", "mkdir", "touch", "tee", "truncate", "trash"}
+)
+_GIT_WRITERS = ("rm", "mv", "restore", "checkout", "clean")
 _WRITE_AFTER_MODE = frozenset({"chmod", "chown", "chgrp"})
-_WRITE_LAST = frozenset({"cp", "mv", "ln", "install"})
+_WRITE_LAST = frozenset({"cp", "mv", "ln", "install", "rsync"})
 _IN_PLACE = re.compile(r"-[a-zA-Z]*i|--i")
-_OUTPUT_OPTIONS = {"sort": ("-o", "--output"), "git": ("--output",), "tree": ("-o",)}
+_OUTPUT_OPTIONS = {
+    "sort": ("-o", "--output"),
+    "git": ("--output",),
+    "tree": ("-o",),
+    "curl": ("-o", "--output"),
+    "wget": ("-O", "--output-document"),
+    "unzip": ("-d",),
+}
 
 
 def likely_reads(call: Call) -> list[Path]:
@@ -29,7 +39,7 @@ def likely_reads(call: Call) -> list[Path]:
 
 
 def likely_writes(call: Call) -> list[Path]:
-    program, operands = PurePath(call.program).name, _operands(call.arguments)
+    program, operands = PurePath(call.program).name, operands_of(call.arguments)
     if program in _WRITE_ALL:
         return call.paths(operands)
     if program in _WRITE_AFTER_MODE:
@@ -40,6 +50,11 @@ def likely_writes(call: Call) -> list[Path]:
         return _destinations(call, operands) + call.paths(operands if program == "mv" else [])
     if program in ("sed", "perl") and any(map(_IN_PLACE.match, call.arguments)):
         return call.existing(operands)
+    if program == "git" and call.arguments[:1] and call.arguments[0] in _GIT_WRITERS:
+        return (call.paths if operands[0] == "mv" else call.existing)(operands[1:])
+    if program in ("gzip", "gunzip", "bzip2", "xz", "patch"):
+        prints = any(re.match(r"-[a-z]*[ck]|--stdout", option) for option in call.arguments)
+        return [] if prints else call.existing(operands[:1] if program == "patch" else operands)
     if program == "uniq":
         return call.paths(operands[1:][-1:])
     if program == "dd":
@@ -49,8 +64,14 @@ def likely_writes(call: Call) -> list[Path]:
     return call.paths(_values(call.arguments, _OUTPUT_OPTIONS.get(program, ())))
 
 
+def targets_of(call: Call, operands: list[str]) -> list[str]:
+    """Return the operand that a copy or a move goes to."""
+    options = () if PurePath(call.program).name == "rsync" else ("-t", "--target-directory")
+    return _values(call.arguments, options) or operands[-1:]
+
+
 def _destinations(call: Call, operands: list[str]) -> list[Path]:
-    targets = _values(call.arguments, ("-t", "--target-directory")) or operands[-1:]
+    targets = targets_of(call, operands)
     sources = [PurePath(each).name for each in operands if each not in targets]
     return [
         path
@@ -59,7 +80,7 @@ def _destinations(call: Call, operands: list[str]) -> list[Path]:
     ]
 
 
-def _operands(arguments: tuple[str, ...]) -> list[str]:
+def operands_of(arguments: tuple[str, ...]) -> list[str]:
     end = arguments.index("--") if "--" in arguments else len(arguments)
     return [each for each in arguments[:end] if not each.startswith("-")] + [*arguments[end + 1 :]]
 

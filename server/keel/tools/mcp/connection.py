@@ -7,12 +7,15 @@ from pathlib import Path
 
 from keel.config.settings import McpServer
 from keel.tools.mcp.link import Link, ServerError
+from keel.tools.mcp.redaction import Redactor
 
 
 class Connection:
-    def __init__(self, server: McpServer, home: Path, after: "Connection | None") -> None:
+    def __init__(
+        self, server: McpServer, home: Path, after: "Connection | None", redact: Redactor
+    ) -> None:
         """It starts once `after` has ended, which may hold a port or a lock."""
-        self.server = server
+        self.server, self._redact = server, redact
         self.link: Link | None = None
         self.failure: str | None = None
         """For the user alone: it can quote the server's stderr."""
@@ -41,7 +44,7 @@ class Connection:
                 await after.task
             sdk = await asyncio.to_thread(importlib.import_module, "keel.tools.mcp.sdk")
             if not self._stop.is_set():
-                await sdk.serve(self.server, home, self._connected, self._stop)
+                await sdk.serve(self.server, home, self._connected, self._stop, self._redact)
         except (ServerError, ImportError, OSError) as error:
             self.failure = str(error)
         finally:

@@ -11,6 +11,7 @@ import msgspec
 
 from keel.config.claims import quoted, without_secrets
 from keel.config.findings import Claim, Finding
+from keel.config.loading import McpOrigin
 from keel.config.settings import McpServer
 from keel.context.source import Scope, UnavailableError
 from keel.context.watched import WatchedFile
@@ -23,6 +24,7 @@ _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 class Listed:
     servers: dict[str, McpServer] = field(default_factory=dict)
     """Those that are trusted."""
+    origins: dict[str, McpOrigin] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
 
@@ -42,18 +44,30 @@ class ProjectFile:
         except (UnavailableError, ValueError, msgspec.DecodeError, RecursionError) as error:
             return Listed(findings=[Finding(path, f"Not used: {error}.", state="skipped")])
         for name, fields in entries.items():
-            if name in scope.settings.mcp:
-                continue
             line = text.partition(quoted(name))[0].count("\n") if quoted(name) in text else 0
+            if name in scope.settings.mcp:
+                message = f"The MCP server {quoted(name)} is not used: the settings have that name."
+                listed.findings.append(Finding(path, message, line, "info"))
+                continue
             try:
                 entry = msgspec.convert(fields, _Entry)
+                if fields.get("disabled") is True or fields.get("enabled") is False:
+                    continue
                 server = _expanded(entry)
             except (ValueError, msgspec.ValidationError) as error:
                 message = f"The MCP server {quoted(name)} is not used: {error}."
                 listed.findings.append(Finding(path, message, line))
                 continue
+            if unused := [key for key in fields if key not in _KNOWN_KEYS]:
+                message = f"Keel does not use {', '.join(map(quoted, unused))} of {quoted(name)}."
+                listed.findings.append(Finding(path, message, line, "info"))
             if scope.trust.allows(claim := _claim(name, entry)):
                 listed.servers[name] = server
+                variables = (found[1] for found in _VARIABLE.finditer(quoted(fields)))
+                values = {
+                    f"${{{variable}}}": os.environ.get(variable, "") for variable in variables
+                }
+                listed.origins[name] = McpOrigin(path, line, values)
             else:
                 message = f"This waits for your trust: it {claim.what}"
                 listed.findings.append(Finding(path, message, line, claim=claim))
@@ -71,6 +85,9 @@ class _Entry(msgspec.Struct, omit_defaults=True):
     env: dict[str, str] = {}
     url: str = ""
     headers: dict[str, str] = {}
+
+
+_KNOWN_KEYS = (*_Entry.__struct_fields__, "disabled", "enabled", "description")
 
 
 def _claim(name: str, entry: _Entry) -> Claim:

@@ -19,6 +19,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from keel.config.settings import McpServer
 from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
+from keel.tools.mcp.redaction import Redactor
 from keel.wording import Wording
 from keel.workspace.folders import absolute
 from keel.workspace.tether import Tether, passes_a_shell, tying_itself
@@ -26,11 +27,16 @@ from keel.workspace.tether import Tether, passes_a_shell, tying_itself
 _say = Wording("tools/mcp_call")
 
 START_SECONDS = 60
-_STDERR_BYTES = 300
+_STDERR_SHOWN = 300
+_STDERR_READ = 65_536
 
 
 async def serve(
-    server: McpServer, home: Path, connected: Callable[[Link], None], stop: asyncio.Event
+    server: McpServer,
+    home: Path,
+    connected: Callable[[Link], None],
+    stop: asyncio.Event,
+    redact: Redactor,
 ) -> None:
     """Holds the connection until `stop`, or raises `ServerError`.
 
@@ -46,12 +52,12 @@ async def serve(
                     client = await _connect(server, home, stderr, stack)
                     tools = await _tools(client)
                     starting.deadline = float("inf")
-                    connected(Link(tools, partial(_call, client, server.timeout / 1000)))
+                    connected(Link(tools, partial(_call, client, server.timeout / 1000, redact)))
                     await anyio.sleep_forever()
             if not stop.is_set():
                 raise TimeoutError(f"no answer in {START_SECONDS} seconds")
         except Exception as error:  # Transports raise many kinds, alone and in groups.
-            raise ServerError(_cause(error) + _last_words(stderr)) from error
+            raise ServerError(redact(_cause(error)) + _last_words(stderr, redact)) from error
         finally:
             stopping.cancel()
 
@@ -91,22 +97,25 @@ async def _tools(client: mcp.Client) -> tuple[RemoteTool, ...]:
     return tuple(found[name] for name in sorted(found))
 
 
-async def _call(client: mcp.Client, seconds: float, tool: str, arguments: dict[str, Any]) -> Result:
+async def _call(
+    client: mcp.Client, seconds: float, redact: Redactor, tool: str, arguments: dict[str, Any]
+) -> Result:
     try:
         result = await client.call_tool(tool, arguments, read_timeout_seconds=seconds)
     except mcp.RequestTimeoutError:
         raise ServerError(_say("timed-out", seconds=f"{seconds:g}")) from None
     except (mcp.ConnectionClosedError, mcp.SessionNotFoundError) as error:
-        raise ConnectionError(_cause(error)) from error
+        raise ConnectionError(redact(_cause(error))) from error
     except Exception as error:  # Such as a result that does not fit the tool's own schema.
-        raise ServerError(_cause(error)) from error
+        raise ServerError(redact(_cause(error))) from error
     images = tuple(each.data for each in result.content if isinstance(each, types.ImageContent))
     texts = [_text(each) for each in result.content if not isinstance(each, types.ImageContent)]
     # A server is meant to repeat structured content as text, and once is enough.
     has_text = any(isinstance(each, types.TextContent) for each in result.content)
     if result.structured_content is not None and not has_text:
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
-    return Result("\n".join(texts), images, result.is_error)
+    text = "\n".join(texts)
+    return Result(redact(text) if result.is_error else text, images, result.is_error)
 
 
 def _text(block: types.ContentBlock) -> str:
@@ -126,7 +135,8 @@ def _cause(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _last_words(stderr: IO[str]) -> str:
-    stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_BYTES, 0))
-    words = " ".join(stderr.read().split())
+def _last_words(stderr: IO[str], redact: Redactor) -> str:
+    """Redact before cutting, since the end of a secret would no longer be recognised."""
+    stderr.seek(max(stderr.seek(0, os.SEEK_END) - _STDERR_READ, 0))
+    words = " ".join(redact(stderr.read()).split())[-_STDERR_SHOWN:]
     return f"; its last output: {words}" if words else ""

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec import Struct
 
 from keel.config.findings import Finding
+from keel.config.loading import McpOrigin
 from keel.config.settings import McpServer
 from keel.context.source import Finder, Scope, Source, UnavailableError
 from keel.conversation.text import well_formed
@@ -16,6 +17,7 @@ from keel.permissions.rules import Rules, matches
 from keel.tools.mcp.connection import Connection
 from keel.tools.mcp.link import Link, RemoteTool
 from keel.tools.mcp.project_file import Listed, ProjectFile
+from keel.tools.mcp.redaction import Redactor
 from keel.wording import Wording
 
 _say = Wording("sources/mcp")
@@ -30,6 +32,8 @@ class McpServers(Finder):
         self._home = home
         self._file, self._listed = ProjectFile(home), Listed()
         self.connections: dict[str, Connection] = {}
+        self.origins: Mapping[str, McpOrigin] = {}
+        """Where each server of the settings is defined."""
         self._running: set[Connection] = set()
         """Also those that are on their way out."""
         self._closed = False
@@ -47,9 +51,9 @@ class McpServers(Finder):
         yield from self._listed.findings
         for name, connection in self.connections.items():
             if connection.failure:
-                path = str(self._file.path) if name in self._listed.servers else None
+                origin = self._origin(name)
                 message = f"The MCP server {name!r} failed: {connection.failure}"
-                yield Finding(path, well_formed(message))
+                yield Finding(origin.path, well_formed(message), origin.line)
 
     async def prepare(self, scope: Scope) -> None:
         self._listed = self._file.read(scope)
@@ -73,12 +77,16 @@ class McpServers(Finder):
             connection.stop()
         await asyncio.gather(*(connection.task for connection in self._running))
 
+    def _origin(self, name: str) -> McpOrigin:
+        return self._listed.origins.get(name) or self.origins.get(name) or McpOrigin()
+
     def _start(self, name: str, server: McpServer) -> None:
         if self._closed:
             return
         if old := self.connections.get(name):
             old.stop()
-        self.connections[name] = new = Connection(server, self._home, after=old)
+        redact = Redactor(server, self._origin(name).substituted)
+        self.connections[name] = new = Connection(server, self._home, old, redact)
         self._running.add(new)
         new.task.add_done_callback(lambda _: self._running.discard(new))
 

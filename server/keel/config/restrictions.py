@@ -1,0 +1,163 @@
+"""Reads the deny and ask rules of files whose other settings Keel does not use.
+
+These rules only ever make a decision stricter, so they need no trust.
+"""
+
+import os
+import re
+import sys
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keel.config.claims import without_placeholders
+from keel.config.claude import read_claude
+from keel.config.findings import Finding
+from keel.config.layer import LEFT_OUT, Json, Layer, read_small, swept
+from keel.config.opencode import rule_holders, translate
+from keel.config.ruleset import Ruleset, ruleset_of
+from keel.config.shape import check_rules, check_shape
+from keel.conversation.text import well_formed
+
+KEEL_NAMES = ("keel.json", "keel.jsonc")
+OPENCODE_NAMES = ("opencode.json", "opencode.jsonc")
+_CLAUDE_NAMES = ("settings.json", "settings.local.json")
+_SETTINGS_FOLDERS = {".keel": KEEL_NAMES, ".opencode": OPENCODE_NAMES, ".claude": _CLAUDE_NAMES}
+
+
+@dataclass
+class Restrictions:
+    rulesets: list[Ruleset] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+    watched: list[Path] = field(default_factory=list)
+    """The paths whose change, or creation, calls for reading again."""
+    already_read: set[Path | None] = field(default_factory=set)
+
+    def add_folder(self, folder: Path, workspace: Path | None = None) -> None:
+        """Add every settings file of `folder`. Report unused keys only if `workspace` is given."""
+        for name in (*KEEL_NAMES, *OPENCODE_NAMES):
+            self.add_file(folder / name)
+        for name, files in _SETTINGS_FOLDERS.items():
+            if not os.path.lexists(folder / name):
+                self.watched.append(folder / name)
+            elif name == ".claude":
+                shared, local = (folder / name / file for file in files)
+                self.add_claude(shared, [folder], folder, is_quiet=workspace is None)
+                self.add_claude(local, [folder, workspace or folder], folder, workspace is None)
+            else:
+                for file in files:
+                    self.add_file(folder / name / file)
+
+    def add_above(self, root: Path) -> None:
+        """Add the folders above a repository, such as the one that has it as a submodule."""
+        above = list(root.parents)
+        if main := _main_checkout(root):
+            # A worktree has its own copy of the shared files, but not of the local one.
+            self.add_claude(main / ".claude" / _CLAUDE_NAMES[1], [root], root, is_quiet=True)
+            above = [folder for folder in above if not folder.is_relative_to(main)]
+        for folder in above:
+            self.add_folder(folder)
+
+    def add_machine(self, workspace: Path) -> None:
+        """Add the user's Claude Code settings, an administrator's, and those in variables."""
+        home = Path.home()
+        for folder in (
+            home / ".claude",
+            Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude"),
+        ):
+            for name in _CLAUDE_NAMES:
+                self.add_claude(folder / name, [folder])
+        claude, opencode = managed_folders()
+        self.watched.append(extras := claude / "managed-settings.d")
+        for path in (claude / "managed-settings.json", *sorted(extras.glob("*.json"))):
+            self.add_claude(path, [claude, workspace])
+        # OpenCode reads its usual folder as well as the one in OPENCODE_CONFIG_DIR.
+        usual = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
+        paths = [
+            folder / name
+            for folder in (usual, home / ".opencode", opencode)
+            for name in OPENCODE_NAMES
+        ]
+        if given := os.environ.get("OPENCODE_CONFIG"):
+            paths.append(workspace / given)
+        for path in paths:
+            if self.add_file(path):
+                self._note(str(path), "Only its deny and ask rules are used.")
+        for name, form in (
+            ("OPENCODE_CONFIG_CONTENT", "{}"),
+            ("OPENCODE_PERMISSION", '{{"permission": {}}}'),
+        ):
+            if text := os.environ.get(name):
+                layer = Layer(Path(f"${name}"), workspace, only_rules=True)
+                layer.read(form.format(text))
+                self.add_layer(layer)
+                self._note(f"${name}", "Only its deny and ask rules are used.")
+        for name in sorted(os.environ):
+            if name.startswith("OPENCODE_DISABLE_"):
+                self._note(f"${name}", "Keel does not use this variable.")
+
+    def add_file(self, path: Path) -> bool:
+        """Add a file in Keel's or OpenCode's format. Return whether it exists and is new."""
+        if is_new := self._is_new(path):
+            layer = Layer(path, path.parent, only_rules=True)
+            layer.read()
+            self.add_layer(layer)
+        return is_new
+
+    def add_values(self, values: Json, workspace: Path) -> None:
+        """Add settings that the editor gave in a place where their other keys are not used."""
+        layer = Layer(None, workspace, only_rules=True)
+        layer.take(values)
+        self.add_layer(layer)
+
+    def add_layer(self, layer: Layer) -> None:
+        translate(layer)
+        check_shape(layer)
+        check_rules(layer)
+        self.findings += [finding for finding in layer.findings if finding.blocks]
+        for keys, holder in rule_holders(layer.data):
+            if (rules := swept(holder.get("permission", LEFT_OUT))) is not LEFT_OUT:
+                self.rulesets.append(ruleset_of(layer, keys, without_placeholders(rules)))
+
+    def add_claude(
+        self, path: Path, anchors: list[Path], base: Path | None = None, is_quiet: bool = False
+    ) -> None:
+        if self._is_new(path):
+            rulesets, findings = read_claude(path, list(dict.fromkeys(anchors)), base)
+            self.rulesets += rulesets
+            self.findings += [finding for finding in findings if finding.blocks or not is_quiet]
+
+    def _is_new(self, path: Path) -> bool:
+        self.watched.append(path)
+        # This is also false for a link to nothing, and in a folder that the user cannot enter.
+        is_new = path not in self.already_read and os.path.exists(path)  # noqa: PTH110
+        self.already_read.add(path)
+        return is_new
+
+    def _note(self, origin: str, message: str) -> None:
+        self.findings.append(Finding(well_formed(origin), message, level="info"))
+
+
+def managed_folders() -> tuple[Path, Path]:
+    """Return where an administrator puts the settings of Claude Code, and of OpenCode."""
+    if sys.platform == "win32":
+        programs = os.environ.get("PROGRAMFILES", r"C:\Program Files")
+        data = os.environ.get("PROGRAMDATA", r"C:\ProgramData")
+        return Path(programs, "ClaudeCode"), Path(data, "opencode")
+    if sys.platform == "darwin":
+        support = Path("/Library/Application Support")
+        return support / "ClaudeCode", support / "opencode"
+    return Path("/etc/claude-code"), Path("/etc/opencode")
+
+
+def has_settings(folder: Path) -> bool:
+    """Return whether `folder` has a settings file or a folder for one, without listing it."""
+    names = (*KEEL_NAMES, *OPENCODE_NAMES, *_SETTINGS_FOLDERS)
+    return any(os.access(f"{folder}{os.sep}{name}", os.F_OK) for name in names)
+
+
+def _main_checkout(root: Path) -> Path | None:
+    with suppress(OSError):
+        link = re.fullmatch(r"gitdir: (.*)/\.git/worktrees/[^/]+\s*", read_small(root / ".git"))
+        return (root / link[1]).resolve() if link else None
+    return None

@@ -1,0 +1,100 @@
+"""Matches a rule's pattern against a path."""
+
+import posixpath
+import re
+import sys
+import unicodedata
+from collections.abc import Callable, Sequence
+from functools import cache
+from itertools import product
+from os.path import realpath
+from pathlib import PurePath
+
+import bracex
+
+from keel.permissions.rules import Rule, any_of, expanded
+
+_ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
+_MOST_GAPS = 4
+
+
+def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], bool]:
+    """A relative pattern starts at one of `bases`, and is not held against the folders above."""
+
+    def relative_to(folders: Sequence[PurePath]) -> list[str]:
+        return [path.relative_to(base).as_posix() for base in folders if path.is_relative_to(base)]
+
+    whole = [path.as_posix()]
+    if re.fullmatch("[A-Za-z]:", path.drive):  # Claude Code writes C:\x as /c/x.
+        whole.append(f"/{path.drive[0].lower()}{whole[0][2:]}")
+    names: dict[PurePath | None, list[str]] = {}
+
+    def fits(rule: Rule) -> bool:
+        if rule.action == "allow":
+            pattern = expanded(rule.pattern).removeprefix("./")
+            return covers(rule, (pattern,), subjects(pattern, None))
+        written = [expanded(rule.pattern.strip().replace("\\", "/"))]
+        if written[0].startswith("../"):
+            written = [f"{base.as_posix()}/{written[0]}" for base in (*bases, rule.base) if base]
+        return any(
+            covers(rule, forms, subjects(forms[0], rule.base))
+            for glob in written
+            for forms in _restricting_forms(glob)
+        )
+
+    def subjects(pattern: str, base: PurePath | None) -> list[str]:
+        if _ABSOLUTE.match(pattern):
+            return whole
+        if base not in names:
+            names[base] = (relative_to(bases) or whole) + relative_to([base] if base else [])
+        return names[base]
+
+    return fits
+
+
+def covers(rule: Rule, patterns: tuple[str, ...], paths: Sequence[str]) -> bool:
+    """Where disks take several spellings for one name, none of them gets past a deny or an ask."""
+    if rule.action != "allow" and sys.platform in ("darwin", "win32"):
+        patterns, paths = _folded(patterns), _folded(paths)
+    return any(map(any_of(patterns).fullmatch, paths))
+
+
+def _folded(texts: Sequence[str]) -> tuple[str, ...]:
+    return tuple(unicodedata.normalize("NFC", text).lower() for text in texts)
+
+
+@cache
+def _restricting_forms(written: str) -> list[tuple[str, ...]]:
+    """Return the wildcard patterns that a deny or ask rule stands for, absolute ones apart.
+
+    People write these as globs: `**/` may be no folder at all, a folder's name stands for what is
+    in it, and `{a,b}` and `[ab]` are choices. Where in doubt, more is matched and never less.
+    """
+    try:
+        choices = bracex.expand(written)
+    except (bracex.ExpansionLimitException, RecursionError):
+        choices = [re.sub(r"\{.*\}", "*", written)]
+    globs = [written, *choices, *(re.sub(r"\[[^\]]+\]", "?", choice) for choice in choices)]
+    forms = []
+    for glob in dict.fromkeys(globs):
+        glob = posixpath.normpath(glob).removesuffix("/**") or "/*"
+        for spelling in ("*",) if glob == "." else (glob, _with_links_resolved(glob)):
+            first, *rest = spelling.split("**/", _MOST_GAPS)
+            for gaps in product(("", "*/"), repeat=len(rest)):
+                form = first + "".join(gap + piece for gap, piece in zip(gaps, rest, strict=True))
+                form = re.sub(r"\*\*+/?", "*", form)
+                forms += [form, f"{form}/*"]
+    absolute = tuple(dict.fromkeys(filter(_ABSOLUTE.match, forms)))
+    relative = tuple(form for form in dict.fromkeys(forms) if form not in absolute)
+    return [group for group in (absolute, relative) if group]
+
+
+def _with_links_resolved(glob: str) -> str:
+    """Paths are judged with their links resolved, and `/tmp` or the home folder may be one."""
+    fixed = re.match(r"/[^*?\0]*(?=/|\Z)", glob)
+    if not fixed or sys.platform == "win32":
+        return glob
+    try:
+        return realpath(fixed[0]) + glob[fixed.end() :]
+    except UnicodeError:  # In this locale, no file has that name.
+        return glob

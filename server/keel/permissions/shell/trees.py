@@ -1,0 +1,97 @@
+"""Lists the files that a command reads or changes by naming a folder above them."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from keel.permissions.shell.call import Call
+from keel.permissions.shell.disk import UnprovenError, is_folder
+from keel.permissions.shell.writers import operands_of, targets_of
+
+_RECURSIVE = re.compile(r"-[a-zA-Z]*[rRa]|--(?:recursive|archive)")
+_FILTER = re.compile(r"--(?:exclude|include|filter|files-from)|-[xX]\Z")
+_TAR_CREATES = re.compile(r"-?[a-zA-Z]*c|--create")
+
+
+@dataclass(frozen=True, slots=True)
+class Reach:
+    reads: tuple[Path, ...] = ()
+    writes: tuple[Path, ...] = ()
+    known: tuple[bool, ...] = ()
+    """For each folder that the command may run in, whether all of its files are listed."""
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.known) and all(self.known)
+
+    def __add__(self, other: "Reach") -> "Reach":
+        return Reach(self.reads + other.reads, self.writes + other.writes, self.known + other.known)
+
+
+def reach_of(call: Call) -> Reach:
+    """A folder too large to list gives the files that were found, and is not complete."""
+    reads: list[Path] = []
+    writes: list[Path] = []
+    try:
+        is_known = _list_files(call, reads, writes)
+    except UnprovenError:
+        is_known = False
+    return Reach(tuple(reads), tuple(writes), (is_known,))
+
+
+def _list_files(call: Call, reads: list[Path], writes: list[Path]) -> bool:
+    program, arguments = PurePath(call.program).name, call.arguments
+    if program == "git" and arguments[:1] in (("rm",), ("mv",)):
+        program, arguments = arguments[0], arguments[1:]
+    operands = operands_of(arguments)
+    is_recursive = program == "mv" or any(map(_RECURSIVE.match, arguments))
+    if any(map(_FILTER.match, arguments)):  # Only the program knows what its filters leave out.
+        return False
+    if program in ("rm", "chmod", "chown", "chgrp") and is_recursive:
+        for folder in _folders(call, operands):
+            _walk(call, folder, writes)
+    elif program in ("cp", "mv", "rsync", "scp") and is_recursive:
+        targets = targets_of(call, operands)
+        for name in operands:
+            for source in _folders(call, [] if name in targets else [name]):
+                start = len(reads)
+                _walk(call, source, reads)
+                if program == "mv":
+                    writes += reads[start:]
+                for target in call.paths(targets):
+                    only_contents = PurePath(name).name == "" or name.endswith(
+                        ("/.", "/") if program == "rsync" else "/."
+                    )
+                    landing = Path(os.path.realpath(target))
+                    if is_folder(target) and not only_contents and "-T" not in arguments:
+                        landing /= PurePath(name).name
+                    writes += [landing / file.relative_to(source) for file in reads[start:]]
+        return not any(argument.startswith("--delete") for argument in arguments)
+    elif (program in ("zip", "diff", "grep", "egrep", "fgrep") and is_recursive) or (
+        program == "tar"
+        and arguments
+        and _TAR_CREATES.match(arguments[0])
+        and "-C" not in arguments
+    ):
+        searches_here = program.endswith("grep") and len(operands) < 2
+        for folder in _folders(call, ["."] if searches_here else operands):
+            _walk(call, folder, reads)
+    else:
+        return False
+    return True
+
+
+def _folders(call: Call, names: list[str]) -> list[Path]:
+    """A link to a folder counts only with a trailing slash; otherwise the link itself is meant."""
+    return [
+        Path(os.path.realpath(call.folder / name))
+        for name in names
+        if is_folder(call.folder / name)
+        and (name.endswith(("/", "/.")) or not (call.folder / name).is_symlink())
+    ]
+
+
+def _walk(call: Call, folder: Path, found: list[Path]) -> None:
+    for entry in call.disk.files(folder, lambda _: False):
+        found.append(Path(entry.path))
