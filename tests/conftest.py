@@ -89,3 +89,15 @@ def configure(model):
         (config_folder() / "keel.json").write_text(json.dumps(model.settings | settings))
 
     return configure
+
+
+@pytest.fixture
+def run_calls(window, model):
+    """Makes the calls one step after another, and returns the last result."""
+
+    async def run_calls(*calls, window=window):
+        model.script(*calls, "Ok.")
+        await window.say()
+        return model.requests[-1].results[-1]
+
+    return run_calls

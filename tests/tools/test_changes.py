@@ -7,24 +7,9 @@ import re
 import pytest
 
 from keel.permissions.questions import Answer
+from tests.support.calls import edit
 from tests.support.model import Call, Reply
 from tests.support.window import until, write
-
-
-def edit(old, new, path="a", **more):
-    return Call("edit", filePath=path, oldString=old, newString=new, **more)
-
-
-@pytest.fixture
-def call(window, model):
-    """Makes the calls one step after another, and returns the last result."""
-
-    async def call(*calls, window=window):
-        model.script(*calls, "Ok.")
-        await window.say()
-        return model.requests[-1].results[-1]
-
-    return call
 
 
 @pytest.mark.parametrize(
@@ -37,19 +22,21 @@ def call(window, model):
     ],
 )
 @pytest.mark.parametrize("can_save", [False, True])
-async def test_an_edit_keeps_every_other_byte(open_window, call, project, before, after, can_save):
+async def test_an_edit_keeps_every_other_byte(
+    open_window, run_calls, project, before, after, can_save
+):
     write(project, {"a": before})
-    told = await call(edit("a\nb", "A\nB"), window=open_window(can_save=can_save))
+    told = await run_calls(edit("a\nb", "A\nB"), window=open_window(can_save=can_save))
     assert told.startswith("Edited a.")
     assert (project / "a").read_bytes() == after
 
 
-async def test_an_edit_keeps_the_mode_and_links(call, project):
+async def test_an_edit_keeps_the_mode_and_links(run_calls, project):
     write(project, {"real": "old", "first": "old"})
     (project / "real").chmod(0o750)
     (project / "a").symlink_to("real")
     (project / "second").hardlink_to(project / "first")
-    await call(edit("old", "new"), edit("old", "new", "first"))
+    await run_calls(edit("old", "new"), edit("old", "new", "first"))
     assert (project / "a").is_symlink()
     assert (project / "real").stat().st_mode & 0o777 == 0o750
     assert {path.read_text() for path in project.iterdir()} == {"new"}
@@ -71,42 +58,42 @@ async def test_an_edit_keeps_the_mode_and_links(call, project):
         (Call("remove", filePath="."), "file"),
     ],
 )
-async def test_a_change_that_is_in_doubt_changes_nothing(call, project, attempt, told):
+async def test_a_change_that_is_in_doubt_changes_nothing(run_calls, project, attempt, told):
     write(project, {"a": "same\nsame\n"})
-    assert told in await call(attempt)
+    assert told in await run_calls(attempt)
     assert [path.read_text() for path in project.iterdir()] == ["same\nsame\n"]
 
 
-async def test_a_block_quoted_with_too_little_indent_still_parses(call, project):
+async def test_a_block_quoted_with_too_little_indent_still_parses(run_calls, project):
     head = "class A:\n    def f(self):\n"
     write(project, {"a": f"{head}        x = 1\n        return x\n"})
-    told = await call(edit("    x = 1\n    return x", "    if self:\n        return 1"))
+    told = await run_calls(edit("    x = 1\n    return x", "    if self:\n        return 1"))
     assert "loose (indentation)" in told
     assert (project / "a").read_text() == f"{head}        if self:\n            return 1\n"
     ast.parse((project / "a").read_text())
 
 
-async def test_a_line_with_stray_bytes_can_be_quoted_as_it_was_read(call, project):
+async def test_a_line_with_stray_bytes_can_be_quoted_as_it_was_read(run_calls, project):
     def quote(request):
         line = re.search("caf.*1", request.results[-1])[0]
         return edit(line, line.replace("1", "2"))
 
     write(project, {"a": b"caf\xe9 = 1\n"})
-    await call(Call("read", filePath="a"), quote)
+    await run_calls(Call("read", filePath="a"), quote)
     assert (project / "a").read_bytes() == b"caf\xe9 = 2\n"
 
 
 @pytest.mark.parametrize("data", [b"", bytes(range(256)), "a\r\n".encode("utf-16")])
 @pytest.mark.parametrize("move", [{}, {"moveTo": "b"}])
 async def test_a_deletion_or_a_move_keeps_bytes_and_mode_and_can_be_undone(
-    window, call, project, data, move
+    window, run_calls, project, data, move
 ):
     def files():
         return {p.name: (p.read_bytes(), p.stat().st_mode & 0o777) for p in project.iterdir()}
 
     write(project, {"a": data})
     (project / "a").chmod(0o750)
-    await call(Call("remove", filePath="a", **move))
+    await run_calls(Call("remove", filePath="a", **move))
     assert files() == ({"b": (data, 0o750)} if move else {})
     await window.service.undo(window.session)
     assert files() == {"a": (data, 0o750)}
@@ -115,81 +102,81 @@ async def test_a_deletion_or_a_move_keeps_bytes_and_mode_and_can_be_undone(
 @pytest.mark.parametrize(
     ("source", "target"), [("link", None), ("link", "new"), ("a", "b"), ("a", "dangling")]
 )
-async def test_remove_spares_links_and_existing_files(call, project, source, target):
+async def test_remove_spares_links_and_existing_files(run_calls, project, source, target):
     write(project, {"a": "a", "b": "b"})
     (project / "link").symlink_to("a")
     (project / "dangling").symlink_to("nowhere")
-    told = await call(Call("remove", filePath=source, moveTo=target))
+    told = await run_calls(Call("remove", filePath=source, moveTo=target))
     assert ("is a symlink" if source == "link" else "already exists") in told
     assert {path.name for path in project.iterdir()} == {"a", "b", "link", "dangling"}
     assert [(project / name).read_text() for name in "ab"] == ["a", "b"]
 
 
-async def test_moving_a_file_does_not_count_as_reading_it(call, project):
+async def test_moving_a_file_does_not_count_as_reading_it(run_calls, project):
     write(project, {"a": "unread"})
     move = Call("remove", filePath="a", moveTo="b")
-    assert "have not read it" in await call(move, Call("write", filePath="b", content="x"))
+    assert "have not read it" in await run_calls(move, Call("write", filePath="b", content="x"))
 
 
-async def test_replace_all(call, project):
+async def test_replace_all(run_calls, project):
     write(project, {"a": "x x\nx\n"})
-    assert await call(edit("x", "y", replaceAll=True)) == "Replaced 3 places in a."
+    assert await run_calls(edit("x", "y", replaceAll=True)) == "Replaced 3 places in a."
     assert (project / "a").read_text() == "y y\ny\n"
 
 
-async def test_write_replaces_a_file_that_was_read_in_its_own_style(call, project):
+async def test_write_replaces_a_file_that_was_read_in_its_own_style(run_calls, project):
     write(project, {"a": "\ufeffold\r\n"})
-    await call(Call("read", filePath="a"), Call("write", filePath="a", content="new\nlines\n"))
+    await run_calls(Call("read", filePath="a"), Call("write", filePath="a", content="new\nlines\n"))
     assert (project / "a").read_bytes().decode() == "\ufeffnew\r\nlines\r\n"
 
 
-async def test_write_spares_what_was_typed_since_the_read(window, call, project):
+async def test_write_spares_what_was_typed_since_the_read(window, run_calls, project):
     write(project, {"a": "one\n"})
 
     def type_and_edit(request):
         window.desk.type(project / "a", "one\ntyped\n")
         return [edit("one", "two"), Call("write", filePath="a", content="three\n")]
 
-    assert "have not read it" in await call(Call("read", filePath="a"), type_and_edit)
+    assert "have not read it" in await run_calls(Call("read", filePath="a"), type_and_edit)
     assert window.desk.text(project / "a") == "two\ntyped\n"
 
 
 @pytest.mark.parametrize(("typed", "on_disk"), [(None, "new\n"), ("old\nmine\n", "old\n")])
 async def test_a_buffer_is_saved_only_if_it_held_no_work_of_the_users(
-    open_window, call, project, typed, on_disk
+    open_window, run_calls, project, typed, on_disk
 ):
     write(project, {"a": "old\n"})
     window = open_window(can_save=True)
     window.desk.type(project / "a", typed or "old\n")
-    await call(edit("old", "new"), window=window)
+    await run_calls(edit("old", "new"), window=window)
     assert window.desk.text(project / "a").startswith("new\n")
     assert (project / "a").read_text() == on_disk
 
 
 @pytest.mark.parametrize("rest", [b"# caf\xe9\n", b"mixed\r\nends\n"])
 async def test_a_buffer_that_has_lost_bytes_is_not_saved_over_them(
-    open_window, call, project, rest
+    open_window, run_calls, project, rest
 ):
     (project / "a").write_bytes(b"old\n" + rest)
     window = open_window(can_save=True)
     shown = (b"old\n" + rest).decode(errors="replace").replace("\r", "")
     window.desk.buffers.opened(project / "a", shown, 0)
-    await call(edit("old", "new"), edit("new", "newer"), window=window)
+    await run_calls(edit("old", "new"), edit("new", "newer"), window=window)
     assert (project / "a").read_bytes() == b"newer\n" + rest
 
 
-async def test_a_stale_buffer_is_left_alone_and_a_conflict_is_reported(window, call, project):
+async def test_a_stale_buffer_is_left_alone_and_a_conflict_is_reported(window, run_calls, project):
     write(project, {"a": "old\n"})
     window.desk.open(project / "a")
     write(project, {"a": "outside\n"})
-    await call(edit("outside", "new"))
+    await run_calls(edit("outside", "new"))
     assert (window.desk.changes, (project / "a").read_text()) == ([], "new\n")
     window.desk.type(project / "a", "typed\n")
-    assert "also changed on disk" in await call(edit("new", "newer"))
+    assert "also changed on disk" in await run_calls(edit("new", "newer"))
 
 
 async def test_an_edit_that_the_editor_only_claims_is_not_sent_again(
-    window, call, project, monkeypatch
+    window, run_calls, project, monkeypatch
 ):
     async def claim(change):
         window.desk.changes.append(change)
@@ -198,7 +185,7 @@ async def test_an_edit_that_the_editor_only_claims_is_not_sent_again(
     write(project, {"a": "old\n"})
     window.desk.open(project / "a")
     window.desk.apply = claim
-    assert "did not confirm" in await call(edit("old", "new"))
+    assert "did not confirm" in await run_calls(edit("old", "new"))
     assert (len(window.desk.changes), (project / "a").read_text()) == (1, "old\n")
 
 
@@ -207,13 +194,13 @@ async def test_an_edit_that_the_editor_only_claims_is_not_sent_again(
     [("Save and run", "new"), ("Run without saving", "saw the old text"), ("Refuse", "not run")],
 )
 async def test_a_command_after_an_unsaved_edit_asks_to_save(
-    open_window, call, project, choice, told
+    open_window, run_calls, project, choice, told
 ):
     write(project, {"a": "old\n"})
     window = open_window(can_save=True)
     window.desk.type(project / "a", "old\nmine\n")
     window.desk.answer = lambda q: Answer(choice if q.kind == "save" else q.choices[0])
-    assert told in await call(
+    assert told in await run_calls(
         edit("old", "new"), Call("bash", command="sh -c 'cat a'"), window=window
     )
 
@@ -233,7 +220,7 @@ async def test_with_a_client_that_cannot_save_the_command_goes_on_at_the_save(
     assert model.requests[-1].results[0].strip() == "new"
 
 
-async def test_saving_for_a_command_never_overwrites_a_newer_file(open_window, call, project):
+async def test_saving_for_a_command_never_overwrites_a_newer_file(open_window, run_calls, project):
     def pull_then_run(request):
         write(project, {"a": "pulled\n"})
         return Call("bash", command="make")
@@ -241,5 +228,7 @@ async def test_saving_for_a_command_never_overwrites_a_newer_file(open_window, c
     write(project, {"a": "old\n"})
     window = open_window(can_save=True)
     window.desk.type(project / "a", "old\nmine\n")
-    assert "also changed on disk" in await call(edit("old", "new"), pull_then_run, window=window)
+    assert "also changed on disk" in await run_calls(
+        edit("old", "new"), pull_then_run, window=window
+    )
     assert (project / "a").read_text() == "pulled\n"

@@ -33,7 +33,7 @@ async def read(context, name, **arguments):
         (b"\xef\xbb\xbfa\r\nb\r\n", "1: a\n2: b"),
         ("\ufeffé\r\n😀\n".encode("utf-16-le"), "1: é\n2: 😀"),
         ("\ufeffé\n".encode("utf-16-be"), "1: é"),
-        (b"caf\xe9\n", "1: caf\ufffd"),
+        (b"\xc3\xa9 caf\xe9\n", "1: \xe9 caf\ufffd"),
         ("a\fb\u2028c\x85d\n".encode(), "1: a\fb\u2028c\x85d"),
         (b"", "[Empty file]"),
         (b"x" * 2000 + b"\r\n", "1: " + "x" * 2000),

@@ -158,7 +158,7 @@ async def test_only_a_hundred_results_are_shown(context, project):
 async def test_odd_names_and_contents_survive(context, project):
     files = {
         "-flag": "hit\r\nhit\r\n",
-        "a\n\nb": b"\xff hit",
+        "a\n\nb": b"caf\xe9 hit",
         os.fsdecode(b"c\xff"): "\ufeffhit\n".encode("utf-16-le"),
         "long": "😀" * 100_000 + "hit\n",
         "middling": "é" * 1997 + "hit\n",
@@ -168,7 +168,7 @@ async def test_odd_names_and_contents_survive(context, project):
     same_age(project, files)
     assert (await grep(context, "hit$")).split("\n") == [
         *("-flag", "1: hit", "2: hit"),
-        *('"a\\n\\nb"', "1: \ufffd hit"),
+        *('"a\\n\\nb"', "1: café hit"),
         *("c\ufffd", "1: hit"),
         *("long", f"1: {'😀' * 2000}[… line cut]"),
         *("middling", f"1: {'é' * 1997}hit"),

@@ -24,3 +24,22 @@ def test_a_diff_counts_lines_from_the_top_of_the_file():
     ]
     assert unified("", "new\n") == "@@ -0,0 +1,1 @@\n+new"
     assert unified(before, before) == ""
+
+
+def test_large_texts_with_repeated_lines_are_spliced_correctly():
+    rng = random.Random(2)
+    for _ in range(60):
+        kinds = rng.choice([2, 20, 2000])
+        old = [f"{rng.randrange(kinds)}\n" for _ in range(rng.randrange(1000))]
+        new = list(old)
+        for _ in range(rng.randrange(40)):
+            at = rng.randrange(len(new) + 1)
+            new[at : at + rng.randrange(4)] = rng.choices(old or ["x\n"], k=rng.randrange(4))
+        before, after = "".join(old), "".join(new)
+        assert spliced(before, changed_lines(before, after)) == after
+
+
+def test_many_changes_among_repeated_lines_stay_one_line_each():
+    before = "call(old)\n    pass\n\n" * 20_000
+    splices = changed_lines(before, before.replace("old", "new"))
+    assert [splice.text for splice in splices] == ["call(new)\n"] * 20_000

@@ -1,8 +1,8 @@
 """What the model has been told so far, derived from the log."""
 
-from collections.abc import Callable
 from pathlib import Path
 
+from keel.context.seen_files import SeenFiles
 from keel.conversation.entries import (
     Compaction,
     Entry,
@@ -29,12 +29,10 @@ class Told(Follower):
         self.updated_at: dict[str, int] = {}
         """For keys that changed since the baseline, the step that brought the last change."""
         self.steps = 0
-        self.seen: dict[Path, str] = {}
-        """Files whose text the model knows, each with a digest of that text."""
+        self.files = SeenFiles()
         self.touched: tuple[Path, ...] = ()
         """The same object until a file is added, so that finders can tell cheaply."""
         self.skills: tuple[str, ...] = ()
-        self._read_at: dict[Path, int] = {}
         self._touched: set[str] = set()
 
     def _take(self, entry: Entry) -> None:
@@ -44,9 +42,9 @@ class Told(Follower):
                 self.epochs, self.compacted = self.epochs + 1, False
             case Prune():
                 cleared = set(entry.cleared)
-                self._forget(lambda position: position in cleared)
+                self.files.forget(lambda position: position in cleared)
             case Compaction():
-                self._forget(lambda position: position < entry.kept_from)
+                self.files.forget(lambda position: position < entry.kept_from)
                 self.touched, self._touched = tuple(map(Path, entry.touched)), set(entry.touched)
                 self.skills, self.compacted = entry.skills, True
             case Update():
@@ -57,39 +55,31 @@ class Told(Follower):
                         del self.snapshot[key]
             case Reply():
                 self.steps += entry.answered
+                self.files.last_reply = entry.position
             case ToolResult():
                 self._load(entry.skills)
                 for name in entry.touched:
                     self._touch(name)
-                self._see(entry.seen, entry.position, is_read=bool(entry.covers))
+                is_read, is_own = bool(entry.covers), bool(entry.diff)
+                self.files.record(entry.seen, entry.shown, entry.position, is_read, is_own)
             case Reminder():
-                self._see(entry.seen, entry.position, is_read=False)
+                self.files.record(entry.seen, {}, entry.position, is_read=False)
             case Prompt():
                 self._load(entry.skills)
                 for attachment in entry.attachments:
                     if isinstance(attachment, Attachment) and attachment.path:
-                        self._touch(attachment.path)
-                        if attachment.digest:
-                            self._see({attachment.path: attachment.digest}, entry.position, True)
+                        self._take_attachment(attachment.path, attachment, entry.position)
 
-    def _see(self, digests: dict[str, str | None], position: int, is_read: bool) -> None:
-        for name, digest in digests.items():
-            if digest is None:
-                self.seen.pop(Path(name), None)
-                self._read_at.pop(Path(name), None)
-                continue
-            self.seen[path := Path(name)] = digest
-            if is_read or path not in self._read_at:
-                self._read_at[path] = position
+    def _take_attachment(self, path: str, attachment: Attachment, position: int) -> None:
+        self._touch(path)
+        if attachment.digest:
+            shown = {path: attachment.shown} if attachment.shown else {}
+            self.files.record({path: attachment.digest}, shown, position, is_read=True)
 
     def _touch(self, path: str) -> None:
         if path not in self._touched:
             self._touched.add(path)
             self.touched += (Path(path),)
-
-    def _forget(self, is_gone: Callable[[int], bool]) -> None:
-        for path in [path for path, position in self._read_at.items() if is_gone(position)]:
-            del self.seen[path], self._read_at[path]
 
     def _load(self, skills: tuple[str, ...]) -> None:
         self.skills += tuple(name for name in skills if name not in self.skills)

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
-from keel.conversation.parts import Attachment, Media, ReplyPart, ToolCall
+from keel.conversation.parts import Attachment, LineRange, Media, ReplyPart, ToolCall
 from keel.conversation.request import CacheLifetime, Effort, ToolSpec
 from keel.conversation.usage import Finish
 
@@ -105,6 +105,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """What it changed, for the user."""
     broke: bool = False
     """The change brought new errors, which `text` lists."""
+    shown: dict[str, LineRange] = {}
+    """For files in `seen`, the lines that the model was shown in full or wrote itself."""
 
 
 class Section(Struct, frozen=True, omit_defaults=True):

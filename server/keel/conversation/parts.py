@@ -44,6 +44,14 @@ class Media(Part, frozen=True, tag="media"):
     data: bytes
 
 
+class LineRange(Struct, frozen=True, array_like=True):
+    """Lines of a file, counted from 1. By default, all of them."""
+
+    first: int = 1
+    last: int | None = None
+    """None stands for the end of the file."""
+
+
 class Attachment(Part, frozen=True, tag="attachment"):
     """Text that came with a prompt: a selection, diagnostics, a mentioned file."""
 
@@ -54,6 +62,8 @@ class Attachment(Part, frozen=True, tag="attachment"):
     path: str | None = None
     digest: str | None = None
     """Of the file's text, where this counts as having read it."""
+    shown: LineRange | None = None
+    """The lines of that file which `text` holds in full."""
 
 
 ReplyPart = Text | Reasoning | ToolCall

@@ -22,6 +22,7 @@ from keel.permissions.questions import Answer, Question
 from keel.workspace.code import Lookup, Remark
 from keel.workspace.editor import Change, NotAppliedError
 from keel.workspace.encoding import digest
+from keel.workspace.offload import offload
 
 _logger = logging.getLogger(__name__)
 
@@ -34,7 +35,11 @@ class LspEditor:
         self._questions = questions
 
     async def apply(self, change: Change) -> None:
-        params = GuardedEditParams(edit=self._edit_for(change), label="Keel")
+        edits = await offload(
+            len(change.after),
+            lambda: text_edits(change.before or "", change.after, self._client.encoding),
+        )
+        params = GuardedEditParams(edit=self._edit_for(change, edits), label="Keel")
         if self.can_save:
             before = None if change.before is None else digest(change.before)
             params.keel = Guarded(before=before, after=digest(change.after), save=change.save)
@@ -66,9 +71,8 @@ class LspEditor:
     async def ask(self, question: Question) -> Answer | None:
         return await self._questions.ask(question)
 
-    def _edit_for(self, change: Change) -> types.WorkspaceEdit:
+    def _edit_for(self, change: Change, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
         uri = self._documents.uri_of(change.path)
-        edits = text_edits(change.before or "", change.after, self._client.encoding)
         if not self._client.takes_document_changes:
             return types.WorkspaceEdit(changes={uri: edits})
         document = types.OptionalVersionedTextDocumentIdentifier(uri=uri, version=change.version)

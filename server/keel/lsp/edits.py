@@ -1,20 +1,37 @@
 """The smallest text edits that turn one text into another, so that cursors and marks stay put."""
 
+import math
+
 from lsprotocol import types
 
 from keel.lsp.positions import Lines
-from keel.workspace.diffs import Splice, changed_lines, shared_length
+from keel.workspace.diffs import Splice, changed_lines, shared_length, spliced
+
+_MOST_EDITS = 100
 
 
 def text_edits(before: str, after: str, encoding: str) -> list[types.TextEdit]:
     lines = Lines(before, encoding)
-    splices = [_narrowed(splice, before) for splice in changed_lines(before, after)]
+    splices = [
+        _narrowed(splice, before) for splice in _merged(changed_lines(before, after), before)
+    ]
     if splices:
         splices[-1] = _before_final_line_end(splices[-1], before)
     return [
         types.TextEdit(range=lines.range(splice.start, splice.end), new_text=splice.text)
         for splice in splices
     ]
+
+
+def _merged(splices: list[Splice], before: str) -> list[Splice]:
+    """Join neighbours until there are few. Editors, and Keel, pass over the text for each edit."""
+    size = math.ceil(len(splices) / _MOST_EDITS) or 1
+    merged = []
+    for group in (splices[index : index + size] for index in range(0, len(splices), size)):
+        start, end = group[0].start, group[-1].end
+        inside = [Splice(one.start - start, one.end - start, one.text) for one in group]
+        merged.append(Splice(start, end, spliced(before[start:end], inside)))
+    return merged
 
 
 def _narrowed(splice: Splice, before: str) -> Splice:

@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, change_files, load_for_change
+from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
 from keel.tools.editing.fitting import noting
 from keel.tools.editing.patch_hunks import patched
 from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse
 from keel.tools.paths import located
 from keel.tools.remove import deletion, move
 from keel.tools.tool import Output, Tool, ToolContext
-from keel.tools.write import written
+from keel.tools.write import replacement
 from keel.wording import Wording
 from keel.workspace.files import FileState
 
@@ -34,7 +34,9 @@ async def apply_patch(arguments: Arguments, context: ToolContext) -> Output:
         raise ToolError(_say("twice", path=context.shown(commonest)))
     states = dict(zip(paths, await load_for_change(context, *paths), strict=True))
     try:
-        plans = [_plan(*each, states, context) for each in zip(operations, named, strict=True)]
+        plans = [
+            await _plan(*pair, states, context) for pair in zip(operations, named, strict=True)
+        ]
     except ToolError as problem:
         raise ToolError(_say("not-applied", problem=problem)) from None
     planned = [each for plan, _ in plans for each in plan]
@@ -47,14 +49,14 @@ def _paths(operation: Operation, context: ToolContext) -> list[Path]:
     return list(dict.fromkeys(located(each, context) for each in (operation.path, target) if each))
 
 
-def _plan(
+async def _plan(
     operation: Operation, paths: list[Path], states: dict[Path, FileState], context: ToolContext
 ) -> tuple[list[Planned], str]:
     path, target = paths[0], paths[-1]
     state, name = states[path], context.shown(path)
     if isinstance(operation, Add):
-        text, said = written(context, path, state.text, operation.content)
-        return [Planned(path, state, text)], said
+        change, said = await replacement(context, path, state, operation.content)
+        return [change], said
     if isinstance(operation, Delete):
         return [deletion(context, path, state)], _say("deleted", path=name)
     if state.text is None:
@@ -64,8 +66,14 @@ def _plan(
     else:
         planned = move(context, path, state, target, states[target])
         said = _say("moved", path=name, target=context.shown(target))
-    text, differences = patched(planned[0].text or "", operation.hunks, name)
-    return [replace(planned[0], text=text), *planned[1:]], noting(said, differences)
+    if not operation.hunks:
+        return planned, said
+    change, hunks = planned[0], operation.hunks
+    text, differences = await rewritten(
+        change.source or state, lambda text: patched(text, hunks, name)
+    )
+    changed = replace(change, state=replace(change.state, moved_from=None), text=text)
+    return [changed, *planned[1:]], noting(said, differences)
 
 
 APPLY_PATCH = Tool("apply_patch", Arguments, apply_patch)

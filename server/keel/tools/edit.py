@@ -3,7 +3,7 @@
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import change_file
+from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
 from keel.tools.editing.fitting import Replacement, noting
 from keel.tools.editing.matching import Match, Original
 from keel.tools.editing.nearest import nearest, places
@@ -25,13 +25,12 @@ class Arguments(Struct, rename="camel"):
 async def edit(arguments: Arguments, context: ToolContext) -> Output:
     path = located(arguments.file_path, context)
     name = context.shown(path)
-
-    def rewrite(text: str | None) -> tuple[str, str]:
-        if text is None:
-            raise ToolError(_say("missing", path=name))
-        return edited(text, arguments.old_string, arguments.new_string, name, arguments.replace_all)
-
-    return await change_file(context, path, rewrite)
+    [state] = await load_for_change(context, path)
+    if state.text is None:
+        raise ToolError(_say("missing", path=name))
+    old, new, every = arguments.old_string, arguments.new_string, arguments.replace_all
+    text, message = await rewritten(state, lambda text: edited(text, old, new, name, every))
+    return await change_files(context, [Planned(path, state, text)], message)
 
 
 def edited(text: str, old: str, new: str, name: str, every: bool = False) -> tuple[str, str]:

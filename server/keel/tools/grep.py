@@ -6,6 +6,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
+from keel.tools.searching.encoded_files import extra_patterns
 from keel.tools.searching.search import MOST_RESULTS, search
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
@@ -35,7 +36,8 @@ class Grep(Struct, rename="camel"):
 async def grep(call: Grep, context: ToolContext) -> Output:
     await context.guard.search("grep", call.pattern)
     options = [*_OPTIONS, f"--regexp={call.pattern}"]
-    found = await search(call.path, call.include, options, context)
+    extra = extra_patterns(call.pattern)
+    found = await search(call.path, call.include, options, context, extra_patterns=extra)
     rows: list[str] = []
     # `found.older` stays out of the count, which would otherwise tell what secret files hold.
     count = 0

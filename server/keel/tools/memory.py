@@ -13,6 +13,7 @@ from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.diffs import unified
 from keel.workspace.disk import write_atomically
+from keel.workspace.write_lock import write_lock
 
 _say = Wording("tools/memory")
 
@@ -46,14 +47,15 @@ async def memory(call: Note, context: ToolContext) -> Output:
 
     title = f"Keep the note {path} for later sessions?" if after else f"Delete the note {path}?"
     await context.guard.permit("memory", name, title, unified(before or "", after), None)
-    if _saved_text(path, context) != before:
-        raise ToolError(_say("changed", path=path))
-    if not after:
-        path.unlink()
-        return Output(_say("deleted"))
     private(data_folder())
     private(path.parent)
-    write_atomically(path, after.encode())
+    async with write_lock(path):
+        if _saved_text(path, context) != before:
+            raise ToolError(_say("changed", path=path))
+        if not after:
+            path.unlink()
+            return Output(_say("deleted"))
+        write_atomically(path, after.encode())
     return Output(_say("saved"))
 
 

@@ -10,10 +10,11 @@ from keel.tools.editing.changing import Planned, change_files, load_for_change
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
-from keel.workspace.encoding import decode, encoding_of
 from keel.workspace.files import FileState
+from keel.workspace.metadata import metadata_of
 
 _say = Wording("tools/remove")
+_say_of_changes = Wording("tools/changing")
 
 
 # A misspelt `moveTo` must not turn a move into a deletion.
@@ -32,10 +33,7 @@ async def remove(arguments: Arguments, context: ToolContext) -> Output:
     target = located(arguments.move_to, context)
     state, free = await load_for_change(context, path, target)
     said = _say("moved", path=name, target=context.shown(target))
-    output = await change_files(context, move(context, path, state, target, free), said)
-    if state.path not in output.seen:  # Moving a file is not reading it.
-        return replace(output, seen={})
-    return output
+    return await change_files(context, move(context, path, state, target, free), said)
 
 
 def deletion(context: ToolContext, path: Path, state: FileState) -> Planned:
@@ -53,11 +51,17 @@ def move(
     deleted = deletion(context, path, state)
     if free.text is not None or target.is_symlink():
         raise ToolError(_say("taken", path=context.shown(target)))
-    text, encoding = state.text, state.encoding
-    if state.version is not None and context.files.unsaved(path) is None:
-        data = path.read_bytes()  # A buffer hides the mark and the encoding.
-        text, encoding = decode(data), encoding_of(data)
-    return [Planned(target, replace(free, encoding=encoding, mode=state.mode), text), deleted]
+    if context.files.unsaved(path) is not None:
+        raise ToolError(_say_of_changes("unsaved", path=context.shown(path)))
+    saved = context.files.load_saved(state.path)  # A buffer hides the mark and the encoding.
+    created = replace(
+        free,
+        encoding=saved.encoding,
+        version=None,
+        metadata=metadata_of(state.path),
+        moved_from=state.path,
+    )
+    return [Planned(target, created, saved.text, source=saved), deleted]
 
 
 REMOVE = Tool("remove", Arguments, remove)

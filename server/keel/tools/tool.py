@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
 import msgspec
 
 from keel.config.settings import Settings
+from keel.context.seen_files import SeenFiles
 from keel.conversation.entries import Todo
-from keel.conversation.parts import Media
+from keel.conversation.parts import LineRange, Media
 from keel.conversation.request import ToolSpec
 from keel.permissions.guard import Guard
 from keel.providers.model import Model
@@ -40,8 +41,7 @@ class Briefing(Protocol):
     """What a tool may ask about the model's context."""
 
     @property
-    def seen(self) -> Mapping[Path, str]:
-        """See `ToolResult`."""
+    def seen(self) -> SeenFiles: ...
 
     def has_unseen_rules(self, path: Path) -> bool: ...
 
@@ -100,6 +100,7 @@ class Output:
     """The new list, which is logged with the result."""
     diff: str = ""
     broke: bool = False
+    shown: Mapping[Path, LineRange] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import change_file
+from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
 from keel.tools.paths import located
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
+from keel.workspace.diffs import lines_of
 from keel.workspace.encoding import BOM, digest
+from keel.workspace.files import FileState
 from keel.workspace.line_ends import line_end_at, with_line_end
+from keel.workspace.line_matching import changed_blocks
 
 _say = Wording("tools/write")
 
@@ -22,21 +25,40 @@ class Arguments(Struct, rename="camel"):
 
 async def write(arguments: Arguments, context: ToolContext) -> Output:
     path = located(arguments.file_path, context)
-    return await change_file(
-        context, path, lambda text: written(context, path, text, arguments.content)
-    )
+    [state] = await load_for_change(context, path)
+    change, message = await replacement(context, path, state, arguments.content)
+    return await change_files(context, [change], message)
 
 
-def written(context: ToolContext, path: Path, text: str | None, content: str) -> tuple[str, str]:
-    """`content` in the style of the `text` that it replaces, and a word to the model."""
+async def replacement(
+    context: ToolContext, path: Path, state: FileState, content: str
+) -> tuple[Planned, str]:
+    """Plan to make `content` the whole file. Returns the change, and a message for the model."""
     name = context.shown(path)
-    if text is None:
-        return content, _say("created", path=name)
-    if text and context.briefing.seen.get(path.resolve()) != digest(text):
+    if state.text and not context.briefing.seen.knows_whole(state.path, digest(state.text)):
         raise ToolError(_say("unread", path=name))
-    mark = BOM * text.startswith(BOM)
-    styled = mark + with_line_end(content.removeprefix(BOM), line_end_at(text, 0))
-    return styled if text else content, _say("replaced", path=name)
+    message = _say("created" if state.text is None else "replaced", path=name)
+    text, _ = await rewritten(state, lambda old: (_in_the_style_of(old, content), None))
+    return Planned(path, state, text), message
+
+
+def _in_the_style_of(old: str, content: str) -> str:
+    """Keep what the model cannot see: the byte-order mark, and the end of each unchanged line."""
+    if not old:
+        return content
+    mark = BOM if old.startswith(BOM) else ""
+    old, content = old.removeprefix(BOM), with_line_end(content.removeprefix(BOM), "\n")
+    if old.count("\r\n") in (0, old.count("\n")):
+        return mark + with_line_end(content, line_end_at(old, 0))
+    old_lines, new_lines = lines_of(old), lines_of(content)
+    end = line_end_at(old, 0)
+    lines: list[str] = []
+    position = 0
+    for block in changed_blocks([with_line_end(line, "\n") for line in old_lines], new_lines):
+        lines += old_lines[position : block.old_start]
+        lines += [with_line_end(line, end) for line in new_lines[block.new_start : block.new_end]]
+        position = block.old_end
+    return "".join([mark, *lines, *old_lines[position:]])
 
 
 WRITE = Tool("write", Arguments, write)

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from keel.workspace.disk import Stamp, stamp
-from keel.workspace.encoding import as_shown, decode
+from keel.workspace.encoding import as_shown, decode, is_unicode
+from keel.workspace.legacy_encoding import may_be_legacy
 
 _LARGEST_COMPARED = 128 * 2**20
 
@@ -32,19 +33,26 @@ class Buffer:
     _clean_disk: int | None = None
     _disk: int | None = None
     _disk_text: str | None = None
+    legacy_text: str | None = None
+    """The disk's text, if that may be in a legacy encoding."""
     _mixed_crlf: int = 0
     """How many of the disk's line ends are CRLF, where others are not."""
     _stamp: Stamp | None = None
 
     @property
     def is_reencoded(self) -> bool:
-        return not _is_unicode(self._disk_text or "")
+        return not is_unicode(self.legacy_text or "")
 
     @property
     def is_lossy(self) -> bool:
-        """Saving it would change bytes that nobody has edited."""
+        """Whether the editor could not decode the file, so that saving would destroy text."""
+        return self.is_reencoded and "\ufffd" in self.text
+
+    @property
+    def may_change_bytes(self) -> bool:
+        """Whether the editor may save other line ends or another encoding than the file has."""
         has_evened_out = self._mixed_crlf and self._mixed_crlf != self.text.count("\r\n")
-        return bool(has_evened_out) or (self.is_reencoded and "\ufffd" in self.text)
+        return bool(has_evened_out or self.legacy_text)
 
     def standing(self) -> Standing:
         self.look_at_disk()
@@ -81,6 +89,7 @@ class Buffer:
                 self._stamp, self._disk = now, None if data is None else hash(data)
                 text = None if data is None else decode(data)
                 self._disk_text, crlf = text and as_shown(text), (text or "").count("\r\n")
+                self.legacy_text = self._disk_text if text and may_be_legacy(text) else None
                 self._mixed_crlf = crlf if text and crlf < text.count("\n") else 0
         except (OSError, UnicodeError):
             pass  # What the editor shows is all that is known of an unreadable file.
@@ -150,11 +159,3 @@ class Buffers:
         for future, condition in self._waiting.items():
             if not future.done() and condition():
                 future.set_result(None)
-
-
-def _is_unicode(text: str) -> bool:
-    try:
-        text.encode()
-    except UnicodeEncodeError:
-        return False
-    return True

@@ -2,12 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from difflib import SequenceMatcher
+
+from keel.workspace.line_matching import Block, changed_blocks
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONTEXT_LINES = 3
-# Matching lines is quadratic at worst. Past this, a stretch is treated as rewritten.
-_MOST_LINES_MATCHED = 20_000
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +20,10 @@ class Splice:
 
 def lines_of(text: str) -> list[str]:
     """With their ends. As in LSP, and unlike `str.splitlines`, a form feed ends no line."""
-    return _LINE.findall(text)
+    # One regex call over a large text would hold the GIL for long, and splitlines is far faster.
+    if any(mark in text for mark in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
+        return [line[0] for line in _LINE.finditer(text)]
+    return text.splitlines(keepends=True)
 
 
 def spliced(text: str, splices: list[Splice]) -> str:
@@ -36,12 +38,12 @@ def spliced(text: str, splices: list[Splice]) -> str:
 def changed_lines(before: str, after: str) -> list[Splice]:
     """One splice for each run of whole lines that differs."""
     start, old, new = _differing_lines(before, after, context=0)
-    splices = []
-    for tag, i1, i2, j1, j2 in _matcher(old, new).get_opcodes():
-        end = start + sum(map(len, old[i1:i2]))
-        if tag != "equal":
-            splices.append(Splice(start, end, "".join(new[j1:j2])))
-        start = end
+    splices, line = [], 0
+    for block in changed_blocks(old, new):
+        start += sum(map(len, old[line : block.old_start]))
+        end = start + sum(map(len, old[block.old_start : block.old_end]))
+        splices.append(Splice(start, end, "".join(new[block.new_start : block.new_end])))
+        start, line = end, block.old_end
     return splices
 
 
@@ -50,25 +52,34 @@ def unified(before: str, after: str) -> str:
     start, old, new = _differing_lines(before, after, context=_CONTEXT_LINES)
     skipped = before.count("\n", 0, start)
     out = []
-    for group in _matcher(old, new).get_grouped_opcodes(_CONTEXT_LINES):
-        (_, i1, _, j1, _), (_, _, i2, _, j2) = group[0], group[-1]
+    for hunk in _hunks(changed_blocks(old, new)):
+        leading = min(_CONTEXT_LINES, hunk[0].old_start)
+        trailing = min(_CONTEXT_LINES, len(old) - hunk[-1].old_end)
+        i1, i2 = hunk[0].old_start - leading, hunk[-1].old_end + trailing
+        j1, j2 = hunk[0].new_start - leading, hunk[-1].new_end + trailing
         out.append(f"@@ -{_span(skipped + i1, i2 - i1)} +{_span(skipped + j1, j2 - j1)} @@")
-        for tag, i1, i2, j1, j2 in group:
-            if tag == "equal":
-                out += [f" {line}" for line in old[i1:i2]]
-            else:
-                out += [f"-{line}" for line in old[i1:i2]] + [f"+{line}" for line in new[j1:j2]]
+        for block in hunk:
+            out += [f" {line}" for line in old[i1 : block.old_start]]
+            out += [f"-{line}" for line in old[block.old_start : block.old_end]]
+            out += [f"+{line}" for line in new[block.new_start : block.new_end]]
+            i1 = block.old_end
+        out += [f" {line}" for line in old[i1:i2]]
     return "\n".join(line.rstrip("\r\n") for line in out)
+
+
+def _hunks(blocks: list[Block]) -> list[list[Block]]:
+    """Group the blocks whose context lines touch."""
+    hunks: list[list[Block]] = []
+    for block in blocks:
+        if hunks and block.old_start - hunks[-1][-1].old_end <= 2 * _CONTEXT_LINES:
+            hunks[-1].append(block)
+        else:
+            hunks.append([block])
+    return hunks
 
 
 def _span(first: int, count: int) -> str:
     return f"{first + 1 if count else first},{count}"
-
-
-def _matcher(old: list[str], new: list[str]) -> SequenceMatcher[str]:
-    if len(old) + len(new) > _MOST_LINES_MATCHED:
-        return SequenceMatcher(lambda _: True, old, new)
-    return SequenceMatcher(None, old, new)
 
 
 def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[str], list[str]]:
@@ -89,7 +100,7 @@ def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[s
 
 
 def shared_length(a: str, b: str) -> int:
-    """Of what both begin with."""
+    """Return the length of the common prefix."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2

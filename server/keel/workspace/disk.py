@@ -1,12 +1,15 @@
 """Noticing that a file has changed, and replacing one without ever leaving half of it."""
 
+import errno
 import hashlib
 import os
-import shutil
 import sys
 import time
 import uuid
+from collections.abc import Callable
 from pathlib import Path
+
+from keel.workspace.metadata import Metadata, apply_metadata, metadata_of
 
 Stamp = tuple[int, ...]
 
@@ -31,33 +34,40 @@ def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
 
 
-def write_atomically(path: Path, data: bytes) -> None:
-    """`path` has its symlinks resolved, so that they stay links."""
+def write_atomically(
+    path: Path,
+    data: bytes,
+    metadata: Metadata | None = None,
+    last_check: Callable[[], None] | None = None,
+) -> None:
+    """Create or replace a file. `path` has its symlinks resolved, so that they stay links.
+
+    An existing file keeps its metadata, and a new one gets `metadata`. `last_check` runs after the
+    slow part, just before the file changes, and may raise to prevent that.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    status = path.stat() if path.exists() else None
-    if status and not os.access(path, os.W_OK):
-        raise PermissionError(13, "The file is read-only", str(path))
+    if exists := path.exists():
+        if not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "The file is read-only", str(path))
+        metadata = metadata_of(path)
     draft = path.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.tmp")
+    has_draft = not exists or os.access(path.parent, os.W_OK)
     try:
-        with draft.open("xb") as file:
-            if status:
-                shutil.copymode(path, draft)
-                if sys.platform != "win32" and os.geteuid() == 0:
-                    os.chown(draft, status.st_uid, status.st_gid)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if status and status.st_nlink > 1:  # A rename would cut it off from its other names.
-            draft = draft.rename(draft.with_suffix(_WHOLE))
-            _overwrite(path, data, draft)
-        else:
+        keeps_metadata = has_draft and _write_draft(draft, data, metadata)
+        if last_check:
+            last_check()
+        if not exists:
             draft.replace(path)
+        elif not (keeps_metadata and _replace(path, draft)):
+            if has_draft:  # After a kill, `clear_up_after` finishes the write from this copy.
+                draft = draft.rename(draft.with_suffix(_WHOLE))
+            _overwrite(path, data, draft)
     finally:
         draft.unlink(missing_ok=True)
 
 
 def clear_up_after(path: Path) -> None:
-    """For a `write_atomically` that was killed: no draft stays, and no half of a linked file."""
+    """For a `write_atomically` that was killed: no draft stays, and no half of a file."""
     for draft in list(path.parent.glob(f"{_draft_prefix(path)}*")):
         is_usable = draft.suffix == _WHOLE and not draft.is_symlink() and path.is_file()
         # Anything but a beginning of the new text is the old text, or the user's since.
@@ -66,14 +76,42 @@ def clear_up_after(path: Path) -> None:
         draft.unlink()
 
 
+def _write_draft(draft: Path, data: bytes, metadata: Metadata | None) -> bool:
+    """Return whether the draft could be given all of `metadata`."""
+    # Until it has its final mode, nobody else may open a copy of what may be a private file.
+    mode = 0o600 if metadata else 0o666
+    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    return metadata is None or apply_metadata(draft, metadata)
+
+
+def _replace(path: Path, draft: Path) -> bool:
+    """Rename the draft over the file, unless the file would lose something by that."""
+    # On other systems, Python cannot copy access control lists, tags or alternate streams.
+    if sys.platform != "linux" or path.stat().st_nlink > 1:
+        return False
+    try:
+        draft.replace(path)
+    except OSError as error:
+        if error.errno != errno.EBUSY:  # The file is a mount point, as is usual in containers.
+            raise
+        return False
+    return True
+
+
 def _overwrite(path: Path, data: bytes, draft: Path) -> None:
-    before = path.read_bytes()
+    before, metadata = path.read_bytes(), metadata_of(path)
     try:
         path.write_bytes(data)
     except OSError:
-        draft.unlink()  # If the disk is full, this makes room.
+        draft.unlink(missing_ok=True)  # If the disk is full, this makes room.
         path.write_bytes(before)
         raise
+    finally:
+        if metadata_of(path) != metadata:  # A write clears the setuid and setgid bits.
+            apply_metadata(path, metadata)
 
 
 def _draft_prefix(path: Path) -> str:

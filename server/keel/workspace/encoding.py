@@ -22,6 +22,14 @@ def encode(text: str, encoding: str) -> bytes:
     return text.encode(encoding, _errors(encoding))
 
 
+def is_unicode(text: str) -> bool:
+    """Return False if the text holds a surrogate, such as one that stands for a stray byte."""
+    try:
+        return text.isascii() or bool(text.encode())
+    except UnicodeEncodeError:
+        return False
+
+
 def as_shown(text: str) -> str:
     """Without what editors add or hide: the mark, the kind of line end, the final one."""
     if "\r" in text:  # Looking for one character is many times faster than for two.

@@ -9,12 +9,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace import encoding
 from keel.workspace.buffers import Buffer
 from keel.workspace.disk import Stamp, stamp, write_atomically
 from keel.workspace.editor import Change, Editor, NotAppliedError
+from keel.workspace.metadata import Metadata
+from keel.workspace.offload import offload_to_completion
 
 _say = Wording("files")
 
@@ -25,6 +26,13 @@ LARGEST_KNOWN = 2**20
 
 class UnconfirmedError(ToolError):
     """The change was sent to the editor, and may or may not have been made."""
+
+
+class FileChangedError(ToolError):
+    """Someone else changed the file after it was loaded, so nothing was written."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(_say("changed-meanwhile", path=path))
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,15 +47,23 @@ class FileState:
     version: int | None = None
     """Set where the text is that of an open buffer."""
     mode: int | None = field(default=None, compare=False)
-    reencoded: bool = False
-    """The text is the editor's reading of bytes that are not Unicode."""
+    legacy_text: str | None = None
+    """For an open buffer: the disk's text, if that may be in a legacy encoding."""
+    metadata: Metadata | None = None
+    """For a file that is about to be moved here or brought back: what to create it with."""
+    moved_from: Path | None = None
+    """For a file that is about to be moved here unchanged."""
+
+    @property
+    def reencoded(self) -> bool:
+        """Whether the text is the editor's reading of bytes that are not Unicode."""
+        return not encoding.is_unicode(self.legacy_text or "")
 
 
 class Files:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
         self._awaiting: dict[Path, Stamp | None] = {}
-        self._changing = asyncio.Lock()
 
     def unsaved(self, path: Path) -> str | None:
         """The buffer's text where it wins over the disk. A conflict is a `ToolError`."""
@@ -67,13 +83,14 @@ class Files:
 
     def awaiting_save(self) -> list[Path]:
         """The files in which changes made through `change` have not reached the disk."""
-        return [
-            path
-            for path, disk in sorted(self._awaiting.items())
-            if (buffer := self.editor.buffers.get(path))
-            and (standing := buffer.standing()) in ("unsaved", "conflict")
-            and (standing == "conflict" or disk == self.disk_stamp(path))
-        ]
+        return sorted(filter(self.is_awaiting_save, self._awaiting))
+
+    def is_awaiting_save(self, path: Path) -> bool:
+        if path not in self._awaiting or not (buffer := self.editor.buffers.get(path)):
+            return False
+        standing = buffer.standing()
+        is_disk_unchanged = self._awaiting[path] == self.disk_stamp(path)
+        return standing == "conflict" or (standing == "unsaved" and is_disk_unchanged)
 
     def expect_save(self, path: Path, disk: Stamp | None) -> None:
         """A change is in the buffer alone for as long as the disk stays as it was."""
@@ -98,7 +115,7 @@ class Files:
         # An empty buffer of a file that is not there is no file.
         if buffer and self._stands_for_file(buffer) and (buffer.text.strip() or path.exists()):
             mode = path.stat().st_mode if path.exists() else None
-            return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.is_reencoded)
+            return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.legacy_text)
         return self.load_saved(path, largest)
 
     def load_saved(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
@@ -129,35 +146,54 @@ class Files:
         is_saved = state.version is None and self.unsaved(state.path) is None
         now = self.load_saved(state.path) if is_saved else self.load(state.path)
         if (now.text, now.version) != (state.text, state.version):
-            raise ToolError(_say("changed-meanwhile", path=state.path))
+            raise FileChangedError(state.path)
 
     async def change(self, state: FileState, text: str | None) -> None:
-        """Gives the file `text`, or deletes it for None, unless it is no longer as in `state`."""
-        async with self._changing:
-            self.recheck(state)
-            path, buffer = state.path, self.editor.buffers.get(state.path)
-            standing = buffer.standing() if buffer else None
-            if text is None:
-                if buffer and standing == "unsaved":
-                    await self._apply(Change(path, buffer.text, "", buffer.version, save=False))
-                path.unlink(missing_ok=True)
-            elif buffer and state.version is not None:
-                # Saving the user's own unsaved work is for the user to decide.
-                save = self.editor.can_save and standing == "clean"
-                await self._apply(Change(path, buffer.text, text, buffer.version, save))
-            elif self.editor.can_save and not buffer and _editor_keeps_bytes(state, text):
-                await self._apply(Change(path, state.text, text, None, save=True))
-            else:
-                write_atomically(path, encoding.encode(text, state.encoding))
-                self.editor.buffers.was_on_disk(path, state.text or "")
-            if state.text is None and state.mode is not None and path.exists():
-                path.chmod(stat.S_IMODE(state.mode))  # A file that was moved, or is brought back.
+        """Give the file `text`, or delete it for None, unless it is no longer as in `state`.
+
+        The caller holds the file's `write_lock`.
+        """
+        checked = self.disk_stamp(state.path)
+        self.recheck(state)
+        path, buffer = state.path, self.editor.buffers.get(state.path)
+        standing = buffer.standing() if buffer else None
+        if text is None:
+            if buffer and standing == "unsaved":
+                await self._apply(Change(path, buffer.text, "", buffer.version, save=False))
+            path.unlink(missing_ok=True)
+        elif buffer and state.version is not None:
+            # Saving the user's own unsaved work is for the user to decide.
+            save = self.editor.can_save and standing == "clean"
+            await self._apply(Change(path, buffer.text, text, buffer.version, save))
+        elif self.editor.can_save and not buffer and _editor_keeps_bytes(state, text):
+            await self._apply(Change(path, state.text, text, None, save=True))
+        else:
+            await offload_to_completion(len(text), lambda: self._write(state, text, checked))
+            self.editor.buffers.was_on_disk(path, state.text or "")
+        if state.text is None and state.mode is not None and path.exists():
+            with suppress(PermissionError):  # A file that was moved may be another user's.
+                path.chmod(stat.S_IMODE(state.mode))
+
+    def _write(self, state: FileState, text: str, checked: Stamp | None) -> None:
+        def last_check() -> None:
+            # The user's editor and formatters do not take Keel's lock.
+            if self.disk_stamp(state.path) != checked:
+                raise FileChangedError(state.path)
+
+        if state.moved_from:
+            with suppress(OSError):  # Across file systems, it has to be copied.
+                state.path.hardlink_to(state.moved_from)
+                return
+        data = encoding.encode(text, state.encoding)
+        write_atomically(state.path, data, state.metadata, last_check)
 
     def _stands_for_file(self, buffer: Buffer) -> bool:
-        """An editor that can save also reloads, so the disk can be written behind it."""
+        """Whether changes go into this buffer, rather than to the disk behind it."""
         standing = buffer.standing()
-        would_mangle = standing == "clean" and self.editor.can_save and buffer.is_lossy
-        return standing != "stale" and not would_mangle
+        if standing != "clean":
+            return standing != "stale"
+        # An editor that can save also reloads. Other editors are bypassed only to save text.
+        return not (buffer.may_change_bytes if self.editor.can_save else buffer.is_lossy)
 
     async def _apply(self, change: Change) -> None:
         """Editors report edits as applied that were not, so only the text counts."""
@@ -191,13 +227,14 @@ def _editor_keeps_bytes(state: FileState, after: str) -> bool:
     def is_plain(text: str) -> bool:
         crlf = text.count("\r\n")
         even_ends = text.count("\r") == crlf and crlf in (0, text.count("\n"))
-        return even_ends and not text.startswith(encoding.BOM) and well_formed(text) == text
+        return even_ends and not text.startswith(encoding.BOM) and encoding.is_unicode(text)
 
     before = state.text or ""
     same_ends = ("\r" in before) == ("\r" in after)
     # Neovim, for one, adds a final line end when it saves.
     return (
         state.encoding == "utf-8"
+        and state.metadata is None
         and same_ends
         and after.endswith("\n")
         and is_plain(before)

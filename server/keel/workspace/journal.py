@@ -4,10 +4,12 @@ Each change is stored as intended before it is made, and settled once it has lan
 """
 
 import asyncio
+import dataclasses
 import json
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -20,10 +22,13 @@ from keel.store.file_rows import FileRows, Row
 from keel.wording import Wording
 from keel.workspace.disk import clear_up_after
 from keel.workspace.encoding import BOM, digest
-from keel.workspace.files import Files, FileState, UnconfirmedError
+from keel.workspace.files import FileChangedError, Files, FileState, UnconfirmedError
 from keel.workspace.folders import repository_root
 from keel.workspace.git import has_branched, head_of, reflog_of
+from keel.workspace.metadata import Metadata, metadata_of
+from keel.workspace.offload import offload
 from keel.workspace.regions import Region, Regions, every, followed, with_change
+from keel.workspace.write_lock import write_lock
 
 _say = Wording("files")
 
@@ -48,6 +53,8 @@ class Track(Struct, frozen=True):
     reflog: int = 0
     """How long git's reflog was."""
     reencoded: bool = False
+    metadata: Metadata | None = None
+    """For a deleted file, what to bring it back with."""
 
     def following(self, text: str | None) -> "Track":
         regions = followed(self.regions, self.text or "", text or "")
@@ -79,13 +86,14 @@ class Journal:
     def has(self, path: Path) -> bool:
         return path in self._by_path
 
-    def tracked(self, state: FileState) -> Tracked:
+    async def tracked(self, state: FileState) -> Tracked:
         """Another branch's regions count only if the text is as they left it, or came along."""
         head, text = _head(state.path), state.text and state.text.removeprefix(BOM)
         for row in reversed(self._by_path.get(state.path, ())):
             track = self.track(row.id)
             if track.head == head or track.text == text or _came_along(state.path, track, head):
-                return Tracked(state, track.following(text), row.id)
+                size = 0 if track.text == text else len(text or "")
+                return Tracked(state, await offload(size, partial(track.following, text)), row.id)
         return Tracked(state, Track(text, (), head, 0), None)
 
     def track(self, row: int) -> Track:
@@ -113,7 +121,10 @@ class Journal:
         # Ids never come back, so that an old code lens cannot revert another change.
         last_id = self.latest(now.state.path).last_id if self.has(now.state.path) else 0
         like = Region(last_id + 1, turn, time.time(), created=track.text is None)
-        regions = with_change(track.regions, track.text or "", bare or "", like)
+        before, after = track.text or "", bare or ""
+        regions = await offload(
+            len(before) + len(after), lambda: with_change(now.track.regions, before, after, like)
+        )
         last_id = max(last_id, *(region.id for region in regions))
         track = replace(track, text=bare, regions=regions, last_id=last_id)
         await self._write(now, text, track, is_new=True)
@@ -124,6 +135,8 @@ class Journal:
         mark = track.mark if state.text is None else BOM * state.text.startswith(BOM)
         if state.text is None:
             state = FileState(state.path, None, track.encoding, mode=track.mode)
+            if now.row is not None:
+                state = dataclasses.replace(state, metadata=self.track(now.row).metadata)
         text = None if track.text is None else mark + track.text
         return await self._write(Tracked(state, now.track, now.row), text, track, for_redo)
 
@@ -145,17 +158,31 @@ class Journal:
         for_redo: bool = False,
         is_new: bool = False,
     ) -> int:
+        if text == now.state.text:
+            return await self._write_locked(now, text, track, for_redo, is_new)
+        async with write_lock(now.state.path):
+            return await self._write_locked(now, text, track, for_redo, is_new)
+
+    async def _write_locked(
+        self, now: Tracked, text: str | None, track: Track, for_redo: bool, is_new: bool
+    ) -> int:
         state, path = now.state, now.state.path
+        if text is not None:
+            track = replace(track, metadata=None)
+        elif path.exists():
+            track = replace(track, metadata=metadata_of(path))
         mark = BOM * (text or state.text or "").startswith(BOM)
         track = replace(track, head=_head(path), at=time.time(), disk=self._files.disk_stamp(path))
         track = replace(
             track, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
         )
         track = replace(track, reencoded=state.reencoded, reflog=_reflog_size(path))
-        live = self._by_path
-        row = self._rows.intend(
-            path, _digest(state.text), _digest(text), _encoded(track, now.track)
+        before, after, body = await offload(
+            len(text or ""),
+            lambda: (_digest(state.text), _digest(text), _encoded(track, now.track)),
         )
+        live = self._by_path
+        row = self._rows.intend(path, before, after, body)
         rows = live.setdefault(path, [])
         self._tracks[row.id] = track
         rows.append(row)
@@ -166,6 +193,8 @@ class Journal:
             if is_new and isinstance(error, asyncio.CancelledError | UnconfirmedError):
                 # It may yet land. If it never does, its regions find the old text and are gone.
                 self._rows.settle(row, "applied")
+            elif isinstance(error, FileChangedError):
+                self._rows.settle(row, "failed")
             else:
                 list(self._settle_by_reading(row))
             self._live = None
@@ -176,7 +205,7 @@ class Journal:
         if is_new:  # No redo reaches back past a change by the agent.
             outdated += [each.id for each in rows[:-1] if self.track(each.id).head == track.head]
         self._rows.settle(
-            row, "applied" if path in self._files.awaiting_save() else "saved", outdated
+            row, "applied" if self._files.is_awaiting_save(path) else "saved", outdated
         )
         rows[:] = [each for each in rows if each.id not in outdated]
         for id in outdated:

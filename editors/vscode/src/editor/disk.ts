@@ -1,7 +1,6 @@
-// Writes files so that a failure or a crash never leaves half of one.
-import { randomUUID } from 'node:crypto';
+// Writes files so that a failure never leaves half of one.
 import * as fs from 'node:fs/promises';
-import { dirname, join } from 'node:path';
+import { dirname } from 'node:path';
 
 export async function createFile(path: string, text: string): Promise<void> {
   await fs.mkdir(dirname(path), { recursive: true });
@@ -14,23 +13,26 @@ export async function createFile(path: string, text: string): Promise<void> {
   }
 }
 
+/**
+ * Writes in place, as VS Code's own save does. A new file renamed over the old one would lose its
+ * group, links and access control list, which Node cannot copy.
+ */
 export async function replaceFile(path: string, data: string | Uint8Array): Promise<void> {
-  const real = await fs.realpath(path);
-  await fs.access(real, fs.constants.W_OK);
-  const { mode, nlink, uid, gid } = await fs.stat(real);
-  if (nlink > 1) {
-    await fs.writeFile(real, data); // A rename would cut it off from its other names.
-    return;
-  }
-  const draft = join(dirname(real), `.keel-${randomUUID()}.tmp`);
+  const before = await fs.readFile(path);
+  const { mode } = await fs.stat(path);
   try {
-    await fs.writeFile(draft, data, { mode, flag: 'wx', flush: true });
-    await fs.chmod(draft, mode);
-    if (process.getuid?.() === 0) {
-      await fs.chown(draft, uid, gid);
-    }
-    await fs.rename(draft, real);
-  } finally {
-    await fs.rm(draft, { force: true });
+    await overwrite(path, Buffer.from(data));
+  } catch (error) {
+    await overwrite(path, before).catch(() => undefined);
+    throw error;
   }
+  if ((await fs.stat(path)).mode !== mode) {
+    await fs.chmod(path, mode); // A write clears the setuid and setgid bits.
+  }
+}
+
+/** Truncates last, so that the file is never empty and a full disk can still take the old text. */
+async function overwrite(path: string, data: Uint8Array): Promise<void> {
+  await fs.writeFile(path, data, { flag: 'r+', flush: true });
+  await fs.truncate(path, data.length);
 }

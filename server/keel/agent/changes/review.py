@@ -15,6 +15,7 @@ from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace.committed import Committed, with_committed_kept
 from keel.workspace.diffs import changed_lines, lines_of
+from keel.workspace.editable import decoder_for
 from keel.workspace.folders import shown
 from keel.workspace.journal import Tracked
 from keel.workspace.regions import Region, every, kept_where, reversed_where
@@ -86,12 +87,14 @@ class Review:
         if (now := await self._tracked(path.resolve())) is None:
             return []
         text, hunks, line, position = now.track.text or "", [], 0, 0
+        show = decoder_for(text)
         for region in (each for each in now.track.regions if not each.kept):
             line, position = line + text.count("\n", position, region.start), region.start
             old, _, _ = reversed_where(region.inner, region.old, lambda each: not each.kept)
             new = text[region.start : region.end]
             if old != new or not new:
-                hunks.append(Hunk(region.id, region.turn, line, old, new, new != region.new))
+                is_edited = new != region.new
+                hunks.append(Hunk(region.id, region.turn, line, show(old), show(new), is_edited))
         return hunks
 
     async def files(self) -> list[ChangedFile]:
@@ -116,7 +119,7 @@ class Review:
         if (now := await self._tracked(path.resolve())) is None:
             raise KeelError(f"This session has not changed {path}.")
         text = reversed_where(now.track.regions, now.track.text or "", lambda e: not e.kept)[0]
-        return well_formed(text)
+        return well_formed(decoder_for(text)(text))
 
     async def keep(self, choice: Choice) -> None:
         async with self._turns.locked(), self._journal.changing:
@@ -152,7 +155,7 @@ class Review:
             return None
         committed = await self._committed.at_head(path, self._journal.latest(path))
         try:
-            now = self._journal.tracked(self._session.workspace.files.load(path))
+            now = await self._journal.tracked(self._session.workspace.files.load(path))
         except (ToolError, OSError, UnicodeError):
             if strict:
                 raise

@@ -29,7 +29,7 @@ async def undo(turns: Turns, to: int | None, files: bool, conversation: bool) ->
         rows: list[tuple[int, int]] = []
         for path in journal.paths() if files else ():
             with reported_as_conflict(path, reversal):
-                now = journal.tracked(session.workspace.files.load(path))
+                now = await journal.tracked(session.workspace.files.load(path))
                 rows += await _undo_file(turns, now, prompt.position, reversal)
         later = [entry for entry in log.branch if entry.position >= prompt.position]
         reversal.commands = [command.text for command in commands_in(later)] if files else []
@@ -85,7 +85,7 @@ async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal:
     """The undo is treated as a change like any other, and reversed: whole, or not at all."""
     journal = turns.session.journal
     done, undone = journal.track(before), journal.track(after)
-    now = journal.tracked(turns.session.workspace.files.load(path))
+    now = await journal.tracked(turns.session.workspace.files.load(path))
     text, earlier = now.track.text, done.text
     regions = with_change((), earlier or "", undone.text or "", Region(0, 0))
     placed = replace(undone, regions=regions).following(text)

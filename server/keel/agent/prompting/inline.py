@@ -37,8 +37,9 @@ def _spans(session: Session, focus: Focus) -> list[tuple[int, int]]:
     except (ToolError, OSError, UnicodeError):
         return []  # The model's own read will say why.
     count, selection = len(lines_of(text)), focus.selection
-    seen = session.composer.told(session.log.branch).seen.get(focus.path.resolve())
-    if not text or (seen == digest(text) and (count <= _WHOLE_FILE or not selection)):
+    seen = session.composer.told(session.log.branch).files
+    is_known = seen.knows_whole(focus.path.resolve(), digest(text))
+    if not text or (is_known and (count <= _WHOLE_FILE or not selection)):
         return []
     if count <= _WHOLE_FILE or not selection:
         return [(1, min(count, _WHOLE_FILE))]

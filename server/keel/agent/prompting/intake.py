@@ -47,7 +47,8 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
         if isinstance(each, Media) or not (each.path and each.label.endswith(".md")):
             return each
         is_given = project.rules.is_given(Path(each.path), scope, snapshot)
-        return replace(each, text=_say("in-instructions", path=each.label)) if is_given else each
+        pointer = _say("in-instructions", path=each.label)
+        return replace(each, text=pointer, shown=None) if is_given else each
 
     outputs = given.command.outputs if given.command else ()
     attachments = (*focused, *around, *map(once, named.attachments), *diff, *images, *outputs)

@@ -16,7 +16,7 @@ from keel.conversation.text import BYTES_PER_TOKEN, well_formed
 from keel.permissions.guard import Guard
 from keel.providers.model import Model
 from keel.tools.lines import on_one_line
-from keel.tools.read import Read, continues_at, page_of
+from keel.tools.read import Read, page_of
 from keel.tools.searching.ripgrep import list_files
 from keel.tools.tool import Limits
 from keel.wording import Wording
@@ -131,21 +131,22 @@ class _Attacher:
         call = Read(name, first, last - first + 1)
         limits = Limits(wanted.max_lines, min(wanted.max_bytes, self._room()))
         digest = self.scope.files.digest(path)
-        output = await page_of(path, name, call, self.scope.files, limits, self.model)
-        media = [each for each in (*self.attachments, *output.media) if isinstance(each, Media)]
+        page = await page_of(path, name, call, self.scope.files, limits, self.model)
+        media = [each for each in (*self.attachments, *page.media) if isinstance(each, Media)]
         if sum(len(each.data) for each in media) > MOST_MEDIA:
             reason = f"A prompt takes {MOST_MEDIA // 2**20} MB of images and PDFs."
             return self.leave_out(mention, reason)
-        if (rest := continues_at(output.text, call)) and rest != last + 1:
-            unit = "line" if output.touched else "entry"
+        if (rest := page.next_offset) and rest != last + 1:
+            unit = "line" if page.is_file else "entry"
             self.notices.append(
                 f"@{mention.name} is attached only up to {unit} {rest - 1}. "
                 "The agent is told how to read the rest."
             )
         label = f"{name}:{first}-{last}" if mention.lines else name
-        text = output.text if output.media else _say("read", path=name, text=output.text)
-        touched = well_formed(str(path.resolve())) if output.touched else None
-        self.attachments += [Attachment(label, text, touched, digest), *output.media]
+        text = page.text if page.media else _say("read", path=name, text=page.text)
+        touched = well_formed(str(path.resolve())) if page.is_file else None
+        lines = page.lines(call.first) if digest else None
+        self.attachments += [Attachment(label, text, touched, digest, lines), *page.media]
         return None
 
     async def _list(self, mention: Mention, folder: Path) -> None:

@@ -28,7 +28,7 @@ async def update_context(session: Session, step: Step) -> None:
     def hides(path: Path) -> bool:
         return guard_for(session, step.agent).hides(path)
 
-    if changes := session.outside_changes.news(told.seen, switched, sources, hides):
+    if changes := session.outside_changes.news(told.files.digests, switched, sources, hides):
         session.log.append(changes)
     if ended := session.jobs.news():
         session.log.append(ended)

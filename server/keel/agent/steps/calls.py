@@ -22,6 +22,7 @@ from keel.tools.bounded import bounded
 from keel.tools.editing.changing import HeldError
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
+from keel.workspace.offload import let_others_run
 
 _say = Wording("calls")
 _logger = logging.getLogger(__name__)
@@ -49,6 +50,8 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
                     tasks.create_task(_run(session, call, tools, context))
         else:
             for call in neighbours:
+                if call is not calls[0]:
+                    await let_others_run()
                 await check_repeats(session, step.agent, call)
                 await _run(session, call, tools, context)
 
@@ -91,6 +94,7 @@ async def _run(
         covers=output.covers,
         diff=hidden(output.diff),
         broke=output.broke,
+        shown={well_formed(str(path)): lines for path, lines in output.shown.items()},
     )
     session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
 

@@ -11,8 +11,9 @@ from keel.permissions.secrets import is_secret
 from keel.store.file_rows import FileRows
 from keel.wording import Wording
 from keel.workspace.diffs import unified
+from keel.workspace.editable import editable
 from keel.workspace.encoding import as_shown, digest
-from keel.workspace.files import LARGEST_KNOWN, Files
+from keel.workspace.files import LARGEST_KNOWN, Files, FileState
 from keel.workspace.folders import shown
 
 _say = Wording("outside_changes")
@@ -72,8 +73,9 @@ class OutsideChanges:
     def _diff(self, path: Path, known: str, text: str | None, room: int) -> str | None:
         if text is None or self._digests.get(str(path)) != known:
             return None
-        before = self._rows.known_text(str(path))
-        diff = well_formed(unified(f"{as_shown(before)}\n", f"{as_shown(hidden(text))}\n"))
+        texts = self._rows.known_text(str(path)), hidden(text)
+        before, after = (as_shown(editable(FileState(path, text)).text) for text in texts)
+        diff = well_formed(unified(f"{before}\n", f"{after}\n"))
         return diff if len(diff) <= room else None
 
     def _know(self, path: Path, now: str, text: str) -> None:

@@ -1,6 +1,5 @@
 """Gives tools what they need of a session."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,6 +12,7 @@ from keel.agent.steps.guarding import guard_for
 from keel.agent.steps.step import Step
 from keel.context.registry import sample_of
 from keel.context.rules.file import Rule
+from keel.context.seen_files import SeenFiles
 from keel.context.source import Scope
 from keel.context.told import Told
 from keel.conversation.entries import Prompt, Reply, ToolResult
@@ -60,8 +60,8 @@ class SessionBriefing:
     step: Step
 
     @property
-    def seen(self) -> Mapping[Path, str]:
-        return self._told.seen
+    def seen(self) -> SeenFiles:
+        return self._told.files
 
     def has_unseen_rules(self, path: Path) -> bool:
         project, scope, real = self.session.project, self._scope, path.resolve()

@@ -51,6 +51,8 @@ class RuleFiles(Finder):
     def for_file(self, path: Path, scope: Scope) -> list[RuleFile]:
         """Those that apply to one file, as they would be given if it were touched now."""
         own = self._gather(replace(scope, touched=(path,)), explain=False).active
+        if all(source.reach is None for source in own.values()):
+            return list(own.values())  # They apply everywhere, whatever else has been touched.
         given = self._gather(replace(scope, touched=(*scope.touched, path)), explain=False).active
         return [source for real, source in given.items() if real in own]
 
@@ -107,12 +109,13 @@ class RuleFiles(Finder):
     def _chains_in(self, scope: Scope) -> tuple[dict[Place, None], dict[Chain, None]]:
         """Those of the touched files, and the places in them. A session's files only grow."""
         touched, folders, places, chains = self._last
-        if (scope.touched[: len(touched)], scope.folders) != (touched, folders):
+        if not touched or (scope.touched[: len(touched)], scope.folders) != (touched, folders):
             touched, places, chains = (), {}, {}
         for folder in (self._home, *(path.parent for path in scope.touched[len(touched) :])):
             chains[chain := self._chain(folder, scope.folders)] = None
             places.update((place, None) for place, _ in chain)
-        self._last = scope.touched, scope.folders, places, chains
+        if len(scope.touched) > 1:  # A look at one file must not evict the session's long list.
+            self._last = scope.touched, scope.folders, places, chains
         return places, chains
 
     def _chain(self, folder: Path, open_folders: tuple[Path, ...]) -> Chain:

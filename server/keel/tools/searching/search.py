@@ -6,16 +6,16 @@ import os
 import shutil
 import tempfile
 from bisect import insort
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import well_formed
 from keel.tools.paths import located, missing
 from keel.tools.searching import ripgrep
+from keel.tools.searching.encoded_files import needs_decoding, write_decoded_copy
 from keel.tools.searching.patterns import Pattern
 from keel.tools.tool import ToolContext
 from keel.wording import Wording
@@ -50,9 +50,17 @@ class Found:
 
 
 async def search(
-    written: str, glob: str, options: Sequence[str], context: ToolContext, keep_all: bool = False
+    written: str,
+    glob: str,
+    options: Sequence[str],
+    context: ToolContext,
+    keep_all: bool = False,
+    extra_patterns: Sequence[str] = (),
 ) -> Found:
-    """Runs ripgrep on the file or folder `written`. A `glob` chooses among a folder's files."""
+    """Runs ripgrep on the file or folder `written`. A `glob` chooses among a folder's files.
+
+    `extra_patterns` only find the files that have to be decoded; see `encoded_files`.
+    """
     path = located(written, context)
     await context.guard.read(path)
     root = path.resolve()
@@ -76,9 +84,14 @@ async def search(
         raise await missing(path, context)
     texts = {str(file.relative_to(run.found.folder)): text for file, text in unsaved.items()}
     if root not in unsaved and root.exists():
-        await run.on_disk(but=texts)
-    if texts:
-        await run.in_buffers(texts)
+        try:
+            await run.on_disk(texts, [f"--regexp={extra}" for extra in extra_patterns])
+        except ToolError:
+            if not extra_patterns:
+                raise
+            await run.on_disk(texts, ())  # The error must be about the model's own pattern.
+    if texts or run.to_decode:
+        await run.in_copies(texts)
     run.found.hits.sort()
     return run.found
 
@@ -91,8 +104,10 @@ class _Search:
     pattern: Pattern | None
     context: ToolContext
     keep_all: bool
+    to_decode: dict[str, int] = field(default_factory=dict)
+    """The files that have to be searched again as `read` shows them, each with its age."""
 
-    async def on_disk(self, but: dict[str, str]) -> None:
+    async def on_disk(self, but: dict[str, str], extra_options: Sequence[str]) -> None:
         prefix = f"{self.found.folder}{os.sep}"
 
         def take(name: str, printed: bytes) -> None:
@@ -101,23 +116,35 @@ class _Search:
                     modified = os.stat(prefix + name).st_mtime_ns  # noqa: PTH116 - once per file
                 except OSError:
                     return  # It has been deleted since.
-                self._add(Hit(-modified, name, printed))
+                if printed and needs_decoding(name, printed, bool(extra_options)):
+                    self.to_decode[name] = -modified
+                else:
+                    self._add(Hit(-modified, name, printed))
 
-        await self._run(self.found.folder, take)
+        await self._run(self.found.folder, take, extra_options)
 
-    async def in_buffers(self, texts: dict[str, str]) -> None:
+    async def in_copies(self, unsaved: dict[str, str]) -> None:
         """Searches a copy, so that ripgrep alone decides what is ignored and what matches."""
+        folder = self.found.folder
+        ages = self.to_decode | dict.fromkeys(unsaved, _UNSAVED_AGE)
 
         def take(name: str, printed: bytes) -> None:
-            if name in texts:
-                self._add(Hit(_UNSAVED_AGE, name, printed))
+            if name in ages:
+                self._add(Hit(ages[name], name, printed))
+
+        def copy(top: Path) -> Path:
+            twin = _copy_folders(folder, ages, top)
+            for name in ages:
+                try:
+                    write_decoded_copy(folder / name, unsaved.get(name), twin / name)
+                except OSError:
+                    self._note(_say("unreadable"))
+            return twin
 
         with tempfile.TemporaryDirectory(prefix="keel-", ignore_cleanup_errors=True) as top:
-            await self._run(
-                await asyncio.to_thread(_copy, self.found.folder, texts, Path(top)), take
-            )
+            await self._run(await asyncio.to_thread(copy, Path(top)), take)
 
-    async def _run(self, folder: Path, take: ripgrep.Take) -> None:
+    async def _run(self, folder: Path, take: ripgrep.Take, extra: Sequence[str] = ()) -> None:
         def take_wanted(name: str, printed: bytes) -> None:
             if self.pattern is None or self.pattern.matches(name):
                 take(name, printed)
@@ -126,11 +153,17 @@ class _Search:
             names, outcome = await ripgrep.list_files(folder, self.options, self.target)
             await asyncio.to_thread(self._take_names, names, take)
         else:
-            outcome = await ripgrep.find_lines(self.options, folder, self.target, take_wanted)
+            outcome = await ripgrep.find_lines(
+                [*self.options, *extra], folder, self.target, take_wanted
+            )
         if outcome == "timed-out":
-            self.found.notes.append(_say("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+            self._note(_say("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
         elif outcome == "unreadable":
-            self.found.notes.append(_say("unreadable"))
+            self._note(_say("unreadable"))
+
+    def _note(self, note: str) -> None:
+        if note not in self.found.notes:
+            self.found.notes.append(note)
 
     def _take_names(self, names: list[str], take: ripgrep.Take) -> None:
         names = self.pattern.among(names) if self.pattern else names
@@ -159,13 +192,13 @@ class _Search:
         return self.target != "." or not self.context.guard.hides(self.found.folder / hit.name)
 
 
-def _copy(folder: Path, texts: dict[str, str], top: Path) -> Path:
-    """Lays out `texts`, and the ignore files above them, under `top`. Returns `folder`'s twin."""
+def _copy_folders(folder: Path, names: Iterable[str], top: Path) -> Path:
+    """Lay out the files' folders and ignore rules under `top`, and return `folder`'s twin."""
 
     def twin(path: Path) -> Path:
         return top.joinpath(*path.parts[1:])
 
-    for above in sorted({above for name in texts for above in (folder / name).parents}):
+    for above in sorted({above for name in names for above in (folder / name).parents}):
         twin(above).mkdir(exist_ok=True)
         if (above / ".git").exists():
             twin(above / ".git/info").mkdir(parents=True)
@@ -173,6 +206,4 @@ def _copy(folder: Path, texts: dict[str, str], top: Path) -> Path:
             with suppress(OSError):
                 if (above / name).is_file():
                     shutil.copyfile(above / name, twin(above / name))
-    for name, text in texts.items():
-        twin(folder / name).write_bytes(well_formed(text).encode())
     return twin(folder)

@@ -1,0 +1,81 @@
+"""Which version of each file the model has in view, and how much of it."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.conversation.parts import LineRange
+
+
+@dataclass(frozen=True, slots=True)
+class _Page:
+    lines: LineRange
+    position: int
+    """The position of the log entry that holds it."""
+    is_own: bool
+    """The model wrote this text, so it knew it even before the entry was sent."""
+
+
+class SeenFiles:
+    def __init__(self) -> None:
+        self.digests: dict[Path, str] = {}
+        """For each file, a digest of the version that the model has seen, in whole or in part."""
+        self.last_reply = -1
+        """The model has yet to be sent the entries after this position."""
+        self._read_at: dict[Path, int] = {}
+        self._pages: dict[Path, list[_Page]] = {}
+
+    def knows_whole(self, path: Path, digest: str) -> bool:
+        """Return whether the model had seen every line of this version when it last replied."""
+        pages = self._pages.get(path, [])
+        known = [page for page in pages if page.is_own or page.position < self.last_reply]
+        return self.digests.get(path) == digest and _cover_the_file(known)
+
+    def record(
+        self,
+        digests: Mapping[str, str | None],
+        shown: Mapping[str, LineRange],
+        position: int,
+        is_read: bool,
+        is_own: bool = False,
+    ) -> None:
+        """Take in one log entry. A digest of None means that the file is no longer known."""
+        for name, digest in digests.items():
+            path = Path(name)
+            if digest is None:
+                self._forget_file(path)
+                continue
+            pages = self._pages.setdefault(path, [])
+            # After its own edit or a diff, a model that knew the whole file still does.
+            is_still_whole = not is_read and name not in shown and _cover_the_file(pages)
+            if digest != self.digests.get(path) and not is_still_whole:
+                pages.clear()
+            if name in shown:
+                pages.append(_Page(shown[name], position, is_own))
+            self.digests[path] = digest
+            if is_read or path not in self._read_at:
+                self._read_at[path] = position
+
+    def forget(self, is_gone: Callable[[int], bool]) -> None:
+        """Drop what was in the entries that a prune or a compaction took out of view."""
+        for path, position in list(self._read_at.items()):
+            if is_gone(position):
+                self._forget_file(path)
+            else:
+                self._pages[path] = [p for p in self._pages[path] if not is_gone(p.position)]
+
+    def _forget_file(self, path: Path) -> None:
+        self.digests.pop(path, None)
+        self._read_at.pop(path, None)
+        self._pages.pop(path, None)
+
+
+def _cover_the_file(pages: list[_Page]) -> bool:
+    next_line = 1
+    for lines in sorted((page.lines for page in pages), key=lambda lines: lines.first):
+        if lines.first > next_line:
+            return False
+        if lines.last is None:
+            return True
+        next_line = max(next_line, lines.last + 1)
+    return False

@@ -1,0 +1,130 @@
+"""Works out which legacy encoding, such as Windows-1252 or Shift JIS, a file is in.
+
+The functions here take text from `encoding.decode`, where each byte that is not UTF-8 is a lone
+surrogate. The journal and undo use only that form, so they never depend on a guess.
+"""
+
+import codecs
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+
+from keel.workspace.encoding import encode, is_unicode
+
+# Without this list, rare code pages often tie with the right one on a few accented letters.
+_CANDIDATES = (
+    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
+    *("iso8859-2", "koi8-r", "cp866", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
+)
+_MOST_COMMON = "cp1252"
+_SAMPLE_BYTES = 16_384
+_HEADER_CHARACTERS = 1024
+_ALTERNATIVE_CONFIDENCE = 0.8
+"""An encoding stays possible if it scores at least this share of the best one's confidence."""
+
+_DECLARATION = re.compile(
+    r"""
+      \A(?:.*\n)?[ \t]*\#.*?coding[:=][ \t]*(?P<comment>[\w.-]+)
+    | \A(?:.*\n)?.*-\*-.*?coding:[ \t]*(?P<emacs>[\w.-]+)
+    | \A<\?xml[^>]*encoding=["'](?P<xml>[\w.-]+)
+    | \A\s*<(?s:.*?)<meta[^>]*charset=["']?(?P<html>[\w.-]+)
+    | \A@charset\ "(?P<css>[\w.-]+)
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
+_STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
+_UTF8_CHARACTER = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
+
+
+@dataclass(frozen=True, slots=True)
+class LegacyEncoding:
+    name: str | None
+    """The Python codec, or None if no single encoding explains the file."""
+    alternatives: tuple[str, ...] = ()
+    """Other encodings that explain the file about as well."""
+
+
+def declared_encoding(text: str) -> str | None:
+    """Return the codec that a coding comment, an XML prolog, `<meta>` or `@charset` names."""
+    if found := _DECLARATION.match(text[:_HEADER_CHARACTERS]):
+        with suppress(LookupError, UnicodeError):
+            name = codecs.lookup(found[found.lastgroup or 0]).name
+            # A header that was readable as ASCII cannot be true if it names, say, UTF-16.
+            if found[0].encode("ascii", "ignore").decode(name).endswith(found[0][-1]):
+                return "utf-8" if name in ("ascii", "utf-8-sig") else name
+    return None
+
+
+def may_be_legacy(text: str) -> bool:
+    """A quick test that guesses nothing."""
+    if text.isascii():
+        return declared_encoding(text) not in (None, "utf-8")
+    return not is_unicode(text)
+
+
+def legacy_encoding_of(text: str) -> LegacyEncoding | None:
+    """Return None for UTF-8, even with a few damaged bytes in it."""
+    if not may_be_legacy(text):
+        return None
+    if "\0" in text:
+        return LegacyEncoding(None)
+    data = encode(text, "utf-8")
+    declared = declared_encoding(text)
+    if declared and _can_decode(data, declared):
+        return LegacyEncoding(declared)
+
+    sample = _non_ascii_sample(data)
+    # Some byte pairs in legacy text are valid UTF-8 by chance, but far from most of them.
+    sample_text = sample.decode("utf-8", "surrogateescape")
+    valid = len(_UTF8_CHARACTER.findall(sample_text))
+    stray = len(_STRAY_BYTE.findall(sample_text))
+    if valid >= 4 * stray:
+        return None
+    if 2 * valid >= stray:
+        return LegacyEncoding(None)
+
+    names = [name for name in _guesses(sample) if _can_decode(data, name)]
+    if not names:
+        return LegacyEncoding(None)
+    best = names[0]
+    if _MOST_COMMON in names and data.decode(_MOST_COMMON) == data.decode(best):
+        best = _MOST_COMMON
+    return LegacyEncoding(best, tuple(name for name in names if name != best))
+
+
+def _non_ascii_sample(data: bytes) -> bytes:
+    """Source files are mostly ASCII, which would drown the few lines that tell anything."""
+    lines: list[bytes] = []
+    size = 0
+    for line in data.split(b"\n"):
+        if not line.isascii():
+            lines.append(line)
+            size += len(line)
+            if size > _SAMPLE_BYTES:
+                break
+    return b"\n".join(lines)
+
+
+@lru_cache(maxsize=64)
+def _guesses(sample: bytes) -> tuple[str, ...]:
+    """Return the likely encodings, the best first."""
+    import chardet
+
+    results = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
+    )
+    least = results[0]["confidence"] * _ALTERNATIVE_CONFIDENCE
+    return tuple(
+        codecs.lookup(result["encoding"]).name
+        for result in results
+        if result["encoding"] and result["confidence"] >= least
+    )
+
+
+def _can_decode(data: bytes, encoding: str) -> bool:
+    try:
+        data.decode(encoding)
+    except UnicodeError:
+        return False
+    return True

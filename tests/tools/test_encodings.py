@@ -1,0 +1,155 @@
+"""Files in legacy encodings are read, searched and changed in those encodings."""
+
+import pytest
+
+from keel.agent.changes.review import Choice
+from tests.support.calls import edit, overwrite, patch, read
+from tests.support.model import Call
+from tests.support.window import write
+
+SAMPLES = [
+    ("cp1252", "// café", "// ação €"),
+    ("cp1252", "// Größe ändern", "// Übung"),
+    ("cp1250", "// Błąd: nie można otworzyć pliku", "// zażółć gęślą"),
+    ("cp1251", "// Не удалось открыть файл", "// Ещё раз"),  # noqa: RUF001
+    ("koi8-r", "// Не удалось открыть файл", "// Повторить"),  # noqa: RUF001
+    ("cp932", "// 表示するファイルを選んでください", "// 能力のソース"),
+    ("gb18030", "// 初始化数据库连接失败时返回错误", "// 你好"),
+    ("cp949", "// 파일을 열 수 없습니다", "// 다시 시도"),
+]
+PADDING = "int x = 1;\r\n" * 500
+
+
+@pytest.mark.parametrize(("encoding", "old", "new"), SAMPLES)
+async def test_each_tool_keeps_the_encoding(window, model, run_calls, project, encoding, old, new):
+    file, original = project / "a", f"{PADDING}{old}\r\nend\r\n".encode(encoding)
+    file.write_bytes(original)
+    assert f"501: {old}\n" in await run_calls(read())
+    assert await run_calls(Call("grep", pattern=old[3:])) == f"a\n501: {old}"
+
+    await run_calls(edit(old, f"{old}\n{new}"))
+    assert file.read_bytes() == f"{PADDING}{old}\r\n{new}\r\nend\r\n".encode(encoding)
+    await run_calls(patch("*** Update File: a", "*** Move to: b", f" {new}", "-end", f"+{new}!"))
+    assert (project / "b").read_bytes().endswith(f"{new}\r\n{new}!\r\n".encode(encoding))
+    await run_calls(overwrite(f"{old}\n{new}\n", "b"))
+    assert (project / "b").read_bytes() == f"{old}\r\n{new}\r\n".encode(encoding)
+
+    assert (await window.service.undo(window.session, to=0)).conflicts == []
+    assert {path.name: path.read_bytes() for path in project.iterdir()} == {"a": original}
+
+
+@pytest.mark.parametrize("pattern", ["caf. ", r"caf\w", "ca.*lait", "(?i)CAFÉ", "lait", r"caf\xe9"])
+async def test_a_regex_matches_characters_and_not_bytes(run_calls, project, pattern):
+    write(project, {"old": "café au lait\n".encode("cp1252"), "other": b"th\xe9\n", "new": "thé\n"})
+    assert await run_calls(Call("grep", pattern=pattern)) == "old\n1: café au lait"
+
+
+async def test_looking_for_legacy_files_adds_no_false_match(run_calls, project):
+    write(project, {"a": "aéb\n", "b": '"nbformat": 4\n', "c": b"x" * 9000 + b"\xe9\n"})
+    for pattern in ("a..b", "^é", "é$"):
+        assert await run_calls(Call("grep", pattern=pattern, include="[ab]")) == "No matches."
+    assert await run_calls(Call("grep", pattern="ü")) == "No matches."
+
+
+@pytest.mark.parametrize(
+    ("data", "new", "cause"),
+    [
+        (b"caf\xe9\nx\n", "→ 日本", "encoding is cp1252, which cannot hold: →日本"),
+        (b"caf\xe9\nx\n", "ř", "encoding is cp1252, which cannot hold: ř"),
+        ("é è\n".encode() + b"caf\xe9\nx\n", "ü", "unknown or mixed"),
+        (b"\0\xe9\nx\n", "ü", "unknown or mixed"),
+        ("Nie ma kółka\nx\n".encode("cp1250"), "ą", "may be"),
+        (b"# coding: latin-1\nx\n", "€", "encoding is iso8859-1, which cannot hold: €"),
+    ],
+)
+async def test_text_that_might_be_garbled_is_refused(run_calls, project, data, new, cause):
+    write(project, {"a": data})
+    assert cause in await run_calls(edit("x", new))
+    assert (project / "a").read_bytes() == data
+    await run_calls(edit("x", "y"))
+    assert (project / "a").read_bytes() == data.replace(b"x", b"y")
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        "#!/usr/bin/python\n# -*- coding: latin-1 -*-",
+        '<?xml version="1.0" encoding="ISO-8859-1"?>',
+        '<!doctype html>\n<html>\n<head>\n<meta charset="windows-1252">',
+        '@charset "iso-8859-15";',
+    ],
+)
+@pytest.mark.parametrize("is_open", [False, True])
+async def test_a_declared_encoding_holds_for_the_first_accent(
+    open_window, run_calls, project, header, is_open
+):
+    window = open_window(can_save=True)
+    write(project, {"a": f"{header}\ntea\n"})
+    if is_open:
+        window.desk.open(project / "a")
+    await run_calls(edit("tea", "thé"), overwrite(f"{header}\nthé\n", "new"), window=window)
+    expected = f"{header}\nthé\n".encode("latin-1")
+    assert [(project / name).read_bytes() for name in ("a", "new")] == [expected, expected]
+
+
+async def test_code_that_mentions_an_encoding_declares_nothing(run_calls, project):
+    write(project, {"a": 'open(name, encoding="latin-1")\ntea\n'})
+    await run_calls(edit("tea", "thé"))
+    assert (project / "a").read_text("utf-8").endswith("thé\n")
+
+
+async def test_changing_the_declaration_converts_the_file(run_calls, project):
+    write(project, {"a": b"# coding: latin-1\ncaf\xe9\n"})
+    await run_calls(edit("latin-1", "utf-8"))
+    assert (project / "a").read_text("utf-8") == "# coding: utf-8\ncafé\n"
+
+
+async def test_utf8_with_one_damaged_byte_stays_utf8(run_calls, project):
+    write(project, {"a": "naïve café, déjà vu\n".encode() + b"\xff\nx\n"})
+    await run_calls(edit("x", "→"))
+    assert (project / "a").read_bytes().endswith(b"\xff\n" + "→\n".encode())
+
+
+async def test_a_character_with_two_spellings_keeps_its_own(run_calls, project):
+    name = b"\xfb\xfc" + "橋さんのファイルを開いてください\n".encode("cp932")
+    assert name.decode("cp932").encode("cp932") != name
+    write(project, {"a": name + b"x\n"})
+    await run_calls(edit("x", "はい"))
+    assert (project / "a").read_bytes() == name + "はい\n".encode("cp932")
+
+
+@pytest.mark.parametrize(
+    ("can_save", "shown"),
+    [(True, "café\nx\n"), (True, "caf\ufffd\nx\n"), (False, "caf\ufffd\nx\n")],
+)
+async def test_a_buffer_that_would_be_saved_wrongly_is_bypassed(
+    open_window, run_calls, project, can_save, shown
+):
+    write(project, {"a": b"caf\xe9\nx\n"})
+    window = open_window(can_save=can_save)
+    window.desk.buffers.opened(project / "a", shown, 0)
+    await run_calls(edit("x", "ação €"), window=window)
+    assert (project / "a").read_bytes() == "café\nação €\n".encode("cp1252")
+
+
+async def test_an_unsaved_buffer_takes_only_what_its_file_can_hold(window, run_calls, project):
+    write(project, {"a": b"caf\xe9\nx\n"})
+    window.desk.buffers.opened(project / "a", "café\nx\n", 0)
+    window.desk.type(project / "a", "café\nx\nmine\n")
+    assert "cannot hold: →" in await run_calls(edit("x", "→"))
+    await run_calls(edit("x", "ação"))
+    assert window.desk.text(project / "a") == "café\nação\nmine\n"
+
+
+async def test_the_user_and_the_model_see_letters_in_diffs(window, model, run_calls, project):
+    write(project, {"a": b"caf\xe9\n"})
+    await run_calls(read(), edit("café", "crème"))
+    review = await window.service.review(window.session)
+    assert [(h.old, h.new) for h in await review.hunks(project / "a")] == [("café\n", "crème\n")]
+    assert (await window.entries())[-2].diff.endswith("-café\n+crème")
+    await review.keep(Choice())
+
+    write(project, {"a": b"cr\xe8me br\xfbl\xe9e\n"})
+    model.script("I see.")
+    await window.say()
+    assert "-crème\n+crème brûlée" in model.requests[-1].latest
