@@ -37,7 +37,7 @@ async def replacement(
     name = context.shown(path)
     if state.text and not context.briefing.seen.knows_whole(state.path, digest(state.text)):
         raise ToolError(_say("unread", path=name))
-    message = _say("created" if state.text is None else "replaced", path=name)
+    message = _say("created", path=name) if state.text is None else _say("replaced", path=name)
     text, _ = await rewritten(state, lambda old: (_in_the_style_of(old, content), None))
     return Planned(path, state, text), message
 
