@@ -3,6 +3,8 @@
 import json
 from pathlib import Path
 
+from keel.config.charsets import likely_encodings
+
 
 def read_text(path: Path) -> str:
     """With LF line ends. Raises `OSError`, whose message names the cause."""
@@ -10,11 +12,9 @@ def read_text(path: Path) -> str:
     try:
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError:  # Only then: a guess garbles UTF-8 with ticks or box drawing.
-        import charset_normalizer
-
-        if (guess := charset_normalizer.from_bytes(data).best()) is None:
+        if not (encodings := likely_encodings(data)):
             raise OSError("it is not text") from None
-        text = str(guess)
+        text = data.decode(encodings[0], "replace")
     return with_lf(text)
 
 

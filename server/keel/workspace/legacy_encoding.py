@@ -8,20 +8,13 @@ import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
+from keel.config.charsets import likely_encodings
 from keel.workspace.encoding import encode, is_unicode
 
-# Without this list, rare code pages often tie with the right one on a few accented letters.
-_CANDIDATES = (
-    *("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257", "cp874"),
-    *("iso8859-2", "koi8-r", "cp866", "cp932", "euc-jp", "gb18030", "big5", "cp949"),
-)
 _MOST_COMMON = "cp1252"
 _SAMPLE_BYTES = 16_384
 _HEADER_CHARACTERS = 1024
-_ALTERNATIVE_CONFIDENCE = 0.8
-"""An encoding stays possible if it scores at least this share of the best one's confidence."""
 
 _DECLARATION = re.compile(
     r"""
@@ -84,7 +77,7 @@ def legacy_encoding_of(text: str) -> LegacyEncoding | None:
     if 2 * valid >= stray:
         return LegacyEncoding(None)
 
-    names = [name for name in _guesses(sample) if _can_decode(data, name)]
+    names = [name for name in likely_encodings(sample) if _can_decode(data, name)]
     if not names:
         return LegacyEncoding(None)
     best = names[0]
@@ -104,22 +97,6 @@ def _non_ascii_sample(data: bytes) -> bytes:
             if size > _SAMPLE_BYTES:
                 break
     return b"\n".join(lines)
-
-
-@lru_cache(maxsize=64)
-def _guesses(sample: bytes) -> tuple[str, ...]:
-    """Return the likely encodings, the best first."""
-    import chardet
-
-    results = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
-    )
-    least = results[0]["confidence"] * _ALTERNATIVE_CONFIDENCE
-    return tuple(
-        codecs.lookup(result["encoding"]).name
-        for result in results
-        if result["encoding"] and result["confidence"] >= least
-    )
 
 
 def _can_decode(data: bytes, encoding: str) -> bool:
