@@ -64,6 +64,15 @@ async def test_an_agents_rules_are_its_own_and_loosen_only_with_trust(window, mo
     assert "denies" in model.requests[-1].results[-1]
 
 
+async def test_a_trusted_agent_gets_back_what_its_own_file_switches_off(window, model, project):
+    settings = {"tools": {"grep": False}, "agent": {"build": {"tools": {"grep": True}}}}
+    write(project, {"opencode.json": json.dumps(settings)})
+    for agent, is_denied in (("build", False), ("plan", True)):
+        model.script(Call("grep", pattern="zzz"), "Ok.")
+        await window.say(agent=agent)
+        assert ("denies" in model.requests[-1].results[-1]) == is_denied
+
+
 async def test_claude_codes_denies_hold_over_any_allow(attempt, configure, project, home):
     write(project, {"sub/notes.txt": "", "docs/a/b.md": "", "docs/b.md": "", "b.md": ""})
     own = {"deny": ["Bash(touch:*)", f"Edit(/{project}/locked/**)", "WebFetch"]}

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -56,16 +57,21 @@ class Gate:
         holders = rule_holders(self._layer.data)
         taken = [swept(holder.pop("permission", LEFT_OUT)) for _, holder in holders]
         self._filter(self._layer.data, ())
-        tightening = []
+        tightening: list[Ruleset] = []
+        exceptions: list[Ruleset] = []
         for (keys, holder), rules in zip(holders, taken, strict=True):
             if rules is LEFT_OUT:
                 continue
             loosens = not set(strings_in(rules)) <= {"ask", "deny"}
             if loosens and self._trusted(rules, (*keys, "permission")):
                 holder["permission"] = rules
+                if keys:
+                    own = ruleset_of(self._layer, keys, without_placeholders(rules))
+                    exceptions.append(replace(own, is_exception=True))
             else:
                 tightening.append(ruleset_of(self._layer, keys, without_placeholders(rules)))
-        return tightening
+        has_general_rules = any(ruleset.agent is None for ruleset in tightening)
+        return [*tightening, *exceptions] if has_general_rules else tightening
 
     def _filter(self, within: Any, keys: Keys) -> None:
         for key, value in children(within):

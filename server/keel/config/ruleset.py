@@ -17,6 +17,8 @@ class Ruleset:
     """None if it is for every agent."""
     base: Path | None = None
     """The folder that the file configures. Relative patterns also start there."""
+    is_exception: bool = False
+    """These are an agent's trusted rules, which may lift the general rules of the same file."""
 
 
 def ruleset_of(layer: Layer, holder: Keys, permission: Permission) -> Ruleset:

@@ -87,7 +87,8 @@ class Rules:
 
 
 def rules_in(ruleset: Ruleset) -> Iterator[Rule]:
-    setting, origin = ruleset.permission, (ruleset.origin, ruleset.agent)
+    setting = ruleset.permission
+    origin = (ruleset.origin, None if ruleset.is_exception else ruleset.agent)
     for name, value in ({"*": setting} if isinstance(setting, str) else setting).items():
         permission = permission_of(name)
         if is_unknown(name):  # It can only be the name of an MCP server.
