@@ -1,7 +1,9 @@
-"""Runs a command in a process group of its own, none of which outlives the call."""
+"""Runs a command so that no process which it starts outlives the call."""
 
 import asyncio
 import os
+import signal
+import socket
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -11,23 +13,21 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from keel.workspace.tether import Tether, passes_a_shell, tying_itself
-
 if sys.platform == "win32":
-    from asyncio.windows_utils import Popen  # Its pipes are of the kind that the loop can read.
-
     OWN_CONSOLE = subprocess.CREATE_NO_WINDOW
     """The flag that does on Windows what `start_new_session` does elsewhere."""
+    _GRACE = 0.0  # Windows cannot ask a process to end.
 else:
-    from subprocess import Popen
+    from keel.workspace import supervisor
 
     OWN_CONSOLE = 0
+    _GRACE = supervisor.GRACE_SECONDS
+    _SUPERVISOR = (sys.executable, "-I", "-S", supervisor.__file__)
 
-# Seconds between TERM and KILL. After a cancel, someone is waiting.
-_GRACE, _GRACE_ON_CANCEL = 1.0, 0.15
+_GRACE_ON_CANCEL = 0.15
+"""Seconds between TERM and KILL while someone is waiting."""
 _LAST_OUTPUT_SECONDS = 0.2
 """How long to go on reading from a pipe that something other than the command holds open."""
-_POLL_SECONDS = 0.01
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +35,7 @@ class Ending:
     code: int | None
     """None after a timeout; the negative number of a signal that ended the command."""
     left_jobs: bool
-    """Others of its group were still running, and have been ended."""
+    """Processes that it had started were still running, and have been ended."""
 
 
 async def run_process(
@@ -46,22 +46,24 @@ async def run_process(
     take: Callable[[bytes], None],
 ) -> Ending:
     """`take` gets standard output and standard error, merged, as they arrive."""
-    with Tether() as tether:
-        pipe = tether.pipe if passes_a_shell(environment) else None
+    output = _Output(take)
+    with ExitStack() as stack:
         # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
-        process = Popen(
-            tying_itself(command, 0, os.devnull) if pipe else command,
-            cwd=folder,
-            env=environment,
-            stdin=pipe or subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            start_new_session=True,  # Also takes away the terminal, where a program could prompt.
-            creationflags=OWN_CONSOLE,
-        )
-        if not pipe:
-            tether.tie(-process.pid)
-        return await _follow(process, tether, seconds, _Output(take))
+        running = _Running(command, folder, environment, stack)
+        try:
+            loop = asyncio.get_running_loop()
+            pipe, _ = await loop.connect_read_pipe(lambda: output, running.process.stdout)
+            stack.callback(pipe.close)
+            await asyncio.wait([running.exited], timeout=seconds)
+            code = running.exited.result() if running.exited.done() else None
+            if code is not None:
+                await output.read_the_rest()
+            any_left = await running.end(_GRACE)
+            await output.read_the_rest()
+            return Ending(code, left_jobs=any_left and code is not None)
+        except asyncio.CancelledError:
+            await running.end(_GRACE_ON_CANCEL)
+            raise
 
 
 class _Output(asyncio.Protocol):
@@ -81,38 +83,91 @@ class _Output(asyncio.Protocol):
                 await self._drained.wait()
 
 
-async def _follow(
-    process: subprocess.Popen[Any], tether: Tether, seconds: float | None, output: _Output
-) -> Ending:
-    loop = asyncio.get_running_loop()
+def _exit_of(process: subprocess.Popen[Any]) -> asyncio.Future[int]:
     waiter = ThreadPoolExecutor(1)  # A few servers would use up the loop's own threads.
-    exited = loop.run_in_executor(waiter, process.wait)
+    exited = asyncio.get_running_loop().run_in_executor(waiter, process.wait)
     waiter.shutdown(wait=False)
-    with ExitStack() as stack:
-        try:
-            pipe, _ = await loop.connect_read_pipe(lambda: output, process.stdout)
-            stack.callback(pipe.close)
-            await asyncio.wait([exited], timeout=seconds)
-            code = exited.result() if exited.done() else None
-            if code is not None:
-                await output.read_the_rest()
-            any_left = await _end_group(process.pid, tether, _GRACE)
-            await output.read_the_rest()
-            return Ending(code, left_jobs=any_left and code is not None)
-        except asyncio.CancelledError:
-            await _end_group(process.pid, tether, _GRACE_ON_CANCEL)
-            raise
+    return exited
 
 
-async def _end_group(group: int, tether: Tether, grace: float) -> bool:
-    """Returns whether there was anything to end."""
-    if not tether.signal_group(group, "SIGTERM"):
-        return False
-    loop = asyncio.get_running_loop()
-    deadline = loop.time() + grace
-    try:
-        while tether.signal_group(group, None) and loop.time() < deadline:
-            await asyncio.sleep(_POLL_SECONDS)
-    finally:
-        tether.signal_group(group, "SIGKILL")
-    return True
+if sys.platform == "win32":
+    from asyncio.windows_utils import Popen  # Its pipes are of the kind that the loop can read.
+
+    from keel.workspace.tether import Tether
+
+    class _Running:
+        """A command in a job object, which holds all that it starts."""
+
+        def __init__(
+            self, words: Sequence[str], folder: Path, variables: Mapping[str, str], stack: ExitStack
+        ) -> None:
+            self._tether = stack.enter_context(Tether())
+            self.process = Popen(
+                words,
+                cwd=folder,
+                env=variables,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                creationflags=OWN_CONSOLE,
+            )
+            self._tether.tie(self.process.pid)
+            self.exited = _exit_of(self.process)
+
+        async def end(self, grace: float) -> bool:
+            return self._tether.signal_group(self.process.pid, "SIGKILL")
+
+else:
+
+    class _Running:
+        """A command under its supervisor, which also ends it if the socket between them closes."""
+
+        def __init__(
+            self, words: Sequence[str], folder: Path, variables: Mapping[str, str], stack: ExitStack
+        ) -> None:
+            self._socket, theirs = socket.socketpair()
+            stack.enter_context(self._socket).setblocking(False)
+            with theirs:
+                self.process = subprocess.Popen(
+                    _SUPERVISOR,
+                    cwd=folder,
+                    env=variables,
+                    stdin=theirs.fileno(),
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT,
+                    start_new_session=True,  # Or a signal to Keel's group would take it along.
+                )
+            self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
+            self._reports: dict[str, int] = {}
+            self._following = asyncio.create_task(self._follow(list(words), dict(variables)))
+            stack.callback(self._following.cancel)
+            self._gone = _exit_of(self.process)
+
+        async def end(self, grace: float) -> bool:
+            """Ends what is left of the command, and returns whether there was anything."""
+            with suppress(OSError):  # The supervisor leaves by itself when nothing is left.
+                self._socket.send(b"%f\n" % grace)
+            await asyncio.wait([self._following], timeout=grace + 2 * supervisor.KILL_SECONDS)
+            return bool(self._reports.get("ended"))
+
+        async def _follow(self, words: list[str], variables: dict[str, str]) -> None:
+            loop, unread = asyncio.get_running_loop(), b""
+            with suppress(ConnectionError):
+                await loop.sock_sendall(self._socket, supervisor.request(words, variables))
+                while data := await loop.sock_recv(self._socket, 4096):
+                    *lines, unread = (unread + data).split(b"\n")
+                    for event, number in map(bytes.split, lines):
+                        self._take(event.decode(), int(number), words[0])
+            if code := await asyncio.shield(self._gone):
+                # The supervisor was killed. The command's process group can still be found.
+                if leader := self._reports.get("started"):
+                    with suppress(ProcessLookupError, PermissionError):
+                        os.killpg(leader, signal.SIGKILL)
+                self._take("exited", code, words[0])
+
+        def _take(self, event: str, number: int, program: str) -> None:
+            self._reports[event] = number
+            if event == "failed":
+                self.exited.set_exception(OSError(number, os.strerror(number), program))
+            elif event == "exited" and not self.exited.done():
+                self.exited.set_result(number)

@@ -1,0 +1,193 @@
+"""Runs one command, and ends every process that it started when Keel says so or dies.
+
+This is a program of its own, started once for each command, so it imports as little as it can.
+On Linux it is a subreaper: the system makes it the parent of the command's orphans, so even a
+daemon stays its descendant. Elsewhere it finds processes by their parents and their sessions.
+
+Standard input is a socket to Keel, and standard output is the command's. Keel sends the command
+and its environment, and later the seconds to leave between TERM and KILL. Each line sent back is a
+word and a number: `started PID`, `failed ERRNO`, `exited CODE` and `ended COUNT`.
+"""
+
+import marshal
+import os
+import select
+import sys
+import time
+
+assert sys.platform != "win32"
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    import signal
+else:
+    import _signal as signal  # The public module's enums would add a third to the start-up time.
+
+GRACE_SECONDS = 1.0
+KILL_SECONDS = 2.0
+"""How long to go on killing. A process of another user, such as one under sudo, never goes."""
+_POLL_SECONDS = 0.01
+_PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
+_KEEL, _LENGTH_BYTES = 0, 4
+
+
+class Command:
+    def __init__(self, words: list[str], environment: dict[str, str]) -> None:
+        self._adopts_orphans = _adopt_orphans()
+        self._leader = os.fork()
+        if not self._leader:
+            _become(words, environment)
+        self._sessions = {self._leader}
+        _report("started", self._leader)
+
+    def is_alive(self) -> bool:
+        """Collects the children that have exited, and returns whether any process is left."""
+        try:
+            while (child := os.waitpid(-1, os.WNOHANG))[0]:
+                if child[0] == self._leader:
+                    _report("exited", os.waitstatus_to_exitcode(child[1]))
+        except ChildProcessError:
+            # A subreaper without children has no descendants, so most commands need no search.
+            return not self._adopts_orphans and bool(self._processes())
+        return True
+
+    def end(self, grace: float) -> None:
+        _report("ended", self._signal(signal.SIGTERM))
+        deadline = time.monotonic() + grace
+        while self.is_alive() and time.monotonic() < deadline + KILL_SECONDS:
+            if time.monotonic() >= deadline:
+                self._signal(signal.SIGKILL)
+            time.sleep(_POLL_SECONDS)
+
+    def _signal(self, number: int) -> int:
+        """Returns how many processes it reached."""
+        reached = 0
+        for pid in self._processes():
+            try:
+                os.kill(pid, number)
+            except (ProcessLookupError, PermissionError):
+                continue
+            reached += 1
+        return reached
+
+    def _processes(self) -> list[int]:
+        """Returns the command's processes, parents first."""
+        table = _table_from_proc() if self._adopts_orphans else _table_from_ps()
+        children: dict[int, list[int]] = {}
+        for pid, (parent, _) in table.items():
+            children.setdefault(parent, []).append(pid)
+        found = children.pop(os.getpid(), [])
+        if not self._adopts_orphans:
+            found += [pid for pid, (_, session) in table.items() if session in self._sessions]
+        for pid in found:
+            found += children.pop(pid, [])
+        # A process cannot join an existing session, so these hold only the command's processes.
+        self._sessions = {table[pid][1] for pid in found} - {os.getsid(0)}
+        return list(dict.fromkeys(found))
+
+
+def _adopt_orphans() -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    prctl = ctypes.CDLL(None).prctl
+    prctl(_PR_SET_NAME, b"keel-supervisor")  # A command that ends every `python` must spare it.
+    return bool(prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0)
+
+
+def _become(words: list[str], environment: dict[str, str]) -> None:
+    """Turns this newly forked process into the command. It never returns."""
+    keel = os.dup(_KEEL)  # The copy closes when the command starts.
+    try:
+        os.setsid()
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
+            signal.signal(ignored_by_python, signal.SIG_DFL)
+        os.execvpe(words[0], words, environment)
+    except OSError as error:
+        _report("failed", error.errno or 0, keel)
+    finally:
+        os._exit(127)
+
+
+def _table_from_proc() -> dict[int, tuple[int, int]]:
+    """Maps each process to its parent and its session."""
+    table = {}
+    for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
+        try:
+            with open(f"/proc/{name}/stat", "rb") as file:  # noqa: PTH123
+                _, parent, _, session, *_ = file.read().rpartition(b")")[2].split()
+        except (OSError, ValueError):  # It has just ended.
+            continue
+        table[int(name)] = int(parent), int(session)
+    return table
+
+
+def _table_from_ps() -> dict[int, tuple[int, int]]:
+    """Maps each process to its parent and its session."""
+    import subprocess
+
+    table = {}
+    listing = subprocess.check_output(["/bin/ps", "-A", "-o", "pid=", "-o", "ppid=", "-o", "stat="])
+    for pid, parent, state in map(bytes.split, listing.splitlines()):
+        try:
+            if not state.startswith(b"Z"):
+                table[int(pid)] = int(parent), os.getsid(int(pid))
+        except OSError:  # It has just ended, as `ps` itself has.
+            continue
+    return table
+
+
+def _report(event: str, number: int, keel: int = _KEEL) -> None:
+    try:
+        os.write(keel, f"{event} {number}\n".encode())
+    except ConnectionError:  # Keel is gone, and the command still has to be ended.
+        return
+
+
+def _requested_grace() -> float:
+    try:
+        return float(os.read(_KEEL, 64).split()[0])
+    except (IndexError, ConnectionError):  # Keel is gone.
+        return GRACE_SECONDS
+
+
+def _receive(size: int) -> bytes:
+    """Reads no further than `size`, since a request to end the command may follow at once."""
+    data = b""
+    while len(data) < size and (piece := os.read(_KEEL, size - len(data))):
+        data += piece
+    return data
+
+
+def request(words: list[str], environment: dict[str, str]) -> bytes:
+    """Returns the first message from Keel."""
+    body = marshal.dumps((words, environment))
+    return len(body).to_bytes(_LENGTH_BYTES) + body
+
+
+def main() -> None:
+    try:
+        words, environment = marshal.loads(_receive(int.from_bytes(_receive(_LENGTH_BYTES))))
+    except EOFError:  # The command was cancelled before it began.
+        return
+    command = Command(words, environment)
+    for output in (1, 2):  # Keel reads until all who hold the pipe have closed it.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), output)
+    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(stop, signal.SIG_IGN)
+    child_exited, wake = os.pipe()
+    os.set_blocking(wake, False)
+    signal.set_wakeup_fd(wake)
+    signal.signal(signal.SIGCHLD, lambda *_: None)
+    while command.is_alive():
+        if _KEEL in select.select([_KEEL, child_exited], [], [])[0]:
+            command.end(_requested_grace())
+            return
+        os.read(child_exited, 4096)
+
+
+if __name__ == "__main__":
+    main()
+    os._exit(0)  # Keel is waiting, and the interpreter has nothing to put in order.
