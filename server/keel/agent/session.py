@@ -25,6 +25,9 @@ from keel.workspace.workspace import Workspace
 if TYPE_CHECKING:
     from keel.agent.turns import Turns
 
+MOST_SUB_AGENTS = 4
+"""How many of one session's tasks run at once. The others wait for a place."""
+
 
 class Session:
     def __init__(
@@ -42,7 +45,10 @@ class Session:
         """While it works on a task: the session and the agent that handed it over."""
         self.children: dict[Session, float] = {}
         """Those that work on its tasks now, each with what it had cost before."""
+        self.task_places = asyncio.Semaphore(MOST_SUB_AGENTS)
         self.spending = asyncio.Lock()
+        self.spending_refused_in: int | None = None
+        """The last turn in which the user would not go past the spending cap."""
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)

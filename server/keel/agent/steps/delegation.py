@@ -17,6 +17,13 @@ async def delegate(
 ) -> str:
     if session.parent:
         raise ToolError(_say("nested"))
+    async with session.task_places:
+        return await _run_task(session, step, name, description, text, earlier)
+
+
+async def _run_task(
+    session: Session, step: Step, name: str, description: str, text: str, earlier: str | None
+) -> str:
     project = session.project
     agents = {key: each for key, each in project.agents.by_name.items() if each.mode != "primary"}
     if name not in agents:

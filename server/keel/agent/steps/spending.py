@@ -24,8 +24,11 @@ async def check_spending(session: Session, step: Step) -> None:
             return
         reached = f"This session has cost ${spent:.2f}, which reaches its spending cap."
         question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))
-        answer = await session.workspace.editor.ask(question)
+        # One refusal also answers for the sub-agents that are running or waiting for a place.
+        is_refused = session.parent and owner.spending_refused_in == owner.progress.turn
+        answer = None if is_refused else await session.workspace.editor.ask(question)
         if answer is None or answer.choice != GO_ON:
+            owner.spending_refused_in = owner.progress.turn
             raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
         owner.log.append(SpendingAllowed(spent))
 
