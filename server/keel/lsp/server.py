@@ -1,6 +1,7 @@
 """The language server's life cycle."""
 
 import asyncio
+import atexit
 import signal
 import sys
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from keel.lsp.capabilities import capabilities
 from keel.lsp.client import Client
 from keel.lsp.editor_process import watch_editor
 from keel.lsp.protocol import Protocol
-from keel.lsp.stdio import Writer, listen
+from keel.lsp.stdio import ErrorStream, Writer, listen
 
 if TYPE_CHECKING:
     from keel.lsp.window import Window
@@ -26,6 +27,9 @@ if TYPE_CHECKING:
 
 def serve() -> None:
     """Speaks the protocol on standard input and output until the editor leaves."""
+    if sys.stderr:  # Warnings and the tracebacks of threads go there too, not only the log.
+        sys.stderr = errors = ErrorStream(sys.stderr.fileno())
+        atexit.register(errors.finish)
     log_without_keys("%(levelname)s %(name)s: %(message)s")
     if not asyncio.run(Server().run()):
         sys.exit(1)

@@ -6,6 +6,7 @@ stops for good if the editor stops reading.
 """
 
 import asyncio
+import io
 import logging
 import os
 import sys
@@ -15,6 +16,8 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import BinaryIO
 
+from keel.conversation.text import middle_cut
+
 _logger = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 128 * 2**20
@@ -22,7 +25,8 @@ MOST_UNREAD = 64 * 2**20
 _LONGEST_HEADER = 2**16
 _MOST_DIGITS = 10
 _CHUNK = 2**20
-_LAST_WRITE_SECONDS = 2
+_LAST_WRITE_SECONDS, _LAST_LOG_SECONDS = 2, 0.5
+_MOST_LOG_WRITES, _LONGEST_LOG_WRITE = 1000, 2**15
 
 
 def listen(
@@ -79,6 +83,42 @@ class Writer:
                     count = os.write(sys.stdout.fileno(), rest)
                     rest = rest[count:]
                     self._written += count
+
+
+class ErrorStream(io.TextIOBase):
+    """Stands in for standard error, which an editor may never read. No write to it waits."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._queue: SimpleQueue[str | None] = SimpleQueue()
+        self._dropped = 0
+        self._thread = threading.Thread(target=self._drain, name="stderr", daemon=True)
+        self._thread.start()
+
+    def fileno(self) -> int:
+        return self._descriptor
+
+    def write(self, text: str) -> int:
+        if self._queue.qsize() >= _MOST_LOG_WRITES:
+            self._dropped += 1
+            return len(text)
+        if dropped := self._dropped:
+            self._dropped = 0
+            self._queue.put(f"Keel dropped {dropped} log messages that the editor did not read.\n")
+        self._queue.put(middle_cut(text, _LONGEST_LOG_WRITE, " … "))
+        return len(text)
+
+    def finish(self) -> None:
+        """Gives the last messages a moment to be read."""
+        self._queue.put(None)
+        self._thread.join(_LAST_LOG_SECONDS)
+
+    def _drain(self) -> None:
+        while (text := self._queue.get()) is not None:
+            rest = text.encode(errors="backslashreplace")
+            with suppress(OSError):  # The editor has closed it.
+                while rest:
+                    rest = rest[os.write(self._descriptor, rest) :]
 
 
 def _bodies(stream: BinaryIO) -> Iterator[str | None]:
