@@ -126,8 +126,9 @@ class Service:
 
     async def review(self, id: str) -> Review:
         """The session's changes to files, to look at, keep or revert."""
+        turns = await self.turns(id)
         if id not in self._reviews:
-            self._reviews[id] = Review(await self.turns(id))
+            self._reviews[id] = Review(turns)
         return self._reviews[id]
 
     async def undo(
@@ -220,19 +221,21 @@ class Service:
 
     async def turns(self, id: str) -> Turns:
         store = await self.store()
-        if id not in self._turns:
-            project = self._project(store.session(id).folder)
-            self._turns[id] = Turns(
-                Session(id, store, project, self.workspace, self._emit, self.turns)
-            )
-        elif self._turns[id].session.log.store is not store and not self.is_running(id):
-            store.session(id)  # It went with a store that was set aside, and this says so.
+        known = self._turns.get(id)
+        if known and (known.session.log.store is store or known.running):
+            return known
+        project = self._project(store.session(id).folder)
+        session = Session(id, store, project, self.workspace, self._emit, self.turns)
+        if known:  # It was opened from a store that has been set aside since.
+            session.jobs = known.session.jobs
+            self._reviews.pop(id, None)
+        self._turns[id] = Turns(session)
         return self._turns[id]
 
     async def store(self) -> Store:
         async with self._opening:
             if self._store and self._store.file.is_gone:
-                gone = f"{self._store.file.path} has been set aside or removed, with its sessions."
+                gone = f"{self._store.file.path} has been set aside or removed, and is opened anew."
                 self._emit(Notice(None, gone))
                 self._store = None
             if self._store is None:

@@ -8,6 +8,7 @@ from pathlib import Path
 import peewee as pw
 
 from keel.conversation.errors import KeelError
+from keel.store.modes import database_files, unwritable
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -33,9 +34,10 @@ def reported(path: Path) -> Iterator[None]:
         cause = _first_cause(error)
         if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
             raise DamagedError(f"Keel's session store is damaged ({cause}).") from error
+        files = ", ".join(map(str, unwritable(database_files(path)))) or "the file"
         raise StoreError(
             f"Keel cannot use its session store, {path}: {cause}. "
-            "Check that the disk has room and that the file can be written."
+            f"Check that the disk has room and that {files} can be written."
         ) from error
 
 

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from keel.store.database import journal_mode, schema_version, store_path
 from keel.store.faults import DamagedError, NewerStoreError, StoreError, reported
+from keel.store.modes import left_read_only, obstacles
 
-_SET_ASIDE = "The next command that opens it mends it, or sets it aside and starts an empty one."
+_SET_ASIDE = "When a command meets the damage, Keel keeps every session that can still be read."
+_MOST_NAMED = 5
 
 
 def examine_store() -> str:
@@ -20,10 +22,11 @@ def examine_store() -> str:
         raise StoreError(
             f"{nearest} is no folder that can be written. Mend it, or set KEEL_STORE_DIR."
         )
+    if blocked := obstacles(path):
+        names = ", ".join(map(str, blocked[:_MOST_NAMED]))
+        raise StoreError(f"{names} cannot be written. Correct the owner or the permissions.")
     if not path.exists():
         return f"{path} will be made for the first session."
-    if not os.access(path, os.R_OK | os.W_OK):
-        raise StoreError(f"{path} cannot be written. Correct its owner or its permissions.")
     try:
         version, verdict = _read(path)
     except DamagedError as error:
@@ -32,7 +35,10 @@ def examine_store() -> str:
         raise StoreError(f"{path} is damaged ({verdict}). {_SET_ASIDE}")
     if version > schema_version():
         raise NewerStoreError(path)
-    return f"{path}, {path.stat().st_size / 1e6:.1f} MB."
+    described = f"{path}, {path.stat().st_size / 1e6:.1f} MB."
+    if names := ", ".join(file.name for file in left_read_only(path)):
+        described += f" The next command makes {names} writable again."
+    return described
 
 
 def _read(path: Path) -> tuple[int, str]:

@@ -1,0 +1,137 @@
+"""Copies all that can still be read of a damaged store into a new one."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_MOST_UNREADABLE_ROWS = 100_000
+"""After this many row ids in a run, the rest of the table is taken to be lost."""
+_UNTITLED = "Recovered session"
+# The search index is made again from the logs.
+_TABLES = """
+    SELECT name FROM sqlite_master
+    WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'passage%'"""
+# Of the tables that hold a conversation. Indexes answer these without reading the rows.
+_COUNTS = {
+    "entry": "SELECT count(*) FROM entry WHERE session_id = ?",
+    "piece": "SELECT count(*) FROM piece WHERE session_id = ?",
+    "part": """SELECT count(*) FROM part
+        WHERE entry_id IN (SELECT id FROM entry WHERE session_id = ?)""",
+}
+_WITH_GAPS = "SELECT session_id FROM entry GROUP BY session_id HAVING count(*) <= max(position)"
+
+
+@dataclass(frozen=True, slots=True)
+class Salvaged:
+    kept: int
+    """The number of sessions, not counting those of sub-agents."""
+    lost: list[str]
+    """The titles of the sessions whose conversation could not be read."""
+    lost_other_rows: bool
+    """Something outside the conversations was lost, such as an approval or a record for undo."""
+
+
+def salvage(damaged: Path, new: sqlite3.Connection) -> Salvaged:
+    """Fills `new`, which has the tables and no sessions. The damaged file is only read."""
+    with closing(sqlite3.connect(f"{damaged.as_uri()}?mode=ro", uri=True)) as old:
+        _query(old, "PRAGMA writable_schema = ON")  # Or SQLite reads none of a truncated file.
+        new.execute("PRAGMA foreign_keys = OFF")
+        new.execute("BEGIN")
+        tables = [name for (name,) in new.execute(_TABLES).fetchall() if _is_empty(new, name)]
+        torn = {table for table in tables if not _copy(old, new, table)}
+        if "session" in torn:
+            _restore_sessions(old, new)
+        lost = {session for (session,) in new.execute(_WITH_GAPS)}
+        titles = dict(new.execute("SELECT id, title FROM session"))
+        for count in (_COUNTS[table] for table in torn & _COUNTS.keys()):
+            for session in titles:
+                if _query(old, count, session) not in ([], _query(new, count, session)):
+                    lost.add(session)
+    new.executemany("DELETE FROM session WHERE id = ?", [(session,) for session in lost])
+    while orphans := new.execute("PRAGMA foreign_key_check").fetchall():
+        for table, row, *_ in orphans:
+            new.execute(f'DELETE FROM "{table}" WHERE rowid = ?', (row,))
+    new.execute("UPDATE session SET indexed_to = 0")
+    new.execute(
+        "INSERT INTO passage (session_id, position, text) SELECT id, -1, title FROM session"
+    )
+    new.execute("COMMIT")
+    [(kept,)] = new.execute("SELECT count(*) FROM session WHERE parent_id IS NULL AND title != ''")
+    lost_titles = sorted(titles.get(session) or session for session in lost)
+    return Salvaged(kept, lost_titles, bool(torn - _COUNTS.keys() - {"session"}))
+
+
+def _is_empty(database: sqlite3.Connection, table: str) -> bool:
+    return not database.execute(f'SELECT 1 FROM "{table}" LIMIT 1').fetchall()
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
+    """Returns whether every row could be read. An older store lacks some tables and columns."""
+    columns = "SELECT name FROM pragma_table_info(?)"
+    shared = set(_query(old, columns, table)) & set(_query(new, columns, table))
+    if not shared:
+        return True
+    names = ", ".join(f'"{name}"' for (name,) in shared)
+    insert = f'INSERT OR IGNORE INTO "{table}" (rowid, {names}) VALUES (?{", ?" * len(shared)})'
+    is_whole = True
+    for row in _rows(old, table, names):
+        if row is None or not new.execute(insert, row).rowcount:
+            is_whole = False
+    return is_whole
+
+
+def _rows(old: sqlite3.Connection, table: str, columns: str) -> Iterator[tuple[Any, ...] | None]:
+    """Yields None where a row cannot be read. Each is sought anew, as a scan ends at damage."""
+    following = f'SELECT rowid, {columns} FROM "{table}" WHERE rowid >= ? ORDER BY rowid LIMIT 1'
+    wanted = failures = 0
+    while failures < _MOST_UNREADABLE_ROWS:
+        try:
+            row = old.execute(following, (wanted,)).fetchone()
+        except sqlite3.DatabaseError as error:
+            if not _is_damage(error):
+                raise
+            wanted, failures = wanted + 1, failures + 1
+            yield None
+            continue
+        if row is None:
+            return
+        wanted, failures = max(wanted, row[0]) + 1, 0
+        yield row
+
+
+def _restore_sessions(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    """One page of the table names dozens of sessions, and its indexes hold what they need."""
+
+    def indexed(index: str, column: str) -> dict[int, Any]:
+        return dict(_query(old, f"SELECT rowid, {column} FROM session INDEXED BY {index}"))
+
+    folders = indexed("session_folder_updated", "folder")
+    times = indexed("session_folder_updated", "updated")
+    parents = indexed("session_parent_id", "parent_id")
+    titled = "SELECT text FROM passage WHERE session_id = ? AND position = -1"
+    for row, session in indexed("sqlite_autoindex_session_1", "id").items():
+        [(title,)] = _query(old, titled, session) or [(_UNTITLED,)]
+        new.execute(
+            "INSERT OR IGNORE INTO session (id, folder, title, created, updated, parent_id) "
+            "VALUES (?, ?, ?, ?, ?, ?)",
+            (session, folders.get(row), title, times.get(row), times.get(row), parents.get(row)),
+        )
+
+
+def _query(database: sqlite3.Connection, statement: str, *values: object) -> list[Any]:
+    """Returns no rows if the damage is in the way."""
+    try:
+        return database.execute(statement, values).fetchall()
+    except sqlite3.DatabaseError as error:
+        if not _is_damage(error):
+            raise
+        return []
+
+
+def _is_damage(error: sqlite3.DatabaseError) -> bool:
+    """A store that is only busy must not be taken for one that cannot be read."""
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return code not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)
