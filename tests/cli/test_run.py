@@ -1,13 +1,15 @@
 import json
 import os
-import pty
 import signal
 import subprocess
 
 from keel.cli.screen import inert
+from tests.cli.test_screen import on_terminal
 from tests.support.command import KEEL, keel, start_keel
 from tests.support.model import Call, Fail, Hang
 from tests.support.window import write
+
+__all__ = ["on_terminal"]
 
 
 def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
@@ -27,12 +29,15 @@ def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
     assert "Make it two." in keel("sessions", cwd=project).stdout
 
 
-def test_on_a_terminal_the_user_is_asked_and_can_answer_in_words(model, project):
+def test_on_a_terminal_the_user_is_asked_and_can_answer_in_words(model, project, on_terminal):
     model.script([Call("bash", command="touch yes"), Call("bash", command="touch no")], "Ok.")
-    keyboard, terminal = pty.openpty()
-    os.write(keyboard, b"y\nuse make\n")
-    subprocess.run([*KEEL, "run", "Go."], cwd=project, stdin=terminal, stderr=terminal, check=True)
-    assert b"touch yes" in os.read(keyboard, 10_000)
+    run = on_terminal(*KEEL, "run", "Go.")
+    for command, typed in (("touch yes", b"y\n"), ("touch no", b"use make\n")):
+        run.until("Type a number")
+        assert command.encode() in run.written
+        run.written = b""
+        os.write(run.keyboard, typed)
+    assert run.end()[0] == 0
     assert [path.name for path in project.iterdir()] == ["yes"]
     assert "said: use make" in model.requests[1].results[1]
 

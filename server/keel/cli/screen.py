@@ -6,8 +6,9 @@ import re
 import shutil
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import click
 
@@ -40,9 +41,13 @@ class Screen:
         self._activity: str | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._is_drawn = self._is_asking = self._after_aside = False
+        self._held: list[Callable[[], None]] = []
+        """What is to be written once the open question has been answered."""
 
     def words(self, text: str) -> None:
-        if text:
+        if self._is_asking:
+            self._held.append(partial(self.words, text))
+        elif text:
             self._erase()
             if self._is_ours and self._after_aside:
                 click.echo(err=True)
@@ -57,6 +62,9 @@ class Screen:
 
     def aside(self, text: str, colour: str | None = None, bold: bool = False) -> None:
         """Dim, unless it has a colour or is bold. The colour "reset" is the terminal's own."""
+        if self._is_asking:
+            self._held.append(partial(self.aside, text, colour, bold))
+            return
         self.end_line()
         self._erase()
         if self._is_ours and self._last_words and not self._after_aside:
@@ -65,6 +73,12 @@ class Screen:
         styled = click.style(inert(text), fg=colour, bold=bold or None, dim=dim or None)
         click.echo(styled, err=True, color=colour_wanted())
         self._after_aside = True
+
+    def prompt(self, text: str, colour: str | None = None) -> None:
+        """Writes a part of the open question, and adds no line end."""
+        line = text.removesuffix("\n")
+        styled = click.style(line, fg=colour) + text[len(line) :] if colour else text
+        click.echo(styled, nl=False, err=True, color=colour_wanted())
 
     def diff(self, lines: list[str], context_colour: str | None = None) -> None:
         for line in lines:
@@ -84,13 +98,16 @@ class Screen:
 
     @contextmanager
     def asking(self) -> Iterator[None]:
-        """Leaves the line to the user's answer."""
+        """Holds back other output, which could scroll the question away or pass for it."""
         self._erase()
         self._is_asking = True
         try:
             yield
         finally:
             self._is_asking, self._since = False, time.monotonic()
+            held, self._held = self._held, []
+            for write in held:
+                write()
 
     def _tick(self) -> None:
         self._timer = asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._tick)

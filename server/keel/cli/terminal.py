@@ -2,11 +2,9 @@
 
 import asyncio
 import sys
-import threading
 from pathlib import Path
 
-import click
-
+from keel.cli.keyboard import read_line, read_until_quiet
 from keel.cli.screen import Screen
 from keel.permissions.questions import Answer, Question
 from keel.workspace.buffers import Buffers
@@ -24,6 +22,11 @@ _OR_IN_WORDS = {
     "loop": ", or say what to do instead",
     "question": ", or answer in your own words",
 }
+_NO_KEY = "0"
+_IGNORED = "What you typed before the choices appeared has been ignored."
+# How long the keyboard has to be still before a question takes an answer; longer if it was in use.
+_QUIET_SECONDS, _QUIET_SECONDS_AFTER_TYPING = 0.4, 0.8
+_PASTE_SECONDS = 0.05
 
 
 class Terminal:
@@ -57,68 +60,78 @@ class Terminal:
         if self._yes and question.kind == "approval":
             return Answer(question.choices[0])
         if self._trust and question.kind == "trust":
-            self._screen.aside(f"Trusted:\n{question.detail}", "reset")
+            self._screen.aside(f"Trusted:\n{question.escaped().detail}", "reset")
             return Answer(question.choices[0])
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
             if hint := self._hints.pop(question.kind, None):
                 self._screen.aside(hint, "yellow")
             return None
+        shown = question.escaped()
+        self._show(shown)
+        if question.path:
+            self._screen.asked_diff = _lines(question.detail.replace("\r\n", "\n"))
         with self._screen.asking():
-            self._show(question)
-            return _answer_to(question, await _typed(question))
+            # Keys that come before the user can have read the question were meant for another.
+            if await read_until_quiet(_QUIET_SECONDS):
+                await read_until_quiet(_QUIET_SECONDS_AFTER_TYPING)
+                self._screen.prompt(f"{_IGNORED}\n", "yellow")
+            for key, label in zip(_keys(shown), shown.choices, strict=True):
+                self._screen.prompt(f"[{key}] {label}\n", "cyan")
+            return await self._read_answer(question)
 
     def _show(self, question: Question) -> None:
         self._screen.aside(f"\n{question.title}", bold=True)
-        # To a shell, a carriage return is a character like any other.
-        detail = question.detail.replace("\r\n", "\n" if question.path else "\\r\n")
-        lines = detail.removesuffix("\n").split("\n")
+        lines = _lines(question.detail)
         if question.path:
             self._screen.diff(lines, context_colour="reset")
-            self._screen.asked_diff = lines
         elif question.detail:
             self._screen.aside("\n".join(f"  {line}" for line in lines), "reset")
-        for number, choice in enumerate(question.choices, 1):
-            self._screen.aside(f"[{number}] {choice}", "cyan")
+
+    async def _read_answer(self, question: Question) -> Answer:
+        """Words that name no choice refuse, and are passed on to the model."""
+        while True:
+            self._screen.prompt(f"Type a number{_OR_IN_WORDS.get(question.kind, '')}: ")
+            line = ""
+            try:
+                line = await read_line()
+            finally:
+                if not line.endswith("\n"):  # After Ctrl-C or Ctrl-D.
+                    self._screen.prompt("\n")
+            if not line.endswith("\n"):
+                return Answer(question.choices[-1])
+            typed = line.strip()
+            choice = _choice_for(typed, question) if typed else None
+            # A bare Enter is a slip. So is a number that is no choice, unless the model asked.
+            if choice or (typed and (question.kind == "question" or not typed.isdecimal())):
+                pasted = await read_until_quiet(_PASTE_SECONDS)
+                if choice:
+                    return Answer(choice)
+                return Answer(question.choices[-1], note=(line + pasted).strip())
 
 
-async def _typed(question: Question) -> str:
-    """A number that is no choice is taken for a slip, unless the model asked."""
-    numbers = [str(n) for n, _ in enumerate(question.choices, 1)]
-    while True:
-        ways = _OR_IN_WORDS.get(question.kind, "")
-        click.echo(f"Type a number{ways}: ", nl=False, err=True)
-        line = ""
-        try:
-            line = await _read_line()
-        finally:
-            if not line.endswith("\n"):  # After Ctrl-C or Ctrl-D.
-                click.echo(err=True)
-        typed = line.strip()
-        if typed in numbers or not typed.isdecimal() or question.kind == "question":
-            return typed
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n")
 
 
-def _answer_to(question: Question, typed: str) -> Answer:
-    """Anything that is not a plain choice refuses, and is passed on to the model."""
-    choices = {str(n): choice for n, choice in enumerate(question.choices, 1)}
-    choices |= dict.fromkeys(("y", "yes"), question.choices[0])
-    choices |= dict.fromkeys(("", "n", "no"), question.choices[-1])
-    choice = choices.get(typed.lower())
-    return Answer(choice) if choice else Answer(question.choices[-1], note=typed)
+def _keys(question: Question) -> list[str]:
+    """Returns each choice's key. The one that refuses is the same however many there are.
+
+    Labels match first, so a choice whose number is another's label goes by its own label.
+    """
+    numbers = [*map(str, range(1, len(question.choices))), _NO_KEY]
+    return [
+        label if number in question.choices else number
+        for number, label in zip(numbers, question.choices, strict=True)
+    ]
 
 
-def _read_line() -> asyncio.Future[str]:
-    """In a daemon thread, so that Ctrl-C need not wait for Enter."""
-    loop = asyncio.get_running_loop()
-    line: asyncio.Future[str] = loop.create_future()
-
-    def deliver(text: str) -> None:
-        if not line.done():
-            line.set_result(text)
-
-    def read() -> None:
-        with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as keyboard:
-            loop.call_soon_threadsafe(deliver, keyboard.readline().decode(errors="replace"))
-
-    threading.Thread(target=read, daemon=True).start()
-    return line
+def _choice_for(typed: str, question: Question) -> str | None:
+    if typed in question.choices:
+        return typed
+    # The model's options come in any order, so its first one need not mean yes.
+    is_yes_or_no = question.kind != "question"
+    meanings = {"yes": question.choices[0], "no": question.choices[-1]} if is_yes_or_no else {}
+    meanings |= dict(zip(_keys(question), question.choices, strict=True))
+    meanings |= {choice.strip().casefold(): choice for choice in question.choices}
+    word = typed.casefold()
+    return meanings.get(word) or meanings.get({"y": "yes", "n": "no"}.get(word, word))

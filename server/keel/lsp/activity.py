@@ -26,7 +26,7 @@ from keel.conversation.events import (
     TurnStarted,
 )
 from keel.conversation.parts import Text
-from keel.lsp.client import visible
+from keel.permissions.questions import visible
 
 _THINKING, _COMPACTING = "Thinking", "Compacting"
 _LONGEST_LINE = 120

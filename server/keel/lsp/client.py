@@ -2,7 +2,6 @@
 
 import logging
 import re
-import unicodedata
 from contextlib import suppress
 from typing import Any
 
@@ -12,12 +11,11 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from keel.lsp.extension import announced, announcement
+from keel.permissions.questions import visible
 
 _logger = logging.getLogger(__name__)
 
 _LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
-_UNUSUAL = re.compile(r"[^\t\n -~]")
-_UNSEEN, _BLANKS = ("Cc", "Cf", "Zl", "Zp", "Zs"), "\u2800\u3164\uffa0\u115f\u1160"
 
 
 class Client:
@@ -75,13 +73,3 @@ class Client:
 def inert(text: str) -> str:
     """For a message. VS Code would show only the label of a link in it, and run it on a click."""
     return _LINK.sub("] ", visible(text))
-
-
-def visible(text: str) -> str:
-    """Spells out the characters with which a command could hide or reorder a part of itself."""
-
-    def spelled(found: re.Match[str]) -> str:
-        hides = unicodedata.category(found[0]) in _UNSEEN or found[0] in _BLANKS
-        return f"<U+{ord(found[0]):04X}>" if hides else found[0]
-
-    return _UNUSUAL.sub(spelled, text)

@@ -11,7 +11,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from keel.conversation.text import well_formed
-from keel.lsp.client import Client, inert, visible
+from keel.lsp.client import Client, inert
 from keel.lsp.documents import Documents
 from keel.lsp.extension import Asked, QuestionParams
 from keel.permissions.questions import Answer, Question
@@ -57,17 +57,18 @@ class Questions:
 
     async def _by_request(self, id: str, question: Question) -> Answer | None:
         server, method = self._client.server, types.WINDOW_SHOW_MESSAGE_REQUEST
+        shown = question.escaped()
         params = QuestionParams(
             type=types.MessageType.Warning,
-            message=_in_full(question),
-            actions=[types.MessageActionItem(title=choice) for choice in question.choices],
+            message=_in_full(question, shown),
+            actions=[types.MessageActionItem(title=choice) for choice in shown.choices],
         )
         if self._client.shows_questions:
             params.keel = Asked(
                 id=id,
                 kind=question.kind,
-                title=visible(question.title),
-                detail=visible(question.detail),
+                title=shown.title,
+                detail=shown.detail,
                 session=question.session,
                 uri=self._documents.uri_of(question.path) if question.path else None,
             )
@@ -78,9 +79,10 @@ class Questions:
             raise
         except JsonRpcException:
             return await self._by_command(question)
-        if not chosen or chosen.title not in question.choices:
+        if not chosen or chosen.title not in shown.choices:
             return None
-        return Answer(chosen.title, well_formed(chosen.note.strip()))
+        choice = question.choices[shown.choices.index(chosen.title)]
+        return Answer(choice, well_formed(chosen.note.strip()))
 
     async def _by_command(self, question: Question) -> Answer:
         """Nothing is opened for it: that would take the focus from a user who is typing."""
@@ -112,8 +114,8 @@ def _short(text: str) -> str:
     return whole if start == whole else f"[{len(whole):,} characters] {start}…"
 
 
-def _in_full(question: Question) -> str:
+def _in_full(question: Question, shown: Question) -> str:
     """The size comes first, because some editors cut a message short or join its lines."""
     detail, lines = question.detail, question.detail.count("\n") + 1
     size = f" ({lines} lines, {len(detail):,} characters)" if lines > 1 or len(detail) > 500 else ""
-    return inert(f"{question.title}{size}\n\n{detail}")
+    return inert(f"{shown.title}{size}\n\n{shown.detail}")

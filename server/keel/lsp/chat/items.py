@@ -10,7 +10,7 @@ from keel.agent.views.timeline import Kind, Moment, said
 from keel.agent.views.transcript import Transcript
 from keel.conversation.entries import ToolResult
 from keel.conversation.text import well_formed
-from keel.lsp.client import visible
+from keel.permissions.questions import visible
 
 PAGE = 200
 """How many items a chat begins with, and how many more "earlier" brings."""

@@ -12,7 +12,6 @@ from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import parse_arguments
 from keel.lsp.chat.items import moments_of
-from keel.lsp.client import visible
 from keel.lsp.commands.command import (
     Commands,
     Nothing,
@@ -21,6 +20,7 @@ from keel.lsp.commands.command import (
 )
 from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
+from keel.permissions.questions import visible
 from keel.store.recall import recent_prompts
 from keel.workspace.folders import absolute, is_on_another_host
 

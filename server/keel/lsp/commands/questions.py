@@ -5,7 +5,6 @@ from msgspec import Struct
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
 from keel.conversation.text import well_formed
-from keel.lsp.client import visible
 from keel.lsp.commands.command import Commands, Shown, show
 from keel.lsp.pages.page import QuestionPage
 from keel.lsp.window import Window
@@ -28,7 +27,7 @@ class Answering(Struct, forbid_unknown_fields=True):
 async def show_question(window: Window, given: Reading) -> Shown:
     if (number := given.question or next(iter(window.questions.posted), None)) is None:
         raise KeelError("Keel is not waiting for an answer.")
-    window.pages.contents.questions[number] = _in_full(number, _posted(window, number))
+    window.pages.contents.questions[number] = _in_full(number, _posted(window, number).escaped())
     return await show(window, QuestionPage(number))
 
 
@@ -56,13 +55,13 @@ def _posted(window: Window, number: int) -> Question:
 
 def _in_full(number: int, question: Question) -> str:
     """All that a model or a file wrote is fenced, so that it cannot pass for Keel's own words."""
-    choices = (" ".join(choice.split()) for choice in question.choices)
+    choices = (f"{index}. {choice}" for index, choice in enumerate(question.choices, 1))
     blocks = [
         f"# Question {number}",
         code_block(question.title),
         *[code_block(question.detail, "diff" if question.path else "text")] * bool(question.detail),
-        code_block("\n".join(f"{index}. {choice}" for index, choice in enumerate(choices, 1))),
+        code_block("\n".join(choices)),
         f'Answer with a code action, or with the command `keel.answer {number} CHOICE "NOTE"`.'
         "\nThe note is optional, and goes to the model. Editing this file answers nothing.",
     ]
-    return visible("\n\n".join(blocks)) + "\n"
+    return "\n\n".join(blocks) + "\n"
