@@ -12,4 +12,5 @@ def nvim(model, project):
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Cannot find nvim on PATH.")
     with Neovim(project) as editor:  # Closing its input ends it, and with it the server.
         yield editor
-        assert editor.lua("return vim.v.errmsg") == ""
+        if editor.returncode is None:
+            assert editor.lua("return vim.v.errmsg") == ""

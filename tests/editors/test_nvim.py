@@ -197,7 +197,7 @@ def test_a_crashed_server_comes_back_with_its_session(nvim, model):
     nvim.shown("Half a thought")
     nvim.lua(CRASHES)
     nvim.noticed("is starting again")
-    assert "Refuse" not in nvim.shown("[2] Leave it")
+    assert "Refuse" not in nvim.shown("[0] Leave it")
     nvim.command("Keel answer 1")
     nvim.shown("Back.")
     assert "Remember this." in model.requests[-1].text

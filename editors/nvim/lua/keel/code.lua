@@ -1,5 +1,6 @@
 -- Tells Keel what a file's other language servers know: its errors, definitions and the like.
 local edits = require('keel.edits')
+local later = require('keel.later')
 
 local M = {}
 
@@ -26,7 +27,7 @@ local diagnosed = {}
 local function pause_until(deadline, is_done)
   local thread = coroutine.running()
   repeat
-    vim.defer_fn(function()
+    later.defer(function()
       assert(coroutine.resume(thread))
     end, POLL_MILLISECONDS)
     coroutine.yield()
@@ -58,7 +59,7 @@ local function ask(clients, request, deadline)
   for _, client in ipairs(clients) do
     if client:supports_method(request.method, request.buf) then
       asked = asked + 1
-      client:request(request.method, request.params(client), function(_, result)
+      later.request(client, request.method, request.params(client), function(_, result)
         answered = answered + 1
         results[#results + 1] = result
       end, request.buf)

@@ -1,4 +1,5 @@
 -- Draws the pending hunks in their buffers: new lines highlighted, old ones as virtual lines.
+local later = require('keel.later')
 local server = require('keel.server')
 
 local M = {}
@@ -122,7 +123,7 @@ end
 function M.refresh_soon()
   requests = requests + 1
   local request = requests
-  vim.defer_fn(function()
+  later.defer(function()
     if request == requests then
       M.refresh()
     end

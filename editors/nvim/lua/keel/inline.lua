@@ -1,4 +1,5 @@
 -- An inline edit: a code action's short session, marked in the buffer while it runs.
+local later = require('keel.later')
 local server = require('keel.server')
 
 local M = {}
@@ -65,7 +66,7 @@ local function spin(buf, mark, words, is_running)
     sign_hl_group = 'KeelWorking',
     virt_text = { { (' %s Keel: %s'):format(frame, words), 'KeelWorking' } },
   })
-  vim.defer_fn(function()
+  later.defer(function()
     spin(buf, mark, words, is_running)
   end, FRAME_MILLISECONDS)
 end

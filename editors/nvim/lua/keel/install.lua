@@ -1,4 +1,6 @@
 -- Finds the server, and installs it from the repository that this plugin came in.
+local later = require('keel.later')
+
 local M = {}
 
 local SOURCE = debug.getinfo(1, 'S').source:sub(2)
@@ -66,7 +68,7 @@ local function run_in_turn(commands)
   end
   -- Not in the project, whose files could stand in for Python's modules or configure uv.
   local options = { cwd = vim.fs.dirname(environment()), text = true }
-  vim.system(command, options, vim.schedule_wrap(on_exit))
+  vim.system(command, options, later.schedule_wrap(on_exit))
 end
 
 function M.run()

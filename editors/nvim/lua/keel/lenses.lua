@@ -1,4 +1,6 @@
 -- Switches code lenses on in the files for which Keel has some, and keeps them current.
+local later = require('keel.later')
+
 local M = {}
 
 ---@param buf integer
@@ -17,7 +19,7 @@ end
 ---@param buf integer
 function M.update(client, buf)
   local params = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
-  client:request('textDocument/codeLens', params, function(_, lenses)
+  later.request(client, 'textDocument/codeLens', params, function(_, lenses)
     if not (lenses and vim.lsp.buf_is_attached(buf, client.id)) then
       return
     end

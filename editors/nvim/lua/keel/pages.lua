@@ -1,4 +1,5 @@
 -- `keel:` documents as read-only buffers, which the server keeps current.
+local later = require('keel.later')
 local server = require('keel.server')
 
 local M = {}
@@ -30,7 +31,7 @@ end
 local function load(buf)
   local params = { uri = vim.api.nvim_buf_get_name(buf) }
   server.when_ready(function(client)
-    client:request('workspace/textDocumentContent', params, function(err, result)
+    later.request(client, 'workspace/textDocumentContent', params, function(err, result)
       if vim.api.nvim_buf_is_loaded(buf) then
         fill(buf, err and err.message or result.text)
         if M.session_of(buf) then
@@ -58,7 +59,7 @@ local function follow_link()
   local line = vim.api.nvim_win_get_cursor(0)[1] - 1
   local params = { textDocument = { uri = vim.api.nvim_buf_get_name(0) } }
   server.when_ready(function(client)
-    client:request('textDocument/documentLink', params, function(_, links)
+    later.request(client, 'textDocument/documentLink', params, function(_, links)
       for _, link in ipairs(links or {}) do
         if link.range.start.line == line then
           return M.show(link.target, true)

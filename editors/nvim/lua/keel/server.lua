@@ -1,6 +1,7 @@
 -- The one server of this Neovim: starting it, attaching buffers and sending it commands.
 local folders = require('keel.folders')
 local install = require('keel.install')
+local later = require('keel.later')
 
 local M = {}
 
@@ -90,7 +91,7 @@ end
 ---@param signal integer
 ---@param id integer
 local function on_exit(code, signal, id)
-  if id ~= client_id or vim.v.exiting ~= vim.NIL then
+  if id ~= client_id then
     return
   end
   local had_started = require('keel.status').current() ~= nil
@@ -129,7 +130,7 @@ local function config()
       ['keel.revert'] = review.run,
       ['keel.undo'] = review.run,
     },
-    handlers = {
+    handlers = vim.tbl_map(later.guarded, {
       ['workspace/applyEdit'] = edits.apply,
       ['keel/save'] = edits.save,
       ['keel/errors'] = code.errors,
@@ -145,7 +146,7 @@ local function config()
       ['$/cancelRequest'] = questions.withdraw,
       ['window/showDocument'] = pages.show_document,
       ['workspace/textDocumentContent/refresh'] = pages.refresh,
-    },
+    }),
     on_attach = function(client, buf)
       lenses.update(client, buf)
       hunks.refresh_soon()
@@ -153,7 +154,7 @@ local function config()
     on_init = function(client)
       actions.share_diagnostics(client)
       -- Once the buffers are attached, so that the first command finds their text there.
-      vim.schedule(function()
+      later.schedule(function()
         local ready = waiting
         waiting = {}
         for _, work in ipairs(ready) do
@@ -162,7 +163,7 @@ local function config()
         pages.reload_all()
       end)
     end,
-    on_exit = vim.schedule_wrap(on_exit),
+    on_exit = later.schedule_wrap(on_exit),
   }
 end
 
@@ -238,7 +239,7 @@ function M.execute(command, argument, on_done, on_failed)
     end
     -- With no buffer named, the changes that wait in every buffer are sent first.
     local params = { command = command, arguments = { next(argument) and argument or nil } }
-    client:request('workspace/executeCommand', params, function(err, result)
+    later.request(client, 'workspace/executeCommand', params, function(err, result)
       if not unanswered[fail] then
         return
       end

@@ -16,8 +16,9 @@ function M.open(question)
 
   local choices = {}
   for number, action in ipairs(question.actions) do
-    choices[number] = ('[%d] %s'):format(number, vim.fn.strtrans(action.title))
-    vim.keymap.set('n', tostring(number), function()
+    local key = questions.key(question, number)
+    choices[number] = ('[%s] %s'):format(key, action.title)
+    vim.keymap.set('n', key, function()
       questions.choose(question, number)
     end, { buffer = buf, desc = action.title })
   end

@@ -97,7 +97,8 @@ local function asking(question)
   end
   table.insert(all, rows.line())
   for number, action in ipairs(question.actions) do
-    local row = rows.line({ ('[%d] '):format(number), 'KeelKey' }, { action.title })
+    local key = ('[%s] '):format(questions.key(question, number))
+    local row = rows.line({ key, 'KeelKey' }, { action.title })
     row.choice = number
     row.press = function()
       questions.choose(question, number)

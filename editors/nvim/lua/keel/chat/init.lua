@@ -2,6 +2,7 @@
 local attachments = require('keel.chat.attachments')
 local conversation = require('keel.chat.conversation')
 local input = require('keel.chat.input')
+local later = require('keel.later')
 local page = require('keel.chat.page')
 local panel = require('keel.chat.panel')
 local questions = require('keel.questions')
@@ -42,7 +43,7 @@ function M.show()
     group = vim.api.nvim_create_augroup('keel.chat', {}),
     callback = function()
       attachments.note_file()
-      vim.schedule(panel.update)
+      later.schedule(panel.update)
     end,
   })
   require('keel.server').when_ready(panel.update)

@@ -1,6 +1,7 @@
 -- The buffer in which a prompt is written: its draft, earlier prompts, and sending.
 local attachments = require('keel.chat.attachments')
 local draft = require('keel.chat.draft')
+local later = require('keel.later')
 local page = require('keel.chat.page')
 local panel = require('keel.chat.panel')
 local server = require('keel.server')
@@ -47,7 +48,7 @@ local function keep_draft(input)
   vim.api.nvim_buf_attach(input, false, {
     on_lines = function()
       is_due = true
-      vim.schedule(save)
+      later.schedule(save)
     end,
   })
   vim.api.nvim_create_autocmd('BufUnload', { buffer = input, callback = save })

@@ -2,6 +2,7 @@
 local chat = require('keel.chat')
 local cursor = require('keel.chat.cursor')
 local input = require('keel.chat.input')
+local later = require('keel.later')
 local page = require('keel.chat.page')
 local questions = require('keel.questions')
 local server = require('keel.server')
@@ -44,7 +45,7 @@ local function list(keys)
   })
   vim.on_key(function() -- Any key puts it away.
     vim.on_key(nil, namespace)
-    vim.schedule(function()
+    later.schedule(function()
       pcall(vim.api.nvim_win_close, win, true)
     end)
   end, namespace)
@@ -92,11 +93,12 @@ function M.for_conversation(buf)
     { 'r', 'On a question: reply in your own words', cursor.note },
     { 'i a', 'Write a prompt', chat.write },
   })
-  for number = 1, 9 do
+  for number = 0, 9 do
     -- A digit is a count, unless the user has just asked to answer this very question.
     divert(buf, 'n', tostring(number), function()
       local question = page.row().question
-      return question and question.sought_from and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
+      local is_answer = question and question.sought_from and number < #question.actions
+      return is_answer and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
     end)
   end
   -- A click can bring Insert mode along from the input.

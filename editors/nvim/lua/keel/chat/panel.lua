@@ -1,5 +1,6 @@
 -- The chat's two windows, which open and close together, and their bars.
 local attachments = require('keel.chat.attachments')
+local later = require('keel.later')
 local page = require('keel.chat.page')
 local status = require('keel.status')
 
@@ -30,7 +31,7 @@ local function leave_with_last_window()
   end, vim.api.nvim_tabpage_list_wins(0))
   if vim.deep_equal(others, { vim.api.nvim_get_current_win() }) then
     M.close()
-    vim.schedule(require('keel.questions').place) -- The quit may be refused.
+    later.schedule(require('keel.questions').place) -- The quit may be refused.
   end
 end
 
@@ -66,7 +67,7 @@ local function create(input)
   vim.api.nvim_create_autocmd('WinClosed', {
     group = group,
     pattern = { tostring(above), tostring(below) },
-    callback = vim.schedule_wrap(function()
+    callback = later.schedule_wrap(function()
       if windows and windows.conversation == above then
         require('keel.chat').close()
       end
