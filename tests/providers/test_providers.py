@@ -159,6 +159,12 @@ async def test_a_title_turns_reasoning_off_only_where_that_is_known_to_work(
     assert model.titles[0].body.get("reasoning_effort") == effort
 
 
+def test_a_local_server_may_be_silent_for_longer_unless_the_user_says_otherwise(providers_with):
+    providers = providers_with(provider={"llamacpp": {"options": {"chunkTimeout": 9000}}})
+    seconds = {it.provider: it.stall_seconds for it in providers.endpoints()}
+    assert (seconds["openai"], seconds["ollama"], seconds["llamacpp"]) == (300, 3600, 9)
+
+
 def test_the_variables_to_hide_are_the_secret_ones():
     assert {"ANTHROPIC_AUTH_TOKEN", "OPENAI_CUSTOM_HEADERS", "MOONSHOT_API_KEY"} <= KEY_VARIABLES
     assert "OPENAI_BASE_URL" not in KEY_VARIABLES

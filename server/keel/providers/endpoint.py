@@ -16,6 +16,9 @@ from keel.providers.presets import CLOUDS, KNOWN, Preset
 _SHORTEST_SECRET = 6
 _SETTINGS = "the settings"
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
+# A local server sends nothing while it reads the prompt, nor does Ollama while it writes a tool
+# call. Without a GPU, either can take many minutes.
+_LOCAL_STALL_SECONDS = 3600
 _WEB_SCHEMES = ("http", "https")
 _PROXY_SCHEMES = (*_WEB_SCHEMES, "socks5", "socks5h")
 
@@ -68,6 +71,9 @@ class Endpoint:
 
     @property
     def stall_seconds(self) -> float:
+        is_default = self.options.stall_ms == ProviderOptions().stall_ms
+        if is_default and self.preset.local:
+            return _LOCAL_STALL_SECONDS
         return self.options.stall_ms / 1000
 
     @property
