@@ -3,6 +3,7 @@ import json
 import pytest
 
 from keel.agent.project import Project
+from keel.providers.keys import Keys
 from tests.support.window import write
 
 
@@ -24,7 +25,7 @@ from tests.support.window import write
 )
 def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spared):
     write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": [entry]}})})
-    (loaded := Project(project)).refresh()
+    (loaded := Project(project, None, Keys())).refresh()
     assert loaded.permissions.decide(permission, denied, "allow") == "deny"
     assert (
         loaded.permissions.decide(permission if spared else "read", spared or "a", "allow")
@@ -34,6 +35,6 @@ def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spa
 
 def test_a_deny_of_all_mcp_tools_spares_keels_own(project):
     write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": ["mcp__*"]}})})
-    (loaded := Project(project)).refresh()
+    (loaded := Project(project, None, Keys())).refresh()
     names = ("db_query", "external_directory", "doom_loop", "ast_grep")
     assert [loaded.permissions.decide(name, "*", "ask") for name in names] == ["deny", *["ask"] * 3]

@@ -4,6 +4,7 @@ from keel.config.settings import Reference, SkillSettings
 from keel.conversation.errors import KeelError
 from keel.locations import opencode_folder
 from keel.permissions.rules import Rules, rules_in
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 
 URL = "https://lab.example/v1"
@@ -92,7 +93,7 @@ def test_an_address_that_cannot_be_filled_in_does_not_become_the_public_one(load
     options = {"baseURL": "https://{env:KEEL_UNSET}/v1", "apiKey": "k"}
     loaded = load(opencode={"provider": {"openai": {"options": options}}})
     with pytest.raises(KeelError, match="not an http"):
-        Providers(loaded.settings).check("openai/gpt")
+        Providers(loaded.settings, Keys()).check("openai/gpt")
 
 
 def test_the_second_dialects_compaction_settings_win(load):

@@ -5,6 +5,7 @@ import msgspec
 import pytest
 
 from keel.config.settings import Settings
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 from tests.support.model import MODELS
 
@@ -15,7 +16,7 @@ async def providers_with():
     made = []
 
     def make(**settings):
-        made.append(Providers(msgspec.convert(settings, Settings)))
+        made.append(Providers(msgspec.convert(settings, Settings), Keys()))
         return made[-1]
 
     yield make

@@ -197,6 +197,7 @@ async def test_steps_share_one_connection(model, wire, connect, serve):
 LOOK_THEN_WARM = """
 import asyncio, json, sys
 from keel.config.settings import Settings
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 from tests.providers.talk import request
 
@@ -204,7 +205,7 @@ def loaded():
     return [name for name in ("anthropic", "openai", "genai_prices") if name in sys.modules]
 
 async def main():
-    providers = Providers(Settings())
+    providers = Providers(Settings(), Keys())
     sent = (await providers.get("openai/gpt-6.2-sol")).body(request()).decode()
     after_look = loaded()
     await providers.warm("openai/gpt-6.2-sol")

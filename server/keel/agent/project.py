@@ -23,21 +23,22 @@ from keel.context.sources.rules import RuleFiles
 from keel.context.sources.skills import Skills
 from keel.conversation.errors import KeelError
 from keel.permissions.rules import Rules, rules_in
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 from keel.tools.mcp.servers import McpServers
 from keel.workspace.disk import Stamp, stamp
 
 
 class Project:
-    def __init__(self, folder: Path, editor_settings: EditorSettings | None = None) -> None:
-        self.folder, self.trust = folder, Trust(folder)
+    def __init__(self, folder: Path, editor_settings: EditorSettings | None, keys: Keys) -> None:
+        self.folder, self.trust, self._keys = folder, Trust(folder), keys
         self.settings, self.permissions = Settings(), Rules()
         self.findings: tuple[Finding, ...] = ()
         """About the settings."""
         self.folder_rules = FolderRules()
-        self.providers = Providers(self.settings)
+        self.providers = Providers(self.settings, keys)
         self.rules, self.skills, self.references = RuleFiles(folder), Skills(folder), References()
-        self.agents, self.templates = Agents(folder), Templates(folder)
+        self.agents, self.templates = Agents(folder, keys), Templates(folder)
         self.mcp, self.memory = McpServers(folder), Memory(folder)
         facts = Fixed(Environment(), Branch(), Date(), Folders())
         # The project's own rules come last, so that they win.
@@ -84,7 +85,7 @@ class Project:
 
     def reconnect(self, settings: Settings) -> None:
         self._retired.append(self.providers)  # A running step may still be using them.
-        self.providers = Providers(settings)
+        self.providers = Providers(settings, self._keys)
 
     async def close(self) -> None:
         await self.registry.close()

@@ -37,6 +37,7 @@ from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, 
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Notice, TurnEnded
 from keel.conversation.text import well_formed
+from keel.providers.keys import Keys
 from keel.store.approvals import Approval
 from keel.store.outputs import sweep_outputs
 from keel.store.store import SessionInfo, Store
@@ -49,8 +50,8 @@ _logger = logging.getLogger(__name__)
 class Service:
     """One to a window. The store is opened, and settings are read, on first need."""
 
-    def __init__(self, editor: Editor, folders: list[Path]) -> None:
-        self.workspace = Workspace(editor, folders)
+    def __init__(self, editor: Editor, folders: list[Path], keys: Keys | None = None) -> None:
+        self.workspace, self.keys = Workspace(editor, folders), keys or Keys()
         self._listeners: list[Callable[[Event], None]] = []
         self._editor_settings = EditorSettings()
         self._projects: dict[Path, Project] = {}
@@ -247,7 +248,7 @@ class Service:
 
     def _project(self, folder: Path) -> Project:
         if folder not in self._projects:
-            self._projects[folder] = Project(folder, self._editor_settings)
+            self._projects[folder] = Project(folder, self._editor_settings, self.keys)
         self._projects[folder].refresh()
         return self._projects[folder]
 

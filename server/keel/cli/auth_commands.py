@@ -35,16 +35,16 @@ def set_key(context: click.Context, provider: str) -> None:
 
     It is asked for, or read from standard input.
     """
-    from keel.providers import keys
+    from keel.providers.keys import KEYRING
 
     if context.args:
         raise KeelError("A key is not taken as an argument. Type it when asked, or pipe it in.")
     endpoint = _providers(_settings()).endpoint_named(provider)
     provider = endpoint.provider
     key = _typed_key() if sys.stdin.isatty() else sys.stdin.read()
-    keys.store(provider, key.strip())
+    endpoint.keys.store(provider, key.strip())
     _show(f"The key for {provider} is in the keyring.")
-    if (source := endpoint.key_source) != keys.KEYRING:
+    if (source := endpoint.key_source) != KEYRING:
         _show(f"It is not used while there is one from {source}.")
 
 
@@ -52,9 +52,10 @@ def set_key(context: click.Context, provider: str) -> None:
 @click.argument("provider")
 def remove(provider: str) -> None:
     """Delete a key from the keyring."""
-    from keel.providers import keys
+    from keel.providers.keys import Keys
     from keel.providers.presets import ALIASES
 
+    keys = Keys()
     keys.remove(provider if keys.is_stored(provider) else ALIASES.get(provider, provider))
     _show(f"The key for {provider} is removed.")
 
@@ -101,9 +102,10 @@ def _settings() -> "Settings":
 
 
 def _providers(settings: "Settings") -> "Providers":
+    from keel.providers.keys import Keys
     from keel.providers.providers import Providers
 
-    return Providers(settings)
+    return Providers(settings, Keys())
 
 
 def _show(text: str, err: bool = False) -> None:

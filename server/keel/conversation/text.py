@@ -1,6 +1,8 @@
-"""Text as it has to be before it is stored or sent."""
+"""Text as it has to be before it is stored, sent or shown."""
 
 BYTES_PER_TOKEN = 4
+# Combining marks and whitespace add no width, so `truncate` needs a limit on how far it reads.
+_CHARACTERS_PER_COLUMN = 32
 
 
 def well_formed(text: str) -> str:
@@ -13,6 +15,24 @@ def well_formed(text: str) -> str:
 def estimate_tokens(text: str | bytes) -> int:
     size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
     return -(-size // BYTES_PER_TOKEN)
+
+
+def truncate(text: str, width: int) -> str:
+    """Put text on one line of at most `width` columns, ending in "…" if anything was cut off."""
+    text, limit = text.strip(), width * _CHARACTERS_PER_COLUMN
+    line, is_whole = " ".join(text[:limit].split()), len(text) <= limit
+    if line.isascii() or 2 * len(line) < width:  # No character is wider than two columns.
+        return line if is_whole and len(line) <= width else f"{line[: width - 1].rstrip()}…"
+    import wcwidth
+
+    kept, columns = "", 0
+    for grapheme in wcwidth.iter_graphemes(line):
+        columns += max(wcwidth.wcswidth(grapheme), 0)
+        if columns > width:
+            break
+        if columns < width:
+            kept += grapheme
+    return line if is_whole and columns <= width else f"{kept.rstrip()}…"
 
 
 def middle_cut(text: str, most: int, mark: str) -> str:

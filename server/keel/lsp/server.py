@@ -85,14 +85,12 @@ class Server(LanguageServer):
             with collector_paused():
                 from keel.lsp.handlers import handlers
                 from keel.lsp.window import Window
-                from keel.providers.keys import take_keys_with
         except ImportError as error:  # Else the editor would wait on a server that does nothing.
             client.tell(
                 f"Keel's install is damaged ({error}). Install it again.", types.MessageType.Error
             )
             self._leaving.set()
             return
-        take_keys_with(client.connect_command)
         self._window = Window(client)
         self._handle(handlers(self._window, params))
 

@@ -29,6 +29,7 @@ from keel.lsp.progress import Progress
 from keel.lsp.questions import Questions
 from keel.lsp.settings_request import SettingsRequest
 from keel.lsp.tasks import Tasks
+from keel.providers.keys import Keys
 
 
 class Window:
@@ -37,7 +38,9 @@ class Window:
         self.settings_request = SettingsRequest(client, self.tasks)
         self.documents = Documents(client.encoding, client.pads_empty)
         self.questions = Questions(client, self.documents)
-        self.service = Service(LspEditor(client, self.documents, self.questions), [])
+        self.service = Service(
+            LspEditor(client, self.documents, self.questions), [], Keys(client.connect_command)
+        )
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity()
         self.activity.listeners.append(self.progress.report)

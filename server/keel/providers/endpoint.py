@@ -8,8 +8,8 @@ from urllib.parse import urlsplit
 
 from keel.config.settings import ModelSettings, ProviderOptions, ProviderSettings, Wire
 from keel.conversation.hiding import hide_from_now_on
-from keel.providers import keys
 from keel.providers.errors import NotConnectedError, ProviderError
+from keel.providers.keys import KEYRING, Keys
 from keel.providers.presets import CLOUDS, KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
@@ -37,9 +37,10 @@ class Endpoint:
     key_origin: str | None
     """The setting or variable that holds the key."""
     models: dict[str, ModelSettings] = field(repr=False)
+    keys: Keys = field(repr=False)
 
     @classmethod
-    def resolve(cls, provider: str, settings: ProviderSettings) -> "Endpoint":
+    def resolve(cls, provider: str, settings: ProviderSettings, keys: Keys) -> "Endpoint":
         options = settings.options
         preset = KNOWN.get(provider, Preset(url=""))
         url = options.base_url or _variable(preset.url_variable) or preset.url
@@ -60,13 +61,15 @@ class Endpoint:
             for name, variables in preset.needs.items()
         }
         url = url.rstrip("/")
-        return cls(provider, preset, wire, url, headers, options, needed, origin, settings.models)
+        return cls(
+            provider, preset, wire, url, headers, options, needed, origin, settings.models, keys
+        )
 
     def unlocked(self) -> "Endpoint":
         """With the key from the keyring, if that is where it is. Blocks."""
-        if self.key_source != keys.KEYRING:
+        if self.key_source != KEYRING:
             return self
-        added = _key_headers(self.provider, self.wire, self.url, keys.read(self.provider))
+        added = _key_headers(self.provider, self.wire, self.url, self.keys.read(self.provider))
         return replace(self, headers=self.headers | added)
 
     @property
@@ -109,7 +112,7 @@ class Endpoint:
         """Where the key comes from, in words. The keyring is not opened for this."""
         if not self.headers.keys().isdisjoint(_KEY_HEADERS):
             return self.key_origin or "a header"
-        return keys.KEYRING if keys.is_stored(self.provider) else None
+        return KEYRING if self.keys.is_stored(self.provider) else None
 
     @property
     def key_places(self) -> str:
@@ -118,10 +121,10 @@ class Endpoint:
     @property
     def key_advice(self) -> str:
         source = self.key_source
-        if source not in (None, keys.KEYRING):  # One in the keyring would not be used.
+        if source not in (None, KEYRING):  # One in the keyring would not be used.
             place = self.setting("options.apiKey") if source == _SETTINGS else source
-            return f"Correct the one in {place}.{keys.other_way()}"
-        return f"Run {keys.command(self.provider)}, or set {self.key_places}."
+            return f"Correct the one in {place}.{self.keys.other_way()}"
+        return f"Run {self.keys.command(self.provider)}, or set {self.key_places}."
 
     def setting(self, key: str) -> str:
         return f"`provider.{self.provider}.{key}` in keel.json"

@@ -1,4 +1,4 @@
-"""Keys in the system's keyring.
+"""API keys that the user gave to Keel itself, rather than through settings or the environment.
 
 The keyring is slow to open and may ask for a password, so an empty file notes each key in it.
 """
@@ -15,75 +15,73 @@ from keel.providers.errors import ProviderError
 
 KEYRING = "the keyring"
 _SERVICE = "keel"
-_held: dict[str, str] = {}
-"""Those that no keyring would take. They belong to the process, as its environment does."""
-_editor_command: str | None = None
-"""How the editor that this process serves takes a key, if it can."""
 
 
 class KeyringUnusableError(ProviderError):
     pass
 
 
-def take_keys_with(command: str | None) -> None:
-    global _editor_command
-    _editor_command = command
+class Keys:
+    """Reads and writes the system's keyring, and holds the keys that no keyring would take.
 
+    `connect_command` is the editor's command for entering a key, if it has one. `read`, `store`
+    and `remove` block while the keyring answers.
+    """
 
-def command(provider: str) -> str:
-    """What the user runs to give a key. An editor's own server is on no terminal's PATH."""
-    return f"`{_editor_command or f'keel auth set {provider}'}`"
+    def __init__(self, connect_command: str | None = None) -> None:
+        self.connect_command = connect_command
+        self._held: dict[str, str] = {}
 
+    def command(self, provider: str) -> str:
+        """Return what the user runs to enter a key. An editor's own server is not on the PATH."""
+        return f"`{self.connect_command or f'keel auth set {provider}'}`"
 
-def other_way() -> str:
-    """A plugin may have put the key that it was given into the environment."""
-    return f" Run `{_editor_command}` if you gave it there." if _editor_command else ""
+    def other_way(self) -> str:
+        command = self.connect_command
+        return f" Run `{command}` if you gave it there." if command else ""
 
+    def hold(self, provider: str, key: str) -> None:
+        """Keep a key in memory for as long as this object lives."""
+        self._held[provider] = key
 
-def hold(provider: str, key: str) -> None:
-    _held[provider] = key
+    def is_stored(self, provider: str) -> bool:
+        return provider in self._held or _note(provider).exists()
 
+    def read(self, provider: str) -> str:
+        import keyring
 
-def is_stored(provider: str) -> bool:
-    return provider in _held or _note(provider).exists()
+        with _explained():
+            key = self._held.get(provider) or keyring.get_password(_SERVICE, provider)
+        if not key:
+            raise ProviderError(
+                f"The key for {provider} is no longer in the keyring. Run {self.command(provider)}."
+            )
+        hide_from_now_on(key)
+        return key
 
+    def store(self, provider: str, key: str) -> None:
+        import keyring
 
-def read(provider: str) -> str:
-    """Blocks."""
-    import keyring
+        if not (key and key.isascii() and key.isprintable()):
+            raise ProviderError("A key is one line of ASCII text. Copy it again.")
+        with _explained():
+            keyring.set_password(_SERVICE, provider, key)
+        self._held.pop(provider, None)
+        private(data_folder())
+        private(_note(provider).parent)
+        _note(provider).touch()
 
-    with _explained():
-        key = _held.get(provider) or keyring.get_password(_SERVICE, provider)
-    if not key:
-        raise ProviderError(
-            f"The key for {provider} is no longer in the keyring. Run {command(provider)}."
-        )
-    hide_from_now_on(key)
-    return key
+    def remove(self, provider: str) -> None:
+        import keyring
 
-
-def store(provider: str, key: str) -> None:
-    import keyring
-
-    if not (key and key.isascii() and key.isprintable()):
-        raise ProviderError("A key is one line of ASCII text. Copy it again.")
-    with _explained():
-        keyring.set_password(_SERVICE, provider, key)
-    _held.pop(provider, None)
-    private(data_folder())
-    private(_note(provider).parent)
-    _note(provider).touch()
-
-
-def remove(provider: str) -> None:
-    import keyring
-
-    if not is_stored(provider):
-        raise ProviderError(f"No key is stored for {provider}. `keel auth` lists the keys.")
-    with _explained():
-        if keyring.get_password(_SERVICE, provider) is not None:
-            keyring.delete_password(_SERVICE, provider)
-    _note(provider).unlink()
+        if not self.is_stored(provider):
+            raise ProviderError(f"No key is stored for {provider}. `keel auth` lists the keys.")
+        self._held.pop(provider, None)
+        if _note(provider).exists():
+            with _explained():
+                if keyring.get_password(_SERVICE, provider) is not None:
+                    keyring.delete_password(_SERVICE, provider)
+            _note(provider).unlink()
 
 
 def _note(provider: str) -> Path:

@@ -10,13 +10,14 @@ import msgspec
 from keel.config.settings import ModelSettings, ProviderSettings, Settings, Wire
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder, data_folder, private
-from keel.providers import keys, rejections
+from keel.providers import rejections
 from keel.providers.adapter import Adapter
 from keel.providers.connection import Connection, OllamaConnection
 from keel.providers.describe import ask_server, describe
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import NotConnectedError
 from keel.providers.families import Family, family_of
+from keel.providers.keys import Keys
 from keel.providers.model import Model
 from keel.providers.presets import ALIASES, KNOWN, PRESETS
 from keel.providers.provider import Provider
@@ -46,8 +47,8 @@ def remember_model(name: str) -> None:
 class Providers:
     """The models that one set of settings gives access to. Names are `provider/id`."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, keys: Keys) -> None:
+        self._settings, self._keys = settings, keys
         self._configured = _under_own_names(settings.provider)
         self._connections: dict[str, Connection] = {}
         self._ollama: OllamaConnection | None = None
@@ -172,14 +173,15 @@ class Providers:
                 return f"{provider}/{preset.default_model}"
         variables = [preset.key_variables[0] for preset in PRESETS.values() if preset.key_variables]
         raise NotConnectedError(
-            f"No model is connected. Run {keys.command('PROVIDER')}, or set one of "
+            f"No model is connected. Run {self._keys.command('PROVIDER')}, or set one of "
             f"{', '.join(variables)} in the environment that starts Keel or your editor. "
             "For a local model, set KEEL_MODEL to ollama/NAME, "
             f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.'
         )
 
     def _endpoint(self, provider: str) -> Endpoint:
-        return Endpoint.resolve(provider, self._configured.get(provider, ProviderSettings()))
+        settings = self._configured.get(provider, ProviderSettings())
+        return Endpoint.resolve(provider, settings, self._keys)
 
     def _own_name(self, provider: str) -> str:
         return provider if provider in self._configured else ALIASES.get(provider, provider)

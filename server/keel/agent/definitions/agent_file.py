@@ -17,6 +17,7 @@ from keel.context.source import Scope
 from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed
 from keel.permissions.rules import Rules
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 from keel.workspace.folders import shown
 
@@ -33,9 +34,9 @@ _ALIASES = {
 
 
 class AgentFile:
-    def __init__(self, found: Found, scope: Scope) -> None:
+    def __init__(self, found: Found, scope: Scope, keys: Keys) -> None:
         """Raises `FrontmatterError`."""
-        self.path, self.findings = found.path, list[Finding]()
+        self.path, self.findings, self._keys = found.path, list[Finding](), keys
         self._found, self._scope, self._document = found, scope, found.document
         self.name = self._document.text("name") or found.name
         if not _NAME.fullmatch(self.name):
@@ -89,7 +90,7 @@ class AgentFile:
 
     def _uses_anthropic(self) -> bool:
         with suppress(KeelError):
-            return Providers(self._scope.settings).choose(None).startswith("anthropic/")
+            return Providers(self._scope.settings, self._keys).choose(None).startswith("anthropic/")
         return False
 
     def _rules(self) -> Rules:

@@ -24,6 +24,7 @@ from keel.context.markdown_files import (
 from keel.context.source import Finder, Scope, Source
 from keel.conversation.errors import KeelError
 from keel.permissions.rules import Rules
+from keel.providers.keys import Keys
 from keel.wording import Wording
 
 _say = Wording("agents")
@@ -49,8 +50,8 @@ ASK = Agent("ask", read_only=True)
 
 
 class Agents(Finder):
-    def __init__(self, home: Path) -> None:
-        self._home = home
+    def __init__(self, home: Path, keys: Keys) -> None:
+        self._home, self._keys = home, keys
         self._findings: list[Finding] = []
         self._list = AgentList({})
         self._unenforceable: dict[str, Finding] = {}
@@ -99,7 +100,7 @@ class Agents(Finder):
                 self._leave_out(Path(found.path or "").stem, found)
                 continue
             try:
-                file = AgentFile(found, scope)
+                file = AgentFile(found, scope, self._keys)
             except FrontmatterError as fault:
                 name = found.document.fields.get("name")
                 finding = unused(found.path, str(fault), fault.line)

@@ -15,6 +15,7 @@ from keel.conversation.request import Request, UserMessage
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import KeyRefusedError, NotConnectedError
 from keel.providers.faults import Fault, ServerFault, explain
+from keel.providers.keys import Keys
 from keel.providers.ollama import probe_ollama
 from keel.providers.presets import CLOUDS, KNOWN
 from keel.providers.probe import list_models, probe
@@ -30,7 +31,7 @@ _TRY_IT = "`keel doctor --ask` tries it, for a few tokens."
 
 
 def check_model(settings: Settings, named: str | None, ask: bool) -> Iterator[Check]:
-    providers, agent = Providers(settings), settings.agent.get(BUILD.name, AgentSettings())
+    providers, agent = Providers(settings, Keys()), settings.agent.get(BUILD.name, AgentSettings())
     try:
         name = providers.choose(named or agent.model or providers.picked())
         providers.check(name)

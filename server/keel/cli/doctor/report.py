@@ -15,6 +15,7 @@ from keel.config.loading import load_settings
 from keel.config.trust import Trust
 from keel.conversation.hiding import hidden
 from keel.conversation.text import well_formed
+from keel.providers.keys import Keys
 from keel.providers.providers import Providers
 from keel.tools.environment import command_environment
 
@@ -34,7 +35,7 @@ def report(model: str | None, ask: bool) -> int:
 
 def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:
     loaded = load_settings(folder, Trust(folder))
-    Providers(loaded.settings).endpoints()  # Finding each provider's key is what has it hidden.
+    Providers(loaded.settings, Keys()).endpoints()  # Finding a key is what has it hidden.
     yield (settings := check_settings(loaded))
     if settings.state == "FAIL":  # Without them, a provider that was not meant could be asked.
         yield Check("model", "skip", "Not checked until the settings can be read.")

@@ -12,7 +12,7 @@ from keel.conversation.request import Effort
 from keel.lsp.chat.status import status_of
 from keel.lsp.commands.command import Commands, Nothing
 from keel.lsp.window import Window
-from keel.providers import keys
+from keel.providers.keys import KEYRING, KeyringUnusableError
 from keel.providers.providers import remember_model
 
 
@@ -68,13 +68,13 @@ async def providers(window: Window, given: Nothing) -> list[dict[str, Any]]:
 async def set_key(window: Window, given: Key) -> dict[str, bool]:
     endpoint = (await window.project()).providers.endpoint_named(given.provider)
     try:
-        await asyncio.to_thread(keys.store, given.provider, given.key.strip())
+        await asyncio.to_thread(window.service.keys.store, given.provider, given.key.strip())
         is_stored = True
-    except keys.KeyringUnusableError as error:
-        keys.hold(given.provider, given.key.strip())
+    except KeyringUnusableError as error:
+        window.service.keys.hold(given.provider, given.key.strip())
         window.client.tell(f"The key holds until Keel ends. {error}", MessageType.Warning)
         is_stored = False
-    if (source := endpoint.key_source) not in (None, keys.KEYRING):
+    if (source := endpoint.key_source) not in (None, KEYRING):
         window.client.tell(f"It is not used while there is one from {source}.", MessageType.Warning)
     window.service.reconnect()
     return {"stored": is_stored}
