@@ -27,7 +27,7 @@ async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> floa
     lay_out(folder, files)
     await asyncio.sleep(0.1)  # A file that has only just changed is read again.
 
-    service = Service(Terminal(), [folder])
+    service = Service([folder], Terminal().ask)
     project = service.project()
     composer = Composer("benchmark", project, service.workspace)
     provider = await project.providers.get("anthropic/claude-opus-5-5")

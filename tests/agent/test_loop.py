@@ -6,9 +6,9 @@ from keel.agent.prompting.submission import Focus, Problem, Selection
 from keel.conversation.entries import Epoch, Prompt, Reply, ToolResult, ToolStart
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Streamed
-from keel.permissions.questions import Answer
 from keel.store.log import SessionBusyError
 from tests.support import model as scripted
+from tests.support.editor import Answer
 from tests.support.model import Call, Hang, Think
 from tests.support.window import until, write
 

@@ -6,7 +6,6 @@ import pty
 import sys
 import termios
 from pathlib import Path
-from typing import get_args, get_type_hints
 
 import click
 import pytest
@@ -14,7 +13,7 @@ import pytest
 from keel.cli import terminal as terminal_module
 from keel.cli.screen import Screen
 from keel.cli.terminal import Terminal
-from keel.permissions.questions import Answer, Question
+from keel.conversation.requests import Option, Response, UserRequest
 from tests.cli.test_screen import on_terminal
 from tests.support.command import KEEL
 from tests.support.model import Call, Hang, Think
@@ -22,12 +21,18 @@ from tests.support.window import until, write
 
 __all__ = ["on_terminal"]
 
-KINDS = get_args(get_type_hints(Question)["kind"])
+KINDS = {request.kind: request for request in UserRequest.__subclasses__()}
 PROMPT = "Type a number"
 
 
 def question(*choices, kind="approval", title="Go on?", detail="rm notes.txt", path=None):
-    return Question(kind, title, detail, choices or ("Allow", "Refuse"), path=path)
+    """Each option's id is its label, and the last one rejects."""
+    *others, last = choices or ("Allow", "Refuse")
+    other_kind = "answer" if kind == "question" else "allow_once"
+    options = [Option(id=label, label=label, kind=other_kind) for label in others]
+    options.append(Option(id=last, label=last, kind="reject"))
+    extra = {"path": path} if path else {}
+    return KINDS[kind](session=None, title=title, detail=detail, options=tuple(options), **extra)
 
 
 class Seat:
@@ -99,7 +104,7 @@ def test_yes_typed_while_the_model_thinks_approves_nothing(model, project, on_te
 async def test_no_kind_of_question_takes_earlier_input(sit, kind):
     seat = sit()
     seat.type("1\n")
-    assert await seat.answer(question(kind=kind), "refuse\n") == Answer("Refuse")
+    assert await seat.answer(question(kind=kind), "refuse\n") == Response("Refuse")
 
 
 @pytest.mark.parametrize("early", ["y", "no thanks\n", "some\npasted\ny\nlines", "\x04", "\n"])
@@ -107,7 +112,7 @@ async def test_half_a_line_or_a_paste_is_no_part_of_the_answer(sit, early):
     seat = sit()
     seat.type(early)
     modes = termios.tcgetattr(sys.stdin)
-    assert await seat.answer(question(), "\ny\n") == Answer("Allow")
+    assert await seat.answer(question(), "\ny\n") == Response("Allow")
     assert termios.tcgetattr(sys.stdin) == modes
 
 
@@ -119,7 +124,7 @@ async def test_the_end_of_a_sentence_that_a_question_interrupts_is_no_answer(sit
     seat.type("y\n")
     pending = await answer
     seat.type("n\n")
-    assert await pending == Answer("Refuse")
+    assert await pending == Response("Refuse")
 
 
 async def test_a_double_yes_answers_one_of_two_questions(sit):
@@ -127,10 +132,10 @@ async def test_a_double_yes_answers_one_of_two_questions(sit):
     first = await seat.ask(question())
     second = asyncio.ensure_future(seat.terminal.ask(question(detail="rm other.txt")))
     seat.type("y\ny\n")
-    assert await first == Answer("Allow")
+    assert await first == Response("Allow")
     await until(lambda: seat.shown.count(PROMPT) == 2)
     seat.type("n\n")
-    assert await second == Answer("Refuse")
+    assert await second == Response("Refuse")
 
 
 async def test_a_withdrawn_question_takes_nothing_from_the_next(sit):
@@ -138,12 +143,12 @@ async def test_a_withdrawn_question_takes_nothing_from_the_next(sit):
     withdrawn = await seat.ask(question())
     seat.type("y")
     withdrawn.cancel()
-    assert await seat.answer(question(), "n\n") == Answer("Refuse")
+    assert await seat.answer(question(), "n\n") == Response("Refuse")
 
 
 async def test_a_pasted_note_reaches_the_model_whole(sit):
     note = "Use this:\ny\nand that"
-    assert await sit().answer(question(), note) == Answer("Refuse", note)
+    assert await sit().answer(question(), note) == Response("Refuse", note)
 
 
 async def test_other_output_waits_for_the_answer(sit):
@@ -158,17 +163,17 @@ async def test_other_output_waits_for_the_answer(sit):
 @pytest.mark.parametrize(
     ("options", "typed", "expected"),
     [
-        (["No", "Yes"], "yes", Answer("Yes")),
-        (["No", "Yes"], "Y", Answer("Yes")),
-        (["No", "Yes"], "n", Answer("No")),
-        (["No", "Yes"], "2", Answer("Yes")),
-        (["Delete it", "Keep it"], "yes", Answer("None of these", "yes")),
-        (["Delete it", "Keep it"], "keep it", Answer("Keep it")),
-        (["2", "4", "1"], "1", Answer("1")),
-        (["2", "4", "1"], "4", Answer("4")),
-        (["0", "5"], "0", Answer("0")),
-        (["mb", "MB"], "mb", Answer("mb")),
-        (["Few", "Many"], "17", Answer("None of these", "17")),
+        (["No", "Yes"], "yes", Response("Yes")),
+        (["No", "Yes"], "Y", Response("Yes")),
+        (["No", "Yes"], "n", Response("No")),
+        (["No", "Yes"], "2", Response("Yes")),
+        (["Delete it", "Keep it"], "yes", Response("None of these", "yes")),
+        (["Delete it", "Keep it"], "keep it", Response("Keep it")),
+        (["2", "4", "1"], "1", Response("1")),
+        (["2", "4", "1"], "4", Response("4")),
+        (["0", "5"], "0", Response("0")),
+        (["mb", "MB"], "mb", Response("mb")),
+        (["Few", "Many"], "17", Response("None of these", "17")),
     ],
 )
 async def test_labels_match_first(sit, options, typed, expected):
@@ -184,10 +189,10 @@ async def test_a_number_that_is_a_label_is_not_offered_for_another_choice(sit):
 
 async def test_a_key_has_one_meaning_however_many_choices_there_are(sit):
     seat, long = sit(), question("Allow", "For this session", "For this project", "Refuse")
-    assert await seat.answer(long, "2\n") == Answer("For this session")
-    assert await seat.answer(question(), "2\n1\n") == Answer("Allow")
+    assert await seat.answer(long, "2\n") == Response("For this session")
+    assert await seat.answer(question(), "2\n1\n") == Response("Allow")
     for asked in (long, question()):
-        assert await seat.answer(asked, "0\n") == Answer("Refuse")
+        assert await seat.answer(asked, "0\n") == Response("Refuse")
 
 
 @pytest.mark.parametrize("path", [None, Path("a.py")])
@@ -195,7 +200,7 @@ async def test_a_key_has_one_meaning_however_many_choices_there_are(sit):
 async def test_every_part_of_a_question_reveals_hidden_characters(sit, hidden, path):
     seat, label = sit(), f"Allow `a{hidden}b`"
     asked = question(label, "Refuse", title=f"t{hidden}t", detail=f"+d{hidden}d", path=path)
-    assert await seat.answer(asked, "1\n") == Answer(label)
+    assert await seat.answer(asked, "1\n") == Response(label)
     assert seat.shown.count(f"<U+{ord(hidden):04X}>") == 3
 
 

@@ -1,7 +1,7 @@
 import pytest
 
 from keel.conversation.entries import Prompt
-from keel.permissions.questions import Answer
+from tests.support.editor import Answer
 from tests.support.model import Call
 from tests.support.window import write
 

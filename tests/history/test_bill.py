@@ -3,7 +3,7 @@ import re
 import pytest
 
 from keel.conversation.events import Streamed
-from keel.permissions.questions import Answer
+from tests.support.editor import Answer
 from tests.support.model import Call, Hang, Reply, Usage
 from tests.support.window import until
 

@@ -1,7 +1,7 @@
 import pytest
 
 from keel.conversation.errors import KeelError
-from keel.permissions.questions import Answer
+from tests.support.editor import Answer, labels
 from tests.support.model import Call
 from tests.support.window import write
 
@@ -10,7 +10,7 @@ async def allow(window, model, call, choice):
     window.desk.answer = lambda question: Answer(choice)
     model.script(call, "Ok.")
     await window.say()
-    assert choice in window.desk.questions[-1].choices
+    assert choice in labels(window.desk.questions[-1])
 
 
 @pytest.mark.parametrize(("scope", "elsewhere"), [("session", "asked"), ("project", "ran")])
@@ -46,4 +46,4 @@ async def test_leave_to_read_a_folder_covers_no_secret_and_no_edit(attempt, wind
     assert await attempt(Call("read", filePath="../lib/b")) == "ran"
     assert await attempt(Call("write", filePath="../lib/c", content="x")) == "asked"
     assert await attempt(Call("read", filePath="../lib/.env")) == "asked"
-    assert window.desk.questions[-1].choices == ("Allow", "Refuse")
+    assert labels(window.desk.questions[-1]) == ("Allow", "Refuse")

@@ -1,5 +1,6 @@
 import subprocess
 
+from tests.support.editor import labels
 from tests.support.model import Call
 from tests.support.window import write
 
@@ -15,7 +16,7 @@ async def test_each_part_is_judged_and_the_whole_is_shown(attempt, window, confi
         command = "git log" + joint.format("touch marker")
         assert await attempt(bash(command)) == "asked", command
         assert window.desk.questions[-1].detail == command
-    assert window.desk.questions[-1].choices == ("Allow", "Refuse")
+    assert labels(window.desk.questions[-1]) == ("Allow", "Refuse")
     assert not (project / "marker").exists()
     assert await attempt(bash("git log | head -3")) == "ran"
 

@@ -1,8 +1,21 @@
 """An editor and the person at it, for tests of the core that need no protocol."""
 
-from keel.permissions.questions import Answer
+from typing import NamedTuple
+
+from keel.conversation.requests import Response
 from keel.workspace.buffers import Buffers
 from keel.workspace.editor import NotAppliedError
+
+
+class Answer(NamedTuple):
+    """The option that the person picks, by the label that they see."""
+
+    label: str
+    note: str = ""
+
+
+def labels(request):
+    return tuple(option.label for option in request.options)
 
 
 class Desk:
@@ -13,7 +26,7 @@ class Desk:
         self.can_save = can_save
         self.questions = []
         self.changes = []
-        self.answer = lambda question: Answer(question.choices[0])
+        self.answer = lambda question: Answer(labels(question)[0])
 
     def refuse(self, note=""):
         self.answer = lambda question: Answer("Refuse", note)
@@ -47,4 +60,8 @@ class Desk:
     async def ask(self, question):
         self.questions.append(question)
         answer = self.answer(question)
-        return await answer if hasattr(answer, "__await__") else answer
+        answer = await answer if hasattr(answer, "__await__") else answer
+        if not isinstance(answer, Answer):
+            return answer
+        ids = {option.label: option.id for option in question.options}
+        return Response(ids[answer.label], answer.note)

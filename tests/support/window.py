@@ -15,7 +15,7 @@ class Window:
         self._start()
 
     def _start(self):
-        self.service = Service(self.desk, self.folders)
+        self.service = Service(self.folders, self.desk.ask, self.desk)
         self.events = []
         self.service.subscribe(self.events.append)
 

@@ -7,10 +7,9 @@ import pytest
 
 from keel.config.settings import ProviderOptions, ProviderSettings, Settings
 from keel.conversation.errors import RefusedError, ToolError
-from keel.permissions.questions import Answer
 from keel.tools.bash import BASH
-from keel.tools.saving import RUN_ANYWAY
 from keel.tools.terminal import Terminal
+from tests.support.editor import Answer
 from tests.support.tools import call, tool_context
 from tests.support.window import write
 
@@ -84,7 +83,9 @@ async def test_the_model_is_told_when_a_command_saw_old_text(context, project):
     desk = context.files.editor
     desk.open(project / "f")
     await context.files.change(context.files.load(project / "f"), "new\n")
-    desk.answer = lambda question: Answer(RUN_ANYWAY if question.kind == "save" else "Allow")
+    desk.answer = lambda question: Answer(
+        "Run without saving" if question.kind == "save" else "Allow"
+    )
     assert (await run(context, "cat f")).startswith("old\n[Your edits to f are not saved")
 
 

@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from keel.permissions.questions import Answer
 from tests.support.calls import edit
+from tests.support.editor import Answer, labels
 from tests.support.model import Call, Reply
 from tests.support.window import until, write
 
@@ -199,7 +199,7 @@ async def test_a_command_after_an_unsaved_edit_asks_to_save(
     write(project, {"a": "old\n"})
     window = open_window(can_save=True)
     window.desk.type(project / "a", "old\nmine\n")
-    window.desk.answer = lambda q: Answer(choice if q.kind == "save" else q.choices[0])
+    window.desk.answer = lambda q: Answer(choice if q.kind == "save" else labels(q)[0])
     assert told in await run_calls(
         edit("old", "new"), Call("bash", command="sh -c 'cat a'"), window=window
     )
@@ -211,7 +211,7 @@ async def test_with_a_client_that_cannot_save_the_command_goes_on_at_the_save(
     write(project, {"a": "old\n"})
     desk = window.desk
     desk.open(project / "a")
-    desk.answer = lambda q: asyncio.Event().wait() if q.kind == "save" else Answer(q.choices[0])
+    desk.answer = lambda q: asyncio.Event().wait() if q.kind == "save" else Answer(labels(q)[0])
     model.script(edit("old", "new"), Call("bash", command="sh -c 'cat a'"), "Ok.")
     await window.send("Go.")
     await until(lambda: any(question.kind == "save" for question in desk.questions))

@@ -105,7 +105,7 @@ def test_run_says_which_jobs_it_ends(model, project):
 @pytest.mark.parametrize(("is_terminal", "expected"), [(True, "  a\\x1b\n"), (False, "")])
 def test_live_output_is_printed_only_on_a_terminal(is_terminal, expected, capsys, monkeypatch):
     monkeypatch.setattr("sys.stderr.isatty", lambda: is_terminal)
-    TextPrinter()(Printed("session", "a\x1b\n"))
+    TextPrinter()(Printed("session", "a\x1b\n", "call"))
     assert click.unstyle(capsys.readouterr().err) == expected
 
 

@@ -10,7 +10,7 @@ import pytest
 
 from keel.conversation.entries import ToolResult
 from keel.conversation.text import estimate_tokens
-from keel.permissions.questions import Answer
+from tests.support.editor import Answer
 from tests.support.lsp import Editor, capabilities
 from tests.support.model import Call
 from tests.support.window import until, write

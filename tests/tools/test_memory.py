@@ -4,9 +4,9 @@ import pytest
 
 from keel.context.sources.memory import MOST_LISTED, Memory
 from keel.conversation.errors import RefusedError, ToolError
-from keel.permissions.questions import Answer
 from keel.tools.memory import LARGEST_NOTE, MEMORY
 from tests.support.command import keel
+from tests.support.editor import Answer, labels
 from tests.support.model import Call
 from tests.support.tools import call, tool_context
 from tests.support.window import write
@@ -28,7 +28,7 @@ async def test_a_note_is_asked_for_and_a_later_session_can_read_it(open_window, 
     await first.say()
     assert str(folder) not in model.requests[0].text
     (question,) = first.desk.questions
-    assert "+Make is broken." in question.detail and question.choices == ("Allow", "Refuse")
+    assert "+Make is broken." in question.detail and labels(question) == ("Allow", "Refuse")
     assert folder.stat().st_mode & 0o077 == 0
 
     read = Call("read", filePath=str(folder / "build.md"))

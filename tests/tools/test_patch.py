@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from keel.agent.views.call_titles import call_title
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import ToolCall
 from keel.tools.editing.patch_hunks import patched
 from keel.tools.editing.patch_syntax import Update, parse
+from keel.tools.registry import describe_call
 from tests.support.model import Call
 from tests.support.window import write
 
@@ -146,7 +146,9 @@ async def test_a_failure_part_way_is_rolled_back(patch, project):
 
 def test_the_title_of_a_patch_names_its_files():
     arguments = json.dumps({"patchText": wrapped(EVERYTHING)})
-    assert call_title(ToolCall("1", "apply_patch", arguments)) == "apply_patch new/c, a, b, m"
+    assert (
+        describe_call(ToolCall("1", "apply_patch", arguments)).title == "apply_patch new/c, a, b, m"
+    )
 
 
 @pytest.mark.parametrize("seed", range(5))

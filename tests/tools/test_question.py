@@ -1,5 +1,5 @@
-from keel.permissions.questions import Answer
-from keel.tools.question import QUESTION, WAY_OUT
+from keel.tools.question import QUESTION
+from tests.support.editor import Answer, labels
 from tests.support.tools import call, tool_context
 
 OPTIONS = [{"label": "SQLite", "description": "One file"}, {"label": "Postgres"}]
@@ -14,11 +14,11 @@ async def ask(project, answers, count):
 
 
 async def test_a_choice_free_text_and_the_way_out_all_reach_the_model(project):
-    answers = [Answer("Postgres"), Answer(WAY_OUT, "DuckDB"), Answer(WAY_OUT)]
+    answers = [Answer("Postgres"), Answer("None of these", "DuckDB"), Answer("None of these")]
     text, (first, *_) = await ask(project, answers, 3)
     assert text == "1. Postgres\n2. DuckDB\n3. None of these."
     assert (first.kind, first.session, first.detail) == ("question", "session", "SQLite: One file")
-    assert first.choices == ("SQLite", "Postgres", WAY_OUT)
+    assert labels(first) == ("SQLite", "Postgres", "None of these")
 
 
 async def test_a_dismissal_ends_the_questions_and_leaves_it_to_the_model(project):

@@ -6,9 +6,9 @@ from PIL import Image
 from keel.context import fetching
 from keel.context.fetching import Page
 from keel.conversation.errors import RefusedError, ToolError
-from keel.permissions.questions import Answer
 from keel.tools.web_pages import readable
 from keel.tools.webfetch import LARGEST_PAGE, WEBFETCH
+from tests.support.editor import Answer, labels
 from tests.support.model import Call
 from tests.support.site import Site
 from tests.support.tools import call, tool_context
@@ -34,7 +34,7 @@ async def test_html_becomes_markdown_with_whole_links_and_no_scripts(context, si
     assert await fetch(context, f"{site.url}/a/b") == f"# Café\n\n[a_b]({site.url}/a/c)"
     (question,) = context.files.editor.questions
     assert question.detail == f"{site.url}/a/b"
-    assert f"`{site.url}/*`" in question.choices[1]
+    assert f"`{site.url}/*`" in labels(question)[1]
 
 
 async def test_nothing_is_sent_before_the_user_agrees(context, site):

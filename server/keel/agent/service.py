@@ -36,6 +36,7 @@ from keel.context.items import Item
 from keel.conversation.entries import CompactionDue, Entry, Pin, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Event, Notice, TurnEnded
+from keel.conversation.requests import Prompter
 from keel.conversation.text import well_formed
 from keel.providers.keys import Keys
 from keel.store.approvals import Approval
@@ -50,8 +51,14 @@ _logger = logging.getLogger(__name__)
 class Service:
     """One to a window. The store is opened, and settings are read, on first need."""
 
-    def __init__(self, editor: Editor, folders: list[Path], keys: Keys | None = None) -> None:
-        self.workspace, self.keys = Workspace(editor, folders), keys or Keys()
+    def __init__(
+        self,
+        folders: list[Path],
+        ask: Prompter,
+        editor: Editor | None = None,
+        keys: Keys | None = None,
+    ) -> None:
+        self.workspace, self.keys = Workspace(folders, ask, editor), keys or Keys()
         self._listeners: list[Callable[[Event], None]] = []
         self._editor_settings = EditorSettings()
         self._projects: dict[Path, Project] = {}
@@ -193,7 +200,7 @@ class Service:
     async def trust(self, near: Path | None = None) -> bool:
         """Asks the user about all in a project that waits for trust; False if nothing does."""
         asked: set[Claim] = set()
-        await ask_for_trust(*await self.composer(None, near), near, asked)
+        await ask_for_trust(*await self.composer(None, near), near, asked, None)
         return bool(asked)
 
     async def close(self, cut_short: bool = False) -> None:

@@ -27,7 +27,10 @@ def with_service(
     """A signal stops the work and the commands that it runs, and then exits."""
 
     async def run() -> _T:
-        service, loop = Service(terminal or Terminal(), [Path.cwd()]), asyncio.get_running_loop()
+        service, loop = (
+            Service([Path.cwd()], (terminal or Terminal()).ask),
+            asyncio.get_running_loop(),
+        )
         working = asyncio.ensure_future(work(service))
         service.subscribe(_until_closed(show or _show_notice, working.cancel))
         with stopped_by(lambda: loop.call_soon_threadsafe(working.cancel)):

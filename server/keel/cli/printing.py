@@ -7,7 +7,6 @@ from typing import assert_never
 import click
 import msgspec
 
-from keel.agent.views.call_titles import call_title
 from keel.agent.views.history_words import history_words
 from keel.cli.screen import Screen
 from keel.conversation.entries import (
@@ -33,12 +32,14 @@ from keel.conversation.events import (
     Printed,
     Retrying,
     Streamed,
+    ToolCallStarted,
     TurnEnded,
     TurnStarted,
 )
 from keel.conversation.parts import Reasoning, Text
 from keel.conversation.usage import Spent
 from keel.tools.bash import BASH
+from keel.tools.registry import describe_call
 
 _DIFF_LINES, _OUTPUT_LINES = 40, 10
 _WAITING = "Waiting for the model"
@@ -46,6 +47,8 @@ _TODO_MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled"
 
 
 def print_as_json(event: Event) -> None:
+    if isinstance(event, ToolCallStarted):
+        return
     line = {
         "event": type(event).__name__,
         **msgspec.to_builtins(event, builtin_types=[msgspec.Raw]),
@@ -97,7 +100,7 @@ class TextPrinter:
                     self._screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case TurnStarted():
                 pass
-            case Changed():
+            case Changed() | ToolCallStarted():
                 pass
             case _:
                 assert_never(event)
@@ -124,7 +127,9 @@ class TextPrinter:
     def _of_child(self, event: Event) -> None:
         match event:
             case Logged(session, Reply() as reply):
-                self._children[session] = {call.id: call_title(call) for call in reply.calls}
+                self._children[session] = {
+                    call.id: describe_call(call).title for call in reply.calls
+                }
             case Logged(session, ToolStart(call_id=call)):
                 self._screen.aside(f"    > {self._children[session][call]}")
 
@@ -136,7 +141,7 @@ class TextPrinter:
                     "\n".join(part.text for part in entry.parts if isinstance(part, Text))
                 )
             self._screen.end_line()
-            self._titles = {call.id: call_title(call) for call in entry.calls}
+            self._titles = {call.id: describe_call(call).title for call in entry.calls}
             self._commands = {call.id for call in entry.calls if call.name == BASH.name}
             if entry.finish:
                 self._spent.add(entry.finish.usage, entry.finish.cost)

@@ -16,7 +16,7 @@ def commands() -> None:
     from keel.cli.screen import inert
     from keel.cli.terminal import Terminal
 
-    service = Service(Terminal(), [Path.cwd()])
+    service = Service([Path.cwd()], Terminal().ask)
     if problem := service.project().problem:
         raise problem
     templates = templates_near(service, None)

@@ -107,6 +107,8 @@ class ToolResult(Stamped, tag="tool-result"):
     """The change brought new errors, which `text` lists."""
     shown: dict[str, LineRange] = {}
     """For files in `seen`, the lines that the model was shown in full or wrote itself."""
+    exit_code: int | None = None
+    """Set for a command that ran to its end. A negative code is the signal that killed it."""
 
 
 class Section(Struct, frozen=True, omit_defaults=True):

@@ -1,12 +1,14 @@
 """What front ends hear while a session runs."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
 
 from keel.conversation.entries import Entry
 from keel.conversation.parts import ReplyPart
 
 Outcome = Literal["done", "cancelled", "failed"]
+ToolKind = Literal["read", "edit", "delete", "move", "search", "execute", "think", "fetch", "other"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,11 +25,24 @@ class Streamed:
 
 
 @dataclass(frozen=True, slots=True)
+class ToolCallStarted:
+    """A tool call has entered the pipeline. It may still wait for approval, or be refused."""
+
+    session: str
+    call_id: str
+    name: str
+    kind: ToolKind
+    title: str
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True, slots=True)
 class Printed:
     """More output of the command that is running."""
 
     session: str
     text: str
+    call_id: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,4 +84,14 @@ class TurnEnded:
     """Why it failed, and what to do about it."""
 
 
-Event = TurnStarted | Streamed | Printed | Logged | Retrying | Notice | Changed | TurnEnded
+Event = (
+    TurnStarted
+    | Streamed
+    | ToolCallStarted
+    | Printed
+    | Logged
+    | Retrying
+    | Notice
+    | Changed
+    | TurnEnded
+)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import assert_never
 
-from keel.agent.views.call_titles import call_title
 from keel.conversation.entries import (
     Compaction,
     CompactionDue,
@@ -13,6 +12,7 @@ from keel.conversation.entries import (
     ToolResult,
     ToolStart,
 )
+from keel.conversation.escaping import visible
 from keel.conversation.events import (
     Changed,
     Event,
@@ -22,11 +22,12 @@ from keel.conversation.events import (
     Printed,
     Retrying,
     Streamed,
+    ToolCallStarted,
     TurnEnded,
     TurnStarted,
 )
 from keel.conversation.parts import Text
-from keel.permissions.questions import visible
+from keel.tools.registry import describe_call
 
 _THINKING, _COMPACTING = "Thinking", "Compacting"
 _LONGEST_LINE = 120
@@ -67,7 +68,7 @@ class Activity:
                 line = " ".join(text.rstrip().rpartition("\n")[2].split())[:_LONGEST_LINE]
                 if line and (title := self._started.get(session)):
                     self._set(session, f"{title}: {visible(line)}")
-            case Notice() | Changed():
+            case Notice() | Changed() | ToolCallStarted():
                 pass
             case _:
                 assert_never(event)
@@ -75,7 +76,7 @@ class Activity:
     def _take_entry(self, session: str, entry: Entry) -> None:
         titles = self._titles.setdefault(session, {})
         if isinstance(entry, Reply):
-            self._titles[session] = {call.id: call_title(call) for call in entry.calls}
+            self._titles[session] = {call.id: describe_call(call).title for call in entry.calls}
         elif isinstance(entry, ToolStart):
             self._started[session] = titles[entry.call_id]
             self._set(session, titles[entry.call_id])

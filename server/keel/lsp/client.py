@@ -10,8 +10,8 @@ from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
+from keel.conversation.escaping import visible
 from keel.lsp.extension import announced, announcement
-from keel.permissions.questions import visible
 
 _logger = logging.getLogger(__name__)
 

@@ -17,8 +17,6 @@ from keel.lsp.extension import (
     GuardedEditParams,
     announced,
 )
-from keel.lsp.questions import Questions
-from keel.permissions.questions import Answer, Question
 from keel.workspace.code import Lookup, Remark
 from keel.workspace.editor import Change, NotAppliedError
 from keel.workspace.encoding import digest
@@ -28,11 +26,10 @@ _logger = logging.getLogger(__name__)
 
 
 class LspEditor:
-    def __init__(self, client: Client, documents: Documents, questions: Questions) -> None:
+    def __init__(self, client: Client, documents: Documents) -> None:
         self.buffers, self.can_save = documents.buffers, client.can_save
         self.knows_code = announced(client.capabilities, "code")
         self._client, self._server, self._documents = client, client.server, documents
-        self._questions = questions
 
     async def apply(self, change: Change) -> None:
         edits = await offload(
@@ -67,9 +64,6 @@ class LspEditor:
 
     async def look_up(self, asked: Lookup) -> list[Remark]:
         return await code.look_up(self._client, self._documents, asked)
-
-    async def ask(self, question: Question) -> Answer | None:
-        return await self._questions.ask(question)
 
     def _edit_for(self, change: Change, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
         uri = self._documents.uri_of(change.path)

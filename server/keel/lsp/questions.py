@@ -10,24 +10,24 @@ from typing import NamedTuple
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from keel.conversation.requests import ApprovalRequest, Response, UserRequest
 from keel.conversation.text import well_formed
 from keel.lsp.client import Client, inert
 from keel.lsp.documents import Documents
 from keel.lsp.extension import Asked, QuestionParams
-from keel.permissions.questions import Answer, Question
 
 _GIST_LENGTH = 60
 
 
 class Posted(NamedTuple):
-    question: Question
-    answer: asyncio.Future[Answer]
+    question: UserRequest
+    answer: asyncio.Future[Response]
 
 
 class Questions:
     def __init__(self, client: Client, documents: Documents) -> None:
         self._client, self._documents = client, documents
-        self.open: dict[str, Question] = {}
+        self.open: dict[str, UserRequest] = {}
         """By id, the oldest first."""
         self.listeners: list[Callable[[], None]] = []
         """Called when a question opens or closes."""
@@ -36,7 +36,7 @@ class Questions:
         # Not from 1, so that a number from before a restart is unlikely to name a new question.
         self._numbers = count(random.randrange(100, 900))
 
-    async def ask(self, question: Question) -> Answer | None:
+    async def ask(self, question: UserRequest) -> Response | None:
         id = str(uuid.uuid4())
         self.open[id] = question
         self._changed()
@@ -46,7 +46,7 @@ class Questions:
             del self.open[id]
             self._changed()
 
-    def answer(self, number: int, answer: Answer) -> None:
+    def answer(self, number: int, answer: Response) -> None:
         waiting = self.posted.pop(number).answer
         if not waiting.cancelled():
             waiting.set_result(answer)
@@ -55,13 +55,15 @@ class Questions:
         for listener in self.listeners:
             listener()
 
-    async def _by_request(self, id: str, question: Question) -> Answer | None:
+    async def _by_request(self, id: str, question: UserRequest) -> Response | None:
         server, method = self._client.server, types.WINDOW_SHOW_MESSAGE_REQUEST
         shown = question.escaped()
+        labels = [option.label for option in shown.options]
+        path = question.path if isinstance(question, ApprovalRequest) else None
         params = QuestionParams(
             type=types.MessageType.Warning,
             message=_in_full(question, shown),
-            actions=[types.MessageActionItem(title=choice) for choice in shown.choices],
+            actions=[types.MessageActionItem(title=label) for label in labels],
         )
         if self._client.shows_questions:
             params.keel = Asked(
@@ -70,7 +72,7 @@ class Questions:
                 title=shown.title,
                 detail=shown.detail,
                 session=question.session,
-                uri=self._documents.uri_of(question.path) if question.path else None,
+                uri=self._documents.uri_of(path) if path else None,
             )
         try:
             chosen = await server.protocol.send_request_async(method, params, id)
@@ -79,12 +81,12 @@ class Questions:
             raise
         except JsonRpcException:
             return await self._by_command(question)
-        if not chosen or chosen.title not in shown.choices:
+        if not chosen or chosen.title not in labels:
             return None
-        choice = question.choices[shown.choices.index(chosen.title)]
-        return Answer(choice, well_formed(chosen.note.strip()))
+        choice = shown.options[labels.index(chosen.title)].id
+        return Response(choice, well_formed(chosen.note.strip()))
 
-    async def _by_command(self, question: Question) -> Answer:
+    async def _by_command(self, question: UserRequest) -> Response:
         """Nothing is opened for it: that would take the focus from a user who is typing."""
         number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
         posted = self.posted[number] = Posted(question, answer)
@@ -99,9 +101,9 @@ class Questions:
             self.posted.pop(number, None)
 
 
-def gist(question: Question) -> str:
+def gist(question: UserRequest) -> str:
     """What a question is about, for a menu. It never passes a part off as the whole."""
-    if question.path:
+    if isinstance(question, ApprovalRequest) and question.path:
         return f"change {_short(question.path.name)}"
     if question.kind == "save":
         return f"save {_short(question.detail)} to go on"
@@ -114,7 +116,7 @@ def _short(text: str) -> str:
     return whole if start == whole else f"[{len(whole):,} characters] {start}…"
 
 
-def _in_full(question: Question, shown: Question) -> str:
+def _in_full(question: UserRequest, shown: UserRequest) -> str:
     """The size comes first, because some editors cut a message short or join its lines."""
     detail, lines = question.detail, question.detail.count("\n") + 1
     size = f" ({lines} lines, {len(detail):,} characters)" if lines > 1 or len(detail) > 500 else ""

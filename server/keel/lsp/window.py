@@ -39,7 +39,7 @@ class Window:
         self.documents = Documents(client.encoding, client.pads_empty)
         self.questions = Questions(client, self.documents)
         self.service = Service(
-            LspEditor(client, self.documents, self.questions), [], Keys(client.connect_command)
+            [], self.questions.ask, LspEditor(client, self.documents), Keys(client.connect_command)
         )
         self.progress = Progress(client, self.service, self.tasks)
         self.activity = Activity()

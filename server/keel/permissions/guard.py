@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
+from keel.conversation.requests import ApprovalRequest, Option, OptionKind, Prompter, yes_or_no
 from keel.conversation.text import well_formed
 from keel.permissions.commands import command_concerns, is_read_only
 from keel.permissions.concerns import Concern, rule_concern, unless_denied
 from keel.permissions.paths import PathPolicy
-from keel.permissions.questions import Ask, Question
 from keel.permissions.rules import matches
 from keel.permissions.shell.analysis import analyse
 from keel.store.approvals import Approvals, Scope
@@ -17,18 +17,19 @@ from keel.wording import Wording
 
 _say = Wording("permissions")
 
-ALLOW, REFUSE = "Allow", "Refuse"
+_ALLOW, _REFUSE = yes_or_no("Allow", "Refuse")
 _MOST_REASONS = 8
-_SCOPES: tuple[Scope, ...] = ("session", "project")
+_SCOPES: dict[OptionKind, Scope] = {"allow_session": "session", "allow_project": "project"}
 
 
 @dataclass
 class Guard:
     """Each check returns if the action may go ahead, and raises `RefusedError` if not."""
 
-    ask: Ask
+    ask: Prompter
     policy: PathPolicy
     approvals: Approvals
+    call_id: str | None = None
     _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def read(self, path: Path) -> None:
@@ -93,18 +94,26 @@ class Guard:
             if reasons:
                 title += f" ({'; '.join(reasons)})"
             grants = _grants(concerns)
-            offers = {_offer(grants, scope): scope for scope in _SCOPES if grants}
-            choices, session = (ALLOW, *offers, REFUSE), self.approvals.session
-            answer = await self.ask(
-                Question("approval", well_formed(title), detail, choices, session, path)
+            offers = [
+                Option(id=kind, label=_offer(grants, scope), kind=kind)
+                for kind, scope in _SCOPES.items()
+                if grants
+            ]
+            request = ApprovalRequest(
+                session=self.approvals.session,
+                title=well_formed(title),
+                detail=detail,
+                options=(_ALLOW, *offers, _REFUSE),
+                call_id=self.call_id,
+                path=path,
             )
-            if answer is None:
+            if (response := await self.ask(request)) is None:
                 raise RefusedError(_say("unanswered"))
-            if answer.choice in offers:
+            chosen, note = request.chosen(response), response.note
+            if scope := _SCOPES.get(chosen.kind):
                 for permission, pattern in grants:
-                    self.approvals.add(offers[answer.choice], permission, pattern)
-            elif answer.choice != ALLOW:
-                note = answer.note
+                    self.approvals.add(scope, permission, pattern)
+            elif chosen.kind == "reject":
                 raise RefusedError(
                     _say("refused-with-note", note=note) if note else _say("refused")
                 )

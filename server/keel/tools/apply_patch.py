@@ -10,10 +10,10 @@ from keel.conversation.errors import ToolError
 from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
 from keel.tools.editing.fitting import noting
 from keel.tools.editing.patch_hunks import patched
-from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse
+from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse, paths_in
 from keel.tools.paths import located
 from keel.tools.remove import deletion, move
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, RawArguments, Tool, ToolContext
 from keel.tools.write import replacement
 from keel.wording import Wording
 from keel.workspace.files import FileState
@@ -76,4 +76,15 @@ async def _plan(
     return [changed, *planned[1:]], noting(said, differences)
 
 
-APPLY_PATCH = Tool("apply_patch", Arguments, apply_patch)
+def _named_files(arguments: RawArguments) -> list[str]:
+    return paths_in(str(arguments.get("patchText", "")))
+
+
+APPLY_PATCH = Tool(
+    "apply_patch",
+    Arguments,
+    apply_patch,
+    kind="edit",
+    title=lambda arguments: ", ".join(_named_files(arguments)),
+    paths=_named_files,
+)

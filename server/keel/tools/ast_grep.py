@@ -13,7 +13,7 @@ from keel.tools.lines import on_one_line
 from keel.tools.searching import ripgrep
 from keel.tools.searching.ast_scan import Scan
 from keel.tools.searching.search import MOST_RESULTS, search
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 
 _say = Wording("tools/ast_grep")
@@ -65,4 +65,12 @@ def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[
     return sources
 
 
-AST_GREP = Tool("ast_grep", AstGrep, ast_grep, read_only=True)
+AST_GREP = Tool(
+    "ast_grep",
+    AstGrep,
+    ast_grep,
+    kind="search",
+    title=argument("pattern"),
+    paths=path_arguments("path"),
+    read_only=True,
+)

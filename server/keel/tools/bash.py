@@ -17,7 +17,13 @@ from keel.tools.paths import located
 from keel.tools.saving import save_before_command
 from keel.tools.shell import invocation
 from keel.tools.terminal import Terminal
-from keel.tools.tool import Limits, Output, Tool, ToolContext
+from keel.tools.tool import (
+    Limits,
+    Output,
+    Tool,
+    ToolContext,
+    argument,
+)
 from keel.wording import Wording
 from keel.workspace.process import Ending, run_process
 
@@ -70,7 +76,7 @@ async def bash(call: Bash, context: ToolContext) -> Output:
     return output if output.text.strip() or output.output else Output(_say("no-output"))
 
 
-BASH = Tool("bash", Bash, bash)
+BASH = Tool("bash", Bash, bash, kind="execute", title=argument("command"))
 
 
 class _Live:

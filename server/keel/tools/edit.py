@@ -8,7 +8,7 @@ from keel.tools.editing.fitting import Replacement, noting
 from keel.tools.editing.matching import Match, Original
 from keel.tools.editing.nearest import nearest, places
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.encoding import BOM
 
@@ -63,4 +63,11 @@ def _apart(matches: list[Match]) -> list[Match]:
     return kept
 
 
-EDIT = Tool("edit", Arguments, edit)
+EDIT = Tool(
+    "edit",
+    Arguments,
+    edit,
+    kind="edit",
+    title=argument("filePath"),
+    paths=path_arguments("filePath"),
+)

@@ -9,7 +9,7 @@ from keel.conversation.errors import ToolError
 from keel.tools.lines import on_one_line
 from keel.tools.paths import located
 from keel.tools.searching.search import MOST_RESULTS, search
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 
 _say = Wording("tools/glob")
@@ -38,4 +38,12 @@ async def glob(call: Glob, context: ToolContext) -> Output:
     return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
 
 
-GLOB = Tool("glob", Glob, glob, read_only=True)
+GLOB = Tool(
+    "glob",
+    Glob,
+    glob,
+    kind="search",
+    title=argument("pattern"),
+    paths=path_arguments("path"),
+    read_only=True,
+)

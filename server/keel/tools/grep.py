@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
 from keel.tools.searching.encoded_files import extra_patterns
 from keel.tools.searching.search import MOST_RESULTS, search
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 
 _say = Wording("tools/grep")
@@ -53,4 +53,12 @@ async def grep(call: Grep, context: ToolContext) -> Output:
     return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
 
 
-GREP = Tool("grep", Grep, grep, read_only=True)
+GREP = Tool(
+    "grep",
+    Grep,
+    grep,
+    kind="search",
+    title=argument("pattern"),
+    paths=path_arguments("path"),
+    read_only=True,
+)

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.tools.paths import located, missing
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.code import Lookup, Operation, Remark
 from keel.workspace.diffs import lines_of
@@ -57,7 +57,15 @@ async def lookup(call: Arguments, context: ToolContext) -> Output:
     return Output("\n".join(rows) or _say("none"))
 
 
-LOOKUP = Tool("lookup", Arguments, lookup, read_only=True)
+LOOKUP = Tool(
+    "lookup",
+    Arguments,
+    lookup,
+    kind="search",
+    title=argument("filePath"),
+    paths=path_arguments("filePath"),
+    read_only=True,
+)
 
 
 def _offset(text: str, call: Arguments) -> int:

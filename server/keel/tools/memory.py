@@ -9,7 +9,7 @@ from keel.config.text import read_text
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.text import well_formed
 from keel.locations import data_folder, private
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument
 from keel.wording import Wording
 from keel.workspace.diffs import unified
 from keel.workspace.disk import write_atomically
@@ -59,7 +59,7 @@ async def memory(call: Note, context: ToolContext) -> Output:
     return Output(_say("saved"))
 
 
-MEMORY = Tool("memory", Note, memory)
+MEMORY = Tool("memory", Note, memory, title=argument("name"))
 
 
 def _saved_text(path: Path, context: ToolContext) -> str | None:

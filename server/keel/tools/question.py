@@ -4,24 +4,24 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from keel.conversation.requests import Option, UserQuestion
 from keel.conversation.text import well_formed
-from keel.permissions.questions import Question
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 
 _say = Wording("tools/question")
 
-WAY_OUT = "None of these"
+_NONE_OF_THESE = Option(id="reject", label="None of these", kind="reject")
 
 
-class Option(Struct):
+class Choice(Struct):
     label: Annotated[str, Meta(min_length=1, max_length=200)]
     description: str = ""
 
 
 class Query(Struct):
     question: Annotated[str, Meta(min_length=1, max_length=2000)]
-    options: Annotated[list[Option], Meta(min_length=1, max_length=8)]
+    options: Annotated[list[Choice], Meta(min_length=1, max_length=8)]
 
 
 class Queries(Struct):
@@ -32,21 +32,29 @@ async def question(call: Queries, context: ToolContext) -> Output:
     await context.guard.use("question", "*")
     rows = []
     for number, query in enumerate(call.questions, 1):
-        answer = await context.files.editor.ask(_for_user(query, context.session))
+        request = _for_user(query, context.session)
+        answer = await context.guard.ask(request)
         if answer is None:
             rows.append(_say("unanswered", number=number))
             break
-        chosen = "" if answer.choice == WAY_OUT else answer.choice
+        option = request.chosen(answer)
+        chosen = option.label if option.kind == "answer" else ""
         said = "; ".join(filter(None, [chosen, answer.note])) or _say("none")
         rows.append(f"{number}. {said}")
     return Output("\n".join(rows))
 
 
-def _for_user(query: Query, session: str) -> Question:
+def _for_user(query: Query, session: str) -> UserQuestion:
     labels = dict.fromkeys(well_formed(option.label) for option in query.options)
-    choices = (*(label for label in labels if label != WAY_OUT), WAY_OUT)
+    labels.pop(_NONE_OF_THESE.label, None)
+    options = [Option(id=str(n), label=label, kind="answer") for n, label in enumerate(labels, 1)]
     detail = "\n".join(f"{o.label}: {o.description}" for o in query.options if o.description)
-    return Question("question", well_formed(query.question), well_formed(detail), choices, session)
+    return UserQuestion(
+        session=session,
+        title=well_formed(query.question),
+        detail=well_formed(detail),
+        options=(*options, _NONE_OF_THESE),
+    )
 
 
 QUESTION = Tool("question", Queries, question)

@@ -22,7 +22,7 @@ from keel.providers.model import Model
 from keel.tools.lines import LONGEST_LINE, Lines, clipped, on_one_line
 from keel.tools.media import load_media, media_type
 from keel.tools.paths import missing, with_real
-from keel.tools.tool import Limits, Output, Tool, ToolContext
+from keel.tools.tool import Limits, Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.editable import editable
 from keel.workspace.encoding import BOM, decode, encoding_of, is_unicode
@@ -136,7 +136,15 @@ async def page_of(
         return await offload(status.st_size, read_page)
 
 
-READ = Tool("read", Read, read, read_only=True)
+READ = Tool(
+    "read",
+    Read,
+    read,
+    kind="read",
+    title=argument("filePath"),
+    paths=path_arguments("filePath"),
+    read_only=True,
+)
 
 
 def _stream_encoding(start: bytes) -> str:

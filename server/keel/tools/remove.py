@@ -8,7 +8,7 @@ from msgspec import Struct
 from keel.conversation.errors import ToolError
 from keel.tools.editing.changing import Planned, change_files, load_for_change
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, path_arguments
 from keel.wording import Wording
 from keel.workspace.files import FileState
 from keel.workspace.metadata import metadata_of
@@ -64,4 +64,12 @@ def move(
     return [Planned(target, created, saved.text, source=saved), deleted]
 
 
-REMOVE = Tool("remove", Arguments, remove)
+_paths = path_arguments("filePath", "moveTo")
+REMOVE = Tool(
+    "remove",
+    Arguments,
+    remove,
+    kind="delete",
+    title=lambda arguments: " → ".join(_paths(arguments)),
+    paths=_paths,
+)

@@ -4,13 +4,13 @@ import asyncio
 from typing import Any
 
 from keel.conversation.errors import RefusedError, ToolError
-from keel.permissions.questions import Question
+from keel.conversation.requests import Option, SaveRequest, yes_or_no
 from keel.tools.tool import ToolContext
 from keel.wording import Wording
 
 _say = Wording("tools/saving")
 
-SAVE, RUN_ANYWAY, REFUSE = "Save and run", "Run without saving", "Refuse"
+_SAVE = Option(id="save", label="Save and run", kind="allow_once")
 _SAVE_SECONDS = 10
 
 
@@ -20,15 +20,16 @@ async def save_before_command(context: ToolContext) -> str | None:
     if not files.awaiting_save():
         return None
     saved = editor.buffers.when(lambda: not files.awaiting_save())
-    asked = asyncio.ensure_future(editor.ask(_question(context)))
+    request = _request(context)
+    asked = asyncio.ensure_future(context.guard.ask(request))
     try:
         either: list[asyncio.Future[Any]] = [saved, asked]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not saved.done():
-            answer = asked.result()
-            if answer is None or answer.choice == REFUSE:
+            chosen = request.chosen(asked.result())
+            if chosen.kind == "reject":
                 raise RefusedError(_say("refused", paths=_unsaved(context)))
-            if answer.choice == SAVE:
+            if chosen.id == _SAVE.id:
                 await _save(context)
                 if files.awaiting_save():
                     await asyncio.wait([saved], timeout=_SAVE_SECONDS)
@@ -48,14 +49,15 @@ async def _save(context: ToolContext) -> None:
         raise ToolError(_say("failed", paths=_unsaved(context), error=repr(error))) from None
 
 
-def _question(context: ToolContext) -> Question:
-    if context.files.editor.can_save:
-        title = "A command is about to run, and Keel's edits are not saved. Save these files?"
-        return Question(
-            "save", title, _unsaved(context), (SAVE, RUN_ANYWAY, REFUSE), context.session
-        )
+def _request(context: ToolContext) -> SaveRequest:
+    options: tuple[Option, ...] = yes_or_no("Run without saving", "Refuse")
     title = "A command is waiting for Keel's edits to reach the disk. Save these files to go on."
-    return Question("save", title, _unsaved(context), (RUN_ANYWAY, REFUSE), context.session)
+    if context.files.editor.can_save:
+        options = (_SAVE, *options)
+        title = "A command is about to run, and Keel's edits are not saved. Save these files?"
+    return SaveRequest(
+        session=context.session, title=title, detail=_unsaved(context), options=options
+    )
 
 
 def _unsaved(context: ToolContext) -> str:

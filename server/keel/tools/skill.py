@@ -5,7 +5,7 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument
 from keel.wording import Wording
 
 _say = Wording("tools/skill")
@@ -24,4 +24,4 @@ async def skill(call: Skill, context: ToolContext) -> Output:
     return Output(_say("loaded", name=call.name), skills=(call.name,))
 
 
-SKILL = Tool("skill", Skill, skill, read_only=True)
+SKILL = Tool("skill", Skill, skill, kind="read", title=argument("name"), read_only=True)

@@ -21,4 +21,4 @@ async def task(call: Task, context: ToolContext) -> Output:
 
 
 # Tasks run side by side. Their changes take turns in the journal.
-TASK = Tool("task", Task, task, read_only=True)
+TASK = Tool("task", Task, task, kind="think", read_only=True)

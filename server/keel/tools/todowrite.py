@@ -21,4 +21,4 @@ async def todowrite(call: TodoWrite, context: ToolContext) -> Output:
     return Output(_say("saved", left=left), todos=call.todos)
 
 
-TODOWRITE = Tool("todowrite", TodoWrite, todowrite)
+TODOWRITE = Tool("todowrite", TodoWrite, todowrite, kind="think")

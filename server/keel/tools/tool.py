@@ -11,6 +11,7 @@ import msgspec
 from keel.config.settings import Settings
 from keel.context.seen_files import SeenFiles
 from keel.conversation.entries import Todo
+from keel.conversation.events import ToolKind
 from keel.conversation.parts import LineRange, Media
 from keel.conversation.request import ToolSpec
 from keel.permissions.guard import Guard
@@ -27,6 +28,8 @@ if TYPE_CHECKING:  # They are made of what is defined here.
     from keel.tools.mcp.servers import McpServers
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+RawArguments = Mapping[str, Any]
+"""A call's arguments as the model sent them, before any validation."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -103,11 +106,26 @@ class Output:
     shown: Mapping[Path, LineRange] = field(default_factory=dict)
 
 
+def argument(name: str) -> Callable[[RawArguments], str]:
+    """Use one argument as the title of a tool's calls."""
+    return lambda arguments: str(arguments.get(name) or "")
+
+
+def path_arguments(*names: str) -> Callable[[RawArguments], list[str]]:
+    """Use these arguments, where they are given, as the paths of a tool's calls."""
+    return lambda arguments: [str(arguments[name]) for name in names if arguments.get(name)]
+
+
 @dataclass(frozen=True)
 class Tool(Generic[Arguments]):
     name: str
     arguments: type[Arguments]
     run: Callable[[Arguments, ToolContext], Awaitable[Output]]
+    kind: ToolKind = "other"
+    title: Callable[[RawArguments], str] = field(default=lambda arguments: "")
+    """Returns what follows the tool's name in a call's title."""
+    paths: Callable[[RawArguments], list[str]] = field(default=lambda arguments: [])
+    """Returns the files and folders that a call names."""
     read_only: bool = False
     """Calls that only read run side by side."""
 

@@ -79,4 +79,4 @@ def _unescaped(escape: re.Match[str]) -> str:
     return character if re.fullmatch(r"[\w.~-]", character, re.ASCII) else escape[0]
 
 
-WEBFETCH = Tool("webfetch", WebFetch, webfetch, read_only=True)
+WEBFETCH = Tool("webfetch", WebFetch, webfetch, kind="fetch", read_only=True)

@@ -7,7 +7,7 @@ from msgspec import Struct
 from keel.conversation.errors import ToolError
 from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.diffs import lines_of
 from keel.workspace.encoding import BOM, digest
@@ -61,4 +61,11 @@ def _in_the_style_of(old: str, content: str) -> str:
     return "".join([mark, *lines, *old_lines[position:]])
 
 
-WRITE = Tool("write", Arguments, write)
+WRITE = Tool(
+    "write",
+    Arguments,
+    write,
+    kind="edit",
+    title=argument("filePath"),
+    paths=path_arguments("filePath"),
+)

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from keel.permissions.questions import Answer, Question
 from keel.workspace.buffers import Buffers
 from keel.workspace.code import Lookup, Remark
 
@@ -48,5 +47,23 @@ class Editor(Protocol):
     async def look_up(self, asked: Lookup) -> list[Remark]:
         """Only if it `knows_code`. Both raise `OSError` if the editor cannot answer."""
 
-    async def ask(self, question: Question) -> Answer | None:
-        """See `Ask`."""
+
+class NoEditor:
+    """Stands in when the front end has no buffers, so that every file is used from the disk."""
+
+    can_save = knows_code = False
+
+    def __init__(self) -> None:
+        self.buffers = Buffers()
+
+    async def apply(self, change: Change) -> None:
+        raise NotAppliedError("there is no editor")
+
+    async def save(self, path: Path) -> None:
+        raise NotAppliedError("there is no editor")
+
+    async def errors(self, path: Path, wait: float) -> list[Remark]:
+        return []
+
+    async def look_up(self, asked: Lookup) -> list[Remark]:
+        return []

@@ -2,15 +2,17 @@
 
 from pathlib import Path
 
-from keel.workspace.editor import Editor
+from keel.conversation.requests import Prompter
+from keel.workspace.editor import Editor, NoEditor
 from keel.workspace.files import Files
 from keel.workspace.folders import folder_of, repository_root
 
 
 class Workspace:
-    def __init__(self, editor: Editor, folders: list[Path]) -> None:
-        self.editor = editor
-        self.files = Files(editor)
+    def __init__(self, folders: list[Path], ask: Prompter, editor: Editor | None = None) -> None:
+        self.ask = ask
+        self.editor: Editor = editor or NoEditor()
+        self.files = Files(self.editor)
         user = Path.home().resolve()
         self._too_wide = {user, *user.parents}
         self.set_folders(folders)

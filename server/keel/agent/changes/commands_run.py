@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.agent.session import Session
-from keel.agent.views.call_titles import call_title
 from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart
+from keel.tools.registry import describe_call
 from keel.tools.searching.ripgrep import list_files
 
 # File times lag behind the clock by up to one tick.
@@ -29,7 +29,9 @@ def commands_in(entries: Iterable[Entry]) -> list[Command]:
     for entry in entries:
         if isinstance(entry, Reply):
             titles = {
-                call.id: call_title(call) for call in entry.calls if call.name.lower() == "bash"
+                call.id: describe_call(call).title
+                for call in entry.calls
+                if call.name.lower() == "bash"
             }
         elif isinstance(entry, ToolStart) and entry.call_id in titles:
             began[entry.call_id] = entry.at

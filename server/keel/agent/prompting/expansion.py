@@ -60,7 +60,7 @@ async def _outputs(
     project, prompt = session.project, bare_prompt(session.project, given, session.progress.prompt)
     agent, provider = project.agents.named(prompt.agent), await project.providers.get(prompt.model)
     step = step_for(agent, provider, project, session.view, session.workspace.editor)
-    context = replace(tool_context(session, step, len(snippets)), show=lambda _: None)
+    context = tool_context(session, step, len(snippets))
     outputs = []
     for number, snippet in enumerate(snippets, 1):
         text = (await bash(Bash(snippet), context)).text.rstrip()

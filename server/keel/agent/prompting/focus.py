@@ -6,11 +6,10 @@ from keel.agent.prompting.submission import Focus
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import fence_for
 from keel.conversation.parts import Attachment
+from keel.conversation.requests import ApprovalRequest, Prompter, confirm, yes_or_no
 from keel.conversation.text import well_formed
-from keel.permissions.questions import Question
 from keel.permissions.secrets import is_secret
 from keel.wording import Wording
-from keel.workspace.editor import Editor
 from keel.workspace.folders import shown
 
 _say = Wording("attachments")
@@ -18,7 +17,9 @@ _say = Wording("attachments")
 LARGEST_SELECTION = 200_000
 
 
-async def attachments_of(focus: Focus, home: Path, editor: Editor) -> tuple[Attachment, ...]:
+async def attachments_of(
+    focus: Focus, home: Path, ask: Prompter, session: str
+) -> tuple[Attachment, ...]:
     real, selection = focus.path.resolve(), focus.selection
     name = shown(real, home)
     if selection and len(selection.text) > LARGEST_SELECTION:
@@ -27,7 +28,7 @@ async def attachments_of(focus: Focus, home: Path, editor: Editor) -> tuple[Atta
             "Select less, or name the file and let the agent read it."
         )
     is_withheld = (is_secret(focus.path) or is_secret(real)) and (selection or focus.problems)
-    if is_withheld and await _approves(editor, name):
+    if is_withheld and await _approves(ask, session, name):
         is_withheld = False
     found = []
     if selection and not is_withheld:
@@ -45,7 +46,8 @@ async def attachments_of(focus: Focus, home: Path, editor: Editor) -> tuple[Atta
     return tuple(found) or (Attachment(name, _say("file", path=name)),)
 
 
-async def _approves(editor: Editor, name: str) -> bool:
+async def _approves(ask: Prompter, session: str, name: str) -> bool:
     title = "Send text from a file that may hold secrets?"
-    answer = await editor.ask(Question("approval", title, name, ("Send", "Leave it out")))
-    return answer is not None and answer.choice == "Send"
+    options = yes_or_no("Send", "Leave it out")
+    request = ApprovalRequest(session=session, title=title, detail=name, options=options)
+    return await confirm(ask, request)

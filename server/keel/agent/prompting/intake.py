@@ -32,8 +32,8 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
     focus = without_denied(session, dataclasses.replace(given, agent=likely.agent)).focus
     provider = await project.providers.get(likely.model)
     guard = guard_for(session, project.agents.named(likely.agent))
-    editor, scope = session.workspace.editor, session.composer.scope(session.log.branch)
-    focused = await attachments_of(focus, project.folder, editor) if focus else ()
+    ask, scope = session.workspace.ask, session.composer.scope(session.log.branch)
+    focused = await attachments_of(focus, project.folder, ask, session.id) if focus else ()
     around = await inline_attachments(session, given, guard, provider.model)
     named = await mentioned_in(text, project, scope, guard, provider.model)
     images = await images_for(given.images, provider.model)

@@ -9,7 +9,9 @@ from keel.conversation.events import Notice
 async def get_ready(session: Session, focus: Focus | None) -> None:
     """Brings the settings and sources up to date, and says once what in them is not used."""
     project, file = session.project, focus.path if focus else None
-    findings = await ask_for_trust(session.composer, session.log.branch, file, project.declined)
+    findings = await ask_for_trust(
+        session.composer, session.log.branch, file, project.declined, session.id
+    )
     if project.problem:
         raise project.problem
     # A shadowed file is how these formats are meant to work, and the context document shows it.

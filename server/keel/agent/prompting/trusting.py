@@ -6,9 +6,7 @@ from pathlib import Path
 from keel.agent.steps.composer import Composer
 from keel.config.findings import Claim, Finding
 from keel.conversation.entries import Entry
-from keel.permissions.questions import Question
-
-TRUST, NOT_NOW = "Trust", "Not now"
+from keel.conversation.requests import TrustRequest, confirm, yes_or_no
 
 
 async def all_findings(composer: Composer, branch: list[Entry], *files: Path) -> list[Finding]:
@@ -22,7 +20,11 @@ async def all_findings(composer: Composer, branch: list[Entry], *files: Path) ->
 
 
 async def ask_for_trust(
-    composer: Composer, branch: list[Entry], file: Path | None, declined: set[Claim]
+    composer: Composer,
+    branch: list[Entry],
+    file: Path | None,
+    declined: set[Claim],
+    session: str | None,
 ) -> list[Finding]:
     """Returns the findings that remain. What is trusted can lead to more that needs trust."""
     project = composer.project
@@ -35,10 +37,9 @@ async def ask_for_trust(
             return findings
         title = f"Do you trust these files in {project.folder}?"
         detail = "\n".join(f"{claim.origin} {claim.what}" for claim in claims)
-        answer = await composer.workspace.editor.ask(
-            Question("trust", title, detail, (TRUST, NOT_NOW))
-        )
-        if answer and answer.choice == TRUST:
+        options = yes_or_no("Trust", "Not now")
+        request = TrustRequest(session=session, title=title, detail=detail, options=options)
+        if await confirm(composer.workspace.ask, request):
             project.trust.grant(claims)
             project.reload()
         declined.update(claims)  # Either way, they are not asked about twice.

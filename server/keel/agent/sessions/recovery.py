@@ -4,11 +4,8 @@ from keel.agent.prompting.readiness import get_ready
 from keel.agent.prompting.submission import Submission
 from keel.agent.service import Service
 from keel.conversation.events import Notice
-from keel.permissions.questions import Question
+from keel.conversation.requests import SessionRequest, confirm, yes_or_no
 from keel.store.log import SessionBusyError
-
-CONTINUE, LEAVE = "Continue", "Leave it"
-FORK, CANCEL = "Fork", "Cancel"
 
 
 async def cut_short(service: Service, id: str | None) -> str | None:
@@ -27,10 +24,10 @@ async def offer_to_continue(service: Service, id: str) -> bool | None:
     if waiting := len(store.inbox(id)):
         detail += f" (prompts not yet sent: {waiting})"
     title = "Keel was stopped in the middle of a turn. Continue it?"
-    answer = await service.workspace.editor.ask(
-        Question("session", title, detail, (CONTINUE, LEAVE))
-    )
-    return answer.choice == CONTINUE if answer else None
+    options = yes_or_no("Continue", "Leave it")
+    request = SessionRequest(session=id, title=title, detail=detail, options=options)
+    response = await service.workspace.ask(request)
+    return request.chosen(response).kind != "reject" if response else None
 
 
 async def settle(service: Service, id: str, go_on: bool) -> None:
@@ -48,10 +45,9 @@ async def prompt_or_fork(service: Service, id: str, submission: Submission) -> s
     if log.is_held_elsewhere():
         title = "Another window runs this session. Send the prompt to a fork?"
         detail = "The fork has the conversation so far, and works on the same files."
-        answer = await service.workspace.editor.ask(
-            Question("session", title, detail, (FORK, CANCEL))
-        )
-        if not (answer and answer.choice == FORK):
+        options = yes_or_no("Fork", "Cancel")
+        request = SessionRequest(session=id, title=title, detail=detail, options=options)
+        if not await confirm(service.workspace.ask, request):
             raise SessionBusyError
         id = await service.library.fork(id)
     await service.prompt(id, submission)

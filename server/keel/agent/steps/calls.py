@@ -14,12 +14,14 @@ from keel.agent.steps.step import Step
 from keel.agent.steps.tool_context import tool_context
 from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart, ToolStatus
 from keel.conversation.errors import RefusedError, ToolError
+from keel.conversation.events import Printed, ToolCallStarted
 from keel.conversation.hiding import hidden
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.text import well_formed
 from keel.store.faults import StoreError
 from keel.tools.bounded import bounded
 from keel.tools.editing.changing import HeldError
+from keel.tools.registry import describe_call
 from keel.tools.tool import Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.offload import let_others_run
@@ -75,6 +77,13 @@ def close_unfinished_calls(session: Session) -> None:
 async def _run(
     session: Session, call: ToolCall, tools: dict[str, Tool[Any]], context: ToolContext
 ) -> None:
+    info = describe_call(call, context.home)
+    session.emit(ToolCallStarted(session.id, call.id, call.name, info.kind, info.title, info.paths))
+    context = replace(
+        context,
+        guard=replace(context.guard, call_id=call.id),
+        show=lambda text: session.emit(Printed(session.id, text, call.id)),
+    )
     session.log.append(ToolStart(call.id))
     status, output = await _outcome(call, tools, context)
     text = well_formed(output.text) if output.text.strip() else _say("empty")

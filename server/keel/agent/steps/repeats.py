@@ -11,13 +11,12 @@ from keel.agent.session import Session
 from keel.conversation.entries import Entry, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import ToolCall, parse_arguments
+from keel.conversation.requests import LoopRequest, yes_or_no
 from keel.conversation.text import well_formed
-from keel.permissions.questions import Question
 from keel.wording import Wording
 
 _say = Wording("calls")
 
-GO_ON, STOP = "Go on", "Stop"
 _TIMES = 3
 _LONGEST_CYCLE = 12
 _DURATION = re.compile(r"\b\d+(?:\.\d+)? ?(?:ms|s|secs?|seconds?)\b")
@@ -101,9 +100,14 @@ async def _ask(session: Session, agent: Agent, cycle: list[ToolCall], times: int
         what = f"{len(cycle)} calls"
         detail = "\n".join(f"{made.name} {made.arguments}" for made in cycle)
     found = well_formed(f"The model made the same {what} {times} times running.")
-    question = Question("loop", f"{found} Go on?", detail, (GO_ON, STOP), session.id)
-    answer = None if "deny" in actions else await session.workspace.editor.ask(question)
-    if answer and answer.choice == GO_ON:
+    request = LoopRequest(
+        session=session.owner.id,
+        title=f"{found} Go on?",
+        detail=detail,
+        options=yes_or_no("Go on", "Stop"),
+    )
+    answer = None if "deny" in actions else await session.workspace.ask(request)
+    if request.chosen(answer).kind != "reject":
         return
     note = answer.note if answer else ""
     text = _say("repeated-with-note", note=note) if note else _say("repeated")

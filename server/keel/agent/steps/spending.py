@@ -4,9 +4,7 @@ from keel.agent.session import Session
 from keel.agent.steps.step import Step
 from keel.conversation.entries import SpendingAllowed
 from keel.conversation.errors import KeelError
-from keel.permissions.questions import Question
-
-GO_ON, STOP = "Go on", "Stop"
+from keel.conversation.requests import SpendingRequest, confirm, yes_or_no
 
 
 async def check_spending(session: Session, step: Step) -> None:
@@ -23,11 +21,15 @@ async def check_spending(session: Session, step: Step) -> None:
         if spent - owner.ledger.cap_counts_from < cap:
             return
         reached = f"This session has cost ${spent:.2f}, which reaches its spending cap."
-        question = Question("spending", reached, f"Allow another ${cap:.2f}?", (GO_ON, STOP))
+        request = SpendingRequest(
+            session=owner.id,
+            title=reached,
+            detail=f"Allow another ${cap:.2f}?",
+            options=yes_or_no("Go on", "Stop"),
+        )
         # One refusal also answers for the sub-agents that are running or waiting for a place.
         is_refused = session.parent and owner.spending_refused_in == owner.progress.turn
-        answer = None if is_refused else await session.workspace.editor.ask(question)
-        if answer is None or answer.choice != GO_ON:
+        if is_refused or not await confirm(session.workspace.ask, request):
             owner.spending_refused_in = owner.progress.turn
             raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
         owner.log.append(SpendingAllowed(spent))

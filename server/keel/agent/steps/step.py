@@ -14,25 +14,8 @@ from keel.history.budget import Budget
 from keel.history.view import View
 from keel.providers.model import Model
 from keel.providers.provider import Provider
-from keel.tools.apply_patch import APPLY_PATCH
-from keel.tools.ast_grep import AST_GREP
-from keel.tools.bash import BASH
-from keel.tools.edit import EDIT
-from keel.tools.glob import GLOB
-from keel.tools.grep import GREP
-from keel.tools.job import JOB
-from keel.tools.lookup import LOOKUP
-from keel.tools.mcp.tools import MCP_CALL, MCP_FIND
-from keel.tools.memory import MEMORY
-from keel.tools.question import QUESTION
-from keel.tools.read import READ
-from keel.tools.remove import REMOVE
-from keel.tools.skill import SKILL
-from keel.tools.task import TASK
-from keel.tools.todowrite import TODOWRITE
+from keel.tools.registry import OPTIONAL_TOOLS, TOOLS
 from keel.tools.tool import Tool
-from keel.tools.webfetch import WEBFETCH
-from keel.tools.write import WRITE
 from keel.wording import Wording
 from keel.workspace.editor import Editor
 
@@ -42,12 +25,6 @@ LEAST_WINDOW = 8000
 """Below this many tokens, a file of ordinary size does not fit, and the user is told so."""
 SMALL_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
-_ESSENTIAL: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, APPLY_PATCH, BASH)
-_NOT_FOR_SMALL: tuple[Tool[Any], ...] = (
-    *(GLOB, AST_GREP, LOOKUP, REMOVE, JOB, WEBFETCH),
-    *(SKILL, TASK, TODOWRITE, QUESTION, MEMORY),
-)
-_BUILT_IN = (*_ESSENTIAL, *_NOT_FOR_SMALL, MCP_FIND, MCP_CALL)
 
 # The first that matches a model's id names its section of the prompt.
 _FAMILIES = {
@@ -78,7 +55,7 @@ class Step:
     def tools_for(self, called: Iterable[str]) -> dict[str, Tool[Any]]:
         """By name. A model may also call a built-in tool that it saw before a switch of model."""
         names = {name.lower() for name in called}
-        remembered = (tool for tool in _BUILT_IN if tool.name in names)
+        remembered = (tool for tool in TOOLS.values() if tool.name in names)
         return {tool.name: tool for tool in (*remembered, *self.tools)}
 
 
@@ -92,19 +69,23 @@ def step_for(
     prompt = "\n\n".join(
         filter(None, [agent.prompt or built_in_prompt(model), settings.system.strip()])
     )
-    idle: list[Tool[Any]] = [] if project.mcp.any_configured else [MCP_FIND, MCP_CALL]
-    idle += [LOOKUP] * (not editor.knows_code) + [MEMORY] * (not settings.memory)
-    tools = tuple(tool for tool in offered_tools(model) if tool not in idle)
+    is_usable = {
+        "mcp_find": project.mcp.any_configured,
+        "mcp_call": project.mcp.any_configured,
+        "lookup": editor.knows_code,
+        "memory": settings.memory,
+    }
+    tools = tuple(tool for tool in offered_tools(model) if is_usable.get(tool.name, True))
     return Step(agent, provider, budget, prompt, tools)
 
 
 def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
     name = model.known_id.lower()
     trained_on_patches = "gpt-" in name and "oss" not in name and "gpt-4" not in name
-    left_out: list[Tool[Any]] = [EDIT, WRITE, REMOVE] if trained_on_patches else [APPLY_PATCH]
+    left_out = {"edit", "write", "remove"} if trained_on_patches else {"apply_patch"}
     if model.window < SMALL_WINDOW:
-        left_out += _NOT_FOR_SMALL
-    return tuple(tool for tool in _BUILT_IN if tool not in left_out)
+        left_out |= OPTIONAL_TOOLS
+    return tuple(tool for tool in TOOLS.values() if tool.name not in left_out)
 
 
 def built_in_prompt(model: Model) -> str:

@@ -16,7 +16,6 @@ from keel.context.seen_files import SeenFiles
 from keel.context.source import Scope
 from keel.context.told import Told
 from keel.conversation.entries import Prompt, Reply, ToolResult
-from keel.conversation.events import Printed
 from keel.conversation.parts import Media
 from keel.conversation.text import BYTES_PER_TOKEN
 from keel.history.readable import media_of, words_of
@@ -44,7 +43,7 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         journal=session.owner.journal,
         turn=session.owner.progress.turn,
         session=session.owner.id,
-        show=lambda text: session.emit(Printed(session.id, text)),
+        show=lambda text: None,
         delegate=partial(delegate, session, step),
         jobs=session.jobs,
         mcp=project.mcp,

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from textwrap import shorten
 from typing import Literal, assert_never
 
-from keel.agent.views.call_titles import call_title
 from keel.agent.views.history_words import history_words
 from keel.context.rules.file import RULES_KEY
 from keel.context.skills.telling import SKILL_KEY
@@ -14,6 +13,7 @@ from keel.conversation.entries import Entry, Prompt, Reply, Section, ToolResult
 from keel.conversation.follower import Follower
 from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
 from keel.conversation.usage import Finish, Spent
+from keel.tools.registry import describe_call
 
 Kind = Literal[
     "prompt", "text", "reasoning", "call", "mark", "task", "todo", "summary", "warning", "failure"
@@ -126,7 +126,7 @@ class Timeline(Follower):
         self._names[reply.position] = "the reply", words
         for call in reply.calls:
             self._open_calls[call.id] = len(self.moments)
-            add(Moment("call", call_title(call), status="waiting", call=call))
+            add(Moment("call", describe_call(call).title, status="waiting", call=call))
         if (finish := reply.finish) is None:
             add(Moment("warning", _UNFINISHED))
             return

@@ -9,8 +9,8 @@ from keel.agent.session import Session
 from keel.agent.views.timeline import Kind, Moment, said
 from keel.agent.views.transcript import Transcript
 from keel.conversation.entries import ToolResult
+from keel.conversation.escaping import visible
 from keel.conversation.text import well_formed
-from keel.permissions.questions import visible
 
 PAGE = 200
 """How many items a chat begins with, and how many more "earlier" brings."""

@@ -11,8 +11,8 @@ from keel.agent.prompting.intake import bare_prompt
 from keel.agent.prompting.submission import Submission
 from keel.agent.session import Session
 from keel.conversation.errors import KeelError
+from keel.conversation.escaping import visible
 from keel.lsp.window import Window
-from keel.permissions.questions import visible
 from keel.providers.errors import NotConnectedError
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from keel.agent.views.timeline import Moment
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
+from keel.conversation.escaping import visible
 from keel.conversation.parts import parse_arguments
 from keel.lsp.chat.items import moments_of
 from keel.lsp.commands.command import (
@@ -20,7 +21,6 @@ from keel.lsp.commands.command import (
 )
 from keel.lsp.uris import file_name, path_of
 from keel.lsp.window import Window
-from keel.permissions.questions import visible
 from keel.store.recall import recent_prompts
 from keel.workspace.folders import absolute, is_on_another_host
 

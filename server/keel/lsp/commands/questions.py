@@ -4,11 +4,11 @@ from msgspec import Struct
 
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
+from keel.conversation.requests import ApprovalRequest, Response, UserRequest
 from keel.conversation.text import well_formed
 from keel.lsp.commands.command import Commands, Shown, show
 from keel.lsp.pages.page import QuestionPage
 from keel.lsp.window import Window
-from keel.permissions.questions import Answer, Question
 
 
 class Reading(Struct, forbid_unknown_fields=True):
@@ -32,10 +32,10 @@ async def show_question(window: Window, given: Reading) -> Shown:
 
 
 async def answer(window: Window, given: Answering) -> None:
-    choices = _posted(window, given.question).choices
+    choices = _posted(window, given.question).options
     if not 1 <= given.choice <= len(choices):
         raise KeelError(f"Question {given.question} has the choices 1 to {len(choices)}.")
-    chosen = Answer(choices[given.choice - 1], well_formed(given.note.strip()))
+    chosen = Response(choices[given.choice - 1].id, well_formed(given.note.strip()))
     window.questions.answer(given.question, chosen)
 
 
@@ -45,7 +45,7 @@ COMMANDS: Commands = {
 }
 
 
-def _posted(window: Window, number: int) -> Question:
+def _posted(window: Window, number: int) -> UserRequest:
     if number not in window.questions.posted:
         raise KeelError(
             f"Question {number} is not open. `keel.showQuestion` shows the one that is."
@@ -53,13 +53,14 @@ def _posted(window: Window, number: int) -> Question:
     return window.questions.posted[number].question
 
 
-def _in_full(number: int, question: Question) -> str:
+def _in_full(number: int, question: UserRequest) -> str:
     """All that a model or a file wrote is fenced, so that it cannot pass for Keel's own words."""
-    choices = (f"{index}. {choice}" for index, choice in enumerate(question.choices, 1))
+    choices = (f"{index}. {choice.label}" for index, choice in enumerate(question.options, 1))
+    is_diff = isinstance(question, ApprovalRequest) and question.path
     blocks = [
         f"# Question {number}",
         code_block(question.title),
-        *[code_block(question.detail, "diff" if question.path else "text")] * bool(question.detail),
+        *[code_block(question.detail, "diff" if is_diff else "text")] * bool(question.detail),
         code_block("\n".join(choices)),
         f'Answer with a code action, or with the command `keel.answer {number} CHOICE "NOTE"`.'
         "\nThe note is optional, and goes to the model. Editing this file answers nothing.",

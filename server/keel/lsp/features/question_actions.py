@@ -14,7 +14,7 @@ def question_actions(window: Window) -> Iterator[types.Command]:
     for number, (question, _) in window.questions.posted.items():
         title = f"Keel: Read question {number} in full"
         yield types.Command(title, "keel.showQuestion", arguments=[{"question": number}])
-        for index, choice in enumerate(question.escaped().choices, 1):
-            title = f"Keel: {inert(choice)} ({number}: {gist(question)})"
+        for index, choice in enumerate(question.escaped().options, 1):
+            title = f"Keel: {inert(choice.label)} ({number}: {gist(question)})"
             argument = {"question": number, "choice": index}
             yield types.Command(title, "keel.answer", arguments=[argument])

@@ -92,7 +92,7 @@ async def call_tool(call: Call, context: ToolContext) -> Output:
     return await asyncio.to_thread(_output, result, permission, context.model)
 
 
-MCP_FIND = Tool("mcp_find", Find, find, read_only=True)
+MCP_FIND = Tool("mcp_find", Find, find, kind="search", read_only=True)
 MCP_CALL = Tool("mcp_call", Call, call_tool)
 
 

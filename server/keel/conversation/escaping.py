@@ -1,0 +1,37 @@
+"""Makes text from models and files safe to display, by spelling out invisible characters."""
+
+import re
+import unicodedata
+
+_UNUSUAL = re.compile(r"[^\t\n -~]")
+_UNSEEN_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp", "Zs")
+# Letters, marks and symbols that are drawn as a blank or as nothing.
+_BLANK = re.compile(
+    "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2065\u2800\u3164\ufe00-\ufe0f\uffa0"
+    "\ufff0-\ufff8\U000e0000-\U000e0fff]"
+)
+_EMOJI_STYLE = "\ufe0f"
+_BARE_DIFF_LINE = re.compile(r"^(?!--- |\+\+\+ )[-+ ].*(?<!\r)\n", re.MULTILINE)
+
+
+def visible(text: str) -> str:
+    """Spells out the characters with which a command could hide or reorder a part of itself."""
+
+    def spelled(found: re.Match[str]) -> str:
+        character, before = found[0], text[found.start() - 1 : found.start()]
+        if character == _EMOJI_STYLE and before and unicodedata.category(before) == "So":
+            return character
+        hides = unicodedata.category(character) in _UNSEEN_CATEGORIES or _BLANK.match(character)
+        return f"<U+{ord(character):04X}>" if hides else character
+
+    return _UNUSUAL.sub(spelled, text)
+
+
+def visible_line(text: str) -> str:
+    """Also spell out line breaks, with which a file name or label could forge another option."""
+    return visible(text).replace("\n", "<U+000A>")
+
+
+def visible_diff(diff: str) -> str:
+    """Spell out carriage returns too, unless every line of the file ends with one."""
+    return visible(diff if _BARE_DIFF_LINE.search(diff) else diff.replace("\r\n", "\n"))
