@@ -14,7 +14,8 @@ from keel.providers.presets import CLOUDS, KNOWN, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
-_SETTINGS = "the settings"
+_SETTINGS, _HEADER = "the settings", "a header"
+_OPTIONS = {_SETTINGS: "apiKey", _HEADER: "headers"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A local server sends nothing while it reads the prompt, nor does Ollama while it writes a tool
 # call. Without a GPU, either can take many minutes.
@@ -35,7 +36,7 @@ class Endpoint:
     needed: dict[str, str]
     """The value of each option in `preset.needs`; empty where it is missing."""
     key_origin: str | None
-    """The setting or variable that holds the key."""
+    """Where the key in `headers` came from, in words, or None if they hold no key."""
     models: dict[str, ModelSettings] = field(repr=False)
     keys: Keys = field(repr=False)
 
@@ -51,8 +52,14 @@ class Endpoint:
         headers = _key_headers(provider, wire, url, found[origin]) if origin else {}
         if origin == "ANTHROPIC_AUTH_TOKEN":  # This variable is by definition a bearer token.
             headers.pop("x-api-key", None)
-        headers |= environment_headers(preset)
-        headers |= {name.lower(): value.strip() for name, value in options.headers.items()}
+        own = {name.lower(): value.strip() for name, value in options.headers.items()}
+        for place, added in (
+            (preset.headers_variable, environment_headers(preset)),
+            (_HEADER, own),
+        ):
+            if any(name in added and (name in headers or not origin) for name in _KEY_HEADERS):
+                origin = place
+            headers |= added
         for key in (*found.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
             hide_from_now_on(key.rpartition(" ")[2])
         given = {"region": options.region, "project": options.project}
@@ -70,7 +77,7 @@ class Endpoint:
         if self.key_source != KEYRING:
             return self
         added = _key_headers(self.provider, self.wire, self.url, self.keys.read(self.provider))
-        return replace(self, headers=self.headers | added)
+        return replace(self, headers=self.headers | added, key_origin=KEYRING)
 
     @property
     def stall_seconds(self) -> float:
@@ -110,9 +117,7 @@ class Endpoint:
     @property
     def key_source(self) -> str | None:
         """Where the key comes from, in words. The keyring is not opened for this."""
-        if not self.headers.keys().isdisjoint(_KEY_HEADERS):
-            return self.key_origin or "a header"
-        return KEYRING if self.keys.is_stored(self.provider) else None
+        return self.key_origin or (KEYRING if self.keys.is_stored(self.provider) else None)
 
     @property
     def key_places(self) -> str:
@@ -120,11 +125,17 @@ class Endpoint:
 
     @property
     def key_advice(self) -> str:
-        source = self.key_source
-        if source not in (None, KEYRING):  # One in the keyring would not be used.
-            place = self.setting("options.apiKey") if source == _SETTINGS else source
-            return f"Correct the one in {place}.{self.keys.other_way()}"
-        return f"Run {self.keys.command(self.provider)}, or set {self.key_places}."
+        """Say how to give a key, or how to replace the present one in the place it came from."""
+        source, command = self.key_source, self.keys.command(self.provider)
+        if source is None:
+            return f"Run {command}, or set {self.key_places}."
+        if self.keys.is_from_editor(self.provider, source):
+            return f"Run {command} to replace the one that you entered there."
+        if source == KEYRING:
+            return f"Run {command} to replace the one in the keyring."
+        if option := _OPTIONS.get(source):
+            source = f"`provider.{self.provider}.options.{option}` in the settings"
+        return f"Correct the one in {source}."
 
     def setting(self, key: str) -> str:
         return f"`provider.{self.provider}.{key}` in keel.json"

@@ -36,9 +36,12 @@ class Keys:
         """Return what the user runs to enter a key. An editor's own server is not on the PATH."""
         return f"`{self.connect_command or f'keel auth set {provider}'}`"
 
-    def other_way(self) -> str:
-        command = self.connect_command
-        return f" Run `{command}` if you gave it there." if command else ""
+    def is_from_editor(self, provider: str, source: str) -> bool:
+        """Return whether the key from `source` is held here, or was kept by the editor's plugin."""
+        if source == KEYRING:
+            return provider in self._held
+        variables = os.environ.get("KEEL_EDITOR_KEYS", "").split(",")
+        return bool(self.connect_command) and source in variables
 
     def hold(self, provider: str, key: str) -> None:
         """Keep a key in memory for as long as this object lives."""
