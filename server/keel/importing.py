@@ -5,6 +5,14 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+_may_control_collector = False
+
+
+def allow_collector_control() -> None:
+    """Turn `collector_paused` on. Only Keel's own program calls this, never the library."""
+    global _may_control_collector
+    _may_control_collector = True
+
 
 @contextmanager
 def collector_paused() -> Iterator[None]:
@@ -12,6 +20,9 @@ def collector_paused() -> Iterator[None]:
 
     So none runs meanwhile, and later ones pass those objects over.
     """
+    if not _may_control_collector:
+        yield
+        return
     was_enabled, modules = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:

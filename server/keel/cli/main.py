@@ -4,11 +4,13 @@ import io
 import sys
 
 from keel.cli.stopping import exit_on_ctrl_c
+from keel.importing import allow_collector_control
 
 
 def main() -> None:
     exit_on_ctrl_c()  # Before the imports, in the middle of which it would give a traceback.
     _write_any_text()
+    allow_collector_control()
     from keel.cli.commands import keel
     from keel.conversation.errors import KeelError
     from keel.conversation.hiding import log_without_keys

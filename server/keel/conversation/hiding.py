@@ -6,7 +6,10 @@ MARK = "[hidden key]***"
 # A shorter value is a stand-in such as "sk-no-key-required", which may well be in a user's code.
 _SHORTEST = 20
 _masks: dict[str, str] = {}
-"""Keys belong to the process, as its environment does. None is ever forgotten."""
+"""This is process-wide on purpose, and no key is ever forgotten.
+
+All projects share the environment and the log, so a command in one can print another's key.
+"""
 
 
 def hide_from_now_on(key: str) -> None:
