@@ -1,10 +1,19 @@
-"""Puts outside text into Markdown so that it stays text."""
+"""Finds the code in Markdown, and puts outside text into Markdown so that it stays text."""
 
 import re
 from collections.abc import Sequence
+from functools import cache
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _BACKTICKS = re.compile(r"`+")
-_FENCE = re.compile(r"^( {0,3})(`{3,}|~{3,})(.*)$", re.MULTILINE)
+_MAY_HOLD_CODE = re.compile(r"`|~~~|    |\t")
+_QUOTE_MARKERS = re.compile(r"^[-+*.)\d \t>]*>", re.MULTILINE)
+_MOST_LINES = 10_000
+_MOST_QUOTE_SCANS = 100_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]")
 
 
@@ -21,23 +30,6 @@ def code_span(text: str) -> str:
     line = " ".join(text.split())
     fence = "`" * (max(map(len, _BACKTICKS.findall(line)), default=0) + 1)
     return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
-
-
-def without_code_spans(paragraph: str, mark: str = "") -> str:
-    """Each gives way to `mark`. A run of backticks is closed by the next run of its length."""
-    runs = list(_BACKTICKS.finditer(paragraph))
-    closers: dict[int, int] = {}
-    latest: dict[int, int] = {}
-    for index, run in enumerate(runs):
-        if len(run[0]) in latest:
-            closers[latest[len(run[0])]] = index
-        latest[len(run[0])] = index
-    kept, start = [], 0
-    for index, run in enumerate(runs):
-        if run.start() >= start and index in closers:
-            kept.append(paragraph[start : run.start()])
-            start = runs[closers[index]].end()
-    return mark.join([*kept, paragraph[start:]])
 
 
 def plain(text: str) -> str:
@@ -60,16 +52,78 @@ def quoted(text: str) -> str:
 
 
 def contained(text: str) -> str:
-    """Markdown as it was written, but with no code block left open to swallow what follows."""
-    text, opened, closing = with_plain_ends(text).strip("\n"), "", ""
-    for indent, fence, rest in _FENCE.findall(text):
-        if not opened and not (fence[0] == "`" and "`" in rest):
-            opened, closing = fence, indent + fence
-        elif opened and fence.startswith(opened) and not rest.strip():
-            opened = ""
-    return f"{text}\n{closing}" if opened else text
+    """Return Markdown as it was written, with no code block left open to swallow what follows."""
+    text = with_plain_ends(text).strip("\n")
+    if "```" not in text and "~~~" not in text:
+        return text
+    lines = text.split("\n")
+    for block in _blocks(f"{text}\n"):
+        start, end = block.map or (0, 0)
+        has_no_closing_line = block.content.count("\n") == end - start - 1
+        if block.type == "fence" and end == len(lines) and has_no_closing_line:
+            # The closing fence has to stay inside the same list item or quote.
+            indent = re.sub(r"[^>\s]", " ", lines[start].partition(block.markup)[0])
+            return f"{text}\n{indent}{block.markup}"
+    return text
+
+
+def prose_lines(text: str, *, indented_code: bool) -> list[str]:
+    """Return the lines of `text`, with code blocks blank and each code span reduced to "``".
+
+    Without `indented_code`, indentation alone does not make a code block.
+    """
+    text = with_plain_ends(text)
+    lines = text.split("\n")
+    for block in _blocks(text, indented_code) if _MAY_HOLD_CODE.search(text) else ():
+        start, end = block.map or (0, 0)
+        if block.type in ("fence", "code_block"):
+            lines[start:end] = [""] * (end - start)
+        elif block.type == "inline" and "`" in block.content:
+            lines[start:end] = _without_code_spans("\n".join(lines[start:end])).split("\n")
+    return lines
 
 
 def with_plain_ends(text: str) -> str:
     """So that an editor counts the same lines as Keel does."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _blocks(text: str, indented_code: bool = True) -> "list[Token]":
+    """Parse the block structure. Text too large to parse quickly is read without its nesting."""
+    skipped = [] if indented_code else ["code"]
+    lines = text.count("\n") + 1
+    # At each quote marker, the parser may scan all the lines that follow.
+    if lines * "".join(_QUOTE_MARKERS.findall(text)).count(">") > _MOST_QUOTE_SCANS:
+        skipped.append("blockquote")
+    if lines > _MOST_LINES:
+        skipped.append("list")
+    return _parser(*skipped).parse(text)
+
+
+@cache
+def _parser(*skipped_rules: str) -> "MarkdownIt":
+    from markdown_it import MarkdownIt
+
+    # As an HTML block, a tag such as <example> would hide the fence on the next line.
+    return MarkdownIt().disable(["inline", "text_join", "html_block", "reference", *skipped_rules])
+
+
+def _without_code_spans(paragraph: str) -> str:
+    """Remove what is inside code spans, but keep the line breaks.
+
+    The parser does not say where a span is. A run of backticks ends at the next of its length.
+    """
+    runs = list(_BACKTICKS.finditer(paragraph))
+    closers: dict[int, re.Match[str]] = {}
+    latest: dict[str, int] = {}
+    for index, run in enumerate(runs):
+        if run[0] in latest:
+            closers[latest[run[0]]] = run
+        latest[run[0]] = index
+    kept, start = [], 0
+    for index, run in enumerate(runs):
+        if run.start() >= start and (closer := closers.get(index)):
+            breaks = "\n" * paragraph.count("\n", run.end(), closer.start())
+            kept.append(f"{paragraph[start : run.start()]}`{breaks}`")
+            start = closer.end()
+    return "".join([*kept, paragraph[start:]])

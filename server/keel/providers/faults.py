@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
-from keel.conversation.text import well_formed
+from keel.conversation.text import truncate, well_formed
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import (
     BadRequestError,
@@ -246,8 +246,8 @@ def _complaint(error: object) -> str:
 
 
 def _quote(text: str, endpoint: Endpoint) -> str:
-    printable = re.sub(r"[\s\x00-\x1f\x7f-\x9f]+", " ", well_formed(endpoint.redact(text))).strip()
-    return printable if len(printable) <= _MAX_QUOTE else f"{printable[:_MAX_QUOTE]}…"
+    printable = re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", well_formed(endpoint.redact(text)))
+    return truncate(printable, _MAX_QUOTE)
 
 
 def _window(text: str) -> int | None:

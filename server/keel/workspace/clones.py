@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import AsyncFileLock
 
+from keel.conversation.text import truncate
 from keel.locations import cache_folder, private
 from keel.workspace.git import GitError, git
 from keel.workspace.remotes import Remote
@@ -71,7 +72,7 @@ class Clone:
             self.problem = None
 
     def _fail(self, message: str) -> None:
-        self.problem = " ".join(self._remote.redacted(message).split())[:400].rstrip(".")
+        self.problem = truncate(self._remote.redacted(message), 400).rstrip(".")
         self._retry_at = time.monotonic() + RETRY_SECONDS
 
     async def _update(self) -> None:

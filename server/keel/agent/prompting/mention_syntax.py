@@ -3,10 +3,9 @@
 import re
 from dataclasses import dataclass
 
-from keel.conversation.markdown import without_code_spans
+from keel.conversation.markdown import prose_lines
 
-_FENCE = re.compile(r"[\s>]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
-_BLANK_LINE = re.compile(r"\n[ \t]*\n")
+_BEFORE_INDENTED_FENCE = re.compile(r"^(?=[ \t]+(?:```|~~~))", re.MULTILINE)
 _DECORATOR = re.compile(r"\s*@[\w.]+(\(.*\))?\s*")
 _DEFINITION = re.compile(r"\s*(async def|def|class) \w+\s*[(:\[{]")
 # The escapes are the full-width punctuation of Chinese and Japanese, which no space follows.
@@ -36,8 +35,7 @@ class Mention:
 def mentions_in(text: str) -> list[Mention]:
     """In order, each once."""
     found = []
-    paragraphs = (without_code_spans(each, "`") for each in _BLANK_LINE.split(_prose(text)))
-    for match in _MENTION.finditer("\n".join(paragraphs)):
+    for match in _MENTION.finditer(_prose(text) if _MENTION.search(text) else ""):
         if match["quoted"]:
             found.append(Mention(match["quoted"], _lines(match["lines"] or "")))
         elif name := _LINES.sub("", written := _unpunctuated(match["bare"])):
@@ -51,18 +49,13 @@ def mention_of(name: str) -> str:
 
 
 def _prose(text: str) -> str:
-    """With the lines of fenced code, and of decorators above a definition, left blank."""
-    lines: list[str] = []
-    fence = ""
-    for line in text.splitlines():
-        marks = _FENCE.match(line)
-        lines.append("" if fence or marks else line)
-        if marks and not fence:
-            fence = marks[1]
-        elif marks and marks[1].startswith(fence) and not marks[2].strip():
-            fence = ""
-        elif not fence and _DEFINITION.match(line):
-            above = len(lines) - 2
+    """Return the text without its code, and without the decorators above a definition."""
+    # A script's prompt is often indented as a whole, and must not lose its mentions for that.
+    # An indented fence needs a blank line before it, or it would continue the paragraph.
+    lines = prose_lines(_BEFORE_INDENTED_FENCE.sub("\n", text), indented_code=False)
+    for number, line in enumerate(lines):
+        if _DEFINITION.match(line):
+            above = number - 1
             while above >= 0 and _DECORATOR.fullmatch(lines[above]):
                 lines[above], above = "", above - 1
     return "\n".join(lines)
