@@ -292,8 +292,29 @@ async def test_text_from_the_editors_decoding_is_not_written_as_utf8(window, tur
     await turn(edit("café", "tea"))
     a.write_bytes(window.desk.text(a).encode("latin-1"))
     window.desk.buffers.closed(a)
+    assert (await undo()).conflicts == []
+    assert a.read_bytes() == b"caf\xe9\nna\xefve\n"
+
+
+async def test_undo_refuses_where_no_line_shows_the_editors_encoding(window, turn, undo, a):
+    a.write_bytes(b"caf\xe9\n")
+    window.desk.buffers.opened(a, "café\n", 0)
+    await turn(edit("café", "tea"))
+    a.write_bytes(b"tea\n")
+    window.desk.buffers.closed(a)
     assert "not UTF-8" in (await undo()).conflicts[0]
-    assert a.read_bytes() == b"tea\nna\xefve\n"
+    assert a.read_bytes() == b"tea\n"
+
+
+async def test_undo_finds_its_place_where_a_character_takes_two_bytes(window, turn, undo, a):
+    text = "ファイルを開いてください\n設定\nx\n"
+    a.write_bytes(text.encode("cp932"))
+    window.desk.buffers.opened(a, text, 0)
+    await turn(edit("設定", "初期化"), edit("初期化", "終了する"))
+    a.write_bytes(window.desk.text(a).encode("cp932"))
+    window.desk.buffers.closed(a)
+    assert (await undo()).conflicts == []
+    assert a.read_bytes() == text.encode("cp932")
 
 
 @pytest.mark.parametrize("lands", [True, False])

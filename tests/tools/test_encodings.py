@@ -153,3 +153,30 @@ async def test_the_user_and_the_model_see_letters_in_diffs(window, model, run_ca
     model.script("I see.")
     await window.say()
     assert "-crème\n+crème brûlée" in model.requests[-1].latest
+
+
+@pytest.mark.parametrize(
+    ("encoding", "old", "new"),
+    [
+        ("cp1252", "price = '£5'", "año"),
+        ("cp1252", "// µs timer", "ça"),
+        ("cp1252", "// naïve", "façade"),
+        ("cp1252", "// à faire", "déjà"),
+        ("cp1252", "// È già così, però è lì", "perché"),
+        ("cp1252", "// café – prix à l’unité", "ação"),  # noqa: RUF001
+        ("cp1252", "// see §3", "é"),
+        ("cp1250", "// Michał", "Paweł"),
+        ("cp1250", "// chyba při čtení", "řádek"),
+        ("gb18030", "// 系统时钟初始化", "结束"),
+        ("gb18030", "// 删除用户信息", "结束"),
+        ("cp949", "// 초기화", "종료"),
+        ("cp1252", '<meta charset="iso-8859-1">“quoted”', "5 €"),
+        ("gbk", '<meta charset="gb2312">初始化', "镕"),
+        ("cp932", '@charset "Shift_JIS"; /* 初期化 */', "①"),
+    ],
+)
+async def test_a_few_characters_are_enough(run_calls, project, encoding, old, new):
+    write(project, {"a": f"{old}\nEND\n".encode(encoding)})
+    assert f"1: {old}\n" in await run_calls(read())
+    await run_calls(edit("END", new))
+    assert (project / "a").read_bytes() == f"{old}\n{new}\n".encode(encoding)

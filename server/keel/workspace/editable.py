@@ -11,7 +11,13 @@ from keel.conversation.errors import ToolError
 from keel.wording import Wording
 from keel.workspace.encoding import BOM, encode, is_unicode
 from keel.workspace.files import FileState
-from keel.workspace.legacy_encoding import LegacyEncoding, declared_encoding, legacy_encoding_of
+from keel.workspace.legacy_encoding import (
+    LegacyEncoding,
+    as_decoded,
+    as_file_text,
+    declared_encoding,
+    legacy_encoding_of,
+)
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, RawNotebook, open_notebook
 
 _prompt = Wording("files")
@@ -81,7 +87,7 @@ class _DiskText:
         self._codec = legacy.name if legacy and legacy.name else "utf-8"
         self.text, self.note = file_text, ""
         if self._codec != "utf-8":
-            self.text = encode(file_text, "utf-8").decode(self._codec)
+            self.text = as_decoded(file_text, self._codec)
             self.note = _prompt("decoded", encoding=self._codec)
 
     def to_file_text(self, edited: str) -> str:
@@ -89,7 +95,7 @@ class _DiskText:
         if declared and declared != declared_encoding(self.text) and is_unicode(edited):
             # The edit changes the file's header, and the bytes have to follow it.
             _check_new_characters("", edited, LegacyEncoding(declared))
-            return _as_file_text(edited, declared)
+            return as_file_text(edited, declared)
         if self._legacy:
             _check_new_characters(self.text, edited, self._legacy)
         if self._codec == "utf-8":
@@ -97,11 +103,7 @@ class _DiskText:
         # Some encodings have two spellings of one character, so unchanged lines keep their bytes.
         unchanged = dict(zip(self.text.split("\n"), self._file_text.split("\n"), strict=True))
         lines = edited.split("\n")
-        return "\n".join(unchanged.get(line) or _as_file_text(line, self._codec) for line in lines)
-
-
-def _as_file_text(text: str, codec: str) -> str:
-    return text.encode(codec).decode("utf-8", "surrogateescape")
+        return "\n".join(unchanged.get(line) or as_file_text(line, self._codec) for line in lines)
 
 
 def _check_new_characters(before: str, after: str, legacy: LegacyEncoding) -> None:

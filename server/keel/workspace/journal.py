@@ -7,7 +7,8 @@ import asyncio
 import dataclasses
 import json
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -25,9 +26,11 @@ from keel.workspace.encoding import BOM, digest
 from keel.workspace.files import FileChangedError, Files, FileState, UnconfirmedError
 from keel.workspace.folders import repository_root
 from keel.workspace.git import has_branched, head_of, reflog_of
+from keel.workspace.legacy_encoding import as_decoded, as_file_text, legacy_encoding_of
+from keel.workspace.line_ends import split_lines
 from keel.workspace.metadata import Metadata, metadata_of
 from keel.workspace.offload import offload
-from keel.workspace.regions import Region, Regions, every, followed, with_change
+from keel.workspace.regions import Region, Regions, converted, every, followed, with_change
 from keel.workspace.write_lock import write_lock
 
 _say = Wording("files")
@@ -90,7 +93,7 @@ class Journal:
         """Another branch's regions count only if the text is as they left it, or came along."""
         head, text = _head(state.path), state.text and state.text.removeprefix(BOM)
         for row in reversed(self._by_path.get(state.path, ())):
-            track = self.track(row.id)
+            [track] = in_form_of(state, self.track(row.id))
             if track.head == head or track.text == text or _came_along(state.path, track, head):
                 size = 0 if track.text == text else len(text or "")
                 return Tracked(state, await offload(size, partial(track.following, text)), row.id)
@@ -235,6 +238,37 @@ class Journal:
             for row in self._rows.live():
                 self._live.setdefault(row.path, []).append(row)
         return self._live
+
+
+def in_form_of(state: FileState, *tracks: Track) -> list[Track]:
+    """Convert tracks of a legacy file between its bytes and an editor's reading of them.
+
+    Editors do not say which encoding they chose, so it is the one that makes the most lines agree.
+    If none does, the tracks are returned as they are.
+    """
+    best, most = list(tracks), 0
+    if all(track.reencoded == state.reencoded for track in tracks):
+        return best
+    legacy = legacy_encoding_of(state.legacy_text or state.text or "")
+    if not (legacy and legacy.name):
+        return best
+    lines = {line for line in split_lines(state.text or "") if not line.isascii()}
+    for codec in (legacy.name, *legacy.alternatives, "latin-1"):
+        convert = partial(as_decoded if state.reencoded else as_file_text, codec=codec)
+        with suppress(UnicodeError):
+            tried = [_converted(track, state.reencoded, convert) for track in tracks]
+            agreeing = sum(len(lines & set(split_lines(track.text or ""))) for track in tried)
+            if agreeing > most:
+                best, most = tried, agreeing
+    return best
+
+
+def _converted(track: Track, reencoded: bool, convert: Callable[[str], str]) -> Track:
+    if track.reencoded == reencoded:
+        return track
+    regions = converted(track.regions, track.text or "", convert)
+    text = track.text and convert(track.text)
+    return replace(track, text=text, regions=regions, reencoded=reencoded)
 
 
 def _encoded(track: Track, earlier: Track) -> bytes:

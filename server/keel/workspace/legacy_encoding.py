@@ -27,7 +27,21 @@ _DECLARATION = re.compile(
     re.VERBOSE | re.IGNORECASE,
 )
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
-_UTF8_CHARACTER = re.compile(r"[^\x00-\x7f\udc80-\udcff]")
+_NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
+
+# Browsers read these labels as larger encodings, and pages rely on that.
+_IN_BROWSERS = {
+    "iso8859-1": "cp1252",
+    "iso8859-9": "cp1254",
+    "gb2312": "gbk",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
+_OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r", "cp866")
+_OTHER_LATIN = ("cp1250", "cp1254", "cp1257", "iso8859-2")
+_TOO_FEW_TO_TELL = 2
+# Two such bytes in a row, or a letter followed by what Windows-1252 reads as a symbol.
+_UNLIKE_WESTERN = re.compile(rb"[\x80-\xff]{2}|[A-Za-z][\xa1-\xbf]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +57,8 @@ def declared_encoding(text: str) -> str | None:
     if found := _DECLARATION.match(text[:_HEADER_CHARACTERS]):
         with suppress(LookupError, UnicodeError):
             name = codecs.lookup(found[found.lastgroup or 0]).name
+            if found.lastgroup in ("html", "css"):
+                name = _IN_BROWSERS.get(name, name)
             # A header that was readable as ASCII cannot be true if it names, say, UTF-16.
             if found[0].encode("ascii", "ignore").decode(name).endswith(found[0][-1]):
                 return "utf-8" if name in ("ascii", "utf-8-sig") else name
@@ -70,20 +86,40 @@ def legacy_encoding_of(text: str) -> LegacyEncoding | None:
     sample = _non_ascii_sample(data)
     # Some byte pairs in legacy text are valid UTF-8 by chance, but far from most of them.
     sample_text = sample.decode("utf-8", "surrogateescape")
-    valid = len(_UTF8_CHARACTER.findall(sample_text))
+    runs = _NON_ASCII_RUN.findall(sample_text)
     stray = len(_STRAY_BYTE.findall(sample_text))
-    if valid >= 4 * stray:
+    if sum(map(len, runs)) - stray >= 4 * stray:
         return None
-    if 2 * valid >= stray:
+    # Chance pairs are common in Chinese and Korean, so only whole words show a mix of encodings.
+    if 2 * sum(len(run) for run in runs if is_unicode(run)) >= stray:
         return LegacyEncoding(None)
 
     names = [name for name in likely_encodings(sample) if _can_decode(data, name)]
     if not names:
         return LegacyEncoding(None)
     best = names[0]
-    if _MOST_COMMON in names and data.decode(_MOST_COMMON) == data.decode(best):
+    if _can_decode(data, _MOST_COMMON) and (
+        data.decode(_MOST_COMMON) == data.decode(best) or _is_weak_guess(best, sample)
+    ):
         best = _MOST_COMMON
     return LegacyEncoding(best, tuple(name for name in names if name != best))
+
+
+def as_file_text(text: str, codec: str) -> str:
+    return text.encode(codec).decode("utf-8", "surrogateescape")
+
+
+def as_decoded(file_text: str, codec: str) -> str:
+    return encode(file_text, "utf-8").decode(codec)
+
+
+def _is_weak_guess(guess: str, sample: bytes) -> bool:
+    """Letter statistics say little about a lone `£` or `ï`, which is most often Windows-1252."""
+    if _UNLIKE_WESTERN.search(sample):
+        return False
+    if guess in _OTHER_LATIN:
+        return sum(byte > 0x7F for byte in sample) <= _TOO_FEW_TO_TELL
+    return guess in _OTHER_ALPHABETS  # Their words would be runs of non-ASCII bytes.
 
 
 def _non_ascii_sample(data: bytes) -> bytes:

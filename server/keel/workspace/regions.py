@@ -66,6 +66,26 @@ def followed(regions: Regions, before: str, after: str) -> Regions:
     return tuple(result)
 
 
+def converted(regions: Regions, text: str, convert: Callable[[str], str]) -> Regions:
+    """Return the same regions, placed in `convert(text)`. `convert` has to work line by line."""
+    result: list[Region] = []
+    position = length = 0
+    for region in regions:
+        length += len(convert(text[position : region.start]))
+        position = region.start
+        result.append(
+            replace(
+                region,
+                start=length,
+                end=length + len(convert(text[region.start : region.end])),
+                new=convert(region.new),
+                old=convert(region.old),
+                inner=converted(region.inner, region.old, convert),
+            )
+        )
+    return tuple(result)
+
+
 def with_change(regions: Regions, before: str, after: str, like: Region) -> Regions:
     """After a change by the agent. New regions are modelled on `like`, their ids counting up."""
     result: list[Region] = []

@@ -89,6 +89,18 @@ function M.load(uri)
   return buf, false
 end
 
+--- Keel changes some open files on disk. Typing in a buffer that still has the old text would
+--- end in a conflict, and Neovim looks at the disk only when it gains the focus.
+function M.reload_visible()
+  for _, win in ipairs(vim.api.nvim_list_wins()) do
+    local buf = vim.api.nvim_win_get_buf(win)
+    local autoread = vim.F.if_nil(vim.bo[buf].autoread, vim.go.autoread)
+    if autoread and not vim.bo[buf].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
+      pcall(vim.cmd.checktime, tostring(buf)) -- The command-line window does not allow it.
+    end
+  end
+end
+
 --- Remembers the file as the buffer read or wrote it. A server that starts later cannot know that.
 ---@param buf integer
 function M.note_disk(buf)
@@ -146,6 +158,21 @@ local function change(buf, edits, encoding, expected)
   return false
 end
 
+--- Neovim saves a character that the buffer's encoding lacks as a question mark.
+---@param buf integer
+---@param edits lsp.TextEdit[]
+---@return boolean
+local function can_encode(buf, edits)
+  local encoding = vim.bo[buf].fileencoding
+  if encoding == '' or vim.startswith(encoding, 'utf-') or vim.startswith(encoding, 'ucs-') then
+    return true
+  end
+  return vim.iter(edits):all(function(edit)
+    local bytes = vim.iconv(edit.newText, 'utf-8', encoding)
+    return bytes ~= nil and vim.iconv(bytes, encoding, 'utf-8') == edit.newText
+  end)
+end
+
 ---@param reason string
 ---@return lsp.ApplyWorkspaceEditResult
 local function refused(reason)
@@ -172,6 +199,10 @@ function M.apply(_, params, context)
   local client = assert(vim.lsp.get_client_by_id(context.client_id))
   if not was_loaded and not is_new then
     keep_format(buf)
+  end
+  if not can_encode(buf, edit.edits) then
+    local reason = 'the buffer is saved as %s, which cannot hold that text; save the file first'
+    return refused(reason:format(vim.bo[buf].fileencoding))
   end
   end_undo_step(buf)
   local is_changed = change(buf, edit.edits, client.offset_encoding, guard.after)

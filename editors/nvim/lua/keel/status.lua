@@ -30,6 +30,7 @@ local status
 function M.on_status(params)
   local before = status
   status = params
+  require('keel.edits').reload_visible()
   require('keel.chat').on_status(before)
   vim.api.nvim_exec_autocmds('User', { pattern = 'KeelStatus', modeline = false })
   vim.cmd.redrawstatus({ bang = true })

@@ -1,6 +1,6 @@
 """The agent's changes as hunks that the user keeps or reverts."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -17,7 +17,7 @@ from keel.workspace.committed import Committed, with_committed_kept
 from keel.workspace.diffs import changed_lines, lines_of
 from keel.workspace.editable import decoder_for
 from keel.workspace.folders import shown
-from keel.workspace.journal import Tracked
+from keel.workspace.journal import Track, Tracked
 from keel.workspace.regions import Region, every, kept_where, reversed_where
 
 _say = Wording("reminders")
@@ -188,15 +188,22 @@ async def reverse(
             reversal.conflicts.append(f"{path}:{line} has been edited since, and was left alone.")
     if not gone:
         return None
-    if track.reencoded != now.state.reencoded and not all(each.old.isascii() for each in gone):
-        advice = "Open it in the editor" if track.reencoded else "Close it"
-        reversal.conflicts.append(f"{path} is not UTF-8. {advice}, and try again.")
+    if conflict := encoding_conflict(track, now, gone):
+        reversal.conflicts.append(conflict)
         return None
     is_unmade = not text and gone[-1].created
     restored = replace(track, text=None if is_unmade else text, regions=remaining)
     row = await journal.restore(now, restored, for_redo)
     reversal.files.append(path)
     return row
+
+
+def encoding_conflict(track: Track, now: Tracked, regions: Iterable[Region]) -> str | None:
+    """Text from an editor's reading of a legacy file must not go among its bytes, or vice versa."""
+    if track.reencoded == now.state.reencoded or all(region.old.isascii() for region in regions):
+        return None
+    advice = "Open it in the editor" if track.reencoded else "Save and close it"
+    return f"{now.state.path} is not UTF-8. {advice}, and try again."
 
 
 @contextmanager

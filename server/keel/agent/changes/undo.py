@@ -7,14 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.changes.commands_run import commands_in
-from keel.agent.changes.review import Reversal, reported_as_conflict, reverse
+from keel.agent.changes.review import Reversal, encoding_conflict, reported_as_conflict, reverse
 from keel.agent.turns import Turns
 from keel.conversation.entries import Entry, Prompt, Redo, Reminder, Rewind, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace.folders import shown
-from keel.workspace.journal import Tracked
+from keel.workspace.journal import Tracked, in_form_of
 from keel.workspace.regions import Region, every, reversed_where, with_change
 
 _say = Wording("reminders")
@@ -84,8 +84,8 @@ async def _undo_file(
 async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal: Reversal) -> None:
     """The undo is treated as a change like any other, and reversed: whole, or not at all."""
     journal = turns.session.journal
-    done, undone = journal.track(before), journal.track(after)
     now = await journal.tracked(turns.session.workspace.files.load(path))
+    done, undone = in_form_of(now.state, journal.track(before), journal.track(after))
     text, earlier = now.track.text, done.text
     regions = with_change((), earlier or "", undone.text or "", Region(0, 0))
     placed = replace(undone, regions=regions).following(text)
@@ -93,6 +93,9 @@ async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal:
     is_elsewhere = undone.head != now.track.head and undone.text != text
     if remaining or is_elsewhere or (text is None) != (undone.text is None):
         reversal.conflicts.append(f"{path} has been edited since the undo, and was left alone.")
+        return
+    if conflict := encoding_conflict(done, now, regions):
+        reversal.conflicts.append(conflict)
         return
     is_deleted = earlier is None and not restored
     await journal.restore(now, done.following(None if is_deleted else restored))
