@@ -101,6 +101,14 @@ async def test_an_azure_deployment_stands_for_a_known_model(serve, connect):
         ("/openai/v1/responses", None, "/openai/v1/responses"),
         ("/openai/v1", "2025-04-01-preview", "/openai/v1/responses"),
         ("/openai/v1", "preview", "/openai/v1/responses?api-version=preview"),
+        ("/openai/responses?api-version=2025-04", None, "/openai/responses?api-version=2025-04"),
+        (
+            "/openai/v1/responses?api-version=preview",
+            None,
+            "/openai/v1/responses?api-version=preview",
+        ),
+        ("/openai/deployments/a/chat/completions?api-version=2024", None, "/openai/v1/responses"),
+        ("/openai/deployments/a", None, "/openai/v1/responses"),
         ("/openai", "2025-04-01-preview", "/openai/responses?api-version=2025-04-01-preview"),
     ],
 )

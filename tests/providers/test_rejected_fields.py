@@ -97,6 +97,8 @@ async def test_a_rejected_effort_becomes_the_nearest_level(model, connect, error
         "max_tokens is too large. This model supports at most 4096 completion tokens.",
         "max_tokens: 64000 > 4096, which is the maximum number of output tokens for m-20250514",
         "Invalid max_tokens value, the valid range of max_tokens is [1, 4096]",
+        "It has a maxOutputTokens value of 64000 but the supported range is from 1 to 4097.",
+        "max_tokens is over the maximum of 4096 (request id: 7311)",
     ],
 )
 async def test_a_rejected_reply_limit_becomes_the_servers(model, wire, connect, error):
@@ -104,6 +106,12 @@ async def test_a_rejected_reply_limit_becomes_the_servers(model, wire, connect, 
     await ask(await connect(MODELS[wire]))
     sent = body(await connect(MODELS[wire]))
     assert sent.get("max_tokens", sent.get("max_output_tokens")) == 4096
+
+
+async def test_a_gateways_status_code_is_not_taken_for_the_reply_limit(model, connect):
+    rejecting(model, '"max_tokens"', "Error code: 400 - max_tokens is too large for this model")
+    await ask(await connect(CHAT))
+    assert "max_tokens" not in body(await connect(CHAT))
 
 
 async def test_store_is_dropped_only_when_the_field_itself_is_rejected(model, connect):

@@ -29,13 +29,16 @@ _NO_QUOTA = (
     r"|exceeded_current_quota_error|billing_hard_limit|requestsperday|free-models-per-day"
 )
 _RATE_LIMIT = r"rate[_ ]limit|too many requests|throttlingexception|tokens per min"
+# One request is over the whole allowance for a minute, so no wait would let it through.
+_OVER_ALLOWANCE = r"request too large .*tokens per min\D*limit (\d+)"
 _OVERFLOW = (
     r"(prompt|input) (is )?too long|context[_ ](length|window)[_ ]exceeded|request_too_large"
     r"|exceeds? (the |your )?(model's )?(available |maximum )?context|exceed_context_size"
     r"|maximum (context|prompt) length|input token count.* exceeds|model token limit"
     r"|greater than the context length|context length of only|tokens exceed the configured limit"
     r"|longer than the (maximum model|context) length|greater than max_model_len"
-    r"|`inputs` tokens \+ `max_new_tokens`"
+    r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages"
+    r"|range of input length|prompt token count .*exceeds|context window exceeds limit"
 )
 _WINDOW = (
     r"tokens > (\d+) maximum",
@@ -43,6 +46,9 @@ _WINDOW = (
     r"n_ctx\W+(\d+)",
     r"max_model_len=(?:max_total_tokens=)?(\d+)",
     r"`max_new_tokens` must be <= (\d+)",
+    r"model with (\d+) maximum context length",
+    r"range of input length should be \[1, (\d+)",
+    r"(?:while limit is|exceeds the limit of) (\d+)",
     r"(?:context size|context length|model length|prompt length|tokens allowed|token limit"
     r"|configured limit)"
     r"(?: is| of| of only|:)? \(?(\d[\d,]*)",
@@ -56,9 +62,11 @@ _SYSTEM_ROLE = (
     r"role .?(system|developer).? is not supported|unexpected role \W*(system|developer)"
     r"|system messages? must be (at the beginning|the first)"
 )
-_POLICY = r"bio_policy|(misalignment|content)_policy_violation"
+_POLICY = r"bio_policy|(misalignment|content)_policy_violation|content management policy"
 _WRONG_KEY = r"authentication_error|invalid_api_key|api key not valid|pass a valid api key"
 _NO_MODEL = r"model_not_found|not a valid model|model not exist|unknown model|invalid model"
+_NO_TOOLS = r"does not support tools|no endpoints found that support tool use"
+_TOOLS_SWITCHED_OFF = r"requires --(jinja|enable-auto-tool-choice)"
 
 
 class Fault(Exception):
@@ -120,6 +128,12 @@ def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> Pr
             f"The quota or credit at {provider} is used up. "
             f"Add credit, raise the limit or choose another model.{said}"
         )
+    if allowance := re.search(_OVER_ALLOWANCE, whole):
+        return WindowExceededError(
+            f"The request is larger than your account at {provider} may send in a minute. "
+            f"Raise that limit or choose another model.{said}",
+            int(allowance[1]) or None,
+        )
     # Before overflow, because rate limits speak of too many tokens as well.
     if status == 429 or says(_RATE_LIMIT):
         return TransientError(
@@ -151,11 +165,26 @@ def _explain_answer(fault: ServerFault, endpoint: Endpoint, model_id: str) -> Pr
         )
     if status == 403:
         return ProviderError(f"{provider} denied access. Check that the key may use {name}.{said}")
+    if says(_NO_TOOLS):
+        return ProviderError(f"{name} cannot call tools. Choose a model that can.{said}")
+    if says(_TOOLS_SWITCHED_OFF):
+        return ProviderError(
+            f"The server of {provider} runs without tool calls. "
+            f"Start it again with the options that it names.{said}"
+        )
+    if status == 404 and says("data policy"):
+        return ProviderError(
+            f"Your privacy settings at {provider} rule out every host of {model_id}. "
+            f"Change them or choose another model.{said}"
+        )
+    if says("deploymentnotfound"):
+        return ProviderError(
+            f"{provider} has no deployment {model_id}. Write the name that you gave the "
+            f"deployment, which may differ from the model's.{said}"
+        )
     if says(_NO_MODEL) or (status == 404 and says("model")):
         step = f"Run `ollama pull {model_id}`" if provider == "ollama" else "Check the spelling"
         return ProviderError(f"{provider} has no model {model_id}. {step}.{said}")
-    if says("does not support tools"):
-        return ProviderError(f"{name} cannot call tools. Choose a model that can.{said}")
     if status in (400, 422):
         return BadRequestError(
             f"{provider} rejected the request. Check the settings for {name}.{said}",

@@ -27,8 +27,10 @@ _FIELDS_OFFERED = r"expected one of|\b(?:allowed|supported|valid) (?:fields|para
 _ABOUT_EFFORT = r"effort|reasoning|think"
 _LEVELS_OFFERED = r"(?:supported values|valid levels|must be|one of|should be)(.*)"
 _MUST_REASON = r"mandatory|disabl"
-_REPLY_LIMIT = r"max_?(completion_|output_|new_)?tokens|(output|completion) tokens"
+_REPLY_LIMIT = r"max_?(completion|output|new)?_?tokens|(output|completion) tokens"
 _TOO_LARGE = r"too (large|big|high)|at most|less than|range|exceed|maximum|greater than|<=|>"
+# Gateways put these around the server's own words.
+_STATUS_OR_ID = r"\b(?:code|status|http|id)\W*\d+|<\d+>|\b400\b"
 
 
 class Rejections(Struct, frozen=True, omit_defaults=True):
@@ -86,7 +88,8 @@ def readings(
     if effort and (levels := _rejected_efforts(complaint, effort)):
         yield replace(known, efforts=known.efforts | levels)
     if re.search(_REPLY_LIMIT, complaint) and re.search(_TOO_LARGE, complaint):
-        numbers = re.findall(r"(?<![\w.-])\d+(?:,\d{3})*(?![\w-])", complaint)
+        words = re.sub(_STATUS_OR_ID, "", complaint)
+        numbers = re.findall(r"(?<![\w.-])\d+(?:,\d{3})*(?![\w-])", words)
         limits = [int(number.replace(",", "")) for number in numbers]
         if lower := [limit for limit in limits if _SMALLEST_REPLY_LIMIT <= limit < max_output]:
             # Some servers give a range whose end is excluded, such as 65537.

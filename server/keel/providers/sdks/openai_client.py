@@ -3,12 +3,15 @@
 import re
 from collections.abc import AsyncGenerator
 from typing import Any
+from urllib.parse import parse_qsl
 
 import openai
 
 from keel.providers.endpoint import Endpoint
 from keel.providers.faults import ServerFault
 from keel.providers.sdks import http
+
+_PATHS = {"responses": "/responses", "chat": "/chat/completions"}
 
 
 class OpenAIClient:
@@ -54,10 +57,15 @@ class OpenAIClient:
 
 def _azure_sdk(endpoint: Endpoint, common: dict[str, Any]) -> openai.AsyncOpenAI:
     """Azure has an API with dated versions under /openai, and one without under /openai/v1."""
-    found = re.search(r"/openai(/v1)?(/responses|/chat/completions)?$", endpoint.url)
-    resource = endpoint.url[: found.start()] if found else endpoint.url
+    # Its portal shows the address of a whole request, with the deployment and the version in it.
+    address, _, given_query = endpoint.url.partition("?")
+    found = re.search(r"/openai(/v1|/deployments/[^/]+)?(/responses|/chat/completions)?$", address)
+    resource = address[: found.start()] if found else address.rstrip("/")
     version = endpoint.api_version
-    if version not in ("", "v1") and not (found and found[1]):
+    # A version that was given for another path may be older than the API that Keel calls.
+    if not version and found and found[2] == _PATHS.get(endpoint.wire):
+        version = dict(parse_qsl(given_query)).get("api-version", "")
+    if version not in ("", "v1") and not (found and found[1] == "/v1"):
         return openai.AsyncAzureOpenAI(azure_endpoint=resource, api_version=version, **common)
     query = {"api-version": version} if version == "preview" else None
     return openai.AsyncOpenAI(base_url=f"{resource}/openai/v1", default_query=query, **common)
