@@ -1,7 +1,6 @@
 """What the rules and the defaults say of a shell command, part by part."""
 
 import asyncio
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,15 +11,13 @@ from keel.permissions.concerns import Concern, rule_concern, unless_denied
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rule, Rules, matches, strictest
 from keel.permissions.shell.analysis import Analysis, Part
-from keel.permissions.shell.disk import is_folder
+from keel.permissions.shell.disk import UnprovenError, is_folder
+from keel.permissions.shell.printing import files_within_reach, folders_printed, prints_from_git
 from keel.wording import Wording
 
 _say = Wording("permissions")
 
 _FILES_AT_A_TIME = 100
-# These can print or copy files that they do not name.
-_SEARCH = re.compile(r"([ef]?grep|rg|ag|ack|diff|cp|mv|tar|zip|rsync|scp|find) ")
-_GIT_TEXT = re.compile(r"git (diff|show|grep|blame|cat-file|(log|stash).* (-[puUL]|--patch))")
 
 
 def is_read_only(analysis: Analysis) -> bool:
@@ -79,9 +76,11 @@ async def _of_unnamed_files(part: Part, start: Path, policy: PathPolicy) -> list
     changed = list(filter(is_folder, part.writes))
     concerns += [concern for folder in changed for concern in policy.private_below(folder)]
     if not (part.read_only or reach.is_complete):
-        if any(map(policy.withholds_some, _folders_printed(part, start))):
-            reason = "it may print files that a rule withholds"
-            concerns.append(Concern("bash", part.text, reason, stands=True))
+        for folder in folders_printed(part, start, policy.bases):
+            if await _may_print_withheld(part, folder, policy):
+                reason = "it may print files that a rule withholds"
+                concerns.append(Concern("bash", part.text, reason, stands=True))
+                break
         if any(map(policy.protects_some, changed)):
             reason = "it may change files that a rule protects"
             concerns.append(Concern("bash", part.text, reason, stands=True))
@@ -112,11 +111,23 @@ def _asked_by(rule: Rule, text: str, pattern: str | None) -> Concern:
     return replace(rule_concern(rule, "bash", text, pattern), stands=not rule.is_catch_all)
 
 
-def _folders_printed(part: Part, start: Path) -> list[Path]:
-    spellings = (part.text, *part.aliases)
-    if any(map(_GIT_TEXT.match, spellings)):
-        return [start, *part.reads]
-    return list(filter(is_folder, part.reads)) if any(map(_SEARCH.match, spellings)) else []
+async def _may_print_withheld(part: Part, folder: Path, policy: PathPolicy) -> bool:
+    # Git also prints files that are gone, so there a rule counts even if no file matches it. Most
+    # people have a rule for secret files, and few commit one, so for those the files decide.
+    if prints_from_git(part) and policy.withholds_some(folder, count_secrets=False):
+        return True
+    if not policy.withholds_some(folder, count_secrets=True):
+        return False
+    try:
+        files = await asyncio.to_thread(files_within_reach, part, folder)
+    except UnprovenError:
+        return True
+    for count, path in enumerate(files, 1):
+        if policy.withholds(path):
+            return True
+        if count % _FILES_AT_A_TIME == 0:
+            await asyncio.sleep(0)
+    return False
 
 
 def _rule_for(text: str, rules: Rules) -> Rule | None:

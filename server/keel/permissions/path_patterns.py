@@ -33,14 +33,8 @@ def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], 
         if rule.action == "allow":
             pattern = expanded(rule.pattern).removeprefix("./")
             return covers(rule, (pattern,), subjects(pattern, None))
-        written = [expanded(rule.pattern.strip().replace("\\", "/"))]
-        if written[0].startswith("../"):
-            written = [f"{base.as_posix()}/{written[0]}" for base in (*bases, rule.base) if base]
-        return any(
-            covers(rule, forms, subjects(forms[0], rule.base))
-            for glob in written
-            for forms in _restricting_forms(glob)
-        )
+        groups = _form_groups(rule, bases)
+        return any(covers(rule, forms, subjects(forms[0], rule.base)) for forms in groups)
 
     def subjects(pattern: str, base: PurePath | None) -> list[str]:
         if _ABSOLUTE.match(pattern):
@@ -50,6 +44,30 @@ def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], 
         return names[base]
 
     return fits
+
+
+def reaches_below(rule: Rule, folder: PurePath, bases: Sequence[PurePath]) -> bool:
+    """Return false only if this deny or ask rule can match no path in the folder."""
+    starts = [base for base in (*bases, rule.base) if base]
+    # A path on Windows has several spellings, and one outside the bases is matched as a whole.
+    if folder.drive or not any(map(folder.is_relative_to, bases)):
+        return True
+    [inside] = _folded([f"{folder.as_posix().rstrip('/')}/"])
+    for forms in _form_groups(rule, bases):
+        for form in forms:
+            fixed = re.split(r" ?\*|\?", form)[0]
+            wholes = [f"{start.as_posix().rstrip('/')}/{fixed}" for start in starts]
+            prefixes = _folded([fixed] if _ABSOLUTE.match(form) else wholes)
+            if any(prefix.startswith(inside) or inside.startswith(prefix) for prefix in prefixes):
+                return True
+    return False
+
+
+def _form_groups(rule: Rule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
+    written = [expanded(rule.pattern.strip().replace("\\", "/"))]
+    if written[0].startswith("../"):
+        written = [f"{base.as_posix()}/{written[0]}" for base in (*bases, rule.base) if base]
+    return [forms for glob in written for forms in _restricting_forms(glob)]
 
 
 def covers(rule: Rule, patterns: tuple[str, ...], paths: Sequence[str]) -> bool:

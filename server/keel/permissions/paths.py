@@ -8,7 +8,7 @@ from pathlib import Path
 
 from keel.conversation.errors import RefusedError
 from keel.permissions.concerns import Concern, rule_concern, unless_denied
-from keel.permissions.path_patterns import covers, path_matcher
+from keel.permissions.path_patterns import covers, path_matcher, reaches_below
 from keel.permissions.rules import Rule, Rules, expanded, strictest
 from keel.permissions.secrets import holds_settings, is_secret, keels_own_paths, runs_at_login
 from keel.wording import Wording
@@ -106,19 +106,38 @@ class PathPolicy:
         rule = self._rule_for("read", path, _real(path))
         return bool(rule and rule.action == "deny" and not rule.is_catch_all)
 
-    def withholds_some(self, folder: Path) -> bool:
-        """Whether a rule may keep files in there from being read, other than the secret ones."""
+    def withholds(self, path: Path) -> bool:
+        """Whether a rule keeps this file from being read unasked."""
+        try:
+            return any(concern.stands for concern in self._by_rule("read", path, _real(path)))
+        except RefusedError:
+            return True
+
+    def withholds_some(self, folder: Path, count_secrets: bool) -> bool:
+        """Whether a rule may keep files in there from being read."""
 
         def singles_out(rule: Rule) -> bool:
-            return rule.action != "allow" and not (rule.is_catch_all or _names(rule, is_secret))
+            counts = count_secrets or not _names(rule, is_secret)
+            return counts and rule.action != "allow" and not rule.is_catch_all
 
-        policies = self._with_neighbours(_real(folder))
-        return any(policy.rules.deciding("read", singles_out) for policy in policies)
+        return self._has_rule_below("read", folder, singles_out)
 
     def protects_some(self, folder: Path) -> bool:
         """Whether a rule may keep files in there from being changed."""
-        policies = self._with_neighbours(_real(folder))
-        return any(policy.rules.deciding("edit", _restricts) for policy in policies)
+        return self._has_rule_below("edit", folder, _restricts)
+
+    def _has_rule_below(
+        self, permission: str, folder: Path, counts: Callable[[Rule], bool]
+    ) -> bool:
+        names = {_real(folder), _as_named(folder)}
+
+        def has_one(policy: PathPolicy) -> bool:
+            def fits(rule: Rule) -> bool:
+                return counts(rule) and any(reaches_below(rule, it, policy.bases) for it in names)
+
+            return policy.rules.deciding(permission, fits) is not None
+
+        return any(map(has_one, self._with_neighbours(_real(folder))))
 
     def _has_restrictions(self, permission: str, folder: Path) -> bool:
         """Return false if every file in this folder is ordinary and no rule can concern it."""

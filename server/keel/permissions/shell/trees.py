@@ -77,8 +77,8 @@ def _list_files(call: Call, reads: list[Path], writes: list[Path]) -> bool:
         searches_here = program.endswith("grep") and len(operands) < 2
         for folder in _folders(call, ["."] if searches_here else operands):
             _walk(call, folder, reads)
-    else:
-        return False
+    else:  # These do not go into a folder that they name.
+        return program in ("cp", "scp", "mkdir", "rmdir", "touch")
     return True
 
 
