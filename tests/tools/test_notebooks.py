@@ -1,12 +1,14 @@
 """Notebooks are read and edited as cells, and stay valid."""
 
 import json
+import random
 import re
 
 import nbformat
 import pytest
 from nbformat import v4
 
+from keel.agent.changes.review import Choice
 from tests.support.calls import edit, overwrite, patch, read
 from tests.support.model import Call
 from tests.support.window import write
@@ -159,3 +161,40 @@ async def test_a_damaged_notebook_can_be_repaired_as_text(run_calls, file):
     assert "shown as JSON" in await run_calls(read(NAME))
     await run_calls(edit("<<<<<<<", '"owner"', NAME))
     assert file.read_text() == saved(notebook())
+
+
+async def test_a_revert_that_would_break_the_notebook_is_a_conflict(window, run_calls, project):
+    write(project, {NAME: saved(notebook())})
+    await run_calls(edit("[code] id=last", "[markdown] id=last", NAME))
+    edited = (project / NAME).read_text()
+    review = await window.service.review(window.session)
+    first, *_ = await review.hunks(project / NAME)
+    [conflict] = (await review.revert(Choice(project / NAME, first.id))).conflicts
+    assert "valid notebook" in conflict
+    assert (project / NAME).read_text() == edited
+    assert (await review.revert(Choice(project / NAME))).conflicts == []
+    assert (project / NAME).read_text() == saved(notebook())
+
+
+@pytest.mark.parametrize("seed", range(4))
+async def test_undo_after_the_user_moves_cells_leaves_a_valid_notebook(
+    window, run_calls, project, seed
+):
+    write(project, {NAME: saved(notebook())})
+    retyped = edit("[code] id=last", "[markdown] id=last", NAME)
+    await run_calls(retyped, edit("# %% [markdown] id=title\n# Café\n", "", NAME))
+    document = nbformat.read(project / NAME, 4)
+    document.cells.append(v4.new_code_cell("mine", id="mine"))
+    random.Random(seed).shuffle(document.cells)
+    write(project, {NAME: saved(document)})
+    await window.service.undo(window.session)
+    assert "mine" in [cell["id"] for cell in valid(project / NAME)["cells"]]
+
+
+async def test_the_repair_of_a_notebook_can_be_undone(window, run_calls, project):
+    damaged = saved(notebook()).replace('"nbformat": 4,', '"nbformat": 4')
+    write(project, {NAME: damaged})
+    await run_calls(edit('"nbformat": 4', '"nbformat": 4,', NAME))
+    valid(project / NAME)
+    assert (await window.service.undo(window.session)).conflicts == []
+    assert (project / NAME).read_text() == damaged

@@ -29,6 +29,7 @@ from keel.workspace.git import has_branched, head_of, reflog_of
 from keel.workspace.legacy_encoding import as_decoded, as_file_text, legacy_encoding_of
 from keel.workspace.line_ends import split_lines
 from keel.workspace.metadata import Metadata, metadata_of
+from keel.workspace.notebook import NOTEBOOK_SUFFIX, is_valid_notebook, open_notebook
 from keel.workspace.offload import offload
 from keel.workspace.regions import Region, Regions, converted, every, followed, with_change
 from keel.workspace.write_lock import write_lock
@@ -58,6 +59,8 @@ class Track(Struct, frozen=True):
     reencoded: bool = False
     metadata: Metadata | None = None
     """For a deleted file, what to bring it back with."""
+    was_damaged: bool = False
+    """The agent changed this notebook while it was damaged, so an undo may damage it again."""
 
     def following(self, text: str | None) -> "Track":
         regions = followed(self.regions, self.text or "", text or "")
@@ -130,11 +133,19 @@ class Journal:
         )
         last_id = max(last_id, *(region.id for region in regions))
         track = replace(track, text=bare, regions=regions, last_id=last_id)
+        if _is_notebook(now.state.path) and not await offload(
+            len(before), partial(open_notebook, before)
+        ):
+            track = replace(track, was_damaged=True)
         await self._write(now, text, track, is_new=True)
 
     async def restore(self, now: Tracked, track: Track, for_redo: bool = False) -> int:
         """Makes the file hold `track`. With `for_redo`, its row and `now.row` stay readable."""
         state = now.state
+        if _is_notebook(state.path) and await offload(
+            len(track.text or ""), partial(_breaks_notebook, now.track, track)
+        ):
+            raise ToolError(_say("breaks-notebook"))
         mark = track.mark if state.text is None else BOM * state.text.startswith(BOM)
         if state.text is None:
             state = FileState(state.path, None, track.encoding, mode=track.mode)
@@ -269,6 +280,17 @@ def _converted(track: Track, reencoded: bool, convert: Callable[[str], str]) -> 
     regions = converted(track.regions, track.text or "", convert)
     text = track.text and convert(track.text)
     return replace(track, text=text, regions=regions, reencoded=reencoded)
+
+
+def _is_notebook(path: Path) -> bool:
+    return path.suffix.lower() == NOTEBOOK_SUFFIX
+
+
+def _breaks_notebook(before: Track, after: Track) -> bool:
+    """Regions are lines of JSON, so taking back only some of them can leave half of a cell."""
+    if before.was_damaged or not before.text or not after.text or before.text == after.text:
+        return False
+    return not is_valid_notebook(after.text) and is_valid_notebook(before.text)
 
 
 def _encoded(track: Track, earlier: Track) -> bytes:

@@ -202,6 +202,14 @@ def _output_of(cell: Json) -> str:
     return middle_cut(plain, _LONGEST_OUTPUT, "\n[…]\n")
 
 
+def is_valid_notebook(file_text: str) -> bool:
+    try:
+        _validate(file_text.removeprefix(BOM))
+    except ToolError:
+        return False
+    return True
+
+
 def _validate(file_text: str) -> None:
     """Check a whole notebook that the model wrote as JSON."""
     from nbformat.validator import iter_validate
