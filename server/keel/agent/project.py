@@ -8,6 +8,7 @@ from keel.config.findings import Claim, Finding
 from keel.config.loading import EditorSettings, load_settings
 from keel.config.settings import Settings
 from keel.config.trust import Trust
+from keel.config.worktrees import in_all_worktrees
 from keel.context.folder_rules import FolderRules
 from keel.context.plugins import Plugins
 from keel.context.registry import Registry
@@ -32,6 +33,8 @@ from keel.workspace.disk import Stamp, stamp
 class Project:
     def __init__(self, folder: Path, editor_settings: EditorSettings | None, keys: Keys) -> None:
         self.folder, self.trust, self._keys = folder, Trust(folder), keys
+        self.worktree_folders = in_all_worktrees(folder)
+        """This folder's path in each worktree of its repository. They share their approvals."""
         self.settings, self.permissions = Settings(), Rules()
         self.findings: tuple[Finding, ...] = ()
         """About the settings."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 from keel.config.findings import Claim
+from keel.config.worktrees import in_all_worktrees
 from keel.locations import data_folder, private
 
 
@@ -15,20 +16,25 @@ class Trust:
     """One empty file for each claim, so that windows need no lock to share them."""
 
     def __init__(self, project: Path) -> None:
-        self.folder = data_folder() / "trust" / _digest(os.fsencode(project))
-        """Its stamp changes with every grant."""
+        names = (_digest(os.fsencode(place)) for place in in_all_worktrees(project))
+        shared, *others = (data_folder() / "trust" / name for name in names)
+        self.folder = shared
+        """Grants are written here, so its stamp changes with each one."""
+        self._folders = [shared, *filter(Path.exists, others)]
 
     def allows(self, claim: Claim) -> bool:
-        return self._mark(claim).exists()
+        name = _file_name(claim)
+        return any((folder / name).exists() for folder in self._folders)
 
     def grant(self, claims: Iterable[Claim]) -> None:
         private(data_folder())
         private(self.folder)
         for claim in claims:
-            self._mark(claim).touch()
+            (self.folder / _file_name(claim)).touch()
 
-    def _mark(self, claim: Claim) -> Path:
-        return self.folder / _digest(msgspec.json.encode(claim))
+
+def _file_name(claim: Claim) -> str:
+    return _digest(msgspec.json.encode(claim))
 
 
 def _digest(data: bytes) -> str:

@@ -26,9 +26,10 @@ class Approval:
 class Approvals:
     """Nothing is cached, so what another window removes is gone at once."""
 
-    def __init__(self, store: Store, session: str, folder: Path) -> None:
+    def __init__(self, store: Store, session: str, folders: list[Path]) -> None:
+        """Approvals under any of `folders` apply, and new ones are stored under the first."""
         self._store, self._db = store, store.database
-        self.session, self._folder = session, os.fsencode(folder)
+        self.session, self._folders = session, [os.fsencode(folder) for folder in folders]
 
     def all(self) -> list[Approval]:
         """The session's and its project's, the oldest first."""
@@ -41,7 +42,7 @@ class Approvals:
 
     def add(self, scope: Scope, permission: str, pattern: str) -> None:
         session = self.session if scope == "session" else None
-        row = {"folder": self._folder, "permission": permission, "pattern": hidden(pattern)}
+        row = {"folder": self._folders[0], "permission": permission, "pattern": hidden(pattern)}
         with self._store.transaction():
             APPROVAL.insert(session_id=session, **row).execute(self._db)
 
@@ -65,5 +66,5 @@ class Approvals:
     def _in_force(self) -> pw.Expression:
         c = APPROVAL.c
         mine = (c.session_id == self.session) | c.session_id.is_null()
-        in_force: pw.Expression = (c.folder == self._folder) & mine
+        in_force: pw.Expression = c.folder.in_(self._folders) & mine
         return in_force

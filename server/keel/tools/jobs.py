@@ -7,6 +7,7 @@ from pathlib import Path
 
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import ToolError
+from keel.conversation.text import truncate
 from keel.store.outputs import Outputs
 from keel.tools.terminal import Terminal
 from keel.wording import Wording
@@ -41,8 +42,7 @@ class Job:
 
     @property
     def title(self) -> str:
-        line = " ".join(self.command.split())
-        return line if len(line) <= _LONGEST_TITLE else f"{line[:_LONGEST_TITLE]}…"
+        return truncate(self.command, _LONGEST_TITLE)
 
     def summary(self) -> str:
         return _say("summary", id=self.id, command=self.title, state=self.state, log=self.log)

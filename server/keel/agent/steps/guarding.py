@@ -25,7 +25,7 @@ def guard_for(session: Session, agent: Agent) -> Guard:
 
 
 def approvals_of(session: Session) -> Approvals:
-    return Approvals(session.log.store, session.owner.id, session.project.folder)
+    return Approvals(session.log.store, session.owner.id, session.project.worktree_folders)
 
 
 def without_denied(session: Session, given: Submission) -> Submission:

@@ -1,22 +1,26 @@
 """Notes that the agent keeps about a project. The model is given an index, and reads the rest."""
 
 import hashlib
+import logging
 import os
 from collections.abc import Iterable
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
 
+from keel.config.worktrees import in_all_worktrees
 from keel.context.source import Finder, Scope, Source, UnavailableError
 from keel.context.watched import WatchedFile, WatchedTree
-from keel.conversation.text import well_formed
-from keel.locations import data_folder
+from keel.conversation.text import truncate, well_formed
+from keel.locations import data_folder, private
 from keel.wording import Wording
 from keel.workspace.files import Files
 from keel.workspace.folders import repository_root
 
 _say = Wording("sources/memory")
+_logger = logging.getLogger(__name__)
 
 MOST_LISTED = 40
 _LONGEST_LINE = 120
@@ -24,9 +28,10 @@ _LONGEST_LINE = 120
 
 class Memory(Finder):
     def __init__(self, home: Path) -> None:
-        root = (repository_root(home) or home).resolve()
-        digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
-        self.folder = data_folder().resolve() / "memory" / f"{well_formed(root.name)[:40]}-{digest}"
+        roots = in_all_worktrees((repository_root(home) or home).resolve())
+        self.folder, *others = map(_notes_folder, roots)
+        for other in others:
+            _move_notes(other, self.folder)
         self._tree = WatchedTree(self.folder, lambda name: name.endswith(".md"))
         self._index = _IndexSource(self)
 
@@ -40,6 +45,24 @@ class Memory(Finder):
 
     def readable(self, scope: Scope) -> Iterable[Path]:
         return [self.folder] if scope.settings.memory else []
+
+
+def _notes_folder(root: Path) -> Path:
+    digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
+    return data_folder().resolve() / "memory" / f"{well_formed(root.name)[:40]}-{digest}"
+
+
+def _move_notes(source: Path, target: Path) -> None:
+    """Move in the notes that Keel 0.2 kept for one worktree, numbering names that are taken."""
+    for note in sorted(source.glob("*.md")):
+        moved, numbers = target / note.name, count(2)
+        while os.path.lexists(moved):
+            moved = target / f"{note.stem[:56]}-{next(numbers)}.md"
+        try:
+            private(target)
+            note.rename(moved)
+        except OSError as error:
+            _logger.warning("A note could not be moved to %s: %s", target, error)
 
 
 class Index(Struct, frozen=True):
@@ -96,5 +119,4 @@ def _line_of(note: WatchedFile[str], files: Files) -> str:
 
 
 def _first_line(text: str) -> str:
-    line = well_formed(text.lstrip("# \t\n").partition("\n")[0].strip())
-    return line if len(line) <= _LONGEST_LINE else f"{line[:_LONGEST_LINE]}…"
+    return truncate(well_formed(text.lstrip("# \t\n").partition("\n")[0]), _LONGEST_LINE)

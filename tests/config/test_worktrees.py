@@ -1,0 +1,139 @@
+"""The git worktrees of a repository share trust, project approvals and memory."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+
+import msgspec
+import pytest
+
+from keel.config.findings import Claim
+from keel.config.trust import Trust
+from keel.context.sources.memory import Memory
+from keel.locations import data_folder
+from keel.store.database import APPROVAL
+from tests.support.editor import Answer
+from tests.support.model import Call
+from tests.support.window import write
+
+CLAIM = Claim("keel.json", "sets the shell")
+
+
+def git(folder, *arguments):
+    identity = ["-c", "user.name=A", "-c", "user.email=a@example.com"]
+    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
+
+
+def digest(data):
+    return hashlib.sha256(data).hexdigest()
+
+
+def add_worktree(repository, path):
+    git(repository, "worktree", "add", "--detach", path)
+    return path
+
+
+@pytest.fixture
+def worktree(project):
+    write(project, {"keel.json": '{"shell": "/bin/sh"}', "package/a.py": ""})
+    git(project, "init")
+    git(project, "add", ".")
+    git(project, "commit", "-m", "Start")
+    return add_worktree(project, project.parent / "feature")
+
+
+async def test_trust_approvals_and_notes_outlive_the_worktree_that_gave_them(
+    open_window, model, project, worktree
+):
+    first = open_window(worktree)
+    assert await first.service.trust()
+    model.script(Call("memory", name="style", content="Tabs."), "Ok.")
+    await first.say()
+    first.desk.answer = lambda question: Answer("Allow `touch *` for this project")
+    model.script(Call("bash", command="touch a"), "Ok.")
+    await first.say()
+    git(project, "worktree", "remove", "--force", worktree)
+    for folder in (project, add_worktree(project, project / ".claude/worktrees/next")):
+        window = open_window(folder)
+        model.script(Call("bash", command="touch b"), "Ok.")
+        await window.say()
+        assert window.desk.questions == []
+        assert (folder / "b").exists()
+        assert "Tabs." in model.requests[-1].text
+
+
+async def test_what_version_0_2_stored_under_a_worktree_still_holds(open_window, project, worktree):
+    data = data_folder()
+    claim = digest(msgspec.json.encode(CLAIM))[:32]
+    write(data, {f"trust/{digest(os.fsencode(worktree))[:32]}/{claim}": ""})
+    for root in (project, worktree):
+        notes = data / "memory" / f"{root.name}-{digest(os.fsencode(root))[:8]}"
+        write(notes, {"both.md": f"From {root.name}.", f"{root.name}.md": "Own."})
+    for folder in (worktree, project):
+        window = open_window(folder)
+        if folder == worktree:
+            row = {"folder": os.fsencode(worktree), "permission": "bash", "pattern": "make *"}
+            APPROVAL.insert(**row).execute((await window.service.store()).database)
+        [approval] = await window.service.approvals(await window.service.new_session())
+        assert (approval.scope, approval.pattern) == ("project", "make *")
+        assert Trust(folder).allows(CLAIM)
+        assert {note.name: note.read_text() for note in Memory(folder).notes()} == {
+            "both.md": "From project.",
+            "both-2.md": "From feature.",
+            "project.md": "Own.",
+            "feature.md": "Own.",
+        }
+
+
+def test_a_subfolder_shares_with_the_same_subfolder_unless_it_is_a_repository(project, worktree):
+    Trust(project / "package").grant([CLAIM])
+    assert Trust(worktree / "package").allows(CLAIM)
+    assert not Trust(worktree).allows(CLAIM)
+    git(project / "package", "init")
+    assert not Trust(worktree / "package").allows(CLAIM)
+
+
+def test_the_worktrees_of_a_bare_repository_share(project, worktree):
+    git(project.parent, "clone", "--bare", project, "bare.git")
+    one, two = (add_worktree(project.parent / "bare.git", project.parent / name) for name in "12")
+    Trust(one).grant([CLAIM])
+    assert Trust(two).allows(CLAIM)
+    assert not Trust(project).allows(CLAIM)
+
+
+def test_links_may_be_relative(project, worktree):
+    write(worktree, {".git": "gitdir: ../project/.git/worktrees/feature\r\n"})
+    write(project, {".git/worktrees/feature/gitdir": "../../../../feature/.git\n"})
+    Trust(project).grant([CLAIM])
+    assert Trust(worktree).allows(CLAIM)
+
+
+FORGERIES = {
+    "copied worktree": lambda at, main, linked: shutil.copy(linked / ".git", at),
+    "file naming the repository": lambda at, main, linked: write(
+        at, {".git": f"gitdir: {main}/.git"}
+    ),
+    "link to the repository": lambda at, main, linked: (at / ".git").symlink_to(main / ".git"),
+    "link to a worktree's file": lambda at, main, linked: (at / ".git").symlink_to(linked / ".git"),
+    "own back-link": lambda at, main, linked: write(
+        at, {".git": "gitdir: .", "gitdir": ".git", "commondir": f"{main}/.git"}
+    ),
+    "repository that lists another's worktree": lambda at, main, linked: write(
+        at, {".git/HEAD": "", ".git/worktrees/a/gitdir": f"{linked}/.git"}
+    ),
+    "unreadable file": lambda at, main, linked: write(at, {".git": b"gitdir: \0\xff"}),
+    "overlong name": lambda at, main, linked: write(at, {".git": f"gitdir: {'a' * 5000}"}),
+}
+
+
+@pytest.mark.parametrize("forgery", FORGERIES)
+def test_a_folder_gains_nothing_by_pointing_at_a_repository(project, worktree, forgery):
+    Trust(worktree).grant([CLAIM])
+    assert Trust(project).allows(CLAIM)
+    shutil.copytree(Trust(project).folder, data_folder() / "trust" / digest(bytes(worktree))[:32])
+    impostor = project / "worktrees" / "impostor"
+    impostor.mkdir(parents=True)
+    FORGERIES[forgery](impostor, project, worktree)
+    assert not Trust(impostor).allows(CLAIM)
+    assert Memory(impostor).folder != Memory(project).folder
