@@ -3,6 +3,7 @@ import json
 import pytest
 
 from keel.agent.project import Project
+from keel.config.claude import read_claude
 from keel.providers.keys import Keys
 from tests.support.window import write
 
@@ -38,3 +39,12 @@ def test_a_deny_of_all_mcp_tools_spares_keels_own(project):
     (loaded := Project(project, None, Keys())).refresh()
     names = ("db_query", "external_directory", "doom_loop", "ast_grep")
     assert [loaded.permissions.decide(name, "*", "ask") for name in names] == ["deny", *["ask"] * 3]
+
+
+def test_a_deny_of_a_tool_that_keel_lacks_is_no_misspelling(project):
+    deny = {"permissions": {"deny": ["REPL", "Raed(a)"]}}
+    write(project, {"settings.json": json.dumps(deny)})
+    _, findings = read_claude(project / "settings.json", [project])
+    assert [finding.message for finding in findings] == [
+        "The deny rule 'Raed(a)' cannot be enforced: did you mean `read`?"
+    ]

@@ -51,8 +51,8 @@ def read_claude(
                     raise UnenforceableError('write it as text, like "Bash(rm *)"')
                 rules = [] if _COMMENT.match(entry) else rules_of(form.format(entry), anchors)
             except UnenforceableError as error:
-                message = f"The {action} rule {entry!r} cannot be enforced: {error}."
-                layer.block((*keys, index), message)
+                message = f"The {action} rule {entry!r} cannot be enforced: {error}"
+                layer.block((*keys, index), message if message.endswith("?") else f"{message}.")
             else:
                 rulesets += [
                     Ruleset({name: {pattern: action}}, str(path), base=base)

@@ -29,7 +29,7 @@ _ABSENT = (
     "websearch", "web_search", "codesearch", "list", "ls", "todoread", "batch", "plan_enter",
     "plan_exit", "enterplanmode", "exitplanmode", "enterworktree", "exitworktree", "bashoutput",
     "powershell", "slashcommand", "toolsearch", "monitor", "cd", "taskcreate", "taskget",
-    "tasklist", "taskoutput", "taskupdate",
+    "tasklist", "taskoutput", "taskupdate", "repl",
 )  # fmt: skip
 _WITHOUT_SUBJECT = ("question", "todowrite", ANY_MCP_TOOL)
 _NAME = re.compile(r"[\w*?][\w*?.:/@-]*")
