@@ -37,8 +37,8 @@ def aws_frame(event):
 def answering(seen, body, kind="text/event-stream", status=200):
     async def handle(reader, writer):
         head = (await reader.readuntil(b"\r\n\r\n")).decode()
-        length = int(re.search(r"(?i)content-length: (\d+)", head)[1])
-        seen.append((head, json.loads(await reader.readexactly(length))))
+        length = re.search(r"(?i)content-length: (\d+)", head)
+        seen.append((head, length and json.loads(await reader.readexactly(int(length[1])))))
         writer.write(f"HTTP/1.1 {status} X\r\ncontent-type: {kind}\r\n\r\n".encode() + body)
         await writer.drain()
 
@@ -177,3 +177,15 @@ async def test_an_editor_is_answered_through_a_cloud(serve, configure, start):  
     done = await editor.prompt(model="vertex/claude-opus-5-5")
     assert "Hello" in await editor.page(done["transcript"])
     assert "claude-opus-5-5:streamRawPredict" in seen[0][0]
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses", "messages"])
+async def test_a_query_in_a_gateways_address_goes_with_every_request(serve, connect, wire):
+    seen = []
+    url = await serve(answering(seen, b'{"error": "No."}', "application/json", 403))
+    with pytest.raises(ProviderError, match="denied access"):
+        await ask(await connect("lab/m", wire=wire, baseURL=f"{url}/v1?team=a"))
+    path = {"chat": "chat/completions"}.get(wire, wire)
+    listing = "limit=1000&" if wire == "messages" else ""
+    lines = [head.partition(" HTTP")[0] for head, _ in seen]
+    assert lines == [f"GET /v1/models?{listing}team=a", f"POST /v1/{path}?team=a"]

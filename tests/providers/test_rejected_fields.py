@@ -2,6 +2,7 @@
 
 import json
 import time
+from pathlib import Path
 
 import pytest
 
@@ -140,8 +141,14 @@ async def test_a_field_that_the_user_set_is_reported_and_not_dropped(model, conn
         await ask(provider)
 
 
-async def test_the_user_is_told_once(window, model):
+async def test_the_user_is_told_once_and_how_to_try_again(window, model):
     rejecting(model, '"summary"', UNVERIFIED)
     await window.say(model=GPT)
     await window.say()
-    assert window.notices == [f"{GPT} does not accept `reasoning.summary`. Keel does without."]
+    [notice] = window.notices
+    assert notice.startswith(f"{GPT} does not accept `reasoning.summary`.")
+    Path(notice.partition(" delete ")[2].removesuffix(" and restart.")).unlink()
+    model.otherwise = "Hello."
+    await window.restart()
+    await window.say()
+    assert "summary" in model.requests[-1].body["reasoning"]

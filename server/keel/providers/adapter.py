@@ -57,10 +57,15 @@ class Adapter:
 
     def _adopt(self, encoder: Encoder) -> None:
         """Use this encoder from now on, and have other processes start with what it has learned."""
+        endpoint = self._connection.endpoint
         if change := rejections.describe_change(self._encoder.rejected, encoder.rejected):
-            self._notices.append(f"{self.model.name} does not accept {change}. Keel does without.")
+            path = rejections.file_of(endpoint, self.model.id)
+            self._notices.append(
+                f"{self.model.name} does not accept {change}. Keel does without for a week. "
+                f"To try again sooner, delete {path} and restart."
+            )
         self._encoder = encoder
-        rejections.remember(self._connection.endpoint, self.model.id, encoder.rejected)
+        rejections.remember(endpoint, self.model.id, encoder.rejected)
 
     async def _exchange(
         self, encoder: Encoder, request: Request

@@ -20,7 +20,7 @@ def file_name(kind: str, *key: str) -> str:
 
 def read(name: str, shape: type[Value]) -> Value | None:
     try:
-        return msgspec.json.decode(_path(name).read_bytes(), type=shape)
+        return msgspec.json.decode(path_of(name).read_bytes(), type=shape)
     except (OSError, ValueError):
         return None
 
@@ -28,8 +28,8 @@ def read(name: str, shape: type[Value]) -> Value | None:
 def write(name: str, value: object) -> None:
     with suppress(OSError):
         locations.private(locations.cache_folder())
-        _path(name).write_bytes(msgspec.json.encode(value))
+        path_of(name).write_bytes(msgspec.json.encode(value))
 
 
-def _path(name: str) -> Path:
+def path_of(name: str) -> Path:
     return locations.cache_folder() / name

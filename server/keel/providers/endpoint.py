@@ -4,7 +4,7 @@ import ipaddress
 import os
 import re
 from dataclasses import dataclass, field, replace
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlsplit
 
 from keel.config.settings import ModelSettings, ProviderOptions, ProviderSettings, Wire
 from keel.conversation.hiding import hide_from_now_on
@@ -87,9 +87,19 @@ class Endpoint:
         return self.options.stall_ms / 1000
 
     @property
+    def base(self) -> str:
+        """The URL without its query, for a path to be added."""
+        return self.url.partition("?")[0].rstrip("/")
+
+    @property
+    def query(self) -> dict[str, str]:
+        """What the URL's query holds. Some gateways need it with every request."""
+        return dict(parse_qsl(self.url.partition("?")[2], keep_blank_values=True))
+
+    @property
     def root(self) -> str:
         """The URL without `/v1`, which Anthropic's SDK and the servers' own APIs start from."""
-        return self.url.removesuffix("/v1")
+        return self.base.removesuffix("/v1")
 
     @property
     def host(self) -> str:

@@ -89,7 +89,10 @@ async def fetch_json(endpoint: Endpoint, url: str, seconds: float, body: object 
     try:
         async with client, asyncio.timeout(seconds):
             method = "GET" if body is None else "POST"
-            response = await client.request(method, url, json=body, headers=headers, timeout=None)
+            address = http.with_query(url, endpoint)
+            response = await client.request(
+                method, address, json=body, headers=headers, timeout=None
+            )
     except (*http.NETWORK_ERRORS, TimeoutError, ValueError) as error:
         raise http.network_fault(error, connected=False) from None
     if not response.is_success:
@@ -104,7 +107,7 @@ def token_count(value: object) -> int | None:
 def _model_list_url(endpoint: Endpoint) -> str:
     if endpoint.wire == "messages":  # Its pages hold 20 by default, and this many at most.
         return f"{endpoint.root}/v1/models?limit=1000"
-    return f"{endpoint.url}/models"
+    return f"{endpoint.base}/models"
 
 
 async def _from_openrouter(endpoint: Endpoint, model_id: str) -> ServerFacts:

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import get_args
 
 from msgspec import Struct
@@ -71,6 +72,11 @@ def remembered(endpoint: Endpoint, model_id: str) -> Rejections:
 
 def remember(endpoint: Endpoint, model_id: str, rejections: Rejections) -> None:
     cache.write(_file_name(endpoint, model_id), _Saved(rejections, time.time()))
+
+
+def file_of(endpoint: Endpoint, model_id: str) -> Path:
+    """Return the file that a user deletes to have Keel forget what was rejected."""
+    return cache.path_of(_file_name(endpoint, model_id))
 
 
 def readings(

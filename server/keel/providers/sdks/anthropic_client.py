@@ -111,4 +111,6 @@ def _sdk(
             base_url=endpoint.url or None,
             **common,
         )
-    return anthropic.AsyncAnthropic(api_key=http.UNUSED_KEY, base_url=endpoint.root, **common)
+    return anthropic.AsyncAnthropic(
+        api_key=http.UNUSED_KEY, base_url=endpoint.root, default_query=endpoint.query, **common
+    )

@@ -67,6 +67,10 @@ def _certificates(endpoint: Endpoint) -> ssl.SSLContext:
     return context
 
 
+def with_query(url: str, endpoint: Endpoint) -> httpx2.URL:
+    return httpx2.URL(url).copy_merge_params(endpoint.query)
+
+
 def document(response: httpx2.Response) -> Any:
     """Return a response that has been read as JSON, or else as text."""
     try:

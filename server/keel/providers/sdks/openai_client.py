@@ -3,7 +3,6 @@
 import re
 from collections.abc import AsyncGenerator
 from typing import Any
-from urllib.parse import parse_qsl
 
 import openai
 
@@ -27,7 +26,7 @@ class OpenAIClient:
         self._sdk = (
             _azure_sdk(endpoint, common)
             if endpoint.provider == "azure"
-            else openai.AsyncOpenAI(base_url=endpoint.url, **common)
+            else openai.AsyncOpenAI(base_url=endpoint.base, default_query=endpoint.query, **common)
         )
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
@@ -58,13 +57,13 @@ class OpenAIClient:
 def _azure_sdk(endpoint: Endpoint, common: dict[str, Any]) -> openai.AsyncOpenAI:
     """Azure has an API with dated versions under /openai, and one without under /openai/v1."""
     # Its portal shows the address of a whole request, with the deployment and the version in it.
-    address, _, given_query = endpoint.url.partition("?")
+    address = endpoint.base
     found = re.search(r"/openai(/v1|/deployments/[^/]+)?(/responses|/chat/completions)?$", address)
-    resource = address[: found.start()] if found else address.rstrip("/")
+    resource = address[: found.start()] if found else address
     version = endpoint.api_version
     # A version that was given for another path may be older than the API that Keel calls.
     if not version and found and found[2] == _PATHS.get(endpoint.wire):
-        version = dict(parse_qsl(given_query)).get("api-version", "")
+        version = endpoint.query.get("api-version", "")
     if version not in ("", "v1") and not (found and found[1] == "/v1"):
         return openai.AsyncAzureOpenAI(azure_endpoint=resource, api_version=version, **common)
     query = {"api-version": version} if version == "preview" else None
