@@ -48,7 +48,7 @@ async def test_a_key_is_not_overwritten_by_its_mask_and_an_undo_brings_it_back(
     model.script(
         Call("read", filePath="conf.py"),
         Call("write", filePath="conf.py", content=f"a = '{hidden_key(KEY)}'\nb = 1\n"),
-        Call("write", filePath="conf.py", content="a = None\n"),
+        Call("edit", filePath="conf.py", oldString=f"'{KEY}'", newString="None"),
         "Done.",
     )
     await window.say()

@@ -180,3 +180,18 @@ async def test_a_few_characters_are_enough(run_calls, project, encoding, old, ne
     assert f"1: {old}\n" in await run_calls(read())
     await run_calls(edit("END", new))
     assert (project / "a").read_bytes() == f"{old}\n{new}\n".encode(encoding)
+
+
+@pytest.mark.parametrize("read_as", ["utf-8", "latin-1", "cp1252"])
+async def test_a_reload_is_not_taken_for_unsaved_work(open_window, run_calls, project, read_as):
+    """VS Code reports a reload as a change, in whichever encoding it opened the file."""
+    file, window = project / "a", open_window(can_save=True)
+    file.write_bytes(b"caf\xe9\nx\ny\n")
+    window.desk.buffers.opened(file, file.read_text(read_as, "replace"), 0)
+    await run_calls(edit("x", "5 €"), window=window)
+    window.desk.type(file, file.read_text(read_as, "replace"))
+    assert await run_calls(edit("y", "crème"), window=window) == "Edited a."
+    assert file.read_text("cp1252") == "café\n5 €\ncrème\n"
+
+    window.desk.type(file, window.desk.text(file) + "é")
+    assert "unsaved changes" in await run_calls(edit("5", "6"), window=window)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from keel.workspace.disk import Stamp, stamp
-from keel.workspace.encoding import as_shown, decode, is_unicode
-from keel.workspace.legacy_encoding import may_be_legacy
+from keel.workspace.encoding import as_shown, decode, encode, is_unicode
+from keel.workspace.legacy_encoding import editor_codecs, may_be_legacy
 
 _LARGEST_COMPARED = 128 * 2**20
 
@@ -63,6 +63,9 @@ class Buffer:
             return "clean"
         if self._disk == self._clean_disk:
             return "unsaved"
+        if self._is_a_reading_of_disk():
+            self.mark_clean()
+            return "clean"
         return "stale" if self.text == self._clean_text else "conflict"
 
     def mark_clean(self) -> None:
@@ -104,6 +107,14 @@ class Buffer:
 
     def _matches_disk(self) -> bool:
         return as_shown(self.text) == (self._disk_text or "")
+
+    def _is_a_reading_of_disk(self) -> bool:
+        """Whether the editor has reloaded a legacy file, perhaps in the wrong encoding."""
+        if not (self.legacy_text and self.is_reencoded):
+            return False
+        data, shown = encode(self.legacy_text, "utf-8"), as_shown(self.text)
+        codecs = ("utf-8", *editor_codecs(self.legacy_text))
+        return any(data.decode(codec, "replace") == shown for codec in codecs)
 
 
 class Buffers:

@@ -26,7 +26,7 @@ from keel.workspace.encoding import BOM, digest
 from keel.workspace.files import FileChangedError, Files, FileState, UnconfirmedError
 from keel.workspace.folders import repository_root
 from keel.workspace.git import has_branched, head_of, reflog_of
-from keel.workspace.legacy_encoding import as_decoded, as_file_text, legacy_encoding_of
+from keel.workspace.legacy_encoding import as_decoded, as_file_text, editor_codecs
 from keel.workspace.line_ends import split_lines
 from keel.workspace.metadata import Metadata, metadata_of
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, is_valid_notebook, open_notebook
@@ -260,11 +260,8 @@ def in_form_of(state: FileState, *tracks: Track) -> list[Track]:
     best, most = list(tracks), 0
     if all(track.reencoded == state.reencoded for track in tracks):
         return best
-    legacy = legacy_encoding_of(state.legacy_text or state.text or "")
-    if not (legacy and legacy.name):
-        return best
     lines = {line for line in split_lines(state.text or "") if not line.isascii()}
-    for codec in (legacy.name, *legacy.alternatives, "latin-1"):
+    for codec in editor_codecs(state.legacy_text or state.text or ""):
         convert = partial(as_decoded if state.reencoded else as_file_text, codec=codec)
         with suppress(UnicodeError):
             tried = [_converted(track, state.reencoded, convert) for track in tracks]

@@ -105,6 +105,13 @@ def legacy_encoding_of(text: str) -> LegacyEncoding | None:
     return LegacyEncoding(best, tuple(name for name in names if name != best))
 
 
+def editor_codecs(file_text: str) -> tuple[str, ...]:
+    """Return the legacy codecs in which an editor may have opened the file, the likeliest first."""
+    legacy = legacy_encoding_of(file_text)
+    guessed = (legacy.name, *legacy.alternatives) if legacy and legacy.name else ()
+    return (*guessed, "latin-1") if legacy else ()
+
+
 def as_file_text(text: str, codec: str) -> str:
     return text.encode(codec).decode("utf-8", "surrogateescape")
 
