@@ -14,6 +14,7 @@ from unittest.mock import MagicMock
 import pytest
 
 from keel.conversation.errors import RefusedError, ToolError
+from keel.execution.tether import Tether
 from keel.locations import program
 from keel.lsp import editor_process
 from keel.permissions.commands import is_read_only
@@ -22,7 +23,6 @@ from keel.permissions.rules import Rule, Rules
 from keel.permissions.shell.analysis import analyse
 from keel.tools.shell import invocation
 from keel.workspace.folders import is_on_another_host
-from keel.workspace.tether import Tether
 from tests.support.window import write
 
 
@@ -44,7 +44,7 @@ def system(pretend, monkeypatch):
     system = MagicMock(error=OSError, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE=0x2000)
     for name in ("pywintypes", "win32api", "win32con", "win32event", "win32job"):
         monkeypatch.setitem(sys.modules, name, system)
-    windows = import_module("keel.workspace.windows")
+    windows = import_module("keel.execution.windows")
     monkeypatch.delattr(os, "kill")
     monkeypatch.delattr(os, "killpg")
     pretend("win32")

@@ -94,13 +94,18 @@ async def test_the_calls_of_a_refused_reply_do_not_run(window, model, project):
 
 
 async def test_tool_states_are_stored_as_they_change(window, model):
-    window.desk.answer = lambda question: asyncio.Event().wait()
-    model.script(Call("bash", command="make"))
+    allowed = asyncio.get_running_loop().create_future()
+    window.desk.answer = lambda question: allowed
+    model.script(Call("bash", command="touch built"), "Done.")
     await window.send("Build.")
     await until(lambda: window.desk.questions)
     store = (await window.service.session(window.session)).log.store
     kinds = [type(entry) for entry in store.entries(window.session)]
-    assert kinds == [Prompt, Epoch, Reply, ToolStart]
+    assert kinds == [Prompt, Epoch, Reply]
+    allowed.set_result(Answer("Allow"))
+    await window.wait()
+    kinds = [type(entry) for entry in store.entries(window.session)]
+    assert kinds == [Prompt, Epoch, Reply, ToolStart, ToolResult, Reply]
 
 
 async def test_cancel_keeps_the_words_that_were_shown_and_tells_the_model(window, model, wire):

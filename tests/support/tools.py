@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import msgspec
 
 from keel.config.settings import Settings
+from keel.execution.local import LocalExecutor
 from keel.permissions.guard import Guard
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import Rules
@@ -47,9 +48,11 @@ def tool_context(
         Jobs(outputs),
         None,
         None,
+        LocalExecutor(),
     )
 
 
 async def call(tool, context, **arguments):
     """Arguments are named as the model names them."""
-    return await tool.run(msgspec.convert(arguments, tool.arguments, strict=False), context)
+    action = await tool.authorize(msgspec.convert(arguments, tool.arguments, strict=False), context)
+    return await action()

@@ -1,9 +1,9 @@
 import random
 import string
 
+from keel.changes.regions import DEEPEST, Region, every, reversed_where, with_change
 from keel.conversation.entries import Epoch
 from keel.locations import data_folder
-from keel.workspace.regions import DEEPEST, Region, every, reversed_where, with_change
 from tests.support.model import Call, Reply
 from tests.support.window import write
 from tests.survival.sizes import SEED, size

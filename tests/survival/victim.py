@@ -22,7 +22,7 @@ PLACES = (
     "store/store.py",
     "store/log.py",
     "store/file_rows.py",
-    "workspace/journal.py",
+    "changes/journal.py",
     "workspace/disk.py",
     "tools/bash.py",
     "agent/steps/model_call.py",

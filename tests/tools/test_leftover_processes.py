@@ -10,8 +10,9 @@ from contextlib import suppress
 
 import pytest
 
+from keel.execution import local
+from keel.execution.executor import ProcessSpec
 from keel.tools.bash import BASH
-from keel.workspace import process
 from tests.support.tools import call, tool_context
 from tests.support.window import until, write
 
@@ -27,8 +28,10 @@ IN_THE_SESSION = [
 DAEMONS = ["setsid sh stubborn &", "(env -i setsid /bin/sh stubborn >/dev/null 2>&1 &);"]
 KEEL = """
 import asyncio, os, pathlib, sys
-from keel.workspace.process import run_process
-asyncio.run(run_process(["bash", "-c", sys.argv[1]], pathlib.Path(), os.environ, None, print))
+from keel.execution.executor import ProcessSpec
+from keel.execution.local import LocalExecutor
+spec = ProcessSpec(["bash", "-c", sys.argv[1]], pathlib.Path(), os.environ)
+asyncio.run(LocalExecutor().run(spec, print))
 """
 
 
@@ -112,12 +115,12 @@ async def test_when_keel_is_killed(project, escapees):
 
 async def test_without_a_subreaper_the_commands_session_is_ended(context, escapees, monkeypatch):
     """This is how macOS is served."""
-    *python, script = process._SUPERVISOR
+    *python, script = local._SUPERVISOR
     as_macos = (
         f"import runpy, subprocess, sys; sys.platform = 'darwin'; "
         f"runpy.run_path({script!r}, run_name='__main__')"
     )
-    monkeypatch.setattr(process, "_SUPERVISOR", (*python, "-c", as_macos))
+    monkeypatch.setattr(local, "_SUPERVISOR", (*python, "-c", as_macos))
     await call(BASH, context, command=escapees.command("true", IN_THE_SESSION))
     assert escapees.are_gone()
 
@@ -140,11 +143,13 @@ async def test_a_command_that_kills_its_supervisor_is_still_ended(context, escap
 
 
 async def test_a_command_gets_its_exact_environment_and_default_signals(project):
-    printed = []
+    printed, executor = [], local.LocalExecutor()
     environment = {"LARGE": "x" * 100_000, "ALSO": "y" * 100_000, "LAST": "z" * 100_000}
-    await process.run_process(["/usr/bin/env"], project, environment, None, printed.append)
+    await executor.run(ProcessSpec(["/usr/bin/env"], project, environment), printed.append)
     assert b"".join(printed).decode().split() == [f"{k}={v}" for k, v in environment.items()]
     command = ["/bin/sh", "-c", "kill -PIPE $$"]
-    assert (await process.run_process(command, project, {}, None, print)).code == -signal.SIGPIPE
+    assert (
+        await executor.run(ProcessSpec(command, project, {}), print)
+    ).exit_code == -signal.SIGPIPE
     with pytest.raises(FileNotFoundError):
-        await process.run_process([str(project / "absent")], project, {}, None, print)
+        await executor.run(ProcessSpec([str(project / "absent")], project, {}), print)

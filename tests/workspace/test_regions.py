@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from keel.workspace.regions import Region, followed, reversed_where, with_change
+from keel.changes.regions import Region, followed, reversed_where, with_change
 
 
 def edited(lines, rng, names):

@@ -2,31 +2,48 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
 from keel.agent.steps.composer import Composer
 from keel.agent.steps.outside_changes import OutsideChanges
 from keel.agent.steps.progress import Progress
-from keel.conversation.entries import Entry
-from keel.conversation.events import Changed, Event, Logged, Notice
+from keel.changes.journal import Journal
+from keel.conversation.entries import Entry, Prompt, Reminder
+from keel.conversation.events import Changed, Event, Logged, Notice, TurnEnded
+from keel.conversation.requests import Response, UserRequest
 from keel.conversation.text import well_formed
 from keel.history.ledger import Ledger
 from keel.history.view import View
 from keel.store.file_rows import FileRows
 from keel.store.log import Log
 from keel.store.outputs import Outputs
-from keel.store.store import Store
+from keel.store.store import Delivery, Store
 from keel.tools.jobs import Jobs
-from keel.workspace.journal import Journal
+from keel.tools.pipeline import Pipeline
+from keel.wording import Wording
 from keel.workspace.workspace import Workspace
 
-if TYPE_CHECKING:
-    from keel.agent.turns import Turns
+_say = Wording("permissions")
 
 MOST_SUB_AGENTS = 4
 """How many of one session's tasks run at once. The others wait for a place."""
+
+
+class SubAgentRunner(Protocol):
+    """The part of another session's runner that is needed to hand it a task."""
+
+    @property
+    def session(self) -> "Session": ...
+
+    async def admit(
+        self, prompt_after: Callable[[Prompt | None], Prompt], wanted: Delivery, /
+    ) -> None: ...
+
+    async def wait(self) -> TurnEnded | None: ...
+
+    async def cancel(self) -> None: ...
 
 
 class Session:
@@ -37,7 +54,7 @@ class Session:
         project: Project,
         workspace: Workspace,
         emit: Callable[[Event], None],
-        open_turns: Callable[[str], Awaitable["Turns"]],
+        open_turns: Callable[[str], Awaitable[SubAgentRunner]],
     ) -> None:
         self.open_turns = open_turns
         """Opens another session in this window."""
@@ -52,6 +69,8 @@ class Session:
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
         self.log = Log(store, id, lambda entry: emit(Logged(id, entry)))
         self.composer = Composer(id, project, workspace)
+        self.pipeline = Pipeline()
+        """Its hooks and checkpoints apply to every tool call, snippet and comment removal."""
         self.outputs = Outputs(id)
         self.jobs = Jobs(self.outputs, lambda: emit(Changed(id)))
         rows = FileRows(store, id)
@@ -93,6 +112,14 @@ class Session:
         except BaseException:
             self.log.unlock()
             raise
+
+    async def ask(self, request: UserRequest) -> Response | None:
+        """Ask the user. A note that comes with an approval reaches the model at its next step."""
+        response = await self.workspace.ask(request)
+        if response and response.note and request.chosen(response).kind not in ("reject", "answer"):
+            text = well_formed(_say("allowed-with-note", note=response.note))
+            self.deferred.append(Reminder("approval note", text))
+        return response
 
     def log_deferred(self) -> None:
         self.log.append(*self.deferred)

@@ -20,7 +20,6 @@ from keel.conversation.entries import (
     Reply,
     Todos,
     ToolResult,
-    ToolStart,
     Update,
     WindowLearned,
 )
@@ -39,7 +38,6 @@ from keel.conversation.events import (
 from keel.conversation.parts import Reasoning, Text
 from keel.conversation.usage import Spent
 from keel.tools.bash import BASH
-from keel.tools.registry import describe_call
 
 _DIFF_LINES, _OUTPUT_LINES = 40, 10
 _WAITING = "Waiting for the model"
@@ -64,9 +62,8 @@ class TextPrinter:
         """The calls of the last reply that run a command."""
         self._printed = ""
         """The last of a running command's output that was shown."""
-        self._titles: dict[str, str] = {}
-        self._children: dict[str, dict[str, str]] = {}
-        """The titles of each sub-agent's calls, by its session."""
+        self._children: set[str] = set()
+        """The sessions of sub-agents."""
         self._spent = Spent()
         self._live = sys.stdout.isatty()
 
@@ -100,7 +97,9 @@ class TextPrinter:
                     self._screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case TurnStarted():
                 pass
-            case Changed() | ToolCallStarted():
+            case ToolCallStarted():
+                self._screen.aside(f"> {event.title}", bold=True)
+            case Changed():
                 pass
             case _:
                 assert_never(event)
@@ -111,7 +110,7 @@ class TextPrinter:
                 self._screen.busy(_WAITING)
             case Streamed(fragment=fragment):
                 self._screen.busy("Thinking" if isinstance(fragment, Reasoning) else "Writing")
-            case Logged(entry=ToolStart(call_id=call)):
+            case ToolCallStarted(call_id=call):
                 self._running.add(call)
                 self._screen.busy("Running")
             case Logged(entry=ToolResult(call_id=call)):
@@ -125,13 +124,8 @@ class TextPrinter:
                 self._screen.busy(None)
 
     def _of_child(self, event: Event) -> None:
-        match event:
-            case Logged(session, Reply() as reply):
-                self._children[session] = {
-                    call.id: describe_call(call).title for call in reply.calls
-                }
-            case Logged(session, ToolStart(call_id=call)):
-                self._screen.aside(f"    > {self._children[session][call]}")
+        if isinstance(event, ToolCallStarted):
+            self._screen.aside(f"    > {event.title}")
 
     def _entry(self, entry: Entry) -> None:
         if isinstance(entry, Reply):
@@ -141,12 +135,9 @@ class TextPrinter:
                     "\n".join(part.text for part in entry.parts if isinstance(part, Text))
                 )
             self._screen.end_line()
-            self._titles = {call.id: describe_call(call).title for call in entry.calls}
             self._commands = {call.id for call in entry.calls if call.name == BASH.name}
             if entry.finish:
                 self._spent.add(entry.finish.usage, entry.finish.cost)
-        elif isinstance(entry, ToolStart):
-            self._screen.aside(f"> {self._titles[entry.call_id]}", bold=True)
         elif isinstance(entry, ToolResult):
             self._result(entry)
         elif isinstance(entry, Todos):
@@ -154,7 +145,7 @@ class TextPrinter:
                 colour = "cyan" if todo.status == "in_progress" else None
                 self._screen.aside(f"  [{_TODO_MARKS[todo.status]}] {todo.content}", colour)
         elif isinstance(entry, ChildStarted):
-            self._children[entry.session] = {}
+            self._children.add(entry.session)
             self._screen.aside(f"  {entry.agent} (session {entry.session}): {entry.description}")
         elif isinstance(entry, Update):
             self._screen.aside(

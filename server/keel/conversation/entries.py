@@ -78,7 +78,7 @@ class Reply(Stamped, tag="reply"):
 
 
 class ToolStart(Stamped, tag="tool-start"):
-    """Stored before a call runs. Without a result after it, the call's outcome is unknown."""
+    """Stored after approval, just before a call runs. With no result, its outcome is unknown."""
 
     call_id: str
 

@@ -10,7 +10,6 @@ from keel.conversation.entries import (
     Entry,
     Reply,
     ToolResult,
-    ToolStart,
 )
 from keel.conversation.escaping import visible
 from keel.conversation.events import (
@@ -66,9 +65,12 @@ class Activity:
                 self._changed(session, None)
             case Printed(session, text):
                 line = " ".join(text.rstrip().rpartition("\n")[2].split())[:_LONGEST_LINE]
-                if line and (title := self._started.get(session)):
-                    self._set(session, f"{title}: {visible(line)}")
-            case Notice() | Changed() | ToolCallStarted():
+                if line and (running := self._started.get(session)):
+                    self._set(session, f"{running}: {visible(line)}")
+            case ToolCallStarted(session, title=title):
+                self._started[session] = title
+                self._set(session, title)
+            case Notice() | Changed():
                 pass
             case _:
                 assert_never(event)
@@ -77,9 +79,6 @@ class Activity:
         titles = self._titles.setdefault(session, {})
         if isinstance(entry, Reply):
             self._titles[session] = {call.id: describe_call(call).title for call in entry.calls}
-        elif isinstance(entry, ToolStart):
-            self._started[session] = titles[entry.call_id]
-            self._set(session, titles[entry.call_id])
         elif isinstance(entry, ToolResult) and entry.call_id in titles:
             del titles[entry.call_id]
             self._set(session, next(iter(titles.values()), _THINKING))

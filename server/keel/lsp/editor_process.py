@@ -25,7 +25,7 @@ def watch_editor(id: int | None, gone: Callable[[], None]) -> None:
 
 def _is_running(id: int) -> bool:
     if sys.platform == "win32":  # There, `os.kill` has no signal that only looks.
-        from keel.workspace.windows import is_running
+        from keel.execution.windows import is_running
 
         return is_running(id)
     try:

@@ -7,13 +7,13 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
+from keel.tools.editing.changing import Planned, authorize_changes, load_for_change, rewritten
 from keel.tools.editing.fitting import noting
 from keel.tools.editing.patch_hunks import patched
 from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse, paths_in
 from keel.tools.paths import located
 from keel.tools.remove import deletion, move
-from keel.tools.tool import Output, RawArguments, Tool, ToolContext
+from keel.tools.tool import Action, RawArguments, Tool, ToolContext
 from keel.tools.write import replacement
 from keel.wording import Wording
 from keel.workspace.files import FileState
@@ -25,7 +25,7 @@ class Arguments(Struct, rename="camel"):
     patch_text: str
 
 
-async def apply_patch(arguments: Arguments, context: ToolContext) -> Output:
+async def apply_patch(arguments: Arguments, context: ToolContext) -> Action:
     operations = parse(arguments.patch_text)
     named = [_paths(operation, context) for operation in operations]
     paths = [path for each in named for path in each]
@@ -40,7 +40,7 @@ async def apply_patch(arguments: Arguments, context: ToolContext) -> Output:
     except ToolError as problem:
         raise ToolError(_say("not-applied", problem=problem)) from None
     planned = [each for plan, _ in plans for each in plan]
-    return await change_files(context, planned, "\n".join(said for _, said in plans))
+    return await authorize_changes(context, planned, "\n".join(said for _, said in plans))
 
 
 def _paths(operation: Operation, context: ToolContext) -> list[Path]:

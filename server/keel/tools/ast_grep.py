@@ -2,6 +2,7 @@
 
 import asyncio
 import tempfile
+from functools import partial
 from itertools import groupby
 from pathlib import Path
 from typing import Annotated
@@ -10,10 +11,11 @@ from msgspec import Meta, Struct
 
 from keel.conversation.text import well_formed
 from keel.tools.lines import on_one_line
+from keel.tools.paths import located
 from keel.tools.searching import ripgrep
 from keel.tools.searching.ast_scan import Scan
-from keel.tools.searching.search import MOST_RESULTS, search
-from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.searching.search import MOST_RESULTS, authorize_search, search
+from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 
 _say = Wording("tools/ast_grep")
@@ -26,9 +28,14 @@ class AstGrep(Struct):
     path: str = "."
 
 
-async def ast_grep(call: AstGrep, context: ToolContext) -> Output:
-    await context.guard.search("ast_grep", call.pattern)
-    files, notes = await _files(call.path, context)
+async def ast_grep(call: AstGrep, context: ToolContext) -> Action:
+    path = located(call.path, context)
+    await authorize_search("ast_grep", call.pattern, path, context)
+    return partial(_scan, call, path, context)
+
+
+async def _scan(call: AstGrep, path: Path, context: ToolContext) -> Output:
+    files, notes = await _files(path, context)
     unsaved = dict(context.files.all_unsaved())
     scan = Scan(call.pattern, call.lang)
     with tempfile.TemporaryDirectory(prefix="keel-") as folder:
@@ -48,9 +55,9 @@ async def ast_grep(call: AstGrep, context: ToolContext) -> Output:
     return Output("\n".join([*(rows or [_as_grep("none")]), *notes]))
 
 
-async def _files(written: str, context: ToolContext) -> tuple[list[Path], list[str]]:
+async def _files(path: Path, context: ToolContext) -> tuple[list[Path], list[str]]:
     """Newest first, with notes on why there may be more."""
-    found = await search(written, "", ["--files"], context, keep_all=True)
+    found = await search(path, "", ["--files"], context, keep_all=True)
     return [found.folder / hit.name for hit in found.hits], found.notes
 
 

@@ -5,12 +5,14 @@ import signal
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.conversation.text import well_formed
+from keel.execution.executor import ProcessResult, ProcessSpec
 from keel.tools.bounded import Spool
 from keel.tools.environment import command_environment
 from keel.tools.paths import located
@@ -18,6 +20,8 @@ from keel.tools.saving import save_before_command
 from keel.tools.shell import invocation
 from keel.tools.terminal import Terminal
 from keel.tools.tool import (
+    Action,
+    CallInterrupted,
     Limits,
     Output,
     Tool,
@@ -25,9 +29,9 @@ from keel.tools.tool import (
     argument,
 )
 from keel.wording import Wording
-from keel.workspace.process import Ending, run_process
 
 _say = Wording("tools/bash")
+_say_of_calls = Wording("calls")
 _say_of_saving = Wording("tools/saving")
 
 _SHOW_EVERY_SECONDS = 0.25
@@ -42,7 +46,7 @@ class Bash(Struct, rename="camel"):
     background: bool = False
 
 
-async def bash(call: Bash, context: ToolContext) -> Output:
+async def bash(call: Bash, context: ToolContext) -> Action:
     command, folder = well_formed(call.command), located(call.workdir, context)
     if "\0" in command:
         raise ToolError(_say("nul"))
@@ -52,9 +56,20 @@ async def bash(call: Bash, context: ToolContext) -> Output:
         raise ToolError(_say("no-folder", path=context.shown(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
     arguments, environment = invocation(command, context.settings.shell, environment)
+    spec = ProcessSpec(arguments, folder, environment)
     if call.background:
-        job = context.jobs.start(arguments, folder, environment)
-        return Output("\n".join(filter(None, [_say("started", id=job.id, log=job.log), unsaved])))
+        return partial(_start_job, command, spec, unsaved, context)
+    return partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved, context)
+
+
+async def _start_job(
+    command: str, spec: ProcessSpec, unsaved: str | None, context: ToolContext
+) -> Output:
+    job = context.jobs.start(command, spec, context.executor)
+    return Output("\n".join(filter(None, [_say("started", id=job.id, log=job.log), unsaved])))
+
+
+async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> Output:
     terminal, live = Terminal(), _Live(context.show)
     # Of a long log the ends matter, while a file that is read is wanted whole.
     most = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
@@ -65,15 +80,23 @@ async def bash(call: Bash, context: ToolContext) -> Output:
             spool.write(text)
             live.write(text)
 
-        with closing(live):
-            seconds = call.timeout / 1000
-            ending = await run_process(arguments, folder, environment, seconds, take)
-        spool.write(terminal.finish())
-        # Notes come last, where they survive as part of the tail.
-        for note in filter(None, [*_notes(ending, call), unsaved]):
-            spool.write(f"\n{note}" if spool.mid_line else note)
-        output = spool.finish()
-    return output if output.text.strip() or output.output else Output(_say("no-output"))
+        def finish(*notes: str | None) -> Output:
+            spool.write(terminal.finish())
+            # Notes come last, where they survive as part of the tail.
+            for note in filter(None, [*notes, unsaved]):
+                spool.write(f"\n{note}" if spool.mid_line else note)
+            return spool.finish()
+
+        try:
+            with closing(live):
+                result = await context.executor.run(spec, take)
+        except asyncio.CancelledError:
+            output = finish(_say_of_calls("interrupted"))
+            raise CallInterrupted(replace(output, status="cancelled")) from None
+        output = finish(*_notes(result, spec))
+    if not (output.text.strip() or output.output):
+        output = Output(_say("no-output"))
+    return replace(output, exit_code=result.exit_code)
 
 
 BASH = Tool("bash", Bash, bash, kind="execute", title=argument("command"))
@@ -106,13 +129,13 @@ def _old_text_note(context: ToolContext) -> str | None:
     return _say_of_saving("not-saved", paths=paths) if paths else None
 
 
-def _notes(ending: Ending, call: Bash) -> Iterator[str]:
-    if ending.code is None:
-        yield _say("timed-out", milliseconds=call.timeout)
-    elif ending.code < 0:
+def _notes(result: ProcessResult, spec: ProcessSpec) -> Iterator[str]:
+    if result.exit_code is None:
+        yield _say("timed-out", milliseconds=round((spec.timeout or 0) * 1000))
+    elif result.exit_code < 0:
         names = {known.value: known.name for known in signal.Signals}
-        yield _say("signal", name=names.get(-ending.code, -ending.code))
-    elif ending.code:
-        yield _say("exit-code", code=ending.code)
-    if ending.left_jobs:
+        yield _say("signal", name=names.get(-result.exit_code, -result.exit_code))
+    elif result.exit_code:
+        yield _say("exit-code", code=result.exit_code)
+    if result.left_jobs:
         yield _say("jobs-ended")

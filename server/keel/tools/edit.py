@@ -3,12 +3,12 @@
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
+from keel.tools.editing.changing import Planned, authorize_changes, load_for_change, rewritten
 from keel.tools.editing.fitting import Replacement, noting
 from keel.tools.editing.matching import Match, Original
 from keel.tools.editing.nearest import nearest, places
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.tool import Action, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.encoding import BOM
 
@@ -22,7 +22,7 @@ class Arguments(Struct, rename="camel"):
     replace_all: bool = False
 
 
-async def edit(arguments: Arguments, context: ToolContext) -> Output:
+async def edit(arguments: Arguments, context: ToolContext) -> Action:
     path = located(arguments.file_path, context)
     name = context.shown(path)
     [state] = await load_for_change(context, path)
@@ -30,7 +30,7 @@ async def edit(arguments: Arguments, context: ToolContext) -> Output:
         raise ToolError(_say("missing", path=name))
     old, new, every = arguments.old_string, arguments.new_string, arguments.replace_all
     text, message = await rewritten(state, lambda text: edited(text, old, new, name, every))
-    return await change_files(context, [Planned(path, state, text)], message)
+    return await authorize_changes(context, [Planned(path, state, text)], message)
 
 
 def edited(text: str, old: str, new: str, name: str, every: bool = False) -> tuple[str, str]:

@@ -1,14 +1,17 @@
 """`grep`: the lines that match a regex, grouped by file."""
 
 import re
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from msgspec import Meta, Struct
 
 from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
+from keel.tools.paths import located
 from keel.tools.searching.encoded_files import extra_patterns
-from keel.tools.searching.search import MOST_RESULTS, search
-from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.searching.search import MOST_RESULTS, authorize_search, search
+from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 
 _say = Wording("tools/grep")
@@ -33,11 +36,16 @@ class Grep(Struct, rename="camel"):
     include: Annotated[str, Meta(max_length=2000)] = ""
 
 
-async def grep(call: Grep, context: ToolContext) -> Output:
-    await context.guard.search("grep", call.pattern)
+async def grep(call: Grep, context: ToolContext) -> Action:
+    path = located(call.path, context)
+    await authorize_search("grep", call.pattern, path, context)
+    return partial(_grep, call, path, context)
+
+
+async def _grep(call: Grep, path: Path, context: ToolContext) -> Output:
     options = [*_OPTIONS, f"--regexp={call.pattern}"]
     extra = extra_patterns(call.pattern)
-    found = await search(call.path, call.include, options, context, extra_patterns=extra)
+    found = await search(path, call.include, options, context, extra_patterns=extra)
     rows: list[str] = []
     # `found.older` stays out of the count, which would otherwise tell what secret files hold.
     count = 0

@@ -2,16 +2,16 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import ToolError
 from keel.conversation.text import truncate
+from keel.execution.executor import Executor, ProcessSpec
 from keel.store.outputs import Outputs
 from keel.tools.terminal import Terminal
 from keel.wording import Wording
-from keel.workspace.process import run_process
 
 _say = Wording("tools/job")
 _logger = logging.getLogger(__name__)
@@ -25,16 +25,14 @@ _LONGEST_TITLE = 120
 class Job:
     """Making one starts it."""
 
-    def __init__(
-        self, words: Sequence[str], folder: Path, environment: Mapping[str, str], log: Path
-    ) -> None:
-        self.id, self.command, self.log = log.stem, words[-1], log
+    def __init__(self, command: str, spec: ProcessSpec, executor: Executor, log: Path) -> None:
+        self.id, self.command, self.log = log.stem, command, log
         self.state = _say("running")
         self.reported = False
         """Whether the model knows that it has ended."""
         self._tail = ""
         log.touch()
-        self.task = asyncio.create_task(self._run(words, folder, environment))
+        self.task = asyncio.create_task(self._run(spec, executor))
 
     @property
     def running(self) -> bool:
@@ -56,16 +54,12 @@ class Job:
             self.state = _say("stopped")
             await asyncio.wait([self.task])
 
-    async def _run(
-        self, words: Sequence[str], folder: Path, environment: Mapping[str, str]
-    ) -> None:
+    async def _run(self, spec: ProcessSpec, executor: Executor) -> None:
         terminal = Terminal()
         try:
-            ending = await run_process(
-                words, folder, environment, None, lambda data: self._write(terminal.feed(data))
-            )
-            self.state = _say("exited", code=ending.code)
-            if ending.left_jobs:
+            result = await executor.run(spec, lambda data: self._write(terminal.feed(data)))
+            self.state = _say("exited", code=result.exit_code)
+            if result.left_jobs:
                 self.state = _say("left-others", state=self.state)
         except OSError as error:
             self.state = _say("failed", reason=error.strerror)
@@ -92,11 +86,11 @@ class Jobs:
         self._outputs, self._on_end = outputs, on_end
         self.by_id: dict[str, Job] = {}
 
-    def start(self, words: Sequence[str], folder: Path, environment: Mapping[str, str]) -> Job:
-        """The last of `words` is the command as it was written."""
+    def start(self, command: str, spec: ProcessSpec, executor: Executor) -> Job:
+        """`command` is the text that names the job in lists and reports."""
         if len(self._running()) >= MOST_RUNNING:
             raise ToolError(_say("too-many", count=MOST_RUNNING))
-        job = Job(words, folder, environment, self._outputs.new())
+        job = Job(command, spec, executor, self._outputs.new())
         job.task.add_done_callback(lambda _: self._on_end())
         self.by_id[job.id] = job
         return job

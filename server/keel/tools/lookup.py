@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.tools.paths import located, missing
-from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.code import Lookup, Operation, Remark
 from keel.workspace.diffs import lines_of
@@ -30,31 +30,36 @@ class Arguments(Struct, rename="camel"):
     line: Annotated[int, Meta(ge=0)] = 1
 
 
-async def lookup(call: Arguments, context: ToolContext) -> Output:
+async def lookup(call: Arguments, context: ToolContext) -> Action:
     editor, path = context.files.editor, located(call.file_path, context)
     if not editor.knows_code:
         raise ToolError(_say("no-editor"))
     await context.guard.use("lookup", context.shown(path))
     await context.guard.read(path)
-    state = context.files.load(path)
-    if state.text is None:
-        raise await missing(path, context)
-    text = state.text.removeprefix(BOM)
-    if call.operation == "symbols":
-        asked = Lookup("symbols", state.path, text, 0, call.symbol)
-    else:
-        asked = Lookup(call.operation, state.path, text, _offset(text, call))
-    try:
-        async with asyncio.timeout(_SECONDS):
-            found = await editor.look_up(asked)
-    except TimeoutError:
-        raise ToolError(_say("timed-out", seconds=_SECONDS)) from None
-    shown = [
-        each for each in found if each.path == state.path or not context.guard.hides(each.path)
-    ]
-    rows = _rows(shown[:_MOST_RESULTS], context)
-    rows += [_say("more", count=len(shown) - len(rows))] * (len(shown) > len(rows))
-    return Output("\n".join(rows) or _say("none"))
+
+    async def run() -> Output:
+        state = context.files.load(path)
+        if state.text is None:
+            raise await missing(path, context)
+        text = state.text.removeprefix(BOM)
+        if call.operation == "symbols":
+            asked = Lookup("symbols", state.path, text, 0, call.symbol)
+        else:
+            asked = Lookup(call.operation, state.path, text, _offset(text, call))
+        try:
+            async with asyncio.timeout(_SECONDS):
+                found = await editor.look_up(asked)
+        except TimeoutError:
+            raise ToolError(_say("timed-out", seconds=_SECONDS)) from None
+        shown = [
+            each for each in found if each.path == state.path or not context.guard.hides(each.path)
+        ]
+        rows = _rows(shown[:_MOST_RESULTS], context)
+        if len(shown) > len(rows):
+            rows.append(_say("more", count=len(shown) - len(rows)))
+        return Output("\n".join(rows) or _say("none"))
+
+    return run
 
 
 LOOKUP = Tool(

@@ -9,7 +9,7 @@ from keel.config.text import read_text
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.text import well_formed
 from keel.locations import data_folder, private
-from keel.tools.tool import Output, Tool, ToolContext, argument
+from keel.tools.tool import Action, Output, Tool, ToolContext, argument, ready
 from keel.wording import Wording
 from keel.workspace.diffs import unified
 from keel.workspace.disk import write_atomically
@@ -28,7 +28,7 @@ class Note(Struct):
     """Empty to delete the note."""
 
 
-async def memory(call: Note, context: ToolContext) -> Output:
+async def memory(call: Note, context: ToolContext) -> Action:
     if not context.settings.memory:
         raise RefusedError(_say("off"))
     if context.guard.policy.read_only:
@@ -43,20 +43,24 @@ async def memory(call: Note, context: ToolContext) -> Output:
     if before is None and not after:
         raise ToolError(_say("missing", name=name))
     if after and after == before:
-        return Output(_say("unchanged"))
+        return ready(Output(_say("unchanged")))
 
     title = f"Keep the note {path} for later sessions?" if after else f"Delete the note {path}?"
     await context.guard.permit("memory", name, title, unified(before or "", after), None)
-    private(data_folder())
-    private(path.parent)
-    async with write_lock(path):
-        if _saved_text(path, context) != before:
-            raise ToolError(_say("changed", path=path))
-        if not after:
-            path.unlink()
-            return Output(_say("deleted"))
-        write_atomically(path, after.encode())
-    return Output(_say("saved"))
+
+    async def run() -> Output:
+        private(data_folder())
+        private(path.parent)
+        async with write_lock(path):
+            if _saved_text(path, context) != before:
+                raise ToolError(_say("changed", path=path))
+            if not after:
+                path.unlink()
+                return Output(_say("deleted"))
+            write_atomically(path, after.encode())
+        return Output(_say("saved"))
+
+    return run
 
 
 MEMORY = Tool("memory", Note, memory, title=argument("name"))

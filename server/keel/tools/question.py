@@ -6,7 +6,7 @@ from msgspec import Meta, Struct
 
 from keel.conversation.requests import Option, UserQuestion
 from keel.conversation.text import well_formed
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Action, Output, Tool, ToolContext
 from keel.wording import Wording
 
 _say = Wording("tools/question")
@@ -28,20 +28,24 @@ class Queries(Struct):
     questions: Annotated[list[Query], Meta(min_length=1, max_length=8)]
 
 
-async def question(call: Queries, context: ToolContext) -> Output:
+async def question(call: Queries, context: ToolContext) -> Action:
     await context.guard.use("question", "*")
-    rows = []
-    for number, query in enumerate(call.questions, 1):
-        request = _for_user(query, context.session)
-        answer = await context.guard.ask(request)
-        if answer is None:
-            rows.append(_say("unanswered", number=number))
-            break
-        option = request.chosen(answer)
-        chosen = option.label if option.kind == "answer" else ""
-        said = "; ".join(filter(None, [chosen, answer.note])) or _say("none")
-        rows.append(f"{number}. {said}")
-    return Output("\n".join(rows))
+
+    async def run() -> Output:
+        rows = []
+        for number, query in enumerate(call.questions, 1):
+            request = _for_user(query, context.session)
+            answer = await context.guard.ask(request)
+            if answer is None:
+                rows.append(_say("unanswered", number=number))
+                break
+            option = request.chosen(answer)
+            chosen = option.label if option.kind == "answer" else ""
+            said = "; ".join(filter(None, [chosen, answer.note])) or _say("none")
+            rows.append(f"{number}. {said}")
+        return Output("\n".join(rows))
+
+    return run
 
 
 def _for_user(query: Query, session: str) -> UserQuestion:

@@ -22,7 +22,16 @@ from keel.providers.model import Model
 from keel.tools.lines import LONGEST_LINE, Lines, clipped, on_one_line
 from keel.tools.media import load_media, media_type
 from keel.tools.paths import missing, with_real
-from keel.tools.tool import Limits, Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.tool import (
+    Action,
+    Limits,
+    Output,
+    Tool,
+    ToolContext,
+    argument,
+    path_arguments,
+    ready,
+)
 from keel.wording import Wording
 from keel.workspace.editable import editable
 from keel.workspace.encoding import BOM, decode, encoding_of, is_unicode
@@ -66,11 +75,15 @@ class Page:
         return LineRange(first, self.next_offset - 1 if self.next_offset else None)
 
 
-async def read(call: Read, context: ToolContext) -> Output:
+async def read(call: Read, context: ToolContext) -> Action:
     if found := _STORED.fullmatch(call.file_path):
-        return _read_stored(int(found[1]), call, context)
+        return ready(_read_stored(int(found[1]), call, context))
     path, real = with_real(call.file_path, context)
     await context.guard.read(path)
+    return partial(_read_path, path, real, call, context)
+
+
+async def _read_path(path: Path, real: Path, call: Read, context: ToolContext) -> Output:
     # Taken first, so that text which is typed during the read does not count as seen.
     digest = context.files.digest(path)
     name = context.shown(path)

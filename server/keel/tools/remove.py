@@ -6,9 +6,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, change_files, load_for_change
+from keel.tools.editing.changing import Planned, authorize_changes, load_for_change
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext, path_arguments
+from keel.tools.tool import Action, Tool, ToolContext, path_arguments
 from keel.wording import Wording
 from keel.workspace.files import FileState
 from keel.workspace.metadata import metadata_of
@@ -23,17 +23,17 @@ class Arguments(Struct, rename="camel", forbid_unknown_fields=True):
     move_to: str | None = None
 
 
-async def remove(arguments: Arguments, context: ToolContext) -> Output:
+async def remove(arguments: Arguments, context: ToolContext) -> Action:
     path = located(arguments.file_path, context)
     name = context.shown(path)
     if arguments.move_to is None:
         [state] = await load_for_change(context, path)
         planned = [deletion(context, path, state)]
-        return await change_files(context, planned, _say("deleted", path=name))
+        return await authorize_changes(context, planned, _say("deleted", path=name))
     target = located(arguments.move_to, context)
     state, free = await load_for_change(context, path, target)
     said = _say("moved", path=name, target=context.shown(target))
-    return await change_files(context, move(context, path, state, target, free), said)
+    return await authorize_changes(context, move(context, path, state, target, free), said)
 
 
 def deletion(context: ToolContext, path: Path, state: FileState) -> Planned:

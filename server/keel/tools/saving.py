@@ -26,9 +26,12 @@ async def save_before_command(context: ToolContext) -> str | None:
         either: list[asyncio.Future[Any]] = [saved, asked]
         await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not saved.done():
-            chosen = request.chosen(asked.result())
+            response = asked.result()
+            chosen = request.chosen(response)
             if chosen.kind == "reject":
-                raise RefusedError(_say("refused", paths=_unsaved(context)))
+                note = response.note if response else ""
+                section = "refused-with-note" if note else "refused"
+                raise RefusedError(_say(section, paths=_unsaved(context), note=note))
             if chosen.id == _SAVE.id:
                 await _save(context)
                 if files.awaiting_save():

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Action, Output, Tool, ToolContext
 
 
 class Task(Struct):
@@ -12,12 +12,16 @@ class Task(Struct):
     task_id: str = ""
 
 
-async def task(call: Task, context: ToolContext) -> Output:
+async def task(call: Task, context: ToolContext) -> Action:
     await context.guard.use("task", call.subagent_type)
-    earlier = call.task_id or None
-    return Output(
-        await context.delegate(call.subagent_type, call.description, call.prompt, earlier)
-    )
+
+    async def run() -> Output:
+        earlier = call.task_id or None
+        return Output(
+            await context.delegate(call.subagent_type, call.description, call.prompt, earlier)
+        )
+
+    return run
 
 
 # Tasks run side by side. Their changes take turns in the journal.

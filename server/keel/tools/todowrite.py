@@ -5,7 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.entries import Todo
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Action, Output, Tool, ToolContext, ready
 from keel.wording import Wording
 
 _say = Wording("tools/todowrite")
@@ -15,10 +15,10 @@ class TodoWrite(Struct):
     todos: Annotated[tuple[Todo, ...], Meta(max_length=100)]
 
 
-async def todowrite(call: TodoWrite, context: ToolContext) -> Output:
+async def todowrite(call: TodoWrite, context: ToolContext) -> Action:
     await context.guard.use("todowrite", "*")
     left = sum(todo.status in ("pending", "in_progress") for todo in call.todos)
-    return Output(_say("saved", left=left), todos=call.todos)
+    return ready(Output(_say("saved", left=left), todos=call.todos))
 
 
 TODOWRITE = Tool("todowrite", TodoWrite, todowrite, kind="think")

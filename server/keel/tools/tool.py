@@ -1,31 +1,31 @@
 """What a tool is: a struct of arguments, a file in prompts/tools/, and one function."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
+from keel.changes.journal import Journal
 from keel.config.settings import Settings
 from keel.context.seen_files import SeenFiles
-from keel.conversation.entries import Todo
+from keel.context.sources.memory import Memory
+from keel.conversation.entries import Todo, ToolStatus
 from keel.conversation.events import ToolKind
 from keel.conversation.parts import LineRange, Media
 from keel.conversation.request import ToolSpec
+from keel.execution.executor import Executor
 from keel.permissions.guard import Guard
 from keel.providers.model import Model
 from keel.store.outputs import Outputs
+from keel.tools.jobs import Jobs
+from keel.tools.mcp.servers import McpServers
 from keel.wording import Wording
 from keel.workspace.files import Files
 from keel.workspace.folders import absolute, shown
-from keel.workspace.journal import Journal
-
-if TYPE_CHECKING:  # They are made of what is defined here.
-    from keel.context.sources.memory import Memory
-    from keel.tools.jobs import Jobs
-    from keel.tools.mcp.servers import McpServers
 
 Arguments = TypeVar("Arguments", bound=msgspec.Struct)
 RawArguments = Mapping[str, Any]
@@ -77,9 +77,10 @@ class ToolContext:
     """Shows the user output while the call still runs."""
     delegate: Callable[[str, str, str, str | None], Awaitable[str]]
     """Given an agent, a description, a prompt and perhaps an earlier task, returns its answer."""
-    jobs: "Jobs"
-    mcp: "McpServers"
-    memory: "Memory"
+    jobs: Jobs
+    mcp: McpServers
+    memory: Memory
+    executor: Executor
 
     def path(self, written: str) -> Path:
         return absolute(written, self.home)
@@ -104,6 +105,29 @@ class Output:
     diff: str = ""
     broke: bool = False
     shown: Mapping[Path, LineRange] = field(default_factory=dict)
+    exit_code: int | None = None
+    status: ToolStatus = "done"
+
+
+class CallInterrupted(asyncio.CancelledError):
+    """Takes the place of a cancellation when the tool has partial output that is worth keeping."""
+
+    def __init__(self, output: Output) -> None:
+        super().__init__()
+        self.output = output
+
+
+Action = Callable[[], Awaitable[Output]]
+"""Carries out a call that has been authorized."""
+
+
+def ready(output: Output) -> Action:
+    """Return the action of a call that has nothing left to do but report."""
+
+    async def run() -> Output:
+        return output
+
+    return run
 
 
 def argument(name: str) -> Callable[[RawArguments], str]:
@@ -120,7 +144,8 @@ def path_arguments(*names: str) -> Callable[[RawArguments], list[str]]:
 class Tool(Generic[Arguments]):
     name: str
     arguments: type[Arguments]
-    run: Callable[[Arguments, ToolContext], Awaitable[Output]]
+    authorize: Callable[[Arguments, ToolContext], Awaitable[Action]]
+    """Checks a call and gets its approvals. Only the action that it returns carries it out."""
     kind: ToolKind = "other"
     title: Callable[[RawArguments], str] = field(default=lambda arguments: "")
     """Returns what follows the tool's name in a call's title."""

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import unquote
 
@@ -11,7 +12,7 @@ from keel.context.fetching import MOST_REDIRECTS, DownloadError, Page, get_once,
 from keel.conversation.errors import ToolError
 from keel.permissions.concerns import unless_denied
 from keel.permissions.rules import matches
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Action, Output, Tool, ToolContext
 from keel.tools.web_pages import readable
 from keel.wording import Wording
 
@@ -30,9 +31,13 @@ class WebFetch(Struct):
     url: Annotated[str, Meta(max_length=8000)]
 
 
-async def webfetch(call: WebFetch, context: ToolContext) -> Output:
+async def webfetch(call: WebFetch, context: ToolContext) -> Action:
     url = await asyncio.to_thread(_checked, call.url)
     await _permit(url, "Fetch this page?", context)
+    return partial(_fetch, url, context)
+
+
+async def _fetch(url: "httpx2.URL", context: ToolContext) -> Output:
     for _ in range(MOST_REDIRECTS + 1):
         try:
             found = await get_once(url, LARGEST_PAGE)

@@ -5,9 +5,9 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, change_files, load_for_change, rewritten
+from keel.tools.editing.changing import Planned, authorize_changes, load_for_change, rewritten
 from keel.tools.paths import located
-from keel.tools.tool import Output, Tool, ToolContext, argument, path_arguments
+from keel.tools.tool import Action, Tool, ToolContext, argument, path_arguments
 from keel.wording import Wording
 from keel.workspace.diffs import lines_of
 from keel.workspace.encoding import BOM, digest
@@ -23,11 +23,11 @@ class Arguments(Struct, rename="camel"):
     content: str
 
 
-async def write(arguments: Arguments, context: ToolContext) -> Output:
+async def write(arguments: Arguments, context: ToolContext) -> Action:
     path = located(arguments.file_path, context)
     [state] = await load_for_change(context, path)
     change, message = await replacement(context, path, state, arguments.content)
-    return await change_files(context, [change], message)
+    return await authorize_changes(context, [change], message)
 
 
 async def replacement(

@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
+from keel.execution.local import OWN_CONSOLE
+from keel.execution.tether import Tether
 from keel.locations import program
-from keel.workspace.process import OWN_CONSOLE
-from keel.workspace.tether import Tether
 
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"

@@ -3,6 +3,8 @@
 from pathlib import Path
 
 from keel.conversation.requests import Prompter
+from keel.execution.executor import Executor
+from keel.execution.local import LocalExecutor
 from keel.workspace.editor import Editor, NoEditor
 from keel.workspace.files import Files
 from keel.workspace.folders import folder_of, repository_root
@@ -13,6 +15,7 @@ class Workspace:
         self.ask = ask
         self.editor: Editor = editor or NoEditor()
         self.files = Files(self.editor)
+        self.executor: Executor = LocalExecutor()
         user = Path.home().resolve()
         self._too_wide = {user, *user.parents}
         self.set_folders(folders)

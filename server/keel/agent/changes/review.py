@@ -9,16 +9,16 @@ from typing import Literal
 from msgspec.structs import replace
 
 from keel.agent.turns import Turns
+from keel.changes.committed import Committed, with_committed_kept
+from keel.changes.journal import Track, Tracked
+from keel.changes.regions import Region, every, kept_where, reversed_where
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError, ToolError
 from keel.conversation.text import well_formed
 from keel.wording import Wording
-from keel.workspace.committed import Committed, with_committed_kept
 from keel.workspace.diffs import changed_lines, lines_of
 from keel.workspace.editable import decoder_for
 from keel.workspace.folders import shown
-from keel.workspace.journal import Track, Tracked
-from keel.workspace.regions import Region, every, kept_where, reversed_where
 
 _say = Wording("reminders")
 

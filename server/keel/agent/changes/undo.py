@@ -9,13 +9,13 @@ from msgspec.structs import replace
 from keel.agent.changes.commands_run import commands_in
 from keel.agent.changes.review import Reversal, encoding_conflict, reported_as_conflict, reverse
 from keel.agent.turns import Turns
+from keel.changes.journal import Tracked, in_form_of
+from keel.changes.regions import Region, every, reversed_where, with_change
 from keel.conversation.entries import Entry, Prompt, Redo, Reminder, Rewind, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace.folders import shown
-from keel.workspace.journal import Tracked, in_form_of
-from keel.workspace.regions import Region, every, reversed_where, with_change
 
 _say = Wording("reminders")
 

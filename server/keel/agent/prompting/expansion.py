@@ -8,11 +8,12 @@ from keel.agent.prompting.template_syntax import fill, invocation_in
 from keel.agent.session import Session
 from keel.agent.steps.step import step_for
 from keel.agent.steps.tool_context import tool_context
-from keel.conversation.errors import KeelError, RefusedError, ToolError
+from keel.conversation.errors import KeelError
 from keel.conversation.markdown import fence_for
 from keel.conversation.parts import Attachment
 from keel.conversation.text import well_formed
-from keel.tools.bash import Bash, bash
+from keel.tools.bash import BASH, Bash
+from keel.tools.pipeline import Invocation
 from keel.wording import Wording
 
 _say = Wording("commands")
@@ -39,20 +40,12 @@ async def with_command_expanded(session: Session, given: Submission) -> Submissi
     # Joining a running turn would put the rest of that turn under this agent and model.
     delivery = "queue" if agent or template.model else given.delivery
     expanded = replace(given, text=text, delivery=delivery, command=command)
-    try:
-        outputs = await _outputs(session, expanded, filled.snippets)
-    except RefusedError:
-        raise KeelError(
-            f"/{name} was not sent, because a shell snippet in it was not allowed. "
-            f"Approve or permit: {'; '.join(filled.snippets)}"
-        ) from None
-    except ToolError as error:
-        raise KeelError(f"/{name} was not sent, because a shell snippet failed: {error}") from None
+    outputs = await _outputs(session, expanded, name, filled.snippets)
     return replace(expanded, command=replace(command, outputs=outputs))
 
 
 async def _outputs(
-    session: Session, given: Submission, snippets: tuple[str, ...]
+    session: Session, given: Submission, name: str, snippets: tuple[str, ...]
 ) -> tuple[Attachment, ...]:
     """They are attached, so that an `@name` in them is not taken for a mention."""
     if not snippets:
@@ -63,7 +56,15 @@ async def _outputs(
     context = tool_context(session, step, len(snippets))
     outputs = []
     for number, snippet in enumerate(snippets, 1):
-        text = (await bash(Bash(snippet), context)).text.rstrip()
+        output = await session.pipeline.run(Invocation(BASH, Bash(snippet), context))
+        text = output.text.rstrip()
+        if output.status == "refused":
+            raise KeelError(
+                f"/{name} was not sent, because a shell snippet in it was not allowed. "
+                f"Approve or permit: {'; '.join(snippets)}"
+            )
+        if output.status != "done":
+            raise KeelError(f"/{name} was not sent, because a shell snippet failed: {text}")
         said = _say("output", number=number, command=snippet, text=text, fence=fence_for(text))
         outputs.append(Attachment(f"output {number}", well_formed(said)))
     return tuple(outputs)

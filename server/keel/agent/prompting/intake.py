@@ -32,7 +32,7 @@ async def prompt_maker(session: Session, given: Submission) -> Callable[[Prompt 
     focus = without_denied(session, dataclasses.replace(given, agent=likely.agent)).focus
     provider = await project.providers.get(likely.model)
     guard = guard_for(session, project.agents.named(likely.agent))
-    ask, scope = session.workspace.ask, session.composer.scope(session.log.branch)
+    ask, scope = session.ask, session.composer.scope(session.log.branch)
     focused = await attachments_of(focus, project.folder, ask, session.id) if focus else ()
     around = await inline_attachments(session, given, guard, provider.model)
     named = await mentioned_in(text, project, scope, guard, provider.model)

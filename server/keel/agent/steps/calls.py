@@ -1,33 +1,30 @@
 """Runs the tool calls of one reply. Whatever happens, each call gets one stored result."""
 
 import asyncio
-import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import groupby
 from typing import Any
-
-import msgspec
 
 from keel.agent.session import Session
 from keel.agent.steps.repeats import check_repeats
 from keel.agent.steps.step import Step
 from keel.agent.steps.tool_context import tool_context
-from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart, ToolStatus
-from keel.conversation.errors import RefusedError, ToolError
+from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart
 from keel.conversation.events import Printed, ToolCallStarted
 from keel.conversation.hiding import hidden
-from keel.conversation.parts import ToolCall, parse_arguments
+from keel.conversation.parts import ToolCall
 from keel.conversation.text import well_formed
-from keel.store.faults import StoreError
-from keel.tools.bounded import bounded
-from keel.tools.editing.changing import HeldError
+from keel.store.log import Log
+from keel.tools.pipeline import Invocation
 from keel.tools.registry import describe_call
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import CallInterrupted, Output, Tool, ToolContext
 from keel.wording import Wording
 from keel.workspace.offload import let_others_run
 
 _say = Wording("calls")
-_logger = logging.getLogger(__name__)
 
 _WORTH_A_POINTER = 1000
 
@@ -42,11 +39,16 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
     tools = step.tools_for(call.name for call in calls)
     reading = {name for name, tool in tools.items() if tool.read_only}
     context = tool_context(session, step, len(reply.calls))
+
+    async def check(call: ToolCall) -> None:
+        rules = context.guard.policy.rules
+        await check_repeats(call, session.log, rules, session.ask, session.owner.id)
+
     for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
         neighbours = list(group)
         if only_read and len(neighbours) > 1:
             for call in neighbours:
-                await check_repeats(session, step.agent, call)
+                await check(call)
             async with asyncio.TaskGroup() as tasks:
                 for call in neighbours:
                     tasks.create_task(_run(session, call, tools, context))
@@ -54,7 +56,7 @@ async def run_calls(session: Session, step: Step, reply: Reply) -> None:
             for call in neighbours:
                 if call is not calls[0]:
                     await let_others_run()
-                await check_repeats(session, step.agent, call)
+                await check(call)
                 await _run(session, call, tools, context)
 
 
@@ -84,19 +86,45 @@ async def _run(
         guard=replace(context.guard, call_id=call.id),
         show=lambda text: session.emit(Printed(session.id, text, call.id)),
     )
-    session.log.append(ToolStart(call.id))
-    status, output = await _outcome(call, tools, context)
-    text = well_formed(output.text) if output.text.strip() else _say("empty")
-    is_lookup = status == "done" and tools[call.name.lower()].read_only and not output.media
-    if is_lookup and len(text) > _WORTH_A_POINTER and (copy := session.view.copy_of(text)):
-        text, output = _say("same-as-before", call=copy.call_id), replace(output, covers=None)
-    kept = Output(text, output=output.output) if output.output else bounded(text, context)
+    shared = session.pipeline
+    pipeline = replace(
+        shared,
+        checkpoints=(*shared.checkpoints, partial(_log_start, session.log, call.id)),
+        after_hooks=(*shared.after_hooks, partial(_point_to_earlier_copy, session)),
+    )
+    try:
+        output = await pipeline.run_call(call, tools, context)
+    except CallInterrupted as interrupted:
+        _log_result(session.log, call.id, interrupted.output)
+        raise asyncio.CancelledError from None
+    _log_result(session.log, call.id, output)
+
+
+@asynccontextmanager
+async def _log_start(log: Log, call_id: str, _: Invocation) -> AsyncIterator[None]:
+    """After a stop or a crash, this entry tells a call that began from one that never ran."""
+    log.append(ToolStart(call_id))
+    yield
+
+
+async def _point_to_earlier_copy(
+    session: Session, invocation: Invocation, output: Output
+) -> Output:
+    """Replace a long result that the model can still see with a reference to the earlier call."""
+    is_lookup = output.status == "done" and invocation.tool.read_only and not output.media
+    is_long = len(output.text) > _WORTH_A_POINTER
+    if is_lookup and is_long and (copy := session.view.copy_of(well_formed(output.text))):
+        return replace(output, text=_say("same-as-before", call=copy.call_id), covers=None)
+    return output
+
+
+def _log_result(log: Log, call_id: str, output: Output) -> None:
     result = ToolResult(
-        call_id=call.id,
-        status=status,
-        text=kept.text,
+        call_id=call_id,
+        status=output.status,
+        text=output.text,
         media=output.media,
-        output=kept.output,
+        output=output.output,
         touched=tuple(well_formed(str(path.resolve())) for path in output.touched),
         seen={well_formed(str(path)): digest for path, digest in output.seen.items()},
         skills=output.skills,
@@ -104,40 +132,6 @@ async def _run(
         diff=hidden(output.diff),
         broke=output.broke,
         shown={well_formed(str(path)): lines for path, lines in output.shown.items()},
+        exit_code=output.exit_code,
     )
-    session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
-
-
-async def _outcome(
-    call: ToolCall, tools: dict[str, Tool[Any]], context: ToolContext
-) -> tuple[ToolStatus, Output]:
-    try:
-        if (tool := tools.get(call.name.lower())) is None:
-            raise ToolError(_say("unknown-tool", name=call.name, tools=", ".join(tools)))
-        return "done", await tool.run(_arguments(call, tool), context)
-    except HeldError as held:
-        return "held", Output(str(held), touched=held.paths)
-    except RefusedError as refusal:
-        return "refused", Output(str(refusal))
-    except (ToolError, OSError, UnicodeError) as error:
-        return "failed", Output(str(error))
-    except StoreError:  # Nothing more can be recorded, and it is the user who can help.
-        raise
-    except Exception as error:
-        _logger.exception("The tool %s failed", call.name)
-        return "failed", Output(_say("crashed", problem=repr(error)))
-
-
-def _arguments(call: ToolCall, tool: Tool[Any]) -> Any:
-    """Forgiving of what weaker models send: numbers as strings, null for "not given"."""
-    try:
-        given = parse_arguments(call.arguments)
-        if isinstance(given, dict):
-            given = {
-                name: well_formed(value) if isinstance(value, str) else value
-                for name, value in given.items()
-                if value is not None
-            }
-        return msgspec.convert(given, tool.arguments, strict=False)
-    except (ValueError, msgspec.ValidationError) as problem:
-        raise ToolError(_say("bad-arguments", problem=problem)) from None
+    log.append(result, *([] if output.todos is None else [Todos(output.todos)]))

@@ -6,10 +6,11 @@ from keel.agent.prompting.comments import without_comment
 from keel.agent.session import Session
 from keel.agent.steps.step import Step
 from keel.agent.steps.tool_context import tool_context
-from keel.conversation.entries import Prompt, Reply, ToolResult
-from keel.conversation.errors import RefusedError, ToolError
+from keel.conversation.entries import Prompt, Reply, SourceComment, ToolResult
 from keel.conversation.text import well_formed
-from keel.tools.editing.changing import Planned, change_files, load_for_change
+from keel.tools.editing.changing import Planned, authorize_changes, load_for_change
+from keel.tools.pipeline import Invocation
+from keel.tools.tool import Action, Output, Tool, ToolContext, ready
 
 
 async def remove_comment(session: Session, step: Step, reply: Reply) -> None:
@@ -22,11 +23,20 @@ async def remove_comment(session: Session, step: Step, reply: Reply) -> None:
     results = [e for e in session.log.branch if isinstance(e, ToolResult) and e.position > turn]
     if not (any(each.diff for each in results) and results[-1].status == "done"):
         return
-    path, context = Path(comment.path), tool_context(session, step, calls=1)
-    try:
-        [state] = await load_for_change(context, path)
-        text = state.text and without_comment(state.text, comment.words, comment.offset)
-        if text != state.text:
-            await change_files(context, [Planned(path, state, text)], "")
-    except (RefusedError, ToolError, OSError, UnicodeError) as error:
-        session.notice(well_formed(f"The comment in {path} was not removed: {error}"))
+    context = tool_context(session, step, calls=1)
+    output = await session.pipeline.run(Invocation(_REMOVE_COMMENT, comment, context))
+    if output.status != "done":
+        session.notice(well_formed(f"The comment in {comment.path} was not removed: {output.text}"))
+
+
+async def _authorize(comment: SourceComment, context: ToolContext) -> Action:
+    path = Path(comment.path)
+    [state] = await load_for_change(context, path)
+    text = state.text and without_comment(state.text, comment.words, comment.offset)
+    if text == state.text:
+        return ready(Output(""))
+    return await authorize_changes(context, [Planned(path, state, text)], "")
+
+
+# Keel calls this tool itself. It is not in the registry, so no model is offered it.
+_REMOVE_COMMENT = Tool("remove_comment", SourceComment, _authorize, kind="edit")

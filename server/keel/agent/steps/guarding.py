@@ -21,7 +21,7 @@ _say = Wording("permissions")
 
 
 def guard_for(session: Session, agent: Agent) -> Guard:
-    return Guard(session.workspace.ask, _policy_for(session, agent), approvals_of(session))
+    return Guard(session.ask, _policy_for(session, agent), approvals_of(session))
 
 
 def approvals_of(session: Session) -> Approvals:

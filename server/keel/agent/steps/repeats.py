@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
 
-from keel.agent.definitions.agents import Agent
-from keel.agent.session import Session
 from keel.conversation.entries import Entry, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.requests import LoopRequest, yes_or_no
+from keel.conversation.requests import LoopRequest, Prompter, yes_or_no
 from keel.conversation.text import well_formed
+from keel.permissions.rules import Rules
+from keel.store.log import Log
 from keel.wording import Wording
 
 _say = Wording("calls")
@@ -62,13 +62,15 @@ class _History:
         return index < len(self.calls)
 
 
-async def check_repeats(session: Session, agent: Agent, call: ToolCall) -> None:
+async def check_repeats(
+    call: ToolCall, log: Log, rules: Rules, ask: Prompter, session: str
+) -> None:
     """Asks at the end of every third round of the same calls. Without a yes, it ends the turn."""
-    history = _History(call, session.log.branch)
+    history = _History(call, log.branch)
     for length in range(1, _LONGEST_CYCLE + 1):
         if (run := _run_length(history, length)) % (_TIMES * length) == 0:
             cycle = [made.call for made in reversed(history.calls[:length])]
-            await _ask(session, agent, cycle, run // length)
+            await _ask(cycle, run // length, log, rules, ask, session)
             return
 
 
@@ -89,8 +91,10 @@ def _run_length(history: _History, length: int) -> int:
     return run
 
 
-async def _ask(session: Session, agent: Agent, cycle: list[ToolCall], times: int) -> None:
-    call, rules = cycle[-1], session.project.permissions.under(agent.name)
+async def _ask(
+    cycle: list[ToolCall], times: int, log: Log, rules: Rules, ask: Prompter, session: str
+) -> None:
+    call = cycle[-1]
     actions = {rules.decide("doom_loop", made.name.lower(), "ask") for made in cycle}
     if actions == {"allow"}:
         return
@@ -101,17 +105,17 @@ async def _ask(session: Session, agent: Agent, cycle: list[ToolCall], times: int
         detail = "\n".join(f"{made.name} {made.arguments}" for made in cycle)
     found = well_formed(f"The model made the same {what} {times} times running.")
     request = LoopRequest(
-        session=session.owner.id,
+        session=session,
         title=f"{found} Go on?",
         detail=detail,
         options=yes_or_no("Go on", "Stop"),
     )
-    answer = None if "deny" in actions else await session.workspace.ask(request)
+    answer = None if "deny" in actions else await ask(request)
     if request.chosen(answer).kind != "reject":
         return
     note = answer.note if answer else ""
     text = _say("repeated-with-note", note=note) if note else _say("repeated")
-    session.log.append(ToolResult(call.id, "refused", well_formed(text)))
+    log.append(ToolResult(call.id, "refused", well_formed(text)))
     raise KeelError(f"{found} The turn was stopped; tell it what to try instead.")
 
 

@@ -29,7 +29,7 @@ async def check_spending(session: Session, step: Step) -> None:
         )
         # One refusal also answers for the sub-agents that are running or waiting for a place.
         is_refused = session.parent and owner.spending_refused_in == owner.progress.turn
-        if is_refused or not await confirm(session.workspace.ask, request):
+        if is_refused or not await confirm(session.ask, request):
             owner.spending_refused_in = owner.progress.turn
             raise KeelError(f"{reached} Raise `spending_cap`, or prompt again to be asked again.")
         owner.log.append(SpendingAllowed(spent))

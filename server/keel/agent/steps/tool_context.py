@@ -48,6 +48,7 @@ def tool_context(session: Session, step: Step, calls: int) -> ToolContext:
         jobs=session.jobs,
         mcp=project.mcp,
         memory=project.memory,
+        executor=session.workspace.executor,
     )
 
 

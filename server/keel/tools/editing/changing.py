@@ -3,20 +3,21 @@
 import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from keel.changes.journal import Tracked
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import LineRange
 from keel.conversation.text import well_formed
 from keel.tools.editing.new_errors import errors_in, new_errors
-from keel.tools.tool import Output, ToolContext
+from keel.tools.tool import Action, Output, ToolContext
 from keel.wording import Wording
 from keel.workspace.diffs import unified
 from keel.workspace.editable import editable
 from keel.workspace.encoding import digest
 from keel.workspace.files import FileChangedError, FileState
-from keel.workspace.journal import Tracked
 from keel.workspace.offload import let_others_run, offload
 
 _say = Wording("tools/changing")
@@ -66,12 +67,19 @@ async def rewritten(
     return await offload(len(state.text or ""), work)
 
 
-async def change_files(context: ToolContext, planned: list[Planned], message: str) -> Output:
-    """All are allowed before any is made, and a failure or a cancel part-way is rolled back."""
+async def authorize_changes(context: ToolContext, planned: list[Planned], message: str) -> Action:
+    """Get approval for every change, and return the action that makes them."""
     size = sum(len(change.state.text or "") + len(change.text or "") for change in planned)
     diffs = await offload(size, lambda: [_diff(change) for change in planned])
     for change, diff in zip(planned, diffs, strict=True):
         await context.guard.edit(change.path, diff)
+    return partial(_change_files, context, planned, diffs, message)
+
+
+async def _change_files(
+    context: ToolContext, planned: list[Planned], diffs: list[str], message: str
+) -> Output:
+    """If a change fails or is cancelled, the ones before it are rolled back."""
     errors = await errors_in(context, [change.state.path for change in planned if change.text])
     await _apply(context, [change for change in planned if change.text != change.state.text])
     broken = await new_errors(context, errors)

@@ -18,11 +18,11 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from keel.config.settings import McpServer
+from keel.execution.tether import Tether, passes_a_shell, tying_itself
 from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
 from keel.tools.mcp.redaction import Redactor
 from keel.wording import Wording
 from keel.workspace.folders import absolute
-from keel.workspace.tether import Tether, passes_a_shell, tying_itself
 
 _say = Wording("tools/mcp_call")
 

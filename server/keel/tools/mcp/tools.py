@@ -18,7 +18,7 @@ from keel.tools.mcp.connection import Connection
 from keel.tools.mcp.link import RemoteTool, Result, ServerError
 from keel.tools.mcp.servers import permission_for, usable
 from keel.tools.media import load_media, media_type
-from keel.tools.tool import Output, Tool, ToolContext
+from keel.tools.tool import Action, Output, Tool, ToolContext
 from keel.wording import Wording
 
 _say_find = Wording("tools/mcp_find")
@@ -44,28 +44,34 @@ class Call(Struct):
     """Gemini cannot fill an object without declared properties, and sends its JSON text."""
 
 
-async def find(call: Find, context: ToolContext) -> Output:
+async def find(call: Find, context: ToolContext) -> Action:
     names = [_known(call.server, context)] if call.server else sorted(context.mcp.connections)
     connections = {name: context.mcp.connections[name] for name in names}
-    await asyncio.gather(*(each.wait(WAIT_SECONDS) for each in connections.values()))
-    words = re.findall(r"[^\W_]+", call.query.lower())
-    found = [
-        (score, name, tool)
-        for name, connection in connections.items()
-        if connection.link
-        for tool in usable(name, connection.link, context.guard.policy.rules)
-        if (score := _score(call.query, words, name, tool)) or not words
-    ]
-    found.sort(key=lambda each: -each[0])
-    lines = [_described(name, tool) for _, name, tool in found[:MOST_FOUND]] or [_say_find("none")]
-    if rest := found[MOST_FOUND:]:
-        named = ", ".join(tool.name for _, _, tool in rest[:_MOST_NAMED])
-        lines.append(_say_find("more", count=len(rest), names=named))
-    lines += [_not_ready(name, each) for name, each in connections.items() if not each.link]
-    return Output("\n\n".join(lines))
+
+    async def run() -> Output:
+        await asyncio.gather(*(each.wait(WAIT_SECONDS) for each in connections.values()))
+        words = re.findall(r"[^\W_]+", call.query.lower())
+        found = [
+            (score, name, tool)
+            for name, connection in connections.items()
+            if connection.link
+            for tool in usable(name, connection.link, context.guard.policy.rules)
+            if (score := _score(call.query, words, name, tool)) or not words
+        ]
+        found.sort(key=lambda each: -each[0])
+        lines = [_described(name, tool) for _, name, tool in found[:MOST_FOUND]] or [
+            _say_find("none")
+        ]
+        if rest := found[MOST_FOUND:]:
+            named = ", ".join(tool.name for _, _, tool in rest[:_MOST_NAMED])
+            lines.append(_say_find("more", count=len(rest), names=named))
+        lines += [_not_ready(name, each) for name, each in connections.items() if not each.link]
+        return Output("\n\n".join(lines))
+
+    return run
 
 
-async def call_tool(call: Call, context: ToolContext) -> Output:
+async def call_tool(call: Call, context: ToolContext) -> Action:
     if context.guard.policy.read_only:
         raise RefusedError(_say("read-only"))
     connection = context.mcp.revived(_known(call.server, context))
@@ -80,16 +86,20 @@ async def call_tool(call: Call, context: ToolContext) -> Output:
     arguments = _as_object(call.arguments)
     detail = json.dumps(arguments, indent=2, ensure_ascii=False)
     await context.guard.permit(permission, "*", f"Call the MCP tool {permission}?", detail, "*")
-    try:
-        result = await link.call(call.tool, arguments)
-    except ConnectionError as error:
-        connection.fail(str(error))
-        raise ToolError(_say("lost", server=call.server)) from error
-    except ServerError as error:
-        raise ToolError(str(error)) from error
-    if result.failed:
-        raise ToolError(result.text or _say("failed"))
-    return await asyncio.to_thread(_output, result, permission, context.model)
+
+    async def run() -> Output:
+        try:
+            result = await link.call(call.tool, arguments)
+        except ConnectionError as error:
+            connection.fail(str(error))
+            raise ToolError(_say("lost", server=call.server)) from error
+        except ServerError as error:
+            raise ToolError(str(error)) from error
+        if result.failed:
+            raise ToolError(result.text or _say("failed"))
+        return await asyncio.to_thread(_output, result, permission, context.model)
+
+    return run
 
 
 MCP_FIND = Tool("mcp_find", Find, find, kind="search", read_only=True)

@@ -12,10 +12,10 @@ from typing import IO, NamedTuple
 import msgspec
 
 from keel.conversation.errors import ToolError
+from keel.execution.tether import Tether
 from keel.tools.lines import clipped
 from keel.tools.searching.search import MOST_RESULTS
 from keel.wording import Wording
-from keel.workspace.tether import Tether
 
 _say = Wording("tools/ast_grep")
 _as_grep = Wording("tools/grep")

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO, Literal
 
 from keel.conversation.errors import ToolError
+from keel.execution.tether import Tether
 from keel.wording import Wording
-from keel.workspace.tether import Tether
 
 _say = Wording("tools/grep")
 

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keel.conversation.errors import ToolError
-from keel.tools.paths import located, missing
+from keel.tools.paths import missing
 from keel.tools.searching import ripgrep
 from keel.tools.searching.encoded_files import needs_decoding, write_decoded_copy
 from keel.tools.searching.patterns import Pattern
@@ -49,20 +49,23 @@ class Found:
     """Why there may be others that the search did not find."""
 
 
+async def authorize_search(tool: str, pattern: str, path: Path, context: ToolContext) -> None:
+    await context.guard.search(tool, pattern)
+    await context.guard.read(path)
+
+
 async def search(
-    written: str,
+    path: Path,
     glob: str,
     options: Sequence[str],
     context: ToolContext,
     keep_all: bool = False,
     extra_patterns: Sequence[str] = (),
 ) -> Found:
-    """Runs ripgrep on the file or folder `written`. A `glob` chooses among a folder's files.
+    """Runs ripgrep on an authorized file or folder. A `glob` chooses among a folder's files.
 
     `extra_patterns` only find the files that have to be decoded; see `encoded_files`.
     """
-    path = located(written, context)
-    await context.guard.read(path)
     root = path.resolve()
     unsaved = {
         file: text for file, text in context.files.all_unsaved() if file.is_relative_to(root)

@@ -1,4 +1,4 @@
-"""Runs a command so that no process which it starts outlives the call."""
+"""The executor that runs commands directly on this machine, with the user's own rights."""
 
 import asyncio
 import os
@@ -6,19 +6,19 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
+
+from keel.execution.executor import ProcessResult, ProcessSpec
 
 if sys.platform == "win32":
     OWN_CONSOLE = subprocess.CREATE_NO_WINDOW
     """The flag that does on Windows what `start_new_session` does elsewhere."""
     _GRACE = 0.0  # Windows cannot ask a process to end.
 else:
-    from keel.workspace import supervisor
+    from keel.execution import supervisor
 
     OWN_CONSOLE = 0
     _GRACE = supervisor.GRACE_SECONDS
@@ -30,40 +30,26 @@ _LAST_OUTPUT_SECONDS = 0.2
 """How long to go on reading from a pipe that something other than the command holds open."""
 
 
-@dataclass(frozen=True, slots=True)
-class Ending:
-    code: int | None
-    """None after a timeout; the negative number of a signal that ended the command."""
-    left_jobs: bool
-    """Processes that it had started were still running, and have been ended."""
-
-
-async def run_process(
-    command: Sequence[str],
-    folder: Path,
-    environment: Mapping[str, str],
-    seconds: float | None,
-    take: Callable[[bytes], None],
-) -> Ending:
-    """`take` gets standard output and standard error, merged, as they arrive."""
-    output = _Output(take)
-    with ExitStack() as stack:
-        # Not asyncio's subprocess: a cancel while that starts would end the leader alone.
-        running = _Running(command, folder, environment, stack)
-        try:
-            loop = asyncio.get_running_loop()
-            pipe, _ = await loop.connect_read_pipe(lambda: output, running.process.stdout)
-            stack.callback(pipe.close)
-            await asyncio.wait([running.exited], timeout=seconds)
-            code = running.exited.result() if running.exited.done() else None
-            if code is not None:
+class LocalExecutor:
+    async def run(self, spec: ProcessSpec, on_output: Callable[[bytes], None]) -> ProcessResult:
+        output = _Output(on_output)
+        with ExitStack() as stack:
+            # With asyncio's subprocess, a cancel during start-up would end only the leader.
+            running = _Running(spec, stack)
+            try:
+                loop = asyncio.get_running_loop()
+                pipe, _ = await loop.connect_read_pipe(lambda: output, running.process.stdout)
+                stack.callback(pipe.close)
+                await asyncio.wait([running.exited], timeout=spec.timeout)
+                code = running.exited.result() if running.exited.done() else None
+                if code is not None:
+                    await output.read_the_rest()
+                any_left = await running.end(_GRACE)
                 await output.read_the_rest()
-            any_left = await running.end(_GRACE)
-            await output.read_the_rest()
-            return Ending(code, left_jobs=any_left and code is not None)
-        except asyncio.CancelledError:
-            await running.end(_GRACE_ON_CANCEL)
-            raise
+                return ProcessResult(code, left_jobs=any_left and code is not None)
+            except asyncio.CancelledError:
+                await running.end(_GRACE_ON_CANCEL)
+                raise
 
 
 class _Output(asyncio.Protocol):
@@ -93,19 +79,17 @@ def _exit_of(process: subprocess.Popen[Any]) -> asyncio.Future[int]:
 if sys.platform == "win32":
     from asyncio.windows_utils import Popen  # Its pipes are of the kind that the loop can read.
 
-    from keel.workspace.tether import Tether
+    from keel.execution.tether import Tether
 
     class _Running:
         """A command in a job object, which holds all that it starts."""
 
-        def __init__(
-            self, words: Sequence[str], folder: Path, variables: Mapping[str, str], stack: ExitStack
-        ) -> None:
+        def __init__(self, spec: ProcessSpec, stack: ExitStack) -> None:
             self._tether = stack.enter_context(Tether())
             self.process = Popen(
-                words,
-                cwd=folder,
-                env=variables,
+                spec.arguments,
+                cwd=spec.folder,
+                env=spec.environment,
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
@@ -122,16 +106,14 @@ else:
     class _Running:
         """A command under its supervisor, which also ends it if the socket between them closes."""
 
-        def __init__(
-            self, words: Sequence[str], folder: Path, variables: Mapping[str, str], stack: ExitStack
-        ) -> None:
+        def __init__(self, spec: ProcessSpec, stack: ExitStack) -> None:
             self._socket, theirs = socket.socketpair()
             stack.enter_context(self._socket).setblocking(False)
             with theirs:
                 self.process = subprocess.Popen(
                     _SUPERVISOR,
-                    cwd=folder,
-                    env=variables,
+                    cwd=spec.folder,
+                    env=spec.environment,
                     stdin=theirs.fileno(),
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT,
@@ -139,7 +121,9 @@ else:
                 )
             self.exited: asyncio.Future[int] = asyncio.get_running_loop().create_future()
             self._reports: dict[str, int] = {}
-            self._following = asyncio.create_task(self._follow(list(words), dict(variables)))
+            self._following = asyncio.create_task(
+                self._follow(list(spec.arguments), dict(spec.environment))
+            )
             stack.callback(self._following.cancel)
             self._gone = _exit_of(self.process)
 

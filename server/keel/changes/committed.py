@@ -5,12 +5,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from keel.changes.journal import Track
+from keel.changes.regions import every, followed, kept_where, reversed_where
 from keel.workspace.disk import stamp
 from keel.workspace.encoding import BOM
 from keel.workspace.folders import repository_root
 from keel.workspace.git import GitError, git, reflog_of
-from keel.workspace.journal import Track
-from keel.workspace.regions import every, followed, kept_where, reversed_where
 
 
 @dataclass(frozen=True, slots=True)

@@ -31,7 +31,7 @@ class Tether:
         self.pipe: IO[str] | None = None
         """To the watcher. None on Windows, which has none."""
         if sys.platform == "win32":
-            from keel.workspace.windows import Job
+            from keel.execution.windows import Job
 
             self._job = Job()
         else:

@@ -17,6 +17,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
+from keel.changes.regions import Region, Regions, converted, every, followed, with_change
 from keel.conversation.errors import ToolError
 from keel.conversation.hiding import adds_mask, hidden
 from keel.store.file_rows import FileRows, Row
@@ -31,7 +32,6 @@ from keel.workspace.line_ends import split_lines
 from keel.workspace.metadata import Metadata, metadata_of
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, is_valid_notebook, open_notebook
 from keel.workspace.offload import offload
-from keel.workspace.regions import Region, Regions, converted, every, followed, with_change
 from keel.workspace.write_lock import write_lock
 
 _say = Wording("files")

@@ -1,0 +1,1 @@
+"""Records the changes that the agent makes to files, for review and undo."""

@@ -1,0 +1,1 @@
+"""Starts the agent's commands, and makes sure that no child process outlives Keel."""
