@@ -29,7 +29,7 @@ class Desk:
         self.answer = lambda question: Answer(labels(question)[0])
 
     def refuse(self, note=""):
-        self.answer = lambda question: Answer("Refuse", note)
+        self.answer = lambda question: Response(question.option("reject").id, note)
 
     def open(self, path):
         self.buffers.opened(path, path.read_bytes().decode() if path.exists() else "", 0)

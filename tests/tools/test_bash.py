@@ -132,7 +132,7 @@ async def test_a_cancel_ends_the_whole_group_even_if_it_ignores_term(context, li
         with pytest.raises(asyncio.CancelledError):
             await running
         assert await asyncio.to_thread(pipe.read) == ""
-    assert not list(context.outputs.folder.iterdir())
+    assert len(list(context.outputs.folder.iterdir())) == 1  # The output so far is kept.
 
 
 async def test_a_command_sees_nothing_of_its_watcher(context, monkeypatch):

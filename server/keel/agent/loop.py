@@ -22,12 +22,12 @@ async def run_until_idle(session: Session, owes_reply: bool) -> None:
             await compact(session, step, due, is_running=owes_reply)
             continue
         await update_context(session, step)
-        is_last = ask_for_wrap_up(session, step.agent)
+        is_last = ask_for_wrap_up(session.log, step.agent, session.notify)
         make_room(session, step)
         if not session.view.due and (reply := await call_model(session, step)):
             check_cache(session, step)
             if is_last:
-                refuse_calls(session, reply)
+                refuse_calls(session.log, reply)
             else:
                 await run_calls(session, step, reply)
             owes_reply = bool(reply.calls) and not (is_last or session.view.is_answered)

@@ -108,7 +108,7 @@ class Session:
         try:
             self.outside_changes.forget()
             for found in self.journal.reconcile():
-                self.emit(Notice(self.id, well_formed(found)))
+                self.notify(well_formed(found))
         except BaseException:
             self.log.unlock()
             raise
@@ -125,8 +125,11 @@ class Session:
         self.log.append(*self.deferred)
         self.deferred.clear()
 
+    def notify(self, message: str) -> None:
+        self.emit(Notice(self.id, message))
+
     def notice(self, message: str) -> None:
         """Tells the user, but only once."""
         if message not in self._noticed:
             self._noticed.add(message)
-            self.emit(Notice(self.id, message))
+            self.notify(message)

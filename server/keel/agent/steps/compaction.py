@@ -117,7 +117,7 @@ class _Summariser:
                         received.append(fragment)
             return reply
 
-        return await with_retries(self.session, attempt)
+        return await with_retries(attempt, self.session.id, self.session.emit)
 
 
 def _checked(reply: Reply) -> str:

@@ -38,7 +38,8 @@ async def call_model(session: Session, step: Step) -> Reply | None:
         request = session.composer.request(session.log.branch, step, native, cache)
         request = step.with_reply_limit(request, session.view.tokens)
         try:
-            return await with_retries(session, partial(_stream, session, step, request, native))
+            attempt = partial(_stream, session, step, request, native)
+            return await with_retries(attempt, session.id, session.emit)
         except (WindowExceededError, BadRequestError) as error:
             note_overflow(session, step, request, error)
             return None

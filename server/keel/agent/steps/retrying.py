@@ -4,14 +4,15 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from itertools import count
 
-from keel.agent.session import Session
 from keel.conversation.entries import Reply
-from keel.conversation.events import Retrying
+from keel.conversation.events import Event, Retrying
 from keel.providers.errors import ProviderError, TransientError
 from keel.providers.retry import retry_delay
 
 
-async def with_retries(session: Session, attempt: Callable[[], Awaitable[Reply]]) -> Reply:
+async def with_retries(
+    attempt: Callable[[], Awaitable[Reply]], session: str, emit: Callable[[Event], None]
+) -> Reply:
     numbers = count(1)
     while True:
         try:
@@ -20,5 +21,5 @@ async def with_retries(session: Session, attempt: Callable[[], Awaitable[Reply]]
             number = next(numbers)
             if (seconds := retry_delay(error, number)) is None:
                 raise ProviderError(f"{error} (Given up at attempt {number}.)") from error
-            session.emit(Retrying(session.id, str(error), number, seconds))
+            emit(Retrying(session, str(error), number, seconds))
             await asyncio.sleep(seconds)

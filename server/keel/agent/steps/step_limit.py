@@ -1,11 +1,11 @@
 """Ends a turn with a wrap-up once an agent has taken as many steps as its settings allow."""
 
+from collections.abc import Callable
 from itertools import takewhile
 
 from keel.agent.definitions.agents import Agent
-from keel.agent.session import Session
 from keel.conversation.entries import Prompt, Reminder, Reply, ToolResult
-from keel.conversation.events import Notice
+from keel.store.log import Log
 from keel.wording import Wording
 
 _say = Wording("calls")
@@ -13,19 +13,19 @@ _say = Wording("calls")
 STEP_LIMIT = "step limit"
 
 
-def ask_for_wrap_up(session: Session, agent: Agent) -> bool:
+def ask_for_wrap_up(log: Log, agent: Agent, notify: Callable[[str], None]) -> bool:
     """Returns whether the next step is the last. The tools stay listed, which keeps the prefix."""
     if agent.steps is None:
         return False
-    since = list(takewhile(lambda e: not isinstance(e, Prompt), reversed(session.log.branch)))
+    since = list(takewhile(lambda e: not isinstance(e, Prompt), reversed(log.branch)))
     if sum(isinstance(entry, Reply) and bool(entry.calls) for entry in since) < agent.steps:
         return False
     if not any(isinstance(entry, Reminder) and entry.kind == STEP_LIMIT for entry in since):
-        session.log.append(Reminder(STEP_LIMIT, _say("wrap-up")))
+        log.append(Reminder(STEP_LIMIT, _say("wrap-up")))
         reached = f"The limit `agent.{agent.name}.steps` ({agent.steps}) is reached."
-        session.emit(Notice(session.id, f"{reached} Prompt again to go on."))
+        notify(f"{reached} Prompt again to go on.")
     return True
 
 
-def refuse_calls(session: Session, reply: Reply) -> None:
-    session.log.append(*(ToolResult(call.id, "refused", _say("no-steps")) for call in reply.calls))
+def refuse_calls(log: Log, reply: Reply) -> None:
+    log.append(*(ToolResult(call.id, "refused", _say("no-steps")) for call in reply.calls))
