@@ -29,9 +29,10 @@ async def save_before_command(context: ToolContext) -> str | None:
             response = asked.result()
             chosen = request.chosen(response)
             if chosen.kind == "reject":
-                note = response.note if response else ""
-                section = "refused-with-note" if note else "refused"
-                raise RefusedError(_say(section, paths=_unsaved(context), note=note))
+                paths = _unsaved(context)
+                if response and response.note:
+                    raise RefusedError(_say("refused-with-note", paths=paths, note=response.note))
+                raise RefusedError(_say("refused", paths=paths))
             if chosen.id == _SAVE.id:
                 await _save(context)
                 if files.awaiting_save():
