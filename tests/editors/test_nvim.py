@@ -123,7 +123,7 @@ def test_files_without_unsaved_work_are_saved_byte_for_byte(nvim, model, project
     assert nvim.name == str(project / "open")
 
 
-def test_typing_that_the_server_has_not_heard_of_is_never_overwritten(nvim, model, project):
+def test_typing_that_the_server_has_not_seen_is_never_overwritten(nvim, model, project):
     (project / "a.py").write_text("old\n")
     model.script(read("a.py"), edit("a.py", "old", "new"), "Refused.")
     nvim.open("a.py")
@@ -202,7 +202,7 @@ def test_a_crashed_server_comes_back_with_its_session(nvim, model):
     nvim.shown("Back.")
     assert "Remember this." in model.requests[-1].text
     nvim.lua(CRASHES)
-    nvim.noticed("Its next command starts it again")
+    nvim.noticed("Any :Keel command restarts it")
     assert nvim.lua("return require('keel').statusline()") == ""
 
 
@@ -218,7 +218,7 @@ def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, proje
     other = tmp_path.resolve() / "other"
     (other / ".git").mkdir(parents=True)
     (other / "AGENTS.md").write_text("Rules of the other one.")
-    folders = "return vim.tbl_map(function(each) return each.name end, keel().workspace_folders)"
+    folders = "return vim.tbl_map(function(item) return item.name end, keel().workspace_folders)"
     nvim.open(other / "b.py")
     assert nvim.lua(folders) == [str(project)]
     nvim.command("Keel new")
@@ -247,7 +247,7 @@ def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, 
     nvim.shown("Working.")
     nvim.command("Keel queue Afterwards.")
     nvim.command("Keel context soon")
-    nvim.noticed("Give the number of a step")
+    nvim.noticed("Give a step number")
     hang.release()
     assert "steering" not in nvim.shown("Then this.")
     nvim.until(lens % "tokens, in the baseline")
@@ -298,7 +298,7 @@ def test_a_compressed_file_is_saved_compressed(nvim, project):
     assert gzip.decompress((project / "packed.gz").read_bytes()) == b"2\n"
 
 
-def test_a_renamed_buffer_stays_in_sight(nvim, model, project):
+def test_a_renamed_buffer_stays_attached(nvim, model, project):
     (project / "a.py").write_text("text\n")
     nvim.open("a.py")
     nvim.command("file b.py")

@@ -119,7 +119,7 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     nvim.shown("?\ntouch second")
     assert "Not that one." in model.requests[-1].results[0]
 
-    # Another session's question waits, and then comes to stand where this one was.
+    # Another session's question waits, and then appears where this one was.
     nvim.lua("""
     local uri = vim.uri_from_fname(vim.fn.getcwd() .. '/a.txt')
     require('keel.server').execute('keel.action', { action = 'edit', uri = uri, text = 'Touch.' })
@@ -148,7 +148,7 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     nvim.keys("<C-c>")  # Typed while the test waits in Lua, it would only interrupt that wait.
     chat.state("idle")
     nvim.until("not showing('[1] Allow')")
-    assert sorted(each.name for each in project.iterdir()) == ["a.txt", "second"]
+    assert sorted(path.name for path in project.iterdir()) == ["a.txt", "second"]
 
 
 def test_a_running_turn_is_steered_and_queued_and_a_hidden_chat_gives_notice(nvim, chat, model):
@@ -219,7 +219,7 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     assert nvim.text == written and model.requests == []
 
     (draft,) = (home / ".local/state/nvim/keel/drafts").iterdir()
-    assert [stat.S_IMODE(each.stat().st_mode) for each in (draft.parent, draft)] == [0o700, 0o600]
+    assert [stat.S_IMODE(path.stat().st_mode) for path in (draft.parent, draft)] == [0o700, 0o600]
     chat.type("q")
     nvim.command("Keel chat")
     assert nvim.text == written

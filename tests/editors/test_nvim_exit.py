@@ -11,7 +11,7 @@ LATE = {
     "withdrawal": "client.handlers['$/cancelRequest'](nil, { id = id })",
 }
 _ON_EXIT = """
-local client, id = keel(), require('keel.questions').oldest().asked.id
+local client, id = keel(), require('keel.questions').oldest().info.id
 local report = ...
 local schedule = vim.schedule
 local function reported(callback)

@@ -87,7 +87,7 @@ def test_hunks_are_walked_across_files_listed_and_kept(nvim, model, project):
         nvim.until(f"cursor() == '{place}'")
     assert nvim.lua("return drawn()") == "2-three"
 
-    entries = "vim.tbl_map(function(each) return each.text end, vim.fn.getqflist())"
+    entries = "vim.tbl_map(function(item) return item.text end, vim.fn.getqflist())"
     nvim.command("Keel review")
     nvim.until("vim.bo.buftype == 'quickfix'")
     listed = ["+1 -1  ONE", "+1 -1  TWO", "+0 -1  three", "+1 -0  (created)"]

@@ -16,7 +16,7 @@ HELP = PLUGIN / "doc" / "keel.txt"
 
 
 def keep_on_path(nvim, folder, *programs):
-    """So `keel` is not found."""
+    """Leaves only these programs on the PATH, so that `keel` is not found."""
     folder.mkdir()
     for name in programs:
         if not (found := sys.executable if name == "python3" else shutil.which(name)):
@@ -56,7 +56,7 @@ def test_the_help_is_complete_and_no_key_is_taken(nvim, tmp_path):
         assert f":Keel-{name}\t" in tags
         assert f"Keel {name}" in MANUAL.read_text()
     maps = nvim.lua("return vim.tbl_map(function(m) return { m.lhs, m.rhs } end, vim.fn.maplist())")
-    keys = [each[0] for each in maps if "Keel" in each[-1]]
+    keys = [mapping[0] for mapping in maps if "Keel" in mapping[-1]]
     assert keys and all(key.startswith("<Plug>(keel-") for key in keys)
     assert [key for key in keys if key not in HELP.read_text()] == []
 

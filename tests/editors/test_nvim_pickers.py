@@ -25,14 +25,14 @@ def test_sessions_are_found_renamed_forked_deleted_and_resumed(nvim, model, proj
     nvim.command("Keel resume")
     assert [label.split("  ")[1] for label in nvim.until("offered")] == ["Fruit"]
     nvim.command("Keel sessions plums")
-    nvim.noticed("No session has those words")
+    nvim.noticed("No session matches")
     nvim.will_pick("Fruit", "Open")
     nvim.command("Keel sessions pears")
     nvim.shown("About pears.")
     original = nvim.until("status().session")
     nvim.command("Keel fork")
     fork = nvim.until(f"status().session ~= '{original}' and status().session")
-    nvim.command("Keel explain")  # Its session is newer, but is not the one to go on with.
+    nvim.command("Keel explain")  # Its session is newer, but is not the one to resume.
     nvim.finished("Explained.")
 
     with Neovim(project) as later:

@@ -10,7 +10,7 @@ function ask(id, ...)
   local actions = vim.tbl_map(function(title) return { title = title } end, { ... })
   local params = { keel = { id = id, kind = 'approval', title = id }, actions = actions }
   coroutine.wrap(function()
-    local answer = questions.ask(nil, params)
+    local answer = questions.on_request(nil, params)
     answers[id] = answer == vim.NIL and 'withdrawn' or answer.title
   end)()
 end
@@ -48,7 +48,7 @@ def test_a_command_begun_for_one_question_does_not_answer_its_successor(editor):
     editor.lua("ask('first', 'Allow', 'Refuse') ask('second', 'Allow', 'Refuse') now = 1000")
     press(editor, ":Keel answer 1")
     editor.until("vim.fn.getcmdline() == 'Keel answer 1'")
-    editor.lua("questions.withdraw(nil, { id = 'first' })")
+    editor.lua("questions.on_cancel(nil, { id = 'first' })")
     editor.shown("second")
     editor.lua("now = 2000")
     press(editor, "<CR>")

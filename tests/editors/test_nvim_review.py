@@ -136,7 +136,7 @@ def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, pr
     assert nvim.text.startswith("é🙂\f\u2028") and nvim.text.endswith(" second")
 
 
-def test_approvals_are_given_and_removed_and_commands_run_unasked(nvim, model, project):
+def test_approvals_are_given_and_removed_and_commands_are_auto_approved(nvim, model, project):
     model.script(
         Call("bash", command="touch a"), "Touched.", Call("bash", command="touch b"), "Too."
     )

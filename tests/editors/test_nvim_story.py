@@ -68,14 +68,14 @@ def test_the_whole_story_through_the_chat(nvim, model, project):
     nvim.until("not showing('Translated.')")
     assert file.read_text() == BEFORE
 
-    # Go on after a restart of the server, and then of Neovim.
+    # Resume after a restart of the server, and then of Neovim.
     model.script("Still here.", "And again.")
     nvim.command("Keel restart")
     chat.send("<C-u>Are you there?")
     assert "Hello." in chat.finished("Still here.")
     chat.write("And now?<Esc>")
     chat.drafted("And now?")
-    nvim.lua("keel():stop()")  # It lets go of the session, as when Neovim exits.
+    nvim.lua("keel():stop()")  # It releases the session, as when Neovim exits.
     nvim.noticed("Keel has stopped")
     with Neovim(project) as second:
         chat = Chat(second)

@@ -55,7 +55,7 @@ class Helix:
         self.until(lambda: text in self.screen)
 
     def repeats(self, command, *, until):
-        """For what Helix gives no sign of, such as a server that has started."""
+        """Repeats a command until text appears. Helix does not show when a server has started."""
 
         def has_worked():
             if until in self.screen:
@@ -73,8 +73,8 @@ class Helix:
             return re.findall(r"(?:Keel|Ruff): .*", "\n".join(self.screen.splitlines()[:-2]))
 
         self.press("Space", "a")
-        self.until(lambda: any(each.startswith(title) for each in entries()))
-        above = [each.startswith(title) for each in entries()].index(True)
+        self.until(lambda: any(entry.startswith(title) for entry in entries()))
+        above = [entry.startswith(title) for entry in entries()].index(True)
         self.press(*["Down"] * above, "Enter")
         self.until(lambda: not entries())
 

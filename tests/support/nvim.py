@@ -29,7 +29,7 @@ end
 function keel() return vim.lsp.get_clients({ name = 'keel' })[1] end
 function lenses()
   if vim.fn.has('nvim-0.12') == 0 then return vim.lsp.codelens.get(0) end
-  return vim.tbl_map(function(each) return each.lens end, vim.lsp.codelens.get({ bufnr = 0 }))
+  return vim.tbl_map(function(item) return item.lens end, vim.lsp.codelens.get({ bufnr = 0 }))
 end
 function status() return require('keel.status').current() or {} end
 """
@@ -88,14 +88,14 @@ class Neovim(subprocess.Popen):
         return self.lua(_WAIT, expression)
 
     def shown(self, words):
-        """Waits for a window that holds the words, and returns all its text."""
+        """Waits for a window that contains the words, and returns all its text."""
         return self.lua("return text_of(...)", self.until(f"showing([==[{words}]==])"))
 
     def noticed(self, words):
         self.until(f"table.concat(notices, ' '):find([==[{words}]==], 1, true)")
 
     def finished(self, words):
-        """As `shown`, once no session runs any more."""
+        """Like `shown`, but also waits until no session is running."""
         self.shown(words)
         self.until("status().state == 'idle' and not status().others")
         return self.shown(words)
@@ -117,7 +117,7 @@ class Neovim(subprocess.Popen):
         self.lua(choose, title, typed)
 
     def will_pick(self, *labels, typed=None):
-        """Picks from the next menus by words of a label. Lua's `offered` has the last one's."""
+        """Picks from the next menus by words of a label. `offered` holds the last labels."""
         self.lua(_PICKS, labels, typed)
 
     @property

@@ -8,8 +8,8 @@ if vim.fn.has('nvim-0.11') == 0 then
   return
 end
 
-vim.api.nvim_create_user_command('Keel', function(call)
-  require('keel.command').run(call)
+vim.api.nvim_create_user_command('Keel', function(command)
+  require('keel.command').run(command)
 end, {
   nargs = '*',
   range = true,
@@ -19,16 +19,16 @@ end, {
   end,
 })
 
---- Maps `<Plug>(keel-keep-all)` to `:Keel keep all`, and so on. No key of the user's is taken.
+--- Maps `<Plug>(keel-keep-all)` to `:Keel keep all`, and so on. The plugin maps no real keys.
 ---@param modes string[]
 ---@param subcommands string[]
 local function plug(modes, subcommands)
-  for _, words in ipairs(subcommands) do
-    local name = ('<Plug>(keel-%s)'):format((words:gsub(' ', '-')))
+  for _, subcommand in ipairs(subcommands) do
+    local name = ('<Plug>(keel-%s)'):format((subcommand:gsub(' ', '-')))
     for _, mode in ipairs(modes) do
       -- In Visual mode, `:` supplies the range.
-      local keys = (mode == 'x' and ':Keel %s<CR>' or '<Cmd>Keel %s<CR>'):format(words)
-      vim.keymap.set(mode, name, keys, { silent = true, desc = 'Keel: ' .. words })
+      local keys = (mode == 'x' and ':Keel %s<CR>' or '<Cmd>Keel %s<CR>'):format(subcommand)
+      vim.keymap.set(mode, name, keys, { silent = true, desc = 'Keel: ' .. subcommand })
     end
   end
 end
@@ -38,25 +38,25 @@ plug({ 'n' }, { 'chat', 'cancel', 'new', 'resume', 'sessions', 'model', 'effort'
 plug({ 'n' }, { 'next', 'previous', 'review', 'diff', 'undo', 'redo', 'rewind', 'context' })
 plug({ 'n' }, { 'keep', 'keep file', 'keep all', 'revert', 'revert file', 'revert all' })
 
--- A default link outlasts a change of colour scheme.
+-- Default links survive a change of colour scheme.
 vim.api.nvim_set_hl(0, 'KeelAdded', { link = 'DiffAdd', default = true })
 vim.api.nvim_set_hl(0, 'KeelRemoved', { link = 'DiffDelete', default = true })
 vim.api.nvim_set_hl(0, 'KeelWorking', { link = 'DiagnosticInfo', default = true })
 
 local group = vim.api.nvim_create_augroup('keel', {})
 
--- A buffer without a name becomes a file when it is first written.
+-- BufWritePost covers an unnamed buffer, which becomes a file when it is first written.
 vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufFilePost' }, {
   group = group,
   callback = function(event)
     if require('keel.server').is_file(event.buf) then
-      require('keel.edits').note_disk(event.buf)
+      require('keel.edits').remember_disk_hash(event.buf)
     end
     require('keel.server').attach(event.buf)
   end,
 })
 
--- A renamed buffer is another document to the server.
+-- To the server, a renamed buffer is a different document.
 vim.api.nvim_create_autocmd('BufFilePre', {
   group = group,
   callback = function(event)
@@ -69,14 +69,14 @@ vim.api.nvim_create_autocmd('BufFilePre', {
 vim.api.nvim_create_autocmd({ 'TextChanged', 'TextChangedI' }, {
   group = group,
   callback = function(event)
-    require('keel.hunks').follow_typing(event.buf)
+    require('keel.hunks').on_text_changed(event.buf)
   end,
 })
 
 vim.api.nvim_create_autocmd('DiagnosticChanged', {
   group = group,
   callback = function(event)
-    require('keel.code').note_diagnostics(event.buf)
+    require('keel.code_intelligence').on_diagnostics_changed(event.buf)
   end,
 })
 
@@ -84,6 +84,6 @@ vim.api.nvim_create_autocmd('BufReadCmd', {
   group = group,
   pattern = 'keel://*',
   callback = function(event)
-    require('keel.pages').read(event.buf)
+    require('keel.documents').read(event.buf)
   end,
 })

@@ -1,4 +1,4 @@
-// Packs the extension with the server's wheel and the settings' schema: npm run package [-- OUTFILE]
+// Builds the VSIX, with the server's wheel and the settings schema: npm run package [-- OUTFILE]
 import { createVSIX } from '@vscode/vsce';
 import { build } from 'esbuild';
 import { execFileSync } from 'node:child_process';
@@ -16,7 +16,7 @@ const python = join(
 );
 const vsix = resolve(process.argv[2] ?? join(extension, 'dist/keel.vsix'));
 
-// A folder of its own holds just what is shipped, and lets several builds run at once.
+// Staging in a temporary folder ships only these files, and lets several builds run at once.
 const stage = mkdtempSync(join(tmpdir(), 'keel-vsix-'));
 const dist = join(stage, 'dist');
 try {

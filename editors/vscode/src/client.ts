@@ -1,4 +1,4 @@
-// The language client for one process of the server, with Keel's additions to the protocol.
+// The language client for one server process, with Keel's extensions to the protocol.
 import { homedir } from 'node:os';
 import * as vscode from 'vscode';
 import {
@@ -10,28 +10,31 @@ import {
   ShowMessageRequest,
   type ShowMessageRequestParams,
 } from 'vscode-languageclient/node';
-import { runCommand } from './commands';
-import { applyEdit, type GuardedEdit } from './editor/edits';
-import { errorsIn } from './editor/errors';
-import { lookUp, lookups } from './editor/lookup';
-import { save } from './editor/saving';
-import type { Asked } from './protocol';
-import { type Server, unlessShown } from './server';
+import { getErrors } from './editor/diagnostics';
+import { applyEdit, type CheckedEdit } from './editor/edits';
+import { lookUp, lookupState } from './editor/lookup';
+import { save } from './editor/save';
+import type { QuestionInfo } from './protocol';
+import { ignoreReportedError, type Server } from './server';
+import { runCommand } from './utils';
 
-export interface Launch {
+export interface LaunchOptions {
   program: string;
+  /** API keys, by environment variable name. */
   keys: Record<string, string>;
   settings: unknown;
+  /** The session to resume. */
   session: string | undefined;
   log: vscode.LogOutputChannel;
   onCrash: () => void;
 }
 
-export class Client extends LanguageClient {
-  private readonly ended = new vscode.CancellationTokenSource();
+export class KeelClient extends LanguageClient {
+  private readonly stopped = new vscode.CancellationTokenSource();
 
-  constructor(server: Server, launch: Launch) {
-    // Not the workspace, where a relative entry of PATH or PYTHONPATH would find the project's code.
+  constructor(server: Server, launch: LaunchOptions) {
+    // Start outside the workspace, where a relative PATH or PYTHONPATH entry would run project
+    // code.
     const options = { cwd: homedir(), env: { ...process.env, ...launch.keys } };
     super(
       'keel',
@@ -45,35 +48,35 @@ export class Client extends LanguageClient {
         errorHandler: {
           error: () => ({ action: ErrorAction.Continue, handled: true }),
           closed: () => {
-            this.ended.cancel();
-            setImmediate(launch.onCrash); // Once the library has cleaned up.
+            this.stopped.cancel();
+            setImmediate(launch.onCrash); // Let the library finish its cleanup first.
             return { action: CloseAction.DoNotRestart, handled: true };
           },
         },
         middleware: {
-          provideHover: (document, at, token, next) =>
-            lookups.hovers ? undefined : next(document, at, token),
+          provideHover: (document, position, token, next) =>
+            lookupState.activeHovers ? undefined : next(document, position, token),
           executeCommand: (command, [argument]: (object | undefined)[]) =>
             command === 'keel.action'
               ? runCommand('action', argument)
-              : unlessShown(server.run(command, argument)),
+              : ignoreReportedError(server.run(command, argument)),
         },
       },
     );
-    server.follow(this);
-    this.onRequest(ApplyWorkspaceEditRequest.method, (edit: GuardedEdit) => applyEdit(edit));
+    server.forwardNotifications(this);
+    this.onRequest(ApplyWorkspaceEditRequest.method, (edit: CheckedEdit) => applyEdit(edit));
     this.onRequest('keel/save', ({ uri }: { uri: string }) => save(vscode.Uri.parse(uri)));
-    this.onRequest('keel/errors', errorsIn);
+    this.onRequest('keel/errors', getErrors);
     this.onRequest('keel/lookup', lookUp);
-    this.onRequest(ShowMessageRequest.type, (params, token) => this.ask(server, params, token));
+    this.onRequest(ShowMessageRequest.type, (params, token) => this.askUser(server, params, token));
   }
 
   override stop(timeout?: number): Promise<void> {
-    this.ended.cancel();
+    this.stopped.cancel();
     return super.stop(timeout);
   }
 
-  /** The library would raise its own notifications beside the supervisor's, which say more. */
+  /** Suppresses the library's own error popups, which would duplicate the supervisor's. */
   override error(message: string, data?: unknown, notify?: boolean | 'force'): void {
     super.error(message, data, notify === 'force' ? false : notify);
   }
@@ -91,26 +94,28 @@ export class Client extends LanguageClient {
         connect: 'Keel: Connect a Model',
       },
     };
-    // Keel's status bar item shows the progress.
+    // Keel's status bar item already shows progress.
     capabilities.window = { ...capabilities.window, workDoneProgress: false };
   }
 
-  /** A question is withdrawn by the server, or by its end. */
-  private async ask(
+  /** Shows a question until it is answered, the server cancels it, or the server stops. */
+  private async askUser(
     server: Server,
     params: ShowMessageRequestParams,
     cancelled: vscode.CancellationToken,
   ) {
-    const { keel: asked, actions = [] } = params as ShowMessageRequestParams & { keel: Asked };
+    const { keel: info, actions = [] } = params as ShowMessageRequestParams & {
+      keel: QuestionInfo;
+    };
     const withdrawn = new vscode.CancellationTokenSource();
-    const listeners = [cancelled, this.ended.token].map((token) =>
+    const listeners = [cancelled, this.stopped.token].map((token) =>
       token.onCancellationRequested(() => {
         withdrawn.cancel();
       }),
     );
     try {
       const choices = actions.map((action) => action.title);
-      const answer = await server.ask(asked, choices, withdrawn.token);
+      const answer = await server.ask(info, choices, withdrawn.token);
       return answer ? { ...answer } : null;
     } finally {
       vscode.Disposable.from(withdrawn, ...listeners).dispose();

@@ -1,20 +1,20 @@
+// The extension's entry point: creates its parts and registers their commands.
 import * as vscode from 'vscode';
 import { registerChat } from './chat';
-import { registerCommands } from './commands';
-import { registerChoices } from './pickers/choices';
+import { registerConversationCommands } from './pickers/conversation';
+import { registerModelPickers } from './pickers/models';
 import { registerPermissions } from './pickers/permissions';
 import { registerSessions } from './pickers/sessions';
-import { registerTurns } from './pickers/turns';
-import { registerActions } from './review/actions';
 import { registerDecorations } from './review/decorations';
-import { Hunks } from './review/hunks';
+import { registerInlineEdits } from './review/inlineEdits';
+import { PendingChanges } from './review/pendingChanges';
 import { registerReview } from './review/review';
 import { Server } from './server';
-import { connect } from './setup/connect';
+import { ApiKeyStore, connect } from './setup/connect';
 import { Installer } from './setup/installer';
-import { Keys } from './setup/keys';
 import { registerStatusBar } from './statusBar';
 import { Supervisor } from './supervisor';
+import { registerCommands } from './utils';
 
 let supervisor: Supervisor | undefined;
 
@@ -22,23 +22,23 @@ export function activate(context: vscode.ExtensionContext): void {
   const log = vscode.window.createOutputChannel('Keel', { log: true });
   const server = new Server();
   const installer = new Installer(context, log);
-  const keys = new Keys(context.secrets);
-  const hunks = new Hunks(context, server);
-  const keeper = (supervisor = new Supervisor(context, server, { installer, keys, log }));
+  const keys = new ApiKeyStore(context.secrets);
+  const changes = new PendingChanges(context, server);
+  const activeSupervisor = (supervisor = new Supervisor(context, server, { installer, keys, log }));
   const restart = async () => {
-    await keeper.restart();
-    void keeper.explainTrouble();
+    await activeSupervisor.restart();
+    void activeSupervisor.showStartupError();
   };
 
-  registerChat(context, server, hunks);
+  registerChat(context, server, changes);
   registerStatusBar(context, server);
   registerSessions(context, server);
-  registerChoices(context, server);
-  registerTurns(context, server);
+  registerModelPickers(context, server);
+  registerConversationCommands(context, server);
   registerPermissions(context, server);
-  registerReview(context, server, hunks);
-  registerDecorations(context, hunks);
-  registerActions(context, server, hunks);
+  registerReview(context, server, changes);
+  registerDecorations(context, changes);
+  registerInlineEdits(context, server, changes);
   registerCommands(context, {
     restart,
     install: async () => {
@@ -46,14 +46,14 @@ export function activate(context: vscode.ExtensionContext): void {
       await restart();
     },
     connect: () => connect(server, keys, restart),
-    explainTrouble: () => keeper.explainTrouble(),
-    fixTrouble: () => keeper.fixTrouble(),
+    showStartupError: () => activeSupervisor.showStartupError(),
+    fixStartupError: () => activeSupervisor.fixStartupError(),
     showLog: () => {
       log.show();
     },
   });
 
-  void keeper.begin();
+  void activeSupervisor.startOnActivation();
 }
 
 export async function deactivate(): Promise<void> {

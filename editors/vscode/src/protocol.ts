@@ -1,7 +1,8 @@
-// The messages of docs/protocol.md. The server leaves out members that are empty, zero or false.
+// The types of docs/protocol.md. The server omits fields that are empty, zero or false.
 import type { Range } from 'vscode-languageclient';
 
-export interface Item {
+/** One entry of the conversation. */
+export interface ChatItem {
   kind:
     | 'prompt'
     | 'text'
@@ -18,21 +19,24 @@ export interface Item {
   status?: string;
   position?: number;
   pinned?: boolean;
+  /** True if `keel.detail` has more to show for this item. */
   detail?: boolean;
   link?: string;
+  /** True if the output was truncated. `link` then points to the full output. */
   cut?: boolean;
   added?: number;
   removed?: number;
 }
 
+/** Replaces the item at `index`, or appends text to it. */
 export interface ChatChange {
   index: number;
-  item?: Item;
+  item?: ChatItem;
   append?: string;
 }
 
-/** `keel/chat` */
-export interface Chat {
+/** The `keel/chat` notification. The client holds the items from `first` up to `length`. */
+export interface ChatUpdate {
   session?: string;
   reset?: boolean;
   first: number;
@@ -45,13 +49,14 @@ export interface Todo {
   status: 'pending' | 'in_progress' | 'completed' | 'cancelled';
 }
 
-/** `keel/status` */
+/** The `keel/status` notification. */
 export interface Status {
   session?: string;
   title?: string;
   state: 'idle' | 'working' | 'waiting';
   activity?: string;
   outcome?: 'done' | 'cancelled' | 'failed';
+  /** The ids of other running sessions, such as inline edits. */
   others?: string[];
   agent?: string;
   model?: string;
@@ -63,14 +68,16 @@ export interface Status {
   usage?: string;
   todos?: Todo[];
   queued?: string[];
+  /** The indexes in `queued` of the prompts that will join the running turn. */
   steering?: number[];
   jobs?: number;
+  /** True if commands are auto-approved. */
   unasked?: boolean;
   problem?: { kind: 'key' | 'settings'; message: string };
 }
 
-/** The member `keel` of `window/showMessageRequest` */
-export interface Asked {
+/** The `keel` field of `window/showMessageRequest`. */
+export interface QuestionInfo {
   id: string;
   kind: 'approval' | 'save' | 'trust' | 'spending' | 'loop' | 'question' | 'session';
   title: string;
@@ -84,8 +91,8 @@ export interface Answer {
   note?: string;
 }
 
-/** `keel.detail` */
-export interface Detail {
+/** The result of `keel.detail`. */
+export interface ItemDetail {
   text: string;
   language: 'diff' | 'text' | 'markdown';
 }
@@ -97,13 +104,13 @@ export interface Completion {
   detail?: string;
 }
 
-/** `keel.complete` */
+/** The result of `keel.complete`. */
 export interface Completions {
   replaces?: string;
   items?: Completion[];
 }
 
-/** `keel.choices` */
+/** An element of the result of `keel.choices`. */
 export interface Choice {
   value: string;
   detail?: string;
@@ -119,7 +126,7 @@ export interface Hunk {
   edited?: boolean;
 }
 
-/** `keel.changes` */
+/** An element of the result of `keel.changes`. */
 export interface ChangedFile {
   uri: string;
   name: string;
@@ -130,7 +137,7 @@ export interface ChangedFile {
   hunks?: Hunk[];
 }
 
-/** `keel.providers` */
+/** An element of the result of `keel.providers`. */
 export interface Provider {
   name: string;
   variable?: string;
@@ -138,16 +145,42 @@ export interface Provider {
   local?: boolean;
 }
 
-/** What `keel.revert`, `keel.undo` and `keel.redo` did */
-export interface Reversal {
+/** An element of the result of `keel.sessions` or `keel.searchSessions`. */
+export interface SessionInfo {
+  session: string;
+  title: string;
+  /** Unix time in seconds. */
+  updated: number;
+  current: boolean;
+  excerpt?: string;
+}
+
+/** A background job in the result of `keel.jobs`. */
+export interface Job {
+  id: string;
+  session: string;
+  command: string;
+  running: boolean;
+  state: string;
+  log: string;
+}
+
+/** The result of `keel.approvals`. */
+export interface Approvals {
+  session: string | null;
+  approvals: { id: number; scope: string; permission: string; pattern: string }[];
+}
+
+/** The result of `keel.revert`, `keel.undo` and `keel.redo`. */
+export interface UndoResult {
   files: string[];
   conflicts: string[];
   commands: string[];
   prompt: string | null;
 }
 
-/** The argument of `keel.action` */
-export interface Action {
+/** The argument of `keel.action`. */
+export interface ActionParams {
   action: 'fix' | 'edit' | 'document' | 'test' | 'explain' | 'ask';
   uri: string;
   range?: Range;
@@ -155,8 +188,8 @@ export interface Action {
   session?: string;
 }
 
-/** An answer to `keel/errors` or `keel/lookup` */
-export interface Place {
+/** An element of the reply to `keel/errors` or `keel/lookup`. */
+export interface CodeLocation {
   uri: string;
   line: number;
   text?: string;

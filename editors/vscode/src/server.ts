@@ -6,108 +6,112 @@ import {
   ResponseError,
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
-import type { Answer, Asked, Chat, Status } from './protocol';
+import type { Answer, ChatUpdate, QuestionInfo, Status } from './protocol';
 
-export type Ask = (
-  asked: Asked,
+export type QuestionHandler = (
+  info: QuestionInfo,
   choices: string[],
   token: vscode.CancellationToken,
 ) => Promise<Answer | undefined>;
 
-/** The window's server, as the views see it. It outlives each of the server's processes. */
+/** The rest of the extension talks to the server through this object, which survives restarts. */
 export class Server {
   status: Status | undefined;
-  /** Why no server runs. */
-  trouble: string | undefined;
-  /** The title of what `keel.ui.fixTrouble` does about it. */
-  remedy: string | undefined;
-  /** Puts a question to the user. Without an answer it is refused. */
-  ask: Ask = () => Promise.resolve(undefined);
+  /** Why the server is not running, if it could not start. */
+  startupError: string | undefined;
+  /** The title of the button that runs `keel.ui.fixStartupError`. */
+  fixTitle: string | undefined;
+  /** Shows a question to the user. The server treats no answer as a rejection. */
+  ask: QuestionHandler = () => Promise.resolve(undefined);
 
-  private readonly statuses = new vscode.EventEmitter<Status>();
-  private readonly chats = new vscode.EventEmitter<Chat>();
-  private readonly changes = new vscode.EventEmitter<void>();
-  private readonly troubles = new vscode.EventEmitter<string | undefined>();
-  readonly onStatus = this.statuses.event;
-  readonly onChat = this.chats.event;
-  readonly onChanges = this.changes.event;
-  readonly onTrouble = this.troubles.event;
+  private readonly statusEmitter = new vscode.EventEmitter<Status>();
+  private readonly chatEmitter = new vscode.EventEmitter<ChatUpdate>();
+  private readonly changesEmitter = new vscode.EventEmitter<void>();
+  private readonly startupErrorEmitter = new vscode.EventEmitter<string | undefined>();
+  readonly onStatus = this.statusEmitter.event;
+  readonly onChat = this.chatEmitter.event;
+  readonly onChanges = this.changesEmitter.event;
+  readonly onStartupError = this.startupErrorEmitter.event;
 
   private client: Promise<LanguageClient | undefined> = Promise.resolve(undefined);
 
-  /** Whether the current session or an action is at work. */
+  /** True if the current session or an inline edit is running. */
   get isBusy(): boolean {
     return this.status !== undefined && (this.status.state !== 'idle' || !!this.status.others);
   }
 
-  /** Runs one of the server's commands. If it fails, the user has already been told why. */
+  /** Runs a server command. On failure it shows the error and throws a `ReportedError`. */
   async run<T = null>(command: string, argument: object = {}): Promise<T> {
     try {
       const client = await this.client;
       if (!client) {
-        throw new Error(this.trouble);
+        throw new Error(this.startupError);
       }
       const params = { command, arguments: [argument] };
       return (await client.sendRequest(ExecuteCommandRequest.type, params)) as T;
     } catch (error) {
-      const isShown = error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
-      if (!isShown) {
-        void vscode.window.showErrorMessage(inert(`Keel: ${messageOf(error)}`));
+      const isReportedByServer =
+        error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
+      if (!isReportedByServer) {
+        void vscode.window.showErrorMessage(escapeLinks(`Keel: ${errorMessage(error)}`));
       }
-      throw new ShownError(messageOf(error));
+      throw new ReportedError(errorMessage(error));
     }
   }
 
-  /** The text of one of the server's documents, if a server runs. */
-  async read(uri: string): Promise<string | undefined> {
+  /** Returns the text of a `keel:` document, or `undefined` if the server is not running. */
+  async readDocument(uri: string): Promise<string | undefined> {
     const client = await this.client;
     return (await client?.sendRequest(TextDocumentContentRequest.type, { uri }))?.text;
   }
 
-  /** Commands wait for this client from now on. */
-  expect(client: Promise<LanguageClient | undefined>): void {
+  /** Sets the client that commands are sent to. They wait while it is starting. */
+  setClient(client: Promise<LanguageClient | undefined>): void {
     this.client = client;
   }
 
-  /** Passes on the notifications of a client that is about to start. */
-  follow(client: LanguageClient): void {
-    client.onNotification('keel/chat', (chat: Chat) => {
-      this.chats.fire(chat);
+  /**
+   * Forwards a client's notifications to this object's events. Call it before the client starts.
+   */
+  forwardNotifications(client: LanguageClient): void {
+    client.onNotification('keel/chat', (chat: ChatUpdate) => {
+      this.chatEmitter.fire(chat);
     });
     client.onNotification('keel/changes', () => {
-      this.changes.fire();
+      this.changesEmitter.fire();
     });
     client.onNotification('keel/status', (status: Status) => {
       this.status = status;
-      this.statuses.fire(status);
+      this.statusEmitter.fire(status);
     });
   }
 
-  setTrouble(trouble: string | undefined, remedy?: string): void {
-    this.trouble = trouble;
-    this.remedy = remedy;
-    this.status = trouble ? undefined : this.status;
-    this.troubles.fire(trouble);
+  setStartupError(startupError: string | undefined, fixTitle?: string): void {
+    this.startupError = startupError;
+    this.fixTitle = fixTitle;
+    this.status = startupError ? undefined : this.status;
+    this.startupErrorEmitter.fire(startupError);
   }
 }
 
-/** A failure that needs no second message. */
-export class ShownError extends Error {}
+/** An error that the user has already been shown. */
+export class ReportedError extends Error {}
 
-/** For a notification. VS Code would turn `[label](command:name)` into a link that runs. */
-export function inert(text: string): string {
+/** Makes text safe for a notification, where `[label](command:name)` would become a live link. */
+export function escapeLinks(text: string): string {
   return text.replaceAll('](', '] (');
 }
 
-export function messageOf(error: unknown): string {
+export function errorMessage(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
 
-export async function unlessShown<T>(work: PromiseLike<T> | T): Promise<T | undefined> {
+/** Awaits `work` and swallows a `ReportedError`, so that VS Code does not show it a second time. */
+export async function ignoreReportedError<T>(work: PromiseLike<T> | T): Promise<T | undefined> {
   try {
     return await work;
   } catch (error) {
-    if (error instanceof ShownError) {
+    if (error instanceof ReportedError) {
       return undefined;
     }
     throw error;

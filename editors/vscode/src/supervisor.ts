@@ -1,24 +1,24 @@
-// Starts the server, starts it again after a crash, and remembers the window's session for it.
+// Starts the server, restarts it after a crash, and remembers which session to resume.
 import * as vscode from 'vscode';
 import {
   DidChangeConfigurationNotification,
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
-import { Client } from './client';
-import { setContext } from './commands';
-import { inert, messageOf, type Server } from './server';
+import { KeelClient } from './client';
+import { errorMessage, escapeLinks, type Server } from './server';
+import type { ApiKeyStore } from './setup/connect';
+import { findExecutable } from './setup/executables';
 import type { Installer } from './setup/installer';
-import type { Keys } from './setup/keys';
-import { findProgram } from './setup/programs';
+import { setContext } from './utils';
 
-const MOST_CRASHES = 3;
-const CRASH_MEMORY = 60_000;
+const MAX_CRASHES = 3;
+const CRASH_WINDOW_MS = 60_000;
 
-/** Why no server runs, and the command that puts it right. */
-class Trouble extends Error {
+/** Says why the server is not running, and carries the command that fixes it. */
+class StartupError extends Error {
   constructor(
     message: string,
-    readonly remedy: vscode.Command,
+    readonly fix: vscode.Command,
   ) {
     super(message);
   }
@@ -28,14 +28,18 @@ const INSTALL = { title: 'Install', command: 'keel.ui.install' };
 const SHOW_LOG = { title: 'Show Log', command: 'keel.ui.showLog' };
 
 export class Supervisor {
-  private trouble: Trouble | undefined;
-  private running: Promise<Client | undefined> = Promise.resolve(undefined);
-  private crashes: number[] = [];
+  private startupError: StartupError | undefined;
+  private running: Promise<KeelClient | undefined> = Promise.resolve(undefined);
+  private crashTimes: number[] = [];
 
   constructor(
     private readonly context: vscode.ExtensionContext,
     private readonly server: Server,
-    private readonly parts: { installer: Installer; keys: Keys; log: vscode.LogOutputChannel },
+    private readonly dependencies: {
+      installer: Installer;
+      keys: ApiKeyStore;
+      log: vscode.LogOutputChannel;
+    },
   ) {
     context.subscriptions.push(
       server.onStatus(({ session }) => {
@@ -43,7 +47,7 @@ export class Supervisor {
           void context.workspaceState.update('session', session);
         }
       }),
-      vscode.workspace.onDidGrantWorkspaceTrust(() => this.begin()),
+      vscode.workspace.onDidGrantWorkspaceTrust(() => this.startOnActivation()),
       vscode.workspace.onDidChangeConfiguration(async (change) => {
         if (change.affectsConfiguration('keel.path')) {
           await this.restart();
@@ -56,149 +60,161 @@ export class Supervisor {
     );
   }
 
-  /** Offers to install the server once only. After that, the chat says what is missing. */
-  async begin(): Promise<void> {
+  /**
+   * Starts the server. The offer to install it appears only once; later the chat shows it instead.
+   */
+  async startOnActivation(): Promise<void> {
     await this.restart();
-    if (this.trouble?.remedy === INSTALL && !this.context.globalState.get('offered')) {
+    if (this.startupError?.fix === INSTALL && !this.context.globalState.get('offered')) {
       await this.context.globalState.update('offered', true);
-      await this.explainTrouble();
+      await this.showStartupError();
     }
   }
 
   async restart(): Promise<void> {
-    await this.replace(() => this.start());
+    await this.replaceClient(() => this.start());
   }
 
   async stop(): Promise<void> {
-    await this.replace(() => undefined);
+    await this.replaceClient(() => undefined);
   }
 
-  /** Each waits for the one before, so that two servers never run for one window. */
-  private async replace(next: () => Promise<Client> | undefined): Promise<void> {
+  /**
+   * Stops the old client and starts the next. Calls are serialized so that two servers never run at
+   * once.
+   */
+  private async replaceClient(createClient: () => Promise<KeelClient> | undefined): Promise<void> {
     this.running = this.running.then(async (old) => {
-      // The library logs a failure to stop, and ends the process all the same.
+      // If a clean stop fails, the library logs the error and kills the process anyway.
       await old?.dispose().catch(() => undefined);
       try {
-        const client = await next();
+        const client = await createClient();
         setContext('running', client !== undefined);
         return client;
       } catch (error) {
-        this.report(error);
+        this.reportStartupError(error);
         return undefined;
       }
     });
-    this.server.expect(this.running);
+    this.server.setClient(this.running);
     await this.running;
   }
 
-  private async start(): Promise<Client> {
+  private async start(): Promise<KeelClient> {
     if (!vscode.workspace.isTrusted) {
-      const remedy = { title: 'Manage Trust', command: 'workbench.trust.manage' };
-      throw new Trouble('Keel does not run in Restricted Mode. Trust this folder first.', remedy);
+      const fix = { title: 'Manage Trust', command: 'workbench.trust.manage' };
+      throw new StartupError('Keel does not run in Restricted Mode. Trust this folder first.', fix);
     }
     if (!vscode.workspace.workspaceFolders?.length) {
-      const remedy = { title: 'Open Folder', command: 'vscode.openFolder' };
-      throw new Trouble('Keel works in a folder. Open one first.', remedy);
+      const fix = { title: 'Open Folder', command: 'vscode.openFolder' };
+      throw new StartupError('Keel needs a project folder. Open one first.', fix);
     }
-    const program = await this.program();
+    const program = await this.findServer();
     let hasStarted = false;
-    const client = new Client(this.server, {
+    const client = new KeelClient(this.server, {
       program,
-      keys: await this.parts.keys.all(),
+      keys: await this.dependencies.keys.all(),
       settings: userSetting('settings'),
       session: this.context.workspaceState.get('session'),
-      log: this.parts.log,
+      log: this.dependencies.log,
       onCrash: () => {
         if (hasStarted) {
-          void this.recover();
+          void this.recoverFromCrash();
         }
       },
     });
-    this.parts.log.info(`Starting ${program}`);
-    this.trouble = undefined;
-    this.server.setTrouble(undefined);
+    this.dependencies.log.info(`Starting ${program}`);
+    this.startupError = undefined;
+    this.server.setStartupError(undefined);
     try {
       await client.start();
     } catch (error) {
-      throw new Trouble(`${program} did not start: ${messageOf(error)}`, SHOW_LOG);
+      throw new StartupError(`${program} did not start: ${errorMessage(error)}`, SHOW_LOG);
     }
-    const offered = client.initializeResult?.capabilities.executeCommandProvider?.commands;
-    if (!offered?.includes('keel.chat')) {
+    const commands = client.initializeResult?.capabilities.executeCommandProvider?.commands;
+    if (!commands?.includes('keel.chat')) {
       await client.dispose();
-      throw new Trouble(`${program} is too old for this extension.`, INSTALL);
+      throw new StartupError(`${program} is too old for this extension.`, INSTALL);
     }
     hasStarted = true;
-    rereadDocuments(client);
+    reloadServerDocuments(client);
     return client;
   }
 
-  private async program(): Promise<string> {
+  private async findServer(): Promise<string> {
     const configured = userSetting('path');
     if (typeof configured === 'string' && configured) {
-      const found = findProgram(configured);
+      const found = findExecutable(configured);
       if (found) {
         return found;
       }
-      throw new Trouble(`The setting keel.path names no program: ${configured}`, {
+      throw new StartupError(`The keel.path setting does not point to a program: ${configured}`, {
         title: 'Open Settings',
         command: 'workbench.action.openSettings',
         arguments: ['keel.path'],
       });
     }
-    const found = (await this.parts.installer.upToDate()) ?? findProgram('keel');
+    const found =
+      (await this.dependencies.installer.upToDateExecutable()) ?? findExecutable('keel');
     if (!found) {
-      throw new Trouble("Keel's server is not installed yet.", INSTALL);
+      throw new StartupError("Keel's server is not installed yet.", INSTALL);
     }
     return found;
   }
 
-  private async recover(): Promise<void> {
+  private async recoverFromCrash(): Promise<void> {
     const now = Date.now();
-    this.crashes = [...this.crashes.filter((time) => now - time < CRASH_MEMORY), now];
-    if (this.crashes.length < MOST_CRASHES) {
-      void vscode.window.showWarningMessage("Keel's server stopped, and is being started again.");
+    this.crashTimes = [...this.crashTimes.filter((time) => now - time < CRASH_WINDOW_MS), now];
+    if (this.crashTimes.length < MAX_CRASHES) {
+      void vscode.window.showWarningMessage("Keel's server stopped and is restarting.");
       await this.restart();
       return;
     }
-    this.crashes = [];
-    await this.replace(() => {
-      throw new Trouble(`Keel's server stopped ${MOST_CRASHES} times in a minute.`, SHOW_LOG);
+    this.crashTimes = [];
+    await this.replaceClient(() => {
+      throw new StartupError(`Keel's server stopped ${MAX_CRASHES} times in a minute.`, SHOW_LOG);
     });
-    await this.explainTrouble();
+    await this.showStartupError();
   }
 
-  private report(error: unknown): void {
-    this.trouble = error instanceof Trouble ? error : new Trouble(messageOf(error), SHOW_LOG);
-    this.parts.log.warn(this.trouble.message);
+  private reportStartupError(error: unknown): void {
+    this.startupError =
+      error instanceof StartupError ? error : new StartupError(errorMessage(error), SHOW_LOG);
+    this.dependencies.log.warn(this.startupError.message);
     setContext('running', false);
-    this.server.setTrouble(this.trouble.message, this.trouble.remedy.title);
+    this.server.setStartupError(this.startupError.message, this.startupError.fix.title);
   }
 
-  /** Says why no server runs, if none does, and offers the next step. */
-  async explainTrouble(): Promise<void> {
-    if (this.trouble) {
-      const { message, remedy } = this.trouble;
-      if (await vscode.window.showWarningMessage(inert(message), remedy.title)) {
-        await this.fixTrouble();
+  /** Shows the startup error, if there is one, with a button that fixes it. */
+  async showStartupError(): Promise<void> {
+    if (this.startupError) {
+      const { message, fix } = this.startupError;
+      if (await vscode.window.showWarningMessage(escapeLinks(message), fix.title)) {
+        await this.fixStartupError();
       }
     }
   }
 
-  async fixTrouble(): Promise<void> {
-    if (this.trouble) {
-      const { command, arguments: given = [] } = this.trouble.remedy;
-      await vscode.commands.executeCommand(command, ...(given as unknown[]));
+  async fixStartupError(): Promise<void> {
+    if (this.startupError) {
+      const { command, arguments: args = [] } = this.startupError.fix;
+      await vscode.commands.executeCommand(command, ...(args as unknown[]));
     }
   }
 }
 
-/** The server trusts these, so a workspace's own settings are never read. */
+/**
+ * Reads the user's value only. The server trusts these settings, so a workspace must not set them.
+ */
 function userSetting(name: 'path' | 'settings'): unknown {
   return vscode.workspace.getConfiguration('keel').inspect(name)?.globalValue;
 }
 
-/** A new server refreshes only the documents that it has been asked for. */
-function rereadDocuments(client: Client): void {
+/**
+ * Requests open `keel:` documents again, because a new server updates only those that it has
+ * served.
+ */
+function reloadServerDocuments(client: KeelClient): void {
   const providers = client.getFeature(TextDocumentContentRequest.method)?.getProviders() ?? [];
   for (const { scheme, onDidChangeEmitter } of providers) {
     for (const { uri } of vscode.workspace.textDocuments) {

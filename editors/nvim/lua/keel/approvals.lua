@@ -1,33 +1,34 @@
--- What a session may do without a question.
-local ask = require('keel.ask')
+-- `:Keel approvals` and `:Keel unasked`: saved approvals and auto-approve.
 local server = require('keel.server')
+local ui = require('keel.ui')
 
 local M = {}
 
---- Lists the approved patterns, and removes the one that is chosen.
----@param call keel.Call
-function M.choose(call)
-  server.execute('keel.approvals', { session = call.session, uri = call.uri }, function(result)
+--- Lists the saved approvals, and removes the one that the user picks.
+---@param args keel.CommandArgs
+function M.pick(args)
+  server.execute('keel.approvals', { session = args.session, uri = args.uri }, function(result)
     if #result.approvals == 0 then
-      return vim.notify('Neither this session nor its project has an approval.')
+      return vim.notify('There are no saved approvals for this session or its project.')
     end
-    ask.choice('Approvals. Choose one to remove it:', result.approvals, function(each)
-      return ('%s: %s (this %s)'):format(each.permission, each.pattern, each.scope)
-    end, function(each)
-      server.execute('keel.removeApproval', { session = result.session, id = each.id }, function()
+    ui.select('Approvals. Choose one to remove it:', result.approvals, function(approval)
+      return ('%s: %s (this %s)'):format(approval.permission, approval.pattern, approval.scope)
+    end, function(approval)
+      local params = { session = result.session, id = approval.id }
+      server.execute('keel.removeApproval', params, function()
         vim.notify('Keel has removed the approval.')
       end)
     end)
   end)
 end
 
----@param call keel.Call
-function M.switch(call)
-  local word = vim.trim(call.text)
-  if word ~= 'on' and word ~= 'off' then
-    return vim.notify('Say on or off.', vim.log.levels.ERROR)
+---@param args keel.CommandArgs
+function M.set_auto_approve(args)
+  local value = vim.trim(args.text)
+  if value ~= 'on' and value ~= 'off' then
+    return vim.notify('Usage: :Keel unasked on|off', vim.log.levels.ERROR)
   end
-  server.execute('keel.unasked', { session = call.session, uri = call.uri, on = word == 'on' })
+  server.execute('keel.unasked', { session = args.session, uri = args.uri, on = value == 'on' })
 end
 
 return M

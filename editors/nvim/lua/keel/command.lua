@@ -1,10 +1,9 @@
--- `:Keel`: the table of its subcommands, and their completion.
+-- The `:Keel` command: its subcommands and their completion.
 local actions = require('keel.actions')
 local approvals = require('keel.approvals')
 local context = require('keel.context')
-local inline = require('keel.inline')
+local hunks = require('keel.hunks')
 local models = require('keel.models')
-local navigation = require('keel.navigation')
 local prompts = require('keel.prompts')
 local review = require('keel.review')
 local server = require('keel.server')
@@ -12,85 +11,87 @@ local sessions = require('keel.sessions')
 
 local M = {}
 
----@class keel.Call
----@field text string What follows the subcommand.
+--- What every subcommand receives.
+---@class keel.CommandArgs
+---@field text string The text after the subcommand's name.
 ---@field uri? string The current file.
----@field session? string That of the transcript in the current window.
----@field range? lsp.Range Whole lines.
+---@field session? string The session whose transcript the current window shows.
+---@field range? lsp.Range The command's range, as whole lines.
 
+--- Returns a subcommand that only forwards to a server command.
 ---@param command string
----@return fun(call: keel.Call)
-local function sending(command)
-  return function(call)
-    server.execute(command, { session = call.session, uri = call.uri })
+---@return fun(args: keel.CommandArgs)
+local function server_command(command)
+  return function(args)
+    server.execute(command, { session = args.session, uri = args.uri })
   end
 end
 
----@type table<string, fun(call: keel.Call)>
+---@type table<string, fun(args: keel.CommandArgs)>
 local subcommands = {
   prompt = prompts.prompt,
-  queue = prompts.sending({ delivery = 'queue' }),
-  plan = prompts.sending({ agent = 'plan' }),
-  build = prompts.sending({ agent = 'build' }),
+  queue = prompts.subcommand({ delivery = 'queue' }),
+  plan = prompts.subcommand({ agent = 'plan' }),
+  build = prompts.subcommand({ agent = 'build' }),
   chat = prompts.toggle_chat,
   attach = prompts.attach,
-  cancel = sending('keel.cancel'),
-  answer = function(call)
-    require('keel.questions').answer(call.text)
+  cancel = server_command('keel.cancel'),
+  answer = function(args)
+    require('keel.questions').answer(args.text)
   end,
-  refuse = function(call)
-    require('keel.questions').refuse(call.text)
+  refuse = function(args)
+    require('keel.questions').refuse(args.text)
   end,
 
-  edit = actions.on_lines('edit'),
-  fix = actions.on_lines('fix'),
-  explain = actions.on_lines('explain'),
-  document = actions.on_lines('document'),
-  test = actions.on_lines('test'),
-  refine = inline.refine,
+  edit = actions.subcommand('edit'),
+  fix = actions.subcommand('fix'),
+  explain = actions.subcommand('explain'),
+  document = actions.subcommand('document'),
+  test = actions.subcommand('test'),
+  refine = actions.refine,
 
-  next = navigation.next,
-  previous = navigation.previous,
-  review = navigation.list,
+  next = hunks.next,
+  previous = hunks.previous,
+  review = hunks.open_quickfix,
   keep = review.keep,
   revert = review.revert,
   undo = review.undo,
   rewind = review.rewind,
   redo = review.redo,
   diff = review.diff,
-  changes = function(call)
-    server.execute('keel.showChanges', { session = call.session })
+  changes = function(args)
+    server.execute('keel.showChanges', { session = args.session })
   end,
 
   new = sessions.new,
   resume = sessions.resume,
-  sessions = sessions.choose,
+  sessions = sessions.pick,
   rename = sessions.rename,
   fork = sessions.fork,
-  transcript = sending('keel.showTranscript'),
+  transcript = server_command('keel.showTranscript'),
 
   compact = context.compact,
-  pin = context.pinning(true),
-  unpin = context.pinning(false),
-  context = context.inspecting(false),
-  request = context.inspecting(true),
+  pin = context.pin_subcommand(true),
+  unpin = context.pin_subcommand(false),
+  context = context.show_subcommand(false),
+  request = context.show_subcommand(true),
   memory = context.memory,
 
-  model = models.choosing('model'),
-  effort = models.choosing('effort'),
-  agent = models.choosing('agent'),
+  model = models.subcommand('model'),
+  effort = models.subcommand('effort'),
+  agent = models.subcommand('agent'),
   connect = models.connect,
 
-  jobs = require('keel.jobs').choose,
-  approvals = approvals.choose,
-  unasked = approvals.switch,
-  trust = sending('keel.trust'),
+  jobs = require('keel.jobs').pick,
+  approvals = approvals.pick,
+  unasked = approvals.set_auto_approve,
+  trust = server_command('keel.trust'),
   install = require('keel.install').run,
   restart = server.restart,
 }
 
---- The words that may follow a subcommand.
-local SECOND_WORDS = {
+--- The completions for each subcommand's first argument.
+local ARGUMENTS = {
   attach = prompts.ATTACHMENTS,
   keep = review.SCOPES,
   revert = review.SCOPES,
@@ -100,32 +101,32 @@ local SECOND_WORDS = {
 }
 
 ---@return string[]
-local function names()
-  local all = vim.tbl_keys(subcommands)
-  table.sort(all)
-  return all
+local function subcommand_names()
+  local names = vim.tbl_keys(subcommands)
+  table.sort(names)
+  return names
 end
 
----@param given vim.api.keyset.create_user_command.command_args
-function M.run(given)
-  local name, text = given.args:match('^%s*(%S*)%s*(.*)$')
+---@param command vim.api.keyset.create_user_command.command_args
+function M.run(command)
+  local name, text = command.args:match('^%s*(%S*)%s*(.*)$')
   local subcommand = subcommands[name == '' and 'prompt' or name]
   local buf = vim.api.nvim_get_current_buf()
   local uri = server.is_file(buf) and vim.uri_from_bufnr(buf) or nil
   if not subcommand then
-    local advice = 'To send these words, use :Keel prompt. :help :Keel lists the subcommands.'
+    local advice = 'To send this text, use :Keel prompt. See :help :Keel for the subcommands.'
     vim.notify((':Keel has no `%s`. %s'):format(name, advice), vim.log.levels.ERROR)
-  elseif given.range > 0 and not uri then
+  elseif command.range > 0 and not uri then
     vim.notify('Keel can only work on lines of a file.', vim.log.levels.ERROR)
   else
-    local range = given.range > 0 and actions.lines(given.line1, given.line2) or nil
-    local session = require('keel.pages').session_of(buf)
+    local range = command.range > 0 and actions.line_range(command.line1, command.line2) or nil
+    local session = require('keel.documents').transcript_session(buf)
     subcommand({ text = text, uri = uri, session = session, range = range })
   end
 end
 
 ---@param lead string
----@param line string Up to the cursor.
+---@param line string The command line up to the cursor.
 ---@return string[]
 function M.complete(lead, line)
   local words = vim.split(line:match('K%a*%s+(.*)$') or '', '%s+')
@@ -133,7 +134,9 @@ function M.complete(lead, line)
     local is_image = words[1] == 'attach' and words[2] == 'image'
     return is_image and vim.fn.getcompletion(lead, 'file') or {}
   end
-  local choices = #words == 1 and names() or SECOND_WORDS[words[1]] or models.values(words[1])
+  local choices = #words == 1 and subcommand_names()
+    or ARGUMENTS[words[1]]
+    or models.completions(words[1])
   return vim.tbl_filter(function(name)
     return vim.startswith(name, lead)
   end, choices)

@@ -5,7 +5,7 @@ local M = {}
 
 ---@return boolean
 local function check_program()
-  local problem, command = install.problem(), install.command()
+  local problem, command = install.check(), install.command()
   if problem then
     vim.health.error(problem)
     return false
@@ -15,9 +15,9 @@ local function check_program()
 end
 
 local function check_server()
-  local client = require('keel.server').ready()
+  local client = require('keel.server').ready_client()
   if not client then
-    local advice = 'Open a file to start it. If it stops, see ' .. vim.lsp.log.get_filename()
+    local advice = 'Open a file to start it. If it exits, see ' .. vim.lsp.log.get_filename()
     return vim.health.warn('The server is not running.', advice)
   end
   local version = client.server_info and client.server_info.version or 'of unknown version'

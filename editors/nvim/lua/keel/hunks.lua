@@ -1,35 +1,30 @@
--- Draws the pending hunks in their buffers: new lines highlighted, old ones as virtual lines.
-local later = require('keel.later')
+-- Pending hunks: draws them in their buffers, jumps between them and lists them in the quickfix
+-- list.
+local async = require('keel.async')
 local server = require('keel.server')
 
 local M = {}
 
---- See `keel.changes` in docs/protocol.md.
----@class keel.Hunk
----@field line integer From 0.
----@field count integer
----@field old string[]
----@field edited? boolean
-
----@class keel.ChangedFile
----@field uri string
----@field kind 'changed'|'created'|'deleted'
----@field hunks keel.Hunk[]
-
-local SETTLE_MILLISECONDS = 200
+local DEBOUNCE_MS = 200
+local NO_CHANGES = 'Keel has no changes to review.'
+local QUICKFIX_TITLE = 'Keel: changes to review'
 
 local namespace = vim.api.nvim_create_namespace('keel.hunks')
---- Only the answer to the latest request is drawn.
-local requests = 0
---- The buffers that have had hunks. Even `u` or CTRL-R can end one there, or bring it back.
+--- Only the reply to the latest request is drawn.
+local last_request_id = 0
+--- The buffers that have had hunks. Even `u` or CTRL-R can remove a hunk there or bring one back.
 ---@type table<integer, true>
-local drawn = {}
+local tracked_buffers = {}
+--- The id of the quickfix list that is kept in sync with the hunks.
+---@type integer?
+local quickfix_id
 
---- Virtual lines have no tab stops, and their highlight ends with their text.
+--- Expands tabs and pads the line, because virtual lines have no tab stops and their highlight ends
+--- with their text.
 ---@param text string
 ---@param tabstop integer
 ---@return table[] chunks
-local function as_row(text, tabstop)
+local function removed_line_chunks(text, tabstop)
   local row, pieces = '', vim.split(text:gsub('%z', '^@'), '\t')
   for index, piece in ipairs(pieces) do
     row = row .. vim.fn.strtrans(piece)
@@ -37,10 +32,10 @@ local function as_row(text, tabstop)
       row = row .. (' '):rep(tabstop - vim.api.nvim_strwidth(row) % tabstop)
     end
   end
-  local indent, words = row:match('^( *)(.*)$')
+  local indent, content = row:match('^( *)(.*)$')
   return {
     { indent, 'KeelRemoved' },
-    { words, { 'KeelRemoved', '@markup.strikethrough' } }, -- Some schemes give it no background.
+    { content, { 'KeelRemoved', '@markup.strikethrough' } }, -- KeelRemoved may lack a background.
     { (' '):rep(vim.o.columns), 'KeelRemoved' },
   }
 end
@@ -56,85 +51,184 @@ local function draw(buf, hunk)
       strict = false,
       hl_group = 'KeelAdded',
       hl_eol = true,
-      priority = 10, -- Under the syntax colours.
+      priority = 10, -- Below syntax highlighting.
     })
   end
   if #hunk.old > 0 then
     vim.api.nvim_buf_set_extmark(buf, namespace, row, 0, {
       virt_lines_above = hunk.line < length,
       virt_lines = vim.tbl_map(function(text)
-        return as_row(text, vim.bo[buf].tabstop)
+        return removed_line_chunks(text, vim.bo[buf].tabstop)
       end, hunk.old),
     })
   end
 end
 
---- Neovim does not scroll to virtual lines above the first line by itself.
+--- Scrolls to show virtual lines above the first line, which Neovim does not do by itself.
 ---@param win integer
-local function reveal_top(win)
+local function reveal_lines_above_top(win)
   vim.api.nvim_win_call(win, function()
     if vim.fn.line('w0') == 1 then
       local above = vim.api.nvim_win_text_height(win, { end_row = 0 }).fill
-      local room = vim.fn.winheight(0) - vim.fn.line('.') - vim.o.scrolloff
-      vim.fn.winrestview({ topfill = math.max(0, math.min(above, room)) })
+      local space = vim.fn.winheight(0) - vim.fn.line('.') - vim.o.scrolloff
+      vim.fn.winrestview({ topfill = math.max(0, math.min(above, space)) })
     end
   end)
 end
 
 ---@param files keel.ChangedFile[]
 function M.show(files)
-  for buf in pairs(drawn) do
+  for buf in pairs(tracked_buffers) do
     if vim.api.nvim_buf_is_loaded(buf) then
       vim.api.nvim_buf_clear_namespace(buf, namespace, 0, -1)
     else
-      drawn[buf] = nil
+      tracked_buffers[buf] = nil
     end
   end
   for _, file in ipairs(files) do
     if vim.fn.bufloaded(vim.uri_to_fname(file.uri)) == 1 then
       local buf = vim.uri_to_bufnr(file.uri)
-      drawn[buf] = true
+      tracked_buffers[buf] = true
       for _, hunk in ipairs(file.hunks) do
         draw(buf, hunk)
       end
       if file.hunks[1] and file.hunks[1].line == 0 then
-        vim.iter(vim.fn.win_findbuf(buf)):each(reveal_top)
+        vim.iter(vim.fn.win_findbuf(buf)):each(reveal_lines_above_top)
       end
     end
   end
 end
 
---- Asks for the hunks again. It starts no server, and asks none that is too old to send a status.
+--- Fetches the hunks and redraws them, if a server is running and has sent a status.
 function M.refresh()
-  requests = requests + 1
-  local request = requests
-  if server.ready() and require('keel.status').current() then
+  last_request_id = last_request_id + 1
+  local request_id = last_request_id
+  if server.ready_client() and require('keel.status').current() then
     server.execute('keel.changes', {}, function(files)
-      if request == requests then
+      if request_id == last_request_id then
         M.show(files)
-        require('keel.navigation').update_list(files)
-        require('keel.lenses').follow_typing(vim.api.nvim_get_current_buf())
+        M.update_quickfix(files)
+        require('keel.codelens').on_text_changed(vim.api.nvim_get_current_buf())
       end
     end)
   end
 end
 
---- Once for a burst of keys, or of buffers that are opened.
+--- Refreshes once after a burst of keystrokes or opened buffers.
 function M.refresh_soon()
-  requests = requests + 1
-  local request = requests
-  later.defer(function()
-    if request == requests then
+  last_request_id = last_request_id + 1
+  local request_id = last_request_id
+  async.defer(function()
+    if request_id == last_request_id then
       M.refresh()
     end
-  end, SETTLE_MILLISECONDS)
+  end, DEBOUNCE_MS)
 end
 
---- The marks move with the text, but only the server knows what typing has made of a hunk.
+--- Extmarks move with the text, but only the server can tell how typing has changed a hunk.
 ---@param buf integer
-function M.follow_typing(buf)
-  if drawn[buf] then
+function M.on_text_changed(buf)
+  if tracked_buffers[buf] then
     M.refresh_soon()
+  end
+end
+
+---@class keel.HunkLocation
+---@field path string
+---@field line integer 1-based.
+---@field file keel.ChangedFile
+---@field hunk keel.Hunk
+
+---@param a { path: string, line: integer }
+---@param b { path: string, line: integer }
+---@return boolean
+local function is_before(a, b)
+  return a.path < b.path or a.path == b.path and a.line < b.line
+end
+
+---@param files keel.ChangedFile[]
+---@return keel.HunkLocation[]
+local function sorted_locations(files)
+  local locations = {}
+  for _, file in ipairs(files) do
+    local path = vim.uri_to_fname(file.uri)
+    -- A deletion at the end of the file is shown on the last line.
+    local length = vim.fn.bufloaded(path) == 1
+        and vim.api.nvim_buf_line_count(vim.uri_to_bufnr(file.uri))
+      or math.huge
+    for _, hunk in ipairs(file.hunks) do
+      local line = math.min(hunk.line + 1, length)
+      table.insert(locations, { path = path, line = line, file = file, hunk = hunk })
+    end
+  end
+  table.sort(locations, is_before)
+  return locations
+end
+
+---@param pick fun(locations: keel.HunkLocation[], cursor: { path: string, line: integer }): integer
+local function jump(pick)
+  server.execute('keel.changes', {}, function(files)
+    local locations = sorted_locations(files)
+    if #locations == 0 then
+      return vim.notify(NO_CHANGES)
+    end
+    local path = server.is_file(0) and vim.api.nvim_buf_get_name(0) or ''
+    local index = pick(locations, { path = path, line = vim.fn.line('.') })
+    require('keel.documents').show(locations[index].file.uri, true, locations[index].line)
+    M.show(files)
+    vim.notify(('Hunk %d of %d'):format(index, #locations))
+  end)
+end
+
+function M.next()
+  jump(function(locations, cursor)
+    return vim.iter(ipairs(locations)):find(function(_, location)
+      return is_before(cursor, location)
+    end) or 1
+  end)
+end
+
+function M.previous()
+  jump(function(locations, cursor)
+    local earlier = vim.tbl_filter(function(location)
+      return is_before(location, cursor)
+    end, locations)
+    return #earlier > 0 and #earlier or #locations
+  end)
+end
+
+---@param location keel.HunkLocation
+---@return vim.quickfix.entry
+local function quickfix_entry(location)
+  local hunk, kind = location.hunk, location.file.kind
+  local buf = vim.uri_to_bufnr(location.file.uri)
+  local first_line = hunk.count == 0 and hunk.old[1] or vim.fn.getbufoneline(buf, location.line)
+  local summary = kind == 'changed' and vim.trim(first_line) or ('(%s)'):format(kind)
+  local text = ('+%d -%d  %s'):format(hunk.count, #hunk.old, summary)
+  return { bufnr = buf, lnum = location.line, text = text }
+end
+
+function M.open_quickfix()
+  server.execute('keel.changes', {}, function(files)
+    local entries = vim.tbl_map(quickfix_entry, sorted_locations(files))
+    if #entries == 0 then
+      return vim.notify(NO_CHANGES)
+    end
+    local is_current = vim.fn.getqflist({ id = 0 }).id == quickfix_id
+    vim.fn.setqflist({}, is_current and 'r' or ' ', { title = QUICKFIX_TITLE, items = entries })
+    quickfix_id = vim.fn.getqflist({ id = 0 }).id
+    vim.cmd('botright copen ' .. math.min(#entries, 10))
+  end)
+end
+
+--- Updates the quickfix list, so that kept and reverted hunks disappear from it.
+---@param files keel.ChangedFile[]
+function M.update_quickfix(files)
+  local list = quickfix_id and vim.fn.getqflist({ id = quickfix_id, idx = 0 })
+  if list and list.id == quickfix_id then
+    local entries = vim.tbl_map(quickfix_entry, sorted_locations(files))
+    local index = math.max(1, math.min(list.idx, #entries))
+    vim.fn.setqflist({}, 'r', { id = quickfix_id, items = entries, idx = index })
   end
 end
 

@@ -1,20 +1,20 @@
--- The plugin's public functions. It works without `setup()`.
+-- The plugin's public API. Calling `setup()` is optional.
 local M = {}
 
 ---@class keel.Options
----@field cmd? string[] How to start the server.
+---@field cmd? string[] The command that starts the server.
 ---@field settings? table Keel's settings, as in keel.json.
 
 ---@type keel.Options
 M.options = {}
 
---- Takes effect when the server next starts.
+--- Sets the options. They take effect when the server next starts.
 ---@param options? keel.Options
 function M.setup(options)
   M.options = vim.tbl_extend('force', M.options, options or {})
 end
 
---- What Keel is doing, for `%{%...%}` in 'statusline'. It is empty while no server runs.
+--- Returns Keel's status for `%{%...%}` in 'statusline', or '' while no server is running.
 ---@return string
 function M.statusline()
   return require('keel.status').line()

@@ -1,29 +1,29 @@
--- Finds the server, and installs it from the repository that this plugin came in.
-local later = require('keel.later')
+-- Finds the server, and installs it from the repository that contains this plugin.
+local async = require('keel.async')
 
 local M = {}
 
-local SOURCE = debug.getinfo(1, 'S').source:sub(2)
-local OUTPUT_LINES = 8
+local THIS_FILE = debug.getinfo(1, 'S').source:sub(2)
+local ERROR_OUTPUT_LINES = 8
 
 local is_installing = false
 
 ---@return string
-local function environment()
+local function venv_path()
   return vim.fs.joinpath(vim.fn.stdpath('data'), 'keel', 'venv')
 end
 
---- That of `setup()`, else the one that `:Keel install` made, else `keel` on the PATH.
+--- Returns the server command from `setup()`, or else from `:Keel install`, or else from the PATH.
 ---@return string[]
 function M.command()
-  local installed = vim.fs.joinpath(environment(), 'bin', 'keel')
+  local installed = vim.fs.joinpath(venv_path(), 'bin', 'keel')
   return require('keel').options.cmd
     or { vim.fn.executable(installed) == 1 and installed or 'keel', 'lsp' }
 end
 
---- Why the server cannot be started, if it cannot.
+--- Returns an error message if the server cannot be started.
 ---@return string?
-function M.problem()
+function M.check()
   local program = M.command()[1]
   if vim.fn.executable(program) == 1 then
     return nil
@@ -35,8 +35,8 @@ end
 
 ---@param repository string
 ---@return string[][]?
-local function steps(repository)
-  local venv = environment()
+local function install_commands(repository)
+  local venv = venv_path()
   local python = vim.fs.joinpath(venv, 'bin', 'python')
   if vim.fn.executable('uv') == 1 then
     return {
@@ -49,7 +49,7 @@ local function steps(repository)
 end
 
 ---@param commands string[][]
-local function run_in_turn(commands)
+local function run_in_sequence(commands)
   local command = table.remove(commands, 1)
   is_installing = command ~= nil
   if not command then
@@ -58,22 +58,22 @@ local function run_in_turn(commands)
   end
   local function on_exit(result)
     if result.code == 0 and result.signal == 0 then
-      return run_in_turn(commands)
+      return run_in_sequence(commands)
     end
     is_installing = false
     local lines = vim.split(vim.trim(result.stdout .. result.stderr), '\n')
-    local output = table.concat(lines, '\n', math.max(1, #lines - OUTPUT_LINES + 1))
-    local words = 'Keel was not installed. Mend this, then run :Keel install again.\n$ %s\n%s'
-    vim.notify(words:format(table.concat(command, ' '), output), vim.log.levels.ERROR)
+    local output = table.concat(lines, '\n', math.max(1, #lines - ERROR_OUTPUT_LINES + 1))
+    local message = 'Keel was not installed. Fix this, then run :Keel install again.\n$ %s\n%s'
+    vim.notify(message:format(table.concat(command, ' '), output), vim.log.levels.ERROR)
   end
-  -- Not in the project, whose files could stand in for Python's modules or configure uv.
-  local options = { cwd = vim.fs.dirname(environment()), text = true }
-  vim.system(command, options, later.schedule_wrap(on_exit))
+  -- Run outside the project, whose files could shadow Python modules or configure uv.
+  local options = { cwd = vim.fs.dirname(venv_path()), text = true }
+  vim.system(command, options, async.schedule_wrap(on_exit))
 end
 
 function M.run()
-  local repository = vim.fn.fnamemodify(vim.uv.fs_realpath(SOURCE) or SOURCE, ':h:h:h:h:h')
-  local commands, problem = steps(repository), nil
+  local repository = vim.fn.fnamemodify(vim.uv.fs_realpath(THIS_FILE) or THIS_FILE, ':h:h:h:h:h')
+  local commands, problem = install_commands(repository), nil
   if is_installing then
     return vim.notify('Keel is still being installed.')
   elseif require('keel').options.cmd then
@@ -81,9 +81,9 @@ function M.run()
   elseif not vim.uv.fs_stat(vim.fs.joinpath(repository, 'server', 'keel')) then
     problem = "This copy of the plugin is not in Keel's repository. See :help keel-install"
   elseif commands then
-    vim.fn.mkdir(vim.fs.dirname(environment()), 'p')
-    vim.notify("Installing Keel's server. You can go on working.")
-    return run_in_turn(commands)
+    vim.fn.mkdir(vim.fs.dirname(venv_path()), 'p')
+    vim.notify("Installing Keel's server in the background.")
+    return run_in_sequence(commands)
   end
   vim.notify(problem or 'Install uv, or Python 3.11 or later, and try again.', vim.log.levels.ERROR)
 end

@@ -1,25 +1,15 @@
--- Choosing the model, its effort and the agent, and connecting a provider.
-local ask = require('keel.ask')
+-- Subcommands that choose the model, the reasoning effort and the agent, and connect a provider.
 local server = require('keel.server')
+local ui = require('keel.ui')
 
 local M = {}
 
 ---@alias keel.Setting 'model'|'effort'|'agent'
 
----@class keel.Choice
----@field value string
----@field detail? string
----@field current? boolean
-
----@class keel.Provider
----@field name string
----@field connected? boolean
----@field local? boolean
-
-local SETTINGS = { model = 'Model:', effort = 'Reasoning effort:', agent = 'Agent:' }
-local COMPLETION_MILLISECONDS = 1000
+local PICKER_TITLES = { model = 'Model:', effort = 'Reasoning effort:', agent = 'Agent:' }
+local COMPLETION_TIMEOUT_MS = 1000
 ---@type keel.Choice
-local ANOTHER = { value = 'Another…' }
+local OTHER_MODEL = { value = 'Another…' }
 
 ---@param setting keel.Setting
 ---@param value string
@@ -37,17 +27,19 @@ local function label(choice)
 end
 
 ---@param setting keel.Setting
----@return fun(call: keel.Call)
-function M.choosing(setting)
-  return function(call)
-    if call.text:match('%S') then
-      return choose(setting, vim.trim(call.text))
+---@return fun(args: keel.CommandArgs)
+function M.subcommand(setting)
+  return function(args)
+    if args.text:match('%S') then
+      return choose(setting, vim.trim(args.text))
     end
     server.execute('keel.choices', { of = setting }, function(choices)
-      choices[#choices + 1] = setting == 'model' and ANOTHER or nil
-      ask.choice(SETTINGS[setting], choices, label, function(choice)
-        local given = choice.value == ANOTHER.value and '' or choice.value
-        ask.words(given, { prompt = 'Model, as provider/id: ' }, function(value)
+      if setting == 'model' then
+        table.insert(choices, OTHER_MODEL)
+      end
+      ui.select(PICKER_TITLES[setting], choices, label, function(choice)
+        local picked = choice.value == OTHER_MODEL.value and '' or choice.value
+        ui.text_or_input(picked, { prompt = 'Model, as provider/id: ' }, function(value)
           choose(setting, value)
         end)
       end)
@@ -55,14 +47,14 @@ function M.choosing(setting)
   end
 end
 
---- For completion, which cannot wait for a server to start.
+--- Returns a setting's values for command-line completion. It does not start the server.
 ---@param subcommand string
 ---@return string[]
-function M.values(subcommand)
-  local client = SETTINGS[subcommand] and server.ready()
+function M.completions(subcommand)
+  local client = PICKER_TITLES[subcommand] and server.ready_client()
   local params = { command = 'keel.choices', arguments = { { of = subcommand } } }
   local reply = client
-    and client:request_sync('workspace/executeCommand', params, COMPLETION_MILLISECONDS)
+    and client:request_sync('workspace/executeCommand', params, COMPLETION_TIMEOUT_MS)
   return vim.tbl_map(function(choice)
     return choice.value
   end, reply and reply.result or {})
@@ -71,17 +63,17 @@ end
 ---@param provider keel.Provider
 local function connect(provider)
   if provider['local'] then
-    return ask.words('', { prompt = ('Model in %s: '):format(provider.name) }, function(id)
+    return ui.text_or_input('', { prompt = ('Model in %s: '):format(provider.name) }, function(id)
       choose('model', provider.name .. '/' .. id)
     end)
   end
-  -- Unlike `vim.ui.input`, this neither shows the key nor keeps it in a history.
-  local is_typed, key = pcall(vim.fn.inputsecret, ('API key for %s: '):format(provider.name))
+  -- Unlike `vim.ui.input`, `inputsecret` neither shows the key nor adds it to the history.
+  local ok, key = pcall(vim.fn.inputsecret, ('API key for %s: '):format(provider.name))
   vim.cmd.redraw()
-  if is_typed and key:match('%S') then
+  if ok and key:match('%S') then
     local argument = { provider = provider.name, key = vim.trim(key) }
     server.execute('keel.setKey', argument, function(result)
-      if result.stored then -- Otherwise the server says how long it holds.
+      if result.stored then -- Otherwise the server explains that the key is temporary.
         vim.notify("Keel has stored the key in the system's keyring.")
       end
     end)
@@ -90,7 +82,7 @@ end
 
 function M.connect()
   server.execute('keel.providers', {}, function(providers)
-    ask.choice('Connect to:', providers, function(provider)
+    ui.select('Connect to:', providers, function(provider)
       local note = provider['local'] and 'local, needs no key' or provider.connected and 'connected'
       return provider.name .. (note and ('  (%s)'):format(note) or '')
     end, connect)

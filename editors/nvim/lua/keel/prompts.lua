@@ -1,72 +1,73 @@
--- Prompts and attachments that come from the command line. They all lead to the chat.
+-- Subcommands that send a prompt or add an attachment from the command line, and show the chat.
 local server = require('keel.server')
 
 local M = {}
 
 M.ATTACHMENTS = { 'selection', 'diagnostics', 'diff', 'image' }
 
----@class keel.Manner
+---@class keel.PromptOptions
 ---@field agent? string
 ---@field delivery? string
 
 function M.toggle_chat()
-  if server.ensure() then
+  if server.ensure_started() then
     require('keel.chat').toggle()
   end
 end
 
 ---@param range? lsp.Range
 ---@return { line1?: integer, line2?: integer }
-local function lines_of(range)
+local function line_numbers(range)
   return range and { line1 = range.start.line + 1, line2 = range['end'].line } or {}
 end
 
----@param call keel.Call
----@param how keel.Manner
-local function send(call, how)
-  local prompt = vim.tbl_extend('force', call, how)
-  if call.range then
-    prompt.diagnostics = require('keel.actions').diagnostics(call.uri, call.range)
+---@param args keel.CommandArgs
+---@param options keel.PromptOptions
+local function send(args, options)
+  local prompt = vim.tbl_extend('force', args, options)
+  if args.range then
+    prompt.diagnostics = require('keel.actions').diagnostics(args.uri, args.range)
   end
   server.execute('keel.prompt', prompt, require('keel.chat').show)
 end
 
---- Without text it goes to the chat's input, with the range attached.
----@param call keel.Call
-function M.prompt(call)
-  if call.text ~= '' then
-    return send(call, {})
-  elseif not server.ensure() then
+--- Sends the text as a prompt. Without text, it focuses the chat's input and attaches the range.
+---@param args keel.CommandArgs
+function M.prompt(args)
+  if args.text ~= '' then
+    return send(args, {})
+  elseif not server.ensure_started() then
     return
-  elseif call.range then
-    require('keel.chat').attach('selection', lines_of(call.range))
-  elseif call.session then
-    server.execute('keel.openSession', { session = call.session })
+  elseif args.range then
+    require('keel.chat').attach('selection', line_numbers(args.range))
+  elseif args.session then
+    server.execute('keel.openSession', { session = args.session })
   end
-  require('keel.chat').write()
+  require('keel.chat').start_typing()
 end
 
----@param how keel.Manner
----@return fun(call: keel.Call)
-function M.sending(how)
-  return function(call)
-    local label = ('Keel (%s): '):format(how.agent or how.delivery)
-    require('keel.ask').words(call.text, { prompt = label }, function(text)
-      send(vim.tbl_extend('force', call, { text = text }), how)
+---@param options keel.PromptOptions
+---@return fun(args: keel.CommandArgs)
+function M.subcommand(options)
+  return function(args)
+    local label = ('Keel (%s): '):format(options.agent or options.delivery)
+    require('keel.ui').text_or_input(args.text, { prompt = label }, function(text)
+      send(vim.tbl_extend('force', args, { text = text }), options)
     end)
   end
 end
 
----@param call keel.Call
-function M.attach(call)
-  local kind, path = call.text:match('^(%S*)%s*(.-)%s*$')
+---@param args keel.CommandArgs
+function M.attach(args)
+  local kind, path = args.text:match('^(%S*)%s*(.-)%s*$')
   kind = kind == '' and 'selection' or kind
   if not vim.list_contains(M.ATTACHMENTS, kind) or (kind == 'image') ~= (path ~= '') then
-    return vim.notify('Say selection, diagnostics, diff, or image PATH.', vim.log.levels.ERROR)
+    local usage = 'Usage: :Keel attach [selection|diagnostics|diff|image PATH]'
+    return vim.notify(usage, vim.log.levels.ERROR)
   end
-  local options = lines_of(call.range) --[[@as table]]
+  local options = line_numbers(args.range) --[[@as table]]
   options.path = path
-  if server.ensure() then
+  if server.ensure_started() then
     require('keel.chat').attach(kind, options)
   end
 end

@@ -1,21 +1,22 @@
--- Keel's open questions. The oldest is shown, in the chat or else in a window of its own.
--- Neither takes the focus, so that a key which was meant for a file can never approve anything.
-local later = require('keel.later')
+-- The server's unanswered questions, such as approvals. The oldest is shown in the chat, or in its
+-- own window if the chat is hidden. Neither takes the focus, so a key that was meant for a file
+-- cannot approve anything.
+local async = require('keel.async')
 
 local M = {}
 
 ---@class keel.Question
----@field asked { id: string, kind: string, title: string, detail: string, uri?: string }
+---@field info keel.QuestionInfo
 ---@field actions lsp.MessageActionItem[]
----@field thread thread The request's handler, which waits for the answer.
----@field win? integer Its own window.
----@field sought_from? integer The window that the user left in order to answer in the chat.
----@field shown_at? integer When it came into view, by `vim.uv.now()`.
----@field is_key_early? boolean Whether the key being handled came too soon after that.
----@field is_behind_command? boolean Whether it came while the user was writing a command line.
+---@field thread thread The request handler's coroutine, which waits for the answer.
+---@field win? integer The question's own window, while the chat is hidden.
+---@field return_win? integer The window that the user left to answer in the chat.
+---@field shown_at? integer The `vim.uv.now()` at which the question appeared.
+---@field is_key_too_early? boolean Whether the current key came too soon after it appeared.
+---@field appeared_during_cmdline? boolean Whether the user was typing a command line then.
 
---- A key that comes this soon after a question was meant for whatever stood there before.
-local READING_MILLISECONDS = 500
+--- A key pressed this soon after a question appears was meant for something else.
+local MIN_READING_MS = 500
 local namespace = vim.api.nvim_create_namespace('keel.questions')
 
 local NOTE_LABELS = {
@@ -24,9 +25,9 @@ local NOTE_LABELS = {
   question = 'Answer in your own words',
 }
 
---- The oldest first.
+--- The unanswered questions, oldest first.
 ---@type keel.Question[]
-local open = {}
+local pending = {}
 
 ---@param question keel.Question
 local function close_window(question)
@@ -37,26 +38,27 @@ local function close_window(question)
   end
 end
 
+--- Removes a question and sends its answer. The server treats no answer as a rejection.
 ---@param question keel.Question
 ---@param action? { title: string, note?: string }
-local function settle(question, action)
-  for index, each in ipairs(open) do
-    if each == question then
-      table.remove(open, index)
-      if action and question.sought_from then
-        vim.fn.win_gotoid(question.sought_from)
+local function resolve(question, action)
+  for index, candidate in ipairs(pending) do
+    if candidate == question then
+      table.remove(pending, index)
+      if action and question.return_win then
+        vim.fn.win_gotoid(question.return_win)
       end
-      later.schedule(function()
+      async.schedule(function()
         coroutine.resume(question.thread, action or vim.NIL)
         close_window(question)
-        M.place()
+        M.show_oldest()
       end)
       return
     end
   end
 end
 
---- Notes that the oldest question has come into view, and what the user was doing then.
+--- Records when a question first appeared, and watches for input that was not meant for it.
 ---@param question keel.Question
 local function mark_shown(question)
   if question.shown_at then
@@ -65,34 +67,34 @@ local function mark_shown(question)
   vim.uv.update_time()
   question.shown_at = vim.uv.now()
   vim.on_key(function(_, typed)
-    if vim.uv.now() - question.shown_at >= READING_MILLISECONDS then
+    if vim.uv.now() - question.shown_at >= MIN_READING_MS then
       vim.on_key(nil, namespace)
     elseif typed ~= '' then
-      question.is_key_early = true
-      later.schedule(function()
-        question.is_key_early = false
+      question.is_key_too_early = true
+      async.schedule(function()
+        question.is_key_too_early = false
       end)
     end
   end, namespace)
   if vim.fn.getcmdtype() ~= '' then
-    question.is_behind_command = true
+    question.appeared_during_cmdline = true
     vim.api.nvim_create_autocmd('CmdlineLeave', {
       once = true,
-      callback = later.schedule_wrap(function()
-        question.is_behind_command = false
+      callback = async.schedule_wrap(function()
+        question.appeared_during_cmdline = false
       end),
     })
   end
 end
 
---- Whether a command that answers now can be meant for this question. If not, the user is told.
---- A key on the question itself needs no such check: the user has moved the cursor there.
+--- Returns true if the user has had time to read the question, and warns otherwise. Keys pressed on
+--- the question itself skip this check, because the user has moved the cursor there.
 ---@param question keel.Question
 ---@return boolean
 local function has_been_seen(question)
   local is_seen = question.shown_at ~= nil
-    and not question.is_behind_command
-    and not (question.is_key_early and not question.sought_from)
+    and not question.appeared_during_cmdline
+    and not (question.is_key_too_early and not question.return_win)
   if not is_seen then
     vim.notify('This question is new. Read it, and answer again.', vim.log.levels.WARN)
   end
@@ -101,97 +103,98 @@ end
 
 --- The last choice is always the one that refuses.
 ---@param question keel.Question
----@param note string For the model.
+---@param note string The reason, which the model receives.
 local function refuse(question, note)
-  settle(question, { title = question.actions[#question.actions].title, note = note })
+  resolve(question, { title = question.actions[#question.actions].title, note = note })
 end
 
 ---@param question keel.Question
-local function go_to(question)
-  local chat = require('keel.chat.panel').visible()
+local function focus(question)
+  local chat = require('keel.chat.panel').visible_windows()
   if chat then
     local from = vim.api.nvim_get_current_win()
     vim.api.nvim_set_current_win(chat.conversation)
-    require('keel.chat.page').go_to(0, function(row)
+    require('keel.chat.buffer').move_cursor(0, function(row)
       return row.question == question
     end)
-    question.sought_from = from
+    question.return_win = from
   elseif question.win then
     vim.api.nvim_set_current_win(question.win)
   end
 end
 
 ---@type lsp.Handler
-function M.ask(_, params)
-  local asked = vim.tbl_extend('keep', params.keel, { detail = '' })
-  if asked.uri == vim.NIL then
-    asked.uri = nil
+function M.on_request(_, params)
+  local info = vim.tbl_extend('keep', params.keel, { detail = '' })
+  if info.uri == vim.NIL then
+    info.uri = nil
   end
-  table.insert(open, { asked = asked, actions = params.actions, thread = coroutine.running() })
+  table.insert(pending, { info = info, actions = params.actions, thread = coroutine.running() })
   vim.api.nvim_create_autocmd('TabEnter', {
     group = vim.api.nvim_create_augroup('keel.questions', {}),
-    callback = later.schedule_wrap(M.place),
+    callback = async.schedule_wrap(M.show_oldest),
   })
-  M.place()
-  local chat = require('keel.chat.panel').visible()
+  M.show_oldest()
+  local chat = require('keel.chat.panel').visible_windows()
   if not chat or vim.fn.line('w$', chat.conversation) < vim.fn.line('$', chat.conversation) then
     vim.notify('Keel is waiting for your answer.')
   end
   return coroutine.yield()
 end
 
---- Puts the oldest question where the user can see it.
-function M.place()
-  local question = open[1]
+--- Shows the oldest question in the chat, or in its own window if the chat is hidden.
+function M.show_oldest()
+  local question = pending[1]
   require('keel.chat.conversation').draw()
   if not question then
     return
-  elseif vim.fn.getcmdwintype() ~= '' then -- No window can open or close beside that one.
-    return later.defer(M.place, 200)
-  elseif require('keel.chat.panel').visible() then
+  elseif vim.fn.getcmdwintype() ~= '' then -- The command-line window blocks window changes.
+    return async.defer(M.show_oldest, 200)
+  elseif require('keel.chat.panel').visible_windows() then
     close_window(question)
   elseif not vim.list_contains(vim.api.nvim_tabpage_list_wins(0), question.win) then
     close_window(question)
-    question.win = require('keel.chat.aside').open(question)
+    question.win = require('keel.chat.question_window').open(question)
   end
   mark_shown(question)
 end
 
 ---@return keel.Question?
 function M.oldest()
-  return open[1]
+  return pending[1]
 end
 
---- The key of a choice. The one that refuses is always 0, so no key both allows and refuses.
+--- Returns a choice's key. Rejecting is always 0, so no key allows in one question and rejects in
+--- another.
 ---@param question keel.Question
 ---@param index integer
 ---@return string
-function M.key(question, index)
+function M.key_for(question, index)
   return tostring(index % #question.actions)
 end
 
 ---@param question keel.Question
 ---@param index integer
 function M.choose(question, index)
-  settle(question, question.actions[index])
+  resolve(question, question.actions[index])
 end
 
 ---@param question keel.Question
 function M.dismiss(question)
-  settle(question)
+  resolve(question)
 end
 
 ---@param question keel.Question
----@return string? label None if no model would read the note.
+---@return string? label Nil if this kind of question takes no note.
 function M.note_label(question)
-  return NOTE_LABELS[question.asked.kind]
+  return NOTE_LABELS[question.info.kind]
 end
 
 ---@param question keel.Question
-function M.ask_for_note(question)
+function M.prompt_for_note(question)
   local label = M.note_label(question)
   if not label then
-    return vim.notify('This question takes no words. Answer with a number.')
+    return vim.notify('This question takes no note. Answer with a number.')
   end
   vim.ui.input({ prompt = label .. ': ' }, function(note)
     if note then
@@ -200,46 +203,46 @@ function M.ask_for_note(question)
   end)
 end
 
---- Answers the oldest question, or without a number goes to it.
----@param words string The number of a choice, and perhaps a note after it.
-function M.answer(words)
-  local question = open[1]
-  local number, note = words:match('^(%d+)%s*(.*)$')
+--- Answers the oldest question. Without a number, it moves the cursor to the question.
+---@param text string A choice's number, optionally followed by a note.
+function M.answer(text)
+  local question = pending[1]
+  local number, note = text:match('^(%d+)%s*(.*)$')
   local actions = question and question.actions or {}
   local action = actions[number == '0' and #actions or tonumber(number)]
   if not question then
     vim.notify('Keel has no open question.', vim.log.levels.WARN)
-  elseif words == '' then
-    go_to(question)
+  elseif text == '' then
+    focus(question)
   elseif not action then
     vim.notify(('Answer with 0 to %d.'):format(#question.actions - 1), vim.log.levels.ERROR)
   elseif has_been_seen(question) then
-    settle(question, { title = action.title, note = note })
+    resolve(question, { title = action.title, note = note })
   end
 end
 
 --- Refuses the oldest question.
 ---@param note string
 function M.refuse(note)
-  if not open[1] then
+  if not pending[1] then
     vim.notify('Keel has no open question.', vim.log.levels.WARN)
-  elseif has_been_seen(open[1]) then
-    refuse(open[1], note)
+  elseif has_been_seen(pending[1]) then
+    refuse(pending[1], note)
   end
 end
 
 ---@type lsp.Handler
-function M.withdraw(_, params)
-  for _, question in ipairs(open) do
-    if question.asked.id == params.id then
-      return settle(question)
+function M.on_cancel(_, params)
+  for _, question in ipairs(pending) do
+    if question.info.id == params.id then
+      return resolve(question)
     end
   end
 end
 
-function M.withdraw_all()
-  while open[1] do
-    settle(open[1])
+function M.dismiss_all()
+  while pending[1] do
+    resolve(pending[1])
   end
 end
 

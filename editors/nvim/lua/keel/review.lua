@@ -1,14 +1,14 @@
--- Keeping, reverting and undoing the agent's changes, and comparing a file with its text before.
+-- Subcommands that keep, revert, undo and diff the agent's changes.
 local server = require('keel.server')
 
 local M = {}
 
 M.SCOPES = { 'hunk', 'file', 'turn', 'all' }
 
---- Some files are restored on disk, and their buffers have to follow.
----@param reversal? { files: string[], prompt: string|vim.NIL|nil }
-local function reload(reversal)
-  for _, uri in ipairs(reversal and reversal.files or {}) do
+--- Reloads the buffers of files that were restored on disk, and puts an undone prompt in the input.
+---@param result? keel.UndoResult
+local function on_undone(result)
+  for _, uri in ipairs(result and result.files or {}) do
     local buf = vim.uri_to_bufnr(uri)
     local is_clean = vim.api.nvim_buf_is_loaded(buf) and not vim.bo[buf].modified
     if is_clean and vim.uv.fs_stat(vim.uri_to_fname(uri)) then
@@ -17,96 +17,98 @@ local function reload(reversal)
       vim.api.nvim_buf_delete(buf, {})
     end
   end
-  local prompt = reversal and reversal.prompt
+  local prompt = result and result.prompt
   if type(prompt) == 'string' then
     require('keel.chat').set_draft(prompt)
   end
 end
 
---- For a code lens or a code action.
+--- Runs a keep, revert or undo command from a code lens or a code action.
 ---@param command lsp.Command
-function M.run(command)
-  server.execute(command.command, command.arguments[1] --[[@as table]], reload)
+function M.on_command(command)
+  server.execute(command.command, command.arguments[1] --[[@as table]], on_undone)
 end
 
----@param call keel.Call
+--- Parses a leading hunk, file, turn or all into a command's argument, and returns the other text.
+---@param args keel.CommandArgs
 ---@return table argument
 ---@return string rest
-local function chosen(call)
-  local scope, rest = call.text:match('^(%S*)%s*(.*)$')
+local function parse_scope(args)
+  local scope, rest = args.text:match('^(%S*)%s*(.*)$')
   if scope == 'all' and rest == '' then
     return { all = true }, rest
-  elseif scope == 'all' or not vim.list_contains(M.SCOPES, scope) then -- A reason may begin so.
-    scope, rest = 'hunk', call.text
+  elseif scope == 'all' or not vim.list_contains(M.SCOPES, scope) then
+    -- The first word belongs to the reason, which may also begin with "all".
+    scope, rest = 'hunk', args.text
   end
   local line = vim.api.nvim_win_get_cursor(0)[1] - 1
   if scope == 'turn' then
-    return { session = call.session, uri = call.uri, line = call.uri and line, turn = true }, rest
+    return { session = args.session, uri = args.uri, line = args.uri and line, turn = true }, rest
   end
   return { uri = vim.uri_from_bufnr(0), line = scope == 'hunk' and line or nil }, rest
 end
 
----@param call keel.Call
-function M.keep(call)
-  local argument, rest = chosen(call)
+---@param args keel.CommandArgs
+function M.keep(args)
+  local argument, rest = parse_scope(args)
   if rest ~= '' then
-    return vim.notify('Say hunk, file, turn or all.', vim.log.levels.ERROR)
+    return vim.notify('Usage: :Keel keep [hunk|file|turn|all]', vim.log.levels.ERROR)
   end
   server.execute('keel.keep', argument)
 end
 
----@param call keel.Call
-function M.revert(call)
-  local argument, reason = chosen(call)
+---@param args keel.CommandArgs
+function M.revert(args)
+  local argument, reason = parse_scope(args)
   argument.reason = reason
-  server.execute('keel.revert', argument, reload)
+  server.execute('keel.revert', argument, on_undone)
 end
 
----@param call keel.Call
+---@param args keel.CommandArgs
 ---@return table?
-local function undoing(call)
-  local what = vim.trim(call.text)
-  if what == '' or what == 'files' or what == 'conversation' then
-    local files, conversation = what ~= 'conversation', what ~= 'files'
-    return { session = call.session, files = files, conversation = conversation }
+local function parse_undo(args)
+  local scope = vim.trim(args.text)
+  if scope == '' or scope == 'files' or scope == 'conversation' then
+    local files, conversation = scope ~= 'conversation', scope ~= 'files'
+    return { session = args.session, files = files, conversation = conversation }
   end
-  vim.notify('Say files or conversation, or nothing for both.', vim.log.levels.ERROR)
+  vim.notify('Expected files or conversation, or nothing for both.', vim.log.levels.ERROR)
 end
 
----@param call keel.Call
-function M.undo(call)
-  local argument = undoing(call)
+---@param args keel.CommandArgs
+function M.undo(args)
+  local argument = parse_undo(args)
   if argument then
-    server.execute('keel.undo', argument, reload)
+    server.execute('keel.undo', argument, on_undone)
   end
 end
 
----@param call keel.Call
-function M.rewind(call)
-  local argument = undoing(call)
+---@param args keel.CommandArgs
+function M.rewind(args)
+  local argument = parse_undo(args)
   if not argument then
     return
   end
-  server.execute('keel.prompts', { session = call.session }, function(result)
+  server.execute('keel.prompts', { session = args.session }, function(result)
     if #result.prompts == 0 then
       return vim.notify('There is no prompt to rewind to.')
     end
     local prompts = vim.iter(result.prompts):rev():totable()
-    require('keel.ask').choice('Rewind to before:', prompts, function(prompt)
+    require('keel.ui').select('Rewind to before:', prompts, function(prompt)
       return vim.fn.strcharpart(prompt.text, 0, 70)
     end, function(prompt)
       argument.session, argument.to = result.session, prompt.position
-      server.execute('keel.undo', argument, reload)
+      server.execute('keel.undo', argument, on_undone)
     end)
   end)
 end
 
----@param call keel.Call
-function M.redo(call)
-  server.execute('keel.redo', { session = call.session }, reload)
+---@param args keel.CommandArgs
+function M.redo(args)
+  server.execute('keel.redo', { session = args.session }, on_undone)
 end
 
---- The cursor stays in the file. Closing the other window ends the diff.
+--- Diffs the file against its text before the pending changes. Closing that window ends the diff.
 function M.diff()
   local win, filetype = vim.api.nvim_get_current_win(), vim.bo.filetype
   server.execute('keel.showBefore', { uri = vim.uri_from_bufnr(0), show = false }, function(result)
@@ -114,9 +116,9 @@ function M.diff()
     if not vim.api.nvim_win_is_valid(win) or vim.fn.bufwinid(buf) ~= -1 then
       return
     end
-    local beside = vim.api.nvim_open_win(buf, false, { split = 'left', win = win })
+    local diff_win = vim.api.nvim_open_win(buf, false, { split = 'left', win = win })
     vim.bo[buf].filetype, vim.bo[buf].bufhidden = filetype, 'wipe'
-    vim.fn.win_execute(beside, 'diffthis')
+    vim.fn.win_execute(diff_win, 'diffthis')
     vim.fn.win_execute(win, 'diffthis')
   end)
 end

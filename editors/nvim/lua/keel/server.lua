@@ -1,16 +1,16 @@
--- The one server of this Neovim: starting it, attaching buffers and sending it commands.
-local folders = require('keel.folders')
+-- The language server client: starts the server, attaches buffers and sends commands.
+local async = require('keel.async')
 local install = require('keel.install')
-local later = require('keel.later')
+local workspace = require('keel.workspace')
 
 local M = {}
 
---- The server shows these failures itself.
+--- The LSP error code of failures that the server has already shown to the user.
 local REQUEST_FAILED = -32803
-local STOP_MILLISECONDS = 5000
---- A server that crashes twice within this time is not started again unasked.
-local CRASH_MILLISECONDS = 60000
-local EXTENSIONS = {
+local STOP_TIMEOUT_MS = 5000
+--- A server that crashes twice within this time is not restarted automatically.
+local CRASH_WINDOW_MS = 60000
+local KEEL_CAPABILITIES = {
   save = true,
   input = true,
   questions = true,
@@ -20,29 +20,29 @@ local EXTENSIONS = {
   connect = ':Keel connect',
 }
 
---- The current session, which is handed to the next server.
+--- The current session, which the next server resumes.
 ---@type string?
 local session
 ---@type integer?
 local client_id
---- What waits for the server to be ready.
+--- The callbacks that wait for the server to initialize.
 ---@type fun(client: vim.lsp.Client)[]
-local waiting = {}
---- What is to be told if the server goes before it has answered.
+local ready_callbacks = {}
+--- The failure callbacks of requests in flight. They run if the server exits before it replies.
 ---@type table<fun(), true>
-local unanswered = {}
+local pending_requests = {}
 local last_crash = -math.huge
 
 ---@return vim.lsp.Client?
-local function running()
+local function running_client()
   local client = client_id and vim.lsp.get_client_by_id(client_id) or nil
   return client and not client:is_stopped() and client or nil
 end
 
---- The client, if the server is up. It starts none.
+--- Returns the client if the server is initialized. It does not start one.
 ---@return vim.lsp.Client?
-function M.ready()
-  local client = running()
+function M.ready_client()
+  local client = running_client()
   return client and client.initialized and client or nil
 end
 
@@ -53,13 +53,13 @@ function M.is_file(buf)
   return vim.bo[buf].buftype == '' and name ~= '' and not name:match('^%a[%w+.-]*://')
 end
 
---- A message that is wider than the command line would stop the user with "Press ENTER".
+--- Truncates an info message that is wider than the command line, to avoid a "Press ENTER" prompt.
 ---@type lsp.Handler
 local function show_message(_, params)
   local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
-  local text, room = 'Keel: ' .. params.message, vim.v.echospace
-  if not levels[params.type] and vim.fn.strchars(text) > room then
-    text = vim.fn.strcharpart(text, 0, room - 1) .. '…'
+  local text, width = 'Keel: ' .. params.message, vim.v.echospace
+  if not levels[params.type] and vim.fn.strchars(text) > width then
+    text = vim.fn.strcharpart(text, 0, width - 1) .. '…'
   end
   vim.notify(text, levels[params.type] or vim.log.levels.INFO)
 end
@@ -75,14 +75,14 @@ local function on_status(_, status)
   end
 end
 
---- Takes down all that speaks for a server that is gone.
-local function forget()
-  local failed = unanswered
-  client_id, waiting, unanswered = nil, {}, {}
+--- Fails the pending requests and clears the UI after the server has stopped.
+local function reset_state()
+  local failed = pending_requests
+  client_id, ready_callbacks, pending_requests = nil, {}, {}
   for on_failed in pairs(failed) do
     on_failed()
   end
-  require('keel.questions').withdraw_all()
+  require('keel.questions').dismiss_all()
   require('keel.status').on_status(nil)
   require('keel.hunks').show({})
 end
@@ -95,84 +95,84 @@ local function on_exit(code, signal, id)
     return
   end
   local had_started = require('keel.status').current() ~= nil
-  forget()
-  local was_told_to = signal == vim.uv.constants.SIGTERM or (code == 0 and signal == 0)
-  if had_started and not was_told_to and vim.uv.now() - last_crash > CRASH_MILLISECONDS then
+  reset_state()
+  local was_clean_exit = signal == vim.uv.constants.SIGTERM or (code == 0 and signal == 0)
+  if had_started and not was_clean_exit and vim.uv.now() - last_crash > CRASH_WINDOW_MS then
     last_crash = vim.uv.now()
     vim.notify('Keel has stopped, and is starting again with its session.', vim.log.levels.WARN)
-    M.ensure()
+    M.ensure_started()
   else
-    local words = 'Keel has stopped. Its next command starts it again. See :checkhealth keel'
-    vim.notify(words, vim.log.levels.WARN)
+    local message = 'Keel has stopped. Any :Keel command restarts it. See :checkhealth keel'
+    vim.notify(message, vim.log.levels.WARN)
   end
 end
 
 ---@return vim.lsp.ClientConfig
-local function config()
+local function client_config()
   local options, actions = require('keel').options, require('keel.actions')
-  local edits, pages = require('keel.edits'), require('keel.pages')
-  local questions, lenses = require('keel.questions'), require('keel.lenses')
-  local review, code = require('keel.review'), require('keel.code')
+  local edits, documents = require('keel.edits'), require('keel.documents')
+  local questions, codelens = require('keel.questions'), require('keel.codelens')
+  local review, intelligence = require('keel.review'), require('keel.code_intelligence')
   local hunks = require('keel.hunks')
   return {
     name = 'keel',
     cmd = install.command(),
-    workspace_folders = folders.all(),
+    workspace_folders = workspace.folders(),
     init_options = { settings = options.settings, session = session },
     capabilities = vim.tbl_deep_extend('force', vim.lsp.protocol.make_client_capabilities(), {
       workspace = { textDocumentContent = vim.empty_dict(), codeLens = { refreshSupport = true } },
-      experimental = { keel = EXTENSIONS },
+      experimental = { keel = KEEL_CAPABILITIES },
     }),
     commands = {
-      ['keel.action'] = actions.run,
-      ['keel.input'] = actions.run_with_input,
-      ['keel.keep'] = review.run,
-      ['keel.revert'] = review.run,
-      ['keel.undo'] = review.run,
+      ['keel.action'] = actions.on_code_action,
+      ['keel.input'] = actions.on_code_action_with_input,
+      ['keel.keep'] = review.on_command,
+      ['keel.revert'] = review.on_command,
+      ['keel.undo'] = review.on_command,
     },
-    handlers = vim.tbl_map(later.guarded, {
+    handlers = vim.tbl_map(async.guard, {
       ['workspace/applyEdit'] = edits.apply,
       ['keel/save'] = edits.save,
-      ['keel/errors'] = code.errors,
-      ['keel/lookup'] = code.lookup,
+      ['keel/errors'] = intelligence.errors,
+      ['keel/lookup'] = intelligence.lookup,
       ['keel/chat'] = function(_, params)
         require('keel.chat').on_chat(params)
       end,
       ['keel/status'] = on_status,
       ['keel/changes'] = hunks.refresh,
-      ['workspace/codeLens/refresh'] = lenses.refresh,
+      ['workspace/codeLens/refresh'] = codelens.refresh,
       ['window/showMessage'] = show_message,
-      ['window/showMessageRequest'] = questions.ask,
-      ['$/cancelRequest'] = questions.withdraw,
-      ['window/showDocument'] = pages.show_document,
-      ['workspace/textDocumentContent/refresh'] = pages.refresh,
+      ['window/showMessageRequest'] = questions.on_request,
+      ['$/cancelRequest'] = questions.on_cancel,
+      ['window/showDocument'] = documents.show_document,
+      ['workspace/textDocumentContent/refresh'] = documents.refresh,
     }),
     on_attach = function(client, buf)
-      lenses.update(client, buf)
+      codelens.update(client, buf)
       hunks.refresh_soon()
     end,
     on_init = function(client)
-      actions.share_diagnostics(client)
-      -- Once the buffers are attached, so that the first command finds their text there.
-      later.schedule(function()
-        local ready = waiting
-        waiting = {}
-        for _, work in ipairs(ready) do
-          work(client)
+      actions.include_all_diagnostics(client)
+      -- Wait until the buffers are attached, so that the first command sees their text.
+      async.schedule(function()
+        local callbacks = ready_callbacks
+        ready_callbacks = {}
+        for _, callback in ipairs(callbacks) do
+          callback(client)
         end
-        pages.reload_all()
+        documents.reload_all()
       end)
     end,
-    on_exit = later.schedule_wrap(on_exit),
+    on_exit = async.schedule_wrap(on_exit),
   }
 end
 
 ---@return vim.lsp.Client?
 local function start()
-  if running() or install.problem() then
-    return running()
+  if running_client() or install.check() then
+    return running_client()
   end
-  client_id = vim.lsp.start(config(), {
+  client_id = vim.lsp.start(client_config(), {
     attach = false,
     reuse_client = function()
       return false
@@ -183,10 +183,11 @@ local function start()
       vim.lsp.buf_attach_client(buf, client_id)
     end
   end
-  return running()
+  return running_client()
 end
 
---- Where Keel is not installed this does nothing: its first command says so.
+--- Attaches a file buffer. It stays silent if Keel is not installed, since the first command says
+--- so.
 ---@param buf integer
 function M.attach(buf)
   local client = M.is_file(buf) and start()
@@ -195,55 +196,56 @@ function M.attach(buf)
   end
 end
 
---- Starts the server if need be, or says why it cannot.
+--- Starts the server if it is not running, and shows a warning if it cannot.
 ---@return vim.lsp.Client?
-function M.ensure()
+function M.ensure_started()
   local client = start()
   if not client then
-    local problem = install.problem() or 'Keel did not start. See :checkhealth keel'
+    local problem = install.check() or 'Keel did not start. See :checkhealth keel'
     vim.notify(problem, vim.log.levels.WARN)
   end
   return client
 end
 
----@param work fun(client: vim.lsp.Client)
-function M.when_ready(work)
-  local client = M.ensure()
-  if client and client.initialized and #waiting == 0 then
-    work(client)
+---@param callback fun(client: vim.lsp.Client)
+function M.when_ready(callback)
+  local client = M.ensure_started()
+  if client and client.initialized and #ready_callbacks == 0 then
+    callback(client)
   elseif client then
-    table.insert(waiting, work)
+    table.insert(ready_callbacks, callback)
   end
 end
 
---- The commands that set the agent to work, and so add their file's project to the workspace.
-local WORKING = { ['keel.prompt'] = true, ['keel.newSession'] = true, ['keel.action'] = true }
+--- The commands that give the agent work, and so add their file's project to the workspace.
+local ADDS_PROJECT = { ['keel.prompt'] = true, ['keel.newSession'] = true, ['keel.action'] = true }
 
+--- Runs a server command, and starts the server first if necessary.
 ---@param command string
 ---@param argument table
 ---@param on_done? fun(result: any)
----@param on_failed? fun() The user has been told why.
+---@param on_failed? fun() Called after the error has been shown to the user.
 function M.execute(command, argument, on_done, on_failed)
   local function fail()
     if on_failed then
       on_failed()
     end
   end
-  if not M.ensure() then
+  if not M.ensure_started() then
     return fail()
   end
-  unanswered[fail] = true
+  pending_requests[fail] = true
   M.when_ready(function(client)
-    if WORKING[command] then
-      folders.include(client, argument.uri)
+    if ADDS_PROJECT[command] then
+      workspace.add_project(client, argument.uri)
     end
-    -- With no buffer named, the changes that wait in every buffer are sent first.
+    -- A request that names no buffer makes Neovim first send the pending changes of all buffers.
     local params = { command = command, arguments = { next(argument) and argument or nil } }
-    later.request(client, 'workspace/executeCommand', params, function(err, result)
-      if not unanswered[fail] then
+    async.request(client, 'workspace/executeCommand', params, function(err, result)
+      if not pending_requests[fail] then
         return
       end
-      unanswered[fail] = nil
+      pending_requests[fail] = nil
       if err and err.code ~= REQUEST_FAILED then
         vim.notify('Keel: ' .. err.message, vim.log.levels.ERROR)
       end
@@ -257,15 +259,15 @@ function M.execute(command, argument, on_done, on_failed)
 end
 
 function M.restart()
-  local old = running()
+  local old = running_client()
   if old then
-    forget()
+    reset_state()
     old:stop()
-    -- It holds the lock on a running session until it has shut down.
-    local has_gone = vim.wait(STOP_MILLISECONDS, function()
+    -- Wait for it to exit, because it holds the lock on a running session until then.
+    local has_exited = vim.wait(STOP_TIMEOUT_MS, function()
       return vim.lsp.get_client_by_id(old.id) == nil
     end)
-    if not has_gone then
+    if not has_exited then
       old:stop(true)
     end
   end

@@ -1,28 +1,21 @@
--- Beginning, finding, resuming, renaming, forking and deleting sessions.
-local ask = require('keel.ask')
+-- Subcommands that create, search, resume, rename, fork and delete sessions.
 local server = require('keel.server')
+local ui = require('keel.ui')
 
 local M = {}
 
----@class keel.Session
----@field session string
----@field title string
----@field updated number Seconds since 1970.
----@field current boolean
----@field excerpt? string What a search found.
-
---- Holds the last current session of the working folder. The newest in the store will not do,
---- since that is often an inline edit's.
+--- Returns the file that records this folder's last session. The newest session in the store is no
+--- substitute, because it is often an inline edit's.
 ---@return string
-local function record()
-  local folder = require('keel.folders').working_folder() or vim.fn.getcwd()
+local function last_session_file()
+  local folder = require('keel.workspace').cwd_project() or vim.fn.getcwd()
   return vim.fs.joinpath(vim.fn.stdpath('state'), 'keel', vim.fn.sha256(folder))
 end
 
 ---@param session string
 function M.remember(session)
-  vim.fn.mkdir(vim.fs.dirname(record()), 'p')
-  vim.fn.writefile({ session }, record())
+  vim.fn.mkdir(vim.fs.dirname(last_session_file()), 'p')
+  vim.fn.writefile({ session }, last_session_file())
 end
 
 ---@param session string
@@ -32,10 +25,10 @@ local function open(session, on_failed)
 end
 
 ---@param session? string
----@param given string
----@param old? string
-local function rename(session, given, old)
-  ask.words(given, { prompt = 'Title: ', default = old }, function(title)
+---@param text string
+---@param old_title? string
+local function rename(session, text, old_title)
+  ui.text_or_input(text, { prompt = 'Title: ', default = old_title }, function(title)
     server.execute('keel.renameSession', { session = session, title = title }, function()
       vim.notify('Keel has renamed the session.')
     end)
@@ -45,89 +38,90 @@ end
 ---@param session? string
 local function fork(session)
   server.execute('keel.forkSession', { session = session }, function()
-    vim.notify('Keel has forked the session, and goes on in the fork.')
+    vim.notify('Keel has forked the session and switched to the fork.')
     require('keel.chat').show()
   end)
 end
 
----@param found keel.Session
-local function delete(found)
-  local question = ('Delete "%s" for good?'):format(found.title)
-  ask.choice(question, { 'No', 'Yes' }, tostring, function(word)
-    if word == 'Yes' then
-      server.execute('keel.deleteSession', { session = found.session }, function()
+---@param info keel.SessionInfo
+local function delete(info)
+  local question = ('Delete "%s" permanently?'):format(info.title)
+  ui.select(question, { 'No', 'Yes' }, tostring, function(choice)
+    if choice == 'Yes' then
+      server.execute('keel.deleteSession', { session = info.session }, function()
         vim.notify('Keel has deleted the session.')
       end)
     end
   end)
 end
 
----@param found keel.Session
-local function manage(found)
-  ask.choice(found.title, { 'Open', 'Rename', 'Fork', 'Delete' }, tostring, function(word)
-    if word == 'Open' then
-      open(found.session)
-    elseif word == 'Rename' then
-      rename(found.session, '', found.title)
-    elseif word == 'Fork' then
-      fork(found.session)
+---@param info keel.SessionInfo
+local function show_menu(info)
+  ui.select(info.title, { 'Open', 'Rename', 'Fork', 'Delete' }, tostring, function(choice)
+    if choice == 'Open' then
+      open(info.session)
+    elseif choice == 'Rename' then
+      rename(info.session, '', info.title)
+    elseif choice == 'Fork' then
+      fork(info.session)
     else
-      delete(found)
+      delete(info)
     end
   end)
 end
 
----@param found keel.Session
+---@param info keel.SessionInfo
 ---@return string
-local function label(found)
-  local when = os.date('%b %d %H:%M', math.floor(found.updated))
-  local excerpt = found.excerpt and found.excerpt ~= found.title and ' · ' .. found.excerpt or ''
-  return ('%s  %s%s%s'):format(when, found.title, found.current and ' (current)' or '', excerpt)
+local function label(info)
+  local when = os.date('%b %d %H:%M', math.floor(info.updated))
+  local excerpt = info.excerpt and info.excerpt ~= info.title and ' · ' .. info.excerpt or ''
+  return ('%s  %s%s%s'):format(when, info.title, info.current and ' (current)' or '', excerpt)
 end
 
---- With text, only those that hold its words.
----@param call keel.Call
-function M.choose(call)
-  local text = call.text:match('%S.*')
+--- Lists the sessions, or only those that match the text.
+---@param args keel.CommandArgs
+function M.pick(args)
+  local text = args.text:match('%S.*')
   local command = text and 'keel.searchSessions' or 'keel.sessions'
-  server.execute(command, { uri = call.uri, text = text }, function(found)
-    if #found == 0 then
-      return vim.notify(text and 'No session has those words.' or 'This folder has no session yet.')
+  server.execute(command, { uri = args.uri, text = text }, function(sessions)
+    if #sessions == 0 then
+      return vim.notify(text and 'No session matches.' or 'This folder has no session yet.')
     end
-    ask.choice('Sessions:', found, label, manage)
+    ui.select('Sessions:', sessions, label, show_menu)
   end)
 end
 
----@param call keel.Call
-function M.new(call)
-  server.execute('keel.newSession', { uri = call.uri }, function()
-    vim.notify('Keel has begun a new session.')
+---@param args keel.CommandArgs
+function M.new(args)
+  server.execute('keel.newSession', { uri = args.uri }, function()
+    vim.notify('Keel has started a new session.')
   end)
 end
 
---- Where there was none, or it has been deleted, it offers the others.
----@param call keel.Call
-function M.resume(call)
-  local last = vim.fn.filereadable(record()) == 1 and vim.fn.readfile(record())[1]
+--- Resumes this folder's last session. If there is none, or it was deleted, it shows the picker.
+---@param args keel.CommandArgs
+function M.resume(args)
+  local file = last_session_file()
+  local last = vim.fn.filereadable(file) == 1 and vim.fn.readfile(file)[1]
   if not last then
-    return M.choose(call)
+    return M.pick(args)
   end
   open(last, function()
-    if server.ready() then
-      M.choose(call)
+    if server.ready_client() then
+      M.pick(args)
     end
   end)
 end
 
----@param call keel.Call
-function M.rename(call)
-  local status = not call.session and require('keel.status').current()
-  rename(call.session, call.text, status and status.title or nil)
+---@param args keel.CommandArgs
+function M.rename(args)
+  local status = not args.session and require('keel.status').current()
+  rename(args.session, args.text, status and status.title or nil)
 end
 
----@param call keel.Call
-function M.fork(call)
-  fork(call.session)
+---@param args keel.CommandArgs
+function M.fork(args)
+  fork(args.session)
 end
 
 return M

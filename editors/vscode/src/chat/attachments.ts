@@ -1,8 +1,9 @@
+// The selection, diagnostics, git diff and images that go with the next prompt.
 import { basename } from 'node:path';
 import * as vscode from 'vscode';
-import { plainRange } from '../editor/edits';
-import { fileEditor } from '../commands';
-import { type Chip, type Image, IMAGE_MEGABYTES } from './messages';
+import { toProtocolRange } from '../editor/edits';
+import { activeFileEditor } from '../utils';
+import { type Chip, type Image, MAX_IMAGE_MEGABYTES } from './messages';
 
 type Attachment =
   | { kind: 'selection'; document: vscode.TextDocument; start: number; end: number }
@@ -10,36 +11,39 @@ type Attachment =
   | { kind: 'gitDiff' }
   | { kind: 'image'; image: Image };
 
-// It names no file, because a notice can run a link in a name.
-const REPLACED =
-  'That replaced an attachment: a prompt takes one selection, and is about one file. Name others with @.';
+// The message leaves out the file name, because a notification would render a link in the name.
+const REPLACED_WARNING =
+  'The new attachment replaced an earlier one: a prompt can have one selection, from one file. Use @ to mention other files.';
 
-/** What goes with the next prompt. */
 export class Attachments {
-  private readonly held = new Map<number, Attachment>();
-  /** Those of prompts that the server has not yet taken. */
-  private readonly sending = new Set<number>();
-  private count = 0;
+  private readonly attachments = new Map<number, Attachment>();
+  /** Attachments of prompts that the server has not accepted yet. They are hidden meanwhile. */
+  private readonly inFlightIds = new Set<number>();
+  private lastId = 0;
 
-  constructor(private readonly changed: () => void) {}
+  constructor(private readonly onChange: () => void) {}
 
   get chips(): Chip[] {
-    return this.unsent.map(([id, each]) => ({ id, kind: each.kind, label: label(each) }));
+    return this.pending.map(([id, attachment]) => ({
+      id,
+      kind: attachment.kind,
+      label: chipLabel(attachment),
+    }));
   }
 
-  /** With nothing selected, it is the cursor's line. */
+  /** Attaches the selection, or the cursor's line if nothing is selected. */
   addSelection(): void {
-    const { document, selection } = openFile();
+    const { document, selection } = requireFileEditor();
     const range = selection.isEmpty ? document.lineAt(selection.active).range : selection;
     const [start, end] = [document.offsetAt(range.start), document.offsetAt(range.end)];
     this.add({ kind: 'selection', document, start, end });
   }
 
   addDiagnostics(): void {
-    const { document } = openFile();
+    const { document } = requireFileEditor();
     const diagnostics = vscode.languages
       .getDiagnostics(document.uri)
-      .filter((each) => each.severity <= vscode.DiagnosticSeverity.Warning);
+      .filter((diagnostic) => diagnostic.severity <= vscode.DiagnosticSeverity.Warning);
     if (!diagnostics.length) throw new Error('This file has no errors or warnings to attach.');
     this.add({ kind: 'diagnostics', document, diagnostics });
   }
@@ -56,8 +60,8 @@ export class Attachments {
     const filters = { Images: ['png', 'jpg', 'jpeg', 'gif', 'webp'] };
     const options = { title: 'Add Image to Chat', canSelectMany: true, filters };
     for (const uri of (await vscode.window.showOpenDialog(options)) ?? []) {
-      if ((await vscode.workspace.fs.stat(uri)).size > IMAGE_MEGABYTES * 1e6) {
-        throw new Error(`An image can have up to ${IMAGE_MEGABYTES} MB. Choose a smaller one.`);
+      if ((await vscode.workspace.fs.stat(uri)).size > MAX_IMAGE_MEGABYTES * 1e6) {
+        throw new Error(`Images are limited to ${MAX_IMAGE_MEGABYTES} MB. Choose a smaller one.`);
       }
       const data = Buffer.from(await vscode.workspace.fs.readFile(uri)).toString('base64');
       this.addImage({ name: basename(uri.path), data });
@@ -65,86 +69,96 @@ export class Attachments {
   }
 
   remove(id: number): void {
-    this.held.delete(id);
-    this.changed();
+    this.attachments.delete(id);
+    this.onChange();
   }
 
-  /** Keeps a selection on its text while the file is edited. */
-  follow({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
-    for (const each of this.held.values()) {
-      if (each.kind !== 'selection' || each.document !== document) continue;
+  /** Moves an attached selection so that it covers the same text after the file is edited. */
+  trackEdit({ document, contentChanges }: vscode.TextDocumentChangeEvent): void {
+    for (const attachment of this.attachments.values()) {
+      if (attachment.kind !== 'selection' || attachment.document !== document) continue;
       for (const { rangeOffset: from, rangeLength, text } of contentChanges) {
-        if (from >= each.end) continue;
-        const [to, growth] = [from + rangeLength, text.length - rangeLength];
-        each.start = to <= each.start ? each.start + growth : Math.min(each.start, from);
-        each.end = Math.max(each.end, to) + growth;
+        if (from >= attachment.end) continue;
+        const [to, lengthChange] = [from + rangeLength, text.length - rangeLength];
+        attachment.start =
+          to <= attachment.start
+            ? attachment.start + lengthChange
+            : Math.min(attachment.start, from);
+        attachment.end = Math.max(attachment.end, to) + lengthChange;
       }
-      this.changed();
+      this.onChange();
     }
   }
 
-  /** Gives them to `send` as fields of `keel.prompt`. If that fails, they come back. */
-  async spend(send: (fields: object) => Promise<unknown>): Promise<void> {
-    const taken = this.unsent;
-    for (const [id] of taken) this.sending.add(id);
-    this.changed();
+  /** Calls `send` with the attachments as `keel.prompt` fields. They stay attached if it fails. */
+  async sendWith(send: (fields: object) => Promise<unknown>): Promise<void> {
+    const batch = this.pending;
+    for (const [id] of batch) this.inFlightIds.add(id);
+    this.onChange();
     try {
-      await send(fields(taken.map(([, each]) => each)));
-      for (const [id] of taken) this.held.delete(id);
+      await send(promptFields(batch.map(([, attachment]) => attachment)));
+      for (const [id] of batch) this.attachments.delete(id);
     } finally {
-      for (const [id] of taken) this.sending.delete(id);
-      this.changed();
+      for (const [id] of batch) this.inFlightIds.delete(id);
+      this.onChange();
     }
   }
 
-  private get unsent(): [number, Attachment][] {
-    return [...this.held].filter(([id]) => !this.sending.has(id));
+  private get pending(): [number, Attachment][] {
+    return [...this.attachments].filter(([id]) => !this.inFlightIds.has(id));
   }
 
-  /** A prompt takes one of each kind but images, and is about one file. */
+  /**
+   * Adds an attachment and drops those that conflict with it. A prompt can have many images, but
+   * only one attachment of each other kind, and all must come from the same file.
+   */
   private add(added: Attachment): void {
-    for (const [id, old] of this.unsent) {
-      const elsewhere = 'document' in old && 'document' in added && old.document !== added.document;
-      if (!elsewhere && (old.kind !== added.kind || old.kind === 'image')) continue;
-      this.held.delete(id);
-      if (elsewhere || (old.kind === 'selection' && label(old) !== label(added))) {
-        void vscode.window.showWarningMessage(REPLACED);
+    for (const [id, old] of this.pending) {
+      const isOtherFile =
+        'document' in old && 'document' in added && old.document !== added.document;
+      if (!isOtherFile && (old.kind !== added.kind || old.kind === 'image')) continue;
+      this.attachments.delete(id);
+      if (isOtherFile || (old.kind === 'selection' && chipLabel(old) !== chipLabel(added))) {
+        void vscode.window.showWarningMessage(REPLACED_WARNING);
       }
     }
-    this.held.set(++this.count, added);
-    this.changed();
+    this.attachments.set(++this.lastId, added);
+    this.onChange();
   }
 }
 
-function openFile(): vscode.TextEditor {
-  const editor = fileEditor();
-  if (!editor) throw new Error('Open a file of the project first.');
+function requireFileEditor(): vscode.TextEditor {
+  const editor = activeFileEditor();
+  if (!editor) throw new Error('Open a project file first.');
   return editor;
 }
 
-function fields(attachments: Attachment[]): object {
-  const all: Record<string, unknown> = { uri: fileEditor()?.document.uri.toString() };
-  for (const each of attachments) {
-    if ('document' in each) all.uri = each.document.uri.toString();
-    if (each.kind === 'gitDiff') all.gitDiff = true;
-    if (each.kind === 'selection') {
-      const { document, start, end } = each;
-      all.range = plainRange(
+function promptFields(attachments: Attachment[]): object {
+  const fields: Record<string, unknown> = { uri: activeFileEditor()?.document.uri.toString() };
+  for (const attachment of attachments) {
+    if ('document' in attachment) fields.uri = attachment.document.uri.toString();
+    if (attachment.kind === 'gitDiff') fields.gitDiff = true;
+    if (attachment.kind === 'selection') {
+      const { document, start, end } = attachment;
+      fields.range = toProtocolRange(
         new vscode.Range(document.positionAt(start), document.positionAt(end)),
       );
     }
-    if (each.kind === 'diagnostics') {
-      all.diagnostics = each.diagnostics.map(({ range, message, source }) => ({
-        range: plainRange(range),
+    if (attachment.kind === 'diagnostics') {
+      fields.diagnostics = attachment.diagnostics.map(({ range, message, source }) => ({
+        range: toProtocolRange(range),
         message,
         source,
       }));
     }
   }
-  return { ...all, images: attachments.flatMap((each) => ('image' in each ? each.image : [])) };
+  return {
+    ...fields,
+    images: attachments.flatMap((attachment) => ('image' in attachment ? attachment.image : [])),
+  };
 }
 
-function label(attachment: Attachment): string {
+function chipLabel(attachment: Attachment): string {
   switch (attachment.kind) {
     case 'selection': {
       const { document, start, end } = attachment;

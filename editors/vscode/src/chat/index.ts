@@ -1,86 +1,125 @@
+// Connects the chat webview to the server: forwards state, and registers the chat's commands.
 import * as vscode from 'vscode';
-import { registerCommands } from '../commands';
-import type { Hunks } from '../review/hunks';
-import { messageOf, type Server } from '../server';
+import type { Status } from '../protocol';
+import type { PendingChanges } from '../review/pendingChanges';
+import { errorMessage, type Server } from '../server';
+import { registerCommands } from '../utils';
 import { Attachments } from './attachments';
-import { Notices } from './notices';
-import { Questions } from './questions';
-import { serving } from './requests';
-import { ChatView, VIEW } from './view';
+import { PendingQuestions } from './questions';
+import { createRequestHandler } from './requests';
+import { CHAT_VIEW_ID, ChatView } from './view';
 
-/** Adds the chat view and its commands, and makes it the place for the server's questions. */
-export function registerChat(context: vscode.ExtensionContext, server: Server, hunks: Hunks): void {
+/** Registers the chat view and its commands, and routes the server's questions to it. */
+export function registerChat(
+  context: vscode.ExtensionContext,
+  server: Server,
+  changes: PendingChanges,
+): void {
   const view = new ChatView(context.extensionUri);
-  const notices = new Notices(view);
-  const questions = new Questions(showQuestions);
-  const attachments = new Attachments(showChips);
-  let hasSentChat = false;
+  const notifications = new HiddenChatNotifications(view);
+  const questions = new PendingQuestions(postQuestions);
+  const attachments = new Attachments(postChips);
+  let hasReceivedChat = false;
 
-  function showStatus(): void {
-    const { status, trouble, remedy } = server;
-    view.post({ type: 'status', status, trouble, remedy });
+  function postStatus(): void {
+    const { status, startupError, fixTitle } = server;
+    view.post({ type: 'status', status, startupError, fixTitle });
   }
 
-  function showQuestions(): void {
+  function postQuestions(): void {
     view.post({ type: 'questions', questions: questions.all });
-    view.badge(questions.all.length);
+    view.setBadge(questions.all.length);
   }
 
-  function showChips(): void {
+  function postChips(): void {
     view.post({ type: 'chips', chips: attachments.chips });
   }
 
-  function showChanges(): void {
-    const files = hunks.files.map((file) => ({ ...file, hunks: undefined }));
+  function postChanges(): void {
+    const files = changes.files.map((file) => ({ ...file, hunks: undefined }));
     view.post({ type: 'changes', files });
   }
 
+  /** Sends all current state to a webview that has just loaded. */
   async function ready(): Promise<void> {
-    showStatus();
-    showQuestions();
-    showChips();
-    showChanges();
+    postStatus();
+    postQuestions();
+    postChips();
+    postChanges();
     view.onLoaded();
-    // The page may have missed it. A server that has yet to send the chat does so by itself.
-    if (hasSentChat && !server.trouble) await server.run('keel.chat');
+    // Ask for the conversation again, since the webview may have missed it. A server that has not
+    // sent it yet will do so without being asked.
+    if (hasReceivedChat && !server.startupError) await server.run('keel.chat');
   }
 
-  const attaching = (attach: () => unknown) => async () => {
+  const attachCommand = (attach: () => unknown) => async () => {
     try {
       await attach();
       await view.focus();
     } catch (error) {
-      void vscode.window.showWarningMessage(messageOf(error));
+      void vscode.window.showWarningMessage(errorMessage(error));
     }
   };
 
-  view.serve = serving({ server, view, questions, attachments, ready });
-  server.ask = (asked, choices, token) => {
-    if (!questions.all.length) notices.asked();
-    return questions.ask(asked, choices, token);
+  view.handleRequest = createRequestHandler({ server, questions, attachments, ready });
+  server.ask = (info, choices, token) => {
+    if (!questions.all.length) notifications.onQuestion();
+    return questions.ask(info, choices, token);
   };
   context.subscriptions.push(
-    vscode.window.registerWebviewViewProvider(VIEW, view, {
+    vscode.window.registerWebviewViewProvider(CHAT_VIEW_ID, view, {
       webviewOptions: { retainContextWhenHidden: true },
     }),
     server.onChat((chat) => {
-      hasSentChat = true;
+      hasReceivedChat = true;
       view.post({ type: 'chat', chat });
     }),
     server.onStatus((status) => {
-      showStatus();
-      notices.follow(status);
+      postStatus();
+      notifications.onStatus(status);
     }),
-    server.onTrouble(showStatus),
-    hunks.onChange(showChanges),
-    vscode.workspace.onDidChangeTextDocument(attachments.follow.bind(attachments)),
+    server.onStartupError(postStatus),
+    changes.onChange(postChanges),
+    vscode.workspace.onDidChangeTextDocument(attachments.trackEdit.bind(attachments)),
   );
   registerCommands(context, {
     focusChat: () => view.focus(),
     setDraft: (text: string) => view.focus(text),
-    attachSelection: attaching(attachments.addSelection.bind(attachments)),
-    attachDiagnostics: attaching(attachments.addDiagnostics.bind(attachments)),
-    attachGitDiff: attaching(attachments.addGitDiff.bind(attachments)),
-    attachImage: attaching(attachments.pickImages.bind(attachments)),
+    attachSelection: attachCommand(attachments.addSelection.bind(attachments)),
+    attachDiagnostics: attachCommand(attachments.addDiagnostics.bind(attachments)),
+    attachGitDiff: attachCommand(attachments.addGitDiff.bind(attachments)),
+    attachImage: attachCommand(attachments.pickImages.bind(attachments)),
   });
+}
+
+/**
+ * Notifies the user when the hidden chat finishes or needs an answer. The messages never quote the
+ * model, because a notification would render command links in its text.
+ */
+class HiddenChatNotifications {
+  private previous: Status | undefined;
+
+  constructor(private readonly view: ChatView) {}
+
+  onQuestion(): void {
+    void this.notify('Keel is waiting for your answer.');
+  }
+
+  onStatus(status: Status): void {
+    const { previous } = this;
+    this.previous = status;
+    const wasRunning =
+      previous &&
+      previous.state !== 'idle' &&
+      !previous.outcome &&
+      previous.session === status.session;
+    if (!wasRunning) return;
+    if (status.outcome === 'done') void this.notify('Keel is done.');
+    if (status.outcome === 'failed') void this.notify('Keel could not finish.');
+  }
+
+  private async notify(message: string): Promise<void> {
+    if (this.view.visible) return;
+    if (await vscode.window.showInformationMessage(message, 'Open Chat')) await this.view.focus();
+  }
 }

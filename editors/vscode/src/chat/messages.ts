@@ -1,11 +1,18 @@
-// All that passes between the extension and the chat's page.
+// The messages that the extension and the chat webview exchange.
+import type {
+  Answer,
+  ChangedFile,
+  ChatUpdate,
+  Completions,
+  ItemDetail,
+  QuestionInfo,
+  Status,
+} from '../protocol';
 
-import type { Answer, Asked, ChangedFile, Chat, Completions, Detail, Status } from '../protocol';
-
-/** The commands that the page's buttons may run, each without its `keel.ui.` */
-export const BUTTONS = [
+/** The only commands that the webview may run, without their `keel.ui.` prefix. */
+export const WEBVIEW_COMMANDS = [
   'connect',
-  'fixTrouble',
+  'fixStartupError',
   'jobs',
   'keepAll',
   'pickAgent',
@@ -18,42 +25,44 @@ export const BUTTONS = [
   'showContext',
   'stop',
 ] as const;
-export type Button = (typeof BUTTONS)[number];
+export type WebviewCommand = (typeof WEBVIEW_COMMANDS)[number];
 
-/** The server takes no more than this with one prompt. */
-export const IMAGE_MEGABYTES = 15;
+/** The server's limit on the total size of one prompt's images. */
+export const MAX_IMAGE_MEGABYTES = 15;
 
+/** Whether a prompt joins the running turn (`steer`) or waits for it to end (`queue`). */
 export type Delivery = 'steer' | 'queue';
 
 export interface Image {
   name: string;
-  /** In Base64. */
+  /** Base64-encoded. */
   data: string;
 }
 
+/** An attachment as the input box displays it. */
 export interface Chip {
   id: number;
   kind: 'selection' | 'diagnostics' | 'gitDiff' | 'image';
   label: string;
 }
 
-export interface Question extends Asked {
+export interface Question extends QuestionInfo {
   choices: string[];
 }
 
-/** What the page may ask for. */
-export interface Requests {
+/** The requests that the webview can send to the extension. */
+export interface WebviewRequests {
   ready(): void;
-  press(button: Button): void;
+  runCommand(command: WebviewCommand): void;
   send(text: string, delivery: Delivery): void;
   answer(id: string, answer: Answer): void;
   complete(text: string): Completions;
   history(): string[];
-  detail(index: number): Detail;
-  earlier(): void;
-  open(place: string): void;
-  browse(address: string): void;
-  compare(uri: string): void;
+  detail(index: number): ItemDetail;
+  loadEarlier(): void;
+  openLocation(location: string): void;
+  openUrl(url: string): void;
+  showDiff(uri: string): void;
   copy(text: string): void;
   rewind(position: number): void;
   pin(position: number, pinned: boolean): void;
@@ -62,16 +71,16 @@ export interface Requests {
   detach(id: number): void;
 }
 
-export interface Request {
+export interface WebviewRequest {
   id: number;
   name: string;
-  given: unknown[];
+  args: unknown[];
 }
 
-export type ToPage =
+export type ExtensionMessage =
   | { type: 'reply'; id: number; result?: unknown; error?: string }
-  | { type: 'chat'; chat: Chat }
-  | { type: 'status'; status?: Status; trouble?: string; remedy?: string }
+  | { type: 'chat'; chat: ChatUpdate }
+  | { type: 'status'; status?: Status; startupError?: string; fixTitle?: string }
   | { type: 'questions'; questions: Question[] }
   | { type: 'changes'; files: Omit<ChangedFile, 'hunks'>[] }
   | { type: 'chips'; chips: Chip[] }

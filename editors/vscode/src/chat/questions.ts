@@ -1,39 +1,43 @@
 import type * as vscode from 'vscode';
-import type { Answer, Asked } from '../protocol';
+import type { Answer, QuestionInfo } from '../protocol';
 import type { Question } from './messages';
 
-/** The server's open questions. They are kept here, so that they outlive the page. */
-export class Questions {
-  private readonly open = new Map<string, { question: Question; settle(answer?: Answer): void }>();
+/**
+ * The server's unanswered questions. The extension holds them so that they survive a webview
+ * reload.
+ */
+export class PendingQuestions {
+  private readonly byId = new Map<string, { question: Question; finish(answer?: Answer): void }>();
 
-  constructor(private readonly changed: () => void) {}
+  constructor(private readonly onChange: () => void) {}
 
-  /** The oldest first. */
+  /** Returns the questions, oldest first. */
   get all(): Question[] {
-    return [...this.open.values()].map((each) => each.question);
+    return [...this.byId.values()].map((entry) => entry.question);
   }
 
-  ask(asked: Asked, choices: string[], token: vscode.CancellationToken) {
+  /** Resolves with the user's answer, or with `undefined` if the server withdraws the question. */
+  ask(info: QuestionInfo, choices: string[], token: vscode.CancellationToken) {
     return new Promise<Answer | undefined>((resolve) => {
       if (token.isCancellationRequested) {
         resolve(undefined);
         return;
       }
-      const settle = (answer?: Answer) => {
-        withdrawal.dispose();
-        this.open.delete(asked.id);
-        this.changed();
+      const finish = (answer?: Answer) => {
+        cancelListener.dispose();
+        this.byId.delete(info.id);
+        this.onChange();
         resolve(answer);
       };
-      const withdrawal = token.onCancellationRequested(() => {
-        settle();
+      const cancelListener = token.onCancellationRequested(() => {
+        finish();
       });
-      this.open.set(asked.id, { question: { ...asked, choices }, settle });
-      this.changed();
+      this.byId.set(info.id, { question: { ...info, choices }, finish });
+      this.onChange();
     });
   }
 
   answer(id: string, answer: Answer): void {
-    this.open.get(id)?.settle(answer);
+    this.byId.get(id)?.finish(answer);
   }
 }

@@ -1,66 +1,72 @@
+// Handles the requests that the chat webview sends to the extension.
 import * as vscode from 'vscode';
-import { runCommand } from '../commands';
 import type { Server } from '../server';
+import { runCommand } from '../utils';
 import type { Attachments } from './attachments';
-import { BUTTONS, type Request, type Requests } from './messages';
-import type { Questions } from './questions';
-import type { ChatView } from './view';
+import { WEBVIEW_COMMANDS, type WebviewRequest, type WebviewRequests } from './messages';
+import type { PendingQuestions } from './questions';
 
-interface Parts {
+interface Dependencies {
   server: Server;
-  view: ChatView;
-  questions: Questions;
+  questions: PendingQuestions;
   attachments: Attachments;
   ready: () => Promise<void>;
 }
 
-type Handlers = { [Name in keyof Requests]: (...given: Parameters<Requests[Name]>) => unknown };
+type Handlers = {
+  [Name in keyof WebviewRequests]: (...args: Parameters<WebviewRequests[Name]>) => unknown;
+};
 
-const ATTACHABLE = [
+const ATTACH_MENU = [
   { label: '$(selection) Selection', command: 'attachSelection' },
   { label: '$(warning) Problems in this file', command: 'attachDiagnostics' },
   { label: '$(git-compare) Uncommitted changes', command: 'attachGitDiff' },
   { label: '$(file-media) Image…', command: 'attachImage' },
 ];
 
-/** Serves the page, which shows text from anywhere and so can name no command of its own. */
-export function serving(parts: Parts): (request: Request) => Promise<unknown> {
-  const allowed = new Map(Object.entries(handlers(parts)));
-  return async ({ name, given }) => {
-    const handler = allowed.get(name) as ((...given: unknown[]) => unknown) | undefined;
-    if (!handler) throw new Error(`The chat cannot ask for ${name}.`);
-    return await handler(...given);
+/**
+ * The webview displays untrusted text, so it can call only the handlers listed here and never an
+ * arbitrary command.
+ */
+export function createRequestHandler(
+  dependencies: Dependencies,
+): (request: WebviewRequest) => Promise<unknown> {
+  const handlersByName = new Map(Object.entries(createHandlers(dependencies)));
+  return async ({ name, args }) => {
+    const handler = handlersByName.get(name) as ((...args: unknown[]) => unknown) | undefined;
+    if (!handler) throw new Error(`Unknown chat request: ${name}`);
+    return await handler(...args);
   };
 }
 
-function handlers({ server, questions, attachments, ready }: Parts): Handlers {
+function createHandlers({ server, questions, attachments, ready }: Dependencies): Handlers {
   return {
     ready,
-    press: async (button) => {
-      if (!BUTTONS.includes(button)) throw new Error(`The chat has no button ${button}.`);
-      await runCommand(button);
+    runCommand: async (command) => {
+      if (!WEBVIEW_COMMANDS.includes(command)) throw new Error(`The chat may not run ${command}.`);
+      await runCommand(command);
     },
     send: (text, delivery) =>
-      attachments.spend((fields) => server.run('keel.prompt', { ...fields, text, delivery })),
+      attachments.sendWith((fields) => server.run('keel.prompt', { ...fields, text, delivery })),
     answer: (id, answer) => {
       questions.answer(id, answer);
     },
     complete: (text) => server.run('keel.complete', { text }),
     history: () => server.run('keel.history'),
     detail: (index) => server.run('keel.detail', { index }),
-    earlier: () => server.run('keel.chat', { earlier: true }),
-    open: (place) => server.run('keel.open', { place }),
-    browse: (address) => {
-      if (!/^https?:\/\//i.test(address)) throw new Error('The chat opens only web addresses.');
-      return vscode.env.openExternal(vscode.Uri.parse(address));
+    loadEarlier: () => server.run('keel.chat', { earlier: true }),
+    openLocation: (place) => server.run('keel.open', { place }),
+    openUrl: (url) => {
+      if (!/^https?:\/\//i.test(url)) throw new Error('The chat opens only http and https links.');
+      return vscode.env.openExternal(vscode.Uri.parse(url));
     },
-    compare: (uri) => runCommand('diff', vscode.Uri.parse(uri)),
+    showDiff: (uri) => runCommand('diff', vscode.Uri.parse(uri)),
     copy: (text) => vscode.env.clipboard.writeText(text),
     rewind: (to) => runCommand('rewind', to),
     pin: (position, pinned) =>
       server.run('keel.pin', { session: server.status?.session, position, pinned }),
     attach: async () => {
-      const chosen = await vscode.window.showQuickPick(ATTACHABLE, { title: 'Add to the prompt' });
+      const chosen = await vscode.window.showQuickPick(ATTACH_MENU, { title: 'Add to the prompt' });
       if (chosen) await runCommand(chosen.command);
     },
     attachImage: (image) => {

@@ -1,21 +1,24 @@
 import { randomUUID } from 'node:crypto';
 import * as vscode from 'vscode';
-import { messageOf } from '../server';
-import type { Request, ToPage } from './messages';
+import { errorMessage } from '../server';
+import type { ExtensionMessage, WebviewRequest } from './messages';
 
-export const VIEW = 'keel.chatView';
+export const CHAT_VIEW_ID = 'keel.chatView';
 
-/** The sidebar's webview, which may not exist yet, and whose page may be loaded anew. */
+/**
+ * The chat's sidebar webview. VS Code creates it only when it is first shown, and may reload it.
+ */
 export class ChatView implements vscode.WebviewViewProvider {
-  /** Gives what the page asked for. */
-  serve: (request: Request) => Promise<unknown> = () => Promise.resolve();
+  /** Produces the reply to a request from the webview. */
+  handleRequest: (request: WebviewRequest) => Promise<unknown> = () => Promise.resolve();
 
   private view: vscode.WebviewView | undefined;
   private loaded = false;
-  private held: ToPage[] = [];
-  private waiting = 0;
+  /** Messages that wait for the webview to load. */
+  private outbox: ExtensionMessage[] = [];
+  private questionCount = 0;
 
-  constructor(private readonly root: vscode.Uri) {}
+  constructor(private readonly extensionUri: vscode.Uri) {}
 
   get visible(): boolean {
     return this.view?.visible ?? false;
@@ -23,57 +26,60 @@ export class ChatView implements vscode.WebviewViewProvider {
 
   resolveWebviewView(view: vscode.WebviewView): void {
     this.view = view;
-    const localResourceRoots = ['dist', 'media'].map((each) =>
-      vscode.Uri.joinPath(this.root, each),
+    const localResourceRoots = ['dist', 'media'].map((folder) =>
+      vscode.Uri.joinPath(this.extensionUri, folder),
     );
     view.webview.options = { enableScripts: true, enableForms: false, localResourceRoots };
-    view.webview.html = page(view.webview, this.root);
-    view.webview.onDidReceiveMessage((request: Request) => this.reply(request));
+    view.webview.html = webviewHtml(view.webview, this.extensionUri);
+    view.webview.onDidReceiveMessage((request: WebviewRequest) => this.reply(request));
     view.onDidDispose(() => {
       this.view = undefined;
       this.loaded = false;
     });
-    this.badge(this.waiting);
+    this.setBadge(this.questionCount);
   }
 
-  /** For state, all of which a new page is sent again. */
-  post(message: ToPage): void {
+  /**
+   * Sends a state update. It is safe to lose one, because a new webview receives all state again.
+   */
+  post(message: ExtensionMessage): void {
     void this.view?.webview.postMessage(message);
   }
 
-  /** Shows the view with the cursor in its input, which takes the draft if there is one. */
+  /** Shows the view and focuses its input. If `draft` is given, it is added to the input. */
   async focus(draft?: string): Promise<void> {
-    await vscode.commands.executeCommand(`${VIEW}.focus`);
-    this.held.push(draft ? { type: 'draft', text: draft } : { type: 'focus' });
+    await vscode.commands.executeCommand(`${CHAT_VIEW_ID}.focus`);
+    this.outbox.push(draft ? { type: 'draft', text: draft } : { type: 'focus' });
     if (this.loaded) this.onLoaded();
   }
 
   onLoaded(): void {
     this.loaded = true;
-    for (const message of this.held.splice(0)) this.post(message);
+    for (const message of this.outbox.splice(0)) this.post(message);
   }
 
-  /** Marks the view's icon with the number of open questions. */
-  badge(waiting: number): void {
-    this.waiting = waiting;
-    if (this.view) this.view.badge = { value: waiting, tooltip: waiting ? 'Waiting for you' : '' };
+  /** Shows the number of unanswered questions on the view's icon. */
+  setBadge(questionCount: number): void {
+    this.questionCount = questionCount;
+    if (this.view)
+      this.view.badge = { value: questionCount, tooltip: questionCount ? 'Waiting for you' : '' };
   }
 
-  private async reply(request: Request): Promise<void> {
+  private async reply(request: WebviewRequest): Promise<void> {
     const { id } = request;
     try {
-      this.post({ type: 'reply', id, result: await this.serve(request) });
+      this.post({ type: 'reply', id, result: await this.handleRequest(request) });
     } catch (error) {
-      this.post({ type: 'reply', id, error: messageOf(error) });
+      this.post({ type: 'reply', id, error: errorMessage(error) });
     }
   }
 }
 
-/** The policy allows one script and one style sheet: no image, frame, font or connection. */
-function page(webview: vscode.Webview, root: vscode.Uri): string {
+/** The content security policy allows our one script and style sheet, and nothing else. */
+function webviewHtml(webview: vscode.Webview, extensionUri: vscode.Uri): string {
   const nonce = randomUUID();
-  const address = (path: string) =>
-    webview.asWebviewUri(vscode.Uri.joinPath(root, path)).toString();
+  const resourceUrl = (path: string) =>
+    webview.asWebviewUri(vscode.Uri.joinPath(extensionUri, path)).toString();
   const policy = [
     "default-src 'none'",
     `script-src 'nonce-${nonce}'`,
@@ -88,8 +94,8 @@ function page(webview: vscode.Webview, root: vscode.Uri): string {
     <meta http-equiv="Content-Security-Policy" content="${policy.join('; ')}">
     <meta name="viewport" content="width=device-width, initial-scale=1">
     <title>Keel</title>
-    <link rel="stylesheet" nonce="${nonce}" href="${address('media/chat.css')}">
+    <link rel="stylesheet" nonce="${nonce}" href="${resourceUrl('media/chat.css')}">
   </head>
-  <body><script nonce="${nonce}" src="${address('dist/webview.js')}"></script></body>
+  <body><script nonce="${nonce}" src="${resourceUrl('dist/webview.js')}"></script></body>
 </html>`;
 }

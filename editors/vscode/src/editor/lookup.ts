@@ -1,71 +1,84 @@
-// Answers Keel's lookups from the editor's other language servers.
+// Answers `keel/lookup` (definitions, references, hovers, symbols) using other extensions.
 import * as vscode from 'vscode';
 import type { Position } from 'vscode-languageclient';
-import type { Place } from '../protocol';
+import type { CodeLocation } from '../protocol';
 
-interface Lookup {
+interface LookupParams {
   operation: 'definition' | 'references' | 'hover' | 'symbols';
   uri: string;
   position: Position;
   query?: string;
 }
 
-/** What VS Code gives for a document is both of its kinds of symbol at once. */
-type Declared = vscode.SymbolInformation & Partial<vscode.DocumentSymbol>;
+/** VS Code returns document symbols with the fields of both of its symbol types. */
+type MergedSymbol = vscode.SymbolInformation & Partial<vscode.DocumentSymbol>;
 
-/** Keel's own hover is left out while it is Keel that asks. */
-export const lookups = { hovers: 0 };
+/** Counts the hover lookups in progress. Keel's own hover provider stays silent during them. */
+export const lookupState = { activeHovers: 0 };
 
-export async function lookUp(asked: Lookup): Promise<Place[]> {
-  const { uri } = await vscode.workspace.openTextDocument(vscode.Uri.parse(asked.uri));
-  const at = new vscode.Position(asked.position.line, asked.position.character);
-  switch (asked.operation) {
+export async function lookUp(params: LookupParams): Promise<CodeLocation[]> {
+  const { uri } = await vscode.workspace.openTextDocument(vscode.Uri.parse(params.uri));
+  const position = new vscode.Position(params.position.line, params.position.character);
+  switch (params.operation) {
     case 'definition':
-      return (await provided<vscode.Location | vscode.LocationLink>('Definition', uri, at)).map(
-        placeOf,
-      );
+      return (
+        await executeProvider<vscode.Location | vscode.LocationLink>('Definition', uri, position)
+      ).map(toCodeLocation);
     case 'references':
-      return (await provided<vscode.Location>('Reference', uri, at)).map(placeOf);
+      return (await executeProvider<vscode.Location>('Reference', uri, position)).map(
+        toCodeLocation,
+      );
     case 'hover':
-      return (await hovers(uri, at)).map((text) => ({ uri: asked.uri, line: at.line, text }));
+      return (await getHovers(uri, position)).map((text) => ({
+        uri: params.uri,
+        line: position.line,
+        text,
+      }));
     case 'symbols':
-      return asked.query
-        ? symbolPlaces(await provided('WorkspaceSymbol', asked.query), uri)
-        : symbolPlaces(await provided('DocumentSymbol', uri), uri);
+      return params.query
+        ? symbolLocations(await executeProvider('WorkspaceSymbol', params.query), uri)
+        : symbolLocations(await executeProvider('DocumentSymbol', uri), uri);
   }
 }
 
-async function provided<T>(feature: string, ...given: unknown[]): Promise<T[]> {
+async function executeProvider<T>(feature: string, ...args: unknown[]): Promise<T[]> {
   const command = `vscode.execute${feature}Provider`;
-  return (await vscode.commands.executeCommand<T[] | undefined>(command, ...given)) ?? [];
+  return (await vscode.commands.executeCommand<T[] | undefined>(command, ...args)) ?? [];
 }
 
-async function hovers(uri: vscode.Uri, at: vscode.Position): Promise<string[]> {
-  lookups.hovers += 1;
+async function getHovers(uri: vscode.Uri, position: vscode.Position): Promise<string[]> {
+  lookupState.activeHovers += 1;
   try {
-    const found = await provided<{ contents: vscode.MarkdownString[] }>('Hover', uri, at);
-    return found.map(({ contents }) => contents.map((part) => part.value.trim()).join('\n'));
+    const result = await executeProvider<{ contents: vscode.MarkdownString[] }>(
+      'Hover',
+      uri,
+      position,
+    );
+    return result.map(({ contents }) => contents.map((part) => part.value.trim()).join('\n'));
   } finally {
-    lookups.hovers -= 1;
+    lookupState.activeHovers -= 1;
   }
 }
 
-function placeOf(found: vscode.Location | vscode.LocationLink): Place {
+function toCodeLocation(result: vscode.Location | vscode.LocationLink): CodeLocation {
   const [uri, range] =
-    'targetUri' in found
-      ? [found.targetUri, found.targetSelectionRange ?? found.targetRange]
-      : [found.uri, found.range];
+    'targetUri' in result
+      ? [result.targetUri, result.targetSelectionRange ?? result.targetRange]
+      : [result.uri, result.range];
   return { uri: uri.toString(), line: range.start.line };
 }
 
-function symbolPlaces(symbols: (Declared | vscode.DocumentSymbol)[], uri: vscode.Uri): Place[] {
+function symbolLocations(
+  symbols: (MergedSymbol | vscode.DocumentSymbol)[],
+  uri: vscode.Uri,
+): CodeLocation[] {
   return symbols.flatMap((symbol) => [
     {
-      ...placeOf(
+      ...toCodeLocation(
         'location' in symbol ? symbol.location : new vscode.Location(uri, symbol.selectionRange),
       ),
       text: `${vscode.SymbolKind[symbol.kind]} ${symbol.name}`,
     },
-    ...symbolPlaces(symbol.children ?? [], uri),
+    ...symbolLocations(symbol.children ?? [], uri),
   ]);
 }

@@ -1,48 +1,47 @@
-// What may run without a question: approvals, the switch for unasked commands, and trust.
+// Commands that manage saved approvals, auto-approve and project trust.
 import * as vscode from 'vscode';
-import { fileEditor, literal, registerCommands } from '../commands';
+import type { Approvals } from '../protocol';
 import type { Server } from '../server';
-
-interface Approvals {
-  session: string | null;
-  approvals: { id: number; scope: string; permission: string; pattern: string }[];
-}
+import { activeFileEditor, escapeIcons, registerCommands } from '../utils';
 
 export function registerPermissions(context: vscode.ExtensionContext, server: Server): void {
   registerCommands(context, {
     approvals: () => pickApproval(server),
-    trust: () => server.run('keel.trust', { uri: fileEditor()?.document.uri.toString() }),
+    trust: () => server.run('keel.trust', { uri: activeFileEditor()?.document.uri.toString() }),
   });
 }
 
 async function pickApproval(server: Server): Promise<void> {
-  const where = { session: server.status?.session, uri: fileEditor()?.document.uri.toString() };
-  const { session, approvals } = await server.run<Approvals>('keel.approvals', where);
-  const rows = approvals.map(({ id, scope, permission, pattern }) => ({
-    label: `$(trash) ${literal(pattern)}`,
+  const target = {
+    session: server.status?.session,
+    uri: activeFileEditor()?.document.uri.toString(),
+  };
+  const { session, approvals } = await server.run<Approvals>('keel.approvals', target);
+  const items = approvals.map(({ id, scope, permission, pattern }) => ({
+    label: `$(trash) ${escapeIcons(pattern)}`,
     description: `${permission}, for this ${scope}`,
     run: () => server.run('keel.removeApproval', { id, session }),
   }));
   const on = !server.status?.unasked;
   const toggle = {
-    label: on ? '$(unlock) Run commands unasked…' : '$(lock) Ask before commands again',
+    label: on ? '$(unlock) Auto-approve commands…' : '$(lock) Turn off auto-approve',
     description: 'in this session',
     run: async () =>
-      (!on || (await confirmsUnasked())) && server.run('keel.unasked', { ...where, on }),
+      (!on || (await confirmAutoApprove())) && server.run('keel.unasked', { ...target, on }),
   };
-  const row = await vscode.window.showQuickPick([...rows, toggle], {
+  const item = await vscode.window.showQuickPick([...items, toggle], {
     title: 'Approvals',
-    placeHolder: rows.length ? 'Choose a pattern to remove it' : 'You have allowed no patterns',
+    placeHolder: items.length ? 'Choose a pattern to remove it' : 'No saved approvals',
   });
-  await row?.run();
+  await item?.run();
 }
 
-async function confirmsUnasked(): Promise<boolean> {
-  const question = 'Let this session run commands without a question?';
-  const detail = 'They run as you, and are not sandboxed. Your deny rules still hold.';
+async function confirmAutoApprove(): Promise<boolean> {
+  const question = 'Run commands in this session without asking for approval?';
+  const detail = 'They run with your permissions and are not sandboxed. Deny rules still apply.';
   return !!(await vscode.window.showWarningMessage(
     question,
     { modal: true, detail },
-    'Run Unasked',
+    'Auto-approve',
   ));
 }

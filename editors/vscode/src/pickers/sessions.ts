@@ -1,35 +1,27 @@
-// The session picker: it searches, opens, renames, forks and deletes.
+// The session picker, which can search, open, rename, fork and delete sessions.
 import * as vscode from 'vscode';
-import { fileEditor, literal, registerCommands, runCommand } from '../commands';
-import { type Server, unlessShown } from '../server';
+import type { SessionInfo } from '../protocol';
+import { ignoreReportedError, type Server } from '../server';
+import { activeFileEditor, escapeIcons, registerCommands, runCommand } from '../utils';
 
-interface Session {
-  session: string;
-  title: string;
-  /** In seconds since 1970. */
-  updated: number;
-  current: boolean;
-  excerpt?: string;
+interface SessionItem extends vscode.QuickPickItem {
+  info: SessionInfo;
 }
 
-interface Row extends vscode.QuickPickItem {
-  found: Session;
+interface SessionButton extends vscode.QuickInputButton {
+  run: (server: Server, info: SessionInfo) => Promise<void>;
 }
 
-interface Button extends vscode.QuickInputButton {
-  run: (server: Server, found: Session) => Promise<void>;
-}
-
-const BUTTONS: Button[] = [
+const SESSION_BUTTONS: SessionButton[] = [
   { iconPath: new vscode.ThemeIcon('edit'), tooltip: 'Rename', run: rename },
   { iconPath: new vscode.ThemeIcon('repo-forked'), tooltip: 'Fork', run: fork },
-  { iconPath: new vscode.ThemeIcon('trash'), tooltip: 'Delete', run: remove },
+  { iconPath: new vscode.ThemeIcon('trash'), tooltip: 'Delete', run: confirmAndDelete },
 ];
 
 export function registerSessions(context: vscode.ExtensionContext, server: Server): void {
   registerCommands(context, {
     newSession: async () => {
-      await server.run('keel.newSession', { uri: fileEditor()?.document.uri.toString() });
+      await server.run('keel.newSession', { uri: activeFileEditor()?.document.uri.toString() });
       await runCommand('focusChat');
     },
     pickSession: () => pickSession(server),
@@ -37,66 +29,66 @@ export function registerSessions(context: vscode.ExtensionContext, server: Serve
 }
 
 async function pickSession(server: Server): Promise<void> {
-  const uri = fileEditor()?.document.uri.toString();
-  const picker = vscode.window.createQuickPick<Row>();
+  const uri = activeFileEditor()?.document.uri.toString();
+  const picker = vscode.window.createQuickPick<SessionItem>();
   picker.title = 'Sessions';
   picker.placeholder = 'Search titles, prompts and replies';
 
-  const list = async () => {
+  const refresh = async () => {
     const text = picker.value;
     picker.busy = true;
-    const found = await (text.trim()
-      ? server.run<Session[]>('keel.searchSessions', { text, uri })
-      : server.run<Session[]>('keel.sessions', { uri }));
+    const sessions = await (text.trim()
+      ? server.run<SessionInfo[]>('keel.searchSessions', { text, uri })
+      : server.run<SessionInfo[]>('keel.sessions', { uri }));
     if (text === picker.value) {
-      picker.items = found.map(rowOf);
+      picker.items = sessions.map(toItem);
       picker.busy = false;
     }
   };
-  picker.onDidChangeValue(() => unlessShown(list()));
+  picker.onDidChangeValue(() => ignoreReportedError(refresh()));
   picker.onDidAccept(async () => {
-    const [row] = picker.selectedItems;
-    if (row) {
+    const [item] = picker.selectedItems;
+    if (item) {
       picker.hide();
-      await unlessShown(open(server, 'keel.openSession', row.found));
+      await ignoreReportedError(open(server, 'keel.openSession', item.info));
     }
   });
   picker.onDidTriggerItemButton(async ({ button, item }) => {
     picker.hide();
-    await unlessShown((button as Button).run(server, item.found));
+    await ignoreReportedError((button as SessionButton).run(server, item.info));
   });
   picker.onDidHide(() => {
     picker.dispose();
   });
   picker.show();
-  await list();
+  await refresh();
 }
 
-function rowOf(found: Session): Row {
-  const time = new Date(found.updated * 1000);
+function toItem(info: SessionInfo): SessionItem {
+  const time = new Date(info.updated * 1000);
   return {
-    label: `$(${found.current ? 'check' : 'blank'}) ${literal(found.title) || 'Untitled'}`,
+    label: `$(${info.current ? 'check' : 'blank'}) ${escapeIcons(info.title) || 'Untitled'}`,
     description: time.toLocaleString(vscode.env.language, {
       dateStyle: 'medium',
       timeStyle: 'short',
     }),
-    detail: found.excerpt && literal(found.excerpt),
-    alwaysShow: true, // The server has searched more than the label.
-    buttons: BUTTONS,
-    found,
+    detail: info.excerpt && escapeIcons(info.excerpt),
+    alwaysShow: true, // The server's search also matches text that is not in the label.
+    buttons: SESSION_BUTTONS,
+    info,
   };
 }
 
-async function open(server: Server, command: string, { session }: Session): Promise<void> {
+async function open(server: Server, command: string, { session }: SessionInfo): Promise<void> {
   await server.run(command, { session });
   await runCommand('focusChat');
 }
 
-function fork(server: Server, found: Session): Promise<void> {
-  return open(server, 'keel.forkSession', found);
+function fork(server: Server, info: SessionInfo): Promise<void> {
+  return open(server, 'keel.forkSession', info);
 }
 
-async function rename(server: Server, { session, title: value }: Session): Promise<void> {
+async function rename(server: Server, { session, title: value }: SessionInfo): Promise<void> {
   const title = await vscode.window.showInputBox({ title: 'Rename the session', value });
   if (title) {
     await server.run('keel.renameSession', { session, title });
@@ -104,8 +96,8 @@ async function rename(server: Server, { session, title: value }: Session): Promi
   await pickSession(server);
 }
 
-async function remove(server: Server, { session, title }: Session): Promise<void> {
-  const detail = 'This cannot be undone. Your files stay as they are.';
+async function confirmAndDelete(server: Server, { session, title }: SessionInfo): Promise<void> {
+  const detail = 'This cannot be undone. Your files are not affected.';
   if (
     await vscode.window.showWarningMessage(`Delete “${title}”?`, { modal: true, detail }, 'Delete')
   ) {

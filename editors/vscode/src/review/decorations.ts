@@ -1,18 +1,21 @@
-// Shows the pending hunks in the buffer. The server's code lenses keep and revert them.
+// Highlights pending hunks in the editor. The Keep and Revert code lenses come from the server.
 import * as vscode from 'vscode';
 import type { Hunk } from '../protocol';
-import { type Hunks, linesOf } from './hunks';
+import { hunkRange, type PendingChanges } from './pendingChanges';
 
-const LONGEST_GHOST = 80;
+const MAX_PREVIEW_LENGTH = 80;
 
-export function registerDecorations(context: vscode.ExtensionContext, hunks: Hunks): void {
+export function registerDecorations(
+  context: vscode.ExtensionContext,
+  changes: PendingChanges,
+): void {
   const added = vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     backgroundColor: new vscode.ThemeColor('diffEditor.insertedLineBackground'),
     overviewRulerColor: new vscode.ThemeColor('editorOverviewRuler.addedForeground'),
     overviewRulerLane: vscode.OverviewRulerLane.Left,
   });
-  // An extension cannot add lines to an editor, so what was removed stands at a line's end.
+  // An extension cannot insert lines into an editor, so removed text is shown at the end of a line.
   const removed = vscode.window.createTextEditorDecorationType({
     after: {
       margin: '0 0 0 3ch',
@@ -20,43 +23,50 @@ export function registerDecorations(context: vscode.ExtensionContext, hunks: Hun
       backgroundColor: new vscode.ThemeColor('diffEditor.removedLineBackground'),
     },
   });
-  const paint = () => {
+  const decorate = () => {
     for (const editor of vscode.window.visibleTextEditors) {
       const { document, viewColumn } = editor;
-      // The sides of a diff have no column, and show the change themselves.
-      const shown = (viewColumn && hunks.of(document.uri)?.hunks) || [];
-      const adding = shown.filter((hunk) => hunk.count);
+      // Skip diff editors, which have no view column and already show the change.
+      const hunks = (viewColumn && changes.forFile(document.uri)?.hunks) || [];
+      const withNewLines = hunks.filter((hunk) => hunk.count);
       editor.setDecorations(
         added,
-        adding.map((hunk) => linesOf(hunk, document)),
+        withNewLines.map((hunk) => hunkRange(hunk, document)),
       );
       editor.setDecorations(
         removed,
-        shown.flatMap((hunk) => ghosts(hunk, document)),
+        hunks.flatMap((hunk) => removedLinePreviews(hunk, document)),
       );
     }
   };
   context.subscriptions.push(
     added,
     removed,
-    hunks.onChange(paint),
-    vscode.window.onDidChangeVisibleTextEditors(paint),
+    changes.onChange(decorate),
+    vscode.window.onDidChangeVisibleTextEditors(decorate),
   );
 }
 
-/** Each old line stands beside a new one. The last counts those that found no place. */
-function ghosts(hunk: Hunk, document: vscode.TextDocument): vscode.DecorationOptions[] {
+/**
+ * Previews each removed line after one new line. If more lines were removed than added, the last
+ * preview says how many are not shown.
+ */
+function removedLinePreviews(
+  hunk: Hunk,
+  document: vscode.TextDocument,
+): vscode.DecorationOptions[] {
   const { old = [] } = hunk;
-  const { start, end } = linesOf(hunk, document);
-  const placed = old.slice(0, end.line - start.line + 1);
+  const { start, end } = hunkRange(hunk, document);
+  const previewed = old.slice(0, end.line - start.line + 1);
   const hoverMessage = new vscode.MarkdownString('Before Keel changed it:');
-  // Indented, since the old text may hold a fence of its own.
+  // Use an indented code block, because the old text may contain a code fence.
   hoverMessage.appendMarkdown(`\n\n${old.map((line) => `    ${line}`).join('\n')}`);
-  return placed.map((line, index) => {
-    const rest = index === placed.length - 1 ? old.length - placed.length : 0;
+  return previewed.map((line, index) => {
+    const hiddenCount = index === previewed.length - 1 ? old.length - previewed.length : 0;
     const text = line.trim();
-    const shortened = text.length > LONGEST_GHOST ? `${text.slice(0, LONGEST_GHOST)}…` : text;
-    const contentText = `− ${shortened}${rest ? ` … and ${rest} more` : ''}`;
+    const shortened =
+      text.length > MAX_PREVIEW_LENGTH ? `${text.slice(0, MAX_PREVIEW_LENGTH)}…` : text;
+    const contentText = `− ${shortened}${hiddenCount ? ` … and ${hiddenCount} more` : ''}`;
     const { range } = document.lineAt(start.line + index);
     return { range, hoverMessage, renderOptions: { after: { contentText } } };
   });

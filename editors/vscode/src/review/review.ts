@@ -1,32 +1,32 @@
-// The commands that compare, walk through, keep and revert the agent's changes.
+// Commands that diff, navigate, keep and revert the agent's pending changes.
 import * as vscode from 'vscode';
-import { fileEditor, registerCommands, setContext } from '../commands';
 import type { ChangedFile } from '../protocol';
 import type { Server } from '../server';
-import { beforeOf, registerBefore } from './before';
-import { type Hunks, linesOf } from './hunks';
+import { activeFileEditor, registerCommands, setContext } from '../utils';
+import { hunkRange, type PendingChanges } from './pendingChanges';
 
+const ORIGINAL_SCHEME = 'keel-before';
 const REVIEW_TITLE = "Keel's changes";
 
 export function registerReview(
   context: vscode.ExtensionContext,
   server: Server,
-  hunks: Hunks,
+  changes: PendingChanges,
 ): void {
-  const onHunk = (command: string) => async () => {
-    const editor = fileEditor();
+  const hunkCommand = (command: string) => async () => {
+    const editor = activeFileEditor();
     if (editor) {
       const uri = editor.document.uri.toString();
       await server.run(command, { uri, line: editor.selection.active.line });
     }
   };
-  const onFile = (command: string) => async (given?: unknown) => {
-    const uri = meant(given);
+  const fileCommand = (command: string) => async (argument?: unknown) => {
+    const uri = targetUri(argument);
     if (uri) {
       await server.run(command, { uri: uri.toString() });
     }
   };
-  registerBefore(context, server, hunks);
+  registerOriginalTextProvider(context, server, changes);
   context.subscriptions.push(
     vscode.window.tabGroups.onDidChangeTabs(() => {
       setContext(
@@ -36,26 +36,26 @@ export function registerReview(
     }),
   );
   registerCommands(context, {
-    review: async () => review(await hunks.refresh()),
-    diff: async (given?: unknown) => {
-      await hunks.refresh();
-      await compare(hunks.of(meant(given)));
+    review: async () => openReview(await changes.refresh()),
+    diff: async (argument?: unknown) => {
+      await changes.refresh();
+      await showDiff(changes.forFile(targetUri(argument)));
     },
-    nextHunk: async () => goToHunk(await hunks.refresh(), 1),
-    previousHunk: async () => goToHunk(await hunks.refresh(), -1),
-    keepHunk: onHunk('keel.keep'),
-    revertHunk: onHunk('keel.revert'),
-    keepFile: onFile('keel.keep'),
-    revertFile: onFile('keel.revert'),
+    nextHunk: async () => goToHunk(await changes.refresh(), 1),
+    previousHunk: async () => goToHunk(await changes.refresh(), -1),
+    keepHunk: hunkCommand('keel.keep'),
+    revertHunk: hunkCommand('keel.revert'),
+    keepFile: fileCommand('keel.keep'),
+    revertFile: fileCommand('keel.revert'),
     keepAll: async () => {
       await server.run('keel.keep', { all: true });
       await closeReview();
     },
     revertAll: async () => {
-      const detail = (await hunks.refresh()).map((file) => file.name).join('\n');
+      const detail = (await changes.refresh()).map((file) => file.name).join('\n');
       const question = 'Revert every change that you have not kept?';
       if (!detail) {
-        nothingToReview();
+        showNothingToReview();
       } else if (
         await vscode.window.showWarningMessage(question, { modal: true, detail }, 'Revert')
       ) {
@@ -66,23 +66,23 @@ export function registerReview(
   });
 }
 
-/** A button in an editor's title passes its file. */
-function meant(given: unknown): vscode.Uri | undefined {
-  return given instanceof vscode.Uri ? given : fileEditor()?.document.uri;
+/** Returns the file that an editor title button passed as its argument, or else the active file. */
+function targetUri(argument: unknown): vscode.Uri | undefined {
+  return argument instanceof vscode.Uri ? argument : activeFileEditor()?.document.uri;
 }
 
-async function review(files: ChangedFile[]): Promise<void> {
+async function openReview(files: ChangedFile[]): Promise<void> {
   if (files.length === 0) {
-    nothingToReview();
+    showNothingToReview();
     return;
   }
-  const rows = files.map((file) => [
+  const resources = files.map((file) => [
     vscode.Uri.parse(file.uri),
-    file.kind === 'created' ? undefined : beforeOf(file),
+    file.kind === 'created' ? undefined : originalUri(file),
     file.kind === 'deleted' ? undefined : vscode.Uri.parse(file.uri),
   ]);
   await closeReview();
-  await vscode.commands.executeCommand('vscode.changes', REVIEW_TITLE, rows);
+  await vscode.commands.executeCommand('vscode.changes', REVIEW_TITLE, resources);
 }
 
 function isReview(tab: vscode.Tab): boolean {
@@ -95,43 +95,78 @@ async function closeReview(): Promise<void> {
   await vscode.window.tabGroups.close(reviews, true);
 }
 
-async function compare(file: ChangedFile | undefined): Promise<void> {
+async function showDiff(file: ChangedFile | undefined): Promise<void> {
   if (!file) {
-    nothingToReview();
+    showNothingToReview();
     return;
   }
-  const sides = [beforeOf(file), vscode.Uri.parse(file.uri)];
+  const sides = [originalUri(file), vscode.Uri.parse(file.uri)];
   await vscode.commands.executeCommand('vscode.diff', ...sides, `${file.name} (before ↔ now)`);
 }
 
-/** Goes on into the next file, and wraps around. A deleted file has no line to go to. */
+/** Moves to the next or previous hunk across files, and wraps around. Deleted files are skipped. */
 async function goToHunk(files: ChangedFile[], direction: 1 | -1): Promise<void> {
-  const stops = files
+  const targets = files
     .filter((file) => file.kind !== 'deleted')
     .flatMap(({ uri, hunks = [] }) => hunks.map((hunk) => ({ uri: vscode.Uri.parse(uri), hunk })));
   if (direction < 0) {
-    stops.reverse();
+    targets.reverse();
   }
-  const editor = fileEditor();
-  const here = stops.filter(({ uri }) => uri.toString() === editor?.document.uri.toString());
-  const ahead =
+  const editor = activeFileEditor();
+  const inActiveFile = targets.filter(
+    ({ uri }) => uri.toString() === editor?.document.uri.toString(),
+  );
+  const nextInFile =
     editor &&
-    here.find(({ hunk }) => {
-      const distance = linesOf(hunk, editor.document).start.line - editor.selection.active.line;
+    inActiveFile.find(({ hunk }) => {
+      const distance = hunkRange(hunk, editor.document).start.line - editor.selection.active.line;
       return distance * direction > 0;
     });
-  const beyond = stops.findLastIndex((stop) => here.includes(stop)) + 1;
-  const stop = ahead ?? stops[beyond] ?? stops[0];
-  if (!stop) {
-    await review(files);
+  const nextFileIndex = targets.findLastIndex((target) => inActiveFile.includes(target)) + 1;
+  const target = nextInFile ?? targets[nextFileIndex] ?? targets[0];
+  if (!target) {
+    await openReview(files);
     return;
   }
-  const shown = await vscode.window.showTextDocument(stop.uri);
-  const lines = linesOf(stop.hunk, shown.document);
-  shown.selection = new vscode.Selection(lines.start, lines.start);
-  shown.revealRange(lines, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
+  const targetEditor = await vscode.window.showTextDocument(target.uri);
+  const lines = hunkRange(target.hunk, targetEditor.document);
+  targetEditor.selection = new vscode.Selection(lines.start, lines.start);
+  targetEditor.revealRange(lines, vscode.TextEditorRevealType.InCenterIfOutsideViewport);
 }
 
-function nothingToReview(): void {
+function showNothingToReview(): void {
   void vscode.window.showInformationMessage('Keel has no changes to review.');
+}
+
+/**
+ * Returns the URI of a file's text before its pending changes. The URI keeps the file's path,
+ * because VS Code labels a diff "renamed" when the two paths differ.
+ */
+function originalUri({ uri, before }: ChangedFile): vscode.Uri {
+  return vscode.Uri.from({
+    scheme: ORIGINAL_SCHEME,
+    path: vscode.Uri.parse(uri).path,
+    query: before,
+  });
+}
+
+function registerOriginalTextProvider(
+  context: vscode.ExtensionContext,
+  server: Server,
+  changes: PendingChanges,
+): void {
+  const didChange = new vscode.EventEmitter<vscode.Uri>();
+  context.subscriptions.push(
+    vscode.workspace.registerTextDocumentContentProvider(ORIGINAL_SCHEME, {
+      onDidChange: didChange.event,
+      provideTextDocumentContent: ({ query }) => server.readDocument(query),
+    }),
+    changes.onChange(() => {
+      for (const { uri } of vscode.workspace.textDocuments) {
+        if (uri.scheme === ORIGINAL_SCHEME) {
+          didChange.fire(uri);
+        }
+      }
+    }),
+  );
 }

@@ -1,36 +1,35 @@
-// Leads from no model to a working one: a key for a hosted provider, or a local server's model.
+// The "Connect a Model" command: stores an API key, or chooses a model on a local server.
 import * as vscode from 'vscode';
-import { literal } from '../commands';
-import { askForModel } from '../pickers/choices';
+import { askForModel } from '../pickers/models';
 import type { Provider } from '../protocol';
 import type { Server } from '../server';
-import type { Keys } from './keys';
+import { escapeIcons } from '../utils';
 
 export async function connect(
   server: Server,
-  keys: Keys,
+  keys: ApiKeyStore,
   restart: () => Promise<void>,
 ): Promise<void> {
   const providers = await server.run<Provider[]>('keel.providers');
-  const stored = await keys.all();
+  const storedKeys = await keys.all();
   const setKey = async (variable: string, key?: string) => {
     await keys.set(variable, key);
-    const wouldStop = server.isBusy || server.status?.jobs;
-    const warning = 'Keel has to restart for this, which stops its turn and its jobs.';
-    if (!wouldStop || (await vscode.window.showWarningMessage(warning, 'Restart Now'))) {
+    const hasRunningWork = server.isBusy || server.status?.jobs;
+    const warning = 'Keel must restart to apply this, which stops the running turn and its jobs.';
+    if (!hasRunningWork || (await vscode.window.showWarningMessage(warning, 'Restart Now'))) {
       await restart();
     }
   };
   const hosted = providers.flatMap(({ name, variable, connected, local }) =>
     variable && !local ? [{ name, variable, connected }] : [],
   );
-  const row = await vscode.window.showQuickPick<
+  const item = await vscode.window.showQuickPick<
     vscode.QuickPickItem & { run?: () => Promise<void> }
   >(
     [
-      heading('With a key'),
+      separator('With a key'),
       ...hosted.map(({ name, variable, connected }) => ({
-        label: `$(key) ${literal(name)}`,
+        label: `$(key) ${escapeIcons(name)}`,
         description: connected ? 'connected' : '',
         run: async () => {
           const key = await askForKey(name);
@@ -39,11 +38,11 @@ export async function connect(
           }
         },
       })),
-      heading('On this machine'),
+      separator('On this machine'),
       ...providers
         .filter((provider) => provider.local)
         .map(({ name }) => ({
-          label: `$(vm) ${literal(name)}`,
+          label: `$(vm) ${escapeIcons(name)}`,
           description: 'needs no key',
           run: async () => {
             const model = await askForModel(name);
@@ -52,31 +51,49 @@ export async function connect(
             }
           },
         })),
-      heading('Stored keys'),
+      separator('Stored keys'),
       ...hosted
-        .filter(({ variable }) => variable in stored)
+        .filter(({ variable }) => variable in storedKeys)
         .map(({ name, variable }) => ({
-          label: `$(trash) Forget the key for ${literal(name)}`,
+          label: `$(trash) Remove the key for ${escapeIcons(name)}`,
           run: () => setKey(variable),
         })),
     ],
     { title: 'Connect a model', placeHolder: 'Choose a provider' },
   );
-  await row?.run?.();
+  await item?.run?.();
 }
 
-function heading(label: string): vscode.QuickPickItem {
+function separator(label: string): vscode.QuickPickItem {
   return { label, kind: vscode.QuickPickItemKind.Separator };
 }
 
 async function askForKey(provider: string): Promise<string | undefined> {
   const key = await vscode.window.showInputBox({
     title: `Key for ${provider}`,
-    prompt: "It is kept in VS Code's secret storage. Keel restarts to use it.",
+    prompt: "The key is saved in VS Code's secret storage. Keel restarts to use it.",
     password: true,
     ignoreFocusOut: true,
     validateInput: (text) =>
-      /^[!-~]*$/.test(text.trim()) ? undefined : 'A key has no spaces or unusual characters.',
+      /^[!-~]*$/.test(text.trim())
+        ? undefined
+        : 'A key cannot contain spaces or non-ASCII characters.',
   });
   return key?.trim();
+}
+
+/**
+ * API keys in VS Code's secret storage, by the environment variable that passes each to the server.
+ */
+export class ApiKeyStore {
+  constructor(private readonly secrets: vscode.SecretStorage) {}
+
+  async all(): Promise<Record<string, string>> {
+    return JSON.parse((await this.secrets.get('keys')) ?? '{}') as Record<string, string>;
+  }
+
+  /** Stores a key, or removes the stored one if `key` is omitted. */
+  async set(variable: string, key?: string): Promise<void> {
+    await this.secrets.store('keys', JSON.stringify({ ...(await this.all()), [variable]: key }));
+  }
 }

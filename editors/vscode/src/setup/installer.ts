@@ -1,25 +1,30 @@
-// Installs the wheel that the extension carries, into a virtual environment of its own.
+// Installs the server wheel that is bundled with the extension into a private virtual environment.
 import { execFile } from 'node:child_process';
 import { createHash } from 'node:crypto';
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as vscode from 'vscode';
-import { inert, messageOf, ShownError, unlessShown } from '../server';
-import { findProgram, isWindows } from './programs';
+import { errorMessage, escapeLinks, ignoreReportedError, ReportedError } from '../server';
+import { findExecutable, isWindows } from './executables';
 
-/** What is installed. Each installation gets a new folder, as other windows may run the last. */
-interface Installed {
+/**
+ * The contents of installed.json. Each installation gets a new folder, because other windows may
+ * still be running the previous one.
+ */
+interface Installation {
+  /** The hash of the installed wheel. */
   wheel: string;
   folder: string;
   previous?: string;
 }
 
-const NEEDS = 'It needs uv, or Python 3.11 or later with venv, and a way to the package index.';
+const REQUIREMENTS =
+  'It needs uv, or Python 3.11 or later with venv, and access to the package index.';
 
 export class Installer {
   private readonly storage: string;
-  private readonly record: string;
+  private readonly recordPath: string;
   private installing: Promise<void> | undefined;
 
   constructor(
@@ -27,20 +32,22 @@ export class Installer {
     private readonly log: vscode.LogOutputChannel,
   ) {
     this.storage = context.globalStorageUri.fsPath;
-    this.record = join(this.storage, 'installed.json');
+    this.recordPath = join(this.storage, 'installed.json');
   }
 
-  /** The program that was installed here, if any. It is renewed first if the wheel is another. */
-  async upToDate(): Promise<string | undefined> {
-    const installed = await this.installed();
-    if (installed && installed.wheel !== (await this.wheel()).digest) {
-      await unlessShown(this.install());
+  /** Returns the installed server, if any. Reinstalls first if the bundled wheel has changed. */
+  async upToDateExecutable(): Promise<string | undefined> {
+    const installation = await this.readInstallation();
+    if (installation && installation.wheel !== (await this.bundledWheel()).hash) {
+      await ignoreReportedError(this.install());
     }
-    const folder = (await this.installed())?.folder;
-    return folder && programIn(folder, 'keel');
+    const folder = (await this.readInstallation())?.folder;
+    return folder && venvExecutable(folder, 'keel');
   }
 
-  /** If it fails, the user has been told why, and an earlier installation still stands. */
+  /**
+   * Installs the server. On failure it shows the error and leaves any earlier installation intact.
+   */
   async install(): Promise<void> {
     this.installing ??= this.installWithProgress().finally(() => (this.installing = undefined));
     await this.installing;
@@ -49,49 +56,53 @@ export class Installer {
   private async installWithProgress(): Promise<void> {
     const title = "Installing Keel's server";
     const options = { location: vscode.ProgressLocation.Notification, title, cancellable: true };
-    const stop = new AbortController();
+    const abortController = new AbortController();
     try {
       await vscode.window.withProgress(options, (_, token) => {
         token.onCancellationRequested(() => {
-          stop.abort();
+          abortController.abort();
         });
-        return this.installAnew(stop.signal);
+        return this.installInNewFolder(abortController.signal);
       });
     } catch (error) {
-      if (!stop.signal.aborted) {
-        void this.tell(`Keel's server was not installed: ${messageOf(error)} ${NEEDS}`);
+      if (!abortController.signal.aborted) {
+        void this.showError(
+          `Keel's server was not installed: ${errorMessage(error)} ${REQUIREMENTS}`,
+        );
       }
-      throw new ShownError(messageOf(error));
+      throw new ReportedError(errorMessage(error));
     }
   }
 
-  private async installAnew(signal: AbortSignal): Promise<void> {
-    const [wheel, old] = await Promise.all([this.wheel(), this.installed()]);
+  private async installInNewFolder(signal: AbortSignal): Promise<void> {
+    const [wheel, old] = await Promise.all([this.bundledWheel(), this.readInstallation()]);
     await mkdir(this.storage, { recursive: true });
     const folder = await mkdtemp(join(this.storage, 'server-'));
     try {
-      for (const step of steps(folder, wheel.path)) {
+      for (const step of installSteps(folder, wheel.path)) {
         await this.run(step, signal);
       }
     } catch (error) {
       await rm(folder, { recursive: true, force: true });
       throw error;
     }
-    const installed: Installed = { wheel: wheel.digest, folder, previous: old?.folder };
-    await writeFile(this.record, JSON.stringify(installed));
+    const installation: Installation = { wheel: wheel.hash, folder, previous: old?.folder };
+    await writeFile(this.recordPath, JSON.stringify(installation));
     if (old?.previous) {
       await rm(old.previous, { recursive: true, force: true });
     }
   }
 
-  /** Away from the workspace, whose uv.toml, .python-version or modules would have a say. */
-  private run([program, ...given]: Step, signal: AbortSignal): Promise<void> {
-    this.log.info([program, ...given].join(' '));
+  /**
+   * Runs outside the workspace, whose uv.toml, .python-version or modules could affect the result.
+   */
+  private run([program, ...args]: Step, signal: AbortSignal): Promise<void> {
+    this.log.info([program, ...args].join(' '));
     return new Promise((resolve, reject) => {
-      execFile(program, given, { cwd: this.storage, signal }, (error, output, errors) => {
-        this.log.info(output + errors);
+      execFile(program, args, { cwd: this.storage, signal }, (error, stdout, stderr) => {
+        this.log.info(stdout + stderr);
         if (error) {
-          const lastLine = (errors.trim() || output.trim() || error.message).split('\n').at(-1);
+          const lastLine = (stderr.trim() || stdout.trim() || error.message).split('\n').at(-1);
           reject(new Error(lastLine?.trim().replace(/\.?$/, '.')));
         } else {
           resolve();
@@ -100,57 +111,57 @@ export class Installer {
     });
   }
 
-  private async installed(): Promise<Installed | undefined> {
-    if (!existsSync(this.record)) {
+  private async readInstallation(): Promise<Installation | undefined> {
+    if (!existsSync(this.recordPath)) {
       return undefined;
     }
-    const installed = JSON.parse(await readFile(this.record, 'utf8')) as Installed;
-    return existsSync(programIn(installed.folder, 'keel')) ? installed : undefined;
+    const installation = JSON.parse(await readFile(this.recordPath, 'utf8')) as Installation;
+    return existsSync(venvExecutable(installation.folder, 'keel')) ? installation : undefined;
   }
 
-  private async wheel(): Promise<{ path: string; digest: string }> {
+  private async bundledWheel(): Promise<{ path: string; hash: string }> {
     const folder = this.context.asAbsolutePath('dist');
-    const name = (await readdir(folder)).find((each) => each.endsWith('.whl'));
+    const name = (await readdir(folder)).find((file) => file.endsWith('.whl'));
     if (!name) {
-      throw new Error('this copy of the extension carries no wheel.');
+      throw new Error('this build of the extension does not include the server.');
     }
     const path = join(folder, name);
     return {
       path,
-      digest: createHash('sha256')
+      hash: createHash('sha256')
         .update(await readFile(path))
         .digest('hex'),
     };
   }
 
-  private async tell(message: string): Promise<void> {
-    if (await vscode.window.showErrorMessage(inert(message), 'Show Log')) {
+  private async showError(message: string): Promise<void> {
+    if (await vscode.window.showErrorMessage(escapeLinks(message), 'Show Log')) {
       this.log.show();
     }
   }
 }
 
-type Step = [program: string, ...given: string[]];
+type Step = [program: string, ...args: string[]];
 
-function steps(folder: string, wheel: string): Step[] {
-  const inner = programIn(folder, 'python');
-  const uv = findProgram('uv');
+function installSteps(folder: string, wheel: string): Step[] {
+  const venvPython = venvExecutable(folder, 'python');
+  const uv = findExecutable('uv');
   if (uv) {
     return [
       [uv, 'venv', '--no-project', '--python', '>=3.11', folder],
-      [uv, 'pip', 'install', '--python', inner, wheel],
+      [uv, 'pip', 'install', '--python', venvPython, wheel],
     ];
   }
-  const python = findProgram(isWindows ? 'py' : 'python3');
+  const python = findExecutable(isWindows ? 'py' : 'python3');
   if (!python) {
     throw new Error('neither uv nor Python was found.');
   }
   return [
     [python, '-I', '-m', 'venv', folder],
-    [inner, '-I', '-m', 'pip', 'install', '--disable-pip-version-check', wheel],
+    [venvPython, '-I', '-m', 'pip', 'install', '--disable-pip-version-check', wheel],
   ];
 }
 
-function programIn(environment: string, name: string): string {
-  return isWindows ? join(environment, 'Scripts', `${name}.exe`) : join(environment, 'bin', name);
+function venvExecutable(venv: string, name: string): string {
+  return isWindows ? join(venv, 'Scripts', `${name}.exe`) : join(venv, 'bin', name);
 }

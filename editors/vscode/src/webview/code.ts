@@ -1,37 +1,58 @@
-import { button, fill, make } from './dom';
-import { ask } from './host';
+// Renders code blocks, command output and diffs.
+import highlighter from 'highlight.js/lib/common';
+import { button, createElement, setChildren } from './dom';
+import { request } from './host';
 import { icon } from './icons';
 
-/** A block of code in a reply. */
+/** Renders a fenced code block with a header and a copy button. */
 export function codeBlock(code: Element, language: string): HTMLElement {
   const text = code.textContent.replace(/\n$/, '');
-  const copy = button('tool', icon('copy'), copied, 'Copy code');
-  async function copied(): Promise<void> {
-    if (!(await ask('copy', text))) return;
-    fill(copy, icon('check'));
-    setTimeout(fill, 1500, copy, icon('copy'));
+  const copyButton = button('icon-button', icon('copy'), copyToClipboard, 'Copy code');
+  async function copyToClipboard(): Promise<void> {
+    if (!(await request('copy', text))) return;
+    setChildren(copyButton, icon('check'));
+    setTimeout(setChildren, 1500, copyButton, icon('copy'));
   }
-  const body = language === 'diff' ? diff(text) : make('pre', { tabIndex: 0 }, ...code.childNodes);
-  return make('div', 'code', make('header', {}, make('span', {}, language), copy), body);
+  const body =
+    language === 'diff'
+      ? diffBlock(text)
+      : createElement('pre', { tabIndex: 0 }, ...code.childNodes);
+  return createElement(
+    'div',
+    'code',
+    createElement('header', {}, createElement('span', {}, language), copyButton),
+    body,
+  );
 }
 
-export function plain(text: string): HTMLElement {
-  return make('pre', { tabIndex: 0 }, text);
+export function plainBlock(text: string): HTMLElement {
+  return createElement('pre', { tabIndex: 0 }, text);
 }
 
-/** Every character of a unified diff, with each line coloured by its kind. */
-export function diff(text: string): HTMLElement {
+/** Renders a unified diff in full, and colours each line by its kind. */
+export function diffBlock(text: string): HTMLElement {
   const lines = text.split(/(?<=\n)/);
-  // In a hunk, `--- a` is the removal of the line `-- a`.
+  // Only lines before the first hunk are file headers. Later, `--- a` removes the line `-- a`.
   const firstHunk = lines.findIndex((line) => line.startsWith('@@'));
-  const rows = lines.map((line, at) => make('span', at < firstHunk ? 'faint' : kind(line), line));
-  const element = make('pre', { className: 'diff', tabIndex: 0 });
+  const rows = lines.map((line, index) =>
+    createElement('span', index < firstHunk ? 'muted' : diffLineClass(line), line),
+  );
+  const element = createElement('pre', { className: 'diff', tabIndex: 0 });
   for (const row of rows) element.append(row);
   return element;
 }
 
-function kind(line: string): string {
-  if (line.startsWith('@@')) return 'faint';
+function diffLineClass(line: string): string {
+  if (line.startsWith('@@')) return 'muted';
   if (line.startsWith('+')) return 'added';
   return line.startsWith('-') ? 'removed' : '';
+}
+
+/** A block is highlighted again for every streamed chunk, so longer ones are left plain. */
+const MAX_HIGHLIGHT_LENGTH = 20_000;
+
+/** Returns highlighted HTML, or an empty string if the code should stay plain. */
+export function highlightCode(code: string, language: string): string {
+  if (code.length > MAX_HIGHLIGHT_LENGTH || !highlighter.getLanguage(language)) return '';
+  return highlighter.highlight(code, { language, ignoreIllegals: true }).value;
 }

@@ -1,9 +1,9 @@
 import type { Completion } from '../protocol';
-import { fill, make } from './dom';
-import { ask } from './host';
-import { type Icon, icon } from './icons';
+import { createElement, setChildren } from './dom';
+import { request } from './host';
+import { icon, type IconName } from './icons';
 
-const ICONS: Record<Completion['kind'], Icon> = {
+const ICONS: Record<Completion['kind'], IconName> = {
   file: 'file',
   folder: 'folder',
   reference: 'open',
@@ -11,44 +11,49 @@ const ICONS: Record<Completion['kind'], Icon> = {
   skill: 'mark',
 };
 
-/** The menu for `@` and `/`. The server says what is offered, and what that replaces. */
-export class Completions {
-  readonly element = make('ul', { id: 'offers', role: 'listbox', ariaLabel: 'Completions' });
+/** The completion menu for `@` and `/`. The server supplies the items and the text they replace. */
+export class CompletionMenu {
+  readonly element = createElement('ul', {
+    id: 'completions',
+    role: 'listbox',
+    ariaLabel: 'Completions',
+  });
   private items: Completion[] = [];
-  /** The text up to the cursor that the items were made for, and the end of it that they replace. */
+  /** The text before the cursor when the items were requested. */
   private typed = '';
+  /** The suffix of `typed` that an accepted item replaces. */
   private replaces = '';
-  private chosen = 0;
-  private asked = 0;
-  private refreshed = Promise.resolve();
+  private selectedIndex = 0;
+  private lastRequestId = 0;
+  private pendingRefresh = Promise.resolve();
 
   constructor(private readonly input: HTMLTextAreaElement) {
     input.ariaAutoComplete = 'list';
     input.setAttribute('aria-controls', this.element.id);
     input.addEventListener('input', () => {
-      this.refreshed = this.refresh();
+      this.pendingRefresh = this.refresh();
     });
     for (const event of ['blur', 'click']) input.addEventListener(event, this.close.bind(this));
-    // A click must leave the focus in the input.
+    // Keep the focus in the input when the user clicks an item.
     this.element.addEventListener('mousedown', (event) => {
       event.preventDefault();
     });
   }
 
-  /** Answers whether the key was for the menu. */
-  handle({ key, shiftKey }: KeyboardEvent): boolean {
+  /** Returns true if the menu consumed the key. */
+  handleKey({ key, shiftKey }: KeyboardEvent): boolean {
     if (!this.items.length || shiftKey) return false;
-    if (key === 'ArrowDown') this.choose(this.chosen + 1);
-    else if (key === 'ArrowUp') this.choose(this.chosen - 1);
+    if (key === 'ArrowDown') this.select(this.selectedIndex + 1);
+    else if (key === 'ArrowUp') this.select(this.selectedIndex - 1);
     else if (key === 'Escape') this.close();
-    else if (key === 'Enter' || key === 'Tab') return this.accept(this.chosen);
+    else if (key === 'Enter' || key === 'Tab') return this.accept(this.selectedIndex);
     else return false;
     return true;
   }
 
   close(): void {
-    this.asked++;
-    this.offer([]);
+    this.lastRequestId++;
+    this.showItems([]);
   }
 
   private get beforeCursor(): string {
@@ -61,44 +66,44 @@ export class Completions {
       this.close();
       return;
     }
-    const turn = ++this.asked;
-    const found = (await ask('complete', typed))?.result;
-    if (turn !== this.asked) return;
-    [this.typed, this.replaces] = [typed, found?.replaces ?? ''];
-    this.offer(found?.items ?? []);
+    const requestId = ++this.lastRequestId;
+    const completions = (await request('complete', typed))?.result;
+    if (requestId !== this.lastRequestId) return;
+    [this.typed, this.replaces] = [typed, completions?.replaces ?? ''];
+    this.showItems(completions?.items ?? []);
   }
 
-  private offer(items: Completion[]): void {
+  private showItems(items: Completion[]): void {
     this.items = items;
-    const options = items.map(({ kind, label, detail }, at) =>
-      make(
+    const options = items.map(({ kind, label, detail }, index) =>
+      createElement(
         'li',
-        { id: `offer-${at}`, role: 'option', onclick: () => this.accept(at) },
+        { id: `completion-${index}`, role: 'option', onclick: () => this.accept(index) },
         icon(ICONS[kind], kind),
-        make('span', 'clipped label', label),
-        make('span', 'clipped detail', detail),
+        createElement('span', 'truncated label', label),
+        createElement('span', 'truncated detail', detail),
       ),
     );
-    fill(this.element, ...options);
+    setChildren(this.element, ...options);
     this.input.removeAttribute('aria-activedescendant');
-    if (items.length) this.choose(0);
+    if (items.length) this.select(0);
   }
 
-  private choose(at: number): void {
-    this.chosen = (at + this.items.length) % this.items.length;
+  private select(index: number): void {
+    this.selectedIndex = (index + this.items.length) % this.items.length;
     [...this.element.children].forEach((option, index) => {
-      option.ariaSelected = String(index === this.chosen);
+      option.ariaSelected = String(index === this.selectedIndex);
     });
-    this.element.children[this.chosen]?.scrollIntoView({ block: 'nearest' });
-    this.input.setAttribute('aria-activedescendant', `offer-${this.chosen}`);
+    this.element.children[this.selectedIndex]?.scrollIntoView({ block: 'nearest' });
+    this.input.setAttribute('aria-activedescendant', `completion-${this.selectedIndex}`);
   }
 
-  private accept(at: number): boolean {
-    const { typed, beforeCursor: now } = this;
-    if (now.startsWith(typed) && !/\s/.test(now.slice(typed.length))) {
-      // The user may have typed on since the menu was made.
-      void this.refreshed.then(() => {
-        this.insert(this.items[now === typed ? at : 0]);
+  private accept(index: number): boolean {
+    const { typed, beforeCursor: current } = this;
+    if (current.startsWith(typed) && !/\s/.test(current.slice(typed.length))) {
+      // The user may have typed more since the menu was shown, so wait for the latest items.
+      void this.pendingRefresh.then(() => {
+        this.insert(this.items[current === typed ? index : 0]);
       });
       return true;
     }

@@ -1,57 +1,61 @@
 import type { Chip, Delivery } from '../chat/messages';
-import { Completions } from './completions';
-import { button, fill, make } from './dom';
-import { History } from './history';
-import { ask, draft, failure, pressing } from './host';
-import { type Icon, icon } from './icons';
+import { CompletionMenu } from './completions';
+import { button, createElement, setChildren } from './dom';
+import { commandHandler, errorBanner, request, savedDraft } from './host';
+import { icon, type IconName } from './icons';
 
-const CHIP_ICONS: Record<Chip['kind'], Icon> = {
+const CHIP_ICONS: Record<Chip['kind'], IconName> = {
   selection: 'selection',
   diagnostics: 'warning',
   gitDiff: 'diff',
   image: 'image',
 };
 
-/** The input, with its attachments and buttons. */
+/** The prompt input box, with its attachments and buttons. */
 export class Composer {
-  private readonly input = make('textarea', { ariaLabel: 'Prompt', rows: 2 });
-  private readonly completions = new Completions(this.input);
-  private readonly history = new History(this.input, this.put.bind(this));
-  private readonly chips = make('div', 'chips');
-  private readonly queue = button('link', 'Queue', () => this.submit('queue'));
-  private readonly stop = button('tool', icon('stop'), pressing('stop'), 'Stop (Escape)');
-  private readonly send = button('primary send', icon('send'), () => this.submit('steer'));
-  readonly element = make(
+  private readonly input = createElement('textarea', { ariaLabel: 'Prompt', rows: 2 });
+  private readonly completions = new CompletionMenu(this.input);
+  private readonly history = new PromptHistory(this.input, this.setText.bind(this));
+  private readonly chips = createElement('div', 'chips');
+  private readonly queueButton = button('link', 'Queue', () => this.submit('queue'));
+  private readonly stopButton = button(
+    'icon-button',
+    icon('stop'),
+    commandHandler('stop'),
+    'Stop (Escape)',
+  );
+  private readonly sendButton = button('primary send', icon('send'), () => this.submit('steer'));
+  readonly element = createElement(
     'div',
     'composer',
     this.completions.element,
     this.chips,
     this.input,
-    make(
+    createElement(
       'div',
       'line',
-      button('tool', icon('attach'), () => ask('attach'), 'Attach'),
-      make('span', 'gap'),
-      this.queue,
-      this.stop,
-      this.send,
+      button('icon-button', icon('attach'), () => request('attach'), 'Attach'),
+      createElement('span', 'spacer'),
+      this.queueButton,
+      this.stopButton,
+      this.sendButton,
     ),
   );
 
-  private busy = false;
-  /** Prompts that the server has not yet taken. They still count as the draft. */
-  private readonly sending: string[] = [];
+  private isBusy = false;
+  /** Prompts that the server has not accepted yet. They are saved as part of the draft. */
+  private readonly inFlight: string[] = [];
 
   constructor(private readonly onSend: () => void) {
-    this.queue.title = 'Send when this turn has ended (Alt+Enter)';
-    this.put(draft.load());
+    this.queueButton.title = 'Send after this turn ends (Alt+Enter)';
+    this.setText(savedDraft.load());
     this.input.addEventListener('input', () => {
-      failure.textContent = '';
+      errorBanner.textContent = '';
       this.refresh();
     });
     this.input.addEventListener('keydown', (event) => {
-      // While an input method composes, Enter, Escape and the arrows are its keys.
-      if (event.isComposing || !this.handle(event)) return;
+      // During IME composition, Enter, Escape and the arrow keys belong to the input method.
+      if (event.isComposing || !this.handleKey(event)) return;
       event.preventDefault();
       event.stopPropagation();
     });
@@ -61,13 +65,13 @@ export class Composer {
     this.input.focus();
   }
 
-  /** Puts a prompt back into the input, above whatever has been typed since. */
+  /** Puts a prompt back in the input, above anything that is already typed there. */
   restore(text: string): void {
-    this.put([...new Set([text, this.input.value])].filter(Boolean).join('\n\n'));
+    this.setText([...new Set([text, this.input.value])].filter(Boolean).join('\n\n'));
   }
 
-  showBusy(busy: boolean): void {
-    this.busy = busy;
+  showBusy(isBusy: boolean): void {
+    this.isBusy = isBusy;
     this.refresh();
   }
 
@@ -75,19 +79,25 @@ export class Composer {
     const chip = ({ id, kind, label }: Chip) => {
       const detach = () => {
         this.focus();
-        return ask('detach', id);
+        return request('detach', id);
       };
-      const remove = button('tool', icon('cross'), detach, `Remove ${label}`);
-      return make('span', 'chip', icon(CHIP_ICONS[kind]), make('span', 'clipped', label), remove);
+      const remove = button('icon-button', icon('cross'), detach, `Remove ${label}`);
+      return createElement(
+        'span',
+        'chip',
+        icon(CHIP_ICONS[kind]),
+        createElement('span', 'truncated', label),
+        remove,
+      );
     };
-    fill(this.chips, ...chips.map(chip));
+    setChildren(this.chips, ...chips.map(chip));
   }
 
-  private handle(event: KeyboardEvent): boolean {
-    if (this.completions.handle(event) || this.history.handle(event)) return true;
+  private handleKey(event: KeyboardEvent): boolean {
+    if (this.completions.handleKey(event) || this.history.handleKey(event)) return true;
     if (event.key === 'Enter' && !event.shiftKey)
       void this.submit(event.altKey ? 'queue' : 'steer');
-    else if (event.key === 'Escape' && this.busy) this.stop.click();
+    else if (event.key === 'Escape' && this.isBusy) this.stopButton.click();
     else return false;
     return true;
   }
@@ -95,33 +105,71 @@ export class Composer {
   private async submit(delivery: Delivery): Promise<void> {
     const text = this.input.value;
     if (!text.trim()) return;
-    failure.textContent = '';
-    this.sending.push(text);
-    this.put('');
+    errorBanner.textContent = '';
+    this.inFlight.push(text);
+    this.setText('');
     this.focus();
     this.onSend();
-    const sent = await ask('send', text, delivery);
-    this.sending.splice(this.sending.indexOf(text), 1);
+    const sent = await request('send', text, delivery);
+    this.inFlight.splice(this.inFlight.indexOf(text), 1);
     if (sent) this.refresh();
     else this.restore(text);
   }
 
-  private put(text: string): void {
+  private setText(text: string): void {
     this.input.value = text;
     this.completions.close();
     this.refresh();
   }
 
   private refresh(): void {
-    const { busy, input } = this;
-    const empty = !input.value.trim();
-    input.placeholder = busy
+    const { isBusy, input } = this;
+    const isEmpty = !input.value.trim();
+    input.placeholder = isBusy
       ? 'Steer Keel, or press Escape to stop'
-      : 'Ask Keel, or say what to change';
-    this.send.title = this.send.ariaLabel = busy ? 'Steer this turn (Enter)' : 'Send (Enter)';
-    this.send.disabled = empty;
-    this.queue.hidden = empty || !busy;
-    this.stop.hidden = !busy;
-    draft.save([...this.sending, input.value].filter(Boolean).join('\n\n'));
+      : 'Ask Keel, or describe a change';
+    this.sendButton.title = this.sendButton.ariaLabel = isBusy
+      ? 'Steer this turn (Enter)'
+      : 'Send (Enter)';
+    this.sendButton.disabled = isEmpty;
+    this.queueButton.hidden = isEmpty || !isBusy;
+    this.stopButton.hidden = !isBusy;
+    savedDraft.save([...this.inFlight, input.value].filter(Boolean).join('\n\n'));
+  }
+}
+
+/**
+ * Up and Down browse earlier prompts, while the input is empty or shows an unedited earlier prompt.
+ */
+class PromptHistory {
+  private prompts: string[] = [];
+  private index = -1;
+
+  constructor(
+    private readonly input: HTMLTextAreaElement,
+    private readonly setText: (text: string) => void,
+  ) {}
+
+  /** Returns true if it consumed the key. In multi-line text, only the first and last lines do. */
+  handleKey({ key, shiftKey }: KeyboardEvent): boolean {
+    const { value, selectionStart: cursor } = this.input;
+    if (value !== this.prompts[this.index]) this.index = -1;
+    if (shiftKey || (value && this.index < 0)) return false;
+    if (key === 'ArrowUp' && !value.slice(0, cursor).includes('\n')) void this.showOlder();
+    else if (key === 'ArrowDown' && value && !value.includes('\n', cursor))
+      this.show(this.index - 1);
+    else return false;
+    return true;
+  }
+
+  private async showOlder(): Promise<void> {
+    const { value } = this.input;
+    if (this.index < 0) this.prompts = (await request('history'))?.result ?? [];
+    if (this.input.value === value) this.show(Math.min(this.index + 1, this.prompts.length - 1));
+  }
+
+  private show(index: number): void {
+    this.index = index;
+    this.setText(this.prompts[index] ?? '');
   }
 }

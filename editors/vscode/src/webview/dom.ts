@@ -1,52 +1,57 @@
+// Helpers that build DOM elements.
+
 type Child = Node | string | false | undefined;
 
-/** Makes an element. Its children are nodes or text, never markup. */
-export function make<Tag extends keyof HTMLElementTagNameMap>(
+/**
+ * Creates an element. A string for `properties` is its class name. Child strings are inserted as
+ * text and never parsed as HTML.
+ */
+export function createElement<Tag extends keyof HTMLElementTagNameMap>(
   tag: Tag,
   properties: Partial<HTMLElementTagNameMap[Tag]> | string = {},
   ...children: Child[]
 ): HTMLElementTagNameMap[Tag] {
   const element = document.createElement(tag);
   Object.assign(element, typeof properties === 'string' ? { className: properties } : properties);
-  fill(element, ...children);
+  setChildren(element, ...children);
   return element;
 }
 
-export function fill(element: Element, ...children: Child[]): void {
+export function setChildren(element: Element, ...children: Child[]): void {
   element.replaceChildren(...children.filter((child): child is Node | string => Boolean(child)));
 }
 
-/** `label` is for a button that shows too little to be its own name. */
+/** Creates a button. `label` is the tooltip and accessible name for one that shows only an icon. */
 export function button(
   className: string,
   content: Child | Child[],
-  press: () => unknown,
+  onClick: () => unknown,
   label?: string,
 ): HTMLButtonElement {
-  const element = make('button', className, ...[content].flat());
+  const element = createElement('button', className, ...[content].flat());
   if (label) element.title = element.ariaLabel = label;
-  element.addEventListener('click', press);
+  element.addEventListener('click', onClick);
   return element;
 }
 
-/** One of Keel's own sentences, in which backticks mark code. */
-export function withCode(text: string): Child[] {
+/** Renders one of Keel's own messages, in which backticks mark inline code. */
+export function renderInlineCode(text: string): Child[] {
   const parts = text.split('`');
-  // A stray one belongs to what the sentence quotes, and must stay in sight.
+  // An unpaired backtick is part of quoted text, so show the message unchanged.
   if (parts.length % 2 === 0) return [text];
-  return parts.map((part, at) => (at % 2 ? make('code', {}, part) : part));
+  return parts.map((part, index) => (index % 2 ? createElement('code', {}, part) : part));
 }
 
-/** Lines added and removed. */
-export function counts({ added, removed }: { added?: number; removed?: number }): HTMLElement {
-  return make(
+/** Renders the number of added and removed lines, such as "+3 −1". */
+export function diffStat({ added, removed }: { added?: number; removed?: number }): HTMLElement {
+  return createElement(
     'span',
-    'counts',
-    !!added && make('span', 'plus', `+${added}`),
-    !!removed && make('span', 'minus', `−${removed}`),
+    'diff-stat',
+    !!added && createElement('span', 'plus', `+${added}`),
+    !!removed && createElement('span', 'minus', `−${removed}`),
   );
 }
 
-export function counted(count: number, noun: string): string {
+export function pluralize(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }

@@ -1,21 +1,20 @@
-// The page's line to the extension.
+// The webview's side of the message channel to the extension.
+import type { ExtensionMessage, WebviewCommand, WebviewRequests } from '../chat/messages';
+import { createElement, renderInlineCode, setChildren } from './dom';
 
-import type { Button, Requests, ToPage } from '../chat/messages';
-import { fill, make, withCode } from './dom';
-
-type Reply = Extract<ToPage, { type: 'reply' }>;
-type Name = keyof Requests;
+type Reply = Extract<ExtensionMessage, { type: 'reply' }>;
+type RequestName = keyof WebviewRequests;
 
 const api = acquireVsCodeApi<{ draft: string }>();
 const pending = new Map<number, (reply: Reply) => void>();
-// A reply that was meant for the page before a reload must match nothing.
+// Ids start at the current time, so a reply meant for the webview before a reload matches nothing.
 let lastId = Date.now();
 
-/** Says why the last thing that the user tried has failed. */
-export const failure = make('p', { className: 'failed', role: 'alert' });
+/** Shows the error from the user's last action. */
+export const errorBanner = createElement('p', { className: 'error-banner', role: 'alert' });
 
-export function listen(receive: (message: Exclude<ToPage, Reply>) => void): void {
-  window.addEventListener('message', ({ data }: MessageEvent<ToPage>) => {
+export function listen(receive: (message: Exclude<ExtensionMessage, Reply>) => void): void {
+  window.addEventListener('message', ({ data }: MessageEvent<ExtensionMessage>) => {
     if (data.type !== 'reply') {
       receive(data);
       return;
@@ -25,26 +24,31 @@ export function listen(receive: (message: Exclude<ToPage, Reply>) => void): void
   });
 }
 
-/** Resolves with nothing if it fails, and shows why. */
-export function ask<N extends Name>(
+/**
+ * Sends a request to the extension. On failure it shows the error and resolves with `undefined`.
+ */
+export function request<N extends RequestName>(
   name: N,
-  ...given: Parameters<Requests[N]>
-): Promise<{ result: ReturnType<Requests[N]> } | undefined> {
+  ...args: Parameters<WebviewRequests[N]>
+): Promise<{ result: ReturnType<WebviewRequests[N]> } | undefined> {
   return new Promise((resolve) => {
     pending.set(++lastId, ({ result, error }) => {
-      if (error !== undefined) fill(failure, ...withCode(error));
-      resolve(error === undefined ? { result: result as ReturnType<Requests[N]> } : undefined);
+      if (error !== undefined) setChildren(errorBanner, ...renderInlineCode(error));
+      resolve(
+        error === undefined ? { result: result as ReturnType<WebviewRequests[N]> } : undefined,
+      );
     });
-    api.postMessage({ id: lastId, name, given });
+    api.postMessage({ id: lastId, name, args });
   });
 }
 
-export function pressing(button: Button): () => unknown {
-  return () => ask('press', button);
+/** Returns a click handler that runs one of the extension's commands. */
+export function commandHandler(command: WebviewCommand): () => unknown {
+  return () => request('runCommand', command);
 }
 
-/** VS Code keeps this through reloads. */
-export const draft = {
+/** The input's text, which VS Code preserves across reloads. */
+export const savedDraft = {
   load: () => api.getState()?.draft ?? '',
   save: (text: string) => api.setState({ draft: text }),
 };

@@ -1,52 +1,59 @@
-// The chat's page: it lays out the parts, and hands each the extension's messages for it.
-
+// The chat webview's entry point: lays out the components and routes messages to them.
 import type { Status } from '../protocol';
 import { Composer } from './composer';
-import { fill, make } from './dom';
-import { ask, failure, listen } from './host';
-import { acceptImages } from './images';
-import { Changes, Footer, Progress, Todos } from './panels';
+import { createElement, setChildren } from './dom';
+import { errorBanner, listen, request } from './host';
+import { enableImageAttachments } from './images';
+import { ChangesPanel, Footer, ProgressPanel, TodoPanel } from './panels';
 import { QuestionCard } from './question';
-import { Scroller } from './scroller';
+import { AutoScroller } from './scroller';
 import { Transcript } from './transcript';
-import { obstacle, welcome } from './welcome';
+import { setupCard, welcomeScreen } from './welcome';
 
-const greeting = welcome();
+const welcome = welcomeScreen();
 const transcript = new Transcript((draw, reset) => {
-  if (reset) scroller.holding(draw);
+  if (reset) scroller.keepPosition(draw);
   else draw();
-  greeting.hidden = !transcript.isEmpty;
+  welcome.hidden = !transcript.isEmpty;
 });
-const progress = new Progress();
-const scroller = new Scroller(greeting, transcript.element, progress.element);
-const composer = new Composer(scroller.toEnd.bind(scroller));
+const progress = new ProgressPanel();
+const scroller = new AutoScroller(welcome, transcript.element, progress.element);
+const composer = new Composer(scroller.scrollToEnd.bind(scroller));
 const question = new QuestionCard(composer.focus.bind(composer));
-const [todos, changes, footer] = [new Todos(), new Changes(), new Footer()];
-const blocked = make('div');
+const [todos, changes, footer] = [new TodoPanel(), new ChangesPanel(), new Footer()];
+const setupArea = createElement('div');
 
-function showStatus(known?: Status, trouble?: string, remedy?: string): void {
-  const status = known && !trouble ? known : { state: 'idle' as const };
-  for (const part of [progress, todos, footer]) part.show(status);
+function showStatus(reported?: Status, startupError?: string, fixTitle?: string): void {
+  const status = reported && !startupError ? reported : { state: 'idle' as const };
+  for (const panel of [progress, todos, footer]) panel.show(status);
   composer.showBusy(status.state !== 'idle');
-  fill(blocked, obstacle(known, trouble, remedy));
-  // The card says why nothing works, and what failed because of it is past once the card goes.
-  if (failure.hidden) fill(failure);
-  failure.hidden = blocked.hasChildNodes();
+  setChildren(setupArea, setupCard(reported, startupError, fixTitle));
+  // A setup card already explains the failure, so hide the banner while one is shown, and clear the
+  // outdated error afterwards.
+  if (errorBanner.hidden) setChildren(errorBanner);
+  errorBanner.hidden = setupArea.hasChildNodes();
 }
 
-// The question comes last before the input, so that Shift+Tab reaches it.
-const dock = [blocked, todos.element, changes.element, question.element, failure, composer.element];
-document.body.append(scroller.element, make('div', 'dock', ...dock, footer.element));
+// The question card comes just before the input, so that Shift+Tab reaches it.
+const dock = [
+  setupArea,
+  todos.element,
+  changes.element,
+  question.element,
+  errorBanner,
+  composer.element,
+];
+document.body.append(scroller.element, createElement('div', 'dock', ...dock, footer.element));
 showStatus();
-acceptImages();
+enableImageAttachments();
 listen((message) => {
   switch (message.type) {
     case 'chat':
-      if (transcript.apply(message.chat)) scroller.toEnd();
+      if (transcript.apply(message.chat)) scroller.scrollToEnd();
       break;
     case 'status':
       question.session = message.status?.session;
-      showStatus(message.status, message.trouble, message.remedy);
+      showStatus(message.status, message.startupError, message.fixTitle);
       break;
     case 'questions':
       question.show(message.questions);
@@ -65,4 +72,4 @@ listen((message) => {
       composer.focus();
   }
 });
-void ask('ready');
+void request('ready');

@@ -1,36 +1,38 @@
-// The parts of the page that only mirror the server's state.
-
-import type { Button } from '../chat/messages';
+// The panels that display server state: progress, todos, changed files and the footer.
+import type { WebviewCommand } from '../chat/messages';
 import type { ChangedFile, Status } from '../protocol';
-import { button, counted, counts, fill, make } from './dom';
-import { ask, pressing } from './host';
+import { button, createElement, diffStat, pluralize, setChildren } from './dom';
+import { commandHandler, request } from './host';
 import { icon } from './icons';
 import { todoLine } from './rows';
 
-/** What the turn is doing, and the prompts that wait for it. */
-export class Progress {
-  private readonly activity = make('span', { className: 'clipped', role: 'status' });
-  private readonly line = make('div', 'activity faint', icon('spinner'), this.activity);
-  private readonly queue = make('div');
-  readonly element = make('div', {}, this.line, this.queue);
+/** Shows what the running turn is doing, and the prompts that are queued behind it. */
+export class ProgressPanel {
+  private readonly activity = createElement('span', { className: 'truncated', role: 'status' });
+  private readonly line = createElement('div', 'activity muted', icon('spinner'), this.activity);
+  private readonly queue = createElement('div');
+  readonly element = createElement('div', {}, this.line, this.queue);
 
   show({ state, activity, queued = [], steering = [] }: Status): void {
-    const words = { idle: '', working: activity ?? 'Working', waiting: 'Waiting for you' };
+    const labels = { idle: '', working: activity ?? 'Working', waiting: 'Waiting for you' };
     this.line.dataset.state = state;
-    if (this.activity.textContent !== words[state]) this.activity.textContent = words[state];
-    const row = (text: string, at: number) => {
-      const label = steering.includes(at) ? 'Steers the next step' : 'Queued';
-      const parts = [make('div', 'faint small', label), make('div', 'words', text)];
-      return make('div', 'item prompt queued', ...parts);
+    if (this.activity.textContent !== labels[state]) this.activity.textContent = labels[state];
+    const row = (text: string, index: number) => {
+      const label = steering.includes(index) ? 'Steers the next step' : 'Queued';
+      const parts = [
+        createElement('div', 'muted small', label),
+        createElement('div', 'wrapped', text),
+      ];
+      return createElement('div', 'item prompt queued', ...parts);
     };
-    fill(this.queue, ...queued.map(row));
+    setChildren(this.queue, ...queued.map(row));
   }
 }
 
-/** A line above the input that opens to a list. */
-class Drawer {
-  protected readonly list = make('div', { className: 'list', hidden: true });
-  protected readonly heading = make('span', 'heading');
+/** A one-line summary above the input that expands to a list. */
+class CollapsiblePanel {
+  protected readonly list = createElement('div', { className: 'list', hidden: true });
+  protected readonly heading = createElement('span', 'heading');
   readonly element: HTMLElement;
 
   constructor(ariaLabel: string, ...actions: HTMLElement[]) {
@@ -39,8 +41,8 @@ class Drawer {
       toggle.ariaExpanded = String(!this.list.hidden);
     });
     toggle.ariaExpanded = 'false';
-    const line = make('div', 'line', toggle, ...actions);
-    this.element = make(
+    const line = createElement('div', 'line', toggle, ...actions);
+    this.element = createElement(
       'section',
       { className: 'drawer', ariaLabel, hidden: true },
       line,
@@ -49,82 +51,109 @@ class Drawer {
   }
 }
 
-export class Todos extends Drawer {
+export class TodoPanel extends CollapsiblePanel {
   constructor() {
     super('Todo list');
   }
 
   show({ todos = [] }: Status): void {
-    const left = todos.filter(({ status }) => status === 'pending' || status === 'in_progress');
-    const next = left.find(({ status }) => status === 'in_progress') ?? left[0];
+    const remaining = todos.filter(
+      ({ status }) => status === 'pending' || status === 'in_progress',
+    );
+    const next = remaining.find(({ status }) => status === 'in_progress') ?? remaining[0];
     this.element.hidden = !next;
-    const count = make('span', 'faint', `${todos.length - left.length}/${todos.length}`);
-    fill(this.heading, count, make('span', 'clipped', next?.content));
-    fill(this.list, ...todos.map(({ content, status }) => todoLine(content, status)));
+    const count = createElement(
+      'span',
+      'muted',
+      `${todos.length - remaining.length}/${todos.length}`,
+    );
+    setChildren(this.heading, count, createElement('span', 'truncated', next?.content));
+    setChildren(this.list, ...todos.map(({ content, status }) => todoLine(content, status)));
   }
 }
 
-export class Changes extends Drawer {
+export class ChangesPanel extends CollapsiblePanel {
   constructor() {
     super(
       'Changed files',
-      button('link', 'Review', pressing('review')),
-      button('link', 'Keep', pressing('keepAll'), 'Keep all'),
-      button('link', 'Revert', pressing('revertAll'), 'Revert all'),
+      button('link', 'Review', commandHandler('review')),
+      button('link', 'Keep', commandHandler('keepAll'), 'Keep all'),
+      button('link', 'Revert', commandHandler('revertAll'), 'Revert all'),
     );
   }
 
   show(files: ChangedFile[]): void {
-    const sum = (of: 'added' | 'removed') => files.reduce((all, file) => all + (file[of] ?? 0), 0);
+    const sum = (field: 'added' | 'removed') =>
+      files.reduce((all, file) => all + (file[field] ?? 0), 0);
     this.element.hidden = files.length === 0;
-    const total = counts({ added: sum('added'), removed: sum('removed') });
-    fill(this.heading, make('span', 'clipped', counted(files.length, 'file')), total);
+    const total = diffStat({ added: sum('added'), removed: sum('removed') });
+    setChildren(
+      this.heading,
+      createElement('span', 'truncated', pluralize(files.length, 'file')),
+      total,
+    );
     const row = (file: ChangedFile) =>
-      button('file', [make('span', `clipped ${file.kind}`, file.name), counts(file)], () =>
-        ask('compare', file.uri),
+      button(
+        'file',
+        [createElement('span', `truncated ${file.kind}`, file.name), diffStat(file)],
+        () => request('showDiff', file.uri),
       );
-    fill(this.list, ...files.map(row));
+    setChildren(this.list, ...files.map(row));
   }
 }
 
-/** What the next prompt will use, and what the session has used. */
+/** Shows the agent, model and effort for the next prompt, and the session's usage. */
 export class Footer {
-  private readonly agent = setting('pickAgent');
-  private readonly model = setting('pickModel');
-  private readonly effort = setting('pickEffort');
-  private readonly jobs = setting('jobs');
-  private readonly usage = setting('showContext');
-  private readonly unasked = make('span', 'unasked', icon('warning'), 'Commands run unasked');
-  readonly element = make(
+  private readonly agent = footerButton('pickAgent');
+  private readonly model = footerButton('pickModel');
+  private readonly effort = footerButton('pickEffort');
+  private readonly jobs = footerButton('jobs');
+  private readonly usage = footerButton('showContext');
+  private readonly autoApprove = createElement(
+    'span',
+    'auto-approve',
+    icon('warning'),
+    'Auto-approve is on',
+  );
+  readonly element = createElement(
     'footer',
     {},
-    make('div', 'settings', this.agent, this.model, this.effort),
+    createElement('div', 'settings', this.agent, this.model, this.effort),
     this.usage,
     this.jobs,
-    this.unasked,
+    this.autoApprove,
   );
 
   show({ agent, model, effort, jobs, usage, unasked }: Status): void {
-    write(this.agent, 'Agent', agent);
-    write(this.model, 'Model', model, model?.slice(model.indexOf('/') + 1));
-    write(
+    setFooterButton(this.agent, 'Agent', agent);
+    setFooterButton(this.model, 'Model', model, model?.slice(model.indexOf('/') + 1));
+    setFooterButton(
       this.effort,
       'Reasoning effort',
       model && (effort ?? 'default'),
       `${effort ?? 'default'} effort`,
     );
-    write(this.jobs, 'Running in the background', jobs ? counted(jobs, 'job') : undefined);
-    write(this.usage, 'Context used', usage);
-    this.unasked.hidden = !unasked;
+    setFooterButton(
+      this.jobs,
+      'Running in the background',
+      jobs ? pluralize(jobs, 'job') : undefined,
+    );
+    setFooterButton(this.usage, 'Context used', usage);
+    this.autoApprove.hidden = !unasked;
   }
 }
 
-function setting(command: Button): HTMLButtonElement {
-  return button('setting clipped', '', pressing(command));
+function footerButton(command: WebviewCommand): HTMLButtonElement {
+  return button('setting truncated', '', commandHandler(command));
 }
 
-function write(element: HTMLElement, name: string, value: string | undefined, shown = value): void {
+function setFooterButton(
+  element: HTMLElement,
+  name: string,
+  value: string | undefined,
+  text = value,
+): void {
   element.hidden = !value;
-  element.textContent = shown ?? '';
+  element.textContent = text ?? '';
   element.title = element.ariaLabel = `${name}: ${value ?? ''}`;
 }

@@ -1,71 +1,76 @@
 import type { Question } from '../chat/messages';
-import { diff, plain } from './code';
-import { button, fill, make, withCode } from './dom';
-import { ask } from './host';
+import { diffBlock, plainBlock } from './code';
+import { button, createElement, renderInlineCode, setChildren } from './dom';
+import { request } from './host';
 
-/** Milliseconds for which a new question takes no click: that one was aimed at something else. */
-const GUARD = 500;
-/** The kinds that a model waits for, which can read a note. */
-const TAKES_NOTE = ['approval', 'loop', 'question'];
+/** A new question ignores clicks for this long, since such a click was aimed at something else. */
+const CLICK_GUARD_MS = 500;
+/** The kinds of question whose answer goes to the model, so a note can go with it. */
+const KINDS_WITH_NOTE = ['approval', 'loop', 'question'];
 
-/** The oldest open question. It never takes the focus, so typing cannot answer it. */
+/** Shows the oldest unanswered question. It never takes the focus, so typing cannot answer it. */
 export class QuestionCard {
-  readonly element = make('div', { className: 'asking', ariaLive: 'polite' });
-  private readonly more = make('span', 'faint small');
-  private readonly whose = make('p', 'faint small', 'From another session');
-  /** The one that the chat shows. */
+  readonly element = createElement('div', { className: 'question-area', ariaLive: 'polite' });
+  private readonly queueCount = createElement('span', 'muted small');
+  private readonly sessionLabel = createElement('p', 'muted small', 'From another session');
+  /** The session that the chat is showing. */
   session: string | undefined;
-  private shown: string | undefined;
+  private shownId: string | undefined;
 
-  constructor(private readonly leave: () => void) {}
+  constructor(private readonly returnFocus: () => void) {}
 
   show([question, ...others]: Question[]): void {
-    this.more.textContent = others.length ? `${others.length} more waiting` : '';
-    if (question?.id === this.shown) return;
-    this.shown = question?.id;
+    this.queueCount.textContent = others.length ? `${others.length} more waiting` : '';
+    if (question?.id === this.shownId) return;
+    this.shownId = question?.id;
     const hadFocus = document.hasFocus() && this.element.contains(document.activeElement);
-    fill(this.element, question && this.card(question));
-    this.whose.hidden = !question?.session || question.session === this.session;
-    if (hadFocus) this.leave();
+    setChildren(this.element, question && this.render(question));
+    this.sessionLabel.hidden = !question?.session || question.session === this.session;
+    if (hadFocus) this.returnFocus();
   }
 
-  private card({ id, kind, title, detail, uri, choices }: Question): HTMLElement {
-    const isOpen = kind === 'question';
-    const placeholder = isOpen ? 'Or answer in your own words' : 'Or refuse, and say what to do';
-    const note = make('input', { placeholder, ariaLabel: 'Note for Keel' });
-    const buttons = choices.map((choice, at) =>
-      button(at === 0 && !isOpen ? 'primary' : 'secondary', withCode(choice), () =>
-        ask('answer', id, { title: choice, note: note.value }),
+  private render({ id, kind, title, detail, uri, choices }: Question): HTMLElement {
+    const isFromModel = kind === 'question';
+    const placeholder = isFromModel
+      ? 'Or answer in your own words'
+      : 'Or refuse, and say what to do';
+    const note = createElement('input', { placeholder, ariaLabel: 'Note for Keel' });
+    const buttons = choices.map((choice, index) =>
+      button(index === 0 && !isFromModel ? 'primary' : 'secondary', renderInlineCode(choice), () =>
+        request('answer', id, { title: choice, note: note.value }),
       ),
     );
-    for (const each of buttons) each.disabled = true;
+    for (const choiceButton of buttons) choiceButton.disabled = true;
     setTimeout(() => {
-      for (const each of buttons) each.disabled = false;
-    }, GUARD);
+      for (const choiceButton of buttons) choiceButton.disabled = false;
+    }, CLICK_GUARD_MS);
     note.addEventListener('keydown', ({ key, isComposing }) => {
       // The last choice is the one that refuses.
       if (key === 'Enter' && !isComposing && note.value.trim()) buttons.at(-1)?.click();
     });
 
     // Yes and no stand together, ahead of the choices that are remembered.
-    const ordered = isOpen ? buttons : [...new Set([buttons[0], buttons.at(-1), ...buttons])];
-    const text = detail ? (uri ? diff(detail) : plain(detail)) : undefined;
-    return make(
+    const ordered = isFromModel ? buttons : [...new Set([buttons[0], buttons.at(-1), ...buttons])];
+    const text = detail ? (uri ? diffBlock(detail) : plainBlock(detail)) : undefined;
+    return createElement(
       'section',
       { className: `card ${kind}`, role: 'group', ariaLabel: 'Question from Keel' },
-      make('header', {}, make('strong', {}, title), this.more),
-      this.whose,
+      createElement('header', {}, createElement('strong', {}, title), this.queueCount),
+      this.sessionLabel,
       text,
       text && overflowHint(text),
-      make('div', 'choices', ...ordered),
-      TAKES_NOTE.includes(kind) && note,
+      createElement('div', 'choices', ...ordered),
+      KINDS_WITH_NOTE.includes(kind) && note,
     );
   }
 }
 
-/** The end of a command must not go unseen below the fold. */
+/**
+ * Warns when the text overflows, so that the user does not approve a command without seeing its
+ * end.
+ */
 function overflowHint(text: HTMLElement): HTMLElement {
-  const hint = make('strong', 'small', '↓ There is more. Scroll to read it all.');
+  const hint = createElement('strong', 'small', '↓ There is more. Scroll to read it all.');
   const update = () => {
     hint.hidden = text.scrollHeight - text.scrollTop <= text.clientHeight + 1;
   };

@@ -1,19 +1,19 @@
-// How each kind of item looks.
+// Renders each kind of chat item.
+import type { ChatItem } from '../protocol';
+import { diffBlock, plainBlock } from './code';
+import { button, createElement, diffStat, renderInlineCode, setChildren } from './dom';
+import { request } from './host';
+import { icon, type IconName } from './icons';
+import { renderMarkdown } from './markdown';
 
-import type { Item } from '../protocol';
-import { diff, plain } from './code';
-import { button, counts, fill, make, withCode } from './dom';
-import { ask } from './host';
-import { type Icon, icon } from './icons';
-import { showMarkdown } from './markdown';
-
+/** The element for one chat item. `show` updates it in place. */
 export interface Row {
-  kind: Item['kind'];
+  kind: ChatItem['kind'];
   element: HTMLElement;
-  show(item: Item): void;
+  show(item: ChatItem): void;
 }
 
-const STATUS_ICONS: Record<string, Icon> = {
+const STATUS_ICONS: Record<string, IconName> = {
   waiting: 'clock',
   running: 'spinner',
   done: 'check',
@@ -26,16 +26,21 @@ const STATUS_ICONS: Record<string, Icon> = {
   completed: 'check',
 };
 
-export function makeRow(kind: Item['kind'], index: number): Row {
-  const element = make('div', `item ${kind}`);
-  return { kind, element, show: painter(kind, element, index) };
+export function createRow(kind: ChatItem['kind'], index: number): Row {
+  const element = createElement('div', `item ${kind}`);
+  return { kind, element, show: createRenderer(kind, element, index) };
 }
 
 export function todoLine(text: string, status = 'pending'): HTMLElement {
-  return make('div', `todo-line ${status}`, statusIcon(status), make('span', {}, text));
+  return createElement(
+    'div',
+    `todo-line ${status}`,
+    statusIcon(status),
+    createElement('span', {}, text),
+  );
 }
 
-function painter(kind: Item['kind'], element: HTMLElement, index: number): Row['show'] {
+function createRenderer(kind: ChatItem['kind'], element: HTMLElement, index: number): Row['show'] {
   switch (kind) {
     case 'prompt':
       return (item) => {
@@ -44,105 +49,121 @@ function painter(kind: Item['kind'], element: HTMLElement, index: number): Row['
     case 'text':
       element.classList.add('markdown');
       return (item) => {
-        showMarkdown(element, item.text ?? '');
+        renderMarkdown(element, item.text ?? '');
       };
     case 'todo':
       return (item) => {
-        fill(element, todoLine(item.text ?? '', item.status));
+        setChildren(element, todoLine(item.text ?? '', item.status));
       };
     case 'warning':
     case 'failure':
       return ({ text = '', labels = [] }) => {
-        const causes = labels.map((label) => make('div', 'faint', ...withCode(label)));
-        fill(element, icon('warning', kind), make('div', {}, ...withCode(text), ...causes));
+        const details = labels.map((label) =>
+          createElement('div', 'muted', ...renderInlineCode(label)),
+        );
+        setChildren(
+          element,
+          icon('warning', kind),
+          createElement('div', {}, ...renderInlineCode(text), ...details),
+        );
       };
     default:
-      return folding(element, index);
+      return collapsibleRenderer(element, index);
   }
 }
 
-function showPrompt(element: HTMLElement, item: Item): void {
+function showPrompt(element: HTMLElement, item: ChatItem): void {
   const { text, labels = [], status, position, pinned } = item;
-  const pinning = pinned ? 'Unpin' : 'Pin, to keep it word for word';
-  const steering = status === 'steering';
-  const chips = labels.map((label) => make('span', 'chip', make('span', 'clipped', label)));
-  const tools = position !== undefined && [
-    !steering && button('tool', icon('rewind'), () => ask('rewind', position), 'Rewind to here'),
-    button('tool', icon('pin'), () => ask('pin', position, !pinned), pinning),
+  const pinLabel = pinned ? 'Unpin' : 'Pin, so that compaction keeps it unchanged';
+  const isSteering = status === 'steering';
+  const chips = labels.map((label) =>
+    createElement('span', 'chip', createElement('span', 'truncated', label)),
+  );
+  const actions = position !== undefined && [
+    !isSteering &&
+      button('icon-button', icon('rewind'), () => request('rewind', position), 'Rewind to here'),
+    button('icon-button', icon('pin'), () => request('pin', position, !pinned), pinLabel),
   ];
-  fill(
+  setChildren(
     element,
-    steering && make('div', 'faint small', 'Sent while Keel was working'),
-    pinned && make('div', 'faint small', 'Pinned'),
-    make('div', 'words', text),
-    chips.length > 0 && make('div', 'chips', ...chips),
-    tools && make('div', 'tools', ...tools),
+    isSteering && createElement('div', 'muted small', 'Sent while Keel was working'),
+    pinned && createElement('div', 'muted small', 'Pinned'),
+    createElement('div', 'wrapped', text),
+    chips.length > 0 && createElement('div', 'chips', ...chips),
+    actions && createElement('div', 'actions', ...actions),
   );
 }
 
-/** One line that opens. What is behind it is made, or fetched, only while it is open. */
-function folding(element: HTMLElement, index: number): Row['show'] {
-  const body = make('div', { className: 'body', hidden: true });
-  const markdown = make('div', 'markdown');
+/** Renders a one-line heading that expands. The body is built or fetched only while expanded. */
+function collapsibleRenderer(element: HTMLElement, index: number): Row['show'] {
+  const body = createElement('div', { className: 'body', hidden: true });
+  const markdown = createElement('div', 'markdown');
   const toggle = button('toggle', [], () => {
     body.hidden = !body.hidden;
     show(current);
   });
-  const [link, causes] = [make('span'), make('div', 'causes faint')];
-  element.append(make('div', 'line', toggle, link), causes, body);
-  let current: Item;
+  const [link, details] = [createElement('span'), createElement('div', 'details muted')];
+  element.append(createElement('div', 'line', toggle, link), details, body);
+  let current: ChatItem;
 
-  function show(item: Item): void {
+  function show(item: ChatItem): void {
     current = item;
-    const { kind, link: place, labels = [] } = item;
-    const opens = item.detail === true || isProse(item);
-    toggle.disabled = !opens;
-    toggle.ariaExpanded = opens ? String(!body.hidden) : null;
-    toggle.title = isProse(item) ? '' : [item.text, ...labels].join('\n');
+    const { kind, link: location, labels = [] } = item;
+    const canExpand = item.detail === true || hasInlineBody(item);
+    toggle.disabled = !canExpand;
+    toggle.ariaExpanded = canExpand ? String(!body.hidden) : null;
+    toggle.title = hasInlineBody(item) ? '' : [item.text, ...labels].join('\n');
     element.dataset.status = item.status ?? '';
-    fill(toggle, ...heading(item), opens && icon('chevron'));
+    setChildren(toggle, ...heading(item), canExpand && icon('chevron'));
     const label = item.cut ? 'Open the whole output' : 'Open';
-    fill(link, place && button('tool', icon('open'), () => ask('open', place), label));
-    fill(causes, kind === 'call' && labels.join('\n'));
+    setChildren(
+      link,
+      location &&
+        button('icon-button', icon('open'), () => request('openLocation', location), label),
+    );
+    setChildren(details, kind === 'call' && labels.join('\n'));
     if (!body.hidden) void showBody(item);
   }
 
-  async function showBody(item: Item): Promise<void> {
-    const detail = isProse(item)
+  async function showBody(item: ChatItem): Promise<void> {
+    const detail = hasInlineBody(item)
       ? { text: item.text ?? '', language: 'markdown' }
-      : (await ask('detail', index))?.result;
+      : (await request('detail', index))?.result;
     if (!detail) return;
     if (detail.language === 'markdown') {
-      showMarkdown(markdown, detail.text);
-      if (!markdown.isConnected) fill(body, markdown);
+      renderMarkdown(markdown, detail.text);
+      if (!markdown.isConnected) setChildren(body, markdown);
       return;
     }
-    const { link: place, cut } = item;
-    fill(
+    const { link: location, cut } = item;
+    setChildren(
       body,
-      detail.language === 'diff' ? diff(detail.text) : plain(detail.text),
-      cut && place && button('link small', 'Show the whole output', () => ask('open', place)),
+      detail.language === 'diff' ? diffBlock(detail.text) : plainBlock(detail.text),
+      cut &&
+        location &&
+        button('link small', 'Show the whole output', () => request('openLocation', location)),
     );
   }
 
   return show;
 }
 
-function isProse({ kind }: Item): boolean {
+/** Returns true if the item's own text is its body, so `keel.detail` is not needed. */
+function hasInlineBody({ kind }: ChatItem): boolean {
   return kind === 'reasoning' || kind === 'summary';
 }
 
-function heading(item: Item): (Element | false)[] {
+function heading(item: ChatItem): (Element | false)[] {
   const { kind, text = '', labels = [], status } = item;
-  const words = (...parts: (Node | string)[]) => make('span', 'clipped', ...parts);
-  if (kind === 'reasoning') return [icon('thought'), words('Reasoning')];
-  if (kind === 'summary') return [icon('mark'), words('Summary of the messages above')];
-  if (kind === 'task') return [icon('task'), words(text)];
+  const title = (...parts: (Node | string)[]) => createElement('span', 'truncated', ...parts);
+  if (kind === 'reasoning') return [icon('thought'), title('Reasoning')];
+  if (kind === 'summary') return [icon('mark'), title('Summary of the messages above')];
+  if (kind === 'task') return [icon('task'), title(text)];
   if (kind === 'mark')
-    return [icon('mark'), words([text, labels.join(', ')].filter(Boolean).join(' · '))];
+    return [icon('mark'), title([text, labels.join(', ')].filter(Boolean).join(' · '))];
   const [tool = '', ...subject] = text.split(' ');
-  const name = make('span', 'name', tool);
-  return [statusIcon(status ?? 'waiting'), words(name, ` ${subject.join(' ')}`), counts(item)];
+  const name = createElement('span', 'name', tool);
+  return [statusIcon(status ?? 'waiting'), title(name, ` ${subject.join(' ')}`), diffStat(item)];
 }
 
 function statusIcon(status: string): SVGElement {

@@ -1,53 +1,58 @@
-import { button, make } from './dom';
+import { button, createElement } from './dom';
 import { icon } from './icons';
 
-/** Pixels from the end that still count as being there. */
-const SLACK = 8;
+/** A scroll position this close to the end counts as the end. */
+const END_TOLERANCE_PX = 8;
 
-/** Follows the end of its content, until the user scrolls up or opens something. */
-export class Scroller {
-  private readonly box = make('div', { className: 'scroller', tabIndex: 0 });
-  private readonly jump = button('jump', icon('down'), this.toEnd.bind(this), 'Go to the end');
-  readonly element = make('main', {}, this.box, this.jump);
-  private following = true;
-  private top = 0;
+/** Keeps its content scrolled to the end, until the user scrolls up or expands an item. */
+export class AutoScroller {
+  private readonly viewport = createElement('div', { className: 'scroller', tabIndex: 0 });
+  private readonly jumpButton = button(
+    'jump',
+    icon('down'),
+    this.scrollToEnd.bind(this),
+    'Go to the end',
+  );
+  readonly element = createElement('main', {}, this.viewport, this.jumpButton);
+  private isFollowing = true;
+  private lastScrollTop = 0;
 
   constructor(...children: HTMLElement[]) {
-    const content = make('div', 'content', ...children);
-    this.box.append(content);
-    this.box.addEventListener('scroll', () => {
-      if (this.box.scrollTop < this.top) this.following = false;
-      this.top = this.box.scrollTop;
-      this.check();
+    const content = createElement('div', 'content', ...children);
+    this.viewport.append(content);
+    this.viewport.addEventListener('scroll', () => {
+      if (this.viewport.scrollTop < this.lastScrollTop) this.isFollowing = false;
+      this.lastScrollTop = this.viewport.scrollTop;
+      this.updateFollowing();
     });
-    this.box.addEventListener('click', ({ target }) => {
-      if (target instanceof HTMLElement && target.closest('.toggle')) this.following = false;
+    this.viewport.addEventListener('click', ({ target }) => {
+      if (target instanceof HTMLElement && target.closest('.toggle')) this.isFollowing = false;
     });
-    const sizes = new ResizeObserver(() => {
-      if (this.following) this.toEnd();
-      else this.check();
+    const resizeObserver = new ResizeObserver(() => {
+      if (this.isFollowing) this.scrollToEnd();
+      else this.updateFollowing();
     });
-    sizes.observe(content);
-    sizes.observe(this.box);
+    resizeObserver.observe(content);
+    resizeObserver.observe(this.viewport);
   }
 
-  toEnd(): void {
-    this.box.scrollTop = this.box.scrollHeight;
-    this.top = this.box.scrollTop;
-    this.following = this.jump.hidden = true;
+  scrollToEnd(): void {
+    this.viewport.scrollTop = this.viewport.scrollHeight;
+    this.lastScrollTop = this.viewport.scrollTop;
+    this.isFollowing = this.jumpButton.hidden = true;
   }
 
-  /** Holds the view still through a change that adds to the top. */
-  holding(change: () => void): void {
-    const below = this.box.scrollHeight - this.box.scrollTop;
+  /** Runs a change that adds content at the top, without moving what is on screen. */
+  keepPosition(change: () => void): void {
+    const distanceFromEnd = this.viewport.scrollHeight - this.viewport.scrollTop;
     change();
-    this.box.scrollTop = this.box.scrollHeight - below;
-    if (this.following) this.toEnd();
+    this.viewport.scrollTop = this.viewport.scrollHeight - distanceFromEnd;
+    if (this.isFollowing) this.scrollToEnd();
   }
 
-  private check(): void {
-    const { scrollHeight, scrollTop, clientHeight } = this.box;
-    if (scrollHeight - scrollTop - clientHeight < SLACK) this.following = true;
-    this.jump.hidden = this.following;
+  private updateFollowing(): void {
+    const { scrollHeight, scrollTop, clientHeight } = this.viewport;
+    if (scrollHeight - scrollTop - clientHeight < END_TOLERANCE_PX) this.isFollowing = true;
+    this.jumpButton.hidden = this.isFollowing;
   }
 }

@@ -1,8 +1,7 @@
-// What the page shows before there is a conversation, or while there cannot be one.
-
+// The welcome screen of an empty chat, and the card that says why Keel cannot run yet.
 import type { Status } from '../protocol';
-import { button, make, withCode } from './dom';
-import { ask, pressing } from './host';
+import { button, createElement, renderInlineCode } from './dom';
+import { commandHandler, request } from './host';
 import { icon } from './icons';
 
 const TIPS = [
@@ -11,52 +10,56 @@ const TIPS = [
   ['↑', 'recalls an earlier prompt'],
 ];
 
-export function welcome(): HTMLElement {
-  const tips = TIPS.map(([key, use]) => make('li', {}, make('kbd', {}, key), use));
-  return make(
+export function welcomeScreen(): HTMLElement {
+  const tips = TIPS.map(([key, description]) =>
+    createElement('li', {}, createElement('kbd', {}, key), description),
+  );
+  return createElement(
     'div',
     'welcome',
     icon('keel'),
-    make('h1', {}, 'What shall we work on?'),
-    make(
+    createElement('h1', {}, 'What shall we work on?'),
+    createElement(
       'p',
-      'faint',
+      'muted',
       'Keel sees your files as they are in the editor. You can review and undo its edits.',
     ),
-    make('ul', 'faint', ...tips),
-    button('link', 'Go on with an earlier session', pressing('pickSession')),
+    createElement('ul', 'muted', ...tips),
+    button('link', 'Resume an earlier session', commandHandler('pickSession')),
   );
 }
 
-/** Why no prompt can run, and the way out. */
-export function obstacle(
+/** Returns a card with the problem that blocks prompts and a button to fix it, if there is one. */
+export function setupCard(
   status?: Status,
-  trouble?: string,
-  remedy?: string,
+  startupError?: string,
+  fixTitle?: string,
 ): HTMLElement | undefined {
-  if (trouble) {
-    const fix = button('primary', remedy, pressing('fixTrouble'));
-    const again = button('secondary', 'Try again', pressing('restart'));
-    return card("Keel's server is not running", trouble, fix, again);
+  if (startupError) {
+    const fix = button('primary', fixTitle, commandHandler('fixStartupError'));
+    const retry = button('secondary', 'Try again', commandHandler('restart'));
+    return card("Keel's server is not running", startupError, fix, retry);
   }
   if (!status?.problem) return undefined;
   const { kind, message } = status.problem;
   if (kind === 'key') {
-    const connect = button('primary', 'Connect a model', pressing('connect'));
+    const connect = button('primary', 'Connect a model', commandHandler('connect'));
     return card('Keel needs a model', message, connect);
   }
-  const place = /^.+?:\d+(?=: )/.exec(message)?.[0];
-  const open = place ? [button('primary', 'Open the file', () => ask('open', place))] : [];
-  const again = button(place ? 'secondary' : 'primary', 'Try again', pressing('restart'));
-  return card('The settings need a fix', message, ...open, again);
+  const location = /^.+?:\d+(?=: )/.exec(message)?.[0];
+  const open = location
+    ? [button('primary', 'Open the file', () => request('openLocation', location))]
+    : [];
+  const retry = button(location ? 'secondary' : 'primary', 'Try again', commandHandler('restart'));
+  return card('The settings have an error', message, ...open, retry);
 }
 
 function card(title: string, reason: string, ...buttons: HTMLElement[]): HTMLElement {
-  return make(
+  return createElement(
     'section',
     { className: 'card', role: 'alert' },
-    make('strong', {}, title),
-    make('div', 'words', ...withCode(reason)),
-    make('div', 'choices', ...buttons),
+    createElement('strong', {}, title),
+    createElement('div', 'wrapped', ...renderInlineCode(reason)),
+    createElement('div', 'choices', ...buttons),
   );
 }

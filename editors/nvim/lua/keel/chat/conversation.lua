@@ -1,23 +1,16 @@
--- The items of the current session, kept equal to the server's, and which of them are open.
+-- Mirrors the current session's chat items from the server, and tracks which are expanded.
+local chat_buffer = require('keel.chat.buffer')
 local footer = require('keel.chat.footer')
 local items = require('keel.chat.items')
-local page = require('keel.chat.page')
 local rows = require('keel.chat.rows')
 local server = require('keel.server')
 
 local M = {}
 
----@class keel.ChatUpdate
----@field session? string
----@field reset? boolean
----@field first integer
----@field length integer
----@field changes? { index: integer, item?: keel.Item, append?: string }[]
+local BLANK_ROW = { text = '' }
 
-local GAP = { text = '' }
-
---- By the server's index, from `first` to before `length`.
----@type table<integer, keel.Entry>
+--- The entries by the server's index, from `first` up to but not including `length`.
+---@type table<integer, keel.ChatEntry>
 local entries = {}
 local first, length = 0, 0
 ---@type string?
@@ -26,17 +19,17 @@ local session
 ---@param index integer
 local function fetch_detail(index)
   local entry = entries[index]
-  if entry.is_open and entry.item.detail then
+  if entry.is_expanded and entry.item.detail then
     server.execute('keel.detail', { index = index }, function(detail)
-      entry.detail, entry.is_drawn = detail, false
+      entry.detail, entry.is_rendered = detail, false
       M.draw()
     end)
   end
 end
 
---- The cursor stays with the item that was the first.
+--- Loads earlier items, and keeps the cursor on the item that was first until now.
 local function show_earlier()
-  page.go_to(0, function(row)
+  chat_buffer.move_cursor(0, function(row)
     return row.index == first
   end)
   server.execute('keel.chat', { earlier = true })
@@ -44,7 +37,7 @@ end
 
 ---@param update keel.ChatUpdate
 function M.apply(update)
-  local before = update.session == session and entries or {}
+  local previous = update.session == session and entries or {}
   if update.reset then
     entries = {}
   end
@@ -53,67 +46,69 @@ function M.apply(update)
   end
   session, first, length = update.session, update.first, update.length
   for _, change in ipairs(update.changes or {}) do
-    local entry, item = before[change.index], change.item
+    local entry, item = previous[change.index], change.item
     if item and entry and vim.deep_equal(item, entry.item) then
       entries[change.index] = entry
     elseif item then
-      local stays_open = entry and entry.is_open and entry.item.kind == item.kind
-      entries[change.index] = stays_open and { item = item, is_open = true, detail = entry.detail }
-        or { item = item }
+      if entry and entry.is_expanded and entry.item.kind == item.kind then
+        entries[change.index] = { item = item, is_expanded = true, detail = entry.detail }
+      else
+        entries[change.index] = { item = item }
+      end
       fetch_detail(change.index)
     else
       entry = entries[change.index]
-      entry.item.text, entry.is_drawn = (entry.item.text or '') .. (change.append or ''), false
+      entry.item.text, entry.is_rendered = (entry.item.text or '') .. (change.append or ''), false
     end
   end
   M.draw()
-  if next(before) == nil then
-    page.follow()
+  if next(previous) == nil then
+    chat_buffer.scroll_to_end()
   end
 end
 
---- A hidden chat costs nothing: it is drawn when it opens.
+--- Redraws the chat. A hidden chat is skipped, and is drawn when it opens.
 function M.draw()
-  if not page.is_shown() then
+  if not chat_buffer.is_shown() then
     return
   end
-  local all = {}
+  local result = {}
   if first > 0 then
     local label = ('↑ Show earlier (%d more)'):format(first)
-    all = rows.with({ rows.line({ label, 'KeelKey' }) }, { press = show_earlier })
+    result = rows.set_fields({ rows.line({ label, 'KeelKey' }) }, { on_enter = show_earlier })
   end
-  local follows_brief = false
+  local follows_one_line = false
   for index = first, length - 1 do
     local entry = entries[index]
-    if not entry.is_drawn then
-      entry.rows, entry.is_drawn = rows.with(items.rows(entry), { index = index }), true
+    if not entry.is_rendered then
+      entry.rows, entry.is_rendered = rows.set_fields(items.rows(entry), { index = index }), true
     end
-    local is_brief = items.is_brief(entry.item)
-    if #all > 0 and not (is_brief and follows_brief) then
-      all[#all + 1] = GAP
+    local is_one_line = items.is_one_line(entry.item)
+    if #result > 0 and not (is_one_line and follows_one_line) then
+      result[#result + 1] = BLANK_ROW
     end
     for _, row in ipairs(entry.rows) do
-      all[#all + 1] = row
+      result[#result + 1] = row
     end
-    follows_brief = is_brief and not entry.is_open
+    follows_one_line = is_one_line and not entry.is_expanded
   end
-  page.show(vim.list_extend(all, footer.rows(length == 0)))
+  chat_buffer.set_rows(vim.list_extend(result, footer.rows(length == 0)))
 end
 
 ---@param index? integer
----@return keel.Item?
+---@return keel.ChatItem?
 function M.item(index)
   return entries[index] and entries[index].item
 end
 
---- Opens an item in place, or closes it.
+--- Expands or collapses an item.
 ---@param index integer
 function M.toggle(index)
   local entry = entries[index]
-  page.go_to(0, function(row)
+  chat_buffer.move_cursor(0, function(row)
     return row.index == index
   end)
-  entry.is_open, entry.is_drawn = not entry.is_open, false
+  entry.is_expanded, entry.is_rendered = not entry.is_expanded, false
   fetch_detail(index)
   M.draw()
 end

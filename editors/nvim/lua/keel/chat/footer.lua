@@ -1,4 +1,5 @@
--- What stands under the conversation: the welcome, todos, queued prompts and open questions.
+-- Renders the rows below the conversation: the welcome, todos, queued prompts and the open
+-- question.
 local items = require('keel.chat.items')
 local questions = require('keel.questions')
 local rows = require('keel.chat.rows')
@@ -7,7 +8,7 @@ local status = require('keel.status')
 local M = {}
 
 local TIPS = {
-  { '@', 'name a file' },
+  { '@', 'mention a file' },
   { '/', 'run a command or a skill' },
   { 'CTRL-S', 'send' },
   { 'g?', 'see all keys' },
@@ -16,8 +17,8 @@ local TIPS = {
 local shows_all_todos = false
 
 ---@return keel.Row[]
-local function welcome()
-  local all = {
+local function welcome_rows()
+  local result = {
     rows.line(),
     rows.line({ 'What shall we work on?', 'KeelHeading' }),
     rows.line(),
@@ -26,23 +27,23 @@ local function welcome()
     rows.line(),
   }
   for _, tip in ipairs(TIPS) do
-    table.insert(all, rows.line({ ('%-8s'):format(tip[1]), 'KeelKey' }, { tip[2], 'KeelMuted' }))
+    table.insert(result, rows.line({ ('%-8s'):format(tip[1]), 'KeelKey' }, { tip[2], 'KeelMuted' }))
   end
-  return all
+  return result
 end
 
----@param found? { kind: string, message: string }
+---@param problem? { kind: string, message: string }
 ---@return keel.Row[]
-local function problem(found)
-  local all = found and rows.plain(found.message, 'KeelWarning') or {}
-  if found and found.kind == 'key' then
+local function problem_rows(problem)
+  local result = problem and rows.plain(problem.message, 'KeelWarning') or {}
+  if problem and problem.kind == 'key' then
     local advice = rows.line({ 'Run ' }, { ':Keel connect', 'KeelKey' }, { ' to get started.' })
-    advice.press = function()
+    advice.on_enter = function()
       vim.cmd.Keel('connect')
     end
-    return vim.list_extend({ advice, rows.line() }, rows.plain(found.message, 'KeelMuted'))
+    return vim.list_extend({ advice, rows.line() }, rows.plain(problem.message, 'KeelMuted'))
   end
-  return all
+  return result
 end
 
 local function toggle_todos()
@@ -50,102 +51,105 @@ local function toggle_todos()
   require('keel.chat.conversation').draw()
 end
 
---- One line that opens to the list, and nothing once all are settled.
+--- Renders the todo list as one line that expands. It disappears once every todo is finished.
 ---@param list { content: string, status: string }[]
 ---@return keel.Row[]
-local function todos(list)
-  local all, settled, current = {}, 0, nil
+local function todo_rows(list)
+  local result, finished, active = {}, 0, nil
   for _, todo in ipairs(list) do
-    table.insert(all, items.todo(todo.content, todo.status))
-    settled = settled + ((todo.status == 'completed' or todo.status == 'cancelled') and 1 or 0)
-    current = current or todo.status == 'in_progress' and '  ' .. todo.content
+    table.insert(result, items.todo(todo.content, todo.status))
+    if todo.status == 'completed' or todo.status == 'cancelled' then
+      finished = finished + 1
+    end
+    active = active or todo.status == 'in_progress' and '  ' .. todo.content
   end
-  local head = rows.line(
+  local heading = rows.line(
     { 'Todo', 'KeelHeading' },
-    { (' %d of %d'):format(settled, #list), 'KeelMuted' },
-    { not shows_all_todos and current or '' },
+    { (' %d of %d'):format(finished, #list), 'KeelMuted' },
+    { not shows_all_todos and active or '' },
     { shows_all_todos and ' ▾' or ' ▸', 'KeelMuted' }
   )
-  head.press = toggle_todos
-  return settled < #list and vim.list_extend({ head }, shows_all_todos and all or {}) or {}
+  heading.on_enter = toggle_todos
+  return finished < #list and vim.list_extend({ heading }, shows_all_todos and result or {}) or {}
 end
 
----@param now keel.Status
+---@param current keel.Status
 ---@return keel.Row[]
-local function queued(now)
-  local all = {}
-  for number, text in ipairs(now.queued or {}) do
-    local steers = vim.list_contains(now.steering or {}, number - 1)
-    all[number] = rows.line({ steers and 'Steers  ' or 'Queued  ', 'KeelMuted' }, { text })
+local function queued_rows(current)
+  local result = {}
+  for number, text in ipairs(current.queued or {}) do
+    local steers = vim.list_contains(current.steering or {}, number - 1)
+    result[number] = rows.line({ steers and 'Steers  ' or 'Queued  ', 'KeelMuted' }, { text })
   end
-  return all
+  return result
 end
 
---- The bar in its margin is what tells it from a model's text.
+--- Renders a question. Its bar in the margin sets it apart, because model text cannot draw one.
 ---@param question keel.Question
 ---@return keel.Row[]
-local function asking(question)
-  local asked = question.asked
-  local all = rows.plain(asked.title, 'KeelHeading')
-  if asked.detail ~= '' then
-    local body = asked.uri and rows.diff(asked.detail) or rows.plain(asked.detail)
-    vim.list_extend(all, rows.with(body, { shaded = true }))
-    if #body > 5 or #asked.detail > 200 then -- Its start may have scrolled out of view.
-      local size = ('↑ %d lines, %d characters'):format(#body, vim.fn.strchars(asked.detail))
-      table.insert(all, rows.line({ size, 'KeelWarning' }))
+local function question_rows(question)
+  local info = question.info
+  local result = rows.plain(info.title, 'KeelHeading')
+  if info.detail ~= '' then
+    local body = info.uri and rows.diff(info.detail) or rows.plain(info.detail)
+    vim.list_extend(result, rows.set_fields(body, { shaded = true }))
+    if #body > 5 or #info.detail > 200 then -- Its start may have scrolled out of view.
+      local size = ('↑ %d lines, %d characters'):format(#body, vim.fn.strchars(info.detail))
+      table.insert(result, rows.line({ size, 'KeelWarning' }))
     end
   end
-  table.insert(all, rows.line())
+  table.insert(result, rows.line())
   for number, action in ipairs(question.actions) do
-    local key = ('[%s] '):format(questions.key(question, number))
+    local key = ('[%s] '):format(questions.key_for(question, number))
     local row = rows.line({ key, 'KeelKey' }, { action.title })
     row.choice = number
-    row.press = function()
+    row.on_enter = function()
       questions.choose(question, number)
     end
-    table.insert(all, row)
+    table.insert(result, row)
   end
   local label = questions.note_label(question)
   if label then
-    local own_words = rows.line({ '[r] ', 'KeelKey' }, { label .. '…' })
-    own_words.press = function()
-      questions.ask_for_note(question)
+    local note_row = rows.line({ '[r] ', 'KeelKey' }, { label .. '…' })
+    note_row.on_enter = function()
+      questions.prompt_for_note(question)
     end
-    table.insert(all, own_words)
+    table.insert(result, note_row)
   end
-  return rows.with(all, { bar = 'KeelQuestion', question = question })
+  return rows.set_fields(result, { bar = 'KeelQuestion', question = question })
 end
 
---- The last row is where the cursor rests, so Enter does nothing there.
----@param now keel.Status
+--- Renders the last row. The cursor rests there, so it must have no action on Enter.
+---@param current keel.Status
 ---@return keel.Row
-local function last_row(now)
+local function status_row(current)
   if questions.oldest() then
     return rows.line({ 'ga', 'KeelKey' }, { ' then a number, or :Keel answer N', 'KeelMuted' })
-  elseif now.state == 'working' then
-    return rows.line({ '● ', 'KeelWorking' }, { (now.activity or 'Working') .. '…', 'KeelMuted' })
+  elseif current.state == 'working' then
+    local activity = current.activity or 'Working'
+    return rows.line({ '● ', 'KeelWorking' }, { activity .. '…', 'KeelMuted' })
   end
-  return rows.line({ now.outcome == 'cancelled' and 'Stopped.' or '', 'KeelMuted' })
+  return rows.line({ current.outcome == 'cancelled' and 'Stopped.' or '', 'KeelMuted' })
 end
 
----@param is_empty boolean Whether the conversation is.
+---@param is_empty boolean Whether the conversation has no items.
 ---@return keel.Row[]
 function M.rows(is_empty)
-  local now, question = status.current() or { state = 'idle' }, questions.oldest()
-  local all = is_empty and welcome() or {}
+  local current, question = status.current() or { state = 'idle' }, questions.oldest()
+  local result = is_empty and welcome_rows() or {}
   for _, section in ipairs({
-    problem(now.problem),
-    todos(now.todos or {}),
-    queued(now),
-    question and asking(question) or {},
-    { last_row(now) },
+    problem_rows(current.problem),
+    todo_rows(current.todos or {}),
+    queued_rows(current),
+    question and question_rows(question) or {},
+    { status_row(current) },
   }) do
     if #section > 0 then
-      table.insert(all, rows.line())
-      vim.list_extend(all, section)
+      table.insert(result, rows.line())
+      vim.list_extend(result, section)
     end
   end
-  return all
+  return result
 end
 
 return M

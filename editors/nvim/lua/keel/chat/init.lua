@@ -1,49 +1,52 @@
--- The chat: the conversation in a side window, with an input under it.
+-- The chat: a side window with the conversation, and an input window below it.
+local async = require('keel.async')
 local attachments = require('keel.chat.attachments')
+local chat_buffer = require('keel.chat.buffer')
 local conversation = require('keel.chat.conversation')
 local input = require('keel.chat.input')
-local later = require('keel.later')
-local page = require('keel.chat.page')
 local panel = require('keel.chat.panel')
 local questions = require('keel.questions')
 local status = require('keel.status')
 
 local M = {}
 
-local ENDINGS = {
+local OUTCOME_MESSAGES = {
   done = { 'Keel is done. :Keel chat shows its reply.', vim.log.levels.INFO },
   failed = { 'Keel could not finish. :Keel chat shows why.', vim.log.levels.WARN },
 }
 
 M.on_chat = conversation.apply
 
----@param before? keel.Status
-function M.on_status(before)
-  local now = status.current()
+---@param previous? keel.Status
+function M.on_status(previous)
+  local current = status.current()
   conversation.draw()
   panel.update()
-  local has_ended = before and now and before.session == now.session and not before.outcome
-  local ending = has_ended and now and ENDINGS[now.outcome]
-  if ending and not panel.visible() then
-    vim.notify(unpack(ending))
+  local has_ended = previous
+    and current
+    and previous.session == current.session
+    and not previous.outcome
+  local message = has_ended and current and OUTCOME_MESSAGES[current.outcome]
+  if message and not panel.visible_windows() then
+    vim.notify(unpack(message))
   end
 end
 
---- Shows the chat in this tab page, and leaves the cursor where it is.
+--- Shows the chat in this tab page without moving the cursor.
 function M.show()
-  attachments.note_file()
-  if panel.visible() then
+  attachments.remember_current_file()
+  if panel.visible_windows() then
     return
   end
   panel.open(input.buffer())
   input.decorate()
-  questions.place()
-  page.follow()
+  questions.show_oldest()
+  chat_buffer.scroll_to_end()
   vim.api.nvim_create_autocmd('BufEnter', {
     group = vim.api.nvim_create_augroup('keel.chat', {}),
     callback = function()
-      attachments.note_file()
-      later.schedule(panel.update)
+      attachments.remember_current_file()
+      async.schedule(panel.update)
     end,
   })
   require('keel.server').when_ready(panel.update)
@@ -52,29 +55,29 @@ end
 --- Shows the chat, with the cursor in its input.
 function M.open()
   M.show()
-  vim.api.nvim_set_current_win(assert(panel.visible()).input)
+  vim.api.nvim_set_current_win(assert(panel.visible_windows()).input)
 end
 
---- The same, in Insert mode.
-function M.write()
+--- Shows the chat, with the cursor in its input in Insert mode.
+function M.start_typing()
   M.open()
   vim.cmd.startinsert({ bang = true })
 end
 
 function M.close()
   panel.close()
-  questions.place()
+  questions.show_oldest()
 end
 
 function M.toggle()
-  if panel.visible() then
+  if panel.visible_windows() then
     M.close()
   else
     M.open()
   end
 end
 
---- Puts text in the input, above anything that is there.
+--- Inserts text in the input, above whatever is already typed.
 ---@param text string
 function M.set_draft(text)
   input.prepend(text)

@@ -1,31 +1,18 @@
--- How each kind of item looks.
+-- Renders each kind of chat item as rows.
 local markdown = require('keel.chat.markdown')
 local rows = require('keel.chat.rows')
 
 local M = {}
 
---- See `keel/chat` in docs/protocol.md.
----@class keel.Item
----@field kind string
----@field text? string
----@field labels? string[]
----@field status? string
----@field position? integer
----@field pinned? boolean
----@field detail? boolean
----@field link? string
----@field cut? boolean
----@field added? integer
----@field removed? integer
-
----@class keel.Entry
----@field item keel.Item
----@field is_open? boolean
----@field detail? { text: string, language: string }
+--- A chat item with its display state.
+---@class keel.ChatEntry
+---@field item keel.ChatItem
+---@field is_expanded? boolean
+---@field detail? keel.ItemDetail
 ---@field rows? keel.Row[]
----@field is_drawn? boolean Whether `rows` is up to date.
+---@field is_rendered? boolean Whether `rows` is up to date.
 
-local CALL_SIGNS = {
+local CALL_ICONS = {
   waiting = { '○ ', 'KeelMuted' },
   running = { '● ', 'KeelWorking' },
   done = { '✓ ', 'KeelDone' },
@@ -34,84 +21,84 @@ local CALL_SIGNS = {
   held = { '‖ ', 'KeelWarning' },
   cancelled = { '✗ ', 'KeelMuted' },
 }
-local TODO_LOOKS = {
+local TODO_STYLES = {
   pending = { '[ ] ', 'KeelMuted' },
   in_progress = { '[>] ', 'KeelWorking' },
   completed = { '[x] ', 'KeelDone', 'KeelMuted' },
   cancelled = { '[-] ', 'KeelMuted', 'KeelMuted' },
 }
-local NOTHING = { '' }
+local EMPTY = { '' }
 
----@param item keel.Item
+---@param item keel.ChatItem
 ---@return { [1]: string, [2]: string? }
 local function labels(item)
   local text = table.concat(item.labels or {}, ', ')
   return { text ~= '' and '  ' .. text or '', 'KeelMuted' }
 end
 
----@param entry keel.Entry
+---@param entry keel.ChatEntry
 ---@return { [1]: string, [2]: string? }
 local function arrow(entry)
-  return M.can_open(entry.item) and { entry.is_open and ' ▾' or ' ▸', 'KeelMuted' } or NOTHING
+  return M.can_expand(entry.item) and { entry.is_expanded and ' ▾' or ' ▸', 'KeelMuted' } or EMPTY
 end
 
----@param entry keel.Entry
+---@param entry keel.ChatEntry
 ---@return keel.Row[]
-local function detail(entry)
-  local found = entry.is_open and entry.detail
-  if not found then
+local function detail_rows(entry)
+  local detail = entry.is_expanded and entry.detail
+  if not detail then
     return {}
-  elseif found.language == 'markdown' then
-    return rows.with(markdown.rows(found.text), { bar = 'KeelMuted' })
+  elseif detail.language == 'markdown' then
+    return rows.set_fields(markdown.rows(detail.text), { bar = 'KeelMuted' })
   end
-  local body = found.language == 'diff' and rows.diff(found.text) or rows.plain(found.text)
-  return rows.with(body, { shaded = true })
+  local body = detail.language == 'diff' and rows.diff(detail.text) or rows.plain(detail.text)
+  return rows.set_fields(body, { shaded = true })
 end
 
 ---@param title string
----@return fun(entry: keel.Entry, text: string): keel.Row[]
-local function folded(title)
+---@return fun(entry: keel.ChatEntry, text: string): keel.Row[]
+local function collapsible(title)
   return function(entry, text)
-    local body = entry.is_open and markdown.rows(text, entry.rows) or {}
-    local head = rows.line({ '· ' .. title, 'KeelMuted' }, labels(entry.item), arrow(entry))
-    return vim.list_extend({ head }, rows.with(body, { bar = 'KeelMuted' }))
+    local body = entry.is_expanded and markdown.rows(text, entry.rows) or {}
+    local heading = rows.line({ '· ' .. title, 'KeelMuted' }, labels(entry.item), arrow(entry))
+    return vim.list_extend({ heading }, rows.set_fields(body, { bar = 'KeelMuted' }))
   end
 end
 
----@param sign string
+---@param icon string
 ---@param group string
----@return fun(entry: keel.Entry, text: string): keel.Row[]
-local function marked(sign, group)
+---@return fun(entry: keel.ChatEntry, text: string): keel.Row[]
+local function one_line(icon, group)
   return function(entry, text)
-    return { rows.line({ sign .. text, group }, labels(entry.item), arrow(entry)) }
+    return { rows.line({ icon .. text, group }, labels(entry.item), arrow(entry)) }
   end
 end
 
----@param sign string
+---@param icon string
 ---@param group string
----@return fun(entry: keel.Entry, text: string): keel.Row[]
-local function trouble(sign, group)
+---@return fun(entry: keel.ChatEntry, text: string): keel.Row[]
+local function message(icon, group)
   return function(entry, text)
     local cause = table.concat(entry.item.labels or {}, '\n')
-    local all = rows.plain(sign .. text, group)
-    return cause == '' and all or vim.list_extend(all, rows.plain(cause, 'KeelMuted'))
+    local result = rows.plain(icon .. text, group)
+    return cause == '' and result or vim.list_extend(result, rows.plain(cause, 'KeelMuted'))
   end
 end
 
----@type table<string, fun(entry: keel.Entry, text: string): keel.Row[]>
-local KINDS = {
+---@type table<string, fun(entry: keel.ChatEntry, text: string): keel.Row[]>
+local RENDERERS = {
   prompt = function(entry, text)
-    local all = rows.plain(text, 'KeelPrompt')
+    local result = rows.plain(text, 'KeelPrompt')
     for _, label in ipairs(entry.item.labels or {}) do
-      table.insert(all, rows.line({ '+ ' .. label, 'KeelMuted' }))
+      table.insert(result, rows.line({ '+ ' .. label, 'KeelMuted' }))
     end
     if entry.item.status == 'steering' then
-      table.insert(all, rows.line({ 'joined the running turn', 'KeelMuted' }))
+      table.insert(result, rows.line({ 'joined the running turn', 'KeelMuted' }))
     end
     if entry.item.pinned then
-      table.insert(all, rows.line({ 'pinned', 'KeelMuted' }))
+      table.insert(result, rows.line({ 'pinned', 'KeelMuted' }))
     end
-    return rows.with(all, { bar = 'KeelPromptBar' })
+    return rows.set_fields(result, { bar = 'KeelPromptBar' })
   end,
   text = function(entry, text)
     return markdown.rows(text, entry.rows)
@@ -119,17 +106,17 @@ local KINDS = {
   call = function(entry, text)
     local item = entry.item
     local tool, subject = text:match('^(%S*)(.*)$')
-    local is_plain = item.status == 'done' or item.status == 'running'
+    local is_status_obvious = item.status == 'done' or item.status == 'running'
     return {
       rows.line(
-        CALL_SIGNS[item.status] or CALL_SIGNS.running,
+        CALL_ICONS[item.status] or CALL_ICONS.running,
         { tool, 'KeelTool' },
         { subject },
-        (item.added or 0) > 0 and { ' +' .. item.added, 'KeelPlus' } or NOTHING,
-        (item.removed or 0) > 0 and { ' -' .. item.removed, 'KeelMinus' } or NOTHING,
-        item.status and not is_plain and { '  ' .. item.status, 'KeelMuted' } or NOTHING,
+        (item.added or 0) > 0 and { ' +' .. item.added, 'KeelPlus' } or EMPTY,
+        (item.removed or 0) > 0 and { ' -' .. item.removed, 'KeelMinus' } or EMPTY,
+        item.status and not is_status_obvious and { '  ' .. item.status, 'KeelMuted' } or EMPTY,
         labels(item),
-        item.cut and { '  cut', 'KeelMuted' } or NOTHING,
+        item.cut and { '  truncated', 'KeelMuted' } or EMPTY,
         arrow(entry)
       ),
     }
@@ -137,39 +124,39 @@ local KINDS = {
   todo = function(entry, text)
     return { M.todo(text, entry.item.status) }
   end,
-  reasoning = folded('Reasoning'),
-  summary = folded('Summary of the messages above'),
-  mark = marked('◆ ', 'KeelMark'),
-  task = marked('↳ ', 'KeelTool'),
-  warning = trouble('! ', 'KeelWarning'),
-  failure = trouble('✗ ', 'KeelFailure'),
+  reasoning = collapsible('Reasoning'),
+  summary = collapsible('Summary of the messages above'),
+  mark = one_line('◆ ', 'KeelMark'),
+  task = one_line('↳ ', 'KeelTool'),
+  warning = message('! ', 'KeelWarning'),
+  failure = message('✗ ', 'KeelFailure'),
 }
 
----@param entry keel.Entry
+---@param entry keel.ChatEntry
 ---@return keel.Row[]
 function M.rows(entry)
-  local look = KINDS[entry.item.kind] or KINDS.text
-  return vim.list_extend(look(entry, entry.item.text or ''), detail(entry))
+  local render = RENDERERS[entry.item.kind] or RENDERERS.text
+  return vim.list_extend(render(entry, entry.item.text or ''), detail_rows(entry))
 end
 
 ---@param text string
 ---@param status? string
 ---@return keel.Row
 function M.todo(text, status)
-  local look = TODO_LOOKS[status] or TODO_LOOKS.pending
-  return rows.line({ '  ' }, { look[1], look[2] }, { text, look[3] })
+  local style = TODO_STYLES[status] or TODO_STYLES.pending
+  return rows.line({ '  ' }, { style[1], style[2] }, { text, style[3] })
 end
 
----@param item keel.Item
+---@param item keel.ChatItem
 ---@return boolean
-function M.can_open(item)
+function M.can_expand(item)
   return item.detail == true or item.kind == 'reasoning' or item.kind == 'summary'
 end
 
---- Whether it is one line, and so stands close to others that are.
----@param item keel.Item
+--- Returns true for kinds that take one line. No blank row is put between two of those.
+---@param item keel.ChatItem
 ---@return boolean
-function M.is_brief(item)
+function M.is_one_line(item)
   return not vim.list_contains({ 'prompt', 'text', 'warning', 'failure' }, item.kind)
 end
 

@@ -1,40 +1,42 @@
--- Colours Markdown. Tree-sitter never sees the buffer, only a short passage that is in view.
--- So the cost does not grow with the session, and an open code fence ends with its item.
+-- Highlights Markdown. Tree-sitter parses only the short blocks that are in view, never the whole
+-- buffer. The cost therefore does not grow with the session, and an unclosed fence ends with its
+-- item.
 local rows = require('keel.chat.rows')
 
 local M = {}
 
---- A paragraph, a code block, or a part of a long one.
----@class keel.Passage
+--- A paragraph, a code block, or part of a long one.
+---@class keel.MarkdownBlock
 ---@field source string
----@field spans? table<integer, keel.Span[]> By line, from 0.
+---@field spans? table<integer, keel.Span[]> The highlights by 0-based line, once parsed.
 
-local PASSAGE_LINES = 80
-local PASSAGE_BYTES = 20000
---- Code has a shade instead, and nothing is checked for spelling.
-local IGNORED = { spell = true, nospell = true, ['markup.raw.block'] = true }
+local MAX_BLOCK_LINES = 80
+local MAX_BLOCK_BYTES = 20000
+--- The captures to skip. Code blocks get a background instead, and nothing is spell-checked.
+local IGNORED_CAPTURES = { spell = true, nospell = true, ['markup.raw.block'] = true }
 
 ---@param source string
 ---@return table<integer, keel.Span[]>
 local function parse(source)
-  local lines, found = vim.split(source, '\n'), {}
+  local lines, spans = vim.split(source, '\n'), {}
   local parser = vim.treesitter.get_string_parser(source, 'markdown')
   parser:parse(true)
-  parser:for_each_tree(function(tree, owner)
-    local query = vim.treesitter.query.get(owner:lang(), 'highlights')
+  parser:for_each_tree(function(tree, subtree)
+    local query = vim.treesitter.query.get(subtree:lang(), 'highlights')
     if not query then
       return
     end
-    local may_conceal = owner:lang() == 'markdown_inline' and owner:parent() == parser
+    local may_conceal = subtree:lang() == 'markdown_inline' and subtree:parent() == parser
     for id, node in query:iter_captures(tree:root(), source) do
       local name = query.captures[id]
-      local is_shown = name ~= 'conceal' and not IGNORED[name] and not vim.startswith(name, '_')
+      local is_ignored = IGNORED_CAPTURES[name] or vim.startswith(name, '_')
+      local is_shown = name ~= 'conceal' and not is_ignored
       if is_shown or name == 'conceal' and may_conceal then
-        local group = is_shown and ('@%s.%s'):format(name, owner:lang()) or nil
+        local group = is_shown and ('@%s.%s'):format(name, subtree:lang()) or nil
         local first, from, last, to = node:range()
         for line = first, math.min(last, #lines - 1) do
-          found[line] = found[line] or {}
-          table.insert(found[line], {
+          spans[line] = spans[line] or {}
+          table.insert(spans[line], {
             from = line == first and from or 0,
             to = line == last and to or #lines[line + 1],
             group = group,
@@ -43,72 +45,72 @@ local function parse(source)
       end
     end
   end)
-  return found
+  return spans
 end
 
 ---@param line string
 ---@param fence string The line that opened the code block.
 ---@return boolean
-local function closes(line, fence)
-  local run = line:match('^%s*(```+)%s*$') or line:match('^%s*(~~~+)%s*$')
-  return run ~= nil and vim.startswith(run, fence:match('^[`~]+'))
+local function closes_fence(line, fence)
+  local marker = line:match('^%s*(```+)%s*$') or line:match('^%s*(~~~+)%s*$')
+  return marker ~= nil and vim.startswith(marker, fence:match('^[`~]+'))
 end
 
 ---@param text string
----@param earlier? keel.Row[] Its rows before it grew, whose passages need no second parse.
+---@param previous_rows? keel.Row[] The last rendering, whose blocks need not be parsed again.
 ---@return keel.Row[]
-function M.rows(text, earlier)
-  local known, all, pending = {}, {}, {}
-  for _, row in ipairs(earlier or {}) do
-    if row.passage then
-      known[row.passage.source] = row.passage
+function M.rows(text, previous_rows)
+  local parsed_blocks, result, pending = {}, {}, {}
+  for _, row in ipairs(previous_rows or {}) do
+    if row.block then
+      parsed_blocks[row.block.source] = row.block
     end
   end
   ---@type string?
   local fence
 
-  local function end_passage()
+  local function end_block()
     local lines = { fence }
     for _, row in ipairs(pending) do
       row.offset = #lines
       table.insert(lines, row.text)
     end
     local source = table.concat(lines, '\n') .. '\n'
-    if #source <= PASSAGE_BYTES then
-      rows.with(pending, { passage = known[source] or { source = source } })
+    if #source <= MAX_BLOCK_BYTES then
+      rows.set_fields(pending, { block = parsed_blocks[source] or { source = source } })
     end
     pending = {}
   end
 
   for _, line in ipairs(rows.split((text:gsub('^[\r\n]+', '')))) do
     local opener = not fence and (line:match('^%s*(```+[^`]*)$') or line:match('^%s*(~~~+.*)$'))
-    if opener or fence and closes(line, fence) then
-      end_passage()
+    if opener or fence and closes_fence(line, fence) then
+      end_block()
       fence = opener or nil
-      table.insert(all, rows.with(rows.plain(line, 'KeelMuted'), { shaded = true })[1])
+      table.insert(result, rows.set_fields(rows.plain(line, 'KeelMuted'), { shaded = true })[1])
     else
-      local follows_gap = #pending > 0 and pending[#pending].text == '' and line:match('^%S')
-      if #pending == PASSAGE_LINES or follows_gap and not fence then
-        end_passage()
+      local follows_blank = #pending > 0 and pending[#pending].text == '' and line:match('^%S')
+      if #pending == MAX_BLOCK_LINES or follows_blank and not fence then
+        end_block()
       end
       local spans = fence and fence:match('^[`~]+%s*diff') and rows.diff_spans(line) or nil
       table.insert(pending, { text = line, shaded = fence ~= nil, spans = spans })
-      table.insert(all, pending[#pending])
+      table.insert(result, pending[#pending])
     end
   end
-  end_passage()
-  return all
+  end_block()
+  return result
 end
 
 ---@param row keel.Row
 ---@return keel.Span[]
 function M.spans(row)
-  local passage = row.passage
-  if not passage then
+  local block = row.block
+  if not block then
     return {}
   end
-  passage.spans = passage.spans or parse(passage.source)
-  return passage.spans[row.offset] or {}
+  block.spans = block.spans or parse(block.source)
+  return block.spans[row.offset] or {}
 end
 
 return M

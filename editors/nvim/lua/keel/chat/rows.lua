@@ -1,36 +1,36 @@
--- A row is one line of the chat, with its colours and what it stands for.
+-- Builds rows. A row is one line of the chat, with its highlights and what it belongs to.
 local M = {}
 
---- Columns are bytes from 0, and `to` is past the end.
+--- A highlight. Columns are 0-based byte offsets, and `to` is exclusive.
 ---@class keel.Span
 ---@field from integer
 ---@field to integer
----@field group? string Without one, the text is concealed.
+---@field group? string The highlight group. If nil, the text is concealed.
 
 ---@class keel.Row
 ---@field text string
 ---@field spans? keel.Span[]
----@field passage? keel.Passage The Markdown that it is part of.
----@field offset? integer Its line in that passage, from 0.
----@field shaded? boolean
----@field bar? string The group of a bar in the margin, where no text can put one.
----@field index? integer Its item.
----@field press? fun() What Enter does.
+---@field block? keel.MarkdownBlock The Markdown block that contains the row.
+---@field offset? integer The row's 0-based line in that block.
+---@field shaded? boolean Whether it has the background of a code block.
+---@field bar? string The highlight group of a bar in the margin, which text cannot imitate.
+---@field index? integer The index of the row's chat item.
+---@field on_enter? fun()
 ---@field question? keel.Question
----@field choice? integer
+---@field choice? integer The index of the question's choice that the row shows.
 
 local DIFF_GROUPS = { ['+'] = 'KeelPlus', ['-'] = 'KeelMinus', ['@'] = 'KeelMuted' }
 
---- One row from pieces, each a text and perhaps its group.
+--- Builds one row from chunks, each a text and an optional highlight group.
 ---@param ... { [1]: string, [2]: string? }
 ---@return keel.Row
 function M.line(...)
   local text, spans = '', {}
-  for _, piece in ipairs({ ... }) do
+  for _, chunk in ipairs({ ... }) do
     local from = #text
-    text = text .. piece[1]:gsub('%c', ' ')
-    if piece[2] then
-      table.insert(spans, { from = from, to = #text, group = piece[2] })
+    text = text .. chunk[1]:gsub('%c', ' ')
+    if chunk[2] then
+      table.insert(spans, { from = from, to = #text, group = chunk[2] })
     end
   end
   return { text = text, spans = spans }
@@ -66,11 +66,11 @@ function M.diff(text)
   end, M.split(text))
 end
 
---- Gives all the rows these fields.
+--- Sets these fields on every row, and returns the rows.
 ---@param rows keel.Row[]
 ---@param fields table
 ---@return keel.Row[]
-function M.with(rows, fields)
+function M.set_fields(rows, fields)
   for _, row in ipairs(rows) do
     for name, value in pairs(fields) do
       row[name] = value

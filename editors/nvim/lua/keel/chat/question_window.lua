@@ -1,31 +1,31 @@
--- A question's own window, for while the chat is hidden.
-local page = require('keel.chat.page')
+-- The window that shows a question while the chat is hidden.
+local chat_buffer = require('keel.chat.buffer')
 local questions = require('keel.questions')
 
 local M = {}
 
---- Closing it leaves the question unanswered, which counts as no.
+--- Opens the window without focusing it. Closing it without an answer counts as a rejection.
 ---@param question keel.Question
 ---@return integer win
 function M.open(question)
-  local buf, asked = page.scratch(), question.asked
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(asked.title .. '\n' .. asked.detail, '\n'))
-  vim.bo[buf].syntax = asked.uri and 'diff' or ''
+  local buf, info = chat_buffer.create_scratch(), question.info
+  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(info.title .. '\n' .. info.detail, '\n'))
+  vim.bo[buf].syntax = info.uri and 'diff' or ''
   local title = { end_row = 1, hl_group = 'Title', strict = false }
   vim.api.nvim_buf_set_extmark(buf, vim.api.nvim_create_namespace('keel'), 0, 0, title)
 
   local choices = {}
   for number, action in ipairs(question.actions) do
-    local key = questions.key(question, number)
+    local key = questions.key_for(question, number)
     choices[number] = ('[%s] %s'):format(key, action.title)
     vim.keymap.set('n', key, function()
       questions.choose(question, number)
     end, { buffer = buf, desc = action.title })
   end
   vim.keymap.set('n', 'r', function()
-    questions.ask_for_note(question)
+    questions.prompt_for_note(question)
   end, { buffer = buf, desc = questions.note_label(question) })
-  if #choices > 2 then -- They name patterns, which the bar would cut short.
+  if #choices > 2 then -- These name command patterns, which are too long for the winbar.
     vim.api.nvim_buf_set_lines(buf, -1, -1, true, vim.list_extend({ '' }, choices))
     choices = { choices[1], '…', choices[#choices] }
   end
@@ -36,16 +36,16 @@ function M.open(question)
   options.wrap, options.foldenable, options.winfixheight = true, false, true
   local rows = vim.api.nvim_win_text_height(win, {}).all
   local height = math.min(rows, math.floor(vim.o.lines / 2))
-  local more = rows > height and ('%d more lines below  '):format(rows - height) or ''
+  local overflow = rows > height and ('%d more lines below  '):format(rows - height) or ''
   local bar = table.concat(choices, '  '):gsub('%%', '%%%%')
-  options.winbar = ('%%#Question#%s%%*%%=%%#WarningMsg#%s%%*:Keel answer N'):format(bar, more)
+  options.winbar = ('%%#Question#%s%%*%%=%%#WarningMsg#%s%%*:Keel answer N'):format(bar, overflow)
   options.statusline = 'Keel is waiting for your answer.'
-    .. (questions.note_label(question) and ' To say why not: :Keel refuse WORDS' or '')
+    .. (questions.note_label(question) and ' To give a reason: :Keel refuse WORDS' or '')
   vim.api.nvim_win_set_height(win, height + 1)
   vim.api.nvim_create_autocmd('BufWipeout', {
     buffer = buf,
     callback = function()
-      if question.win == win then -- Else it has moved.
+      if question.win == win then -- Otherwise the question has moved to another window.
         questions.dismiss(question)
       end
     end,

@@ -1,9 +1,9 @@
--- File positions in the chat's text, such as `src/a.py:12`.
+-- Finds file locations such as `src/a.py:12` in the chat's text.
 local M = {}
 
 local PATH = '[%w_.~/+\128-\255-]+'
 
---- Those with a line number, which are plainly not prose.
+--- Returns the paths that have a line number. Without one, a path could be ordinary prose.
 ---@param text string
 ---@return keel.Span[]
 function M.spans(text)
@@ -17,16 +17,16 @@ function M.spans(text)
   return spans
 end
 
---- The position or path at a column, or else the line's first position.
+--- Returns the location or path at a column, or else the first location in the line.
 ---@param text string
----@param column integer From 0.
+---@param column integer 0-based.
 ---@return string?
-function M.near(text, column)
+function M.at_column(text, column)
   for from, path, to in text:gmatch('()(' .. PATH .. ')()') do
     local line = text:match('^:%d+', to) or ''
-    local place = path:gsub('%.+$', '') .. line
-    if from <= column + 1 and column + 1 < to + #line and place:match('[./]') then
-      return place
+    local location = path:gsub('%.+$', '') .. line
+    if from <= column + 1 and column + 1 < to + #line and location:match('[./]') then
+      return location
     end
   end
   local first = M.spans(text)[1]

@@ -1,5 +1,5 @@
--- Switches code lenses on in the files for which Keel has some, and keeps them current.
-local later = require('keel.later')
+-- Enables code lenses in the files where Keel has some, and keeps them up to date.
+local async = require('keel.async')
 
 local M = {}
 
@@ -8,8 +8,9 @@ local function redraw(buf)
   local codelens, filter = vim.lsp.codelens, { bufnr = buf }
   if vim.fn.has('nvim-0.12') == 0 then
     codelens.refresh(filter) ---@diagnostic disable-line: deprecated
-  elseif not vim.b[buf].keel_lenses or codelens.is_enabled(filter) then -- Or the user hid them.
-    -- Neovim's own handler ignores a refresh once the buffer has been edited.
+  elseif not vim.b[buf].keel_lenses or codelens.is_enabled(filter) then
+    -- Toggle them, because Neovim ignores a refresh once the buffer has been edited. Lenses that
+    -- the user has disabled stay disabled.
     codelens.enable(false, filter)
     codelens.enable(true, filter)
   end
@@ -19,7 +20,7 @@ end
 ---@param buf integer
 function M.update(client, buf)
   local params = { textDocument = { uri = vim.uri_from_bufnr(buf) } }
-  later.request(client, 'textDocument/codeLens', params, function(_, lenses)
+  async.request(client, 'textDocument/codeLens', params, function(_, lenses)
     if not (lenses and vim.lsp.buf_is_attached(buf, client.id)) then
       return
     end
@@ -30,9 +31,9 @@ function M.update(client, buf)
   end, buf)
 end
 
---- Neovim 0.12 does this by itself.
+--- Refreshes the lenses after typing. Neovim 0.12 does this by itself.
 ---@param buf integer
-function M.follow_typing(buf)
+function M.on_text_changed(buf)
   local client = vim.lsp.get_clients({ name = 'keel', bufnr = buf })[1]
   if client and vim.b[buf].keel_lenses and vim.fn.has('nvim-0.12') == 0 then
     M.update(client, buf)

@@ -1,11 +1,11 @@
--- The workspace folders. Keel works in them unasked, so opening a file never adds one:
--- they are where Neovim was started, and where the user has since given Keel a command.
+-- The workspace folders. Keel may edit files in them without approval, so opening a file never adds
+-- one. They are the folder where Neovim started and those where the user has since prompted Keel.
 local M = {}
 
 ---@type string[]
 local folders = {}
 
---- The folder's repository, or else the folder. One that holds the home folder is no project.
+--- Returns the folder's git root, or else the folder, but never the home folder or one above it.
 ---@param folder string
 ---@return string?
 local function project_of(folder)
@@ -15,7 +15,7 @@ local function project_of(folder)
 end
 
 ---@return string?
-function M.working_folder()
+function M.cwd_project()
   return project_of(vim.fs.normalize(vim.fn.getcwd()))
 end
 
@@ -27,34 +27,34 @@ end
 
 ---@param path string
 ---@return boolean
-local function is_covered(path)
+local function is_in_workspace(path)
   return vim.iter(folders):any(function(folder)
     return vim.fs.relpath(folder, path) ~= nil
   end)
 end
 
---- Those with which a server starts.
+--- Returns the workspace folders, which begin with the project of the working directory.
 ---@return lsp.WorkspaceFolder[]?
-function M.all()
+function M.folders()
   if #folders == 0 then
-    folders = { M.working_folder() }
+    folders = { M.cwd_project() }
   end
   return #folders > 0 and vim.tbl_map(as_workspace_folder, folders) or nil
 end
 
---- Makes the project of a file part of the workspace; with no file, the working folder.
+--- Adds a file's project to the workspace, or the working directory's project if `uri` is nil.
 ---@param client vim.lsp.Client
 ---@param uri? string
-function M.include(client, uri)
-  local folder = M.working_folder()
+function M.add_project(client, uri)
+  local folder = M.cwd_project()
   if uri then
     local file = vim.uri_to_fname(uri)
-    local in_working_folder = folder and vim.fs.relpath(folder, file)
-    folder = in_working_folder and folder or project_of(vim.fs.dirname(file))
+    local is_in_cwd_project = folder and vim.fs.relpath(folder, file)
+    folder = is_in_cwd_project and folder or project_of(vim.fs.dirname(file))
   end
-  if folder and not is_covered(folder) then
+  if folder and not is_in_workspace(folder) then
     table.insert(folders, folder)
-    client.workspace_folders = M.all()
+    client.workspace_folders = M.folders()
     local event = { added = { as_workspace_folder(folder) }, removed = {} }
     client:notify('workspace/didChangeWorkspaceFolders', { event = event })
   end

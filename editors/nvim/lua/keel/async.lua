@@ -1,33 +1,34 @@
--- Callbacks that do nothing once Neovim is exiting. It still runs those that are queued, after it
--- has unloaded the buffers, and an error in one leaves it waiting for a key at a "More" prompt.
+-- Schedules callbacks that are skipped once Neovim is exiting. Neovim still runs queued callbacks
+-- after it has unloaded the buffers, and an error in one would hang it at a "More" prompt.
 local M = {}
 
+--- Wraps a callback so that it does nothing during exit.
 ---@param callback function
 ---@return function
-function M.guarded(callback)
+function M.guard(callback)
   return function(...)
     if vim.v.exiting == vim.NIL then
       return callback(...)
     end
-    return vim.NIL -- A request from the server needs some result.
+    return vim.NIL -- A request handler must return a result.
   end
 end
 
 ---@param callback function
 function M.schedule(callback)
-  vim.schedule(M.guarded(callback))
+  vim.schedule(M.guard(callback))
 end
 
 ---@param callback function
 ---@return function
 function M.schedule_wrap(callback)
-  return vim.schedule_wrap(M.guarded(callback))
+  return vim.schedule_wrap(M.guard(callback))
 end
 
 ---@param callback function
----@param milliseconds integer
-function M.defer(callback, milliseconds)
-  vim.defer_fn(M.guarded(callback), milliseconds)
+---@param delay_ms integer
+function M.defer(callback, delay_ms)
+  vim.defer_fn(M.guard(callback), delay_ms)
 end
 
 --- Sends a request to a language server.
@@ -37,7 +38,7 @@ end
 ---@param on_reply lsp.Handler
 ---@param buf? integer
 function M.request(client, method, params, on_reply, buf)
-  client:request(method --[[@as any]], params, M.guarded(on_reply), buf)
+  client:request(method --[[@as any]], params, M.guard(on_reply), buf)
 end
 
 return M

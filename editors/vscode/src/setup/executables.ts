@@ -1,4 +1,4 @@
-// Finds programs so that the open project cannot supply one.
+// Finds executables while ignoring any that the open project could have planted.
 import { accessSync, constants, existsSync, realpathSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, relative, sep } from 'node:path';
@@ -6,24 +6,24 @@ import * as vscode from 'vscode';
 
 export const isWindows = process.platform === 'win32';
 
-/** Takes an absolute path, one from `~/`, or a bare name to look for on the PATH. */
-export function findProgram(name: string): string | undefined {
+/** Resolves an absolute path, a path that starts with `~/`, or a bare name on the PATH. */
+export function findExecutable(name: string): string | undefined {
   const path = name.replace(/^~(?=[/\\])/, homedir);
   if (isAbsolute(path)) {
-    return isProgram(path) ? path : undefined;
+    return isExecutable(path) ? path : undefined;
   }
   if (basename(name) !== name) {
     return undefined;
   }
-  // Where uv and pipx put theirs. An editor that was not started from a shell often lacks it.
+  // uv and pipx install into ~/.local/bin, which is often missing from a desktop app's PATH.
   const folders = [...(process.env.PATH ?? '').split(delimiter), join(homedir(), '.local', 'bin')];
   return folders
     .filter((folder) => isAbsolute(folder))
     .map((folder) => join(folder, isWindows ? `${name}.exe` : name))
-    .find((each) => isProgram(each) && !isInWorkspace(each));
+    .find((candidate) => isExecutable(candidate) && !isInWorkspace(candidate));
 }
 
-function isProgram(path: string): boolean {
+function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);
     return statSync(path).isFile();
@@ -32,17 +32,17 @@ function isProgram(path: string): boolean {
   }
 }
 
-/** By its name or through a link, as with a project's activated virtual environment. */
-function isInWorkspace(program: string): boolean {
-  const names = [program, realpathSync(dirname(program)), realpathSync(program)];
+/** Also follows symlinks, such as those in a project's activated virtual environment. */
+function isInWorkspace(executable: string): boolean {
+  const paths = [executable, realpathSync(dirname(executable)), realpathSync(executable)];
   return (vscode.workspace.workspaceFolders ?? [])
     .map((folder) => folder.uri.fsPath)
     .filter((folder) => existsSync(folder) && !contains(folder, homedir()))
     .flatMap((folder) => [folder, realpathSync(folder)])
-    .some((folder) => names.some((name) => contains(folder, name)));
+    .some((folder) => paths.some((path) => contains(folder, path)));
 }
 
 function contains(folder: string, path: string): boolean {
-  const way = relative(folder, path);
-  return !isAbsolute(way) && way.split(sep)[0] !== '..';
+  const relativePath = relative(folder, path);
+  return !isAbsolute(relativePath) && relativePath.split(sep)[0] !== '..';
 }

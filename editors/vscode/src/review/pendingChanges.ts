@@ -1,0 +1,77 @@
+// Tracks the changes that the user has not kept or reverted yet, as the server last listed them.
+import * as vscode from 'vscode';
+import type { ChangedFile, Hunk } from '../protocol';
+import { ignoreReportedError, type Server } from '../server';
+import { setContext } from '../utils';
+
+const TYPING_DEBOUNCE_MS = 150;
+
+export class PendingChanges {
+  files: ChangedFile[] = [];
+  private readonly didChange = new vscode.EventEmitter<void>();
+  readonly onChange = this.didChange.event;
+  private timer: NodeJS.Timeout | undefined;
+  private lastRequestId = 0;
+
+  constructor(
+    context: vscode.ExtensionContext,
+    private readonly server: Server,
+  ) {
+    context.subscriptions.push(
+      server.onChanges(() => {
+        this.scheduleRefresh(0);
+      }),
+      server.onStartupError(() => {
+        this.scheduleRefresh(0);
+      }),
+      vscode.workspace.onDidChangeTextDocument(({ document }) => {
+        // Refresh early: the server announces its edit only after it has waited for diagnostics.
+        const mayBeAgentEdit = document.uri.scheme === 'file' && server.isBusy;
+        if (mayBeAgentEdit || this.forFile(document.uri)) {
+          this.scheduleRefresh(TYPING_DEBOUNCE_MS);
+        }
+      }),
+      vscode.window.onDidChangeActiveTextEditor(() => {
+        this.notifyListeners();
+      }),
+    );
+  }
+
+  forFile(uri: vscode.Uri | undefined): ChangedFile | undefined {
+    return this.files.find((file) => vscode.Uri.parse(file.uri).toString() === uri?.toString());
+  }
+
+  async refresh(): Promise<ChangedFile[]> {
+    const requestId = ++this.lastRequestId;
+    const files = this.server.status ? await this.server.run<ChangedFile[]>('keel.changes') : [];
+    if (requestId === this.lastRequestId) {
+      this.files = files;
+      this.notifyListeners();
+    }
+    return files;
+  }
+
+  private scheduleRefresh(delayMs: number): void {
+    clearTimeout(this.timer);
+    this.timer = setTimeout(() => void ignoreReportedError(this.refresh()), delayMs);
+  }
+
+  private notifyListeners(): void {
+    setContext('hasHunks', this.files.length > 0);
+    setContext(
+      'fileHasHunks',
+      this.forFile(vscode.window.activeTextEditor?.document.uri) !== undefined,
+    );
+    this.didChange.fire();
+  }
+}
+
+/**
+ * Returns the lines that a hunk covers. For a pure deletion this is the following line, or the last
+ * line of the file.
+ */
+export function hunkRange(hunk: Hunk, document: vscode.TextDocument): vscode.Range {
+  const first = hunk.line ?? 0;
+  const last = first + Math.max((hunk.count ?? 0) - 1, 0);
+  return document.validateRange(new vscode.Range(first, 0, last, Number.MAX_SAFE_INTEGER));
+}
