@@ -8,12 +8,13 @@ from pathlib import Path
 from benchmarks.site import RULES, Site, lay_out
 from benchmarks.timing import Rows, ms
 from keel.agent.definitions.agents import BUILD
-from keel.agent.service import Service
+from keel.agent.project import Project
 from keel.agent.steps.composer import Composer
 from keel.agent.steps.step import step_for
-from keel.cli.terminal import Terminal
+from keel.api import Keel
 from keel.conversation.entries import Entry, ToolResult
 from keel.history.view import View
+from keel.providers.keys import Keys
 
 
 async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> float:
@@ -27,9 +28,9 @@ async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> floa
     lay_out(folder, files)
     await asyncio.sleep(0.1)  # A file that has only just changed is read again.
 
-    service = Service([folder], Terminal().ask)
-    project = service.project()
-    composer = Composer("benchmark", project, service.workspace)
+    workspace, project = Keel(folder).workspace, Project(folder, None, Keys())
+    project.refresh()
+    composer = Composer("benchmark", project, workspace)
     provider = await project.providers.get("anthropic/claude-opus-5-5")
     touched = tuple(str(folder / f"pkg{n}" / "a.py") for n in range(folders))
     branch: list[Entry] = [ToolResult("call", "done", "", touched=touched)]
@@ -38,10 +39,10 @@ async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> floa
     for _ in range(200):
         began = time.perf_counter()
         project.refresh()
-        step = step_for(BUILD, provider, project, View(), service.workspace.editor)
+        step = step_for(BUILD, provider, project, View(), workspace.editor)
         branch += composer.news(branch, step, composer.sample(branch, step))
         times.append(time.perf_counter() - began)
-    await service.close()
+    await project.close()
     return statistics.median(times)
 
 

@@ -12,16 +12,10 @@ from importlinter import Contract, ContractCheck, fields, output
 
 class NoCycles(Contract):
     packages = fields.ListField(subfield=fields.StringField())
-    ignore_imports = fields.ListField(subfield=fields.StringField(), required=False)
 
     def check(self, graph: ImportGraph, verbose: bool, **kwargs: Any) -> ContractCheck:
-        ignored = cast(list[str] | None, self.ignore_imports) or []
         imports = {
-            module: [
-                imported
-                for imported in sorted(graph.find_modules_directly_imported_by(module))
-                if f"{module} -> {imported}" not in ignored
-            ]
+            module: sorted(graph.find_modules_directly_imported_by(module))
             for package in cast(list[str], self.packages)
             for module in sorted({package, *graph.find_descendants(package)})
         }

@@ -73,7 +73,7 @@ async def open_window(model, project):
 
     yield open_window
     for each in windows:
-        await each.service.close()
+        await each.keel.close()
 
 
 @pytest.fixture

@@ -10,7 +10,7 @@ import pytest
 
 from keel.cli.commands import keel
 from keel.context.plugins import GROUP
-from keel.lsp.commands.dispatch import COMMANDS
+from keel.lsp.commands import COMMANDS
 from keel.lsp.extension import INPUT_COMMAND
 from scripts.generate import ROOT, generated
 

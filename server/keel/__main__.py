@@ -1,3 +1,20 @@
-from keel.cli.main import main
+"""The `keel` program. It is the only place that knows about more than one front end."""
 
-main()
+from keel.cli.main import run_command_line
+
+
+def main() -> None:
+    run_command_line(_serve_lsp)
+
+
+def _serve_lsp() -> None:
+    from keel.api import collector_paused
+
+    with collector_paused():
+        from keel.lsp.server import serve
+
+    serve()
+
+
+if __name__ == "__main__":
+    main()

@@ -15,9 +15,9 @@ def agent(*fields, body="You review."):
 
 async def found(window):
     """The agents by name, and the findings."""
-    window.session = window.session or await window.service.new_session()
+    window.session_id = window.session_id or await window.new_session()
     await window.report()
-    session = await window.service.session(window.session)
+    session = await window.session.state()
     agents = session.project.agents
     return agents.by_name, list(agents.findings(session.composer.scope([])))
 
@@ -70,7 +70,7 @@ async def test_a_projects_allows_and_model_wait_for_trust(window, project):
     assert agents["a"].rules.decide("edit", "x", "allow") == "deny"
     assert [finding.line for finding in findings] == [1, 2]
 
-    session = await window.service.session(window.session)
+    session = await window.session.state()
     session.project.trust.grant(finding.claim for finding in findings)
     agents, findings = await found(window)
     assert (agents["a"].model, findings) == ("openai/gpt-5", [])
@@ -109,7 +109,7 @@ async def test_the_nearest_file_wins_and_settings_adjust_it(window, project, con
     configure(agent={"team/a": {"steps": 3}})
     write(config_folder(), {"agents/team/a.md": agent(body="Far.")})
     write(project, {".keel/agent/team/a.md": agent("maxSteps: 7", "color: red", body="Near.")})
-    await window.service.trust()
+    await window.keel.project().ask_for_trust()
     agents, findings = await found(window)
     assert (agents["team/a"].prompt, agents["team/a"].steps) == ("Near.", 3)
     assert [(each.state, each.line) for each in findings] == [("shadowed", 0), (None, 2)]

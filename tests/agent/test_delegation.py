@@ -25,9 +25,9 @@ async def test_tasks_run_at_once_and_count_in_the_parent(window, model):
     await window.wait()
     assert not any("Private words." in request.text for request in model.requests[1:3])
     assert sorted(result[:8] for result in model.requests[3].results) == ["Found 0.", "Found 1."]
-    ledger = (await window.service.session(window.session)).ledger
+    ledger = (await window.session.state()).ledger
     assert [line.cost for line in ledger.lines if line.kind == "task"] == [1, 1]
-    assert len(await window.service.sessions()) == 1
+    assert len(await window.keel.sessions.recent()) == 1
 
 
 async def test_a_childs_edits_are_the_parents_to_revert_and_it_can_be_resumed(
@@ -40,7 +40,7 @@ async def test_a_childs_edits_are_the_parents_to_revert_and_it_can_be_resumed(
     model.script(task("Renew."), Call("edit", **EDIT), "Did.", resume, "Nothing.", "Ok.")
     await window.say()
     assert "Renew." in model.requests[4].text and model.requests[4].latest == "And then?"
-    await (await window.service.review(window.session)).revert(Choice())
+    await (await window.session.review()).revert(Choice())
     assert (project / "a").read_text() == "old\n"
 
 
@@ -75,7 +75,7 @@ async def test_cancel_reaches_the_children(window, model):
     await until(hang.reached.is_set)
     await window.cancel()
     [child] = await window.entries(ChildStarted)
-    assert (await window.service.wait(child.session)).outcome == "cancelled"
+    assert (await (await window.keel.sessions.get(child.session)).wait()).outcome == "cancelled"
     await window.say()
     assert model.requests[-1].results[0].startswith("Interrupted")
 
@@ -111,7 +111,7 @@ async def test_a_child_cannot_stop_its_parents_job(window, model):
 
     model.script(Call("bash", command="sleep 60", background=True), "Started.")
     await window.say()
-    parent = await window.service.session(window.session)
+    parent = await window.session.state()
     model.script(task("Stop it.", "explore"), stop_it, "No.", "Ok.")
     await window.say()
     assert all(job.running for job in parent.jobs.by_id.values())
@@ -122,7 +122,7 @@ async def test_a_cut_off_answer_is_marked_and_a_fork_cannot_resume_it(window, mo
     await window.say()
     assert model.requests[2].results[0].startswith("Half\n\n[Incomplete")
     [child] = await window.entries(ChildStarted)
-    window.session = await window.service.library.fork(window.session, None)
+    window.session_id = (await window.keel.sessions.fork(window.session_id, None)).id
     model.script(task("More.", task_id=child.session), "Ok.")
     await window.say()
     assert "no finished task" in model.requests[-1].results[0]

@@ -35,7 +35,7 @@ async def test_an_edit_and_each_refinement_take_one_call(window, model, wire, fi
     await window.say("Count on.", **inline(file))
     assert len(model.requests) == 1 and "2: y = 1" in model.requests[0].latest
     await window.restart()
-    assert (await window.service.session(window.session)).view.is_answered
+    assert (await window.session.state()).view.is_answered
     await window.say("Further.", **inline(file))
     assert len(model.requests) == 2 and file.read_text() == "x = 3\ny = 3\n"
     assert model.requests[1].results == ["Wrote a.py."]
@@ -92,7 +92,7 @@ async def test_the_comment_goes_with_the_turn_and_returns_with_its_undo(window, 
     model.script(edit("x = 1", "x = 2"))
     await window.say("count on", **from_comment(file))
     assert file.read_text() == "x = 2\n"
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert file.read_text() == COMMENTED
 
 

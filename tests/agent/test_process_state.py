@@ -30,7 +30,7 @@ async def test_a_turn_leaves_the_process_as_it_was(window, model, monkeypatch):
 
 def test_keels_own_program_still_freezes_what_it_imports():
     script = (
-        "import atexit, gc; from keel.cli.main import main;"
+        "import atexit, gc; from keel.__main__ import main;"
         "before = gc.get_freeze_count();"
         "atexit.register(lambda: print(gc.get_freeze_count() > before)); main()"
     )

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 
 from keel.agent.prompting.template_syntax import fill
-from keel.cli.template_commands import commands
+from keel.cli.run import commands
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from tests.support.model import MODELS, Call
@@ -88,7 +88,7 @@ async def test_a_prompt_takes_its_agents_model(window, model, configure):
 
 async def test_a_projects_model_waits_for_trust(window, project):
     write(project, {".keel/commands/go.md": f"---\nmodel: {OTHER}\n---\nGo"})
-    session = await window.service.session(await window.service.new_session())
+    session = await window.runtime.session(await window.new_session())
     templates, scope = session.project.templates, session.composer.scope([])
     assert templates.by_name(scope)["go"].model is None
     scope.trust.grant(each.claim for each in templates.findings(scope))

@@ -20,8 +20,8 @@ SNIPPET = {".keel/commands/make.md": "Explain !`touch made`"}
 
 
 async def use_pipeline(window, **hooks):
-    window.session = await window.service.new_session()
-    (await window.service.session(window.session)).pipeline = Pipeline(**hooks)
+    await window.new_session()
+    (await window.session.state()).pipeline = Pipeline(**hooks)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ async def test_a_call_is_announced_before_its_approval(window, model, project):
     [event], [request] = announced, window.desk.questions
     assert (event.kind, event.title) == ("move", "remove a → .vscode/b")
     assert event.paths == (project / "a", project / ".vscode/b")
-    assert (request.session, request.call_id) == (window.session, event.call_id)
+    assert (request.session, request.call_id) == (window.session_id, event.call_id)
 
 
 async def test_hooks_and_checkpoints_run_in_order_around_the_approval(window, model, project):
@@ -184,7 +184,7 @@ async def test_one_executor_starts_commands_jobs_and_snippets(window, model, pro
             return await super().run(spec, on_output)
 
     write(project, SNIPPET)
-    window.service.workspace.executor = Recording()
+    window.keel.workspace.executor = Recording()
     job = Call("bash", command="sleep 100", background=True)
     model.script([job, Call("bash", command="true")], "Ok.")
     await window.say("/make")

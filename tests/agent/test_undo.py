@@ -7,6 +7,7 @@ import pytest
 
 from keel.agent.changes.commands_run import changed_by_commands
 from keel.agent.changes.review import Choice
+from keel.api import Conflict, Draft, RestoredFile, UndoResult
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from tests.support.model import Call, Hang
@@ -51,12 +52,12 @@ def turn(window, model):
 
 @pytest.fixture
 def undo(window):
-    return lambda **options: window.service.undo(window.session, **options)
+    return lambda **options: window.session.undo(**options)
 
 
 @pytest.fixture
 def review(window):
-    return lambda: window.service.review(window.session)
+    return lambda: window.session.review()
 
 
 async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
@@ -65,7 +66,7 @@ async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
     replace_in(a, "line 3\n", "user\n")
     reversal = await undo()
     assert (a.read_text(), (project / "b").read_text()) == (TEXT.replace("line 3", "user"), "mine")
-    assert (reversal.files, reversal.conflicts, reversal.prompt) == ([a], [], "Change it.")
+    assert reversal == UndoResult([RestoredFile(a, "restored")], prompt=Draft("Change it."))
     assert "Change it." not in (await turn()).text
 
 
@@ -74,7 +75,7 @@ async def test_an_overlap_is_a_conflict_and_the_rest_is_undone(turn, undo, a):
     replace_in(a, "agent", "agent, and mine")
     reversal = await undo()
     assert a.read_text() == TEXT.replace("line 2\n", "agent, and mine\n")
-    assert reversal.conflicts == [f"{a}:3 has been edited since, and was left alone."]
+    assert reversal.conflicts == [Conflict(a, f"{a}:3 has been edited since, and was left alone.")]
 
 
 async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(window, turn, undo, project):
@@ -91,10 +92,10 @@ async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(window, turn, 
         assert (await undo()).commands == ["make"]
         assert files() == before
         await window.restart()
-        await window.service.redo(window.session)
+        await window.session.redo()
         assert files() == after != before
     with pytest.raises(KeelError, match="nothing to redo"):
-        await window.service.redo(window.session)
+        await window.session.redo()
     assert len((await turn()).turns) == 2
 
 
@@ -107,7 +108,7 @@ async def test_rewind_to_an_earlier_prompt_and_redo_step_by_step(window, turn, u
     await undo(to=(await window.entries(Prompt))[0].position)
     assert (a.read_text(), await window.entries()) == (TEXT, [])
     for expected in texts[2:]:
-        await window.service.redo(window.session)
+        await window.session.redo()
         assert a.read_text() == expected
 
 
@@ -115,11 +116,11 @@ async def test_a_redo_spares_what_was_typed_after_the_undo(window, turn, undo, a
     await turn(edit("line 2", "agent"))
     await undo()
     replace_in(a, "line 9", "user")
-    await window.service.redo(window.session)
+    await window.session.redo()
     assert a.read_text() == TEXT.replace("line 2\n", "agent\n").replace("line 9", "user")
     await undo()
     replace_in(a, "line 2\n", "mine\n")
-    assert (await window.service.redo(window.session)).conflicts
+    assert (await window.session.redo()).conflicts
     assert "mine" in a.read_text() and "agent" not in a.read_text()
 
 
@@ -154,7 +155,7 @@ async def test_undo_never_touches_git_and_survives_being_killed(
     commit(project / "nested")
     await turn(edit("line 2", "agent"), edit("line 2", "agent", "nested/b"))
     commit(project)
-    before, files = repositories(), window.service.workspace.files
+    before, files = repositories(), window.keel.workspace.files
     change = files.change
 
     async def killed(state, text):
@@ -203,7 +204,7 @@ async def test_the_list_has_line_counts_and_what_commands_changed(window, turn, 
     await turn(edit("line 2", "x\ny"), created, Call("bash", command="sleep 0.05; touch built"))
     listed = [(f.path.name, f.kind, f.added, f.removed) for f in await (await review()).files()]
     assert listed == [("a", "changed", 2, 1), ("new", "created", 2, 0)]
-    session = await window.service.session(window.session)
+    session = await window.session.state()
     assert project / "built" in await changed_by_commands(session)
 
 
@@ -234,7 +235,7 @@ async def test_another_branch_is_one_list_and_is_never_written_over(
     told = (await turn()).latest
     assert "branch changed, and with it these files" in told and "@@" not in told
     assert await (await review()).hunks(a) == []
-    assert "another git branch" in (await undo(conversation=False)).conflicts[0]
+    assert "another git branch" in (await undo(conversation=False)).conflicts[0].message
     assert (a.read_text(), window.desk.changes) == (theirs, [])
     git(project, "checkout", "main")
     await undo(conversation=False)
@@ -302,7 +303,7 @@ async def test_undo_refuses_where_no_line_shows_the_editors_encoding(window, tur
     await turn(edit("café", "tea"))
     a.write_bytes(b"tea\n")
     window.desk.buffers.closed(a)
-    assert "not UTF-8" in (await undo()).conflicts[0]
+    assert "not UTF-8" in (await undo()).conflicts[0].message
     assert a.read_bytes() == b"tea\n"
 
 
@@ -339,7 +340,7 @@ async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
 
 async def test_another_window_sees_each_change(open_window, window, turn, a):
     await turn(edit("line 2", "first"))
-    other = await open_window().service.review(window.session)
+    other = await (await open_window().keel.sessions.get(window.session_id)).review()
     assert len(await other.hunks(a)) == 1
     await turn(edit("line 9", "second"))
     assert len(await other.hunks(a)) == 2

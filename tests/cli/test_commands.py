@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from keel.cli.commands import keel
 from keel.cli.piped import prompt_from
-from keel.cli.run_commands import EFFORTS
+from keel.cli.run import EFFORTS
 from keel.conversation.errors import KeelError
 from keel.conversation.request import Effort
 

@@ -3,7 +3,7 @@ import os
 import signal
 import subprocess
 
-from keel.cli.screen import inert
+from keel.api import escape_for_terminal
 from tests.cli.test_screen import on_terminal
 from tests.support.command import KEEL, keel, start_keel
 from tests.support.model import Call, Fail, Hang
@@ -81,4 +81,4 @@ def test_a_closed_pipe_ends_the_run_quietly(model, project):
 
 
 def test_text_cannot_drive_the_terminal():
-    assert inert("a\x1b[2Kb\rc\u202e\td\r\n") == "a\\x1b[2Kb\\rc\\u202e\td\n"
+    assert escape_for_terminal("a\x1b[2Kb\rc\u202e\td\r\n") == "a\\x1b[2Kb\\rc\\u202e\td\n"

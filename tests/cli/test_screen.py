@@ -98,7 +98,7 @@ def test_ctrl_c_at_a_question_stops_the_turn(model, project, on_terminal):
     assert "keel: Stopped." in lines and b"Traceback" not in run.written
 
 
-@pytest.mark.parametrize("module", ["click", "keel.agent.service"])
+@pytest.mark.parametrize("module", ["click", "keel.agent.runtime"])
 def test_ctrl_c_in_the_middle_of_an_import_is_quiet(module, on_terminal):
     interrupted = f"""
 import signal, sys
@@ -106,7 +106,8 @@ def interrupt(event, about):
     if event == "import" and about[0] == {module!r}:
         signal.raise_signal(signal.SIGINT)
 sys.addaudithook(interrupt)
-import keel.__main__
+from keel.__main__ import main
+main()
 """
     assert on_terminal(sys.executable, "-c", interrupted, "run", "Go.").end() == (130, [""])
 

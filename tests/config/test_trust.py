@@ -104,7 +104,7 @@ async def test_nothing_runs_loosens_or_is_sent_until_trusted_and_a_change_asks_a
         write(project, {"keel.json": json.dumps(written)})
 
     async def skill_is(action):
-        rules = (await window.service.session(window.session)).project.permissions
+        rules = (await window.session.state()).project.permissions
         return rules.decide("skill", "deploy", "allow") == action
 
     configure(permission={"skill": "deny"})
@@ -120,7 +120,7 @@ async def test_nothing_runs_loosens_or_is_sent_until_trusted_and_a_change_asks_a
         assert not other.requests and not (project / "ran").exists() and await skill_is("deny")
 
         window.desk.answer = agree
-        await window.service.trust()
+        await window.keel.project().ask_for_trust()
         other.script(Call("bash", command="true"), "Done.")
         await window.say()
         assert len(other.requests) == 2 and (project / "ran").exists() and await skill_is("allow")

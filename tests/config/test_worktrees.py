@@ -47,7 +47,7 @@ async def test_trust_approvals_and_notes_outlive_the_worktree_that_gave_them(
     open_window, model, project, worktree
 ):
     first = open_window(worktree)
-    assert await first.service.trust()
+    assert await first.keel.project().ask_for_trust()
     model.script(Call("memory", name="style", content="Tabs."), "Ok.")
     await first.say()
     first.desk.answer = lambda question: Answer("Allow `touch *` for this project")
@@ -74,8 +74,9 @@ async def test_what_version_0_2_stored_under_a_worktree_still_holds(open_window,
         window = open_window(folder)
         if folder == worktree:
             row = {"folder": os.fsencode(worktree), "permission": "bash", "pattern": "make *"}
-            APPROVAL.insert(**row).execute((await window.service.store()).database)
-        [approval] = await window.service.approvals(await window.service.new_session())
+            APPROVAL.insert(**row).execute((await window.runtime.store()).database)
+        await window.new_session()
+        [approval] = await window.session.approvals()
         assert (approval.scope, approval.pattern) == ("project", "make *")
         assert Trust(folder).allows(CLAIM)
         assert {note.name: note.read_text() for note in Memory(folder).notes()} == {

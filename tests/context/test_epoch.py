@@ -169,9 +169,9 @@ async def test_the_environment_and_open_folders_are_told_and_kept_true(window, m
     model.script("One.", "Two.", "Three.")
     await window.say()
     (project / ".git").mkdir()
-    window.service.workspace.set_folders([project, other])
+    window.keel.workspace.set_folders([project, other])
     await window.say()
-    window.service.workspace.set_folders([project])
+    window.keel.workspace.set_folders([project])
     await window.say()
     first, second, third = model.requests
     for fact in ("Model: anthropic/", f"folder: {project}", "Not a git repository", "Platform: "):

@@ -125,5 +125,5 @@ async def test_closing_ends_a_download(window, site, monkeypatch):
     before = asyncio.all_tasks()
     await window.report()
     await until(lambda: site.asked)
-    await window.service.close()
+    await window.keel.close()
     assert asyncio.all_tasks() <= before

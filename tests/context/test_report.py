@@ -45,7 +45,7 @@ async def test_the_report_on_a_step_is_the_request_that_was_sent(
     await window.say(agent="plan")
     await window.restart()
     for number, request in enumerate(model.requests, 1):
-        report = await window.service.inspect(window.session, step=number)
+        report = await window.keel.inspector.report(window.session_id, step=number)
         assert bytes(report.body) == request.raw
         assert (report.step, report.sent, report.system) == (number, True, request.system)
         document = context_document(report)
@@ -56,7 +56,7 @@ async def test_the_report_on_a_step_is_the_request_that_was_sent(
         "injected at step 2",
     ]
     with pytest.raises(KeelError, match="taken 3"):
-        await window.service.inspect(window.session, step=4)
+        await window.keel.inspector.report(window.session_id, step=4)
 
 
 async def test_the_report_on_the_next_request_is_the_one_in_flight(window, model, project):

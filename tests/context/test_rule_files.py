@@ -9,12 +9,12 @@ from tests.support.window import write
 
 async def given(window, file=None):
     """The texts that a new session's model is given, or would be on touching `file`."""
-    items = await window.service.instructions(None, file or window.folders[0] / "any")
+    items = await window.keel.inspector.instructions(None, file or window.folders[0] / "any")
     return [item.text.rpartition("\n")[2] for item in items]
 
 
 async def findings(window, file):
-    return [(each.line, each.message) for each in await window.service.findings(file)]
+    return [(each.line, each.message) for each in await window.keel.inspector.findings(file)]
 
 
 async def test_the_first_global_file_counts_and_comes_before_the_projects(window, home, project):
@@ -203,6 +203,6 @@ async def test_an_untrusted_project_can_neither_hide_rules_nor_have_git_run(wind
     settings = '{"rules": {"claude": false}, "references": {"v": {"path": "v"}}}'
     write(project, {"keel.json": settings, "v/HEAD": "ref: refs/heads/a", "v/objects/x": ""})
     window.desk.answer = lambda question: None
-    await window.service.trust()
-    settings = window.service.project().settings
+    await window.keel.project().ask_for_trust()
+    settings = window.runtime.project().settings
     assert (settings.rules.claude, settings.references) == (True, {})

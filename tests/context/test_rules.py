@@ -115,7 +115,7 @@ async def test_a_private_file_becomes_rules_only_with_trust(window, model, proje
     assert "Waits for your trust" in window.notices[0]
 
     window.desk.answer = lambda question: Answer("Trust")
-    await window.service.trust()
+    await window.keel.project().ask_for_trust()
     await window.say()
     assert "hunter2" in model.requests[2].latest
 
@@ -143,5 +143,5 @@ async def test_the_report_follows_each_file_through_its_states(window, model, pr
     assert before.system == model.requests[0].system
     assert states(await window.report()) == {"AGENTS.md": "baseline", "pkg/AGENTS.md": "injected"}
     write(project, {"AGENTS.md": "Changed."})
-    root, nested = await window.service.instructions(window.session, file)
+    root, nested = await window.keel.inspector.instructions(window.session_id, file)
     assert (root.state, root.has_it, nested.status) == ("pending", True, "injected at step 2")

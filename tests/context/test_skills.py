@@ -35,7 +35,7 @@ def left_out(report):
 
 
 async def readable(window):
-    composer = (await window.service.session(window.session)).composer
+    composer = (await window.session.state()).composer
     return composer.project.skills.readable(composer.scope([]))
 
 
@@ -131,7 +131,7 @@ async def test_one_broken_skill_is_shown_on_its_line_and_harms_no_other(window, 
     report = await window.report()
     assert "- ship: Deploy: staging first" in report.system
     assert list(left_out(report)) == [".claude/skills/bad/SKILL.md"]
-    assert [finding.line for finding in await window.service.findings(broken)] == [2]
+    assert [finding.line for finding in await window.keel.inspector.findings(broken)] == [2]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -163,7 +163,7 @@ async def test_who_may_load_a_skill(window, model, project, configure):
     assert "- bare" not in first.text
     assert "No frontmatter." in second.latest
     assert second.latest.count("There is no skill named") == 3
-    composer = (await window.service.session(window.session)).composer
+    composer = (await window.session.state()).composer
     for_user = composer.project.skills.for_user(composer.scope([]))
     assert list(for_user) == ["bare", "configure-keel", "manual", "opted-out"]
 
@@ -193,9 +193,9 @@ async def test_a_link_to_a_private_file_waits_for_trust(window, project, target)
     assert "hunter2" not in repr(report)
     assert "Waits for your trust" in left_out(report)[SHIP]
 
-    window.session = await window.service.new_session()
-    [finding] = await window.service.findings(project / SHIP)
-    (await window.service.session(window.session)).project.trust.grant([finding.claim])
+    await window.new_session()
+    [finding] = await window.keel.inspector.findings(project / SHIP)
+    (await window.session.state()).project.trust.grant([finding.claim])
     assert "- ship: hunter2" in (await window.report()).system
     assert await readable(window) == [(project / SHIP).parent]
 
@@ -205,7 +205,7 @@ async def test_a_linked_folder_outside_the_project_waits_for_trust(window, proje
     write(home, {"private/notes": ""})
     (home / "private/SKILL.md").symlink_to(project / "inside.md")
     (project / SHIP).parent.symlink_to(home / "private")
-    window.session = await window.service.new_session()
+    await window.new_session()
     assert f"the files in {home}/private" in left_out(await window.report())[SHIP]
     assert await readable(window) == []
 

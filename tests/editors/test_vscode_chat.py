@@ -7,8 +7,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.async_api import expect
 
+from keel.app.chat import PAGE_SIZE as PAGE
 from keel.locations import config_folder
-from keel.lsp.chat.items import PAGE
 from tests.support.lsp import until
 from tests.support.model import Call, Hang, Reply, Think
 from tests.support.vscode import SHARED_EDITOR

@@ -17,7 +17,7 @@ def uncached(tokens=20_000):
 
 
 async def ledger(window):
-    return (await window.service.session(window.session)).ledger
+    return (await window.session.state()).ledger
 
 
 @pytest.mark.parametrize(

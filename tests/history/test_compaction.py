@@ -28,7 +28,7 @@ def talk(window, model):
 
 
 async def compact(window, focus=""):
-    await window.service.compact(window.session, focus)
+    await window.session.compact(focus)
     return await window.wait()
 
 
@@ -119,7 +119,7 @@ async def test_a_bad_summary_changes_nothing(window, model, talk, bad):
     hang = Hang(["## Go"])
     replies = {"empty": [], "cut off": Reply(["## Go"], stop="length"), "failed": Fail(403, "No")}
     model.script(replies.get(bad, hang), "Ok.")
-    await window.service.compact(window.session)
+    await window.session.compact()
     if bad == "cancelled":
         await until(hang.reached.is_set)
         await window.cancel()
@@ -138,8 +138,8 @@ async def test_what_must_survive_is_carried_whatever_the_summary_says(window, mo
     edit = Call("edit", filePath="pkg/a", oldString="old", newString="new")
     model.script([Call("read", filePath="pkg/a"), Call("skill", name="ship")], edit, "Ok.")
     await window.say("Never use tabs.")
-    await window.service.pin(window.session)
-    log = (await window.service.session(window.session)).log
+    await window.session.pin()
+    log = (await window.session.state()).log
     log.lock()
     log.append(Todos((Todo("Write the docs", "pending"),)))
     log.unlock()
@@ -202,7 +202,7 @@ async def test_a_turn_that_is_compacted_goes_on_with_its_request_word_for_word(
 
 async def test_a_crash_after_the_marker_is_harmless(window, model, talk):
     await talk(3)
-    log = (await window.service.session(window.session)).log
+    log = (await window.session.state()).log
     log.lock()
     log.append(CompactionDue("user"))
     log.unlock()
@@ -220,7 +220,7 @@ async def test_compact_during_a_turn_waits_for_the_boundary(window, model, talk)
     model.allow_new_prefix()
     await window.send("Look.")
     await until(hang.reached.is_set)
-    await window.service.compact(window.session)
+    await window.session.compact()
     hang.release()
     assert (await window.wait()).outcome == "done"
     assert model.requests[-1].results == ["No files match."]

@@ -50,11 +50,11 @@ async def test_the_projection_is_always_legal(
         clock(rng.choice([1, 1, 86_400]))
         if rng.random() < 0.3:
             write(project, {"AGENTS.md": f"Rule {turn}."})
-        if rng.random() < 0.15 and window.session and await window.entries(Prompt):
-            await window.service.compact(window.session)
+        if rng.random() < 0.15 and window.session_id and await window.entries(Prompt):
+            await window.session.compact()
         else:
             await window.send(f"Request {turn}.", model=rng.choice([*MODELS.values()]))
-        await until(lambda: hangs or not window.service.is_running(window.session))
+        await until(lambda: hangs or not window.runtime.is_running(window.session_id))
         await window.cancel()
         ended = await window.wait()
         assert ended.outcome != "failed" or "largest parts" in ended.message

@@ -69,8 +69,8 @@ async def test_kill_at_each_stage_of_parallel_calls(window, model, wire, project
         process.kill()
         await asyncio.to_thread(process.wait)
         (project / "hold").unlink()
-    [info] = await window.service.sessions()
-    window.session = info.id
+    [info] = await window.keel.sessions.recent()
+    window.session_id = info.id
     model.script("Ok.")
     await window.say()
     assert "Run them." in model.requests[-1].text

@@ -77,7 +77,7 @@ async def test_rules_skills_and_pins_outlast_a_prune_and_attachments_go(
     model.script([*calls, Call("skill", name="ship")], "Ok.")
     await window.say(f"See @{big_file(1000)}")
     pinned = next(each for each in await window.entries(ToolResult) if "pinned" in each.text)
-    await window.service.pin(window.session, pinned.position)
+    await window.session.pin(pinned.position)
     await read_turns(5, tokens=10_500)
     clock(86_400)
     model.allow_new_prefix()

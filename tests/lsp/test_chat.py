@@ -7,7 +7,7 @@ import pytest
 from PIL import Image
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.chat.items import PAGE
+from keel.app.chat import PAGE_SIZE
 from tests.support.lsp import capabilities, until
 from tests.support.model import MODELS, Call, Fail, Hang, Reply, Think
 from tests.support.window import write
@@ -111,16 +111,16 @@ async def test_text_arrives_once_and_the_status_follows_the_turn(editor, model):
 
 
 async def test_a_long_session_comes_by_the_page(editor, model, start):
-    model.script(Reply([each for n in range(PAGE) for each in (Think(f"{n}?"), f"{n}!")]))
+    model.script(Reply([each for n in range(PAGE_SIZE) for each in (Think(f"{n}?"), f"{n}!")]))
     session = (await editor.prompt())["session"]
     resumed = await start(
         announces=capabilities(chat=True), initialization_options={"session": session}
     )
     chat = resumed.chat
     await until(lambda: chat.items)
-    assert len(chat.items) == PAGE and chat.items[-1]["text"] == f"{PAGE - 1}!"
+    assert len(chat.items) == PAGE_SIZE and chat.items[-1]["text"] == f"{PAGE_SIZE - 1}!"
     await resumed.run("keel.chat", {"earlier": True})
-    await until(lambda: len(chat.items) == 2 * PAGE)
+    await until(lambda: len(chat.items) == 2 * PAGE_SIZE)
     await resumed.run("keel.newSession")
     await until(lambda: not chat.items and chat.status["session"] != session)
     assert await resumed.run("keel.history") == ["Go on."]

@@ -5,7 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.commands.dispatch import COMMANDS
+from keel.lsp.commands import COMMANDS
 from tests.support.lsp import lines, until
 from tests.support.model import Call, Fail, Hang
 
@@ -35,7 +35,7 @@ async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
     backwards = {"start": {"line": -1, "character": 0}, "end": {"line": 0, "character": 0}}
     for command, arguments, said in [
         ("keel.showTranscript", [], "no session yet"),
-        ("keel.nothing", [], "Try: keel.prompt"),
+        ("keel.nothing", [], "Try: keel.action"),
         ("keel.prompt", [], "missing required field `text`"),
         ("keel.cancel", ["Hi"], "takes one object"),
         ("keel.prompt", [{"text": "Hi"}, {}], "Got 2 arguments"),
@@ -54,7 +54,7 @@ async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
             await editor.run(command, *arguments)
         assert said in editor.messages[-1].message
     for nothing in ([], [None], [[]], [{}]):
-        assert await editor.run("keel.cancel", *nothing) is None
+        assert await editor.run("keel.cancel", *nothing) == {"drafts": []}
 
 
 async def test_hover_answers_while_the_provider_hangs_and_progress_cancels(editor, model, project):

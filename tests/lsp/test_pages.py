@@ -5,7 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.lsp.pages.contents import LARGEST_SENT
+from keel.app.pages import LARGEST_VIRTUAL_OUTPUT
 from keel.store.outputs import Outputs
 from tests.support.lsp import capabilities, file_at, until
 from tests.support.model import Call, Hang, Think
@@ -42,7 +42,7 @@ async def test_a_cut_output_opens_whole_until_it_expires(editor, model):
     assert await editor.run("keel.showOutput") == {"uri": link.target}
 
     (file,) = Outputs(ended["session"]).folder.iterdir()
-    file.write_bytes(b"x" * (LARGEST_SENT + 1))
+    file.write_bytes(b"x" * (LARGEST_VIRTUAL_OUTPUT + 1))
     assert (await editor.page(link.target)).endswith(f"Open it as a file:\n{file}\n")
     assert await editor.run("keel.showOutput") == {"uri": file.as_uri()}
     file.unlink()

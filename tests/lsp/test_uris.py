@@ -4,7 +4,8 @@ from random import Random
 
 import pytest
 
-from keel.lsp.pages.page import ContextPage, OutputPage, TranscriptPage, page_of, page_uri
+from keel.api import ContextPage, OutputPage, TranscriptPage, page_uri
+from keel.lsp.pages import parse_page_uri
 from keel.lsp.uris import file_name, path_of
 
 
@@ -54,11 +55,15 @@ def test_any_file_name_survives_the_round_trip():
     "page", [TranscriptPage("ab1"), ContextPage("ab1"), ContextPage(None), OutputPage("a", "b.txt")]
 )
 def test_a_page_is_found_with_one_slash_or_three(page):
-    assert page_of(page_uri(page)) == page_of(page_uri(page).replace(":///", ":/")) == page
+    assert (
+        parse_page_uri(page_uri(page))
+        == parse_page_uri(page_uri(page).replace(":///", ":/"))
+        == page
+    )
 
 
 @pytest.mark.parametrize(
     "path", ["a/outputs/../../keel.txt", "../outputs/a.txt", "a/outputs/..%2Fb.txt", "a/outputs/"]
 )
 def test_no_page_lies_outside_a_sessions_folder(path):
-    assert page_of(f"keel:///{path}") is None
+    assert parse_page_uri(f"keel:///{path}") is None

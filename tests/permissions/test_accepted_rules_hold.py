@@ -71,7 +71,7 @@ def ways_to_write(name, tool, pattern, action):
 
 
 async def decision(window, permission, subject):
-    session = await window.service.session(window.session)
+    session = await window.session.state()
     await window.report()
     assert not session.project.problem
     guard, folder = guard_for(session, session.project.agents.named("build")), window.folders[0]
@@ -97,8 +97,8 @@ async def test_every_form_of_a_rule_holds(
     chance = random.Random(f"{attempt}{pattern}")
     write(project, {SECRET: "", "s.sh": "", "out/log": ""})
     configure(permission="allow")
-    window.session = await window.service.new_session()
-    await window.service.set_unasked(window.session, True)
+    await window.new_session()
+    await window.session.set_auto_approve(True)
     assert await decision(window, *attempt) == "allow"
     for action in ("deny", "ask"):
         ways = list(ways_to_write(chance.choice(names), chance.choice(tools), pattern, action))
@@ -133,8 +133,8 @@ async def test_one_name_of_a_tool_does_not_lift_the_deny_of_another(attempt, con
 
 async def test_a_command_too_long_to_check_asks(attempt, window, configure):
     configure(permission={"bash": {"touch *": "deny"}})
-    window.session = await window.service.new_session()
-    await window.service.set_unasked(window.session, True)
+    await window.new_session()
+    await window.session.set_auto_approve(True)
     assert await attempt(Call("bash", command="true; " * 250 + "touch a")) == "asked"
 
 

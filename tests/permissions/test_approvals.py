@@ -16,21 +16,21 @@ async def allow(window, model, call, choice):
 @pytest.mark.parametrize(("scope", "elsewhere"), [("session", "asked"), ("project", "ran")])
 async def test_a_pattern_is_kept_until_it_is_removed(attempt, window, model, scope, elsewhere):
     await allow(window, model, Call("bash", command="touch a"), f"Allow `touch *` for this {scope}")
-    assert window.desk.questions[-1].session == window.session
+    assert window.desk.questions[-1].session == window.session_id
     await window.restart()
     assert await attempt(Call("bash", command="touch b")) == "ran"
     assert await attempt(Call("bash", command="touch b; mkdir c")) == "asked"
     assert await attempt(Call("bash", command="touch ../b")) == "asked"
-    first, window.session = window.session, None
+    first, window.session_id = window.session_id, None
     assert await attempt(Call("bash", command="touch b")) == elsewhere
 
-    window.session = first
-    [approval] = await window.service.approvals(first)
+    window.session_id = first
+    [approval] = await (await window.keel.sessions.get(first)).approvals()
     assert (approval.scope, approval.permission, approval.pattern) == (scope, "bash", "touch *")
-    await window.service.remove_approval(first, approval.id)
+    await (await window.keel.sessions.get(first)).remove_approval(approval.id)
     assert await attempt(Call("bash", command="touch b")) == "asked"
     with pytest.raises(KeelError, match="no approval"):
-        await window.service.remove_approval(first, approval.id)
+        await (await window.keel.sessions.get(first)).remove_approval(approval.id)
 
 
 async def test_a_deny_beats_an_approval(attempt, window, model, configure):

@@ -60,7 +60,7 @@ async def test_nothing_unlocks_plan_mode(attempt, window, configure, project):
     write(project, {"a": "old"})
     configure(permission="allow", agent={"plan": {"permission": {"edit": "allow"}}})
     assert await attempt(bash("cat a"), agent="plan") == "ran"
-    await window.service.set_unasked(window.session, True)
+    await window.session.set_auto_approve(True)
     for call in (
         bash("cat > a <<EOF\nnew\nEOF"),
         bash("sed -i s/old/new/ a"),
@@ -74,8 +74,8 @@ async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, c
     write(project, {".env": "hunter2"})
     configure(permission={"bash": {"rm *": "deny"}})
     assert await attempt(bash("touch a")) == "asked"
-    await window.service.set_unasked(window.session, True)
-    assert await window.service.is_unasked(window.session)
+    await window.session.set_auto_approve(True)
+    assert await window.session.auto_approves()
     expected = {
         "touch a": "ran",
         "echo $HOME": "ran",
@@ -84,7 +84,7 @@ async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, c
         "touch ../a": "asked",
     }
     assert {command: await attempt(bash(command)) for command in expected} == expected
-    await window.service.set_unasked(window.session, False)
+    await window.session.set_auto_approve(False)
     assert await attempt(bash("touch a")) == "asked"
 
 

@@ -149,8 +149,8 @@ async def test_the_home_folder_as_workspace_opens_only_ordinary_files(
     asked += map(bash, commands)
     window = open_window(home / opened)
     window.desk.refuse()
-    window.session = await window.service.new_session()
-    await window.service.set_unasked(window.session, True)
+    await window.new_session()
+    await window.session.set_auto_approve(True)
     allowed = [Call("grep", pattern="hunter"), Call("write", filePath="notes/b", content="")]
     model.script([*asked, *allowed], "Ok.")
     await window.say()

@@ -4,7 +4,7 @@ import pytest
 from click.testing import CliRunner
 from keyring.backends import fail, null
 
-from keel.cli.auth_commands import auth, models
+from keel.cli.auth import auth, models
 from tests.providers.talk import ask
 from tests.providers.test_clouds import answering, sse
 

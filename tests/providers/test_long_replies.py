@@ -32,7 +32,7 @@ def bytes_allocated(work):
 
 @pytest.mark.parametrize("kind", [Text, Reasoning])
 async def test_the_log_does_not_copy_a_reply_for_each_fragment(window, kind):
-    log = (await window.service.session(await window.service.new_session())).log
+    log = (await window.runtime.session(await window.new_session())).log
     log.lock()
     log.begin_reply(Reply("a/b"))
     allocated = bytes_allocated(lambda: log.stream(kind(PIECE)))

@@ -1,34 +1,40 @@
-"""One window of Keel: the real Service, at a `Desk`."""
+"""Drives the real `keel.api` in process, with a fake editor and a person who answers."""
 
 import asyncio
 
-from keel.agent.prompting.submission import Submission
-from keel.agent.service import Service
-from keel.conversation.events import Notice
+from keel.api import Keel, Notice, Submission
 from tests.support.editor import Desk
 
 
 class Window:
     def __init__(self, *folders, session=None, can_save=False):
         self.desk = Desk(can_save)
-        self.folders, self.session = list(folders), session
+        self.folders, self.session_id = list(folders), session
+        self.session = _SessionById(self)
         self._start()
 
     def _start(self):
-        self.service = Service(self.folders, self.desk.ask, self.desk)
+        self.keel = Keel(*self.folders, ask=self.desk.ask, editor=self.desk)
+        self.runtime = self.keel._runtime
+        """For the few tests that look beneath the API."""
         self.events = []
-        self.service.subscribe(self.events.append)
+        self.keel.events.subscribe(self.events.append)
 
     async def restart(self):
-        await self.service.close()
+        await self.keel.close()
         self._start()
 
+    async def new_session(self):
+        self.session_id = (await self.keel.sessions.create()).id
+        self.keel.sessions.make_current(self.session_id)
+        return self.session_id
+
     async def send(self, text, **options):
-        self.session = self.session or await self.service.new_session()
-        await self.service.prompt(self.session, Submission(text, **options))
+        self.keel.sessions.make_current(self.session_id or await self.new_session())
+        await self.session.prompt(Submission(text, **options))
 
     async def wait(self):
-        return await self.service.wait(self.session)
+        return await self.session.wait()
 
     async def say(self, text="Go on.", **options):
         """Runs a whole turn, which has to go well."""
@@ -44,14 +50,14 @@ class Window:
         return ended.message
 
     async def cancel(self):
-        await self.service.cancel(self.session)
+        return await self.session.cancel()
 
     async def entries(self, kind=object):
-        log = (await self.service.session(self.session)).log
+        log = (await self.session.state()).log
         return [entry for entry in log.branch if isinstance(entry, kind)]
 
     async def report(self, file=None):
-        return await self.service.inspect(self.session, file)
+        return await self.keel.inspector.report(self.session_id, file)
 
     def heard(self, kind):
         return [event for event in self.events if isinstance(event, kind)]
@@ -59,6 +65,20 @@ class Window:
     @property
     def notices(self):
         return [event.message for event in self.heard(Notice)]
+
+
+class _SessionById:
+    """Forwards each call to the `Session` with the window's `session_id`, across restarts."""
+
+    def __init__(self, window):
+        self._window = window
+
+    def __getattr__(self, name):
+        async def call(*arguments, **options):
+            session = await self._window.keel.sessions.get(self._window.session_id)
+            return await getattr(session, name)(*arguments, **options)
+
+        return call
 
 
 async def until(condition):

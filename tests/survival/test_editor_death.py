@@ -122,11 +122,9 @@ def test_an_editor_that_never_answers_holds_nothing_up(serve, model, project):
     (project / "a.txt").write_text("one\n")
     capabilities = {
         "window": {"workDoneProgress": True},
-        "workspace": {"configuration": True},
         "experimental": {"keel": {"save": True}},
     }
     wire = serve(capabilities=capabilities, processId=2**31 - 1)  # As from a container.
-    wire.send(method="workspace/didChangeConfiguration", params={"settings": None})
     edit = Call("edit", filePath="a.txt", oldString="one", newString="two")
 
     def type_the_edit(seen):
@@ -149,7 +147,6 @@ def test_an_editor_that_never_answers_holds_nothing_up(serve, model, project):
     answer, more = ignore_all_until_the_answer(wire)
     assert answer["result"]["uri"]
     assert {*ignored, *more} >= {
-        "workspace/configuration",
         "window/workDoneProgress/create",
         "workspace/applyEdit",
         "keel/save",

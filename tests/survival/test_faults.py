@@ -98,7 +98,7 @@ async def test_a_reply_that_breaks_anywhere_is_used_whole_or_not_at_all(
     step = size(5, 1) if kind == "stall" else 1
     while saboteur.count is None or saboteur.point < saboteur.count:
         ran.unlink(missing_ok=True)
-        window.session, saboteur.fault, first = None, fault, len(model.requests)
+        window.session_id, saboteur.fault, first = None, fault, len(model.requests)
         await window.say()
         where = f"after {saboteur.point} of {saboteur.count} events"
         kept, lost = ("whole", "broken") if "whole" in ran.read_text() else ("broken", "whole")

@@ -18,14 +18,15 @@ def key_in_use(model, monkeypatch, project):
 async def test_a_change_to_a_keys_line_is_redone_after_a_restart(model, window, project):
     model.script(
         Call("read", filePath="conf.py"),
+        Call("remove", filePath="conf.py"),
         Call("write", filePath="conf.py", content="a = 0\n"),
         "Done.",
     )
     await window.say()
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert KEY in (project / "conf.py").read_text()
     await window.restart()
-    assert not (await window.service.redo(window.session)).conflicts
+    assert not (await window.session.redo()).conflicts
     assert (project / "conf.py").read_text() == "a = 0\n"
 
 
@@ -48,11 +49,11 @@ async def test_a_key_in_a_rule_file_is_not_sent_and_keeps_the_prefix(model, wind
 async def test_a_damaged_search_index_costs_no_session(model, window):
     model.script("Hi.")
     await window.say("Hello there.")
-    search, store = window.service.library.search, await window.service.store()
+    search, store = window.keel.sessions.search, await window.runtime.store()
     await search("hello", None)
     store.database.execute_sql(
         "UPDATE passage_index_data SET block = x'ffffffffffff' WHERE id > 10"
     )
     with pytest.raises(KeelError, match="Try once more"):
         await search("hello", None)
-    assert [each.session.id for each in await search("hello", None)] == [window.session]
+    assert [each.session.id for each in await search("hello", None)] == [window.session_id]

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import pytest
 
-from keel.agent.sessions import recovery
 from keel.conversation.entries import Prompt
 from keel.conversation.entries import Reply as StoredReply
 from keel.workspace.disk import clear_up_after, write_atomically
@@ -72,24 +71,24 @@ def victim(model):
 
 async def recover(folder):
     window, project = Window(folder / "project"), folder / "project"
-    service, acknowledged = window.service, (folder / "acknowledged").read_text().split()
-    store = await service.store()
+    acknowledged = (folder / "acknowledged").read_text().split()
+    store = await window.runtime.store()
     assert store.file.notice is None
     assert store.database.pragma("integrity_check") == "ok"
     assert WHOLE.fullmatch((project / "plain.txt").read_text())
-    window.session = next((info.id for info in await service.sessions()), None)
-    if await recovery.cut_short(service, None):
-        await recovery.settle(service, window.session, go_on=True)
+    window.session_id = next((info.id for info in await window.keel.sessions.recent()), None)
+    if await window.keel.turns.interrupted():
+        assert await window.keel.turns.offer_to_continue()
         assert (await window.wait()).outcome == "done"
-    if window.session:
-        assert store.inbox(window.session) == []
-        session = await service.session(window.session)
+    if window.session_id:
+        assert store.inbox(window.session_id) == []
+        session = await window.session.state()
         logged = [entry.text for entry in session.log.entries if isinstance(entry, Prompt)]
         assert logged[: len(acknowledged)] == acknowledged
         assert len(logged) == len(set(logged))
         said = [each for each in session.log.branch if isinstance(each, Prompt | StoredReply)]
         assert said[-1].answered and not said[-1].calls
-        assert (await service.undo(window.session, to=0)).conflicts == []
+        assert (await window.session.undo(to=0)).conflicts == []
     else:
         assert acknowledged == []
     assert sorted(each.name for each in project.iterdir()) == sorted(FILES)
@@ -98,7 +97,7 @@ async def recover(folder):
     await window.say("Again.")
     ran = (folder / "ran").read_text().split()
     assert len(ran) == len(set(ran)) > 0
-    await service.close()
+    await window.keel.close()
 
 
 @pytest.mark.timeout(size(120, 1800))

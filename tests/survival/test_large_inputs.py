@@ -52,7 +52,7 @@ async def warm(window, model):
     """A window that has imported what a turn needs."""
     model.script("Hello.")
     await window.say()
-    window.session = None
+    window.session_id = None
     model.allow_new_prefix(None)
     return window
 
@@ -119,11 +119,14 @@ async def test_a_file_that_keel_reads_unasked_is_left_out_or_named(
         write(project, {"AGENTS.md": "@imported.md"})
     make(project / place, kind)
     model.otherwise, window = "Done.", open_window()
-    if place == "keel.json":
-        with pytest.raises(KeelError, match=r"keel\.json cannot be read"):
+    is_settings = place in ("keel.json", ".claude/settings.json")
+    may_hold_rules = is_settings and kind in ("huge", "pipe", "device")
+    if may_hold_rules or (place, kind) == ("keel.json", "loop"):
+        with pytest.raises(KeelError, match=r"\.json cannot be read"):
             await window.send("Go.")
         return
     await window.send("Go.")
+    assert place != "keel.json" or "keel.json cannot be read" in window.notices[0]
     ended = await window.wait()
     assert ended.outcome == "done" or place.rpartition("/")[2] in ended.message
     assert "Error" not in ended.message

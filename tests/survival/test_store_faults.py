@@ -95,7 +95,7 @@ async def test_one_unreadable_entry_costs_only_its_session(model, open_window):
     await first.say()
     sql("UPDATE entry SET body = x'7b00' WHERE position = 0")
     with pytest.raises(KeelError, match=r"is damaged.*new session"):
-        await second.service.session(first.session)
+        await second.runtime.session(first.session_id)
     await second.say()
 
 
@@ -138,11 +138,11 @@ async def test_a_store_that_cannot_be_opened_is_named(model, start, project, hom
 async def test_a_read_only_store_can_be_read_and_refuses_a_prompt(model, window):
     model.script("One.")
     await window.say()
-    (await window.service.store()).database.pragma("query_only", "on")
+    (await window.runtime.store()).database.pragma("query_only", "on")
     with pytest.raises(StoreError, match=r"readonly.*can be written"):
         await window.send("Refused.")
-    assert (await window.service.library.totals(window.session)).requests == 1
-    assert "One." in await window.service.library.export(window.session, "markdown")
+    assert (await window.keel.sessions.totals(window.session_id)).requests == 1
+    assert "One." in await window.keel.sessions.export(window.session_id, "markdown")
 
 
 @pytest.mark.parametrize("room", range(0, 64, size(7, 1)))
@@ -153,7 +153,7 @@ async def test_a_disk_that_fills_in_mid_turn_loses_no_edit(model, window, projec
     moves = iter([Call("read", filePath="a.txt", limit=5), ["Well. " * 2000, edit]])
     model.otherwise = lambda _: next(moves, "Done. " * 2000)
     model.allow_new_prefix(None)
-    database = (await window.service.store()).database
+    database = (await window.runtime.store()).database
     await window.send("Edit it.")
     database.pragma("max_page_count", database.pragma("page_count") + room)
     ended = await window.wait()
@@ -163,7 +163,7 @@ async def test_a_disk_that_fills_in_mid_turn_loses_no_edit(model, window, projec
     database.pragma("max_page_count", 2**30)
     await window.say()
     assert path.read_text() in (before, before.replace("first", "second"))
-    await window.service.undo(window.session, to=0)
+    await window.session.undo(to=0)
     assert path.read_text() == before
 
 

@@ -35,25 +35,32 @@ def unpack(path, project):
 async def test_an_earlier_store_opens_whole(path, model, open_window, project):
     then = unpack(path, project)
     window = open_window(session=(id := then["id"]))
-    service, library = window.service, window.service.library
 
-    assert holds(json.loads(await library.export(id, "json")), then)
-    assert "A walrus has moved in." in await library.export(id, "markdown")
-    assert await library.relink(Path(then["folder"]), project) == [id]
+    assert holds(json.loads(await window.keel.sessions.export(id, "json")), then)
+    assert "A walrus has moved in." in await window.keel.sessions.export(id, "markdown")
+    assert await window.keel.sessions.relink(Path(then["folder"]), project) == [id]
     for words in ("walrus moved", "half tho"):  # One was in the index already.
-        assert [each.session.title for each in await library.search(words, project)] == ["The zoo"]
+        assert [each.session.title for each in await window.keel.sessions.search(words)] == [
+            "The zoo"
+        ]
     [child] = await window.entries(ChildStarted)
-    assert "There is one file." in await library.export(child.session, "markdown")
-    assert "make *" in [each.pattern for each in await service.approvals(id)]
-    assert await service.is_unasked(id)
-    assert (await library.totals(id)).requests == len((await service.session(id)).ledger.lines) > 5
+    assert "There is one file." in await window.keel.sessions.export(child.session, "markdown")
+    assert "make *" in [
+        each.pattern for each in await (await window.keel.sessions.get(id)).approvals()
+    ]
+    assert await (await window.keel.sessions.get(id)).auto_approves()
+    assert (
+        (await window.keel.sessions.totals(id)).requests
+        == len((await window.runtime.session(id)).ledger.lines)
+        > 5
+    )
 
     model.script("Back again.")
     await window.say("Where were we?")
     for said in ("Earlier work.", "Count the walruses", "This one waits.", "Where were we?"):
         assert said in model.requests[0].text
     assert (project / "zoo.txt").read_text() == "two walrus\n"
-    assert (await service.undo(id, to=0)).conflicts == []
+    assert (await (await window.keel.sessions.get(id)).undo(to=0)).conflicts == []
     assert (project / "zoo.txt").read_text() == "one walrus\n"
     assert not (project / "new.txt").exists()
 
@@ -63,13 +70,13 @@ async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(ope
         return {path.name: path.read_bytes() for path in project.glob("*.txt")}
 
     exported = unpack(Path(__file__).with_name("stores") / "release-0.2.0.zip", project)
-    session, service, changed = exported["id"], open_window().service, files()
-    approvals = await service.approvals(session)
+    session, window, changed = exported["id"], open_window(), files()
+    approvals = await (await window.keel.sessions.get(session)).approvals()
     assert [approval.pattern for approval in approvals] == ["make *", "pytest *"]
-    await open_window().service.library.relink(Path(exported["folder"]), project)
-    service = open_window().service
+    await open_window().keel.sessions.relink(Path(exported["folder"]), project)
+    window = open_window()
 
-    review = await service.review(session)
+    review = await (await window.keel.sessions.get(session)).review()
     assert {file.path.name: (file.kind, file.pending) for file in await review.files()} == {
         "closed.txt": ("deleted", 1),
         "menu.txt": ("changed", 2),
@@ -78,9 +85,9 @@ async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(ope
         "old-name.txt": ("deleted", 1),
         "zoo.txt": ("changed", 0),
     }
-    assert (await service.undo(session, to=0)).conflicts == []
+    assert (await (await window.keel.sessions.get(session)).undo(to=0)).conflicts == []
     assert files() == ORIGINALS
-    assert (await service.redo(session)).conflicts == []
+    assert (await (await window.keel.sessions.get(session)).redo()).conflicts == []
     assert files() == changed
 
 

@@ -10,7 +10,7 @@ from tests.survival.sizes import SEED, size
 
 
 async def stored_bytes(window):
-    (await window.service.store()).database.pragma("wal_checkpoint(TRUNCATE)")
+    (await window.runtime.store()).database.pragma("wal_checkpoint(TRUNCATE)")
     return bytes_on_disk()
 
 
@@ -43,12 +43,12 @@ async def test_edits_and_undos_of_a_big_file_keep_few_copies_of_it(model, window
         await window.say()
         model.forget()
         if n % 3 == 0:
-            await window.service.undo(window.session)
-            await window.service.redo(window.session)
+            await window.session.undo()
+            await window.session.redo()
     assert (project / "big.txt").read_text().startswith(f"count = {edits}\n")
     # A redo needs the text on both sides of its undo, and pages that were freed stay in the file.
     assert await stored_bytes(window) - before < 7 * len(text) + 5000 * edits
-    await window.service.undo(window.session, to=0)
+    await window.session.undo(to=0)
     assert (project / "big.txt").read_text() == text
 
 
@@ -83,24 +83,24 @@ async def test_deleting_sessions_shrinks_the_file_and_its_index(model, open_wind
     chance, kept, *others = random.Random(SEED), *(open_window() for _ in range(4))
     model.script("A walrus.")
     await kept.say()
-    library, before = kept.service.library, await stored_bytes(kept)
+    before = await stored_bytes(kept)
     for window in others:
         model.script(Reply(words(chance, 20_000), chunk=10_000))
         await window.say()
-    assert await library.search("walrus", None)
+    assert await window.keel.sessions.search("walrus", None)
     assert await stored_bytes(kept) > before + 1_500_000
     for window in others:
-        await library.delete(window.session)
+        await window.keel.sessions.delete(window.session_id)
     assert bytes_on_disk() < before + 30_000
-    assert await library.search("walrus", None)
+    assert await window.keel.sessions.search("walrus", None)
 
 
 async def test_totals_are_kept_and_only_new_entries_are_read(model, window):
-    model.otherwise, service = "Done.", window.service
+    model.otherwise = "Done."
     for requests in (1, 2):
         await window.say()
-        totals = await service.library.totals(window.session)
-        ledger = (await service.session(window.session)).ledger
+        totals = await window.keel.sessions.totals(window.session_id)
+        ledger = (await window.session.state()).ledger
         assert (totals.requests, totals.spent) == (requests, ledger.spent)
-    (await service.store()).database.execute_sql("UPDATE entry SET body = x'00'")
-    assert await service.library.totals(window.session) == totals
+    (await window.runtime.store()).database.execute_sql("UPDATE entry SET body = x'00'")
+    assert await window.keel.sessions.totals(window.session_id) == totals

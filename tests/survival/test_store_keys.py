@@ -54,7 +54,7 @@ async def test_a_key_is_not_overwritten_by_its_mask_and_an_undo_brings_it_back(
     await window.say()
     assert [each.status for each in await window.entries(ToolResult)] == ["done", "failed", "done"]
     await window.restart()
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert (project / "conf.py").read_text() == f"a = '{KEY}'\n"
 
 

@@ -93,10 +93,10 @@ async def test_an_open_session_goes_on_and_undoes_after_another_is_lost(model, w
     model.script(Call("edit", filePath="a.txt", oldString="old", newString="new"), "One.", "Two.")
     await window.say("First.")
     with pytest.raises(StoreError, match="set aside"):
-        await window.service.session(damaged)
+        await window.runtime.session(damaged)
     await window.say("Second.")
     assert "First." in model.requests[-1].text
-    await window.service.undo(window.session, to=0)
+    await window.session.undo(to=0)
     assert (project / "a.txt").read_text() == "old\n"
 
 

@@ -5,10 +5,10 @@ import sqlite3
 import pytest
 from pygls.exceptions import JsonRpcException
 
-from keel.agent.sessions import recovery
 from keel.locations import data_folder
 from tests.lsp.conftest import start
 from tests.support.command import keel, start_keel
+from tests.support.editor import Answer
 from tests.support.lsp import until
 from tests.support.model import Call, Hang
 from tests.survival.sizes import size
@@ -111,13 +111,13 @@ async def test_a_turn_that_was_not_left_open_is_not_offered(model, open_window, 
         hang.release()
         await window.wait()
     if how != "running":
-        await window.service.close(cut_short=True)
-    service = open_window().service
+        await window.keel.close(resumable=True)
+    second = open_window(session=window.session_id)
     if how in ("declined", "undone"):
-        assert await recovery.cut_short(service, None) == window.session
-        undo, settle = service.undo, lambda id: recovery.settle(service, id, go_on=False)
-        await (undo if how == "undone" else settle)(window.session)
-    assert await recovery.cut_short(service, None) is None
+        assert (await second.keel.turns.interrupted()).id == window.session_id
+        second.desk.answer = lambda question: Answer("Leave it")
+        await (second.session.undo() if how == "undone" else second.keel.turns.offer_to_continue())
+    assert await second.keel.turns.interrupted() is None
 
 
 async def test_a_command_that_was_cut_short_is_not_run_again(model, open_window, project):
@@ -125,9 +125,9 @@ async def test_a_command_that_was_cut_short_is_not_run_again(model, open_window,
     model.script(Call("bash", command="echo ran >> log; sleep 60"), "I see.")
     await window.send("Begin.")
     await until((project / "log").exists)
-    await window.service.close(cut_short=True)
-    second = open_window(session=window.session)
-    await recovery.settle(second.service, second.session, go_on=True)
+    await window.keel.close(resumable=True)
+    second = open_window(session=window.session_id)
+    assert await second.keel.turns.offer_to_continue(second.session_id)
     assert (await second.wait()).outcome == "done"
     assert (project / "log").read_text() == "ran\n"
 

@@ -44,12 +44,12 @@ async def work(folder):
     await send("First.")
     await send("Queued.", delivery="queue")
     await window.wait()
-    await window.service.compact(window.session)
+    await window.session.compact()
     await window.wait()
     await send("Last.")
     await window.wait()
-    await window.service.undo(window.session)
-    await window.service.close()
+    await window.session.undo()
+    await window.keel.close()
 
 
 def run(folder, place=None, count=None):

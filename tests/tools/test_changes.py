@@ -95,7 +95,7 @@ async def test_a_deletion_or_a_move_keeps_bytes_and_mode_and_can_be_undone(
     (project / "a").chmod(0o750)
     await run_calls(Call("remove", filePath="a", **move))
     assert files() == ({"b": (data, 0o750)} if move else {})
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert files() == {"a": (data, 0o750)}
 
 

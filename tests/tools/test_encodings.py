@@ -34,7 +34,7 @@ async def test_each_tool_keeps_the_encoding(window, model, run_calls, project, e
     await run_calls(overwrite(f"{old}\n{new}\n", "b"))
     assert (project / "b").read_bytes() == f"{old}\r\n{new}\r\n".encode(encoding)
 
-    assert (await window.service.undo(window.session, to=0)).conflicts == []
+    assert (await window.session.undo(to=0)).conflicts == []
     assert {path.name: path.read_bytes() for path in project.iterdir()} == {"a": original}
 
 
@@ -144,7 +144,7 @@ async def test_an_unsaved_buffer_takes_only_what_its_file_can_hold(window, run_c
 async def test_the_user_and_the_model_see_letters_in_diffs(window, model, run_calls, project):
     write(project, {"a": b"caf\xe9\n"})
     await run_calls(read(), edit("café", "crème"))
-    review = await window.service.review(window.session)
+    review = await window.session.review()
     assert [(h.old, h.new) for h in await review.hunks(project / "a")] == [("café\n", "crème\n")]
     assert (await window.entries())[-2].diff.endswith("-café\n+crème")
     await review.keep(Choice())

@@ -36,7 +36,7 @@ async def start(context, command):
 async def test_a_job_outlives_the_turn_and_its_exit_is_told_once(window, model, project):
     model.script(Call("bash", command=f"{UNTIL_GO}; seq 50; exit 3", background=True), "Begun.")
     await window.say()
-    (job,) = (await window.service.session(window.session)).jobs.by_id.values()
+    (job,) = (await window.session.state()).jobs.by_id.values()
     assert job.running and str(job.log) in model.requests[1].results[0]
     (project / "go").touch()
     await until(lambda: not job.running)
@@ -110,7 +110,7 @@ def test_live_output_is_printed_only_on_a_terminal(is_terminal, expected, capsys
 
 
 async def test_of_a_sub_agent_only_the_calls_are_printed(window, model, capsys):
-    window.service.subscribe(TextPrinter())
+    window.keel.events.subscribe(TextPrinter())
     task = Call("task", subagent_type="explore", description="Look around", prompt="Look.")
     model.script(task, Call("glob", pattern="*.py"), "The child's words.", "The answer.")
     await window.say()
@@ -123,4 +123,4 @@ async def test_of_a_sub_agent_only_the_calls_are_printed(window, model, capsys):
     spent = Spent()
     for finish in (*(reply.finish for reply in await window.entries(Reply)), *ended.calls):
         spent.add(finish.usage, finish.cost)
-    assert f"Session {window.session}: {spent}" in err
+    assert f"Session {window.session_id}: {spent}" in err

@@ -24,7 +24,7 @@ def call(tool, /, **arguments):
 
 async def settled(window):
     await window.report()
-    connections = window.service.project(None).mcp.connections
+    connections = window.runtime.project(None).mcp.connections
     await until(lambda: not any(each.is_starting for each in connections.values()))
 
 
@@ -139,11 +139,11 @@ async def test_a_project_file_waits_for_trust(window, model, project, monkeypatc
     [question] = window.desk.questions
     assert COMMAND[1] in question.detail
     assert "hunter2" not in question.detail
-    assert not window.service.project(None).mcp.any_configured
+    assert not window.runtime.project(None).mcp.any_configured
 
     window.desk.answer = lambda asked: Answer("Trust" if asked.kind == "trust" else "Allow")
     model.allow_new_prefix()  # The first server brings the two tools.
-    await window.service.trust()
+    await window.keel.project().ask_for_trust()
     await settled(window)
     await window.say()
     assert model.requests[2].results == ["blue sky"]

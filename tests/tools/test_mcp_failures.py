@@ -28,7 +28,7 @@ async def test_a_failure_names_its_file_and_no_variables_value(
         path = config_folder() / "keel.json"
     model.script("Ok.")
     await window.say()
-    await until(lambda: window.service.project().mcp.connections["box"].failure)
+    await until(lambda: window.runtime.project().mcp.connections["box"].failure)
     (finding,) = (await window.report()).findings
     assert finding.path == str(path)
     assert placeholder in finding.message and "0123456789" not in finding.message

@@ -87,7 +87,7 @@ async def test_an_edit_changes_one_cell_as_jupyter_would(window, run_calls, file
     expected = notebook()
     expected.cells[1].source = 'x = "\\n"\ny = 2\nprint("total", x)'
     assert file.read_text() == saved(expected)
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert file.read_text() == saved(notebook())
 
 
@@ -167,10 +167,10 @@ async def test_a_revert_that_would_break_the_notebook_is_a_conflict(window, run_
     write(project, {NAME: saved(notebook())})
     await run_calls(edit("[code] id=last", "[markdown] id=last", NAME))
     edited = (project / NAME).read_text()
-    review = await window.service.review(window.session)
+    review = await window.session.review()
     first, *_ = await review.hunks(project / NAME)
     [conflict] = (await review.revert(Choice(project / NAME, first.id))).conflicts
-    assert "valid notebook" in conflict
+    assert "valid notebook" in conflict.message
     assert (project / NAME).read_text() == edited
     assert (await review.revert(Choice(project / NAME))).conflicts == []
     assert (project / NAME).read_text() == saved(notebook())
@@ -187,7 +187,7 @@ async def test_undo_after_the_user_moves_cells_leaves_a_valid_notebook(
     document.cells.append(v4.new_code_cell("mine", id="mine"))
     random.Random(seed).shuffle(document.cells)
     write(project, {NAME: saved(document)})
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert "mine" in [cell["id"] for cell in valid(project / NAME)["cells"]]
 
 
@@ -196,5 +196,5 @@ async def test_the_repair_of_a_notebook_can_be_undone(window, run_calls, project
     write(project, {NAME: damaged})
     await run_calls(edit('"nbformat": 4', '"nbformat": 4,', NAME))
     valid(project / NAME)
-    assert (await window.service.undo(window.session)).conflicts == []
+    assert (await window.session.undo()).conflicts == []
     assert (project / NAME).read_text() == damaged

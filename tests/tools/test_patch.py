@@ -109,7 +109,7 @@ async def test_one_patch_does_everything_and_one_undo_takes_it_back(patch, proje
     assert files_in(project) == {"a": b"1\r\ntwo", "new/c": b"c\n", "n": b"first\n2nd\n"}
     assert (project / "n").stat().st_mode & 0o777 == 0o750
     assert "Updated a. The match was loose (line ends)" in told and "Moved m to n." in told
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert files_in(project) == FILES
 
 

@@ -17,7 +17,11 @@ async def test_a_choice_free_text_and_the_way_out_all_reach_the_model(project):
     answers = [Answer("Postgres"), Answer("None of these", "DuckDB"), Answer("None of these")]
     text, (first, *_) = await ask(project, answers, 3)
     assert text == "1. Postgres\n2. DuckDB\n3. None of these."
-    assert (first.kind, first.session, first.detail) == ("question", "session", "SQLite: One file")
+    assert (first.kind, first.session, first.detail) == (
+        "question",
+        "session",
+        "SQLite: One file",
+    )
     assert labels(first) == ("SQLite", "Postgres", "None of these")
 
 

@@ -70,7 +70,7 @@ async def test_a_pruned_page_no_longer_counts(window, model, run_calls, project)
     write(project, {"a": LONG})
     await run_calls(read(limit=1500), read(offset=1501))
     first, _ = await window.entries(ToolResult)
-    turns = await window.service.turns(window.session)
+    turns = await window.runtime.runner(window.session_id)
     async with turns.locked():
         turns.session.log.append(Prune((first.position,), 1, "window"))
     model.allow_new_prefix()

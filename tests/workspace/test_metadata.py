@@ -109,7 +109,7 @@ async def test_each_tool_and_its_undo_keep_all_metadata(
     if name:
         assert everything(project / name) == before
     await window.restart()
-    await window.service.undo(window.session)
+    await window.session.undo()
     assert everything(project / "a") == before
 
 

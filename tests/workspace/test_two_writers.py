@@ -47,16 +47,15 @@ def test_two_processes_lose_no_edit(model, project):
 async def test_an_edit_waits_for_another_writer_and_then_looks_again(window, model, project):
     write(project, {"a": "one\ntwo\n"})
     model.script(edit("one", "1"), "Ok.")
-    session = await window.service.new_session()
-    window.session, journal = session, (await window.service.session(session)).journal
+    await window.new_session()
     async with write_lock(project / "a"):
         await window.send("Go.")
-        await until(journal.changing.locked)
+        await until((await window.session.state()).journal.changing.locked)
         write(project, {"a": "one\n2\n"})
     await window.wait()
     assert "changed while" in model.requests[-1].results[0]
     assert (project / "a").read_text() == "one\n2\n"
-    assert await (await window.service.review(session)).files() == []
+    assert await (await window.session.review()).files() == []
 
 
 async def test_a_writer_that_never_lets_go_is_named(window, model, project, monkeypatch):
@@ -86,7 +85,7 @@ async def test_cancel_takes_effect_before_the_next_call(window, model, project):
             cancels.append(asyncio.ensure_future(window.cancel()))
 
     cancels = []
-    window.service.subscribe(cancel_after_the_third)
+    window.keel.events.subscribe(cancel_after_the_third)
     model.script([overwrite("x", f"{number}") for number in range(100)])
     await window.send("Go.")
     assert (await window.wait()).outcome == "cancelled"

@@ -5,6 +5,9 @@ import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
+from msgspec.structs import replace
+
+from keel.agent.failed_prompts import entries_that_replace, unanswered_prompt
 from keel.agent.loop import run_until_idle
 from keel.agent.session import Session
 from keel.agent.steps.calls import close_unfinished_calls
@@ -13,6 +16,7 @@ from keel.conversation.entries import CompactionDue, Failure, Pin, Prompt, Remin
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice, TurnEnded, TurnStarted
 from keel.conversation.hiding import hidden
+from keel.conversation.request import Effort
 from keel.conversation.text import well_formed
 from keel.store.faults import StoreError
 from keel.store.store import Delivery, Waits
@@ -44,19 +48,51 @@ class Turns:
         session = self.session
         async with self.locked() as is_running:
             delivery: Waits = wanted if is_running else "now"
-            prompt = prompt_after(prompt_before(session, delivery))
-            session.log.store.admit(session.id, prompt, delivery)
-            session.has_mail = True
-            self._start()
+            self._admit(prompt_after(prompt_before(session, delivery)), delivery)
+
+    @property
+    def can_retry(self) -> bool:
+        """Whether the last turn failed before the model had the last word."""
+        entries = (
+            e for e in reversed(self.session.log.branch) if not isinstance(e, Pin | Reminder)
+        )
+        has_failed = isinstance(next(entries, None), Failure)
+        return has_failed and not self.running and self._owes_reply()
+
+    async def retry(self, prompt_after: Callable[[Prompt], Prompt]) -> None:
+        """Run a failed turn again. `prompt_after` says which agent, model and effort to use."""
+        session = self.session
+        async with self.locked():
+            if not (self.can_retry and (last := session.progress.prompt)):
+                raise KeelError("There is no failed turn to retry.")
+            # A slash command with its own agent or model keeps them.
+            chosen = last if last.resumes else prompt_after(last)
+            if _settings_of(chosen) == _settings_of(last):
+                self._resume()
+            elif unanswered_prompt(session.log.branch):
+                agent, model, effort = _settings_of(chosen)
+                again = replace(last, agent=agent, model=model, effort=effort, at=chosen.at)
+                self._admit(replace(again, model_chosen=chosen.model_chosen), "now")
+            else:
+                self._admit(replace(chosen, text=_say("continued"), canned=True), "now")
+
+    async def withdraw(self, id: int | None = None) -> list[Prompt]:
+        """Take one prompt, or all of them, out of the inbox."""
+        store = self.session.log.store
+        async with self.locked():
+            taken = [row for row in store.inbox(self.session.id) if id in (None, row.id)]
+            with store.transaction():
+                store.remove_from_inbox(taken)
+        return [row.prompt for row in taken]
 
     async def note(self, entry: Pin | CompactionDue | Reminder) -> None:
         """Logs what the user asked for, at once or at the running turn's next boundary."""
         async with self.locked() as is_running:
             self.session.deferred.append(entry)
-            if not is_running:
-                self.session.log_deferred()
             if isinstance(entry, CompactionDue):
                 self._start()
+            if not is_running:
+                self.session.log_deferred()
 
     async def wait(self) -> TurnEnded | None:
         """How the running or the last turn ended. Giving up the wait does not cancel it."""
@@ -112,6 +148,27 @@ class Turns:
                 if not self._task:
                     self.session.log.unlock()
 
+    def _admit(self, prompt: Prompt, delivery: Waits) -> None:
+        session = self.session
+        failed = unanswered_prompt(session.log.branch) if self.can_retry else None
+        if failed and failed.text == prompt.text:
+            # The user has sent a failed prompt again, and the model must not get it twice.
+            if (failed.attachments, _settings_of(failed)) == (
+                prompt.attachments,
+                _settings_of(prompt),
+            ):
+                return self._resume()
+            session.log.append(*entries_that_replace(failed, session.log.branch))
+        session.log.store.admit(session.id, prompt, delivery)
+        session.has_mail = True
+        return self._start()
+
+    def _resume(self) -> None:
+        store, id = self.session.log.store, self.session.id
+        store.set_in_turn(id, True)
+        self.session.has_mail = bool(store.inbox(id))
+        self._start(owes_reply=True)
+
     def _has_work_left(self) -> bool:
         """Under the lock, with no turn running."""
         session, store = self.session, self.session.log.store
@@ -120,7 +177,7 @@ class Turns:
         close_unfinished_calls(session)
         if self._owes_reply() or store.inbox(session.id):
             return True
-        store.end_turn(session.id)
+        store.set_in_turn(session.id, False)
         return False
 
     def _owes_reply(self) -> bool:
@@ -155,14 +212,22 @@ class Turns:
 
     def _record(self, ended: TurnEnded) -> None:
         session = self.session
-        session.log.store.end_turn(session.id)
+        session.log.store.set_in_turn(session.id, False)
         if ended.outcome == "failed":
             session.log.append(Failure(ended.message))
-        elif ended.outcome == "cancelled" and not session.view.is_answered:
+        elif (
+            ended.outcome == "cancelled"
+            and session.progress.prompt
+            and not session.view.is_answered
+        ):
             session.log.append(Reminder(kind="stopped", text=_say("stopped")))
         if session.has_mail and (count := len(session.log.store.inbox(session.id))):
             kept = f"Prompts not yet sent: {count}. They will go with your next one."
             session.emit(Notice(session.id, kept))
+
+
+def _settings_of(prompt: Prompt) -> tuple[str, str, Effort | None]:
+    return prompt.agent, prompt.model, prompt.effort
 
 
 def _ending(session: str, task: asyncio.Task[None]) -> TurnEnded:

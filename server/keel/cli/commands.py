@@ -1,20 +1,16 @@
-"""All commands, under their headings.
-
-Every start loads each `*_commands` module, so a command imports what is heavy only when it runs.
-"""
+"""All commands, under their headings."""
 
 from pathlib import Path
 
 import click
 
-from keel.cli.auth_commands import auth, models
-from keel.cli.context_commands import compact, context, memory, pin
-from keel.cli.doctor_commands import doctor
-from keel.cli.review_commands import changes, keep, prompts, redo, revert, undo
-from keel.cli.run_commands import lsp, run
-from keel.cli.session_commands import approvals, session, sessions
-from keel.cli.template_commands import commands
-from keel.conversation.errors import KeelError
+from keel.api import KeelError
+from keel.cli.auth import auth, models
+from keel.cli.context import compact, context, memory, pin
+from keel.cli.doctor import doctor
+from keel.cli.review import changes, keep, prompts, redo, revert, undo
+from keel.cli.run import commands, lsp, run
+from keel.cli.sessions import approvals, session, sessions
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Work": [run, commands, lsp],

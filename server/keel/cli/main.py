@@ -2,26 +2,23 @@
 
 import io
 import sys
+from collections.abc import Callable
 
+from keel import api
 from keel.cli.stopping import exit_on_ctrl_c
-from keel.importing import allow_collector_control
 
 
-def main() -> None:
-    exit_on_ctrl_c()  # Before the imports, in the middle of which it would give a traceback.
+def run_command_line(serve_lsp: Callable[[], None]) -> None:
+    exit_on_ctrl_c()  # This comes first, since Ctrl-C during an import would give a traceback.
+    api.allow_collector_control()
     _write_any_text()
-    allow_collector_control()
     from keel.cli.commands import keel
-    from keel.conversation.errors import KeelError
-    from keel.conversation.hiding import log_without_keys
 
-    log_without_keys("%(message)s")
+    api.log_without_keys("%(message)s")
     try:
-        keel(prog_name="keel")
-    except KeelError as error:
-        from keel.cli.screen import inert
-
-        sys.exit(f"keel: {inert(str(error))}")
+        keel(prog_name="keel", obj=serve_lsp)
+    except api.KeelError as error:
+        sys.exit(f"keel: {api.escape_for_terminal(str(error))}")
 
 
 def _write_any_text() -> None:

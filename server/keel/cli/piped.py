@@ -5,8 +5,7 @@ from contextlib import suppress
 
 import click
 
-from keel.conversation.errors import KeelError
-from keel.conversation.markdown import fence_for
+from keel.api import KeelError, fence_for
 
 _MOST_MEGABYTES = 8
 _UNREAD = 'Standard input is not read. To send it too, end with a dash: keel run "PROMPT" -'

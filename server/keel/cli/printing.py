@@ -1,175 +1,111 @@
-"""Prints a turn: the model's words on standard output, and all else on standard error."""
+"""Prints a turn: the model's words on standard output, and everything else on standard error."""
 
 import sys
 import textwrap
-from typing import assert_never
 
 import click
-import msgspec
 
-from keel.agent.views.history_words import history_words
+from keel import api
 from keel.cli.screen import Screen
-from keel.conversation.entries import (
-    ChildEnded,
-    ChildStarted,
-    Compaction,
-    CompactionDue,
-    CompactionFailed,
-    Entry,
-    Prune,
-    Reply,
-    Todos,
-    ToolResult,
-    Update,
-    WindowLearned,
-)
-from keel.conversation.events import (
-    Changed,
-    Event,
-    Logged,
-    Notice,
-    Printed,
-    Retrying,
-    Streamed,
-    ToolCallStarted,
-    TurnEnded,
-    TurnStarted,
-)
-from keel.conversation.parts import Reasoning, Text
-from keel.conversation.usage import Spent
-from keel.tools.bash import BASH
 
 _DIFF_LINES, _OUTPUT_LINES = 40, 10
 _WAITING = "Waiting for the model"
 _TODO_MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
 
 
-def print_as_json(event: Event) -> None:
-    if isinstance(event, ToolCallStarted):
-        return
-    line = {
-        "event": type(event).__name__,
-        **msgspec.to_builtins(event, builtin_types=[msgspec.Raw]),
-    }
-    click.echo(msgspec.json.encode(line))
+def print_as_json(event: api.Event) -> None:
+    if line := api.event_as_json(event):
+        click.echo(line)
 
 
 class TextPrinter:
     def __init__(self, screen: Screen | None = None) -> None:
         self._screen = screen or Screen()
-        self._running: set[str] = set()
-        self._commands: set[str] = set()
-        """The calls of the last reply that run a command."""
-        self._printed = ""
+        self._running: dict[str, api.ToolCallStarted] = {}
+        self._last_output = ""
         """The last of a running command's output that was shown."""
-        self._children: set[str] = set()
-        """The sessions of sub-agents."""
-        self._spent = Spent()
-        self._live = sys.stdout.isatty()
+        self._subagents: set[str] = set()
+        self._spent = api.Spent()
+        self._streams_text = sys.stdout.isatty()
 
-    def __call__(self, event: Event) -> None:
-        if event.session in self._children and not isinstance(event, Notice | Retrying):
-            self._of_child(event)
-            return
-        self._show_progress(event)
-        match event:
-            case Streamed(fragment=fragment):
-                if isinstance(fragment, Text) and self._live:
-                    self._screen.words(fragment.text)
-            case Logged(entry=entry):
-                self._entry(entry)
-            case Retrying():
-                self._screen.aside(
-                    f"{event.reason} Trying again in {event.seconds:.0f} s.", "yellow"
-                )
-            case Notice():
-                self._screen.aside(event.message, "yellow")
-            case TurnEnded():
-                if event.outcome != "done":
-                    self._screen.aside(f"keel: {event.message or 'Stopped.'}", "red")
-                if event.outcome == "failed" and not self._spent.input:
-                    self._screen.aside("`keel doctor` checks the key, the model and its window.")
-                if self._spent.input:
-                    self._screen.aside(f"Session {event.session}: {self._spent}")
-            case Printed():
-                if sys.stderr.isatty():
-                    self._printed = event.text
-                    self._screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
-            case TurnStarted():
-                pass
-            case ToolCallStarted():
-                self._screen.aside(f"> {event.title}", bold=True)
-            case Changed():
-                pass
-            case _:
-                assert_never(event)
-
-    def _show_progress(self, event: Event) -> None:
-        match event:
-            case TurnStarted() | Logged(entry=Compaction() | CompactionFailed()):
-                self._screen.busy(_WAITING)
-            case Streamed(fragment=fragment):
-                self._screen.busy("Thinking" if isinstance(fragment, Reasoning) else "Writing")
-            case ToolCallStarted(call_id=call):
-                self._running.add(call)
-                self._screen.busy("Running")
-            case Logged(entry=ToolResult(call_id=call)):
-                self._running.discard(call)
-                self._screen.busy("Running" if self._running else _WAITING)
-            case Logged(entry=CompactionDue()):
-                self._screen.busy("Summarising")
-            case Retrying():
-                self._screen.busy("Trying again")
-            case TurnEnded():
-                self._screen.busy(None)
-
-    def _of_child(self, event: Event) -> None:
-        if isinstance(event, ToolCallStarted):
+    def __call__(self, event: api.Event) -> None:
+        if event.session not in self._subagents or isinstance(event, api.Notice | api.Retrying):
+            self._print(event)
+        elif isinstance(event, api.ToolCallStarted):
             self._screen.aside(f"    > {event.title}")
 
-    def _entry(self, entry: Entry) -> None:
-        if isinstance(entry, Reply):
-            # A pipe gets whole replies, and so never the start of an attempt that failed.
-            if not self._live and entry.finish and entry.finish.stop != "failed":
-                self._screen.words(
-                    "\n".join(part.text for part in entry.parts if isinstance(part, Text))
-                )
-            self._screen.end_line()
-            self._commands = {call.id for call in entry.calls if call.name == BASH.name}
-            if entry.finish:
-                self._spent.add(entry.finish.usage, entry.finish.cost)
-        elif isinstance(entry, ToolResult):
-            self._result(entry)
-        elif isinstance(entry, Todos):
-            for todo in entry.items:
-                colour = "cyan" if todo.status == "in_progress" else None
-                self._screen.aside(f"  [{_TODO_MARKS[todo.status]}] {todo.content}", colour)
-        elif isinstance(entry, ChildStarted):
-            self._children.add(entry.session)
-            self._screen.aside(f"  {entry.agent} (session {entry.session}): {entry.description}")
-        elif isinstance(entry, Update):
-            self._screen.aside(
-                f"+ context: {', '.join(section.label for section in entry.sections)}"
-            )
-        elif isinstance(entry, CompactionDue):
-            self._screen.aside("~ Compacting…")
-        elif isinstance(entry, Prune | Compaction | WindowLearned):
-            self._screen.aside(f"~ {history_words(entry)}")
-        if isinstance(entry, Compaction | CompactionFailed | ChildEnded):
-            for finish in entry.calls:
-                self._spent.add(finish.usage, finish.cost)
+    def _print(self, event: api.Event) -> None:
+        screen = self._screen
+        match event:
+            case api.TextDelta():
+                screen.busy("Writing")
+                if self._streams_text:
+                    screen.words(event.text)
+            case api.ReasoningDelta():
+                screen.busy("Thinking")
+            case api.ReplyFinished():
+                # A pipe gets whole replies, and so never the start of an attempt that failed.
+                if not (self._streams_text or event.failed):
+                    screen.words(event.text)
+                screen.end_line()
+            case api.TokensUsed():
+                self._spent.add(event.usage, event.cost)
+            case api.ToolCallStarted():
+                self._running[event.call_id] = event
+                screen.busy("Running")
+                screen.aside(f"> {api.visible(event.title)}", bold=True)
+            case api.Printed() if sys.stderr.isatty():
+                self._last_output = event.text
+                screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
+            case api.ToolCallFinished():
+                started = self._running.pop(event.call_id, None)
+                screen.busy("Running" if self._running else _WAITING)
+                self._print_result(event, is_command=bool(started and started.name == "bash"))
+            case api.TodosUpdated():
+                for todo in event.todos:
+                    colour = "cyan" if todo.status == "in_progress" else None
+                    screen.aside(f"  [{_TODO_MARKS[todo.status]}] {todo.content}", colour)
+            case api.SubagentStarted():
+                self._subagents.add(event.child)
+                screen.aside(f"  {event.agent} (session {event.child}): {event.description}")
+            case api.ContextUpdated():
+                screen.aside(f"+ context: {', '.join(event.labels)}")
+            case api.CompactionStarted():
+                screen.busy("Summarising")
+                screen.aside("~ Compacting…")
+            case api.HistoryChanged():
+                screen.aside(f"~ {event.description}")
+            case api.TurnStarted() | api.CompactionFinished():
+                screen.busy(_WAITING)
+            case api.Retrying():
+                screen.busy("Trying again")
+                screen.aside(f"{event.reason} Trying again in {event.seconds:.0f} s.", "yellow")
+            case api.Notice():
+                screen.aside(event.message, "yellow")
+            case api.TurnEnded():
+                screen.busy(None)
+                self._print_ending(event)
 
-    def _result(self, result: ToolResult) -> None:
+    def _print_ending(self, ended: api.TurnEnded) -> None:
+        if ended.outcome != "done":
+            self._screen.aside(f"keel: {ended.message or 'Stopped.'}", "red")
+        if self._spent.input:
+            self._screen.aside(f"Session {ended.session}: {self._spent}")
+        elif ended.outcome == "failed":
+            self._screen.aside("`keel doctor` checks the key, the model and its window.")
+
+    def _print_result(self, result: api.ToolCallFinished, is_command: bool) -> None:
         if result.status == "cancelled":
             self._screen.aside("  cancelled", "red")
         elif result.status != "done":
-            first_line = result.text.partition("\n")[0]
+            first_line = result.output.partition("\n")[0]
             self._screen.aside(f"  {result.status}: {first_line}", "red")
-        elif result.call_id in self._commands and sys.stderr.isatty():
-            self._rest_of_output(result.text)
-        lines = (
-            result.diff.replace("\r\n", "\n").removesuffix("\n").split("\n") if result.diff else []
-        )
+        elif is_command and sys.stderr.isatty():
+            self._print_rest_of_output(result.output)
+        elif result.exit_code:
+            self._screen.aside(f"  exit code {result.exit_code}", "red")
+        diff = result.diff.replace("\r\n", "\n").removesuffix("\n")
+        lines = diff.split("\n") if diff else []
         if lines == self._screen.asked_diff:
             self._screen.asked_diff = []
             return
@@ -177,10 +113,10 @@ class TextPrinter:
         if len(lines) > _DIFF_LINES:
             self._screen.aside(f"  … and {len(lines) - _DIFF_LINES} more lines")
 
-    def _rest_of_output(self, whole: str) -> None:
+    def _print_rest_of_output(self, whole: str) -> None:
         """Output is streamed a few times a second, so its end comes only with the result."""
-        rest = whole.rpartition(self._printed)[2] if self._printed else whole
-        lines, self._printed = rest.strip("\n").splitlines(), ""
+        rest = whole.rpartition(self._last_output)[2] if self._last_output else whole
+        lines, self._last_output = rest.strip("\n").splitlines(), ""
         if len(lines) > _OUTPUT_LINES:
             self._screen.aside(f"  … {len(lines) - _OUTPUT_LINES} lines before these")
         for line in lines[-_OUTPUT_LINES:]:

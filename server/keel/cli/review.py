@@ -1,85 +1,116 @@
-"""Shows, keeps and takes back what a session has done."""
+"""`keel changes`, `keep`, `revert`, `prompts`, `undo` and `redo`."""
 
-from collections.abc import Sequence
+import sys
 from pathlib import Path
-from textwrap import shorten
 
 import click
 
-from keel.agent.changes.review import Choice, Reversal, Review
-from keel.agent.service import Service
-from keel.agent.views.changes_document import changes_document
-from keel.agent.views.timeline import turn_prompts
-from keel.cli.opening import with_session
-from keel.cli.screen import inert
-from keel.conversation.errors import KeelError
-from keel.workspace.folders import shown
+from keel import api
+from keel.cli.common import echo, named_or_last, session_option, with_keel, with_session
 
-_CONFLICT = 1
-_PROMPT_LENGTH = 70
+_PROMPT_WIDTH = 70
+_paths = click.argument("paths", metavar="[PATH]...", nargs=-1, type=click.Path(path_type=Path))
 
 
-def show_changes(session: str | None) -> None:
-    for line in with_session(session, changes_document):
-        click.echo(inert(line.text))
+@click.command()
+@session_option
+def changes(session: str | None) -> None:
+    """List the files that a session has changed."""
+
+    async def render(keel: api.Keel) -> str:
+        return await keel.pages.text(api.ChangesPage((await named_or_last(keel, session)).id))
+
+    echo(with_keel(render), nl=False)
 
 
-def keep_files(session: str | None, paths: Sequence[Path]) -> None:
-    async def keep(service: Service, id: str) -> list[Path]:
-        review = await service.review(id)
-        for file in (files := await _pending(review, paths)):
-            await review.keep(Choice(file))
+@click.command()
+@session_option
+@_paths
+def keep(session: str | None, paths: tuple[Path, ...]) -> None:
+    """Accept the agent's changes, in all files or some.
+
+    A PATH is a file or a folder. `keel revert` leaves alone what is kept; `keel undo` does not.
+    """
+
+    async def keep_files(keel: api.Keel) -> list[Path]:
+        chosen = await named_or_last(keel, session)
+        for file in (files := await _pending_files(chosen, paths)):
+            await keel.changes.keep(api.HunkFilter(session=chosen.id, path=file))
         return files
 
-    names = ", ".join(shown(file, Path.cwd()) for file in with_session(session, keep))
-    click.echo(inert(f"Kept {names}.") if names else "No change waits for review.")
+    names = ", ".join(api.shown(file, Path.cwd()) for file in with_keel(keep_files))
+    echo(f"Kept {names}." if names else "No change waits for review.")
 
 
-def revert_files(session: str | None, paths: Sequence[Path], reason: str) -> int:
-    """Returns the exit code."""
+@click.command()
+@session_option
+@click.option("--reason", default="", metavar="TEXT", help="Tell the model why.")
+@_paths
+def revert(session: str | None, reason: str, paths: tuple[Path, ...]) -> None:
+    """Reverse the agent's changes, in all files or some.
 
-    async def revert(service: Service, id: str) -> Reversal:
-        review, whole = await service.review(id), Reversal()
-        for file in await _pending(review, paths) if paths else [None]:
-            part = await review.revert(Choice(file), reason)
-            whole.files += part.files
-            whole.conflicts += part.conflicts
-        return whole
+    A PATH is a file or a folder. What you have kept or edited since stays, and so does the
+    conversation. Exits with 1 if a conflict left something as it was.
+    """
 
-    return _reported(with_session(session, revert))
+    async def revert_files(keel: api.Keel) -> api.UndoResult:
+        chosen = await keel.sessions.open((await named_or_last(keel, session)).id)
+        if not paths:
+            return await keel.changes.revert(reason=reason)
+        result = api.UndoResult()
+        for file in await _pending_files(chosen, paths):
+            result.add(await keel.changes.revert(api.HunkFilter(path=file), reason))
+        return result
 
-
-def show_prompts(session: str | None) -> None:
-    for prompt in turn_prompts(with_session(session, Service.session).log.branch):
-        text = shorten(prompt.text, _PROMPT_LENGTH, placeholder="…")
-        click.echo(f"{prompt.position:>5}  {inert(text)}")
-
-
-def undo_turns(session: str | None, to: int | None, files: bool, conversation: bool) -> int:
-    """Returns the exit code."""
-    return _reported(
-        with_session(session, lambda service, id: service.undo(id, to, files, conversation))
-    )
+    _report(with_keel(revert_files))
 
 
-def redo_turns(session: str | None) -> int:
-    """Returns the exit code."""
-    return _reported(with_session(session, Service.redo))
+@click.command()
+@session_option
+def prompts(session: str | None) -> None:
+    """List a session's prompts with their positions.
+
+    `keel undo --to` and `keel pin` take a position.
+    """
+    for prompt in with_session(session, api.Session.prompts):
+        echo(f"{prompt.position:>5}  {api.truncate(prompt.text, _PROMPT_WIDTH)}")
 
 
-async def _pending(review: Review, paths: Sequence[Path]) -> list[Path]:
-    """The files at or under `paths`, or else all, that have changes to review."""
-    changed = await review.files()
+@click.command()
+@session_option
+@click.option("--to", type=click.IntRange(0), metavar="POSITION", help="To before that prompt.")
+@click.option("--files", is_flag=True, help="Only the files.")
+@click.option("--conversation", is_flag=True, help="Only the conversation.")
+def undo(session: str | None, to: int | None, files: bool, conversation: bool) -> None:
+    """Take back the last prompt, and the changes since.
+
+    What commands did is not undone. Exits with 1 if a conflict left something as it was.
+    """
+    if files and conversation:
+        raise click.UsageError("Give --files or --conversation, or neither to undo both.")
+    _report(with_session(session, lambda chosen: chosen.undo(to, not conversation, not files)))
+
+
+@click.command()
+@session_option
+def redo(session: str | None) -> None:
+    """Take back the last undo."""
+    _report(with_session(session, api.Session.redo))
+
+
+async def _pending_files(session: "api.Session", paths: tuple[Path, ...]) -> list[Path]:
+    """List the files with changes to review: those at or under `paths`, or else all."""
+    changed = await session.changed_files()
     chosen = [] if paths else changed
     for path in paths:
-        if not (under := [each for each in changed if each.path.is_relative_to(path.resolve())]):
-            raise KeelError(f"This session has no change in {path}. `keel changes` lists them.")
+        if not (under := [file for file in changed if file.path.is_relative_to(path.resolve())]):
+            raise api.KeelError(f"This session has no change in {path}. `keel changes` lists them.")
         chosen += under
-    return list(dict.fromkeys(each.path for each in chosen if each.pending))
+    return list(dict.fromkeys(file.path for file in chosen if file.pending))
 
 
-def _reported(reversal: Reversal) -> int:
-    click.echo(inert(str(reversal)))
-    if reversal.prompt is not None:
-        click.echo(f"Took back the prompt: {inert(reversal.prompt)}")
-    return _CONFLICT if reversal.conflicts else 0
+def _report(result: "api.UndoResult") -> None:
+    echo(str(result))
+    if result.prompt:
+        echo(f"Took back the prompt: {result.prompt.text}")
+    sys.exit(1 if result.conflicts else 0)

@@ -1,84 +1,111 @@
-"""`keel run` and `keel compact`: one turn, headless."""
+"""`keel run`, `keel commands` and `keel lsp`."""
 
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import click
 
-from keel.agent.prompting.submission import Submission
-from keel.agent.service import Service
-from keel.agent.session import Session
-from keel.agent.sessions.recovery import prompt_or_fork
-from keel.agent.steps.step import LEAST_WINDOW
-from keel.cli.opening import hint_at_cut_short_turn, named_or_last, named_session, with_service
-from keel.cli.printing import TextPrinter, print_as_json
-from keel.cli.screen import Screen, inert
-from keel.cli.terminal import Terminal
+from keel import api
+from keel.cli.common import echo, interrupted_turn_hint, named_or_last, with_keel
 
-_FAILED = 1
-_TOO_WIDE = (
+_HOME_WARNING = (
     "The workspace holds your whole home folder, which the agent may read and edit without "
     "asking. To limit it to a project, run Keel in that project's folder."
 )
+# Written out, since importing `Effort` would slow every start. A test keeps the two the same.
+EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 
 
-@dataclass(frozen=True, slots=True)
-class RunOptions:
-    resume: bool
-    session: str | None
-    yes: bool
-    trust: bool
-    as_json: bool
+@click.command()
+@click.option("--model", metavar="PROVIDER/ID", help="The model that answers.")
+@click.option("--agent", metavar="NAME", help="build (the default), plan, or one of your own.")
+@click.option("--effort", type=click.Choice(EFFORTS), help="How much the model reasons.")
+@click.option("--continue", "resume", is_flag=True, help="Go on with this folder's last session.")
+@click.option("--session", metavar="ID", help="Go on with this session.")
+@click.option("--yes", is_flag=True, help="Approve every tool call that would ask.")
+@click.option("--trust", is_flag=True, help="Trust what this project's files now ask for.")
+@click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one to a line.")
+@click.argument("prompt", nargs=-1)
+def run(
+    model: str | None,
+    agent: str | None,
+    effort: "api.Effort | None",
+    resume: bool,
+    session: str | None,
+    yes: bool,
+    trust: bool,
+    as_json: bool,
+    prompt: tuple[str, ...],
+) -> None:
+    """Give the agent a task, and watch it work.
 
+    With no PROMPT, it is read from standard input. A - after PROMPT adds standard input to it.
 
-def run_prompt(submission: Submission, options: RunOptions) -> int:
-    """Returns the exit code."""
-    screen = Screen()
+    \b
+      keel run "fix the failing test"
+      keel run --continue "now add a test for it"
+      git diff | keel run "review this" -
+
+    Exits with 0 when the turn has ended, 1 if it failed, 2 for a wrong option and 130 if it was
+    stopped.
+    """
+    if resume and session:
+        raise click.UsageError("Give --continue or --session, not both.")
+    with api.collector_paused():
+        from keel.cli.piped import prompt_from
+        from keel.cli.printing import TextPrinter, print_as_json
+        from keel.cli.screen import Screen
+        from keel.cli.terminal import Terminal
+
+    submission, screen = api.Submission(prompt_from(prompt), agent, model, effort=effort), Screen()
     if Path.home().resolve().is_relative_to(Path.cwd()):
-        screen.aside(_TOO_WIDE, "yellow")
+        screen.aside(_HOME_WARNING, "yellow")
 
-    async def work(service: Service) -> int:
-        screen.busy(None if options.as_json else "Starting")
-        session = await named_session(service, options.resume, options.session)
-        if session is None:
-            await hint_at_cut_short_turn(service, screen)
-            session = await service.new_session()
-        session = await prompt_or_fork(service, session, submission)
-        ended = await service.wait(session)
-        await _warn_of_a_small_window(await service.session(session), screen)
-        return 0 if ended and ended.outcome == "done" else _FAILED
+    async def run_turn(keel: api.Keel) -> int:
+        screen.busy(None if as_json else "Starting")
+        if resume or session:
+            chosen = await named_or_last(keel, session, kind="chat")
+        else:
+            if hint := await interrupted_turn_hint(keel):
+                screen.aside(hint, "yellow")
+            chosen = await keel.sessions.create()
+        chosen = await keel.turns.send(chosen, submission)
+        ended = await chosen.wait()
+        if warning := await chosen.small_window_warning():
+            screen.aside(warning, "yellow")
+        return 0 if ended and ended.outcome == "done" else 1
 
-    show = print_as_json if options.as_json else TextPrinter(screen)
+    listener = print_as_json if as_json else TextPrinter(screen)
     try:
-        return with_service(work, Terminal(options.yes, options.trust, screen), show)
+        sys.exit(with_keel(run_turn, Terminal(yes, trust, screen).ask, listener))
     finally:
         screen.busy(None)
 
 
-def run_compaction(named: str | None, focus: str) -> int:
-    """Prints the summary, and returns the exit code."""
-    screen = Screen()
+@click.command()
+def commands() -> None:
+    """List the /commands that a prompt can begin with.
 
-    async def work(service: Service) -> int:
-        session = await service.session(await named_or_last(service, named))
-        await service.compact(session.id, focus)
-        before = session.view.compaction
-        await service.wait(session.id)
-        if (made := session.view.compaction) is None or made is before:
-            return _FAILED
-        click.echo(inert(made.summary))
-        return 0
-
-    return with_service(work, Terminal(screen=screen), TextPrinter(screen))
+    For example: keel run /review
+    """
+    project = api.Keel(Path.cwd()).project()
+    if project.problem:
+        raise project.problem
+    found = project.slash_commands()
+    width = max(len(command.name) for command in found)
+    for command in found:
+        echo(f"/{command.name:{width}}  {' '.join(command.description.split())}".rstrip())
 
 
-async def _warn_of_a_small_window(session: Session, screen: Screen) -> None:
-    """After the turn: a local server tells its window only once it has loaded the model."""
-    if (prompt := session.progress.prompt) and session.ledger.lines:
-        model = (await session.project.providers.get(prompt.model)).model
-        if model.window < LEAST_WINDOW:
-            screen.aside(
-                f"{model.name} was given {model.window:,} tokens, too few for most work. "
-                f"`keel doctor --model {model.name}` says how to raise that.",
-                "yellow",
-            )
+@click.command()
+@click.option("--stdio", is_flag=True, help="Accepted for editors that pass it; it is the default.")
+@click.pass_obj
+def lsp(serve: Callable[[], None], stdio: bool) -> None:
+    """Run the language server, as an editor does.
+
+    It speaks the Language Server Protocol on standard input and output.
+    """
+    if sys.stdin.isatty():
+        click.echo("Waiting for an editor. To work in a terminal, use `keel run`.", err=True)
+    serve()

@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import re
 import shutil
 import sys
 import time
@@ -12,19 +11,14 @@ from functools import partial
 
 import click
 
+from keel.api import escape_for_terminal
 from keel.cli.wrapping import Wrapper
 
-# Control and direction characters could hide or rewrite what is on the screen.
-_ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _FRAMES, _FRAME_SECONDS = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", 0.1
 _ERASE_LINE = "\r\x1b[K"
 # A tool call arrives whole, so a long one is a silence after the sentence that announces it.
 _SILENT_SECONDS, _SENTENCE_ENDS = 1.5, (".", ":", "!", "?")
-
-
-def inert(text: str) -> str:
-    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 class Screen:
@@ -51,7 +45,11 @@ class Screen:
             self._erase()
             if self._is_ours and self._after_aside:
                 click.echo(err=True)
-            shown = self._wrapper.feed(inert(text), _columns()) if self._is_ours else inert(text)
+            shown = (
+                self._wrapper.feed(escape_for_terminal(text), _columns())
+                if self._is_ours
+                else escape_for_terminal(text)
+            )
             click.echo(shown, nl=False)
             self._open_line = "" if text.endswith("\n") else text
             self._last_words, self._after_aside = time.monotonic(), False
@@ -70,7 +68,9 @@ class Screen:
         if self._is_ours and self._last_words and not self._after_aside:
             click.echo(err=True)
         dim = not (colour or bold)
-        styled = click.style(inert(text), fg=colour, bold=bold or None, dim=dim or None)
+        styled = click.style(
+            escape_for_terminal(text), fg=colour, bold=bold or None, dim=dim or None
+        )
         click.echo(styled, err=True, color=colour_wanted())
         self._after_aside = True
 

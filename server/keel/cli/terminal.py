@@ -3,9 +3,9 @@
 import asyncio
 import sys
 
+from keel.api import ApprovalRequest, Option, Response, UserRequest
 from keel.cli.keyboard import read_line, read_until_quiet
 from keel.cli.screen import Screen
-from keel.conversation.requests import ApprovalRequest, Option, Response, UserRequest
 
 _WITHOUT_A_KEYBOARD = {
     "trust": "Some of this project's files wait for your trust. "

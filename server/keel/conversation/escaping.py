@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+_LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
+_TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNUSUAL = re.compile(r"[^\t\n -~]")
 _UNSEEN_CATEGORIES = ("Cc", "Cf", "Cs", "Zl", "Zp", "Zs")
 # Letters, marks and symbols that are drawn as a blank or as nothing.
@@ -25,6 +27,16 @@ def visible(text: str) -> str:
         return f"<U+{ord(character):04X}>" if hides else character
 
     return _UNUSUAL.sub(spelled, text)
+
+
+def escape_for_message(text: str) -> str:
+    """Also defuse links. VS Code would show only a link's label, and run it on a click."""
+    return _LINK.sub("] ", visible(text))
+
+
+def escape_for_terminal(text: str) -> str:
+    """Spell out the control and direction characters that could rewrite what is on the screen."""
+    return _TERMINAL_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
 def visible_line(text: str) -> str:

@@ -4,6 +4,7 @@ from lsprotocol import types
 
 SCHEME = "keel"
 _COMMANDS = """
+retry withdraw
 prompt cancel compact pin newSession showContext showTranscript showOutput trust action keep
 revert undo redo prompts changes showChanges showBefore approvals removeApproval unasked chat
 detail open complete history choices choose providers setKey commands runCommand clearFindings

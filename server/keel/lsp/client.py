@@ -1,21 +1,19 @@
 """The editor at the other end: what it can do, and how the user is told things."""
 
 import logging
-import re
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 from lsprotocol import types
 from pygls.capabilities import ServerCapabilitiesBuilder
 from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
-from keel.conversation.escaping import visible
+from keel.api import escape_for_message
 from keel.lsp.extension import announced, announcement
 
 _logger = logging.getLogger(__name__)
-
-_LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
 
 
 class Client:
@@ -26,6 +24,7 @@ class Client:
         self.can_take_input = announced(capabilities, "input")
         self.pads_empty = announced(capabilities, "padsEmpty")
         self.has_chat = announced(capabilities, "chat")
+        self.has_virtual_documents = self.has("workspace.text_document_content")
         self.shows_questions = announced(capabilities, "questions")
         connect = announcement(capabilities, "connect")
         self.connect_command = connect if isinstance(connect, str) else None
@@ -35,7 +34,7 @@ class Client:
             or self.has("workspace.workspace_edit.resource_operations")
             or self.can_save
         )
-        self.last_told: types.ShowMessageParams | None = None
+        self.last_message: types.ShowMessageParams | None = None
 
     def has(self, capability: str) -> bool:
         return bool(self.capability(capability))
@@ -47,9 +46,12 @@ class Client:
             found = found and getattr(found, name)
         return found
 
-    def tell(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
-        self.last_told = types.ShowMessageParams(type=level, message=inert(message))
-        self.server.window_show_message(self.last_told)
+    def show_message(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
+        self.last_message = types.ShowMessageParams(type=level, message=escape_for_message(message))
+        self.server.window_show_message(self.last_message)
+
+    def notify(self, method: str, params: object) -> None:
+        self.server.protocol.notify(method, msgspec.to_builtins(params))
 
     async def refresh_lenses(self) -> None:
         if not self.has("workspace.code_lens.refresh_support"):
@@ -59,7 +61,7 @@ class Client:
         except JsonRpcException as error:
             _logger.warning("The editor did not refresh its code lenses: %s", error.message)
 
-    async def show(self, uri: str, *, take_focus: bool, line: int | None = None) -> None:
+    async def show_document(self, uri: str, *, take_focus: bool, line: int | None = None) -> None:
         """Tried whatever the client announces, since Helix can do it and does not say so."""
         params = types.ShowDocumentParams(uri=uri, take_focus=take_focus)
         if line is not None:
@@ -67,9 +69,4 @@ class Client:
         with suppress(JsonRpcException):
             if (await self.server.window_show_document_async(params)).success:
                 return
-        self.tell(f"This editor did not open the document. It is at {uri}")
-
-
-def inert(text: str) -> str:
-    """For a message. VS Code would show only the label of a link in it, and run it on a click."""
-    return _LINK.sub("] ", visible(text))
+        self.show_message(f"This editor did not open the document. It is at {uri}")

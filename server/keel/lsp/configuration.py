@@ -8,11 +8,11 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.config.loading import EditorSettings
-from keel.config.settings import Settings
-from keel.lsp.settings_request import SECTION
+from keel.api import BackgroundTasks, EditorSettings, Keel, Settings
+from keel.lsp.client import Client
+from keel.lsp.diagnostics import Diagnostics
+from keel.lsp.settings_request import SECTION, SettingsRequest
 from keel.lsp.uris import path_of
-from keel.lsp.window import Window
 
 _logger = logging.getLogger(__name__)
 
@@ -20,62 +20,69 @@ _OPTIONS = ("settings", "session")
 
 
 class Configuration:
-    def __init__(self, window: Window, params: types.InitializeParams) -> None:
-        self._window = window
-        self._is_plugin = "keel" in _table(window.client.capabilities.experimental)
+    def __init__(
+        self,
+        keel: Keel,
+        client: Client,
+        diagnostics: Diagnostics,
+        request: SettingsRequest,
+        tasks: BackgroundTasks,
+        params: types.InitializeParams,
+    ) -> None:
+        self._keel, self._client, self._diagnostics = keel, client, diagnostics
+        self._request, self._tasks = request, tasks
+        self._is_plugin = "keel" in _table(self._client.capabilities.experimental)
         self._options = _table(params.initialization_options)
         self._section: Any = None
         self._misplaced = _settings_among(self._options)
         self._pass_on()
         if isinstance(session := self._options.get("session"), str):
-            window.make_current(session)
+            keel.sessions.make_current(session)
         uris = [folder.uri for folder in params.workspace_folders or ()]
         self._folders = _paths(uris or [params.root_uri or ""])
         if not self._folders and params.root_path:
             self._folders = [Path(params.root_path)]
-        window.service.workspace.set_folders(self._folders)
+        self._keel.workspace.set_folders(self._folders)
 
-    def initialized(self, _: types.InitializedParams) -> None:
+    def initialized(self) -> None:
         # Helix sends one table both here and as its settings.
         misplaced = [key for key in self._options if key not in (*_OPTIONS, SECTION)]
         self._warn_of(misplaced, "`initializationOptions.settings`")
         if SECTION in self._options:
             self._section = self._options[SECTION]
             self._pass_on()
-        self._window.tell_of_settings()
+        self._report_problems()
         if self._has_to_ask():
-            self._window.settings_request.send(self._take_section)
-            self._window.tasks.start(self._ask_for_changes())
-        self._window.tasks.start(self._window.service.warm())
-        self._window.continuing.offer(self._window.current)
+            self._request.send(self._take_section)
+            self._tasks.start(self._ask_for_changes())
 
     def did_change(self, params: types.DidChangeConfigurationParams) -> None:
         sections = _table(params.settings)
         if SECTION in sections:
-            self._window.settings_request.supersede()
+            self._request.supersede()
             self._misplaced = _settings_among(self._options)
             self._take_section(sections[SECTION])
         elif misplaced := _settings_among(sections):
             self._misplaced = misplaced
             self._pass_on()
             self._warn_of(list(misplaced), f"the `{SECTION}` section of the editor's settings")
-        elif self._window.client.has("workspace.configuration"):
-            self._window.settings_request.send(self._take_section)
+        elif self._client.has("workspace.configuration"):
+            self._request.send(self._take_section)
 
     def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = _paths([folder.uri for folder in params.event.removed])
         added = _paths([folder.uri for folder in params.event.added])
         self._folders = [folder for folder in self._folders if folder not in removed] + added
-        self._window.service.workspace.set_folders(self._folders)
-        self._window.diagnostics.check_all()
+        self._keel.workspace.set_folders(self._folders)
+        self._diagnostics.check_all()
 
     def _has_to_ask(self) -> bool:
         """Some editors give settings only on request. A plugin chooses what it passes on."""
-        can_answer = self._window.client.has("workspace.configuration")
+        can_answer = self._client.has("workspace.configuration")
         return can_answer and not self._is_plugin
 
     async def _ask_for_changes(self) -> None:
-        client, method = self._window.client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
+        client, method = self._client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
         if client.has("workspace.did_change_configuration.dynamic_registration"):
             params = types.RegistrationParams([types.Registration(id=method, method=method)])
             try:
@@ -86,7 +93,20 @@ class Configuration:
     def _take_section(self, settings: Any) -> None:
         self._section = settings
         self._pass_on()
-        self._window.tell_of_settings()
+        self._report_problems()
+
+    def _report_problems(self) -> None:
+        """Say what is wrong with the settings now, without waiting for a prompt to fail."""
+        project = self._keel.project()
+        if project.problem:
+            self._client.show_message(str(project.problem), types.MessageType.Error)
+        new = project.take_new_findings()
+        for level, kind in (
+            ("error", types.MessageType.Error),
+            ("warning", types.MessageType.Warning),
+        ):
+            if lines := [str(finding) for finding in new if finding.level == level]:
+                self._client.show_message("\n".join(lines), kind)
 
     def _pass_on(self) -> None:
         """What starts the server is the user's. A section may come from the project's files."""
@@ -95,10 +115,10 @@ class Configuration:
         if section is not None and (self._is_plugin or section == startup):
             startup = None  # A plugin sends all of its settings each time.
         # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
-        self._window.service.set_editor_settings(
+        self._keel.set_editor_settings(
             EditorSettings(section or {}, not is_own, startup or {}, self._misplaced)
         )
-        self._window.diagnostics.check_all()
+        self._diagnostics.check_all()
 
     def _warn_of(self, keys: list[str], place: str) -> None:
         if keys:
@@ -106,7 +126,7 @@ class Configuration:
             message = f"Keel has ignored {names}. Its settings belong in {place}."
             if "permission" in keys:
                 message += " Deny and ask rules hold all the same."
-            self._window.client.tell(message, types.MessageType.Warning)
+            self._client.show_message(message, types.MessageType.Warning)
 
 
 def _settings_among(table: dict[str, Any]) -> dict[str, Any]:

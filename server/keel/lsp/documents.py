@@ -6,9 +6,9 @@ from pathlib import Path
 
 from lsprotocol import types
 
+from keel.api import Buffers
 from keel.lsp.positions import Lines
 from keel.lsp.uris import path_of
-from keel.workspace.buffers import Buffers
 
 
 @dataclass(eq=False)
@@ -26,11 +26,11 @@ class Documents:
 
     def __init__(self, encoding: str, pads_empty: bool = False) -> None:
         self.buffers = Buffers()
-        self._encoding, self._pads_empty = encoding, pads_empty
+        self.encoding, self._pads_empty = encoding, pads_empty
         self._by_uri: dict[str, Document] = {}
         self._by_path: dict[Path, Document] = {}
 
-    def named(self, uri: str) -> Document | None:
+    def get(self, uri: str) -> Document | None:
         return self._by_uri.get(uri)
 
     def uri_of(self, path: Path) -> str:
@@ -42,13 +42,13 @@ class Documents:
         if (path := path_of(item.uri)) is None:
             return
         self._close(item.uri)
-        lines = Lines(item.text, self._encoding)
+        lines = Lines(item.text, self.encoding)
         document = self._by_uri[item.uri] = Document(item.uri, path.resolve(), lines, item.version)
         if document.path not in self._by_path:
             self._open(document)
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
-        if (document := self.named(params.text_document.uri)) is None:
+        if (document := self.get(params.text_document.uri)) is None:
             return
         lines, document.version = document.lines, params.text_document.version
         for change in params.content_changes:
@@ -62,7 +62,7 @@ class Documents:
             self._update(document)
 
     def did_save(self, params: types.DidSaveTextDocumentParams) -> None:
-        if document := self.named(params.text_document.uri):
+        if document := self.get(params.text_document.uri):
             self._update(document)
             self.buffers.saved(document.path)
 

@@ -7,20 +7,22 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
-from keel.lsp import code
+from keel.api import Change, Lookup, NotAppliedError, Remark, digest, offload
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
 from keel.lsp.edits import text_edits
 from keel.lsp.extension import (
+    ERRORS_REQUEST,
+    LOOKUP_REQUEST,
     SAVE_REQUEST,
-    Guarded,
+    EditGuard,
+    ErrorsParams,
     GuardedEditParams,
+    LookupParams,
     announced,
 )
-from keel.workspace.code import Lookup, Remark
-from keel.workspace.editor import Change, NotAppliedError
-from keel.workspace.encoding import digest
-from keel.workspace.offload import offload
+from keel.lsp.positions import Lines
+from keel.lsp.uris import path_of
 
 _logger = logging.getLogger(__name__)
 
@@ -39,7 +41,7 @@ class LspEditor:
         params = GuardedEditParams(edit=self._edit_for(change, edits), label="Keel")
         if self.can_save:
             before = None if change.before is None else digest(change.before)
-            params.keel = Guarded(before=before, after=digest(change.after), save=change.save)
+            params.keel = EditGuard(before=before, after=digest(change.after), save=change.save)
         try:
             result = await self._server.workspace_apply_edit_async(params)
         except JsonRpcMethodNotFound as error:
@@ -56,14 +58,34 @@ class LspEditor:
         try:
             await self._server.protocol.send_request_async(SAVE_REQUEST, params)
         except JsonRpcException as error:
-            self._client.tell(f"{path} was not saved: {error.message}", types.MessageType.Error)
+            self._client.show_message(
+                f"{path} was not saved: {error.message}", types.MessageType.Error
+            )
             raise OSError(f"{path}: {error.message}") from None
 
     async def errors(self, path: Path, wait: float) -> list[Remark]:
-        return await code.errors(self._client, self._documents, path, wait)
+        params = ErrorsParams(uri=self._documents.uri_of(path), wait=round(wait * 1000))
+        return await self._request_locations(ERRORS_REQUEST, params)
 
     async def look_up(self, asked: Lookup) -> list[Remark]:
-        return await code.look_up(self._client, self._documents, asked)
+        params = LookupParams(
+            operation=asked.operation,
+            uri=self._documents.uri_of(asked.path),
+            position=Lines(asked.text, self._client.encoding).position(asked.offset),
+            query=asked.query,
+        )
+        return await self._request_locations(LOOKUP_REQUEST, params)
+
+    async def _request_locations(self, method: str, params: object) -> list[Remark]:
+        try:
+            found = await self._server.protocol.send_request_async(method, params)
+        except JsonRpcException as error:
+            raise OSError(error.message) from None
+        return [
+            Remark(path.resolve(), one.line, one.text)
+            for one in found or ()
+            if (path := path_of(one.uri))
+        ]
 
     def _edit_for(self, change: Change, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
         uri = self._documents.uri_of(change.path)

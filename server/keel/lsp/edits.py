@@ -4,8 +4,8 @@ import math
 
 from lsprotocol import types
 
+from keel.api import Splice, changed_lines, shared_length, spliced
 from keel.lsp.positions import Lines
-from keel.workspace.diffs import Splice, changed_lines, shared_length, spliced
 
 _MOST_EDITS = 100
 

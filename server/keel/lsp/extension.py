@@ -7,13 +7,18 @@ from lsprotocol import types
 
 SAVE_REQUEST = "keel/save"
 ERRORS_REQUEST, LOOKUP_REQUEST = "keel/errors", "keel/lookup"
-CHAT_NOTICE, STATUS_NOTICE, CHANGES_NOTICE = "keel/chat", "keel/status", "keel/changes"
+CHAT_NOTIFICATION, STATUS_NOTIFICATION, CHANGES_NOTIFICATION = (
+    "keel/chat",
+    "keel/status",
+    "keel/changes",
+)
+DRAFTS_NOTIFICATION = "keel/drafts"
 INPUT_COMMAND = "keel.input"
 """Runs in the client: it asks the user for words, and passes them on to `keel.action`."""
 
 
 @attrs.define(kw_only=True)
-class Guarded:
+class EditGuard:
     before: str | None
     """The digest of the text that the edits are for; None for a file to create."""
     after: str
@@ -24,17 +29,28 @@ class Guarded:
 @attrs.resolve_types
 @attrs.define(kw_only=True)
 class GuardedEditParams(types.ApplyWorkspaceEditParams):
-    keel: Guarded | None = None
+    keel: EditGuard | None = None
 
 
 @attrs.define(kw_only=True)
-class Asked:
+class QuestionOption:
+    id: str
+    label: str
+    kind: str
+
+
+@attrs.define(kw_only=True)
+class QuestionDetails:
     id: str
     """That of the request, by which `$/cancelRequest` withdraws it."""
     kind: str
     title: str
     detail: str
+    options: list[QuestionOption]
     session: str | None = None
+    session_title: str | None = None
+    """Set only if the request is not the current session's."""
+    call_id: str | None = None
     uri: str | None = None
     """The file of which `detail` is a diff."""
 
@@ -42,11 +58,11 @@ class Asked:
 @attrs.resolve_types
 @attrs.define(kw_only=True)
 class QuestionParams(types.ShowMessageRequestParams):
-    keel: Asked | None = None
+    keel: QuestionDetails | None = None
 
 
 @attrs.define(kw_only=True)
-class Chosen:
+class QuestionAnswer:
     title: str
     note: str = ""
     """A word from the user to the model."""
@@ -55,21 +71,36 @@ class Chosen:
 @attrs.define(kw_only=True)
 class QuestionResponse:
     id: int | str
-    result: Chosen | None = None
+    result: QuestionAnswer | None = None
     jsonrpc: str = "2.0"
 
 
 @attrs.define(kw_only=True)
-class Found:
+class ErrorsParams:
+    uri: str
+    wait: int
+    """In milliseconds."""
+
+
+@attrs.define(kw_only=True)
+class LookupParams:
+    operation: str
+    uri: str
+    position: types.Position
+    query: str
+
+
+@attrs.define(kw_only=True)
+class CodeLocation:
     uri: str
     line: int
     text: str = ""
 
 
 @attrs.define(kw_only=True)
-class FoundResponse:
+class LocationsResponse:
     id: int | str
-    result: list[Found] | None = None
+    result: list[CodeLocation] | None = None
     jsonrpc: str = "2.0"
 
 

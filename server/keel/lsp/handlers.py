@@ -1,54 +1,111 @@
-"""Which handler takes which method."""
+"""Builds the parts of one editor connection, and says which handles which LSP method."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 from lsprotocol import types
 
-from keel.lsp.chat.feed import Feed
-from keel.lsp.commands.dispatch import execute
+from keel.api import BackgroundTasks, ChangesUpdated, Event, Keel, StatusChanged
+from keel.lsp.annotations import Annotations
+from keel.lsp.client import Client
+from keel.lsp.code_actions import CodeActions
+from keel.lsp.commands.chat import ChatCommands
+from keel.lsp.commands.pages import PageCommands
+from keel.lsp.commands.project import ProjectCommands
+from keel.lsp.commands.registry import CommandDispatcher
+from keel.lsp.commands.review import ReviewCommands
+from keel.lsp.commands.sessions import SessionCommands
+from keel.lsp.commands.turns import TurnCommands
 from keel.lsp.configuration import Configuration
-from keel.lsp.features.code_actions import offered
-from keel.lsp.features.hover import hover
-from keel.lsp.features.lenses import lenses
-from keel.lsp.window import Window
+from keel.lsp.diagnostics import Diagnostics
+from keel.lsp.documents import Documents
+from keel.lsp.editor import LspEditor
+from keel.lsp.notifications import ChatNotifier
+from keel.lsp.pages import Pages
+from keel.lsp.places import Places
+from keel.lsp.progress import TurnReporter
+from keel.lsp.questions import Questions
+from keel.lsp.settings_request import SettingsRequest
 
 
-def handlers(window: Window, params: types.InitializeParams) -> dict[str, Callable[..., Any]]:
-    """Notifications are handled without waiting, so they take effect in the order sent."""
-    documents, diagnostics = window.documents, window.diagnostics
-    configuration = Configuration(window, params)
-    return {
-        types.INITIALIZED: _in_turn(partial(_start_feed, window), configuration.initialized),
-        types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
-        types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
-        types.TEXT_DOCUMENT_DID_OPEN: _in_turn(documents.did_open, diagnostics.did_open),
-        types.TEXT_DOCUMENT_DID_CHANGE: _in_turn(
-            documents.did_change, diagnostics.did_change, window.pages.did_change
-        ),
-        types.TEXT_DOCUMENT_DID_SAVE: _in_turn(
-            documents.did_save, diagnostics.did_save, lambda _: window.changed()
-        ),
-        types.TEXT_DOCUMENT_DID_CLOSE: _in_turn(documents.did_close, diagnostics.did_close),
-        types.WINDOW_WORK_DONE_PROGRESS_CANCEL: window.progress.did_cancel,
-        types.WORKSPACE_EXECUTE_COMMAND: partial(execute, window),
-        types.TEXT_DOCUMENT_CODE_ACTION: partial(offered, window),
-        types.TEXT_DOCUMENT_CODE_LENS: partial(lenses, window),
-        types.TEXT_DOCUMENT_HOVER: partial(hover, window),
-        types.TEXT_DOCUMENT_DOCUMENT_LINK: window.pages.links,
-        types.WORKSPACE_TEXT_DOCUMENT_CONTENT: window.pages.content,
-    }
+class Handlers:
+    def __init__(self, client: Client, params: types.InitializeParams) -> None:
+        self._tasks = tasks = BackgroundTasks()
+        documents = Documents(client.encoding, client.pads_empty)
+        questions = Questions(client, documents, lambda id: keel.sessions.title_unless_current(id))
+        keel: Keel = Keel(
+            ask=questions.ask,
+            editor=LspEditor(client, documents),
+            virtual_pages=client.has_virtual_documents,
+            connect_command=client.connect_command,
+        )
+        pages = Pages(client, keel.pages, tasks)
+        self._keel, self._pages = keel, pages
+        places = Places(keel.workspace, documents, pages)
+        reporter = TurnReporter(keel, client, documents, pages, tasks)
+        diagnostics = Diagnostics(keel, client, documents, tasks)
+        settings = SettingsRequest(client, tasks)
+        configuration = Configuration(keel, client, diagnostics, settings, tasks, params)
+        annotations = Annotations(keel, client, documents, pages)
+        commands = [
+            TurnCommands(keel, pages, places, reporter),
+            SessionCommands(keel, pages, places, reporter),
+            ReviewCommands(keel, client, pages, places),
+            PageCommands(keel, client, pages, places, questions),
+            ProjectCommands(keel, client, places, diagnostics),
+            ChatCommands(keel),
+        ]
+
+        def refresh_lenses(event: Event) -> None:
+            if isinstance(event, ChangesUpdated):
+                tasks.start(client.refresh_lenses())
+
+        def initialized(_: types.InitializedParams) -> None:
+            if client.has_chat:
+                ChatNotifier(keel, client, tasks)
+            configuration.initialized()
+            tasks.start(keel.preload())
+            reporter.offer_to_continue(keel.sessions.current_id)
+
+        for listener in (reporter.on_event, pages.on_event, diagnostics.on_event, refresh_lenses):
+            keel.events.subscribe(listener)
+        # Notifications are handled without awaiting, so they take effect in the order sent.
+        self.by_method: dict[str, Callable[..., Any]] = {
+            types.INITIALIZED: initialized,
+            types.WORKSPACE_DID_CHANGE_CONFIGURATION: configuration.did_change,
+            types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS: configuration.did_change_folders,
+            types.TEXT_DOCUMENT_DID_OPEN: _chain(documents.did_open, diagnostics.did_open),
+            types.TEXT_DOCUMENT_DID_CHANGE: _chain(
+                documents.did_change, diagnostics.did_change, pages.did_change
+            ),
+            types.TEXT_DOCUMENT_DID_SAVE: _chain(
+                documents.did_save,
+                diagnostics.did_save,
+                lambda _: keel.events.emit(StatusChanged()),
+            ),
+            types.TEXT_DOCUMENT_DID_CLOSE: _chain(documents.did_close, diagnostics.did_close),
+            types.WINDOW_WORK_DONE_PROGRESS_CANCEL: reporter.did_cancel,
+            types.WORKSPACE_EXECUTE_COMMAND: CommandDispatcher(
+                keel, client, settings, commands
+            ).execute,
+            types.TEXT_DOCUMENT_CODE_ACTION: CodeActions(
+                keel, client, places, questions, diagnostics
+            ).offer,
+            types.TEXT_DOCUMENT_CODE_LENS: annotations.lenses,
+            types.TEXT_DOCUMENT_HOVER: annotations.hover,
+            types.TEXT_DOCUMENT_DOCUMENT_LINK: pages.links,
+            types.WORKSPACE_TEXT_DOCUMENT_CONTENT: pages.content,
+        }
+
+    async def close(self) -> None:
+        await self._keel.close(resumable=True)
+        await self._tasks.close()
+        self._pages.close()
 
 
-def _start_feed(window: Window, _: types.InitializedParams) -> None:
-    if window.client.has_chat:
-        Feed(window).start()
-
-
-def _in_turn(*steps: Callable[[Any], None]) -> Callable[[Any], None]:
+def _chain(*handlers: Callable[[Any], None]) -> Callable[[Any], None]:
     def handle(params: Any) -> None:
-        for step in steps:
-            step(params)
+        for handler in handlers:
+            handler(params)
 
     return handle

@@ -1,49 +1,130 @@
-"""Shows each turn as work in progress that the user can cancel."""
+"""Tells the user how turns are going: as progress that can be cancelled, and in messages."""
 
 import asyncio
 import uuid
 from dataclasses import dataclass
 
 from lsprotocol import types
+from lsprotocol.types import MessageType
 from pygls.exceptions import JsonRpcException
 
-from keel.agent.service import Service
-from keel.lsp.client import Client, inert
-from keel.lsp.tasks import Tasks
+from keel.api import (
+    ActivityChanged,
+    BackgroundTasks,
+    Draft,
+    Event,
+    Keel,
+    KeelError,
+    Notice,
+    Session,
+    TranscriptPage,
+    TurnEnded,
+    escape_for_message,
+    truncate,
+)
+from keel.lsp.client import Client
+from keel.lsp.documents import Documents
+from keel.lsp.extension import DRAFTS_NOTIFICATION
+from keel.lsp.messages import CancelResult
+from keel.lsp.pages import Pages
+
+_REPLY_WIDTH = 200
 
 
 @dataclass(frozen=True, slots=True)
 class _End:
-    last_told: types.ShowMessageParams | None
-    """When the turn ended."""
+    last_message: types.ShowMessageParams | None
+    """The message that had last been shown when the turn ended."""
 
 
-class Progress:
-    def __init__(self, client: Client, service: Service, tasks: Tasks) -> None:
-        self._client, self._service, self._tasks = client, service, tasks
+class TurnReporter:
+    def __init__(
+        self, keel: Keel, client: Client, documents: Documents, pages: Pages, tasks: BackgroundTasks
+    ) -> None:
+        self._keel, self._client, self._documents = keel, client, documents
+        self._pages, self._tasks = pages, tasks
         self._updates: dict[str, asyncio.Queue[str | _End]] = {}
-        self._sessions: dict[types.ProgressToken, str] = {}
+        self._session_by_token: dict[types.ProgressToken, str] = {}
 
-    def report(self, session: str, words: str | None) -> None:
-        """None ends it."""
-        if not self._client.has("window.work_done_progress"):
-            return
-        if session not in self._updates:
-            if words is None:
-                return
-            updates = self._updates[session] = asyncio.Queue()
-            self._tasks.start(self._show(session, updates))
-        self._updates[session].put_nowait(
-            _End(self._client.last_told) if words is None else inert(words)
-        )
-        if words is None:
-            del self._updates[session]
+    def on_event(self, event: Event) -> None:
+        match event:
+            case ActivityChanged(session, activity):
+                self._update_progress(session, activity)
+            case Notice():
+                self._client.show_message(event.message, MessageType.Warning)
+            case TurnEnded(session, "failed", message):
+                if not (self._client.has_chat and session == self._keel.sessions.current_id):
+                    self._client.show_message(message, MessageType.Error)
 
     def did_cancel(self, params: types.WorkDoneProgressCancelParams) -> None:
-        if session := self._sessions.get(params.token):
-            self._tasks.start(self._service.cancel(session))
+        async def cancel(session: str) -> None:
+            self.report_unsent(await self._keel.turns.cancel(session), returned_to_client=False)
 
-    async def _show(self, session: str, updates: asyncio.Queue[str | _End]) -> None:
+        if session := self._session_by_token.get(params.token):
+            self._tasks.start(cancel(session))
+
+    async def show_turn(self, session: Session) -> None:
+        """Open the transcript in an editor with no plugin, which would otherwise show nothing."""
+        if self._pages.are_virtual or self._client.has_chat:
+            return
+        self.report_reply(session)
+        await asyncio.sleep(0)  # The turn logs its prompt first, so that the file opens with it.
+        uri = await self._pages.publish(TranscriptPage(session.id))
+        if not self._documents.get(uri):  # Helix would open another split for each prompt.
+            await self._client.show_document(uri, take_focus=False)
+
+    def report_reply(self, session: Session) -> None:
+        """When the turn ends, show the start of its last reply, which may be its only result."""
+
+        async def report() -> None:
+            ended, reply = await session.wait(), await session.last_reply()
+            if ended and ended.outcome == "done" and reply is not None:
+                self._client.show_message(truncate(reply, _REPLY_WIDTH) or "Done.")
+
+        self._tasks.start(report())
+
+    def report_unsent(self, drafts: list[Draft], returned_to_client: bool) -> None:
+        """Make sure that the prompts which Stop took out of the queue are not lost."""
+        if drafts and self._client.has_chat and not returned_to_client:
+            self._client.notify(DRAFTS_NOTIFICATION, CancelResult(drafts))
+        elif drafts and not self._client.has_chat:
+            texts = "\n".join(draft.text for draft in drafts)
+            self._client.show_message(
+                f"These queued prompts were not sent:\n{texts}", MessageType.Warning
+            )
+
+    def report_auto_approve(self, session: str, on: bool) -> None:
+        if activity := self._keel.activity.running.get(session):  # A title is sent only once.
+            self._update_progress(session, None)
+            self._update_progress(session, activity)
+        if on:
+            self._client.show_message(
+                "This session now runs commands unasked.", MessageType.Warning
+            )
+        else:
+            self._client.show_message("This session asks before commands.")
+
+    def offer_to_continue(self, session_id: str | None) -> None:
+        async def offer() -> None:
+            try:
+                if session := await self._keel.turns.offer_to_continue(session_id):
+                    await self.show_turn(session)
+            except KeelError as error:
+                self._client.show_message(str(error), MessageType.Error)
+
+        self._tasks.start(offer())
+
+    def _update_progress(self, session: str, activity: str | None) -> None:
+        if activity is None:
+            if updates := self._updates.pop(session, None):
+                updates.put_nowait(_End(self._client.last_message))
+        elif self._client.has("window.work_done_progress"):
+            if session not in self._updates:
+                self._updates[session] = asyncio.Queue()
+                self._tasks.start(self._show_progress(session, self._updates[session]))
+            self._updates[session].put_nowait(escape_for_message(activity))
+
+    async def _show_progress(self, session: str, updates: asyncio.Queue[str | _End]) -> None:
         server, token = self._client.server, str(uuid.uuid4())
         try:
             await server.window_work_done_progress_create_async(
@@ -55,17 +136,18 @@ class Progress:
         def send(value: object) -> None:
             server.progress(types.ProgressParams(token=token, value=value))
 
+        auto_approves = await (await self._keel.sessions.get(session)).auto_approves()
+        title = "Keel (commands run unasked)" if auto_approves else "Keel"
         first = await updates.get()
-        title = "Keel" + " (commands run unasked)" * await self._service.is_unasked(session)
         assert isinstance(first, str)
         send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))
-        self._sessions[token], outcome = session, None
+        self._session_by_token[token], outcome = session, None
         try:
             while isinstance(update := await updates.get(), str):
                 send(types.WorkDoneProgressReport(cancellable=True, message=update))
-            # An end with no words clears Helix's status line, and with it how the turn went.
-            if (told := self._client.last_told) and told is not update.last_told:
-                outcome = told.message
+            # An end with no message would clear Helix's status line, which says how the turn went.
+            if (shown := self._client.last_message) and shown is not update.last_message:
+                outcome = shown.message
         finally:
-            del self._sessions[token]
+            del self._session_by_token[token]
             send(types.WorkDoneProgressEnd(message=outcome))

@@ -17,8 +17,8 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
-from keel.conversation.text import well_formed
-from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, FoundResponse, QuestionResponse
+from keel.api import well_formed
+from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, LocationsResponse, QuestionResponse
 from keel.lsp.stdio import LARGEST_MESSAGE
 
 _logger = logging.getLogger(__name__)
@@ -46,7 +46,7 @@ class Protocol(LanguageServerProtocol):
 
     def get_result_type(self, method: str) -> type[Any] | None:
         if method in (ERRORS_REQUEST, LOOKUP_REQUEST):
-            return FoundResponse
+            return LocationsResponse
         is_question = method == types.WINDOW_SHOW_MESSAGE_REQUEST
         return QuestionResponse if is_question else super().get_result_type(method)
 

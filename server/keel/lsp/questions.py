@@ -1,123 +1,140 @@
-"""Puts Keel's questions to the user, and knows which are open."""
+"""Puts Keel's requests to the user: in a dialog, or by code action where the editor has none."""
 
 import asyncio
 import random
 import uuid
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from itertools import count
 from typing import NamedTuple
 
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.conversation.requests import ApprovalRequest, Response, UserRequest
-from keel.conversation.text import well_formed
-from keel.lsp.client import Client, inert
+from keel.api import (
+    ApprovalRequest,
+    KeelError,
+    Response,
+    UserRequest,
+    escape_for_message,
+    well_formed,
+)
+from keel.lsp.client import Client
 from keel.lsp.documents import Documents
-from keel.lsp.extension import Asked, QuestionParams
+from keel.lsp.extension import QuestionDetails, QuestionOption, QuestionParams
 
-_GIST_LENGTH = 60
+_SUMMARY_LENGTH = 60
 
 
-class Posted(NamedTuple):
-    question: UserRequest
-    answer: asyncio.Future[Response]
+class PostedRequest(NamedTuple):
+    request: UserRequest
+    response: asyncio.Future[Response]
 
 
 class Questions:
-    def __init__(self, client: Client, documents: Documents) -> None:
-        self._client, self._documents = client, documents
-        self.open: dict[str, UserRequest] = {}
-        """By id, the oldest first."""
-        self.listeners: list[Callable[[], None]] = []
-        """Called when a question opens or closes."""
-        self.posted: dict[int, Posted] = {}
-        """Those that the editor could not show, by the number that `keel.answer` takes."""
-        # Not from 1, so that a number from before a restart is unlikely to name a new question.
+    def __init__(
+        self,
+        client: Client,
+        documents: Documents,
+        other_title: Callable[[str | None], Awaitable[str | None]],
+    ) -> None:
+        """`other_title` gives a session's title, or None if it is the current session."""
+        self._client, self._documents, self._other_title = client, documents, other_title
+        self.posted: dict[int, PostedRequest] = {}
+        """The requests that the editor could not show, by the number that `keel.answer` takes."""
+        # Starting at random makes it unlikely that a number from before a restart is reused.
         self._numbers = count(random.randrange(100, 900))
 
-    async def ask(self, question: UserRequest) -> Response | None:
-        id = str(uuid.uuid4())
-        self.open[id] = question
-        self._changed()
-        try:
-            return await self._by_request(id, question)
-        finally:
-            del self.open[id]
-            self._changed()
-
-    def answer(self, number: int, answer: Response) -> None:
-        waiting = self.posted.pop(number).answer
-        if not waiting.cancelled():
-            waiting.set_result(answer)
-
-    def _changed(self) -> None:
-        for listener in self.listeners:
-            listener()
-
-    async def _by_request(self, id: str, question: UserRequest) -> Response | None:
-        server, method = self._client.server, types.WINDOW_SHOW_MESSAGE_REQUEST
-        shown = question.escaped()
+    async def ask(self, request: UserRequest) -> Response | None:
+        server, id, shown = self._client.server, str(uuid.uuid4()), request.escaped()
+        session_title = await self._other_title(request.session)
         labels = [option.label for option in shown.options]
-        path = question.path if isinstance(question, ApprovalRequest) else None
         params = QuestionParams(
             type=types.MessageType.Warning,
-            message=_in_full(question, shown),
+            message=_full_message(request, session_title),
             actions=[types.MessageActionItem(title=label) for label in labels],
         )
         if self._client.shows_questions:
-            params.keel = Asked(
-                id=id,
-                kind=question.kind,
-                title=shown.title,
-                detail=shown.detail,
-                session=question.session,
-                uri=self._documents.uri_of(path) if path else None,
-            )
+            params.keel = self._details(id, shown, session_title)
         try:
-            chosen = await server.protocol.send_request_async(method, params, id)
+            method = types.WINDOW_SHOW_MESSAGE_REQUEST
+            answer = await server.protocol.send_request_async(method, params, id)
         except asyncio.CancelledError:
             server.cancel_request(types.CancelParams(id=id))
             raise
         except JsonRpcException:
-            return await self._by_command(question)
-        if not chosen or chosen.title not in labels:
+            return await self._post(request, session_title)
+        if not answer or answer.title not in labels:
             return None
-        choice = shown.options[labels.index(chosen.title)].id
-        return Response(choice, well_formed(chosen.note.strip()))
+        option = shown.options[labels.index(answer.title)]  # LSP answers with the title alone.
+        return Response(option.id, well_formed(answer.note.strip()))
 
-    async def _by_command(self, question: UserRequest) -> Response:
-        """Nothing is opened for it: that would take the focus from a user who is typing."""
-        number, answer = next(self._numbers), asyncio.get_running_loop().create_future()
-        posted = self.posted[number] = Posted(question, answer)
-        # In one line, with the next step first, because a status line cuts it short.
-        said = f"Keel waits. Answer with a code action ({number}: {gist(question)})."
-        title = " ".join(question.title.split())
-        is_said = question.kind == "question" or title in said
-        self._client.tell(said if is_said else f"{said} {title}", types.MessageType.Warning)
+    def request_numbered(self, number: int) -> UserRequest:
+        if number not in self.posted:
+            raise KeelError(
+                f"Question {number} is not open. `keel.showQuestion` shows the one that is."
+            )
+        return self.posted[number].request
+
+    def answer(self, number: int, choice: int, note: str) -> None:
+        options = self.request_numbered(number).options
+        if not 1 <= choice <= len(options):
+            raise KeelError(f"Question {number} has the choices 1 to {len(options)}.")
+        if not (response := self.posted.pop(number).response).cancelled():
+            response.set_result(Response(options[choice - 1].id, well_formed(note.strip())))
+
+    def _details(self, id: str, shown: UserRequest, session_title: str | None) -> QuestionDetails:
+        details = QuestionDetails(
+            id=id,
+            kind=shown.kind,
+            title=shown.title,
+            detail=shown.detail,
+            options=[QuestionOption(id=o.id, label=o.label, kind=o.kind) for o in shown.options],
+            session=shown.session,
+            session_title=session_title,
+        )
+        if isinstance(shown, ApprovalRequest):
+            details.call_id = shown.call_id
+            details.uri = self._documents.uri_of(shown.path) if shown.path else None
+        return details
+
+    async def _post(self, request: UserRequest, session_title: str | None) -> Response:
+        """Nothing is opened for it, since that would take the focus from a user who is typing."""
+        number, response = next(self._numbers), asyncio.get_running_loop().create_future()
+        posted = self.posted[number] = PostedRequest(request, response)
+        # It is one line with the next step first, because a status line cuts it short.
+        message = f"Keel waits. Answer with a code action ({number}: {summarize(request)})."
+        title = " ".join(request.title.split())
+        if request.kind != "question" and title not in message:
+            message += f" {title}"
+        if session_title:
+            message += f" (Session: {session_title})"
+        self._client.show_message(message, types.MessageType.Warning)
         try:
-            return await posted.answer
+            return await posted.response
         finally:
             self.posted.pop(number, None)
 
 
-def gist(question: UserRequest) -> str:
-    """What a question is about, for a menu. It never passes a part off as the whole."""
-    if isinstance(question, ApprovalRequest) and question.path:
-        return f"change {_short(question.path.name)}"
-    if question.kind == "save":
-        return f"save {_short(question.detail)} to go on"
-    return _short(question.detail if question.kind == "approval" else question.title)
+def summarize(request: UserRequest) -> str:
+    """Say what a request is about, for a menu. A shortened text says how long the whole is."""
+    if isinstance(request, ApprovalRequest):
+        return f"change {_shorten(request.path.name)}" if request.path else _shorten(request.detail)
+    return (
+        f"save {_shorten(request.detail)} to go on"
+        if request.kind == "save"
+        else _shorten(request.title)
+    )
 
 
-def _short(text: str) -> str:
-    whole = inert(text.strip())
-    start = whole.partition("\n")[0][:_GIST_LENGTH]
+def _shorten(text: str) -> str:
+    whole = escape_for_message(text.strip())
+    start = whole.partition("\n")[0][:_SUMMARY_LENGTH]
     return whole if start == whole else f"[{len(whole):,} characters] {start}…"
 
 
-def _in_full(question: UserRequest, shown: UserRequest) -> str:
-    """The size comes first, because some editors cut a message short or join its lines."""
-    detail, lines = question.detail, question.detail.count("\n") + 1
-    size = f" ({lines} lines, {len(detail):,} characters)" if lines > 1 or len(detail) > 500 else ""
-    return inert(f"{shown.title}{size}\n\n{shown.detail}")
+def _full_message(request: UserRequest, session_title: str | None) -> str:
+    """The size comes before the detail, because some editors cut a message short."""
+    shown, length, lines = request.escaped(), len(request.detail), request.detail.count("\n") + 1
+    size = f" ({lines} lines, {length:,} characters)" if lines > 1 or length > 500 else ""
+    session = f" (Session: {session_title})" if session_title else ""
+    return escape_for_message(f"{shown.title}{size}{session}\n\n{shown.detail}")

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from keel.conversation.hiding import log_without_keys
-from keel.importing import collector_paused
+from keel.api import collector_paused, log_without_keys
 from keel.lsp.capabilities import capabilities
 from keel.lsp.client import Client
 from keel.lsp.editor_process import watch_editor
@@ -22,7 +21,7 @@ from keel.lsp.protocol import Protocol
 from keel.lsp.stdio import ErrorStream, Writer, listen
 
 if TYPE_CHECKING:
-    from keel.lsp.window import Window
+    from keel.lsp.handlers import Handlers
 
 
 def serve() -> None:
@@ -40,7 +39,7 @@ class Server(LanguageServer):
 
     def __init__(self) -> None:
         super().__init__("keel", version("keel-lsp"), protocol_cls=Protocol)
-        self._window: Window | None = None
+        self._handlers: Handlers | None = None
         self._on_next_message: Callable[[], None] | None = None
         self._leaving = asyncio.Event()
         self._closing = asyncio.Lock()
@@ -70,7 +69,7 @@ class Server(LanguageServer):
         """Some editors freeze until the reply, so the rest of Keel is loaded only after it."""
         client = Client(self, params.capabilities)
         self.protocol.phase = "running"
-        self._on_next_message = partial(self._open_window, client, params)
+        self._on_next_message = partial(self._load_handlers, client, params)
         watch_editor(params.process_id, self._leaving.set)
         return types.InitializeResult(capabilities(client.encoding), self.protocol.server_info)
 
@@ -80,28 +79,27 @@ class Server(LanguageServer):
             waiting()
         self.protocol.receive(body)
 
-    def _open_window(self, client: Client, params: types.InitializeParams) -> None:
+    def _load_handlers(self, client: Client, params: types.InitializeParams) -> None:
         try:
             with collector_paused():
-                from keel.lsp.handlers import handlers
-                from keel.lsp.window import Window
+                from keel.lsp.handlers import Handlers
         except ImportError as error:  # Else the editor would wait on a server that does nothing.
-            client.tell(
+            client.show_message(
                 f"Keel's install is damaged ({error}). Install it again.", types.MessageType.Error
             )
             self._leaving.set()
             return
-        self._window = Window(client)
-        self._handle(handlers(self._window, params))
+        self._handlers = Handlers(client, params)
+        self._handle(self._handlers.by_method)
 
     async def _shut_down(self, _: None) -> None:
         await self._close()
 
     async def _close(self) -> None:
         async with self._closing:
-            if window := self._window:
-                self._window = None
-                await window.close()
+            if handlers := self._handlers:
+                self._handlers = None
+                await handlers.close()
 
     def _handle(self, handlers: dict[str, Callable[..., Any]]) -> None:
         for method, handler in handlers.items():

@@ -7,16 +7,15 @@ from typing import Any
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
-from keel.conversation.errors import KeelError
+from keel.api import BackgroundTasks, KeelError
 from keel.lsp.client import Client
-from keel.lsp.tasks import Tasks
 
 SECTION = "keel"
 WAIT_SECONDS = 10
 
 
 class SettingsRequest:
-    def __init__(self, client: Client, tasks: Tasks) -> None:
+    def __init__(self, client: Client, tasks: BackgroundTasks) -> None:
         self._client, self._tasks = client, tasks
         self._take: Callable[[Any], None] = lambda _: None
         self._latest: object = None

@@ -16,7 +16,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from keel.conversation.text import middle_cut
+from keel.api import middle_cut
 
 _logger = logging.getLogger(__name__)
 

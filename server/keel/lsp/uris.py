@@ -10,7 +10,7 @@ _URI = re.compile(r"(?P<scheme>[a-zA-Z][\w+.-]*):(?://(?P<host>[^/?#]*))?(?P<pat
 _DRIVE = re.compile(r"/?([a-zA-Z]):")
 
 
-def split(uri: str) -> tuple[str, str, str]:
+def split_uri(uri: str) -> tuple[str, str, str]:
     """The scheme, the host and the decoded path. All are empty for what is no URI."""
     if not (found := _URI.match(uri)):
         return "", "", ""
@@ -34,7 +34,7 @@ def path_of(uri: str) -> Path | None:
 
 
 def file_name(uri: str, *, windows: bool) -> str | None:
-    scheme, host, path = split(uri)
+    scheme, host, path = split_uri(uri)
     if scheme != "file" or not path.startswith("/") or "\0" in path:
         return None
     is_local = host.lower() in ("", "localhost")

@@ -170,7 +170,7 @@ class Endpoint:
                 f"Correct {self.setting('options.proxy')}."
             )
         if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
-            raise NotConnectedError(f"There is no key for {self.provider}. {self.key_advice}")
+            raise NotConnectedError(f"There is no key for {self.provider}.", self.key_advice)
         for name, value in self.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
                 what = "key" if name == "authorization" else f"header {name!r}"

@@ -10,6 +10,10 @@ class ProviderError(KeelError):
 class NotConnectedError(ProviderError):
     """No model is set, and there is no key from which to choose one."""
 
+    def __init__(self, cause: str, advice: str) -> None:
+        super().__init__(f"{cause} {advice}")
+        self.cause = cause
+
 
 class KeyRefusedError(ProviderError):
     pass

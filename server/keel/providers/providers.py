@@ -173,10 +173,11 @@ class Providers:
                 return f"{provider}/{preset.default_model}"
         variables = [preset.key_variables[0] for preset in PRESETS.values() if preset.key_variables]
         raise NotConnectedError(
-            f"No model is connected. Run {self._keys.command('PROVIDER')}, or set one of "
+            "No model is connected.",
+            f"Run {self._keys.command('PROVIDER')}, or set one of "
             f"{', '.join(variables)} in the environment that starts Keel or your editor. "
             "For a local model, set KEEL_MODEL to ollama/NAME, "
-            f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.'
+            f'llamacpp/NAME or lmstudio/NAME, or "model" in {config_folder() / "keel.json"}.',
         )
 
     def _endpoint(self, provider: str) -> Endpoint:

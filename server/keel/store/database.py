@@ -38,8 +38,8 @@ _MOST_TITLES = 5
 
 
 class DatabaseFile:
-    def __init__(self) -> None:
-        self.path = store_path()
+    def __init__(self, path: Path | None = None) -> None:
+        self.path = path or store_path()
         self.notice: str | None = None
         """For the user, if the file that was there had to be set aside."""
         # Windows that start together would race to set up a new file, or to set one aside.

@@ -3,13 +3,21 @@
 import os
 from pathlib import Path
 
+import msgspec
+
 from keel.conversation.hiding import hidden
 from keel.store.database import APPROVAL, JOURNAL, SESSION, UNASKED
-from keel.store.store import Store
+from keel.store.store import Choices, Store
 
 
 def rename(store: Store, session: str, title: str) -> None:
     query = SESSION.update(title=hidden(title), renamed=True).where(SESSION.c.id == session)
+    with store.transaction():
+        query.execute(store.database)
+
+
+def set_choices(store: Store, session: str, choices: Choices) -> None:
+    query = SESSION.update(choices=msgspec.json.encode(choices)).where(SESSION.c.id == session)
     with store.transaction():
         query.execute(store.database)
 

@@ -17,6 +17,7 @@ from keel.conversation.entries import Entry, Epoch, Prompt, Reply
 from keel.conversation.errors import KeelError
 from keel.conversation.hiding import hidden, hidden_bytes
 from keel.conversation.parts import ReplyPart, extend
+from keel.conversation.request import Effort
 from keel.conversation.text import well_formed
 from keel.conversation.usage import Finish
 from keel.store.database import ENTRY, INBOX, PART, SESSION, DatabaseFile
@@ -27,9 +28,13 @@ Delivery = Literal["steer", "queue"]
 # `now` is for a prompt that found the session idle.
 Waits = Delivery | Literal["now"]
 
+SessionKind = Literal["chat", "action"]
+"""An action's session belongs to one code action or inline edit, and is never continued."""
+
 TITLE_LENGTH = 80
 _SESSIONS = SESSION.select(
-    SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated, SESSION.c.in_turn
+    *(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated, SESSION.c.in_turn),
+    *(SESSION.c.kind, SESSION.c.choices, SESSION.c.parent_id),
 )
 # Written out, since building this query three times a step cost more than running it.
 _ADD_ENTRY = "INSERT INTO entry (body, position, session_id) VALUES (?, ?, ?)"
@@ -43,6 +48,18 @@ _decode_prompt = msgspec.json.Decoder(Prompt).decode
 _decode_parts = msgspec.json.Decoder(list[ReplyPart | Finish]).decode
 
 
+class Choices(msgspec.Struct, frozen=True, omit_defaults=True):
+    """What the user has picked for a session's next prompt. This is a stored format."""
+
+    agent: str | None = None
+    model: str | None = None
+    effort: Effort | None = None
+
+
+_NO_CHOICES = Choices()
+_decode_choices = msgspec.json.Decoder(Choices).decode
+
+
 @dataclass(frozen=True, slots=True)
 class SessionInfo:
     id: str
@@ -51,6 +68,9 @@ class SessionInfo:
     updated: float
     in_turn: bool = False
     """A turn has begun and not ended: it is running, or was cut short."""
+    kind: SessionKind = "chat"
+    choices: Choices = _NO_CHOICES
+    is_subagent: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +83,8 @@ class Waiting:
 
 
 class Store:
-    def __init__(self) -> None:
-        self.file = DatabaseFile()
+    def __init__(self, path: Path | None = None) -> None:
+        self.file = DatabaseFile(path)
         self.folder, self.database = self.file.path.parent, self.file.database
 
     def close(self) -> None:
@@ -80,11 +100,25 @@ class Store:
         with self.file.watched():
             return list(self.database.execute(query))
 
-    def create_session(self, folder: Path, parent: str | None = None) -> SessionInfo:
-        info = SessionInfo(secrets.token_hex(6), folder, "", time.time())
+    def create_session(
+        self,
+        folder: Path,
+        parent: str | None = None,
+        kind: SessionKind = "chat",
+        choices: Choices = _NO_CHOICES,
+    ) -> SessionInfo:
+        info = SessionInfo(
+            secrets.token_hex(6), folder, "", time.time(), False, kind, choices, bool(parent)
+        )
         row = {"id": info.id, "folder": os.fsencode(folder), "title": "", "parent_id": parent}
         with self.transaction():
-            SESSION.insert(created=info.updated, updated=info.updated, **row).execute(self.database)
+            SESSION.insert(
+                created=info.updated,
+                updated=info.updated,
+                kind=kind,
+                choices=_encode(choices),
+                **row,
+            ).execute(self.database)
         return info
 
     def session(self, session: str) -> SessionInfo:
@@ -98,9 +132,13 @@ class Store:
             self._sessions(_SESSIONS.where(SESSION.c.id == session, SESSION.c.parent_id == parent))
         )
 
-    def sessions(self, folder: Path | None, limit: int, offset: int = 0) -> list[SessionInfo]:
+    def sessions(
+        self, folder: Path | None, limit: int, offset: int = 0, kind: SessionKind | None = None
+    ) -> list[SessionInfo]:
         """Those that were ever prompted, the last used first."""
         query = _SESSIONS.where(SESSION.c.title != "", SESSION.c.parent_id.is_null())
+        if kind:
+            query = query.where(SESSION.c.kind == kind)
         if folder:
             query = query.where(SESSION.c.folder == os.fsencode(folder))
         return self._sessions(query.order_by(SESSION.c.updated.desc()).limit(limit).offset(offset))
@@ -126,9 +164,9 @@ class Store:
             used.execute(self.database)
             waiting.execute(self.database)
 
-    def end_turn(self, session: str) -> None:
+    def set_in_turn(self, session: str, in_turn: bool) -> None:
         with self.transaction():
-            SESSION.update(in_turn=False).where(SESSION.c.id == session).execute(self.database)
+            SESSION.update(in_turn=in_turn).where(SESSION.c.id == session).execute(self.database)
 
     def inbox(self, session: str) -> list[Waiting]:
         query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
@@ -176,8 +214,17 @@ class Store:
 
     def _sessions(self, query: pw.Select) -> list[SessionInfo]:
         return [
-            SessionInfo(id, Path(os.fsdecode(folder)), title, updated, bool(in_turn))
-            for id, folder, title, updated, in_turn in self.rows(query)
+            SessionInfo(
+                id,
+                Path(os.fsdecode(folder)),
+                title,
+                updated,
+                bool(in_turn),
+                kind,
+                _decode_choices(choices or b"{}"),
+                is_subagent=parent is not None,
+            )
+            for id, folder, title, updated, in_turn, kind, choices, parent in self.rows(query)
         ]
 
 

@@ -135,12 +135,15 @@ class Files:
         """As a file on the disk, or so far only in the editor."""
         return os.path.isfile(path) or bool(self.editor.buffers.get(Path(os.path.realpath(path))))  # noqa: PTH113 - never raises
 
+    def text_if_readable(self, path: Path, largest: int = LARGEST_EDITED) -> str | None:
+        with suppress(ToolError, OSError, UnicodeError):
+            return self.load(path, largest).text
+        return None
+
     def digest(self, path: Path) -> str | None:
         """Of the text as it is now; None unless it is small enough to be known whole."""
-        with suppress(ToolError, OSError, UnicodeError):
-            if (text := self.load(path, LARGEST_KNOWN).text) is not None:
-                return encoding.digest(text)
-        return None
+        text = self.text_if_readable(path, LARGEST_KNOWN)
+        return None if text is None else encoding.digest(text)
 
     def recheck(self, state: FileState) -> None:
         is_saved = state.version is None and self.unsaved(state.path) is None

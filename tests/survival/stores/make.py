@@ -43,13 +43,12 @@ async def leave_hunks_pending(model, window):
         "The menu is new.",
     )
     await window.say("Change the menu, and tidy up.")
-    review = await window.service.review(window.session)
+    review = await window.session.review()
     [first, *_] = await review.hunks(PROJECT / "zoo.txt")
     await review.keep(Choice(PROJECT / "zoo.txt", first.id))
 
 
 async def converse(model, window):
-    service = window.service
     todo = {"content": "Count the walruses", "status": "pending", "priority": "high"}
     task = Call("task", subagent_type="explore", description="Look", prompt="Look around.")
     model.script(
@@ -60,21 +59,21 @@ async def converse(model, window):
         "A walrus has moved in.",
     )
     await window.say("Add an animal to @zoo.txt")
-    await service.pin(window.session)
-    await service.undo(window.session)
-    await service.redo(window.session)
+    await window.session.pin()
+    await window.session.undo()
+    await window.session.redo()
     write(PROJECT, {"AGENTS.md": "Be kind to animals.\n"})
     model.script(Fail(400, "Not today."), "They are fed.", "", SUMMARY, "Nothing else.")
     await window.fail("Feed them.")
     await window.say("Feed them now.")
     for _ in ("fails", "works"):
-        await service.compact(window.session)
+        await window.session.compact()
         await window.wait()
     await window.say("Anything else?")
     await leave_hunks_pending(model, window)
 
-    session = await service.session(window.session)
-    async with (await service.turns(session.id)).locked():
+    session = await window.session.state()
+    async with (await window.runtime.runner(session.id)).locked():
         # These would take a conversation far longer than a fixture should be.
         result = next(each for each in session.log.branch if isinstance(each, entries.ToolResult))
         session.log.append(
@@ -85,9 +84,9 @@ async def converse(model, window):
         )
     approvals_of(session).add("session", "bash", "make *")
     approvals_of(session).add("project", "bash", "pytest *")
-    await service.set_unasked(session.id, True)
-    await service.library.rename(session.id, "The zoo")
-    await service.library.search("walrus", None)
+    await (await window.keel.sessions.get(session.id)).set_auto_approve(True)
+    await window.keel.sessions.rename(session.id, "The zoo")
+    await window.keel.sessions.search("walrus", None)
 
     model.script(hang := Hang(["Half a tho"]))
     await window.send("Think it over.")
@@ -96,8 +95,8 @@ async def converse(model, window):
     await window.send("This one waits.", delivery="queue")
     await window.cancel()
     assert {type(each) for each in session.log.entries} == set(get_args(entries.Entry))
-    export = await service.library.export(session.id, "json")
-    await service.close()
+    export = await window.keel.sessions.export(session.id, "json")
+    await window.keel.close()
     return export
 
 

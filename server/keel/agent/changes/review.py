@@ -8,6 +8,7 @@ from typing import Literal
 
 from msgspec.structs import replace
 
+from keel.agent.prompting.submission import Draft
 from keel.agent.turns import Turns
 from keel.changes.committed import Committed, with_committed_kept
 from keel.changes.journal import Track, Tracked
@@ -18,6 +19,7 @@ from keel.conversation.text import well_formed
 from keel.wording import Wording
 from keel.workspace.diffs import changed_lines, lines_of
 from keel.workspace.editable import decoder_for
+from keel.workspace.files import FileState
 from keel.workspace.folders import shown
 
 _say = Wording("reminders")
@@ -27,6 +29,7 @@ Kind = Literal["changed", "created", "deleted"]
 
 @dataclass(frozen=True, slots=True)
 class Hunk:
+    session: str
     id: int
     """Unique within its file."""
     turn: int
@@ -37,6 +40,9 @@ class Hunk:
     new: str
     edited: bool
     """The user has typed in it, so it can be kept but not reverted."""
+    first_line: int
+    last_line: int
+    """The lines on which it is shown. A deletion is on the line after it, or the file's last."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,22 +64,50 @@ class Choice:
     turn: int | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class RestoredFile:
+    path: Path
+    outcome: Literal["restored", "recreated", "deleted"]
+
+
+@dataclass(frozen=True, slots=True)
+class Conflict:
+    path: Path
+    message: str
+    """A sentence for the user, with the place and the reason."""
+
+
 @dataclass
-class Reversal:
+class UndoResult:
     """What a revert, undo or redo did."""
 
-    files: list[Path] = field(default_factory=list)
-    conflicts: list[str] = field(default_factory=list)
-    """What was left as it is, each with its place and the reason."""
+    files: list[RestoredFile] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    """What was left as it is."""
     commands: list[str] = field(default_factory=list)
-    """Those that ran in the turns concerned. Their effects are not undone."""
-    prompt: str | None = None
+    """The commands that ran in the turns concerned. Their effects are not undone."""
+    prompt: Draft | None = None
     """The prompt that was taken back, for the user to edit and send again."""
 
+    def add(self, other: "UndoResult") -> None:
+        known = {file.path for file in self.files}
+        self.files += [file for file in other.files if file.path not in known]
+        self.conflicts += other.conflicts
+
+    def record(self, before: FileState, after: str | None) -> None:
+        """Note that a file which was in the state `before` now has that text."""
+        if after is None:
+            self.files.append(RestoredFile(before.path, "deleted"))
+        else:
+            self.files.append(
+                RestoredFile(before.path, "recreated" if before.text is None else "restored")
+            )
+
     def __str__(self) -> str:
-        lines = [f"Restored {', '.join(path.name for path in self.files)}."] * bool(self.files)
-        lines += [f"Conflict: {each}" for each in self.conflicts]
-        lines += [f"Not undone: whatever `{each}` did." for each in self.commands]
+        lines = [f"Conflict: {conflict.message}" for conflict in self.conflicts]
+        lines += [f"Not undone: whatever `{command}` did." for command in self.commands]
+        if self.files:
+            lines.insert(0, f"Restored {', '.join(file.path.name for file in self.files)}.")
         return well_formed("\n".join(lines) or "No file was changed.")
 
 
@@ -87,14 +121,28 @@ class Review:
         if (now := await self._tracked(path.resolve())) is None:
             return []
         text, hunks, line, position = now.track.text or "", [], 0, 0
-        show = decoder_for(text)
+        show, final_line = decoder_for(text), text.removesuffix("\n").count("\n")
         for region in (each for each in now.track.regions if not each.kept):
             line, position = line + text.count("\n", position, region.start), region.start
             old, _, _ = reversed_where(region.inner, region.old, lambda each: not each.kept)
             new = text[region.start : region.end]
             if old != new or not new:
                 is_edited = new != region.new
-                hunks.append(Hunk(region.id, region.turn, line, show(old), show(new), is_edited))
+                first = line if new else min(line, final_line)
+                last = first + max(len(lines_of(new)) - 1, 0)
+                hunks.append(
+                    Hunk(
+                        self._session.id,
+                        region.id,
+                        region.turn,
+                        line,
+                        show(old),
+                        show(new),
+                        is_edited,
+                        first,
+                        last,
+                    )
+                )
         return hunks
 
     async def files(self) -> list[ChangedFile]:
@@ -128,15 +176,15 @@ class Review:
                     regions = kept_where(now.track.regions, _chosen(choice, now))
                     await self._journal.restore(now, replace(now.track, regions=regions))
 
-    async def revert(self, choice: Choice, reason: str = "") -> Reversal:
-        reversal, places = Reversal(), []
+    async def revert(self, choice: Choice, reason: str = "") -> UndoResult:
+        result, places = UndoResult(), []
         async with self._turns.locked(), self._journal.changing:
             for path in self._paths(choice):
-                with reported_as_conflict(path, reversal):
+                with reported_as_conflict(path, result):
                     now = await self._tracked(path, strict=True)
                     assert now
                     hunks = [h for h in await self.hunks(path) if h.id == choice.hunk]
-                    if await reverse(self._turns, now, _chosen(choice, now), reversal) is not None:
+                    if await reverse(self._turns, now, _chosen(choice, now), result) is not None:
                         name = shown(path, self._session.project.folder)
                         places.append(f"{name}:{hunks[0].line + 1}" if hunks else name)
         if places:
@@ -144,7 +192,7 @@ class Review:
             because = _say("reverted-because", places=where, reason=reason)
             told = because if reason else _say("reverted", places=where)
             await self._turns.note(Reminder("reverted", told))
-        return reversal
+        return result
 
     def _paths(self, choice: Choice) -> list[Path]:
         chosen = choice.path and choice.path.resolve()
@@ -167,34 +215,38 @@ async def reverse(
     turns: Turns,
     now: Tracked,
     wanted: Callable[[Region], bool],
-    reversal: Reversal,
+    result: UndoResult,
     for_redo: bool = False,
 ) -> int | None:
     """Returns the journal's new row, if anything was reversed."""
     journal, path, track = turns.session.journal, now.state.path, now.track
     last = journal.latest(path)
     if now.row is None and any(map(wanted, every(last.regions))):
-        reversal.conflicts.append(f"{path} was changed on another git branch, {last.head}.")
+        result.conflicts.append(
+            Conflict(path, f"{path} was changed on another git branch, {last.head}.")
+        )
     if now.row is None:
         return None
     if track.text is None and journal.track(now.row).text is not None:
         if any(wanted(each) and not each.created for each in track.regions):
-            reversal.conflicts.append(f"{path} has been deleted since.")
+            result.conflicts.append(Conflict(path, f"{path} has been deleted since."))
         return None
     text, remaining, gone = reversed_where(track.regions, track.text or "", wanted)
     for region in remaining:
         if any(map(wanted, every((region,)))):
             line = text.count("\n", 0, region.start) + 1
-            reversal.conflicts.append(f"{path}:{line} has been edited since, and was left alone.")
+            result.conflicts.append(
+                Conflict(path, f"{path}:{line} has been edited since, and was left alone.")
+            )
     if not gone:
         return None
     if conflict := encoding_conflict(track, now, gone):
-        reversal.conflicts.append(conflict)
+        result.conflicts.append(Conflict(path, conflict))
         return None
     is_unmade = not text and gone[-1].created
     restored = replace(track, text=None if is_unmade else text, regions=remaining)
     row = await journal.restore(now, restored, for_redo)
-    reversal.files.append(path)
+    result.record(now.state, restored.text)
     return row
 
 
@@ -207,12 +259,12 @@ def encoding_conflict(track: Track, now: Tracked, regions: Iterable[Region]) -> 
 
 
 @contextmanager
-def reported_as_conflict(path: Path, reversal: Reversal) -> Iterator[None]:
+def reported_as_conflict(path: Path, result: UndoResult) -> Iterator[None]:
     """One file that cannot be changed does not stop the others."""
     try:
         yield
     except (ToolError, OSError, UnicodeError) as error:
-        reversal.conflicts.append(f"{path} could not be changed: {error}")
+        result.conflicts.append(Conflict(path, f"{path} could not be changed: {error}"))
 
 
 def _kind(now: Tracked) -> Kind:

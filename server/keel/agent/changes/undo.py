@@ -7,7 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.changes.commands_run import commands_in
-from keel.agent.changes.review import Reversal, encoding_conflict, reported_as_conflict, reverse
+from keel.agent.changes.review import (
+    Conflict,
+    UndoResult,
+    encoding_conflict,
+    reported_as_conflict,
+    reverse,
+)
+from keel.agent.prompting.submission import draft_of
 from keel.agent.turns import Turns
 from keel.changes.journal import Tracked, in_form_of
 from keel.changes.regions import Region, every, reversed_where, with_change
@@ -20,50 +27,50 @@ from keel.workspace.folders import shown
 _say = Wording("reminders")
 
 
-async def undo(turns: Turns, to: int | None, files: bool, conversation: bool) -> Reversal:
+async def undo(turns: Turns, to: int | None, files: bool, conversation: bool) -> UndoResult:
     """Back to just before the prompt at position `to`; by default, the last one."""
-    session, reversal = turns.session, Reversal()
+    session, result = turns.session, UndoResult()
     journal, log = session.journal, session.log
     async with _idle(turns):
         prompt = _target(turns, to, only_with_changes=not conversation)
         rows: list[tuple[int, int]] = []
         for path in journal.paths() if files else ():
-            with reported_as_conflict(path, reversal):
+            with reported_as_conflict(path, result):
                 now = await journal.tracked(session.workspace.files.load(path))
-                rows += await _undo_file(turns, now, prompt.position, reversal)
+                rows += await _undo_file(turns, now, prompt.position, result)
         later = [entry for entry in log.branch if entry.position >= prompt.position]
-        reversal.commands = [command.text for command in commands_in(later)] if files else []
+        result.commands = [command.text for command in commands_in(later)] if files else []
         entries: list[Entry] = [Undo(tuple(rows), len(log.entries) - 1 if conversation else None)]
         if conversation:
             earlier = log.branch[: -len(later)]
             entries.append(Rewind(earlier[-1].position if earlier else -1, "undo"))
-            reversal.prompt = prompt.text
-        elif reversal.files:
-            entries.append(Reminder("undone", _say("undone", paths=_names(turns, reversal))))
+            result.prompt = draft_of(prompt)
+        elif result.files:
+            entries.append(Reminder("undone", _say("undone", paths=_names(turns, result))))
         log.append(*entries)
-    return reversal
+    return result
 
 
-async def redo(turns: Turns) -> Reversal:
+async def redo(turns: Turns) -> UndoResult:
     """Takes back the last undo, as long as no prompt has been sent since."""
-    session, reversal = turns.session, Reversal()
+    session, result = turns.session, UndoResult()
     async with _idle(turns):
         undone = _last_undo(session.log.entries)
         for before, after in undone.rows:
             path = session.journal.path_of(before)
-            with reported_as_conflict(path, reversal):
-                await _put_back(turns, path, before, after, reversal)
+            with reported_as_conflict(path, result):
+                await _put_back(turns, path, before, after, result)
         entries: list[Entry] = [Redo()]
         if undone.tip is not None:
             entries.append(Rewind(undone.tip, "redo"))
-        elif reversal.files:
-            entries.append(Reminder("redone", _say("redone", paths=_names(turns, reversal))))
+        elif result.files:
+            entries.append(Reminder("redone", _say("redone", paths=_names(turns, result))))
         session.log.append(*entries)
-    return reversal
+    return result
 
 
 async def _undo_file(
-    turns: Turns, now: Tracked, since: int, reversal: Reversal
+    turns: Turns, now: Tracked, since: int, result: UndoResult
 ) -> list[tuple[int, int]]:
     """Returns the journal's rows from just before and just after, if the file changed."""
 
@@ -77,11 +84,11 @@ async def _undo_file(
             now = Tracked(
                 now.state, now.track, await journal.restore(now, now.track, for_redo=True)
             )
-    after = await reverse(turns, now, wanted, reversal, for_redo=True)
+    after = await reverse(turns, now, wanted, result, for_redo=True)
     return [(now.row, after)] if now.row and after else []
 
 
-async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal: Reversal) -> None:
+async def _put_back(turns: Turns, path: Path, before: int, after: int, result: UndoResult) -> None:
     """The undo is treated as a change like any other, and reversed: whole, or not at all."""
     journal = turns.session.journal
     now = await journal.tracked(turns.session.workspace.files.load(path))
@@ -92,14 +99,16 @@ async def _put_back(turns: Turns, path: Path, before: int, after: int, reversal:
     restored, remaining, _ = reversed_where(placed.regions, text or "", lambda _: True)
     is_elsewhere = undone.head != now.track.head and undone.text != text
     if remaining or is_elsewhere or (text is None) != (undone.text is None):
-        reversal.conflicts.append(f"{path} has been edited since the undo, and was left alone.")
+        result.conflicts.append(
+            Conflict(path, f"{path} has been edited since the undo, and was left alone.")
+        )
         return
     if conflict := encoding_conflict(done, now, regions):
-        reversal.conflicts.append(conflict)
+        result.conflicts.append(Conflict(path, conflict))
         return
     is_deleted = earlier is None and not restored
     await journal.restore(now, done.following(None if is_deleted else restored))
-    reversal.files.append(path)
+    result.record(now.state, None if is_deleted else restored)
 
 
 @asynccontextmanager
@@ -134,6 +143,6 @@ def _last_undo(entries: list[Entry]) -> Undo:
     raise KeelError("There is nothing to redo.")
 
 
-def _names(turns: Turns, reversal: Reversal) -> str:
+def _names(turns: Turns, result: UndoResult) -> str:
     home = turns.session.project.folder
-    return well_formed(", ".join(shown(path, home) for path in reversal.files))
+    return well_formed(", ".join(shown(file.path, home) for file in result.files))

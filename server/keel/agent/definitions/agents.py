@@ -84,6 +84,11 @@ class Agents(Finder):
     def findings(self, scope: Scope) -> Iterable[Finding]:
         return self._findings
 
+    def selectable(self) -> dict[str, str]:
+        """Return the agents that a user can choose, each with its description."""
+        agents = self.by_name.values()
+        return {agent.name: agent.description for agent in agents if agent.mode != "subagent"}
+
     def named(self, name: str) -> Agent:
         if finding := self._unenforceable.get(name):
             raise KeelError(f"The agent {name} cannot run until its file is corrected. {finding}")

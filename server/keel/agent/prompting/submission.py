@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.conversation.entries import SourceComment
-from keel.conversation.parts import Attachment
+from keel.conversation.entries import Prompt, SourceComment
+from keel.conversation.parts import Attachment, Media
 from keel.conversation.request import Effort
 from keel.store.store import Delivery
 
@@ -52,6 +52,22 @@ class Image:
 
     name: str
     data: bytes
+
+
+@dataclass(frozen=True, slots=True)
+class Draft:
+    """A prompt that is handed back to the user, as they typed it."""
+
+    text: str
+    images: tuple[Image, ...] = ()
+
+
+def draft_of(prompt: Prompt) -> Draft:
+    # A mentioned image follows an attachment with its name, and comes back through its mention.
+    mentioned = {part.label for part in prompt.attachments if isinstance(part, Attachment)}
+    media = (part for part in prompt.attachments if isinstance(part, Media))
+    images = tuple(Image(part.name, part.data) for part in media if part.name not in mentioned)
+    return Draft(prompt.command or prompt.text, images)
 
 
 @dataclass(frozen=True, slots=True)

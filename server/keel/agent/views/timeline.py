@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from textwrap import shorten
 from typing import Literal, assert_never
 
 from keel.agent.views.history_words import history_words
@@ -12,6 +11,7 @@ from keel.conversation import entries
 from keel.conversation.entries import Entry, Prompt, Reply, Section, ToolResult
 from keel.conversation.follower import Follower
 from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
+from keel.conversation.text import truncate
 from keel.conversation.usage import Finish, Spent
 from keel.tools.registry import describe_call
 
@@ -145,6 +145,8 @@ class Timeline(Follower):
         called = self.moments[index]
         reason = _HELD if status == "held" else result.text
         labels = () if status == "done" else (_excerpt(reason, _REASON_LENGTH),)
+        if status == "done" and result.exit_code:
+            status, labels = "failed", (f"exit code {result.exit_code}",)
         self.moments[index] = replace(
             called, labels=labels, status=status, message=result.position, entry=result
         )
@@ -209,4 +211,4 @@ def _prompted(prompt: Prompt) -> Moment:
 
 
 def _excerpt(text: str, length: int) -> str:
-    return shorten(text[: 4 * length], length, placeholder="…")
+    return truncate(text, length)

@@ -1,1 +1,7 @@
-"""The commands of `workspace/executeCommand`, by topic. `dispatch` leads to each."""
+"""Handlers for `workspace/executeCommand`. Each converts, calls `keel.api`, and converts back."""
+
+# Importing a module registers its commands.
+from keel.lsp.commands import chat, pages, project, review, sessions, turns
+from keel.lsp.commands.registry import COMMANDS
+
+__all__ = ["COMMANDS", "chat", "pages", "project", "review", "sessions", "turns"]

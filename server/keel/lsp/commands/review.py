@@ -1,166 +1,119 @@
-"""The commands that show, keep, revert and undo the agent's changes."""
+"""Commands that list, keep, revert, undo and redo the agent's changes."""
 
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass
 
 from lsprotocol.types import MessageType
-from msgspec import Struct
 
-from keel.agent.changes.review import Reversal
-from keel.agent.views.timeline import turn_prompts
-from keel.conversation.errors import KeelError
-from keel.lsp.commands.command import Commands, Named, Near, Shown, show
-from keel.lsp.commands.hunk_choice import Choosing, hunks_chosen, newest_first, required_file
-from keel.lsp.features.hunks import Pending, pending_in
-from keel.lsp.focus import file_at
-from keel.lsp.pages.page import BeforePage, ChangesPage, before_name
-from keel.lsp.window import Window
-from keel.workspace.diffs import lines_of
-from keel.workspace.folders import shown
-
-
-class Reverting(Choosing):
-    reason: str = ""
-
-
-class Comparing(Named, kw_only=True):
-    uri: str
-    show: bool = True
+from keel.api import (
+    BeforePage,
+    ChangesPage,
+    Hunk,
+    HunkFilter,
+    Keel,
+    KeelError,
+    PendingFile,
+    Session,
+    UndoResult,
+    lines_of,
+)
+from keel.lsp import messages as m
+from keel.lsp.client import Client
+from keel.lsp.commands.registry import command
+from keel.lsp.pages import Pages
+from keel.lsp.places import Places
 
 
-class Undoing(Named):
-    to: int | None = None
-    line: int | None = None
-    """Of the transcript, from 0: another way to name the prompt."""
-    files: bool = True
-    conversation: bool = True
+@dataclass
+class ReviewCommands:
+    keel: Keel
+    client: Client
+    pages: Pages
+    places: Places
 
+    @command("keel.keep")
+    async def keep(self, params: m.KeepParams) -> None:
+        await self.keel.changes.keep(self._filter(params))
 
-class ListedHunk(Struct):
-    session: str
-    id: int
-    line: int
-    count: int
-    edited: bool
-    old: list[str]
+    @command("keel.revert")
+    async def revert(self, params: m.RevertParams) -> m.RevertResult:
+        return self._report(await self.keel.changes.revert(self._filter(params), params.reason))
 
+    @command("keel.undo")
+    async def undo(self, params: m.UndoParams) -> m.RevertResult:
+        session, to = await self._session(params), params.to
+        if params.line is not None:
+            if to is not None:
+                raise KeelError("Give `to` or `line`, not both.")
+            if (to := (await session.transcript()).turn_at(params.line)) is None:
+                raise KeelError("This line is not part of a turn.")
+        return self._report(await session.undo(to, params.files, params.conversation), session.id)
 
-class ChangedFile(Struct):
-    uri: str
-    name: str
-    kind: str
-    added: int
-    removed: int
-    before: str
-    hunks: list[ListedHunk]
+    @command("keel.redo")
+    async def redo(self, params: m.SessionParams) -> m.RevertResult:
+        session = await self._session(params)
+        return self._report(await session.redo(), session.id)
 
+    @command("keel.prompts")
+    async def prompts(self, params: m.SessionParams) -> m.PromptsResult:
+        session = await self._session(params)
+        return m.PromptsResult(session.id, await session.prompts())
 
-class Reversed(Struct, omit_defaults=True):
-    files: list[str]
-    conflicts: list[str]
-    commands: list[str]
-    prompt: str | None
-    session: str | None = None
+    @command("keel.changes")
+    async def changes(self, params: m.FileParams) -> list[m.FileChanges]:
+        if (path := self.places.file(params.uri)) is None and params.uri:
+            return []
+        return [await self._describe(file) for file in await self.keel.changes.pending(path)]
 
+    @command("keel.showChanges")
+    async def show_changes(self, params: m.SessionParams) -> m.UriResult:
+        return await self.pages.show(ChangesPage((await self._session(params)).id))
 
-async def keep(window: Window, given: Choosing) -> None:
-    for session, choice in await hunks_chosen(window, given):
-        await (await window.service.review(session)).keep(choice)
-        window.changes_moved(session)
-
-
-async def revert(window: Window, given: Reverting) -> Reversed:
-    whole = Reversal()
-    for session, choice in await hunks_chosen(window, given):
-        part = await (await window.service.review(session)).revert(choice, given.reason)
-        whole.files += [path for path in part.files if path not in whole.files]
-        whole.conflicts += part.conflicts
-        window.changes_moved(session)
-    return _reported(window, whole)
-
-
-async def undo(window: Window, given: Undoing) -> Reversed:
-    if not (given.files or given.conversation):
-        raise KeelError("Undo needs `files`, `conversation` or both.")
-    session, to = await window.meant(given.session, window.last_active), given.to
-    if given.line is not None:
-        if to is not None:
-            raise KeelError("Give `to` or `line`, not both.")
-        to = (await window.pages.contents.transcript(session)).turn_at(given.line)
-        if to is None:
-            raise KeelError("This line is not part of a turn.")
-    reversal = await window.service.undo(session, to, given.files, given.conversation)
-    return _reported(window, reversal, session)
-
-
-async def redo(window: Window, given: Named) -> Reversed:
-    session = await window.meant(given.session, window.last_active)
-    reversal = await window.service.redo(session)
-    return _reported(window, reversal, session)
-
-
-async def prompts(window: Window, given: Named) -> dict[str, Any]:
-    session = await window.service.session(await window.meant(given.session, window.last_active))
-    found = [{"position": p.position, "text": p.text} for p in turn_prompts(session.log.branch)]
-    return {"session": session.id, "prompts": found}
-
-
-async def changes(window: Window, given: Near) -> list[ChangedFile]:
-    if given.uri:
-        paths = [path.resolve()] if (path := file_at(window, given.uri)) else []
-    else:
-        paths = sorted({p for each in await window.used_sessions() for p in each.journal.paths()})
-    pending = {path: await pending_in(window, path) for path in paths}
-    return [await _described(window, path, hunks) for path, hunks in pending.items() if hunks]
-
-
-async def show_changes(window: Window, given: Named) -> Shown:
-    return await show(window, ChangesPage(await window.meant(given.session, window.last_active)))
-
-
-async def show_before(window: Window, given: Comparing) -> Shown:
-    path = required_file(window, given.uri)
-    if not (pending := await pending_in(window, path, given.session)):
+    @command("keel.showBefore")
+    async def show_before(self, params: m.ShowBeforeParams) -> m.UriResult:
+        path = self.places.required_file(params.uri)
+        for file in await self.keel.changes.pending(path, params.session):
+            page = BeforePage.of(file.newest_session, file.path)
+            if params.show:
+                return await self.pages.show(page)
+            return m.UriResult(await self.pages.publish(page))
         raise KeelError(f"{path.name} has no changes to review.")
-    page = BeforePage(newest_first(window, pending)[0], before_name(path.resolve()))
-    return await show(window, page) if given.show else Shown(await window.pages.publish(page))
+
+    async def _session(self, params: m.SessionParams) -> Session:
+        return await self.keel.sessions.first_of(params.session, self.keel.sessions.last_active_id)
+
+    def _filter(self, params: m.KeepParams) -> HunkFilter | None:
+        if params.all:
+            return None
+        names_a_file = any(field is not None for field in (params.uri, params.hunk, params.line))
+        if not names_a_file and params.turn is False and params.session is None:
+            raise KeelError("Say which changes: give a `uri`, a `turn` or a `session`.")
+        path = self.places.required_file(params.uri) if names_a_file else None
+        return HunkFilter(
+            session=params.session, path=path, hunk=params.hunk, line=params.line, turn=params.turn
+        )
+
+    async def _describe(self, file: PendingFile) -> m.FileChanges:
+        hunks = [_hunk_info(hunk) for hunk in file.hunks]
+        added, removed = sum(hunk.count for hunk in hunks), sum(len(hunk.old) for hunk in hunks)
+        before = await self.pages.publish(BeforePage.of(file.newest_session, file.path))
+        return m.FileChanges(
+            self.places.uri(file.path), file.name, file.kind, added, removed, before, hunks
+        )
+
+    def _report(self, result: UndoResult, session: str | None = None) -> m.RevertResult:
+        level = MessageType.Warning if result.conflicts or result.commands else MessageType.Info
+        draft = result.prompt
+        self.client.show_message(f"Took the prompt back. {result}" if draft else str(result), level)
+        return m.RevertResult(
+            files=[self.places.uri(file.path) for file in result.files],
+            conflicts=[conflict.message for conflict in result.conflicts],
+            commands=result.commands,
+            prompt=draft.text if draft else None,
+            images=draft.images if draft else (),
+            session=session,
+        )
 
 
-COMMANDS: Commands = {
-    "keel.keep": (Choosing, keep),
-    "keel.revert": (Reverting, revert),
-    "keel.undo": (Undoing, undo),
-    "keel.redo": (Named, redo),
-    "keel.prompts": (Named, prompts),
-    "keel.changes": (Near, changes),
-    "keel.showChanges": (Named, show_changes),
-    "keel.showBefore": (Comparing, show_before),
-}
-
-
-async def _described(window: Window, path: Path, pending: list[Pending]) -> ChangedFile:
-    session, hunks = newest_first(window, pending)[0], [_listed(each) for each in pending]
-    return ChangedFile(
-        uri=window.documents.uri_of(path),
-        name=shown(path, window.service.workspace.home_for(path)),
-        kind=await (await window.service.review(session)).kind_of(path),
-        added=sum(each.count for each in hunks),
-        removed=sum(len(each.old) for each in hunks),
-        before=await window.pages.publish(BeforePage(session, before_name(path))),
-        hunks=hunks,
-    )
-
-
-def _listed(pending: Pending) -> ListedHunk:
-    hunk = pending.hunk
-    count, old = len(lines_of(hunk.new)), [line.rstrip("\r\n") for line in lines_of(hunk.old)]
-    return ListedHunk(pending.session, hunk.id, hunk.line, count, hunk.edited, old)
-
-
-def _reported(window: Window, reversal: Reversal, session: str | None = None) -> Reversed:
-    is_partial = reversal.conflicts or reversal.commands
-    taken_back = "" if reversal.prompt is None else "Took the prompt back. "
-    level = MessageType.Warning if is_partial else MessageType.Info
-    window.client.tell(f"{taken_back}{reversal}", level)
-    files = [window.documents.uri_of(path) for path in reversal.files]
-    return Reversed(files, reversal.conflicts, reversal.commands, reversal.prompt, session)
+def _hunk_info(hunk: Hunk) -> m.HunkInfo:
+    old = [line.rstrip("\r\n") for line in lines_of(hunk.old)]
+    return m.HunkInfo(hunk.session, hunk.id, hunk.line, len(lines_of(hunk.new)), hunk.edited, old)

@@ -1,0 +1,132 @@
+"""Owns what sessions share: the workspace, the projects, the store, and each session's runner."""
+
+import asyncio
+from collections.abc import Callable
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from keel.agent.project import Project
+from keel.agent.session import Session
+from keel.agent.steps.composer import Composer
+from keel.agent.turns import Turns
+from keel.config.loading import EditorSettings
+from keel.conversation.entries import Entry
+from keel.conversation.events import Event, Notice, TurnEnded, TurnStarted
+from keel.conversation.requests import Prompter
+from keel.providers.keys import Keys
+from keel.store.outputs import sweep_outputs
+from keel.store.store import Store
+from keel.workspace.editor import Editor
+from keel.workspace.workspace import Workspace
+
+
+class Runtime:
+    def __init__(
+        self,
+        folders: list[Path],
+        ask: Prompter,
+        listener: Callable[[Event], None],
+        editor: Editor | None,
+        keys: Keys,
+        store_path: Path | None,
+    ) -> None:
+        self.workspace, self.keys = Workspace(folders, ask, editor), keys
+        self._listener, self._store_path = listener, store_path
+        self._editor_settings = EditorSettings()
+        self._projects: dict[Path, Project] = {}
+        # A session's log is freed once nothing refers to it, and read again when it is needed.
+        self._runners: WeakValueDictionary[str, Turns] = WeakValueDictionary()
+        self._busy: dict[str, Turns] = {}
+        """The runners that must stay in memory, because they are running or have jobs."""
+        self._store: Store | None = None
+        self._opening = asyncio.Lock()
+
+    def set_editor_settings(self, settings: EditorSettings) -> None:
+        self._editor_settings = settings
+        for project in self._projects.values():
+            project.set_editor_settings(settings)
+
+    def reconnect(self) -> None:
+        """Make new provider clients, because a key has changed."""
+        for project in self._projects.values():
+            project.reconnect(project.settings)
+
+    def project(self, near: Path | None = None) -> Project:
+        """Return the project of the folder that holds `near`, with its settings up to date."""
+        return self._project(self.workspace.home_for(near))
+
+    def is_running(self, id: str) -> bool:
+        return id in self._busy and self._busy[id].running
+
+    def folder_of(self, id: str) -> Path:
+        """Return the folder of a session that is in memory."""
+        return self._runners[id].session.project.folder
+
+    async def session(self, id: str) -> Session:
+        return (await self.runner(id)).session
+
+    async def runner(self, id: str) -> Turns:
+        store = await self.store()
+        known = self._runners.get(id)
+        if known and (known.session.log.store is store or known.running):
+            return known
+        project = self._project(store.session(id).folder)
+        session = Session(id, store, project, self.workspace, self._emit, self.runner)
+        runner = self._runners[id] = Turns(session)
+        if known:  # It was opened from a store that has since been set aside.
+            session.jobs = known.session.jobs
+            self._busy[id] = runner
+        return runner
+
+    async def composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
+        """Return a session's composer and branch, or those of a session that is yet to begin."""
+        if id is None:
+            return Composer("new", self.project(near), self.workspace), []
+        session = await self.session(id)
+        session.project.refresh()
+        return session.composer, session.log.branch
+
+    async def store(self) -> Store:
+        async with self._opening:
+            if self._store and self._store.file.is_gone:
+                gone = f"{self._store.file.path} has been set aside or removed, and is opened anew."
+                self._emit(Notice(None, gone))
+                self._store = None
+            if self._store is None:
+                # Opening may wait for another process's lock.
+                self._store = await asyncio.to_thread(Store, self._store_path)
+                asyncio.get_running_loop().run_in_executor(None, sweep_outputs)
+                if notice := self._store.file.notice:
+                    self._emit(Notice(None, notice))
+            return self._store
+
+    async def forget(self, id: str) -> None:
+        """Drop an idle session that has been deleted or moved, and end its jobs."""
+        self._busy.pop(id, None)
+        if runner := self._runners.pop(id, None):
+            await runner.session.jobs.close()
+
+    async def stop_turns(self, resumable: bool) -> None:
+        await asyncio.gather(*(runner.cancel(resumable) for runner in list(self._busy.values())))
+
+    async def close(self) -> None:
+        runners = list(self._runners.values())
+        await asyncio.gather(*(runner.session.jobs.close() for runner in runners))
+        for project in self._projects.values():
+            await project.close()
+        if self._store:
+            self._store.close()
+
+    def _project(self, folder: Path) -> Project:
+        if folder not in self._projects:
+            self._projects[folder] = Project(folder, self._editor_settings, self.keys)
+        self._projects[folder].refresh()
+        return self._projects[folder]
+
+    def _emit(self, event: Event) -> None:
+        if isinstance(event, TurnStarted):
+            self._busy[event.session] = self._runners[event.session]
+        self._listener(event)
+        runner = self._busy.get(event.session) if isinstance(event, TurnEnded) else None
+        if runner and not (runner.running or runner.session.jobs.by_id):
+            del self._busy[runner.session.id]

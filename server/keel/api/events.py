@@ -1,0 +1,36 @@
+"""The events that `Session.run` yields and that listeners of `Keel.events` receive."""
+
+from keel.app.events import (
+    ActivityChanged,
+    ChangesUpdated,
+    CompactionFinished,
+    CompactionStarted,
+    ContextUpdated,
+    ConversationRewound,
+    CurrentSessionChanged,
+    Event,
+    HistoryChanged,
+    PromptStarted,
+    ReasoningDelta,
+    ReplyFinished,
+    ReviewFinished,
+    StatusChanged,
+    SubagentStarted,
+    TextDelta,
+    TodosUpdated,
+    TokensUsed,
+    ToolCallFinished,
+    event_as_json,
+)
+from keel.conversation.events import (
+    Changed,
+    Logged,
+    Notice,
+    Outcome,
+    Printed,
+    Retrying,
+    Streamed,
+    ToolCallStarted,
+    TurnEnded,
+    TurnStarted,
+)

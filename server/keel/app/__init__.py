@@ -1,0 +1,1 @@
+"""Application logic that every front end shares. Front ends reach it through `keel.api`."""

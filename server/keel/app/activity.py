@@ -1,0 +1,88 @@
+"""Tracks what each running session is doing, and which requests wait for the user."""
+
+from keel.app.events import (
+    ActivityChanged,
+    CompactionFinished,
+    CompactionStarted,
+    Event,
+    EventBus,
+    ReasoningDelta,
+    StatusChanged,
+    TextDelta,
+    ToolCallFinished,
+)
+from keel.conversation.escaping import visible
+from keel.conversation.events import (
+    Printed,
+    Retrying,
+    ToolCallStarted,
+    TurnEnded,
+    TurnStarted,
+)
+from keel.conversation.requests import Prompter, Response, UserRequest
+from keel.conversation.text import truncate
+
+_THINKING = "Thinking"
+_OUTPUT_WIDTH = 120
+
+
+class Activity:
+    def __init__(self, events: EventBus, ask: Prompter) -> None:
+        self._events, self._ask = events, ask
+        self.running: dict[str, str] = {}
+        """For each running session, what it is doing in a few words."""
+        self.endings: dict[str, TurnEnded] = {}
+        """For each idle session, how its last turn ended."""
+        self.open_requests: list[UserRequest] = []
+        self._call_titles: dict[str, dict[str, str]] = {}
+        """For each running session, the titles of its unfinished tool calls by call id."""
+        events.subscribe(self._on_event)
+
+    async def ask(self, request: UserRequest) -> Response | None:
+        """Put a request to the user, and list it as open until it is answered."""
+        self.open_requests.append(request)
+        self._events.emit(StatusChanged(request.session))
+        try:
+            return await self._ask(request)
+        finally:
+            self.open_requests.remove(request)
+            self._events.emit(StatusChanged(request.session))
+
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, TurnStarted):
+            self.endings.pop(event.session, None)
+            self._call_titles[event.session] = {}
+        if (session := event.session) is None or session not in self._call_titles:
+            return
+        if isinstance(event, TurnEnded):
+            self.endings[session] = event
+            del self.running[session], self._call_titles[session]
+            self._events.emit(ActivityChanged(session, None))
+            return
+        activity = _describe(event, self._call_titles[session])
+        if activity and activity != self.running.get(session):
+            self.running[session] = activity
+            self._events.emit(ActivityChanged(session, activity))
+
+
+def _describe(event: Event, call_titles: dict[str, str]) -> str | None:
+    """Return the activity that an event begins, if any, and keep `call_titles` up to date."""
+    match event:
+        case TurnStarted() | ReasoningDelta() | CompactionFinished():
+            return _THINKING
+        case TextDelta():
+            return "Writing"
+        case CompactionStarted():
+            return "Compacting"
+        case Retrying():
+            return f"Retry {event.attempt} after {event.seconds:.0f} s: {event.reason}"
+        case ToolCallStarted():
+            call_titles[event.call_id] = event.title
+            return event.title
+        case ToolCallFinished():
+            call_titles.pop(event.call_id, None)
+            return next(iter(call_titles.values()), _THINKING)
+        case Printed() if title := call_titles.get(event.call_id):
+            last_line = truncate(event.text.rstrip().rpartition("\n")[2], _OUTPUT_WIDTH)
+            return f"{title}: {visible(last_line)}" if last_line else None
+    return None

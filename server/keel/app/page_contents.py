@@ -1,0 +1,123 @@
+"""Renders the text and the links of each page."""
+
+import asyncio
+from pathlib import Path
+from typing import NamedTuple, assert_never
+
+import msgspec
+
+from keel.agent.views.context_document import context_document
+from keel.app.changes_list import ListLine, changes_list
+from keel.app.inspector import Inspector
+from keel.app.pages import (
+    BeforePage,
+    ChangesPage,
+    ContextPage,
+    OutputPage,
+    Page,
+    QuestionPage,
+    TranscriptPage,
+    parse_page_path,
+)
+from keel.app.sessions import Sessions
+from keel.conversation.errors import KeelError
+from keel.conversation.markdown import code_block
+from keel.conversation.requests import ApprovalRequest, UserRequest
+from keel.store.outputs import KEPT_DAYS
+
+_EXPIRED = f"This output is gone: Keel keeps whole outputs for {KEPT_DAYS} days."
+
+
+class PageLink(NamedTuple):
+    line: int
+    """Counted from 0."""
+    text: str
+    target: str
+
+
+class PageContents:
+    def __init__(self, sessions: Sessions, inspector: Inspector) -> None:
+        self._sessions, self._inspector = sessions, inspector
+        self._change_lists: dict[str, list[ListLine]] = {}
+        """Each session's list of changes as it was last rendered, which its links must match."""
+        self.context_file: Path | None = None
+        """The file whose rules the context page includes."""
+        self.questions: dict[int, UserRequest] = {}
+        """The requests that the user has asked to read, by number."""
+
+    async def text(self, page: Page) -> str:
+        match page:
+            case TranscriptPage(id):
+                return await (await self._sessions.get(id)).transcript_markdown()
+            case ContextPage():
+                report = await self._inspector.report(page.session, self.context_file, page.step)
+                if page.as_json:
+                    return msgspec.json.format(bytes(report.body)).decode() + "\n"
+                return context_document(report)
+            case OutputPage():
+                return await asyncio.to_thread(_output_text, page)
+            case ChangesPage(id):
+                lines = self._change_lists[id] = await changes_list(await self._sessions.get(id))
+                return "".join(f"{line.text}\n" for line in lines)
+            case BeforePage(id):
+                session = await self._sessions.get(id)
+                for path in await session.edited_paths():
+                    if BeforePage.of(id, path) == page:
+                        return await (await session.review()).text_before(path)
+                raise KeelError("This session has not changed that file.")
+            case QuestionPage(number):
+                request = self.questions.get(number)
+                return (
+                    _question_text(number, request) if request else "There is no such question.\n"
+                )
+            case _:
+                assert_never(page)
+
+    async def links(self, page: Page | None) -> list[PageLink]:
+        if isinstance(page, ChangesPage):
+            lines = enumerate(self._change_lists.get(page.session, ()))
+            return [PageLink(at, line.text, line.file.as_uri()) for at, line in lines if line.file]
+        if isinstance(page, TranscriptPage):
+            transcript = await (await self._sessions.get(page.session)).transcript()
+            return [
+                PageLink(line, block.text.partition("\n")[0], block.link)
+                for line, block in transcript.placed()
+                if block.link
+            ]
+        return []
+
+    async def output_page(self, session: str, name: str | None = None) -> OutputPage:
+        """Find a session's saved output. By default it is the last one that was cut short."""
+        name = name or (await (await self._sessions.get(session)).transcript()).timeline.last_output
+        if name is None:
+            raise KeelError("No output has been cut short in this session.")
+        if parse_page_path((page := OutputPage(session, name)).path) is None:
+            raise KeelError(f"{name!r} is not the name of an output. The transcript links to them.")
+        if not page.file.is_file():
+            raise KeelError(_EXPIRED)
+        return page
+
+
+def _output_text(page: OutputPage) -> str:
+    if page.is_too_large:
+        return f"This output is too large to show here. Open it as a file:\n{page.file}\n"
+    try:
+        return page.file.read_bytes().decode("utf-8", "replace")
+    except FileNotFoundError:
+        return f"{_EXPIRED}\n"
+
+
+def _question_text(number: int, request: UserRequest) -> str:
+    """Everything that a model or a file wrote is fenced, so that it cannot pass for Keel's."""
+    request = request.escaped()
+    is_diff = isinstance(request, ApprovalRequest) and request.path
+    options = (f"{index}. {option.label}" for index, option in enumerate(request.options, 1))
+    blocks = [f"# Question {number}", code_block(request.title)]
+    if request.detail:
+        blocks.append(code_block(request.detail, "diff" if is_diff else "text"))
+    blocks += [
+        code_block("\n".join(options)),
+        f'Answer with a code action, or with the command `keel.answer {number} CHOICE "NOTE"`.'
+        "\nThe note is optional, and goes to the model. Editing this file answers nothing.",
+    ]
+    return "\n\n".join(blocks) + "\n"

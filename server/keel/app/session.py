@@ -1,0 +1,328 @@
+"""One conversation with the agent, as front ends and scripts use it."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import msgspec
+
+from keel.agent.changes.review import ChangedFile, Review, UndoResult
+from keel.agent.changes.undo import redo, undo
+from keel.agent.prompting.expansion import with_command_expanded
+from keel.agent.prompting.intake import bare_prompt, prompt_maker
+from keel.agent.prompting.readiness import get_ready
+from keel.agent.prompting.submission import Draft, Submission, draft_of
+from keel.agent.runtime import Runtime
+from keel.agent.session import Session as SessionState
+from keel.agent.steps.guarding import approvals_of
+from keel.agent.steps.step import LEAST_WINDOW
+from keel.agent.turns import Turns
+from keel.agent.views.timeline import turn_prompts
+from keel.agent.views.transcript import Transcript
+from keel.app.activity import Activity
+from keel.app.events import ChangesUpdated, Event, EventBus, StatusChanged, SubagentStarted
+from keel.app.pages import OutputPage, TranscriptPage, output_uri, page_uri
+from keel.conversation.entries import (
+    Compaction,
+    CompactionDue,
+    CompactionFailed,
+    Pin,
+    Prompt,
+    Reply,
+    ToolResult,
+    latest,
+)
+from keel.conversation.errors import KeelError
+from keel.conversation.events import TurnEnded
+from keel.conversation.parts import Text
+from keel.conversation.request import Effort
+from keel.conversation.text import well_formed
+from keel.history.ledger import Ledger
+from keel.providers.providers import remember_model
+from keel.store import shelving
+from keel.store.approvals import Approval
+from keel.store.store import Choices, SessionInfo
+from keel.tools.jobs import Job
+
+
+@dataclass(frozen=True, slots=True)
+class QueuedPrompt:
+    id: int
+    text: str
+    is_steering: bool
+    """It will join the running turn instead of waiting for the turn's end."""
+
+
+@dataclass(frozen=True, slots=True)
+class PastPrompt:
+    position: int
+    """Its position in the session's log, which `undo` and `pin` take."""
+    text: str
+
+
+class Session:
+    """Get one from `Keel.sessions`. Expected failures are raised as `KeelError`."""
+
+    def __init__(
+        self,
+        runner: Turns,
+        runtime: Runtime,
+        events: EventBus,
+        activity: Activity,
+        virtual_pages: bool,
+    ) -> None:
+        self.id = id = runner.session.id
+        self._runtime, self._events, self._activity = runtime, events, activity
+        # Holding the runner keeps the session's log in memory for as long as this object lives.
+        self._last_runner, self._review = runner, Review(runner)
+        self._transcript = Transcript(
+            id,
+            lambda name: output_uri(OutputPage(id, name), virtual_pages),
+            lambda child: page_uri(TranscriptPage(child)),
+        )
+
+    # Prompts and turns
+
+    async def run(self, prompt: str | Submission) -> AsyncIterator[Event]:
+        """Send a prompt, and yield the events of this session and its sub-agents.
+
+        The last one is `TurnEnded`. Leaving the loop early does not stop the turn.
+        """
+        queue: asyncio.Queue[Event] = asyncio.Queue()
+        sessions = {self.id}
+
+        def collect(event: Event) -> None:
+            if event.session in sessions:
+                queue.put_nowait(event)
+                if isinstance(event, SubagentStarted):
+                    sessions.add(event.child)
+
+        unsubscribe = self._events.subscribe(collect)
+        try:
+            await self.prompt(prompt)
+            # An earlier turn may have ended while this prompt was being prepared.
+            earlier = [queue.get_nowait() for _ in range(queue.qsize())]
+            for event in earlier:
+                yield event
+            while True:
+                yield (event := await queue.get())
+                if isinstance(event, TurnEnded) and event.session == self.id:
+                    return
+        finally:
+            unsubscribe()
+
+    async def prompt(self, prompt: str | Submission) -> None:
+        """Return once the prompt is stored. The turn goes on in the background."""
+        submission = Submission(prompt) if isinstance(prompt, str) else prompt
+        if not submission.text.strip():
+            raise KeelError("The prompt is empty. Say what you would like done.")
+        runner, choices = await self._runner(), (await self.info()).choices
+        state = runner.session
+        await get_ready(state, submission.focus)
+        expanded = await with_command_expanded(state, with_choices(submission, choices))
+        await runner.admit(await prompt_maker(state, expanded), expanded.delivery)
+        # The log now has the agent, and whatever else this prompt named in place of a choice.
+        model = None if submission.model else choices.model
+        remaining = Choices(None, model, None if submission.effort else choices.effort)
+        if remaining != choices and (await self.info()).choices == choices:
+            shelving.set_choices(state.log.store, self.id, remaining)
+
+    async def wait(self) -> TurnEnded | None:
+        """Wait for the running turn, and return how it or the last one ended."""
+        return await (await self._runner()).wait() or self._activity.endings.get(self.id)
+
+    async def cancel(self) -> list[Draft]:
+        """Stop the turn, and return the prompts that were queued and will no longer be sent."""
+        runner = await self._runner()
+        withdrawn = await runner.withdraw() if await self.queued() else []
+        await runner.cancel()
+        return [draft_of(prompt) for prompt in withdrawn]
+
+    async def retry(self) -> None:
+        """Run a failed turn again, with the agent, model and effort that are chosen now."""
+        runner, choices = await self._runner(), (await self.info()).choices
+        await get_ready(runner.session, None)
+        project, submission = runner.session.project, with_choices(Submission(""), choices)
+        await runner.retry(lambda last: bare_prompt(project, submission, last))
+
+    async def can_retry(self) -> bool:
+        return (await self._runner()).can_retry
+
+    async def queued(self) -> list[QueuedPrompt]:
+        inbox = (await self._runtime.store()).inbox(self.id)
+        return [
+            QueuedPrompt(row.id, row.prompt.command or row.prompt.text, row.delivery == "steer")
+            for row in inbox
+        ]
+
+    async def withdraw(self, queued_id: int) -> Draft:
+        """Take a prompt out of the queue, so that the user can edit or drop it."""
+        for prompt in await (await self._runner()).withdraw(queued_id):
+            self._events.emit(StatusChanged(self.id))
+            return draft_of(prompt)
+        raise KeelError("That prompt is no longer queued: it has been sent or withdrawn.")
+
+    @property
+    def is_running(self) -> bool:
+        return self._runtime.is_running(self.id)
+
+    async def choose(
+        self, agent: str | None = None, model: str | None = None, effort: Effort | None = None
+    ) -> None:
+        """Store what the next prompts will use. What is left out stays as it was."""
+        state, old = await self.state(), (await self.info()).choices
+        state.project.refresh()
+        if agent and agent not in (names := state.project.agents.selectable()):
+            raise KeelError(f"There is no agent named {agent!r}. Choose from: {', '.join(names)}.")
+        if model:
+            remember_model(model := state.project.providers.choose(model.strip()))
+        choices = Choices(agent or old.agent, model or old.model, effort or old.effort)
+        shelving.set_choices(state.log.store, self.id, choices)
+        self._events.emit(StatusChanged(self.id))
+
+    # History
+
+    async def compact(self, focus: str = "") -> None:
+        """Start to summarise the older history. `wait_for_summary` waits for the result."""
+        runner = await self._runner()
+        if runner.session.progress.prompt is None:
+            raise KeelError("There is nothing to compact yet.")
+        await get_ready(runner.session, None)
+        await runner.note(CompactionDue("user", well_formed(focus.strip())))
+
+    async def wait_for_summary(self) -> tuple[TurnEnded, str | None]:
+        """Return how the compaction ended, and its summary if it succeeded."""
+        ended = await self.wait()
+        assert ended
+        for entry in reversed((await self.state()).log.branch):
+            # A turn goes on after a failed compaction, so its own outcome does not tell.
+            if isinstance(entry, CompactionFailed) and ended.outcome == "done":
+                return TurnEnded(self.id, "failed", entry.reason), None
+            if isinstance(entry, Compaction):
+                return ended, entry.summary
+            if isinstance(entry, CompactionDue | CompactionFailed):
+                break
+        return ended, None
+
+    async def pin(self, position: int | None = None, pinned: bool = True) -> None:
+        """Keep a message through prunes and compactions. By default it is the last prompt."""
+        runner = await self._runner()
+        for entry in reversed(runner.session.log.branch):
+            is_meant = isinstance(entry, Prompt) if position is None else entry.position == position
+            if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
+                return await runner.note(Pin(entry.position, pinned))
+        raise KeelError("There is no message there to pin.")
+
+    async def is_pinned(self, position: int) -> bool:
+        return position in (await self.state()).view.pins
+
+    async def prompts(self) -> list[PastPrompt]:
+        """List the prompts that began a turn, which are the points that `undo` can go back to."""
+        branch = (await self.state()).log.branch
+        return [PastPrompt(prompt.position, prompt.text) for prompt in turn_prompts(branch)]
+
+    async def last_reply(self) -> str | None:
+        if (reply := latest((await self.state()).log.branch, Reply)) is None:
+            return None
+        return " ".join(part.text for part in reply.parts if isinstance(part, Text))
+
+    async def transcript(self) -> Transcript:
+        return self._transcript.follow((await self.state()).log.branch)
+
+    async def transcript_markdown(self) -> str:
+        transcript, auto_approve = await self.transcript(), await self.auto_approves()
+        streaming = (await self.state()).log.streaming
+        return transcript.markdown(streaming, self._activity.running.get(self.id), auto_approve)
+
+    async def ledger(self) -> Ledger:
+        """Return every model call that the session has paid for."""
+        return (await self.state()).ledger
+
+    async def small_window_warning(self) -> str | None:
+        """Ask after a turn, since a local server tells its window only once the model is loaded."""
+        state = await self.state()
+        if (prompt := state.progress.prompt) and state.ledger.lines:
+            model = (await state.project.providers.get(prompt.model)).model
+            if model.window < LEAST_WINDOW:
+                return (
+                    f"{model.name} was given {model.window:,} tokens, too few for most work. "
+                    f"`keel doctor --model {model.name}` says how to raise that."
+                )
+        return None
+
+    # Changes to files
+
+    async def undo(
+        self, to: int | None = None, files: bool = True, conversation: bool = True
+    ) -> UndoResult:
+        """Go back to just before the prompt at position `to`. By default it is the last one."""
+        if not (files or conversation):
+            raise KeelError("Undo needs `files`, `conversation` or both.")
+        return await self._rewind(lambda runner: undo(runner, to, files, conversation))
+
+    async def redo(self) -> UndoResult:
+        return await self._rewind(redo)
+
+    async def changed_files(self) -> list[ChangedFile]:
+        """List the files that the session has changed, whether the changes are kept or pending."""
+        return await (await self.review()).files()
+
+    async def edited_paths(self) -> list[Path]:
+        """List the files that the session has ever edited. This reads none of them."""
+        return (await self.state()).journal.paths()
+
+    # Permissions and jobs
+
+    async def approvals(self) -> list[Approval]:
+        """List the patterns that the user has allowed for this session or for its project."""
+        return approvals_of(await self.state()).all()
+
+    async def remove_approval(self, approval_id: int) -> None:
+        approvals_of(await self.state()).remove(approval_id)
+
+    async def auto_approves(self) -> bool:
+        return approvals_of(await self.state()).is_unasked()
+
+    async def set_auto_approve(self, on: bool) -> None:
+        """Run commands without asking. Denies, secrets and outside paths still hold."""
+        approvals_of(await self.state()).set_unasked(on)
+        self._events.emit(StatusChanged(self.id))
+
+    async def jobs(self) -> list[Job]:
+        return list((await self.state()).jobs.by_id.values())
+
+    async def info(self) -> SessionInfo:
+        return (await self._runtime.store()).session(self.id)
+
+    # The rest is for `keel.app` alone.
+
+    async def state(self) -> SessionState:
+        return (await self._runner()).session
+
+    async def review(self) -> Review:
+        await self._runner()
+        return self._review
+
+    @property
+    def has_work_to_show(self) -> bool:
+        """Whether it runs, has jobs, or has edited files that may need review."""
+        state = self._last_runner.session
+        return self.is_running or bool(state.jobs.by_id or state.journal.paths())
+
+    async def _runner(self) -> Turns:
+        runner = await self._runtime.runner(self.id)
+        if runner is not self._last_runner:  # The session was moved, or the store was replaced.
+            self._last_runner, self._review = runner, Review(runner)
+        return runner
+
+    async def _rewind(self, action: Callable[[Turns], Awaitable[UndoResult]]) -> UndoResult:
+        result = await action(await self._runner())
+        self._events.emit(ChangesUpdated(self.id))
+        return result
+
+
+def with_choices(submission: Submission, choices: Choices) -> Submission:
+    """Fill in the agent, model and effort that the submission does not name itself."""
+    chosen = msgspec.structs.asdict(choices)
+    return replace(submission, **{key: getattr(submission, key) or chosen[key] for key in chosen})

@@ -1,0 +1,71 @@
+"""Hovers and code lenses, and the keep and revert commands that are offered on a hunk."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+
+from lsprotocol import types
+
+from keel.api import Hunk, Keel, KeelError, TranscriptPage, escape_for_message, lines_of
+from keel.lsp.client import Client
+from keel.lsp.documents import Documents
+from keel.lsp.pages import Pages
+from keel.lsp.uris import path_of
+
+
+@dataclass
+class Annotations:
+    keel: Keel
+    client: Client
+    documents: Documents
+    pages: Pages
+
+    async def hover(self, params: types.HoverParams) -> types.Hover | None:
+        uri, line, text = params.text_document.uri, params.position.line, ""
+        if isinstance(page := self.pages.page(uri), TranscriptPage):
+            with suppress(KeelError):  # The document itself says what is wrong.
+                text = await self.keel.inspector.describe_transcript_line(page.session, line)
+        elif not page and (file := path_of(uri)):
+            text = await self.keel.inspector.describe_file(file, line)
+        formats = self.client.capability("text_document.hover.content_format")
+        is_plain = formats and types.MarkupKind.Markdown not in formats
+        kind = types.MarkupKind.PlainText if is_plain else types.MarkupKind.Markdown
+        return types.Hover(contents=types.MarkupContent(kind=kind, value=text)) if text else None
+
+    async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
+        uri, lenses = params.text_document.uri, []
+        if self.pages.page(uri) or not (path := path_of(uri)):
+            return []
+        document = self.documents.get(uri)
+        if document and (cost := await self.keel.inspector.cost_summary(path, document.lines.text)):
+            title = escape_for_message(f"Keel: {cost}")
+            lenses.append(
+                _lens(0, 0, types.Command(title, "keel.showContext", arguments=[{"uri": uri}]))
+            )
+        for index, hunk in enumerate(await self.keel.changes.hunks(path)):
+            commands = [*hunk_commands(uri, hunk), *(() if index else wider_commands(uri, hunk))]
+            # Neovim orders a line's lenses by column, and shuffles those that share one.
+            lenses += [_lens(hunk.first_line, column, one) for column, one in enumerate(commands)]
+        return lenses
+
+
+def hunk_commands(uri: str, hunk: Hunk) -> Iterator[types.Command]:
+    arguments = [{"session": hunk.session, "uri": uri, "hunk": hunk.id}]
+    size = f"+{len(lines_of(hunk.new))} -{len(lines_of(hunk.old))}"
+    title = f"Keep hunk ({'edited since' if hunk.edited else size})"
+    yield types.Command(title, "keel.keep", arguments=arguments)
+    if not hunk.edited:
+        yield types.Command("Revert hunk", "keel.revert", arguments=arguments)
+
+
+def wider_commands(uri: str, hunk: Hunk) -> Iterator[types.Command]:
+    """Yield the commands for the hunk's whole file and whole turn."""
+    turn = {"session": hunk.session, "turn": hunk.turn}
+    for name, argument in (("file", {"uri": uri}), ("turn", turn)):
+        yield types.Command(f"Keep {name}", "keel.keep", arguments=[argument])
+        yield types.Command(f"Revert {name}", "keel.revert", arguments=[argument])
+
+
+def _lens(line: int, column: int, command: types.Command) -> types.CodeLens:
+    position = types.Position(line, column)
+    return types.CodeLens(types.Range(position, position), command)

@@ -1,1 +1,0 @@
-"""What Keel adds to an open file: hover, lenses, code actions and diagnostics."""

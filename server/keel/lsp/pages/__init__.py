@@ -1,1 +1,0 @@
-"""The documents that Keel makes up: transcripts, context, outputs, changes and questions."""

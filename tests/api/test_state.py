@@ -1,0 +1,187 @@
+"""What the user is told matches what happened, and nothing that they typed or chose is lost."""
+
+import gc
+import io
+import sqlite3
+import weakref
+
+import pytest
+from PIL import Image as Picture
+
+from keel.api import Draft, Focus, Image, Keel, KeelError, Submission
+from tests.support.command import keel as run_keel
+from tests.support.model import MODELS, Call, Fail, Hang
+from tests.support.window import until, write
+
+
+def png():
+    Picture.new("RGB", (1, 1)).save(data := io.BytesIO(), "png")
+    return data.getvalue()
+
+
+async def start_hanging(window, model):
+    model.script(hang := Hang())
+    await window.send("Start.")
+    await until(hang.reached.is_set)
+    return hang
+
+
+async def test_a_failed_command_is_shown_with_its_exit_code(window, model):
+    model.script(Call("bash", command="exit 3"), Call("bash", command="true"), "Ok.")
+    await window.say()
+    items = await window.keel.chat.items(await window.keel.sessions.current())
+    calls = [(item.status, item.exit_code) for item in items if item.kind == "call"]
+    assert calls == [("failed", 3), ("done", 0)]
+    assert "✗ `bash exit 3` failed: `exit code 3`" in await window.session.transcript_markdown()
+
+
+async def test_a_choice_outlasts_a_restart_and_a_switch_of_session(window, model, project):
+    await window.keel.turns.choose(agent="plan", model=MODELS["responses"], effort="low")
+    chosen = window.keel.sessions.current_id
+    await window.new_session()
+    await window.keel.turns.choose(agent="build")
+    await window.restart()
+
+    await window.keel.sessions.open(chosen)
+    status = await window.keel.status()
+    assert (status.agent, status.model, status.effort) == ("plan", MODELS["responses"], "low")
+    window.session_id = chosen
+    model.script(Call("write", filePath="a", content="x"), "Ok.")
+    await window.say()
+    assert model.requests[0].wire == "responses" and not (project / "a").exists()
+    assert (await window.keel.status()).agent == "plan"
+
+
+async def test_a_choice_does_not_tie_the_first_prompt_to_a_folder(open_window, project):
+    (second := project.with_name("second")).mkdir()
+    keel = open_window(project, second).keel
+    await keel.turns.choose(agent="plan")
+    info = await (await keel.turns.current_or_new(second / "a.py")).info()
+    assert (info.folder, info.choices.agent) == (second, "plan")
+
+
+async def test_a_queued_prompt_is_withdrawn_with_its_images(window, model):
+    hang, image = await start_hanging(window, model), Image("pasted.png", png())
+    await window.send("Wrong.", images=(image,))
+    await window.send("Right.", delivery="queue")
+    wrong, right = await window.session.queued()
+    assert (await window.keel.status()).queued_ids == (wrong.id, right.id)
+    assert await window.session.withdraw(wrong.id) == Draft("Wrong.", (image,))
+    with pytest.raises(KeelError, match="no longer queued"):
+        await window.session.withdraw(wrong.id)
+    model.script("Ok.")
+    hang.release()
+    await window.wait()
+    assert model.requests[-1].latest.endswith("Right.") and "Wrong" not in model.requests[-1].text
+
+
+async def test_undo_hands_back_pasted_images_but_not_mentioned_ones(window, model, project):
+    write(project, {"logo.png": png()})
+    model.script("Ok.")
+    await window.say("Compare with @logo.png", images=(pasted := Image("pasted.png", png()),))
+    assert (await window.session.undo()).prompt == Draft("Compare with @logo.png", (pasted,))
+
+
+async def test_stop_in_an_idle_chat_spares_another_chat_and_stops_an_action(window, model, project):
+    await start_hanging(window, model)
+    background = await window.keel.sessions.current()
+    await window.new_session()
+    write(project, {"a.py": "x\n"})
+    model.script(hang := Hang())
+    action = await window.keel.actions.run("explain", Focus(project / "a.py"))
+    await until(hang.reached.is_set)
+    await window.keel.turns.cancel()
+    assert (background.is_running, action.session.is_running) == (True, False)
+
+
+async def test_a_request_from_another_session_is_labelled(window, model):
+    await start_hanging(window, model)
+    background = window.session_id
+    assert await window.keel.sessions.title_unless_current(background) is None
+    await window.new_session()
+    assert await window.keel.sessions.title_unless_current(background) == "Start."
+
+
+async def test_continue_resumes_the_last_chat_and_not_a_later_action(window, model, project):
+    write(project, {"a.py": "x\n"})
+    model.script("Chatting.", "Explaining.", "Going on.")
+    await window.say("A chat.")
+    await (await window.keel.actions.run("explain", Focus(project / "a.py"))).session.wait()
+    assert run_keel("run", "--continue", "More.", cwd=project).returncode == 0
+    assert "Chatting." in model.requests[-1].text and "Explaining." not in model.requests[-1].text
+
+
+async def test_the_migration_tells_earlier_actions_from_chats(window, model, project):
+    write(project, {"a.py": "x\n"})
+    model.otherwise = "Ok."
+    await window.say('Is "inline":true valid?')
+    action = (await window.keel.actions.run("explain", Focus(project / "a.py"))).session
+    await action.wait()
+    path = (await window.runtime.store()).file.path
+    await window.keel.close()
+    with sqlite3.connect(path) as database:
+        [(history,)] = database.execute(
+            "SELECT name FROM sqlite_master WHERE name LIKE '%migration%' AND type = 'table'"
+        )
+        database.executescript(f"""
+            ALTER TABLE session DROP kind; ALTER TABLE session DROP choices;
+            DELETE FROM {history} WHERE name LIKE '0007%'; PRAGMA user_version = 6""")
+    await window.restart()
+    kinds = {info.id: info.kind for info in await window.keel.sessions.recent()}
+    assert kinds == {window.session_id: "chat", action.id: "action"}
+
+
+@pytest.mark.parametrize("how", ["retry", "send again"])
+@pytest.mark.parametrize("choice", [{}, {"model": MODELS["responses"]}, {"agent": "plan"}])
+async def test_a_failed_prompt_reaches_the_model_once(window, model, how, choice):
+    model.script("Hello.", Fail(400, "Not today."), "Done.")
+    await window.say("Hi.")
+    await window.fail("Fix the bug.")
+    await window.restart()
+    await window.session.choose(**choice)
+    assert await window.session.can_retry()
+    await (window.session.retry() if how == "retry" else window.send("Fix the bug."))
+    assert (await window.wait()).outcome == "done"
+    last = model.requests[-1]
+    assert last.text.count("Fix the bug.") == 1 and "Hello." in last.text
+    assert last.wire == ("responses" if "model" in choice else "messages")
+    assert [prompt.text for prompt in await window.session.prompts()] == ["Hi.", "Fix the bug."]
+    with pytest.raises(KeelError, match="no failed turn"):
+        await window.session.retry()
+
+
+@pytest.mark.parametrize("choice", [{}, {"model": MODELS["responses"]}])
+async def test_a_retry_in_the_middle_of_a_turn_repeats_no_call(window, model, project, choice):
+    model.script(Call("bash", command="echo ran >> log"), Fail(400, "Not today."), "Done.")
+    await window.fail("Run it.")
+    await window.session.choose(**choice)
+    await window.session.retry()
+    assert (await window.wait()).outcome == "done"
+    assert (project / "log").read_text() == "ran\n"
+    assert model.requests[-1].text.count("Run it.") == 1
+
+
+async def test_a_long_text_without_spaces_keeps_its_start(window, model):
+    model.script("Ok.")
+    await window.say("修复" * 200)
+    await window.session.pin()
+    *_, pin = await window.keel.chat.items(await window.keel.sessions.current())
+    assert pin.labels == ("修复" * 14 + "修…",)
+
+
+async def test_a_finished_session_is_freed_and_a_running_one_is_not(model, project, tmp_path):
+    async with Keel(project, store=tmp_path / "own.db") as keel:
+        model.script(hang := Hang(["Done."]))
+        session = await keel.sessions.create()
+        await session.prompt(Submission("Go."))
+        id, state = session.id, weakref.ref(await session.state())
+        del session
+        await until(hang.reached.is_set)
+        gc.collect()
+        assert state()
+        hang.release()
+        await until(lambda: not keel.activity.running)
+        await until(lambda: gc.collect() >= 0 and state() is None)
+        session = await keel.sessions.get(id)
+        assert ((await session.wait()).outcome, await session.last_reply()) == ("done", "Done.")
+    assert (tmp_path / "own.db").exists()
