@@ -218,8 +218,9 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     nvim.until("not next(keel().requests)")
     assert nvim.text == written and model.requests == []
 
-    (draft,) = (home / ".local/state/nvim/keel/drafts").iterdir()
-    assert [stat.S_IMODE(path.stat().st_mode) for path in (draft.parent, draft)] == [0o700, 0o600]
+    draft, images = sorted((home / ".local/state/nvim/keel/drafts").iterdir())
+    modes = [stat.S_IMODE(path.stat().st_mode) for path in (draft.parent, draft, images)]
+    assert modes == [0o700, 0o600, 0o600]
     chat.type("q")
     nvim.command("Keel chat")
     assert nvim.text == written
@@ -233,7 +234,7 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     chat.send("More.")
     chat.finished("Bare.")
     assert "alpha.py" in model.requests[1].latest and "+three" not in model.requests[1].latest
-    nvim.until(f"not vim.uv.fs_stat([[{draft}]])")
+    nvim.until(f"not vim.uv.fs_stat([[{draft}]]) and not vim.uv.fs_stat([[{images}]])")
 
 
 def test_a_long_session_is_paged_and_follows_the_end_until_the_user_moves(nvim, chat, model):

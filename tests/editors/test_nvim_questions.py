@@ -8,7 +8,11 @@ now, answers, questions = 0, {}, require('keel.questions')
 vim.uv.now = function() return now end
 function ask(id, ...)
   local actions = vim.tbl_map(function(title) return { title = title } end, { ... })
-  local params = { keel = { id = id, kind = 'approval', title = id }, actions = actions }
+  local options = vim.tbl_map(function(label)
+    return { id = label, label = label, kind = label == 'Refuse' and 'reject' or 'allow_once' }
+  end, { ... })
+  local info = { id = id, kind = 'approval', title = id, options = options }
+  local params = { keel = info, actions = actions }
   coroutine.wrap(function()
     local answer = questions.on_request(nil, params)
     answers[id] = answer == vim.NIL and 'withdrawn' or answer.title
@@ -58,7 +62,9 @@ def test_a_command_begun_for_one_question_does_not_answer_its_successor(editor):
     assert editor.until("answers.second") == "Allow"
 
 
-@pytest.mark.parametrize("choices", [["Allow", "Refuse"], ["Allow", "Always", "Refuse"]])
+@pytest.mark.parametrize(
+    "choices", [["Allow", "Refuse"], ["Allow", "Always", "Refuse"], ["Refuse", "Allow"]]
+)
 def test_the_key_that_refuses_is_always_the_same(editor, choices):
     editor.lua("ask('asked', unpack(...)) now = 1000", choices)
     editor.command("Keel answer")

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.async_api import expect
 
-from keel.app.chat import PAGE_SIZE as PAGE
+from keel.app.chat import PAGE_SIZE
 from keel.locations import config_folder
 from tests.support.lsp import until
 from tests.support.model import Call, Hang, Reply, Think
@@ -306,10 +306,10 @@ async def test_a_prompt_is_pinned_and_rewound_to(vscode):
 async def test_a_long_session_follows_its_end_and_loads_earlier_items(vscode):
     chat, items = vscode.chat, vscode.chat.locator(".item")
     await expect(chat.get_by_role("heading", name="What shall we work on?")).to_be_visible()
-    steps = [block for n in range(PAGE) for block in (Think(f"{n}?"), f"Step {n}.")]
+    steps = [block for n in range(PAGE_SIZE) for block in (Think(f"{n}?"), f"Step {n}.")]
     vscode.model.script(hang := Hang([*steps, Call("glob", pattern="*.md")]), Reply("Counted."))
     await vscode.prompt("Count.")
-    await expect(chat.get_by_text(f"Step {PAGE - 1}.")).to_be_in_viewport()
+    await expect(chat.get_by_text(f"Step {PAGE_SIZE - 1}.")).to_be_in_viewport()
     await chat.get_by_text("Step 50.").scroll_into_view_if_needed()
     await expect(vscode.button("Go to the end")).to_be_visible()
     hang.release()
@@ -320,12 +320,12 @@ async def test_a_long_session_follows_its_end_and_loads_earlier_items(vscode):
 
     await vscode.input.fill("Half a thought")
     await vscode.reload()
-    await expect(items).to_have_count(PAGE)
+    await expect(items).to_have_count(PAGE_SIZE)
     await expect(vscode.input).to_have_value("Half a thought")
     await expect(chat.get_by_text("Counted.")).to_be_in_viewport()
     top = await chat.locator(".item.text").first.text_content()
     await vscode.button("Show earlier").click()
-    await expect(items).to_have_count(2 * PAGE)
+    await expect(items).to_have_count(2 * PAGE_SIZE)
     await expect(chat.get_by_text(top.strip())).to_be_in_viewport()
 
 

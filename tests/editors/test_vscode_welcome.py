@@ -4,6 +4,7 @@ import shlex
 
 from playwright.async_api import expect
 
+from tests.support.model import Fail
 from tests.support.vscode import KEEL, SHARED_EDITOR
 from tests.support.window import write
 
@@ -42,3 +43,9 @@ async def test_a_first_run_leads_from_no_server_to_a_working_model(vscode):
     await expect(vscode.button("Model: anthropic/")).to_be_visible()
     await vscode.command("Notifications: Clear All Notifications")
     await vscode.screenshot("chat-empty")
+
+    vscode.model.script(Fail(401, "invalid x-api-key"))
+    await vscode.prompt("Hello")
+    failure = vscode.chat.locator(".item.failure")
+    await expect(failure).to_contain_text("Run Keel: Connect a Model")
+    await expect(failure).not_to_contain_text("ANTHROPIC_API_KEY")

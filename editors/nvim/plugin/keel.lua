@@ -34,7 +34,8 @@ local function plug(modes, subcommands)
 end
 
 plug({ 'n', 'x' }, { 'prompt', 'attach', 'edit', 'refine', 'fix', 'explain', 'document', 'test' })
-plug({ 'n' }, { 'chat', 'cancel', 'new', 'resume', 'sessions', 'model', 'effort', 'agent', 'jobs' })
+plug({ 'n' }, { 'chat', 'cancel', 'retry', 'new', 'resume', 'sessions' })
+plug({ 'n' }, { 'model', 'effort', 'agent', 'jobs' })
 plug({ 'n' }, { 'next', 'previous', 'review', 'diff', 'undo', 'redo', 'rewind', 'context' })
 plug({ 'n' }, { 'keep', 'keep file', 'keep all', 'revert', 'revert file', 'revert all' })
 

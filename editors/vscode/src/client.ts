@@ -33,9 +33,15 @@ export class KeelClient extends LanguageClient {
   private readonly stopped = new vscode.CancellationTokenSource();
 
   constructor(server: Server, launch: LaunchOptions) {
+    // With this list, the server advises `connect` for a rejected key instead of naming its variable.
+    const env = {
+      ...process.env,
+      ...launch.keys,
+      KEEL_EDITOR_KEYS: Object.keys(launch.keys).join(','),
+    };
     // Start outside the workspace, where a relative PATH or PYTHONPATH entry would run project
     // code.
-    const options = { cwd: homedir(), env: { ...process.env, ...launch.keys } };
+    const options = { cwd: homedir(), env };
     super(
       'keel',
       'Keel',
@@ -104,7 +110,7 @@ export class KeelClient extends LanguageClient {
     params: ShowMessageRequestParams,
     cancelled: vscode.CancellationToken,
   ) {
-    const { keel: info, actions = [] } = params as ShowMessageRequestParams & {
+    const { keel: info } = params as ShowMessageRequestParams & {
       keel: QuestionInfo;
     };
     const withdrawn = new vscode.CancellationTokenSource();
@@ -114,8 +120,7 @@ export class KeelClient extends LanguageClient {
       }),
     );
     try {
-      const choices = actions.map((action) => action.title);
-      const answer = await server.ask(info, choices, withdrawn.token);
+      const answer = await server.ask(info, withdrawn.token);
       return answer ? { ...answer } : null;
     } finally {
       vscode.Disposable.from(withdrawn, ...listeners).dispose();

@@ -17,6 +17,8 @@ export interface ChatItem {
   text?: string;
   labels?: string[];
   status?: string;
+  /** The exit code of a command, if it is not 0. */
+  exitCode?: number;
   position?: number;
   pinned?: boolean;
   /** True if `keel.detail` has more to show for this item. */
@@ -56,6 +58,8 @@ export interface Status {
   state: 'idle' | 'working' | 'waiting';
   activity?: string;
   outcome?: 'done' | 'cancelled' | 'failed';
+  /** True if `keel.retry` can run the failed turn again. */
+  canRetry?: boolean;
   /** The ids of other running sessions, such as inline edits. */
   others?: string[];
   agent?: string;
@@ -68,6 +72,8 @@ export interface Status {
   usage?: string;
   todos?: Todo[];
   queued?: string[];
+  /** The ids that `keel.withdraw` takes, parallel to `queued`. */
+  queuedIds?: number[];
   /** The indexes in `queued` of the prompts that will join the running turn. */
   steering?: number[];
   jobs?: number;
@@ -83,7 +89,35 @@ export interface QuestionInfo {
   title: string;
   detail?: string;
   session?: string;
+  /** Set only if the question was not the current session's when it was asked. */
+  sessionTitle?: string;
+  callId?: string;
   uri?: string;
+  /** Parallel to the request's actions. */
+  options: QuestionOption[];
+}
+
+export interface QuestionOption {
+  id: string;
+  label: string;
+  kind: 'allow_once' | 'allow_session' | 'allow_project' | 'reject' | 'answer';
+}
+
+export interface Image {
+  name: string;
+  /** Base64-encoded. */
+  data: string;
+}
+
+/** A prompt that the server hands back to the user. It is the result of `keel.withdraw`. */
+export interface Draft {
+  text: string;
+  images?: Image[];
+}
+
+/** The result of `keel.cancel`, and the `keel/drafts` notification. */
+export interface Drafts {
+  drafts?: Draft[];
 }
 
 export interface Answer {
@@ -177,6 +211,7 @@ export interface UndoResult {
   conflicts: string[];
   commands: string[];
   prompt: string | null;
+  images?: Image[];
 }
 
 /** The argument of `keel.action`. */

@@ -6,11 +6,10 @@ import {
   ResponseError,
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
-import type { Answer, ChatUpdate, QuestionInfo, Status } from './protocol';
+import type { Answer, ChatUpdate, Draft, Drafts, QuestionInfo, Status } from './protocol';
 
 export type QuestionHandler = (
   info: QuestionInfo,
-  choices: string[],
   token: vscode.CancellationToken,
 ) => Promise<Answer | undefined>;
 
@@ -26,10 +25,13 @@ export class Server {
 
   private readonly statusEmitter = new vscode.EventEmitter<Status>();
   private readonly chatEmitter = new vscode.EventEmitter<ChatUpdate>();
+  private readonly draftsEmitter = new vscode.EventEmitter<Draft[]>();
   private readonly changesEmitter = new vscode.EventEmitter<void>();
   private readonly startupErrorEmitter = new vscode.EventEmitter<string | undefined>();
   readonly onStatus = this.statusEmitter.event;
   readonly onChat = this.chatEmitter.event;
+  /** Fires with the queued prompts of a turn that was stopped. */
+  readonly onDrafts = this.draftsEmitter.event;
   readonly onChanges = this.changesEmitter.event;
   readonly onStartupError = this.startupErrorEmitter.event;
 
@@ -59,6 +61,12 @@ export class Server {
     }
   }
 
+  /** Stops a session. By default that is the current one, or if it is idle, the inline edits. */
+  async cancel(session?: string): Promise<void> {
+    const { drafts = [] } = await this.run<Drafts>('keel.cancel', { session });
+    this.draftsEmitter.fire(drafts);
+  }
+
   /** Returns the text of a `keel:` document, or `undefined` if the server is not running. */
   async readDocument(uri: string): Promise<string | undefined> {
     const client = await this.client;
@@ -76,6 +84,9 @@ export class Server {
   forwardNotifications(client: LanguageClient): void {
     client.onNotification('keel/chat', (chat: ChatUpdate) => {
       this.chatEmitter.fire(chat);
+    });
+    client.onNotification('keel/drafts', ({ drafts = [] }: Drafts) => {
+      this.draftsEmitter.fire(drafts);
     });
     client.onNotification('keel/changes', () => {
       this.changesEmitter.fire();

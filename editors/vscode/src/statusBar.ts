@@ -24,6 +24,7 @@ export function registerStatusBar(context: vscode.ExtensionContext, server: Serv
       ? new vscode.ThemeColor('statusBarItem.warningBackground')
       : undefined;
     setContext('busy', server.isBusy);
+    setContext('canRetry', status?.canRetry === true);
   };
   update();
   item.show();

@@ -132,7 +132,7 @@ export class Supervisor {
       throw new StartupError(`${program} did not start: ${errorMessage(error)}`, SHOW_LOG);
     }
     const commands = client.initializeResult?.capabilities.executeCommandProvider?.commands;
-    if (!commands?.includes('keel.chat')) {
+    if (!commands?.includes('keel.retry')) {
       await client.dispose();
       throw new StartupError(`${program} is too old for this extension.`, INSTALL);
     }

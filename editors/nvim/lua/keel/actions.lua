@@ -18,6 +18,12 @@ local namespace = vim.api.nvim_create_namespace('keel.inline')
 --- The last action that could change a file, with an extmark that tracks its lines.
 ---@type { session: string, uri: string, buf: integer, mark: integer }?
 local last_edit
+--- The buffer and the spinner's extmark of each running action, by session.
+---@type table<string, { buf: integer, mark: integer }>
+local running = {}
+--- The last instruction for each buffer. It is offered again until it has produced an edit.
+---@type table<integer, string>
+local unapplied_instructions = {}
 
 --- Returns the LSP range of whole lines.
 ---@param first integer 1-based.
@@ -82,7 +88,8 @@ local function start_with_input(action)
   if not prompt then
     return M.start(action)
   end
-  ui.text_or_input(action.text or '', { prompt = prompt }, function(text)
+  local default = unapplied_instructions[vim.uri_to_bufnr(action.uri)]
+  ui.text_or_input(action.text or '', { prompt = prompt, default = default }, function(text)
     M.start(vim.tbl_extend('force', action, { text = text }))
   end)
 end
@@ -174,14 +181,22 @@ function M.start(action)
   ---@type string?
   local session
   local label = (action.text or action.action):gsub('%s+', ' ')
-  show_spinner(buf, mark_lines(buf, action.range), label, function()
+  local spinner_mark = mark_lines(buf, action.range)
+  show_spinner(buf, spinner_mark, label, function()
     local status = require('keel.status').current()
     local is_listed = status ~= nil and vim.list_contains(status.others or {}, session)
     return not has_failed and (is_listed or vim.uv.now() < replied_at + STATUS_GRACE_MS)
   end)
+  if INPUT_PROMPTS[action.action] then
+    unapplied_instructions[buf] = action.text
+  end
   local mark = not READ_ONLY_ACTIONS[action.action] and mark_lines(buf, action.range)
   server.execute('keel.action', action, function(result)
     replied_at, session = vim.uv.now(), result.session
+    running[result.session] = { buf = buf, mark = spinner_mark }
+    if action.action == 'ask' then -- It makes no edit, and its transcript shows the question.
+      unapplied_instructions[buf] = nil
+    end
     if mark then
       if last_edit and vim.api.nvim_buf_is_loaded(last_edit.buf) then
         vim.api.nvim_buf_del_extmark(last_edit.buf, namespace, last_edit.mark)
@@ -193,6 +208,25 @@ function M.start(action)
   end)
 end
 
+---@param buf integer
+function M.on_edit_applied(buf)
+  unapplied_instructions[buf] = nil
+end
+
+--- Returns the session of the running action whose lines contain the cursor.
+---@return string?
+function M.session_at_cursor()
+  local buf, row = vim.api.nvim_get_current_buf(), vim.fn.line('.') - 1
+  for session, spinner in pairs(running) do
+    local first, last_row = marked_rows(spinner.buf, spinner.mark)
+    if not first then
+      running[session] = nil -- The spinner is gone, so the action has ended.
+    elseif spinner.buf == buf and first <= row and row <= last_row then
+      return session
+    end
+  end
+end
+
 --- Sends a follow-up instruction to the session of the last inline edit.
 ---@param args keel.CommandArgs
 function M.refine(args)
@@ -200,7 +234,8 @@ function M.refine(args)
   if not edit then
     return vim.notify('There is nothing to refine. Run :Keel edit first.', vim.log.levels.WARN)
   end
-  ui.text_or_input(args.text, { prompt = 'Keel, refine this: ' }, function(text)
+  local options = { prompt = 'Keel, refine this: ', default = unapplied_instructions[edit.buf] }
+  ui.text_or_input(args.text, options, function(text)
     local first, last_row = marked_rows(edit.buf, edit.mark)
     local current_range = first and M.line_range(first + 1, last_row + 1)
     M.start({

@@ -35,7 +35,8 @@ local subcommands = {
   build = prompts.subcommand({ agent = 'build' }),
   chat = prompts.toggle_chat,
   attach = prompts.attach,
-  cancel = server_command('keel.cancel'),
+  cancel = prompts.cancel,
+  retry = prompts.retry,
   answer = function(args)
     require('keel.questions').answer(args.text)
   end,

@@ -213,6 +213,7 @@ function M.apply(_, params, context)
   if not is_changed then
     return rejection('the buffer cannot hold that text')
   end
+  require('keel.actions').on_edit_applied(buf)
   local err = checks.save and write(buf)
   if err then
     local name = vim.api.nvim_buf_get_name(buf)

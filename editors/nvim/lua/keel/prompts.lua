@@ -1,4 +1,4 @@
--- Subcommands that send a prompt or add an attachment from the command line, and show the chat.
+-- Subcommands that send, stop and retry prompts, add attachments and show the chat.
 local server = require('keel.server')
 
 local M = {}
@@ -55,6 +55,28 @@ function M.subcommand(options)
       send(vim.tbl_extend('force', args, { text = text }), options)
     end)
   end
+end
+
+--- Stops the session that the cursor is in: the chat's, a transcript's or an inline edit's.
+--- Elsewhere the server stops the current session, or if that is idle, all inline edits.
+---@param args keel.CommandArgs
+function M.cancel(args)
+  local chat = require('keel.chat')
+  if vim.bo.filetype == 'keelchat' or vim.bo.filetype == 'keelinput' then
+    return chat.stop()
+  end
+  local session = args.session or require('keel.actions').session_at_cursor()
+  server.execute('keel.cancel', { session = session }, chat.on_cancelled)
+end
+
+---@param args keel.CommandArgs
+function M.retry(args)
+  local chat = require('keel.chat')
+  server.execute('keel.retry', { session = args.session or chat.session() }, function()
+    if not args.session then -- A transcript window already shows the turn.
+      chat.show()
+    end
+  end)
 end
 
 ---@param args keel.CommandArgs

@@ -14,7 +14,9 @@
 ---@field effort? string
 ---@field usage? string
 ---@field todos? { content: string, status: string }[]
+---@field canRetry? boolean Whether `keel.retry` can run the failed turn again.
 ---@field queued? string[]
+---@field queuedIds? integer[] The ids that `keel.withdraw` takes, parallel to `queued`.
 ---@field steering? integer[] The 0-based indexes in `queued` of prompts that join the running turn.
 ---@field jobs? integer
 ---@field unasked? boolean Whether commands are auto-approved.
@@ -26,6 +28,7 @@
 ---@field text? string
 ---@field labels? string[]
 ---@field status? string
+---@field exitCode? integer The exit code of a command, if it is not 0.
 ---@field position? integer
 ---@field pinned? boolean
 ---@field detail? boolean
@@ -53,12 +56,35 @@
 ---@field kind string
 ---@field title string
 ---@field detail string
+---@field options keel.QuestionOption[] Parallel to the request's actions.
+---@field session? string
+---@field sessionTitle? string Set only if another session was current when it was asked.
+---@field callId? string
 ---@field uri? string
+
+---@class keel.QuestionOption
+---@field id string
+---@field label string
+---@field kind 'allow_once'|'allow_session'|'allow_project'|'reject'|'answer'
+
+---@class keel.Image
+---@field name string
+---@field data string Base64-encoded.
+
+--- A prompt that the server hands back to the user. It is the result of `keel.withdraw`.
+---@class keel.Draft
+---@field text string
+---@field images? keel.Image[]
+
+--- The result of `keel.cancel`, and the `keel/drafts` notification.
+---@class keel.Drafts
+---@field drafts? keel.Draft[]
 
 --- The result of `keel.revert`, `keel.undo` and `keel.redo`.
 ---@class keel.UndoResult
 ---@field files string[]
 ---@field prompt? string|vim.NIL
+---@field images? keel.Image[]
 
 --- A pending change in a file.
 ---@class keel.Hunk

@@ -5,9 +5,14 @@ local async = require('keel.async')
 
 local M = {}
 
+--- An option with the digit that picks it.
+---@class keel.QuestionChoice
+---@field key string
+---@field label string
+
 ---@class keel.Question
 ---@field info keel.QuestionInfo
----@field actions lsp.MessageActionItem[]
+---@field choices keel.QuestionChoice[]
 ---@field thread thread The request handler's coroutine, which waits for the answer.
 ---@field win? integer The question's own window, while the chat is hidden.
 ---@field return_win? integer The window that the user left to answer in the chat.
@@ -17,6 +22,8 @@ local M = {}
 
 --- A key pressed this soon after a question appears was meant for something else.
 local MIN_READING_MS = 500
+--- Rejecting always has this key, so that no key allows in one question and rejects in another.
+local REJECT_KEY = '0'
 local namespace = vim.api.nvim_create_namespace('keel.questions')
 
 local NOTE_LABELS = {
@@ -101,11 +108,25 @@ local function has_been_seen(question)
   return is_seen
 end
 
---- The last choice is always the one that refuses.
+---@param options keel.QuestionOption[]
+---@return keel.QuestionChoice[]
+local function assign_keys(options)
+  local choices, number = {}, 0
+  for _, option in ipairs(options) do
+    local key = REJECT_KEY
+    if option.kind ~= 'reject' then
+      number = number + 1
+      key = tostring(number)
+    end
+    table.insert(choices, { key = key, label = option.label })
+  end
+  return choices
+end
+
 ---@param question keel.Question
 ---@param note string The reason, which the model receives.
 local function refuse(question, note)
-  resolve(question, { title = question.actions[#question.actions].title, note = note })
+  M.choose(question, assert(M.choice_for(question, REJECT_KEY)), note)
 end
 
 ---@param question keel.Question
@@ -125,11 +146,14 @@ end
 
 ---@type lsp.Handler
 function M.on_request(_, params)
-  local info = vim.tbl_extend('keep', params.keel, { detail = '' })
-  if info.uri == vim.NIL then
-    info.uri = nil
+  local info = { detail = '' }
+  for name, value in pairs(params.keel) do
+    if value ~= vim.NIL then
+      info[name] = value
+    end
   end
-  table.insert(pending, { info = info, actions = params.actions, thread = coroutine.running() })
+  local choices = assign_keys(info.options)
+  table.insert(pending, { info = info, choices = choices, thread = coroutine.running() })
   vim.api.nvim_create_autocmd('TabEnter', {
     group = vim.api.nvim_create_augroup('keel.questions', {}),
     callback = async.schedule_wrap(M.show_oldest),
@@ -164,19 +188,32 @@ function M.oldest()
   return pending[1]
 end
 
---- Returns a choice's key. Rejecting is always 0, so no key allows in one question and rejects in
---- another.
+--- Returns a line that names the question's session, unless that is the current session.
 ---@param question keel.Question
----@param index integer
----@return string
-function M.key_for(question, index)
-  return tostring(index % #question.actions)
+---@return string?
+function M.session_label(question)
+  local status, info = require('keel.status'), question.info
+  if not info.session or info.session == (status.current() or {}).session then
+    return nil
+  end
+  local title = status.title_of(info.session) or info.sessionTitle
+  return title and 'From another session: ' .. title:gsub('%c', ' ')
 end
 
 ---@param question keel.Question
----@param index integer
-function M.choose(question, index)
-  resolve(question, question.actions[index])
+---@param key? string
+---@return keel.QuestionChoice?
+function M.choice_for(question, key)
+  return vim.iter(question.choices):find(function(choice)
+    return choice.key == key
+  end)
+end
+
+---@param question keel.Question
+---@param choice keel.QuestionChoice
+---@param note? string Text that the model receives with the answer.
+function M.choose(question, choice, note)
+  resolve(question, { title = choice.label, note = note })
 end
 
 ---@param question keel.Question
@@ -207,17 +244,16 @@ end
 ---@param text string A choice's number, optionally followed by a note.
 function M.answer(text)
   local question = pending[1]
-  local number, note = text:match('^(%d+)%s*(.*)$')
-  local actions = question and question.actions or {}
-  local action = actions[number == '0' and #actions or tonumber(number)]
+  local key, note = text:match('^(%d+)%s*(.*)$')
+  local choice = question and M.choice_for(question, key)
   if not question then
     vim.notify('Keel has no open question.', vim.log.levels.WARN)
   elseif text == '' then
     focus(question)
-  elseif not action then
-    vim.notify(('Answer with 0 to %d.'):format(#question.actions - 1), vim.log.levels.ERROR)
+  elseif not choice then
+    vim.notify(('Answer with 0 to %d.'):format(#question.choices - 1), vim.log.levels.ERROR)
   elseif has_been_seen(question) then
-    resolve(question, { title = action.title, note = note })
+    M.choose(question, choice, note)
   end
 end
 

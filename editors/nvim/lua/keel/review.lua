@@ -18,8 +18,8 @@ local function on_undone(result)
     end
   end
   local prompt = result and result.prompt
-  if type(prompt) == 'string' then
-    require('keel.chat').set_draft(prompt)
+  if result and type(prompt) == 'string' then
+    require('keel.chat').restore_drafts({ { text = prompt, images = result.images } })
   end
 end
 

@@ -138,6 +138,9 @@ local function client_config()
       ['keel/chat'] = function(_, params)
         require('keel.chat').on_chat(params)
       end,
+      ['keel/drafts'] = function(_, params)
+        require('keel.chat').on_cancelled(params)
+      end,
       ['keel/status'] = on_status,
       ['keel/changes'] = hunks.refresh,
       ['workspace/codeLens/refresh'] = codelens.refresh,
@@ -152,6 +155,10 @@ local function client_config()
       hunks.refresh_soon()
     end,
     on_init = function(client)
+      local commands = vim.tbl_get(client.server_capabilities, 'executeCommandProvider', 'commands')
+      if not vim.list_contains(commands or {}, 'keel.retry') then
+        vim.notify("Keel's server is older than its plugin. Run :Keel install", vim.log.levels.WARN)
+      end
       actions.include_all_diagnostics(client)
       -- Wait until the buffers are attached, so that the first command sees their text.
       async.schedule(function()

@@ -6,11 +6,17 @@ local PROBLEM_LABELS = { key = 'not connected', settings = 'bad settings' }
 
 ---@type keel.Status?
 local status
+--- The titles of the sessions that have been current, by session id.
+---@type table<string, string?>
+local titles = {}
 
 ---@param params keel.Status? Nil after the server has stopped.
 function M.on_status(params)
   local previous = status
   status = params
+  if params and params.session then
+    titles[params.session] = params.title or 'Untitled'
+  end
   require('keel.edits').reload_visible()
   require('keel.chat').on_status(previous)
   vim.api.nvim_exec_autocmds('User', { pattern = 'KeelStatus', modeline = false })
@@ -20,6 +26,13 @@ end
 ---@return keel.Status?
 function M.current()
   return status
+end
+
+--- Returns the title that a session had when it was last current.
+---@param session string
+---@return string?
+function M.title_of(session)
+  return titles[session]
 end
 
 --- Returns the statusline text, or '' while no server is running.

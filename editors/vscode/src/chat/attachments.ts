@@ -1,9 +1,13 @@
 // The selection, diagnostics, git diff and images that go with the next prompt.
-import { basename } from 'node:path';
+import { createHash } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { toProtocolRange } from '../editor/edits';
+import type { Image } from '../protocol';
+import { errorMessage, escapeLinks } from '../server';
 import { activeFileEditor } from '../utils';
-import { type Chip, type Image, MAX_IMAGE_MEGABYTES } from './messages';
+import { type Chip, MAX_IMAGE_MEGABYTES } from './messages';
 
 type Attachment =
   | { kind: 'selection'; document: vscode.TextDocument; start: number; end: number }
@@ -21,7 +25,13 @@ export class Attachments {
   private readonly inFlightIds = new Set<number>();
   private lastId = 0;
 
-  constructor(private readonly onChange: () => void) {}
+  constructor(
+    private readonly savedImages: SavedImages,
+    private readonly onChange: () => void,
+  ) {
+    for (const image of savedImages.load())
+      this.attachments.set(++this.lastId, { kind: 'image', image });
+  }
 
   get chips(): Chip[] {
     return this.pending.map(([id, attachment]) => ({
@@ -53,7 +63,10 @@ export class Attachments {
   }
 
   addImage({ name, data }: Image): void {
+    const attached = imagesOf(this.pending.map(([, attachment]) => attachment));
+    if (attached.some((image) => image.name === name && image.data === data)) return;
     this.add({ kind: 'image', image: { name, data } });
+    this.saveImages();
   }
 
   async pickImages(): Promise<void> {
@@ -70,6 +83,7 @@ export class Attachments {
 
   remove(id: number): void {
     this.attachments.delete(id);
+    this.saveImages();
     this.onChange();
   }
 
@@ -98,10 +112,15 @@ export class Attachments {
     try {
       await send(promptFields(batch.map(([, attachment]) => attachment)));
       for (const [id] of batch) this.attachments.delete(id);
+      this.saveImages();
     } finally {
       for (const [id] of batch) this.inFlightIds.delete(id);
       this.onChange();
     }
+  }
+
+  private saveImages(): void {
+    this.savedImages.save(imagesOf([...this.attachments.values()]));
   }
 
   private get pending(): [number, Attachment][] {
@@ -119,12 +138,57 @@ export class Attachments {
       if (!isOtherFile && (old.kind !== added.kind || old.kind === 'image')) continue;
       this.attachments.delete(id);
       if (isOtherFile || (old.kind === 'selection' && chipLabel(old) !== chipLabel(added))) {
-        void vscode.window.showWarningMessage(REPLACED_WARNING);
+        warn(REPLACED_WARNING);
       }
     }
     this.attachments.set(++this.lastId, added);
     this.onChange();
   }
+}
+
+/**
+ * Keeps the draft's images across a reload, in one private file for each workspace. They are too
+ * large for VS Code's workspace state.
+ */
+export class SavedImages {
+  private readonly path: string;
+
+  constructor(context: vscode.ExtensionContext) {
+    const { workspaceFile, workspaceFolders } = vscode.workspace;
+    const workspace = (workspaceFile ?? workspaceFolders?.[0]?.uri)?.toString() ?? '';
+    const name = createHash('sha256').update(workspace).digest('hex');
+    this.path = join(context.globalStorageUri.fsPath, 'draft-images', `${name}.json`);
+  }
+
+  load(): Image[] {
+    try {
+      return existsSync(this.path) ? (JSON.parse(readFileSync(this.path, 'utf8')) as Image[]) : [];
+    } catch (error) {
+      warn(`Keel could not restore your draft's images: ${errorMessage(error)}`);
+      return [];
+    }
+  }
+
+  save(images: Image[]): void {
+    try {
+      if (images.length === 0) {
+        rmSync(this.path, { force: true });
+        return;
+      }
+      mkdirSync(dirname(this.path), { recursive: true });
+      writeFileSync(this.path, JSON.stringify(images), { mode: 0o600 });
+    } catch (error) {
+      warn(`Keel could not save your draft's images: ${errorMessage(error)}`);
+    }
+  }
+}
+
+function warn(message: string): void {
+  void vscode.window.showWarningMessage(escapeLinks(message));
+}
+
+function imagesOf(attachments: Attachment[]): Image[] {
+  return attachments.flatMap((attachment) => (attachment.kind === 'image' ? attachment.image : []));
 }
 
 function requireFileEditor(): vscode.TextEditor {
@@ -154,7 +218,7 @@ function promptFields(attachments: Attachment[]): object {
   }
   return {
     ...fields,
-    images: attachments.flatMap((attachment) => ('image' in attachment ? attachment.image : [])),
+    images: imagesOf(attachments),
   };
 }
 

@@ -1,10 +1,10 @@
 // Connects the chat webview to the server: forwards state, and registers the chat's commands.
 import * as vscode from 'vscode';
-import type { Status } from '../protocol';
+import type { Draft, Status } from '../protocol';
 import type { PendingChanges } from '../review/pendingChanges';
 import { errorMessage, type Server } from '../server';
 import { registerCommands } from '../utils';
-import { Attachments } from './attachments';
+import { Attachments, SavedImages } from './attachments';
 import { PendingQuestions } from './questions';
 import { createRequestHandler } from './requests';
 import { CHAT_VIEW_ID, ChatView } from './view';
@@ -18,7 +18,7 @@ export function registerChat(
   const view = new ChatView(context.extensionUri);
   const notifications = new HiddenChatNotifications(view);
   const questions = new PendingQuestions(postQuestions);
-  const attachments = new Attachments(postChips);
+  const attachments = new Attachments(new SavedImages(context), postChips);
   let hasReceivedChat = false;
 
   function postStatus(): void {
@@ -52,6 +52,13 @@ export function registerChat(
     if (hasReceivedChat && !server.startupError) await server.run('keel.chat');
   }
 
+  /** Puts prompts back in the input, in addition to what is already typed or attached there. */
+  async function restoreDrafts(drafts: Draft[]): Promise<void> {
+    if (drafts.length === 0) return;
+    for (const image of drafts.flatMap(({ images = [] }) => images)) attachments.addImage(image);
+    await view.focus(drafts.map(({ text }) => text).join('\n\n'));
+  }
+
   const attachCommand = (attach: () => unknown) => async () => {
     try {
       await attach();
@@ -61,10 +68,16 @@ export function registerChat(
     }
   };
 
-  view.handleRequest = createRequestHandler({ server, questions, attachments, ready });
-  server.ask = (info, choices, token) => {
+  view.handleRequest = createRequestHandler({
+    server,
+    questions,
+    attachments,
+    ready,
+    restoreDrafts,
+  });
+  server.ask = (info, token) => {
     if (!questions.all.length) notifications.onQuestion();
-    return questions.ask(info, choices, token);
+    return questions.ask(info, token);
   };
   context.subscriptions.push(
     vscode.window.registerWebviewViewProvider(CHAT_VIEW_ID, view, {
@@ -78,13 +91,14 @@ export function registerChat(
       postStatus();
       notifications.onStatus(status);
     }),
+    server.onDrafts(restoreDrafts),
     server.onStartupError(postStatus),
     changes.onChange(postChanges),
     vscode.workspace.onDidChangeTextDocument(attachments.trackEdit.bind(attachments)),
   );
   registerCommands(context, {
     focusChat: () => view.focus(),
-    setDraft: (text: string) => view.focus(text),
+    restoreDraft: (draft: Draft) => restoreDrafts([draft]),
     attachSelection: attachCommand(attachments.addSelection.bind(attachments)),
     attachDiagnostics: attachCommand(attachments.addDiagnostics.bind(attachments)),
     attachGitDiff: attachCommand(attachments.addGitDiff.bind(attachments)),

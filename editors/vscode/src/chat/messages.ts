@@ -4,6 +4,7 @@ import type {
   ChangedFile,
   ChatUpdate,
   Completions,
+  Image,
   ItemDetail,
   QuestionInfo,
   Status,
@@ -20,10 +21,11 @@ export const WEBVIEW_COMMANDS = [
   'pickModel',
   'pickSession',
   'restart',
+  'retry',
   'revertAll',
   'review',
   'showContext',
-  'stop',
+  'stopChat',
 ] as const;
 export type WebviewCommand = (typeof WEBVIEW_COMMANDS)[number];
 
@@ -33,12 +35,6 @@ export const MAX_IMAGE_MEGABYTES = 15;
 /** Whether a prompt joins the running turn (`steer`) or waits for it to end (`queue`). */
 export type Delivery = 'steer' | 'queue';
 
-export interface Image {
-  name: string;
-  /** Base64-encoded. */
-  data: string;
-}
-
 /** An attachment as the input box displays it. */
 export interface Chip {
   id: number;
@@ -46,15 +42,13 @@ export interface Chip {
   label: string;
 }
 
-export interface Question extends QuestionInfo {
-  choices: string[];
-}
-
 /** The requests that the webview can send to the extension. */
 export interface WebviewRequests {
   ready(): void;
   runCommand(command: WebviewCommand): void;
   send(text: string, delivery: Delivery): void;
+  editQueued(id: number): void;
+  removeQueued(id: number): void;
   answer(id: string, answer: Answer): void;
   complete(text: string): Completions;
   history(): string[];
@@ -81,7 +75,7 @@ export type ExtensionMessage =
   | { type: 'reply'; id: number; result?: unknown; error?: string }
   | { type: 'chat'; chat: ChatUpdate }
   | { type: 'status'; status?: Status; startupError?: string; fixTitle?: string }
-  | { type: 'questions'; questions: Question[] }
+  | { type: 'questions'; questions: QuestionInfo[] }
   | { type: 'changes'; files: Omit<ChangedFile, 'hunks'>[] }
   | { type: 'chips'; chips: Chip[] }
   | { type: 'draft'; text: string }

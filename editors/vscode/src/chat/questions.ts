@@ -1,23 +1,25 @@
 import type * as vscode from 'vscode';
 import type { Answer, QuestionInfo } from '../protocol';
-import type { Question } from './messages';
 
 /**
  * The server's unanswered questions. The extension holds them so that they survive a webview
  * reload.
  */
 export class PendingQuestions {
-  private readonly byId = new Map<string, { question: Question; finish(answer?: Answer): void }>();
+  private readonly byId = new Map<
+    string,
+    { question: QuestionInfo; finish(answer?: Answer): void }
+  >();
 
   constructor(private readonly onChange: () => void) {}
 
   /** Returns the questions, oldest first. */
-  get all(): Question[] {
+  get all(): QuestionInfo[] {
     return [...this.byId.values()].map((entry) => entry.question);
   }
 
   /** Resolves with the user's answer, or with `undefined` if the server withdraws the question. */
-  ask(info: QuestionInfo, choices: string[], token: vscode.CancellationToken) {
+  ask(info: QuestionInfo, token: vscode.CancellationToken) {
     return new Promise<Answer | undefined>((resolve) => {
       if (token.isCancellationRequested) {
         resolve(undefined);
@@ -32,7 +34,7 @@ export class PendingQuestions {
       const cancelListener = token.onCancellationRequested(() => {
         finish();
       });
-      this.byId.set(info.id, { question: { ...info, choices }, finish });
+      this.byId.set(info.id, { question: info, finish });
       this.onChange();
     });
   }

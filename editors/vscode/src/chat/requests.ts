@@ -1,5 +1,6 @@
 // Handles the requests that the chat webview sends to the extension.
 import * as vscode from 'vscode';
+import type { Draft } from '../protocol';
 import type { Server } from '../server';
 import { runCommand } from '../utils';
 import type { Attachments } from './attachments';
@@ -11,6 +12,7 @@ interface Dependencies {
   questions: PendingQuestions;
   attachments: Attachments;
   ready: () => Promise<void>;
+  restoreDrafts: (drafts: Draft[]) => Promise<void>;
 }
 
 type Handlers = {
@@ -39,7 +41,15 @@ export function createRequestHandler(
   };
 }
 
-function createHandlers({ server, questions, attachments, ready }: Dependencies): Handlers {
+function createHandlers({
+  server,
+  questions,
+  attachments,
+  ready,
+  restoreDrafts,
+}: Dependencies): Handlers {
+  const withdraw = (id: number) =>
+    server.run<Draft>('keel.withdraw', { session: server.status?.session, id });
   return {
     ready,
     runCommand: async (command) => {
@@ -48,6 +58,10 @@ function createHandlers({ server, questions, attachments, ready }: Dependencies)
     },
     send: (text, delivery) =>
       attachments.sendWith((fields) => server.run('keel.prompt', { ...fields, text, delivery })),
+    editQueued: async (id) => restoreDrafts([await withdraw(id)]),
+    removeQueued: async (id) => {
+      await withdraw(id);
+    },
     answer: (id, answer) => {
       questions.answer(id, answer);
     },

@@ -21,6 +21,10 @@ export interface CheckedEdit {
   keel: { before?: string; after: string; save: boolean };
 }
 
+const didApplyEdit = new vscode.EventEmitter<vscode.Uri>();
+/** Fires with the file after one of the server's edits has been applied to it. */
+export const onDidApplyEdit = didApplyEdit.event;
+
 export async function applyEdit({ edit, keel }: CheckedEdit): Promise<ApplyWorkspaceEditResult> {
   const change = edit.documentChanges.at(-1);
   try {
@@ -30,6 +34,7 @@ export async function applyEdit({ edit, keel }: CheckedEdit): Promise<ApplyWorks
     const uri = vscode.Uri.parse(change.textDocument.uri);
     const edits = change.edits as TextEdit[];
     await (keel.before ? editDocument(uri, edits, keel) : createDocument(uri, edits));
+    didApplyEdit.fire(uri);
     return { applied: true };
   } catch (error) {
     return { applied: false, failureReason: errorMessage(error) };

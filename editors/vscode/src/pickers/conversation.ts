@@ -1,4 +1,4 @@
-// Commands that act on the conversation: stop, undo, rewind, compact and background jobs.
+// Commands that act on the conversation: stop, retry, undo, rewind, compact and background jobs.
 import * as vscode from 'vscode';
 import type { Job, UndoResult } from '../protocol';
 import type { Server } from '../server';
@@ -18,7 +18,9 @@ export function registerConversationCommands(
   // Always name the session. Otherwise the server would pick that of a more recent inline edit.
   const currentSession = () => ({ session: server.status?.session });
   registerCommands(context, {
-    stop: () => server.run('keel.cancel'),
+    stop: () => server.cancel(),
+    stopChat: () => server.status?.session && server.cancel(server.status.session),
+    retry: () => server.run('keel.retry', currentSession()),
     undo: () => undo(server, currentSession()),
     redo: () => server.run('keel.redo', currentSession()),
     rewind: (position?: unknown) => rewind(server, position),
@@ -35,9 +37,9 @@ export function registerConversationCommands(
 
 /** Undoes a prompt and puts it back in the chat input. */
 async function undo(server: Server, params: object): Promise<void> {
-  const { prompt } = await server.run<UndoResult>('keel.undo', params);
+  const { prompt, images } = await server.run<UndoResult>('keel.undo', params);
   if (prompt) {
-    await runCommand('setDraft', prompt);
+    await runCommand('restoreDraft', { text: prompt, images });
   }
 }
 

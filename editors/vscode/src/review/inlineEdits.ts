@@ -1,6 +1,6 @@
 // Inline edits and code actions. Each runs in its own short session, which the user can refine.
 import * as vscode from 'vscode';
-import { toProtocolRange, toVsCodeRange } from '../editor/edits';
+import { onDidApplyEdit, toProtocolRange, toVsCodeRange } from '../editor/edits';
 import type { ActionParams, Hunk } from '../protocol';
 import { ignoreReportedError, type Server } from '../server';
 import { activeFileEditor, registerCommands, setContext } from '../utils';
@@ -11,29 +11,54 @@ export function registerInlineEdits(
   server: Server,
   changes: PendingChanges,
 ): void {
-  const inlineSessions = new Set<string>();
-  let unsentInstruction = '';
+  /** The action that started each inline session. */
+  const inlineSessions = new Map<string, ActionParams>();
+  /** The last instruction for each file. It is offered again until it has produced an edit. */
+  const unappliedInstructions = new Map<string, string>();
   const showProgressFor = createProgressHighlight(context, server);
+  const lensesChanged = new vscode.EventEmitter<void>();
+  let runningSessions: string[] = [];
 
   const run = async (action: ActionParams) => {
     showProgressFor(action);
     const { session } = await server.run<{ session: string }>('keel.action', action);
-    inlineSessions.add(session);
+    inlineSessions.set(session, action);
+    lensesChanged.fire();
   };
   const askAndRun = async (action: ActionParams) => {
-    const options = { ...inputBoxText(action), value: unsentInstruction, ignoreFocusOut: true };
-    const text = await vscode.window.showInputBox(options);
+    const file = fileOf(action);
+    const value = unappliedInstructions.get(file);
+    const text = await vscode.window.showInputBox({
+      ...inputBoxText(action),
+      value,
+      ignoreFocusOut: true,
+    });
     if (text?.trim()) {
-      unsentInstruction = text;
+      unappliedInstructions.set(file, text);
       await run({ ...action, text });
-      unsentInstruction = '';
+      // A question makes no edit, and the transcript that opens for it shows its text.
+      if (action.action === 'ask') unappliedInstructions.delete(file);
     }
   };
   const refinableHunks = (document: vscode.TextDocument | undefined): Hunk[] =>
     changes.forFile(document?.uri)?.hunks?.filter((hunk) => inlineSessions.has(hunk.session)) ?? [];
 
+  const refineLenses = (document: vscode.TextDocument) =>
+    refinableHunks(document).map((hunk) => {
+      const { line } = hunkRange(hunk, document).start;
+      return lensAt(line, { title: 'Refine…', command: 'keel.ui.refine', arguments: [line] });
+    });
+  const stopLenses = (document: vscode.TextDocument) =>
+    runningSessions.flatMap((session) => {
+      const action = inlineSessions.get(session);
+      if (!action || fileOf(action) !== document.uri.toString()) return [];
+      const stop = { title: 'Stop Keel', command: 'keel.ui.stopInlineEdit', arguments: [session] };
+      return lensAt(action.range?.start.line ?? 0, stop);
+    });
+
   registerCommands(context, {
     action: run,
+    stopInlineEdit: (session: string) => server.cancel(session),
     inlineEdit: async () => {
       const editor = activeFileEditor();
       if (!editor) {
@@ -61,22 +86,33 @@ export function registerInlineEdits(
     vscode.commands.registerCommand('keel.input', (action: ActionParams) =>
       ignoreReportedError(askAndRun(action)),
     ),
+    onDidApplyEdit((uri) => unappliedInstructions.delete(uri.toString())),
     changes.onChange(() => {
       setContext('canRefine', refinableHunks(activeFileEditor()?.document).length > 0);
+      lensesChanged.fire();
+    }),
+    server.onStatus(({ others = [] }) => {
+      if (others.join() === runningSessions.join()) return;
+      runningSessions = others;
+      lensesChanged.fire();
     }),
     vscode.languages.registerCodeLensProvider(
       { scheme: 'file' },
       {
-        onDidChangeCodeLenses: changes.onChange,
-        provideCodeLenses: (document) =>
-          refinableHunks(document).map((hunk) => {
-            const { start } = hunkRange(hunk, document);
-            const refine = { title: 'Refine…', command: 'keel.ui.refine', arguments: [start.line] };
-            return new vscode.CodeLens(new vscode.Range(start, start), refine);
-          }),
+        onDidChangeCodeLenses: lensesChanged.event,
+        provideCodeLenses: (document) => [...stopLenses(document), ...refineLenses(document)],
       },
     ),
   );
+}
+
+/** Returns the action's URI as VS Code spells it, which may differ from the server's spelling. */
+function fileOf({ uri }: ActionParams): string {
+  return vscode.Uri.parse(uri).toString();
+}
+
+function lensAt(line: number, command: vscode.Command): vscode.CodeLens {
+  return new vscode.CodeLens(new vscode.Range(line, 0, line, 0), command);
 }
 
 function editAction({ uri }: vscode.TextDocument, range: vscode.Range): ActionParams {
@@ -111,7 +147,7 @@ function createProgressHighlight(
   context.subscriptions.push(
     decoration,
     server.onStatus(({ others }) => {
-      const uri = nextAction && vscode.Uri.parse(nextAction.uri).toString();
+      const uri = nextAction && fileOf(nextAction);
       for (const editor of vscode.window.visibleTextEditors) {
         if (!others) {
           editor.setDecorations(decoration, []);

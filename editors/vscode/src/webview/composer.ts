@@ -21,7 +21,7 @@ export class Composer {
   private readonly stopButton = button(
     'icon-button',
     icon('stop'),
-    commandHandler('stop'),
+    commandHandler('stopChat'),
     'Stop (Escape)',
   );
   private readonly sendButton = button('primary send', icon('send'), () => this.submit('steer'));

@@ -11,6 +11,7 @@ const ICON_PATHS = {
   cross: 'M4 4l8 8M12 4l-8 8',
   diff: 'M8 2.5v7M4.5 6h7M4.5 13h7',
   down: 'M8 3v10M4 9l4 4l4-4',
+  edit: 'M2.5 13.5l.8-3.2L11 2.6L13.4 5l-7.7 7.7zM9.5 4.1l2.4 2.4',
   file: 'M4 2h5l3.5 3.5V14H4zM9 2v3.5h3.5',
   folder: 'M2 3.5h4l1.5 2H14V13H2z',
   image: 'M2 3h12v10H2zM2 11l4-4l3 3l2-1.5l3 3',

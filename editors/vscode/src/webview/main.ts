@@ -24,9 +24,10 @@ const [todos, changes, footer] = [new TodoPanel(), new ChangesPanel(), new Foote
 const setupArea = createElement('div');
 
 function showStatus(reported?: Status, startupError?: string, fixTitle?: string): void {
-  const status = reported && !startupError ? reported : { state: 'idle' as const };
+  const status: Status = reported && !startupError ? reported : { state: 'idle' };
   for (const panel of [progress, todos, footer]) panel.show(status);
-  composer.showBusy(status.state !== 'idle');
+  // The state is also `waiting` when another session asks, but then this one has no activity.
+  composer.showBusy(status.state === 'working' || status.activity !== undefined);
   setChildren(setupArea, setupCard(reported, startupError, fixTitle));
   // A setup card already explains the failure, so hide the banner while one is shown, and clear the
   // outdated error afterwards.
@@ -52,7 +53,7 @@ listen((message) => {
       if (transcript.apply(message.chat)) scroller.scrollToEnd();
       break;
     case 'status':
-      question.session = message.status?.session;
+      question.showStatus(message.status);
       showStatus(message.status, message.startupError, message.fixTitle);
       break;
     case 'questions':

@@ -6,27 +6,41 @@ import { commandHandler, request } from './host';
 import { icon } from './icons';
 import { todoLine } from './rows';
 
-/** Shows what the running turn is doing, and the prompts that are queued behind it. */
+/** Shows what the running turn is doing or a button to retry it, and the queued prompts. */
 export class ProgressPanel {
   private readonly activity = createElement('span', { className: 'truncated', role: 'status' });
   private readonly line = createElement('div', 'activity muted', icon('spinner'), this.activity);
+  private readonly retry = button('secondary', 'Retry', commandHandler('retry'));
   private readonly queue = createElement('div');
-  readonly element = createElement('div', {}, this.line, this.queue);
+  private shownQueue = '';
+  readonly element = createElement('div', {}, this.retry, this.line, this.queue);
 
-  show({ state, activity, queued = [], steering = [] }: Status): void {
+  show({ state, activity, canRetry, queued = [], queuedIds = [], steering = [] }: Status): void {
     const labels = { idle: '', working: activity ?? 'Working', waiting: 'Waiting for you' };
     this.line.dataset.state = state;
     if (this.activity.textContent !== labels[state]) this.activity.textContent = labels[state];
-    const row = (text: string, index: number) => {
-      const label = steering.includes(index) ? 'Steers the next step' : 'Queued';
-      const parts = [
-        createElement('div', 'muted small', label),
-        createElement('div', 'wrapped', text),
-      ];
-      return createElement('div', 'item prompt queued', ...parts);
-    };
-    setChildren(this.queue, ...queued.map(row));
+    this.retry.hidden = !canRetry;
+
+    // The status changes often during a turn. Rebuilding the rows each time would swallow clicks.
+    const queue = JSON.stringify([queuedIds, queued, steering]);
+    if (queue === this.shownQueue) return;
+    this.shownQueue = queue;
+    setChildren(
+      this.queue,
+      ...queuedIds.map((id, index) => queuedRow(id, queued[index], steering.includes(index))),
+    );
   }
+}
+
+function queuedRow(id: number, text: string | undefined, isSteering: boolean): HTMLElement {
+  const heading = createElement(
+    'div',
+    'line',
+    createElement('span', 'muted small spacer', isSteering ? 'Steers the next step' : 'Queued'),
+    button('icon-button', icon('edit'), () => request('editQueued', id), 'Edit this prompt'),
+    button('icon-button', icon('cross'), () => request('removeQueued', id), 'Remove this prompt'),
+  );
+  return createElement('div', 'item prompt queued', heading, createElement('div', 'wrapped', text));
 }
 
 /** A one-line summary above the input that expands to a list. */

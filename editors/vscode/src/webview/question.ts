@@ -1,4 +1,4 @@
-import type { Question } from '../chat/messages';
+import type { QuestionInfo, QuestionOption, Status } from '../protocol';
 import { diffBlock, plainBlock } from './code';
 import { button, createElement, renderInlineCode, setChildren } from './dom';
 import { request } from './host';
@@ -7,50 +7,73 @@ import { request } from './host';
 const CLICK_GUARD_MS = 500;
 /** The kinds of question whose answer goes to the model, so a note can go with it. */
 const KINDS_WITH_NOTE = ['approval', 'loop', 'question'];
+/** The order of the buttons. Allow and reject come before the choices that are remembered. */
+const OPTION_ORDER: QuestionOption['kind'][] = [
+  'allow_once',
+  'answer',
+  'reject',
+  'allow_session',
+  'allow_project',
+];
 
 /** Shows the oldest unanswered question. It never takes the focus, so typing cannot answer it. */
 export class QuestionCard {
   readonly element = createElement('div', { className: 'question-area', ariaLive: 'polite' });
   private readonly queueCount = createElement('span', 'muted small');
-  private readonly sessionLabel = createElement('p', 'muted small', 'From another session');
-  /** The session that the chat is showing. */
-  session: string | undefined;
-  private shownId: string | undefined;
+  private readonly sessionLabel = createElement('div', 'muted small wrapped');
+  private shown: QuestionInfo | undefined;
+  private currentSession: string | undefined;
+  /** The titles of the sessions that the chat has shown, for a question that the user left behind. */
+  private readonly titles = new Map<string | undefined, string | undefined>();
 
   constructor(private readonly returnFocus: () => void) {}
 
-  show([question, ...others]: Question[]): void {
+  show([question, ...others]: QuestionInfo[]): void {
     this.queueCount.textContent = others.length ? `${others.length} more waiting` : '';
-    if (question?.id === this.shownId) return;
-    this.shownId = question?.id;
+    if (question?.id === this.shown?.id) return;
+    this.shown = question;
     const hadFocus = document.hasFocus() && this.element.contains(document.activeElement);
     setChildren(this.element, question && this.render(question));
-    this.sessionLabel.hidden = !question?.session || question.session === this.session;
+    this.updateSessionLabel();
     if (hadFocus) this.returnFocus();
   }
 
-  private render({ id, kind, title, detail, uri, choices }: Question): HTMLElement {
-    const isFromModel = kind === 'question';
-    const placeholder = isFromModel
-      ? 'Or answer in your own words'
-      : 'Or refuse, and say what to do';
+  showStatus(status: Status | undefined): void {
+    this.currentSession = status?.session;
+    this.titles.set(status?.session, status?.title);
+    this.updateSessionLabel();
+  }
+
+  private updateSessionLabel(): void {
+    const session = this.shown?.session;
+    const title = this.titles.get(session) ?? this.shown?.sessionTitle;
+    this.sessionLabel.hidden = !session || session === this.currentSession;
+    this.sessionLabel.textContent = `From another session${title ? `: ${title}` : ''}`;
+  }
+
+  private render({ id, kind, title, detail, uri, options }: QuestionInfo): HTMLElement {
+    const placeholder =
+      kind === 'question' ? 'Or answer in your own words' : 'Add a note (Enter refuses)';
     const note = createElement('input', { placeholder, ariaLabel: 'Note for Keel' });
-    const buttons = choices.map((choice, index) =>
-      button(index === 0 && !isFromModel ? 'primary' : 'secondary', renderInlineCode(choice), () =>
-        request('answer', id, { title: choice, note: note.value }),
+    const sorted = options.toSorted(
+      (a, b) => OPTION_ORDER.indexOf(a.kind) - OPTION_ORDER.indexOf(b.kind),
+    );
+    const buttons = sorted.map((option) =>
+      button(
+        option.kind === 'allow_once' ? 'primary' : 'secondary',
+        renderInlineCode(option.label),
+        () => request('answer', id, { title: option.label, note: note.value }),
       ),
     );
     for (const choiceButton of buttons) choiceButton.disabled = true;
     setTimeout(() => {
       for (const choiceButton of buttons) choiceButton.disabled = false;
     }, CLICK_GUARD_MS);
+    const rejectButton = buttons[sorted.findIndex((option) => option.kind === 'reject')];
     note.addEventListener('keydown', ({ key, isComposing }) => {
-      // The last choice is the one that refuses.
-      if (key === 'Enter' && !isComposing && note.value.trim()) buttons.at(-1)?.click();
+      if (key === 'Enter' && !isComposing && note.value.trim()) rejectButton?.click();
     });
 
-    // Yes and no stand together, ahead of the choices that are remembered.
-    const ordered = isFromModel ? buttons : [...new Set([buttons[0], buttons.at(-1), ...buttons])];
     const text = detail ? (uri ? diffBlock(detail) : plainBlock(detail)) : undefined;
     return createElement(
       'section',
@@ -59,7 +82,7 @@ export class QuestionCard {
       this.sessionLabel,
       text,
       text && overflowHint(text),
-      createElement('div', 'choices', ...ordered),
+      createElement('div', 'choices', ...buttons),
       KINDS_WITH_NOTE.includes(kind) && note,
     );
   }

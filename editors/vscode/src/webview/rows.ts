@@ -121,7 +121,8 @@ function collapsibleRenderer(element: HTMLElement, index: number): Row['show'] {
       location &&
         button('icon-button', icon('open'), () => request('openLocation', location), label),
     );
-    setChildren(details, kind === 'call' && labels.join('\n'));
+    // The heading shows an exit code, which the labels would only repeat.
+    setChildren(details, kind === 'call' && !item.exitCode && labels.join('\n'));
     if (!body.hidden) void showBody(item);
   }
 
@@ -163,7 +164,13 @@ function heading(item: ChatItem): (Element | false)[] {
     return [icon('mark'), title([text, labels.join(', ')].filter(Boolean).join(' · '))];
   const [tool = '', ...subject] = text.split(' ');
   const name = createElement('span', 'name', tool);
-  return [statusIcon(status ?? 'waiting'), title(name, ` ${subject.join(' ')}`), diffStat(item)];
+  const exitCode = !!item.exitCode && createElement('span', 'exit-code', `exit ${item.exitCode}`);
+  return [
+    statusIcon(status ?? 'waiting'),
+    title(name, ` ${subject.join(' ')}`),
+    diffStat(item),
+    exitCode,
+  ];
 }
 
 function statusIcon(status: string): SVGElement {

@@ -8,7 +8,7 @@ local M = {}
 ---@field label string
 ---@field buf? integer
 ---@field mark? integer The extmark that tracks the selected lines while the file is edited.
----@field image? { name: string, data: string }
+---@field image? keel.Image
 
 ---@class keel.AttachOptions
 ---@field line1? integer
@@ -122,6 +122,28 @@ function M.add(kind, options)
   M.remove(replaced)
   table.insert(attached, new)
   return true
+end
+
+--- Attaches images that were read earlier, except those that are already attached.
+---@param images keel.Image[]
+function M.add_images(images)
+  for _, image in ipairs(images) do
+    local is_attached = vim.iter(M.images()):any(function(other)
+      return vim.deep_equal(other, image)
+    end)
+    if not is_attached then
+      table.insert(attached, { kind = 'image', label = image.name, image = image })
+    end
+  end
+end
+
+---@return keel.Image[]
+function M.images()
+  local images = {}
+  for _, attachment in ipairs(attached) do
+    images[#images + 1] = attachment.image
+  end
+  return images
 end
 
 ---@param removed keel.Attachment[]

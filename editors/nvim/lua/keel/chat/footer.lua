@@ -79,9 +79,23 @@ local function queued_rows(current)
   local result = {}
   for number, text in ipairs(current.queued or {}) do
     local steers = vim.list_contains(current.steering or {}, number - 1)
-    result[number] = rows.line({ steers and 'Steers  ' or 'Queued  ', 'KeelMuted' }, { text })
+    local row = rows.line({ steers and 'Steers  ' or 'Queued  ', 'KeelMuted' }, { text })
+    row.queued_id = current.queuedIds[number]
+    table.insert(result, row)
+  end
+  if #result > 0 then
+    table.insert(result, rows.line({ 'On a prompt: <CR> edits it, dd removes it', 'KeelMuted' }))
   end
   return result
+end
+
+---@return keel.Row
+local function retry_row()
+  local row = rows.line({ ':Keel retry', 'KeelKey' }, { ' runs this turn again', 'KeelMuted' })
+  row.on_enter = function()
+    vim.cmd.Keel('retry')
+  end
+  return row
 end
 
 --- Renders a question. Its bar in the margin sets it apart, because model text cannot draw one.
@@ -90,6 +104,10 @@ end
 local function question_rows(question)
   local info = question.info
   local result = rows.plain(info.title, 'KeelHeading')
+  local session_label = questions.session_label(question)
+  if session_label then
+    table.insert(result, 1, rows.line({ session_label, 'KeelWarning' }))
+  end
   if info.detail ~= '' then
     local body = info.uri and rows.diff(info.detail) or rows.plain(info.detail)
     vim.list_extend(result, rows.set_fields(body, { shaded = true }))
@@ -99,12 +117,11 @@ local function question_rows(question)
     end
   end
   table.insert(result, rows.line())
-  for number, action in ipairs(question.actions) do
-    local key = ('[%s] '):format(questions.key_for(question, number))
-    local row = rows.line({ key, 'KeelKey' }, { action.title })
+  for number, choice in ipairs(question.choices) do
+    local row = rows.line({ ('[%s] '):format(choice.key), 'KeelKey' }, { choice.label })
     row.choice = number
     row.on_enter = function()
-      questions.choose(question, number)
+      questions.choose(question, choice)
     end
     table.insert(result, row)
   end
@@ -139,6 +156,7 @@ function M.rows(is_empty)
   local result = is_empty and welcome_rows() or {}
   for _, section in ipairs({
     problem_rows(current.problem),
+    current.canRetry and { retry_row() } or {},
     todo_rows(current.todos or {}),
     queued_rows(current),
     question and question_rows(question) or {},

@@ -77,10 +77,41 @@ function M.toggle()
   end
 end
 
---- Inserts text in the input, above whatever is already typed.
----@param text string
-function M.set_draft(text)
-  input.prepend(text)
+--- Returns the session that the chat shows, if there is one yet.
+---@return string?
+function M.session()
+  return (status.current() or {}).session
+end
+
+--- Puts prompts back in the input, in addition to what is already typed or attached there.
+---@param drafts keel.Draft[]
+function M.restore_drafts(drafts)
+  if #drafts == 0 then
+    return
+  end
+  local texts = {}
+  for _, draft in ipairs(drafts) do
+    table.insert(texts, draft.text)
+    attachments.add_images(draft.images or {})
+  end
+  input.prepend(table.concat(texts, '\n\n'))
+  input.decorate()
+end
+
+--- Shows the queued prompts of a turn that was stopped.
+---@param result keel.Drafts
+function M.on_cancelled(result)
+  if #(result.drafts or {}) > 0 then
+    M.restore_drafts(result.drafts)
+    M.show()
+  end
+end
+
+--- Stops the chat's own session, and never another.
+function M.stop()
+  if M.session() then
+    require('keel.server').execute('keel.cancel', { session = M.session() }, M.on_cancelled)
+  end
 end
 
 ---@param kind 'selection'|'diagnostics'|'diff'|'image'

@@ -16,6 +16,9 @@ local is_sending = false
 --- Set while the user browses earlier prompts. `texts[1]` is the draft, and `index` is shown.
 ---@type { texts: string[], index: integer }?
 local history
+--- The file that holds the draft's images, and the images that were last written to it.
+---@type { path: string, images: keel.Image[] }?
+local saved_images
 
 --- Returns the file that holds the current folder's draft. Only the user can read it.
 ---@return string
@@ -49,6 +52,24 @@ local function write_draft(path, text)
   end
 end
 
+---@param path string
+local function load_images(path)
+  local ok, images = pcall(vim.json.decode, read_draft(path)[1] or '[]')
+  if not ok then
+    vim.notify(("Keel cannot restore your draft's images: %s"):format(images), vim.log.levels.WARN)
+  end
+  saved_images = { path = path, images = ok and images or {} }
+  attachments.add_images(saved_images.images)
+end
+
+local function save_images()
+  local images = attachments.images()
+  if saved_images and not vim.deep_equal(images, saved_images.images) then
+    saved_images.images = images
+    write_draft(saved_images.path, #images > 0 and vim.json.encode(images) or '')
+  end
+end
+
 ---@return string
 local function get_text()
   return table.concat(vim.api.nvim_buf_get_lines(M.buffer(), 0, -1, true), '\n')
@@ -68,6 +89,7 @@ end
 local function persist_draft(input)
   local path, is_dirty = draft_path(), false
   vim.api.nvim_buf_set_lines(input, 0, -1, true, read_draft(path))
+  load_images(path .. '.images')
   local function save()
     if is_dirty and vim.api.nvim_buf_is_loaded(input) then
       is_dirty = false
@@ -101,9 +123,11 @@ function M.buffer()
   return buf
 end
 
---- Shows the attachments below the text, and a placeholder while the input is empty.
+--- Call this after the text or the attachments change. It saves the attached images, and shows the
+--- attachments below the text and a placeholder while the input is empty.
 function M.decorate()
   local input = M.buffer()
+  save_images()
   vim.api.nvim_buf_clear_namespace(input, namespace, 0, -1)
   local labels = vim.tbl_map(function(attachment)
     return { { '+ ' .. attachment.label, 'KeelKey' }, { '  gd removes', 'KeelMuted' } }
@@ -116,11 +140,11 @@ function M.decorate()
   panel.update()
 end
 
---- Inserts text above whatever is already typed.
+--- Inserts text above whatever is already typed, unless it is already the first paragraph there.
 ---@param text string
 function M.prepend(text)
   local old = get_text()
-  if not vim.startswith(old, text) then
+  if not vim.startswith(old .. '\n\n', text .. '\n\n') then
     set_text(old:match('%S') and text .. '\n\n' .. old or text)
   end
 end

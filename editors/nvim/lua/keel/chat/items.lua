@@ -106,7 +106,7 @@ local RENDERERS = {
   call = function(entry, text)
     local item = entry.item
     local tool, subject = text:match('^(%S*)(.*)$')
-    local is_status_obvious = item.status == 'done' or item.status == 'running'
+    local is_status_obvious = item.status == 'done' or item.status == 'running' or item.exitCode
     return {
       rows.line(
         CALL_ICONS[item.status] or CALL_ICONS.running,
@@ -115,7 +115,7 @@ local RENDERERS = {
         (item.added or 0) > 0 and { ' +' .. item.added, 'KeelPlus' } or EMPTY,
         (item.removed or 0) > 0 and { ' -' .. item.removed, 'KeelMinus' } or EMPTY,
         item.status and not is_status_obvious and { '  ' .. item.status, 'KeelMuted' } or EMPTY,
-        labels(item),
+        item.exitCode and { ('  exit %d'):format(item.exitCode), 'KeelFailure' } or labels(item),
         item.cut and { '  truncated', 'KeelMuted' } or EMPTY,
         arrow(entry)
       ),

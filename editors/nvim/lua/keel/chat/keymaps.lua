@@ -56,12 +56,27 @@ local function open_location()
   end
 end
 
---- Picks a choice, expands or collapses an item, or opens a `file:line`.
+--- Takes the queued prompt under the cursor out of the queue.
+---@param on_withdrawn? fun(draft: keel.Draft)
+local function withdraw_queued(on_withdrawn)
+  local id = chat_buffer.row_at().queued_id
+  if not id then
+    return vim.notify('There is no queued prompt on this line.')
+  end
+  server.execute('keel.withdraw', { session = chat.session(), id = id }, on_withdrawn)
+end
+
+--- Picks a choice, edits a queued prompt, expands or collapses an item, or opens a `file:line`.
 local function on_enter()
   local row, item = chat_buffer.row_at(), item_at_cursor()
   local can_expand = item and items.can_expand(item)
   if row.on_enter then
     row.on_enter()
+  elseif row.queued_id then
+    withdraw_queued(function(draft)
+      chat.restore_drafts({ draft })
+      chat.start_typing()
+    end)
   elseif can_expand and (is_on_first_row() or #locations.spans(row.text) == 0) then
     conversation.toggle(row.index)
   elseif item and (item.link or location_at_cursor()) then
@@ -118,9 +133,6 @@ local function jump_to_prompt(step)
   end
 end
 
-local function stop()
-  server.execute('keel.cancel', {})
-end
 
 ---@param keymaps keel.Keymap[]
 local function show_help(keymaps)
@@ -155,7 +167,7 @@ end
 local function bind(buf, keymaps)
   vim.list_extend(keymaps, {
     { 'ga', "Go to Keel's question", questions.answer, '' },
-    { '<C-c>', 'Stop the turn', stop },
+    { '<C-c>', 'Stop the turn', chat.stop },
     { 'q', 'Close the chat', chat.close },
     { 'g?', 'List these keys', show_help, keymaps },
   })
@@ -182,13 +194,14 @@ end
 ---@param buf integer
 function M.setup_conversation(buf)
   bind(buf, {
-    { '<CR> <2-LeftMouse>', 'Expand or collapse, choose, or go to a file', on_enter },
+    { '<CR> <2-LeftMouse>', 'Expand, choose, edit a queued prompt, or go to a file', on_enter },
     { 'o gf', 'Open the file or the whole output', open_location },
     { ']]', 'Next prompt', jump_to_prompt, 1 },
     { '[[', 'Previous prompt', jump_to_prompt, -1 },
     { 'p', 'Pin this message', set_pinned, true },
     { 'P', 'Unpin this message', set_pinned, false },
     { 'U', 'Rewind to before this prompt', rewind },
+    { 'dd', 'Remove this queued prompt', withdraw_queued },
     { 'r', 'On a question: reply in your own words', add_note },
     { 'i a', 'Write a prompt', chat.start_typing },
   })
@@ -196,7 +209,7 @@ function M.setup_conversation(buf)
     -- A digit stays a count, unless the user has just jumped to this question to answer it.
     map_conditionally(buf, 'n', tostring(number), function()
       local question = chat_buffer.row_at().question
-      local is_answer = question and question.return_win and number < #question.actions
+      local is_answer = question and question.return_win and number < #question.choices
       return is_answer and ('<Cmd>Keel answer %d<CR>'):format(number) or nil
     end)
   end

@@ -9,18 +9,19 @@ local M = {}
 ---@return integer win
 function M.open(question)
   local buf, info = chat_buffer.create_scratch(), question.info
-  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(info.title .. '\n' .. info.detail, '\n'))
+  local session_label = questions.session_label(question)
+  local heading = session_label and session_label .. '\n' .. info.title or info.title
+  vim.api.nvim_buf_set_lines(buf, 0, -1, true, vim.split(heading .. '\n' .. info.detail, '\n'))
   vim.bo[buf].syntax = info.uri and 'diff' or ''
-  local title = { end_row = 1, hl_group = 'Title', strict = false }
+  local title = { end_row = session_label and 2 or 1, hl_group = 'Title', strict = false }
   vim.api.nvim_buf_set_extmark(buf, vim.api.nvim_create_namespace('keel'), 0, 0, title)
 
   local choices = {}
-  for number, action in ipairs(question.actions) do
-    local key = questions.key_for(question, number)
-    choices[number] = ('[%s] %s'):format(key, action.title)
-    vim.keymap.set('n', key, function()
-      questions.choose(question, number)
-    end, { buffer = buf, desc = action.title })
+  for _, choice in ipairs(question.choices) do
+    table.insert(choices, ('[%s] %s'):format(choice.key, choice.label))
+    vim.keymap.set('n', choice.key, function()
+      questions.choose(question, choice)
+    end, { buffer = buf, desc = choice.label })
   end
   vim.keymap.set('n', 'r', function()
     questions.prompt_for_note(question)

@@ -16,6 +16,7 @@ local M = {}
 ---@field bar? string The highlight group of a bar in the margin, which text cannot imitate.
 ---@field index? integer The index of the row's chat item.
 ---@field on_enter? fun()
+---@field queued_id? integer The id of the queued prompt that the row shows.
 ---@field question? keel.Question
 ---@field choice? integer The index of the question's choice that the row shows.
 
