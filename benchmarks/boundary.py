@@ -9,12 +9,12 @@ from benchmarks.site import RULES, Site, lay_out
 from benchmarks.timing import Rows, ms
 from keel.agent.definitions.agents import BUILD
 from keel.agent.project import Project
-from keel.agent.steps.composer import Composer
-from keel.agent.steps.step import step_for
+from keel.agent.steps.request_builder import RequestBuilder
+from keel.agent.steps.step import build_step
 from keel.api import Keel
 from keel.conversation.entries import Entry, ToolResult
-from keel.history.view import View
-from keel.providers.keys import Keys
+from keel.history.visible import VisibleHistory
+from keel.providers.keys import KeyStore
 
 
 async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> float:
@@ -28,9 +28,9 @@ async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> floa
     lay_out(folder, files)
     await asyncio.sleep(0.1)  # A file that has only just changed is read again.
 
-    workspace, project = Keel(folder).workspace, Project(folder, None, Keys())
+    workspace, project = Keel(folder).workspace, Project(folder, None, KeyStore())
     project.refresh()
-    composer = Composer("benchmark", project, workspace)
+    composer = RequestBuilder("benchmark", project, workspace)
     provider = await project.providers.get("anthropic/claude-opus-5-5")
     touched = tuple(str(folder / f"pkg{n}" / "a.py") for n in range(folders))
     branch: list[Entry] = [ToolResult("call", "done", "", touched=touched)]
@@ -39,8 +39,8 @@ async def _seconds(folder: Path, skills: int, folders: int, scoped: int) -> floa
     for _ in range(200):
         began = time.perf_counter()
         project.refresh()
-        step = step_for(BUILD, provider, project, View(), workspace.editor)
-        branch += composer.news(branch, step, composer.sample(branch, step))
+        step = build_step(BUILD, provider, project, VisibleHistory(), workspace.editor)
+        branch += composer.pending_updates(branch, step, composer.sample(branch, step))
         times.append(time.perf_counter() - began)
     await project.close()
     return statistics.median(times)

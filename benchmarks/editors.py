@@ -10,7 +10,7 @@ from benchmarks.model import Ticking
 from benchmarks.site import Site, add_session
 from benchmarks.timing import Rows, ms, spread
 from tests.support.nvim import Neovim
-from tests.support.nvim_chat import Chat
+from tests.support.nvim_chat import NeovimChat
 from tests.support.vscode import VSCode, packed
 
 # Each notes the time whenever the chat's text changes, with the newest word: the time it was sent.
@@ -41,7 +41,7 @@ def neovim(site: Site) -> Rows:
         return
     session, model = add_session(site.folder, int(2000 * site.scale)), site.model
     with Neovim(site.folder) as nvim:
-        chat = Chat(nvim)
+        chat = NeovimChat(nvim)
         nvim.open(site.files[0])
         nvim.lua("require('keel.server').execute('keel.openSession', { session = ... })", session)
         chat.send("Warm up.")
@@ -49,10 +49,10 @@ def neovim(site: Site) -> Rows:
 
         def to_request(number: int) -> float:
             chat.write(f"Prompt {number}.")
-            chat.drafted(f"Prompt {number}.")
+            chat.wait_for_draft(f"Prompt {number}.")
             began = time.monotonic()
             chat.type("<C-s><Esc>")
-            chat.drafted("")
+            chat.wait_for_draft("")
             nvim.until("require('keel.status').current().outcome")
             time.sleep(0.3)
             return model.arrived[-1] - began

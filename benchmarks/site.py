@@ -62,7 +62,7 @@ def add_session(folder: Path, messages: int) -> str:
         entries += (ToolStart(call.id), ToolResult(call.id, "done", source(chance, 3)))
         entries.append(Reply(NAME, parts=[Text(words)], finish=finish))
     session = store.create_session(folder).id
-    store.admit(session, Prompt("An earlier session", "build", NAME), "now")
+    store.enqueue_prompt(session, Prompt("An earlier session", "build", NAME), "now")
     with store.transaction():
         store.remove_from_inbox(store.inbox(session))
         for entry_position, entry in enumerate(entries):

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 from keel.providers.presets import KEY_VARIABLES
-from tests.support.model import Call, ScriptedModel, Seen
+from tests.support.model import Call, RecordedRequest, ScriptedModel
 
 PROMPT = "Discounts come out wrong. Find the bug, fix it and run the tests."
 
@@ -52,7 +52,7 @@ def scripted_run(shop: Path) -> int:
     return status
 
 
-def conclusion(request: Seen) -> str:
+def conclusion(request: RecordedRequest) -> str:
     if "OK" in request.results[0].splitlines():
         return "`discounted` now takes off a percentage, in whole cents. The tests pass."
     return f"The tests did not pass:\n{request.results[0]}"

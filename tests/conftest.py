@@ -4,8 +4,8 @@ import os
 import pytest
 
 from keel.locations import config_folder
+from tests.support.harness import Harness
 from tests.support.model import MODELS, WIRES, ScriptedModel
-from tests.support.window import Window
 
 _FOREIGN = (
     "ANTHROPIC_",
@@ -63,22 +63,22 @@ def wire(request, model, monkeypatch):
 
 
 @pytest.fixture
-async def open_window(model, project):
-    """Opens windows, on the project unless other folders are given, and closes them after."""
-    windows = []
+async def open_harness(model, project):
+    """Opens harnesses, on the project unless other folders are given, and closes them after."""
+    harnesses = []
 
-    def open_window(*folders, **options):
-        windows.append(Window(*(folders or [project]), **options))
-        return windows[-1]
+    def open_harness(*folders, **options):
+        harnesses.append(Harness(*(folders or [project]), **options))
+        return harnesses[-1]
 
-    yield open_window
-    for each in windows:
+    yield open_harness
+    for each in harnesses:
         await each.keel.close()
 
 
 @pytest.fixture
-def window(open_window):
-    return open_window()
+def harness(open_harness):
+    return open_harness()
 
 
 @pytest.fixture
@@ -92,12 +92,12 @@ def configure(model):
 
 
 @pytest.fixture
-def run_calls(window, model):
+def run_calls(harness, model):
     """Makes the calls one step after another, and returns the last result."""
 
-    async def run_calls(*calls, window=window):
+    async def run_calls(*calls, harness=harness):
         model.script(*calls, "Ok.")
-        await window.say()
+        await harness.run_turn()
         return model.requests[-1].results[-1]
 
     return run_calls

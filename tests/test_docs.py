@@ -9,7 +9,7 @@ import click
 import pytest
 
 from keel.cli.commands import keel
-from keel.context.plugins import GROUP
+from keel.context.plugins import ENTRY_POINT_GROUP
 from keel.lsp.commands import COMMANDS
 from keel.lsp.extension import INPUT_COMMAND
 from scripts.generate import ROOT, generated
@@ -134,7 +134,7 @@ def dotted_names():
     of_vscode = [each["command"] for each in extension["commands"]]
     of_vscode += extension["configuration"]["properties"]
     files = (f"keel.{ending}" for ending in FILE_ENDINGS)
-    return {*COMMANDS, INPUT_COMMAND, GROUP, *of_vscode, *files}
+    return {*COMMANDS, INPUT_COMMAND, ENTRY_POINT_GROUP, *of_vscode, *files}
 
 
 @cache

@@ -6,14 +6,14 @@ import pytest
 
 from tests.lsp.conftest import start  # noqa: F401
 from tests.support.command import keel
+from tests.support.harness import write_files
 from tests.support.lsp import until
 from tests.support.model import Call
-from tests.support.window import write
 
 
 @pytest.fixture
 def check(model, project, monkeypatch):
-    write(project, {"a.py": "total = add(1, 2)\n"})
+    write_files(project, {"a.py": "total = add(1, 2)\n"})
     monkeypatch.setenv("PATH", os.defpath)  # The install has to bring its own search programs.
     model.script(
         [Call("grep", pattern="total"), Call("ast_grep", pattern="add($$$)", lang="python")],
@@ -43,5 +43,5 @@ async def test_as_a_language_server(check, start, project):  # noqa: F811
     await editor.prompt(wait=False)
     await until(lambda: len(editor.questions) == 2)  # The second asks to save the edit.
     editor.save(uri)
-    await editor.turns_end()
+    await editor.wait_for_turns()
     check()

@@ -8,9 +8,9 @@ def main() -> None:
 
 
 def _serve_lsp() -> None:
-    from keel.api import collector_paused
+    from keel.api import gc_paused
 
-    with collector_paused():
+    with gc_paused():
         from keel.lsp.server import serve
 
     serve()

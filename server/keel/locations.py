@@ -20,7 +20,7 @@ def cache_folder() -> Path:
     return platformdirs.user_cache_path("keel", appauthor=False)
 
 
-def private(folder: Path) -> Path:
+def ensure_private_folder(folder: Path) -> Path:
     """Makes sure that `folder` exists, creating it so that only the user can enter it."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
@@ -32,7 +32,7 @@ def opencode_folder() -> Path:
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or Path(base, "opencode"))
 
 
-def program(name: str) -> str:
+def find_program(name: str) -> str:
     """What to start for `name`. Windows would look in the current folder, a project, first."""
     if sys.platform != "win32":
         return name

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.agent.prompting.comments import comment_at, without_comment
+from keel.agent.prompting.comments import find_comment_at, without_comment
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ from keel.agent.prompting.comments import comment_at, without_comment
     ],
 )
 def test_a_comment_is_read_and_removed(text, words, left):
-    comment = comment_at(text, text.lower().index("keel:"))
+    comment = find_comment_at(text, text.lower().index("keel:"))
     assert comment.words == words
     assert without_comment(text, words, comment.start) == left
 
@@ -48,12 +48,12 @@ def test_a_comment_is_read_and_removed(text, words, left):
     ],
 )
 def test_other_text_is_no_request(text):
-    assert comment_at(text, 0) is None
+    assert find_comment_at(text, 0) is None
 
 
 def test_it_is_found_from_each_of_its_lines_and_no_other():
     text = "a\n# keel: one\n# two\nb\n"
-    found = [offset for offset in range(len(text) + 1) if comment_at(text, offset)]
+    found = [offset for offset in range(len(text) + 1) if find_comment_at(text, offset)]
     assert found == list(range(text.index("#"), text.index("b")))
 
 

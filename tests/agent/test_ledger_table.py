@@ -1,12 +1,12 @@
-from keel.agent.views.ledger_table import ledger_table
+from keel.app.views.ledger_table import render_ledger
 from keel.conversation.usage import Usage
-from keel.history.ledger import Line
+from keel.history.ledger import LedgerRow
 
 
 def test_the_last_rows_are_shown_and_all_are_counted():
-    step = Line("step", "a/m", Usage(1, 2, 3, 4, 5), 0.5, "expired")
-    guess = Line("summary", "a/m", Usage(fresh=10, estimated=True), None)
-    note, table, total = ledger_table([step, step, guess], most=2).split("\n\n")
+    step = LedgerRow("step", "a/m", Usage(1, 2, 3, 4, 5), 0.5, "expired")
+    guess = LedgerRow("summary", "a/m", Usage(fresh=10, estimated=True), None)
+    note, table, total = render_ledger([step, step, guess], most=2).split("\n\n")
     rows = [[cell.strip() for cell in row.split("|")[1:-1]] for row in table.split("\n")[2:]]
     assert "the last 2 of 3 requests" in note
     assert rows == [

@@ -17,13 +17,13 @@ def process_state():
     return dict(os.environ), Path.cwd(), handlers, root.level, list(root.handlers)
 
 
-async def test_a_turn_leaves_the_process_as_it_was(window, model, monkeypatch):
+async def test_a_turn_leaves_the_process_as_it_was(harness, model, monkeypatch):
     calls = []
     monkeypatch.setattr(gc, "disable", lambda: calls.append("disable"))
     monkeypatch.setattr(gc, "freeze", lambda: calls.append("freeze"))
     before = process_state()
     model.script(Call("bash", command="ls"), "Done.")
-    await window.say()
+    await harness.run_turn()
     assert calls == []
     assert process_state() == before
 

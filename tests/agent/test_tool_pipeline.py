@@ -8,20 +8,20 @@ import pytest
 
 from keel.conversation.entries import ToolResult, ToolStart
 from keel.conversation.errors import KeelError, RefusedError
-from keel.conversation.events import Printed, ToolCallStarted
+from keel.conversation.events import CommandOutput, ToolCallStarted
 from keel.execution.local import LocalExecutor
 from keel.tools.bash import Bash
 from keel.tools.pipeline import Pipeline
 from tests.support.editor import Answer, labels
+from tests.support.harness import until, write_files
 from tests.support.model import Call
-from tests.support.window import until, write
 
 SNIPPET = {".keel/commands/make.md": "Explain !`touch made`"}
 
 
-async def use_pipeline(window, **hooks):
-    await window.new_session()
-    (await window.session.state()).pipeline = Pipeline(**hooks)
+async def use_pipeline(harness, **hooks):
+    await harness.new_session()
+    (await harness.session.state()).pipeline = Pipeline(**hooks)
 
 
 @pytest.mark.parametrize(
@@ -36,81 +36,81 @@ async def use_pipeline(window, **hooks):
         Call("webfetch", url="http://keel.invalid/"),
     ],
 )
-async def test_a_call_stopped_at_its_approval_is_reported_as_not_run(window, model, project, call):
-    write(project, {".env": "a"})
-    window.desk.answer = lambda request: asyncio.Event().wait()
+async def test_a_call_stopped_at_its_approval_is_reported_as_not_run(harness, model, project, call):
+    write_files(project, {".env": "a"})
+    harness.editor.answer = lambda request: asyncio.Event().wait()
     model.script(call, "Ok.")
-    await window.send("Go.")
-    await until(lambda: window.desk.questions)
-    await window.cancel()
-    [result] = await window.entries(ToolResult)
-    assert result.text.startswith("Not run") and not await window.entries(ToolStart)
-    await window.say()
+    await harness.send("Go.")
+    await until(lambda: harness.editor.questions)
+    await harness.cancel()
+    [result] = await harness.entries(ToolResult)
+    assert result.text.startswith("Not run") and not await harness.entries(ToolStart)
+    await harness.run_turn()
     assert result.text in model.requests[1].results[0]
 
 
-async def test_a_stopped_command_keeps_its_output(window, model):
+async def test_a_stopped_command_keeps_its_output(harness, model):
     model.script(Call("bash", command="printf 'one\\ntwo'; sleep 100"), "Ok.")
-    await window.send("Go.")
-    await until(lambda: window.heard(Printed))
-    await window.cancel()
-    assert (await window.wait()).outcome == "cancelled"
-    [result] = await window.entries(ToolResult)
+    await harness.send("Go.")
+    await until(lambda: harness.events_of(CommandOutput))
+    await harness.cancel()
+    assert (await harness.wait()).outcome == "cancelled"
+    [result] = await harness.entries(ToolResult)
     assert (result.status, result.exit_code) == ("cancelled", None)
     assert result.text.startswith("one\ntwo\nInterrupted while it ran.")
-    assert window.heard(Printed)[0].call_id == result.call_id
-    await window.say()
+    assert harness.events_of(CommandOutput)[0].call_id == result.call_id
+    await harness.run_turn()
     assert "one\ntwo" in model.requests[1].results[0]
 
 
-async def test_exit_codes_are_stored(window, model):
+async def test_exit_codes_are_stored(harness, model):
     commands = ["true", "exit 3", "seq 100000; exit 1", "kill -TERM $$"]
     model.script([Call("bash", command=command) for command in commands], "Ok.")
-    await window.say()
-    await window.restart()
-    assert [result.exit_code for result in await window.entries(ToolResult)] == [0, 3, 1, -15]
+    await harness.run_turn()
+    await harness.restart()
+    assert [result.exit_code for result in await harness.entries(ToolResult)] == [0, 3, 1, -15]
 
 
 @pytest.mark.parametrize("option", [0, 1, 2])
-async def test_a_note_with_an_approval_reaches_the_model_once(window, model, project, option):
-    window.desk.answer = lambda request: Answer(labels(request)[option], "Then use tabs.")
+async def test_a_note_with_an_approval_reaches_the_model_once(harness, model, project, option):
+    harness.editor.answer = lambda request: Answer(labels(request)[option], "Then use tabs.")
     model.script(Call("bash", command="touch made"), "Ok.", "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert (project / "made").exists() and "Then use tabs." in model.requests[1].latest
-    await window.say()
+    await harness.run_turn()
     assert "Then use tabs." not in model.requests[2].latest
 
 
-async def test_a_note_with_a_refusal_to_save_reaches_the_model(window, model, project):
-    write(project, {"a": "old\n"})
-    window.desk.open(project / "a")
-    window.desk.answer = lambda request: (
+async def test_a_note_with_a_refusal_to_save_reaches_the_model(harness, model, project):
+    write_files(project, {"a": "old\n"})
+    harness.editor.open(project / "a")
+    harness.editor.answer = lambda request: (
         Answer("Refuse", "Let me look first.") if request.kind == "save" else Answer("Allow")
     )
     edit = Call("edit", filePath="a", oldString="old", newString="new")
     model.script(edit, Call("bash", command="touch made"), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert "Let me look first." in model.requests[2].results[0]
 
 
-async def test_a_call_is_announced_before_its_approval(window, model, project):
+async def test_a_call_is_announced_before_its_approval(harness, model, project):
     announced = []
 
     def refuse(request):
-        announced.extend(window.heard(ToolCallStarted))
+        announced.extend(harness.events_of(ToolCallStarted))
         return Answer("Refuse")
 
-    window.desk.answer = refuse
-    write(project, {"a": "{}"})
+    harness.editor.answer = refuse
+    write_files(project, {"a": "{}"})
     model.script(Call("remove", filePath="a", moveTo=".vscode/b"), "Ok.")
-    await window.say()
-    [event], [request] = announced, window.desk.questions
+    await harness.run_turn()
+    [event], [request] = announced, harness.editor.questions
     assert (event.kind, event.title) == ("move", "remove a → .vscode/b")
     assert event.paths == (project / "a", project / ".vscode/b")
-    assert (request.session, request.call_id) == (window.session_id, event.call_id)
+    assert (request.session, request.call_id) == (harness.session_id, event.call_id)
 
 
-async def test_hooks_and_checkpoints_run_in_order_around_the_approval(window, model, project):
+async def test_hooks_and_checkpoints_run_in_order_around_the_approval(harness, model, project):
     steps = []
 
     async def before(invocation):
@@ -132,17 +132,17 @@ async def test_hooks_and_checkpoints_run_in_order_around_the_approval(window, mo
         return replace(output, text="line\n" * 100_000, output=None)
 
     await use_pipeline(
-        window, before_hooks=(before,), checkpoints=(checkpoint,), after_hooks=(after,)
+        harness, before_hooks=(before,), checkpoints=(checkpoint,), after_hooks=(after,)
     )
-    window.desk.answer = allow
+    harness.editor.answer = allow
     model.script(Call("bash", command="true"), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert steps == ["before", "touch made; seq 100000", False, True, 0]
-    [result] = await window.entries(ToolResult)
+    [result] = await harness.entries(ToolResult)
     assert result.text.startswith("line\n") and result.output and len(result.text) < 60_000
 
 
-async def test_a_checkpoint_is_closed_when_its_call_is_stopped(window, model):
+async def test_a_checkpoint_is_closed_when_its_call_is_stopped(harness, model):
     closed = []
 
     @asynccontextmanager
@@ -152,30 +152,30 @@ async def test_a_checkpoint_is_closed_when_its_call_is_stopped(window, model):
         finally:
             closed.append(invocation.tool.name)
 
-    await use_pipeline(window, checkpoints=(checkpoint,))
+    await use_pipeline(harness, checkpoints=(checkpoint,))
     model.script(Call("bash", command="echo begun; sleep 100"))
-    await window.send("Go.")
-    await until(lambda: window.heard(Printed))
-    await window.cancel()
+    await harness.send("Go.")
+    await until(lambda: harness.events_of(CommandOutput))
+    await harness.cancel()
     assert closed == ["bash"]
 
 
-async def test_a_hook_can_refuse_a_call_or_a_snippet(window, model, project):
+async def test_a_hook_can_refuse_a_call_or_a_snippet(harness, model, project):
     async def refuse(invocation):
         raise RefusedError("Not today.")
 
-    write(project, SNIPPET)
-    await use_pipeline(window, before_hooks=(refuse,))
+    write_files(project, SNIPPET)
+    await use_pipeline(harness, before_hooks=(refuse,))
     model.script(Call("bash", command="touch made"), "Ok.")
-    await window.say()
-    [result] = await window.entries(ToolResult)
+    await harness.run_turn()
+    [result] = await harness.entries(ToolResult)
     assert (result.status, result.text) == ("refused", "Not today.")
     with pytest.raises(KeelError, match="not allowed"):
-        await window.send("/make")
+        await harness.send("/make")
     assert not (project / "made").exists()
 
 
-async def test_one_executor_starts_commands_jobs_and_snippets(window, model, project):
+async def test_one_executor_starts_commands_jobs_and_snippets(harness, model, project):
     started = []
 
     class Recording(LocalExecutor):
@@ -183,17 +183,17 @@ async def test_one_executor_starts_commands_jobs_and_snippets(window, model, pro
             started.append(spec.arguments[-1])
             return await super().run(spec, on_output)
 
-    write(project, SNIPPET)
-    window.keel.workspace.executor = Recording()
+    write_files(project, SNIPPET)
+    harness.keel.workspace.executor = Recording()
     job = Call("bash", command="sleep 100", background=True)
     model.script([job, Call("bash", command="true")], "Ok.")
-    await window.say("/make")
+    await harness.run_turn("/make")
     assert sorted(started) == ["sleep 100", "touch made", "true"]
 
 
-async def test_doom_loop_in_an_agent_file_holds(window, model, project):
+async def test_doom_loop_in_an_agent_file_holds(harness, model, project):
     agent = "---\nmode: primary\npermission:\n  doom_loop: deny\n---\nBe careful.\n"
-    write(project, {".keel/agents/strict.md": agent, "a": "text"})
+    write_files(project, {".keel/agents/strict.md": agent, "a": "text"})
     model.script(*[Call("read", filePath="a")] * 3)
-    assert "3 times" in await window.fail(agent="strict")
-    assert "loop" not in [request.kind for request in window.desk.questions]
+    assert "3 times" in await harness.run_failing_turn(agent="strict")
+    assert "loop" not in [request.kind for request in harness.editor.questions]

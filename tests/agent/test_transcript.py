@@ -1,23 +1,23 @@
 import pytest
 
-from keel.agent.views import transcript as module
-from keel.agent.views.transcript import Transcript
+from keel.app.views import transcript as module
+from keel.app.views.transcript import Transcript
 from keel.conversation.entries import (
     CompactionFailed,
+    ContextSection,
+    ContextUpdate,
+    ContextWindowLearned,
     Failure,
     Prompt,
     Prune,
     Reply,
-    Section,
     ToolResult,
     ToolStart,
-    Update,
-    WindowLearned,
 )
 from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
 from keel.conversation.usage import Finish, Usage
 
-RULES = Section("keel/rules/pkg/AGENTS.md", "pkg/AGENTS.md", "Use tabs.")
+RULES = ContextSection("keel/rules/pkg/AGENTS.md", "pkg/AGENTS.md", "Use tabs.")
 
 
 def follow(*entries):
@@ -44,7 +44,7 @@ def test_shows_a_whole_turn():
         ToolResult("2", "done", "cut", output="f0.txt"),
         ToolResult("3", "refused", "No [way](x)."),
         ToolStart("4"),
-        Update((RULES,), {RULES.key: object()}),
+        ContextUpdate((RULES,), {RULES.key: object()}),
     )
     text = transcript.markdown(Reply("a/m", parts=[Text("Nearly")]), "Writing")
     assert text.split("\n\n") == [
@@ -67,14 +67,14 @@ def test_shows_a_whole_turn():
         "---",
         "1,000 tokens in (75% cached), 20 out, $0.0125 at list prices\n",
     ]
-    for line, block in transcript.placed():
+    for line, block in transcript.blocks_with_lines():
         assert text.split("\n")[line] == block.text.split("\n")[0]
 
 
 def test_says_whether_rules_are_new_changed_or_gone():
-    date = Section("keel/date", "Date", "It is Sunday.")
+    date = ContextSection("keel/date", "Date", "It is Sunday.")
     changes = [(RULES, object()), (RULES, object()), (RULES, None), (date, object())]
-    text = follow(*(Update((each,), {each.key: known}) for each, known in changes)).markdown(
+    text = follow(*(ContextUpdate((each,), {each.key: known}) for each, known in changes)).markdown(
         None, None
     )
     marks = [line.partition(":")[0][4:] for line in text.splitlines()[2:]]
@@ -108,7 +108,7 @@ def test_renders_only_what_is_new(monkeypatch):
     branch = [reply(Text(f"Reply {number}")) for number in range(100)]
     transcript, rendered = Transcript("s1", str).follow(branch), []
     transcript.markdown(None, None)
-    monkeypatch.setattr(module, "contained", lambda text: rendered.append(text) or text)
+    monkeypatch.setattr(module, "close_open_fences", lambda text: rendered.append(text) or text)
     branch.append(reply(Text("New")))
     assert "Reply 99\n\nNew\n\nPart" in transcript.follow(branch).markdown(reply(Text("Part")), "")
     assert rendered == ["New", "Part"]
@@ -121,7 +121,9 @@ def test_marks_steering_skills_and_a_held_change():
         reply(*calls),
         ToolResult("1", "held", "Words for the model."),
         ToolResult("2", "done", "Loaded.", skills=("pdf",)),
-        Update((Section("keel/skill/pdf", "Skill pdf", "Do."),), {"keel/skill/pdf": object()}),
+        ContextUpdate(
+            (ContextSection("keel/skill/pdf", "Skill pdf", "Do."),), {"keel/skill/pdf": object()}
+        ),
         Prompt("Not that one.", "build", "a/m", steering=True),
     )
     assert transcript.markdown(None, None).split("\n\n")[1:8] == [
@@ -140,7 +142,7 @@ def test_marks_steering_skills_and_a_held_change():
 def test_marks_changes_to_the_history_and_counts_a_failed_summary():
     text = follow(
         Prune((1,), 21_000, "it pays for itself"),
-        WindowLearned("a/m", 8192, 32_768),
+        ContextWindowLearned("a/m", 8192, 32_768),
         CompactionFailed("It was empty.", "a/m", (Finish("done", Usage(fresh=900), 0.25),)),
     ).markdown(None, None)
     assert "◆ Pruned old output (it pays for itself): about 21,000 tokens freed" in text

@@ -5,13 +5,13 @@ import subprocess
 
 import pytest
 
-from keel.agent.changes.commands_run import changed_by_commands
-from keel.agent.changes.review import Choice
+from keel.agent.changes.review import RegionFilter
+from keel.agent.changes.shell_commands import files_changed_by_commands
 from keel.api import Conflict, Draft, RestoredFile, UndoResult
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
+from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang
-from tests.support.window import until, write
 
 TEXT = "".join(f"line {n}\n" for n in range(20))
 
@@ -36,33 +36,33 @@ def replace_in(path, old, new):
 
 @pytest.fixture
 def a(project):
-    write(project, {"a": TEXT})
+    write_files(project, {"a": TEXT})
     return project / "a"
 
 
 @pytest.fixture
-def turn(window, model):
+def turn(harness, model):
     async def turn(*calls, text="Go on."):
         model.script(*([list(calls)] if calls else []), "Ok.")
-        await window.say(text)
+        await harness.run_turn(text)
         return model.requests[-1]
 
     return turn
 
 
 @pytest.fixture
-def undo(window):
-    return lambda **options: window.session.undo(**options)
+def undo(harness):
+    return lambda **options: harness.session.undo(**options)
 
 
 @pytest.fixture
-def review(window):
-    return lambda: window.session.review()
+def review(harness):
+    return lambda: harness.session.review()
 
 
 async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
     await turn(edit("line 2", "agent"), text="Change it.")
-    write(project, {"b": "mine"})
+    write_files(project, {"b": "mine"})
     replace_in(a, "line 3\n", "user\n")
     reversal = await undo()
     assert (a.read_text(), (project / "b").read_text()) == (TEXT.replace("line 3", "user"), "mine")
@@ -78,49 +78,51 @@ async def test_an_overlap_is_a_conflict_and_the_rest_is_undone(turn, undo, a):
     assert reversal.conflicts == [Conflict(a, f"{a}:3 has been edited since, and was left alone.")]
 
 
-async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(window, turn, undo, project):
+async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(harness, turn, undo, project):
     def files():
         return {path.name: path.read_bytes() for path in project.iterdir()}
 
-    write(project, {"a": b"\xef\xbb\xbfone\r\ncaf\xe9\ntwo", "wide": "one\n".encode("utf-16")})
+    write_files(
+        project, {"a": b"\xef\xbb\xbfone\r\ncaf\xe9\ntwo", "wide": "one\n".encode("utf-16")}
+    )
     before = files()
     created = Call("write", filePath="new", content="")
     await turn(edit("one", "1"), edit("one", "1", "wide"), created, Call("bash", command="make"))
     after = files()
     for _ in range(2):
-        await window.restart()
+        await harness.restart()
         assert (await undo()).commands == ["make"]
         assert files() == before
-        await window.restart()
-        await window.session.redo()
+        await harness.restart()
+        await harness.session.redo()
         assert files() == after != before
     with pytest.raises(KeelError, match="nothing to redo"):
-        await window.session.redo()
+        await harness.session.redo()
     assert len((await turn()).turns) == 2
 
 
-async def test_rewind_to_an_earlier_prompt_and_redo_step_by_step(window, turn, undo, a):
+async def test_rewind_to_an_earlier_prompt_and_redo_step_by_step(harness, turn, undo, a):
     texts = [TEXT]
     for old, new in (("line 2", "one"), ("one", "two"), ("line 9", "three")):
         await turn(edit(old, new))
         texts.append(a.read_text())
     await undo()
-    await undo(to=(await window.entries(Prompt))[0].position)
-    assert (a.read_text(), await window.entries()) == (TEXT, [])
+    await undo(to=(await harness.entries(Prompt))[0].position)
+    assert (a.read_text(), await harness.entries()) == (TEXT, [])
     for expected in texts[2:]:
-        await window.session.redo()
+        await harness.session.redo()
         assert a.read_text() == expected
 
 
-async def test_a_redo_spares_what_was_typed_after_the_undo(window, turn, undo, a):
+async def test_a_redo_spares_what_was_typed_after_the_undo(harness, turn, undo, a):
     await turn(edit("line 2", "agent"))
     await undo()
     replace_in(a, "line 9", "user")
-    await window.session.redo()
+    await harness.session.redo()
     assert a.read_text() == TEXT.replace("line 2\n", "agent\n").replace("line 9", "user")
     await undo()
     replace_in(a, "line 2\n", "mine\n")
-    assert (await window.session.redo()).conflicts
+    assert (await harness.session.redo()).conflicts
     assert "mine" in a.read_text() and "agent" not in a.read_text()
 
 
@@ -135,10 +137,10 @@ async def test_only_the_files_or_only_the_conversation(turn, undo, a):
     assert "again" in a.read_text() and "Third." not in (await turn()).text
 
 
-async def test_a_running_session_is_not_undone(window, model, undo):
+async def test_a_running_session_is_not_undone(harness, model, undo):
     hang = Hang()
     model.script(hang)
-    await window.send("Go.")
+    await harness.send("Go.")
     await until(hang.reached.is_set)
     with pytest.raises(KeelError, match="running"):
         await undo()
@@ -146,48 +148,48 @@ async def test_a_running_session_is_not_undone(window, model, undo):
 
 @pytest.mark.parametrize("lands", [True, False])
 async def test_undo_never_touches_git_and_survives_being_killed(
-    window, turn, undo, a, project, monkeypatch, lands
+    harness, turn, undo, a, project, monkeypatch, lands
 ):
     def repositories():
         return {p: p.read_bytes() for p in project.rglob("*") if ".git" in p.parts and p.is_file()}
 
-    write(project, {"nested/b": TEXT})
+    write_files(project, {"nested/b": TEXT})
     commit(project / "nested")
     await turn(edit("line 2", "agent"), edit("line 2", "agent", "nested/b"))
     commit(project)
-    before, files = repositories(), window.keel.workspace.files
+    before, files = repositories(), harness.keel.workspace.files
     change = files.change
 
     async def killed(state, text):
         if lands:
             await change(state, text)
         # Nothing more reaches the store.
-        patch.setattr("keel.store.file_rows.FileRows.settle", lambda *arguments: None)
+        patch.setattr("keel.store.file_records.FileRecords.record_outcome", lambda *arguments: None)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(files, "change", killed)
         await undo()
-    await window.restart()
+    await harness.restart()
     assert (await undo()).conflicts == []
-    assert window.notices == [
+    assert harness.notices == [
         f"A change to {a} was interrupted, and was {'made' if lands else 'not made'}."
     ]
     assert a.read_text() == (project / "nested/b").read_text() == TEXT
     assert repositories() == before
 
 
-async def test_hunks_follow_the_typing_and_are_kept_or_reverted(window, turn, review, a):
-    window.desk.open(a)
+async def test_hunks_follow_the_typing_and_are_kept_or_reverted(harness, turn, review, a):
+    harness.editor.open(a)
     await turn(edit("line 2", "first"), edit("line 8", "draft"), edit("draft", "second"))
-    window.desk.type(a, f"typed\n{window.desk.text(a)}")
+    harness.editor.type(a, f"typed\n{harness.editor.text(a)}")
     first, second = await (await review()).hunks(a)
     assert (first.line, second.line, second.old, second.new) == (3, 9, "line 8\n", "second\n")
     assert await (await review()).text_before(a) == f"typed\n{TEXT}"
-    await (await review()).keep(Choice(a, first.id))
-    await (await review()).revert(Choice(a, second.id), "Too clever.")
-    await window.restart()
-    assert window.desk.text(a) == f"typed\n{TEXT}".replace("line 2\n", "first\n")
+    await (await review()).keep(RegionFilter(a, first.id))
+    await (await review()).revert(RegionFilter(a, second.id), "Too clever.")
+    await harness.restart()
+    assert harness.editor.text(a) == f"typed\n{TEXT}".replace("line 2\n", "first\n")
     assert (await (await review()).hunks(a), a.read_text()) == ([], TEXT)
     assert "reverted your change to a:10, and said: Too clever." in (await turn()).latest
 
@@ -195,17 +197,19 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(window, turn, re
 async def test_one_turns_hunks_can_be_reverted_alone(turn, review, a):
     await turn(edit("line 2", "first"))
     await turn(edit("line 8", "second"))
-    await (await review()).revert(Choice(turn=(await (await review()).hunks(a))[0].turn))
+    await (await review()).revert(RegionFilter(turn=(await (await review()).hunks(a))[0].turn))
     assert a.read_text() == TEXT.replace("line 8", "second")
 
 
-async def test_the_list_has_line_counts_and_what_commands_changed(window, turn, review, a, project):
+async def test_the_list_has_line_counts_and_what_commands_changed(
+    harness, turn, review, a, project
+):
     created = Call("write", filePath="new", content="1\n2\n")
     await turn(edit("line 2", "x\ny"), created, Call("bash", command="sleep 0.05; touch built"))
     listed = [(f.path.name, f.kind, f.added, f.removed) for f in await (await review()).files()]
     assert listed == [("a", "changed", 2, 1), ("new", "created", 2, 0)]
-    session = await window.session.state()
-    assert project / "built" in await changed_by_commands(session)
+    session = await harness.session.state()
+    assert project / "built" in await files_changed_by_commands(session)
 
 
 async def test_committed_hunks_count_as_kept(turn, review, a, project):
@@ -220,34 +224,34 @@ async def test_committed_hunks_count_as_kept(turn, review, a, project):
 
 
 async def test_another_branch_is_one_list_and_is_never_written_over(
-    window, turn, undo, review, a, project
+    harness, turn, undo, review, a, project
 ):
     commit(project)
     git(project, "checkout", "-b", "other")
-    write(project, {"a": TEXT.replace("line 2\n", "agent\n") + "other\n"})
+    write_files(project, {"a": TEXT.replace("line 2\n", "agent\n") + "other\n"})
     commit(project)
     git(project, "checkout", "main")
     await turn(Call("read", filePath="a"), edit("line 2", "agent"))
     commit(project)
-    window.desk.open(a)
+    harness.editor.open(a)
     git(project, "checkout", "other")
     theirs = a.read_text()
     told = (await turn()).latest
     assert "branch changed, and with it these files" in told and "@@" not in told
     assert await (await review()).hunks(a) == []
     assert "another git branch" in (await undo(conversation=False)).conflicts[0].message
-    assert (a.read_text(), window.desk.changes) == (theirs, [])
+    assert (a.read_text(), harness.editor.changes) == (theirs, [])
     git(project, "checkout", "main")
     await undo(conversation=False)
-    assert window.desk.text(a) == TEXT
+    assert harness.editor.text(a) == TEXT
 
 
-async def test_the_model_hears_once_of_a_change_by_another_hand(window, turn, a, project):
-    write(project, {"b": TEXT, "c": TEXT, ".env": "KEY=old\n"})
+async def test_the_model_hears_once_of_a_change_by_another_hand(harness, turn, a, project):
+    write_files(project, {"b": TEXT, "c": TEXT, ".env": "KEY=old\n"})
     await turn(*(Call("read", filePath=name) for name in ("a", "b", "c", ".env")))
-    await window.restart()
-    window.desk.type(a, TEXT.replace("line 5", "typed"))
-    write(project, {"b": "rewritten\n" * 1000, ".env": "KEY=hunter2\n"})
+    await harness.restart()
+    harness.editor.type(a, TEXT.replace("line 5", "typed"))
+    write_files(project, {"b": "rewritten\n" * 1000, ".env": "KEY=hunter2\n"})
     (project / "c").unlink()
     told = (await turn()).latest
     assert "-line 5\n+typed" in told and "line 12" not in told
@@ -257,10 +261,10 @@ async def test_the_model_hears_once_of_a_change_by_another_hand(window, turn, a,
     assert (await turn(edit("typed", "own"))).latest == "Edited a."
 
 
-async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(window, turn, a):
-    window.desk.open(a)
+async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(harness, turn, a):
+    harness.editor.open(a)
     await turn(edit("line 2", "agent"))
-    await window.restart()
+    await harness.restart()
     assert "saw the old text" in (await turn(Call("bash", command="make"))).latest
 
 
@@ -283,64 +287,64 @@ async def test_a_commit_stays_kept_under_later_changes(turn, review, a, project)
     commit(project)
     committed = a.read_text()
     await turn(edit("committed", "later"), edit("line 9", "later"))
-    await (await review()).revert(Choice())
+    await (await review()).revert(RegionFilter())
     assert a.read_text() == committed
 
 
-async def test_text_from_the_editors_decoding_is_not_written_as_utf8(window, turn, undo, a):
+async def test_text_from_the_editors_decoding_is_not_written_as_utf8(harness, turn, undo, a):
     a.write_bytes(b"caf\xe9\nna\xefve\n")
-    window.desk.buffers.opened(a, "café\nnaïve\n", 0)
+    harness.editor.buffers.opened(a, "café\nnaïve\n", 0)
     await turn(edit("café", "tea"))
-    a.write_bytes(window.desk.text(a).encode("latin-1"))
-    window.desk.buffers.closed(a)
+    a.write_bytes(harness.editor.text(a).encode("latin-1"))
+    harness.editor.buffers.closed(a)
     assert (await undo()).conflicts == []
     assert a.read_bytes() == b"caf\xe9\nna\xefve\n"
 
 
-async def test_undo_refuses_where_no_line_shows_the_editors_encoding(window, turn, undo, a):
+async def test_undo_refuses_where_no_line_shows_the_editors_encoding(harness, turn, undo, a):
     a.write_bytes(b"caf\xe9\n")
-    window.desk.buffers.opened(a, "café\n", 0)
+    harness.editor.buffers.opened(a, "café\n", 0)
     await turn(edit("café", "tea"))
     a.write_bytes(b"tea\n")
-    window.desk.buffers.closed(a)
+    harness.editor.buffers.closed(a)
     assert "not UTF-8" in (await undo()).conflicts[0].message
     assert a.read_bytes() == b"tea\n"
 
 
-async def test_undo_finds_its_place_where_a_character_takes_two_bytes(window, turn, undo, a):
+async def test_undo_finds_its_place_where_a_character_takes_two_bytes(harness, turn, undo, a):
     text = "ファイルを開いてください\n設定\nx\n"
     a.write_bytes(text.encode("cp932"))
-    window.desk.buffers.opened(a, text, 0)
+    harness.editor.buffers.opened(a, text, 0)
     await turn(edit("設定", "初期化"), edit("初期化", "終了する"))
-    a.write_bytes(window.desk.text(a).encode("cp932"))
-    window.desk.buffers.closed(a)
+    a.write_bytes(harness.editor.text(a).encode("cp932"))
+    harness.editor.buffers.closed(a)
     assert (await undo()).conflicts == []
     assert a.read_bytes() == text.encode("cp932")
 
 
 @pytest.mark.parametrize("lands", [True, False])
 async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
-    window, model, review, a, lands
+    harness, model, review, a, lands
 ):
     async def in_flight(change):
         sent.append(change)
         await asyncio.Event().wait()
 
     sent = []
-    window.desk.open(a)
-    window.desk.apply = in_flight
+    harness.editor.open(a)
+    harness.editor.apply = in_flight
     model.script(edit("line 2", "agent"))
-    await window.send("Go.")
+    await harness.send("Go.")
     await until(lambda: sent)
-    await window.cancel()
+    await harness.cancel()
     if lands:
-        window.desk.type(a, sent[0].after)
+        harness.editor.type(a, sent[0].after)
     assert len(await (await review()).hunks(a)) == lands
 
 
-async def test_another_window_sees_each_change(open_window, window, turn, a):
+async def test_another_window_sees_each_change(open_harness, harness, turn, a):
     await turn(edit("line 2", "first"))
-    other = await (await open_window().keel.sessions.get(window.session_id)).review()
+    other = await (await open_harness().keel.sessions.get(harness.session_id)).review()
     assert len(await other.hunks(a)) == 1
     await turn(edit("line 9", "second"))
     assert len(await other.hunks(a)) == 2
@@ -357,15 +361,15 @@ async def test_changes_come_along_to_a_new_branch(turn, undo, a, project):
 
 async def test_an_old_hunk_id_never_names_a_new_change(turn, review, a):
     await turn(edit("line 2", "first"))
-    old = Choice(a, (await (await review()).hunks(a))[0].id)
+    old = RegionFilter(a, (await (await review()).hunks(a))[0].id)
     await (await review()).revert(old)
     await turn(edit("line 9", "second"))
     assert (await (await review()).revert(old)).files == []
 
 
-async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(window, turn, undo, a):
+async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(harness, turn, undo, a):
     a.write_bytes(b"caf\xe9\n")
-    window.desk.buffers.opened(a, "café\n", 0)
+    harness.editor.buffers.opened(a, "café\n", 0)
     await turn(Call("remove", filePath="a"))
     assert not a.exists()
     await undo()

@@ -8,10 +8,10 @@ import weakref
 import pytest
 from PIL import Image as Picture
 
-from keel.api import Draft, Focus, Image, Keel, KeelError, Submission
+from keel.api import Draft, EditorFocus, Keel, KeelError, PastedImage, Submission
 from tests.support.command import keel as run_keel
+from tests.support.harness import until, write_files
 from tests.support.model import MODELS, Call, Fail, Hang
-from tests.support.window import until, write
 
 
 def png():
@@ -19,106 +19,110 @@ def png():
     return data.getvalue()
 
 
-async def start_hanging(window, model):
+async def start_hanging(harness, model):
     model.script(hang := Hang())
-    await window.send("Start.")
+    await harness.send("Start.")
     await until(hang.reached.is_set)
     return hang
 
 
-async def test_a_failed_command_is_shown_with_its_exit_code(window, model):
+async def test_a_failed_command_is_shown_with_its_exit_code(harness, model):
     model.script(Call("bash", command="exit 3"), Call("bash", command="true"), "Ok.")
-    await window.say()
-    items = await window.keel.chat.items(await window.keel.sessions.current())
+    await harness.run_turn()
+    items = await harness.keel.chat.items(await harness.keel.sessions.current())
     calls = [(item.status, item.exit_code) for item in items if item.kind == "call"]
     assert calls == [("failed", 3), ("done", 0)]
-    assert "✗ `bash exit 3` failed: `exit code 3`" in await window.session.transcript_markdown()
+    assert "✗ `bash exit 3` failed: `exit code 3`" in await harness.session.transcript_markdown()
 
 
-async def test_a_choice_outlasts_a_restart_and_a_switch_of_session(window, model, project):
-    await window.keel.turns.choose(agent="plan", model=MODELS["responses"], effort="low")
-    chosen = window.keel.sessions.current_id
-    await window.new_session()
-    await window.keel.turns.choose(agent="build")
-    await window.restart()
+async def test_a_choice_outlasts_a_restart_and_a_switch_of_session(harness, model, project):
+    await harness.keel.turns.choose(agent="plan", model=MODELS["responses"], effort="low")
+    chosen = harness.keel.sessions.current_id
+    await harness.new_session()
+    await harness.keel.turns.choose(agent="build")
+    await harness.restart()
 
-    await window.keel.sessions.open(chosen)
-    status = await window.keel.status()
+    await harness.keel.sessions.open(chosen)
+    status = await harness.keel.status()
     assert (status.agent, status.model, status.effort) == ("plan", MODELS["responses"], "low")
-    window.session_id = chosen
+    harness.session_id = chosen
     model.script(Call("write", filePath="a", content="x"), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert model.requests[0].wire == "responses" and not (project / "a").exists()
-    assert (await window.keel.status()).agent == "plan"
+    assert (await harness.keel.status()).agent == "plan"
 
 
-async def test_a_choice_does_not_tie_the_first_prompt_to_a_folder(open_window, project):
+async def test_a_choice_does_not_tie_the_first_prompt_to_a_folder(open_harness, project):
     (second := project.with_name("second")).mkdir()
-    keel = open_window(project, second).keel
+    keel = open_harness(project, second).keel
     await keel.turns.choose(agent="plan")
     info = await (await keel.turns.current_or_new(second / "a.py")).info()
     assert (info.folder, info.choices.agent) == (second, "plan")
 
 
-async def test_a_queued_prompt_is_withdrawn_with_its_images(window, model):
-    hang, image = await start_hanging(window, model), Image("pasted.png", png())
-    await window.send("Wrong.", images=(image,))
-    await window.send("Right.", delivery="queue")
-    wrong, right = await window.session.queued()
-    assert (await window.keel.status()).queued_ids == (wrong.id, right.id)
-    assert await window.session.withdraw(wrong.id) == Draft("Wrong.", (image,))
+async def test_a_queued_prompt_is_withdrawn_with_its_images(harness, model):
+    hang, image = await start_hanging(harness, model), PastedImage("pasted.png", png())
+    await harness.send("Wrong.", images=(image,))
+    await harness.send("Right.", delivery="queue")
+    wrong, right = await harness.session.queued()
+    assert (await harness.keel.status()).queued_ids == (wrong.id, right.id)
+    assert await harness.session.withdraw(wrong.id) == Draft("Wrong.", (image,))
     with pytest.raises(KeelError, match="no longer queued"):
-        await window.session.withdraw(wrong.id)
+        await harness.session.withdraw(wrong.id)
     model.script("Ok.")
     hang.release()
-    await window.wait()
+    await harness.wait()
     assert model.requests[-1].latest.endswith("Right.") and "Wrong" not in model.requests[-1].text
 
 
-async def test_undo_hands_back_pasted_images_but_not_mentioned_ones(window, model, project):
-    write(project, {"logo.png": png()})
+async def test_undo_hands_back_pasted_images_but_not_mentioned_ones(harness, model, project):
+    write_files(project, {"logo.png": png()})
     model.script("Ok.")
-    await window.say("Compare with @logo.png", images=(pasted := Image("pasted.png", png()),))
-    assert (await window.session.undo()).prompt == Draft("Compare with @logo.png", (pasted,))
+    await harness.run_turn(
+        "Compare with @logo.png", images=(pasted := PastedImage("pasted.png", png()),)
+    )
+    assert (await harness.session.undo()).prompt == Draft("Compare with @logo.png", (pasted,))
 
 
-async def test_stop_in_an_idle_chat_spares_another_chat_and_stops_an_action(window, model, project):
-    await start_hanging(window, model)
-    background = await window.keel.sessions.current()
-    await window.new_session()
-    write(project, {"a.py": "x\n"})
+async def test_stop_in_an_idle_chat_spares_another_chat_and_stops_an_action(
+    harness, model, project
+):
+    await start_hanging(harness, model)
+    background = await harness.keel.sessions.current()
+    await harness.new_session()
+    write_files(project, {"a.py": "x\n"})
     model.script(hang := Hang())
-    action = await window.keel.actions.run("explain", Focus(project / "a.py"))
+    action = await harness.keel.actions.run("explain", EditorFocus(project / "a.py"))
     await until(hang.reached.is_set)
-    await window.keel.turns.cancel()
+    await harness.keel.turns.cancel()
     assert (background.is_running, action.session.is_running) == (True, False)
 
 
-async def test_a_request_from_another_session_is_labelled(window, model):
-    await start_hanging(window, model)
-    background = window.session_id
-    assert await window.keel.sessions.title_unless_current(background) is None
-    await window.new_session()
-    assert await window.keel.sessions.title_unless_current(background) == "Start."
+async def test_a_request_from_another_session_is_labelled(harness, model):
+    await start_hanging(harness, model)
+    background = harness.session_id
+    assert await harness.keel.sessions.title_unless_current(background) is None
+    await harness.new_session()
+    assert await harness.keel.sessions.title_unless_current(background) == "Start."
 
 
-async def test_continue_resumes_the_last_chat_and_not_a_later_action(window, model, project):
-    write(project, {"a.py": "x\n"})
+async def test_continue_resumes_the_last_chat_and_not_a_later_action(harness, model, project):
+    write_files(project, {"a.py": "x\n"})
     model.script("Chatting.", "Explaining.", "Going on.")
-    await window.say("A chat.")
-    await (await window.keel.actions.run("explain", Focus(project / "a.py"))).session.wait()
+    await harness.run_turn("A chat.")
+    await (await harness.keel.actions.run("explain", EditorFocus(project / "a.py"))).session.wait()
     assert run_keel("run", "--continue", "More.", cwd=project).returncode == 0
     assert "Chatting." in model.requests[-1].text and "Explaining." not in model.requests[-1].text
 
 
-async def test_the_migration_tells_earlier_actions_from_chats(window, model, project):
-    write(project, {"a.py": "x\n"})
-    model.otherwise = "Ok."
-    await window.say('Is "inline":true valid?')
-    action = (await window.keel.actions.run("explain", Focus(project / "a.py"))).session
+async def test_the_migration_tells_earlier_actions_from_chats(harness, model, project):
+    write_files(project, {"a.py": "x\n"})
+    model.default_reply = "Ok."
+    await harness.run_turn('Is "inline":true valid?')
+    action = (await harness.keel.actions.run("explain", EditorFocus(project / "a.py"))).session
     await action.wait()
-    path = (await window.runtime.store()).file.path
-    await window.keel.close()
+    path = (await harness.runtime.store()).file.path
+    await harness.keel.close()
     with sqlite3.connect(path) as database:
         [(history,)] = database.execute(
             "SELECT name FROM sqlite_master WHERE name LIKE '%migration%' AND type = 'table'"
@@ -126,46 +130,46 @@ async def test_the_migration_tells_earlier_actions_from_chats(window, model, pro
         database.executescript(f"""
             ALTER TABLE session DROP kind; ALTER TABLE session DROP choices;
             DELETE FROM {history} WHERE name LIKE '0007%'; PRAGMA user_version = 6""")
-    await window.restart()
-    kinds = {info.id: info.kind for info in await window.keel.sessions.recent()}
-    assert kinds == {window.session_id: "chat", action.id: "action"}
+    await harness.restart()
+    kinds = {info.id: info.kind for info in await harness.keel.sessions.recent()}
+    assert kinds == {harness.session_id: "chat", action.id: "action"}
 
 
 @pytest.mark.parametrize("how", ["retry", "send again"])
 @pytest.mark.parametrize("choice", [{}, {"model": MODELS["responses"]}, {"agent": "plan"}])
-async def test_a_failed_prompt_reaches_the_model_once(window, model, how, choice):
+async def test_a_failed_prompt_reaches_the_model_once(harness, model, how, choice):
     model.script("Hello.", Fail(400, "Not today."), "Done.")
-    await window.say("Hi.")
-    await window.fail("Fix the bug.")
-    await window.restart()
-    await window.session.choose(**choice)
-    assert await window.session.can_retry()
-    await (window.session.retry() if how == "retry" else window.send("Fix the bug."))
-    assert (await window.wait()).outcome == "done"
+    await harness.run_turn("Hi.")
+    await harness.run_failing_turn("Fix the bug.")
+    await harness.restart()
+    await harness.session.choose(**choice)
+    assert await harness.session.can_retry()
+    await (harness.session.retry() if how == "retry" else harness.send("Fix the bug."))
+    assert (await harness.wait()).outcome == "done"
     last = model.requests[-1]
     assert last.text.count("Fix the bug.") == 1 and "Hello." in last.text
     assert last.wire == ("responses" if "model" in choice else "messages")
-    assert [prompt.text for prompt in await window.session.prompts()] == ["Hi.", "Fix the bug."]
+    assert [prompt.text for prompt in await harness.session.prompts()] == ["Hi.", "Fix the bug."]
     with pytest.raises(KeelError, match="no failed turn"):
-        await window.session.retry()
+        await harness.session.retry()
 
 
 @pytest.mark.parametrize("choice", [{}, {"model": MODELS["responses"]}])
-async def test_a_retry_in_the_middle_of_a_turn_repeats_no_call(window, model, project, choice):
+async def test_a_retry_in_the_middle_of_a_turn_repeats_no_call(harness, model, project, choice):
     model.script(Call("bash", command="echo ran >> log"), Fail(400, "Not today."), "Done.")
-    await window.fail("Run it.")
-    await window.session.choose(**choice)
-    await window.session.retry()
-    assert (await window.wait()).outcome == "done"
+    await harness.run_failing_turn("Run it.")
+    await harness.session.choose(**choice)
+    await harness.session.retry()
+    assert (await harness.wait()).outcome == "done"
     assert (project / "log").read_text() == "ran\n"
     assert model.requests[-1].text.count("Run it.") == 1
 
 
-async def test_a_long_text_without_spaces_keeps_its_start(window, model):
+async def test_a_long_text_without_spaces_keeps_its_start(harness, model):
     model.script("Ok.")
-    await window.say("修复" * 200)
-    await window.session.pin()
-    *_, pin = await window.keel.chat.items(await window.keel.sessions.current())
+    await harness.run_turn("修复" * 200)
+    await harness.session.pin()
+    *_, pin = await harness.keel.chat.items(await harness.keel.sessions.current())
     assert pin.labels == ("修复" * 14 + "修…",)
 
 

@@ -10,7 +10,7 @@ from keel.cli.commands import keel
 from keel.cli.piped import prompt_from
 from keel.cli.run import EFFORTS
 from keel.conversation.errors import KeelError
-from keel.conversation.request import Effort
+from keel.conversation.model_request import Effort
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ from click.testing import CliRunner
 from keel.cli.commands import keel
 from keel.locations import config_folder, data_folder
 from keel.store.store import Store
+from tests.support.harness import write_files
 from tests.support.model import Fail
 from tests.support.model.server import Connection
-from tests.support.window import write
 
 KEY = "scripted-anthropic-key"
 
@@ -107,7 +107,7 @@ def test_a_local_server_that_is_down_or_has_a_small_window_fails(doctor, answers
 
 
 def test_settings_that_are_broken_or_wait_for_trust_are_named(doctor, model, project):
-    write(project, {"keel.json": '{"shell": "./own-shell"}'})
+    write_files(project, {"keel.json": '{"shell": "./own-shell"}'})
     code, lines = doctor()
     assert code == 0 and lines["trust"].startswith("warn Some of keel.json")
     (config_folder() / "keel.json").write_text('{\n"model": }')
@@ -116,9 +116,9 @@ def test_settings_that_are_broken_or_wait_for_trust_are_named(doctor, model, pro
 
 
 def test_faults_of_the_machine_are_named_and_left_as_they_are(doctor, program, project):
-    write(config_folder(), {"keel.json": json.dumps({"shell": "nosh"})})
-    write(data_folder(), {"keel.db": "not a database " * 100})
-    write(project, {".venv/pyvenv.cfg": ""})
+    write_files(config_folder(), {"keel.json": json.dumps({"shell": "nosh"})})
+    write_files(data_folder(), {"keel.db": "not a database " * 100})
+    write_files(project, {".venv/pyvenv.cfg": ""})
     assert "will not find git" in doctor()[1]["PATH"]
     program("git")
     _, lines = doctor()
@@ -139,11 +139,11 @@ def test_each_editor_is_told_what_it_lacks(doctor, program, home):
     program("nvim", "NVIM v0.12.0")
     server = '[language-server.keel]\ncommand = "keel"\n'
     language = '[[language]]\nname = "c"\nlanguage-servers = ["clangd", { name = "keel" }]'
-    write(home, {".vscode/extensions/keel.keel-1.0.0/package.json": "{}"})
-    write(home, {".config/helix/languages.toml": server + language})
+    write_files(home, {".vscode/extensions/keel.keel-1.0.0/package.json": "{}"})
+    write_files(home, {".config/helix/languages.toml": server + language})
     assert doctor()[1]["Helix"].startswith("FAIL It starts `keel`, which is not found")
     program("keel")
     _, lines = doctor()
     assert [lines[name][:2] for name in ("Neovim", "VS Code", "Helix")] == ["ok"] * 3
-    write(home, {".config/helix/languages.toml": "[broken"})
+    write_files(home, {".config/helix/languages.toml": "[broken"})
     assert "cannot be read" in doctor()[1]["Helix"]

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from keel.locations import config_folder
+from tests.support.harness import write_files
 from tests.support.model import WIRES
-from tests.support.window import write
 
 URL = os.environ.get("KEEL_TEST_LLAMA_URL")
 
@@ -33,8 +33,8 @@ def test_a_real_server_gives_a_tool_call_and_an_answer(project, wire):
     }
     agent = {"build": {"prompt": "You are a helpful assistant."}}
     settings = {"provider": {"llamacpp": provider}, "agent": agent}
-    write(config_folder(), {"keel.json": json.dumps(settings)})
-    write(project, {"src/main.py": "print('ahoy')\n"})
+    write_files(config_folder(), {"keel.json": json.dumps(settings)})
+    write_files(project, {"src/main.py": "print('ahoy')\n"})
     prompt = 'Make a tool call: read, with filePath "src/main.py". Use the <tool_call> format.'
     arguments = ["run", "--json", "--model", "llamacpp/small", prompt]
     command = [sys.executable, "-c", KEEL_WITH_ONE_TOOL, *arguments]

@@ -1,13 +1,13 @@
 import json
 
 from tests.support.command import keel
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.summaries import SUMMARY, agent_that, summaries
-from tests.support.window import write
+from tests.support.summaries import SUMMARY, script_with_summaries, summaries
 
 
 def test_pin_compact_and_sessions_act_on_the_last_session(model, project):
-    model.otherwise = agent_that()
+    model.default_reply = script_with_summaries()
     keel("run", "Use port 8123.", cwd=project)
     assert keel("pin", cwd=project).stderr == "Pinned the last prompt.\n"
     done = keel("compact", "the", "ports", cwd=project)
@@ -25,7 +25,7 @@ def test_pin_compact_and_sessions_act_on_the_last_session(model, project):
 
 
 def test_yes_does_not_lift_the_spending_cap(model, project):
-    write(project, {"keel.json": '{"spending_cap": 0.000001}'})
+    write_files(project, {"keel.json": '{"spending_cap": 0.000001}'})
     model.script(Call("glob", pattern="*"))
     done = keel("run", "--yes", "--trust", "Go.", cwd=project)
     assert (done.returncode, len(model.requests)) == (1, 1)

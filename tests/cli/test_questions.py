@@ -16,8 +16,8 @@ from keel.cli.terminal import Terminal
 from keel.conversation.requests import Option, Response, UserRequest
 from tests.cli.test_screen import on_terminal
 from tests.support.command import KEEL
+from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang, Think
-from tests.support.window import until, write
 
 __all__ = ["on_terminal"]
 
@@ -86,7 +86,7 @@ def sit(monkeypatch):
 
 
 def test_yes_typed_while_the_model_thinks_approves_nothing(model, project, on_terminal):
-    write(project, {"notes.txt": "mine"})
+    write_files(project, {"notes.txt": "mine"})
     thinking = Hang([Think("Hm.")])
     thinking.blocks.append(Call("bash", command="rm notes.txt"))
     model.script(thinking, "Kept.")

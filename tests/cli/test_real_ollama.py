@@ -13,7 +13,7 @@ import httpx2
 import pytest
 
 from keel.locations import config_folder
-from tests.support.window import write
+from tests.support.harness import write_files
 
 URL = os.environ.get("KEEL_TEST_OLLAMA_URL")
 MODEL = os.environ.get("KEEL_TEST_OLLAMA_MODEL")
@@ -41,16 +41,16 @@ def test_a_cold_model_answers_with_long_rules(project):
         time.sleep(0.1)
     provider = {"options": {"baseURL": f"{URL}/v1"}, "models": {MODEL: {"options": {"seed": 1}}}}
     settings = {"provider": {"ollama": provider}, "model": f"ollama/{MODEL}", "effort": "low"}
-    write(config_folder(), {"keel.json": json.dumps(settings)})
-    write(project, {"AGENTS.md": "".join(map(RULE.format, range(160)))})
+    write_files(config_folder(), {"keel.json": json.dumps(settings)})
+    write_files(project, {"AGENTS.md": "".join(map(RULE.format, range(160)))})
 
     lines = keel(project, "run", "--json", "What is the capital of France?").splitlines()
     logged = [event["entry"] for event in map(json.loads, lines) if event["event"] == "Logged"]
     reply = [entry for entry in logged if entry["type"] == "reply"][-1]
     usage = reply["finish"]["usage"]
-    [window] = loaded_windows()
+    [harness] = loaded_windows()
     assert reply["parts"][-1]["text"].strip()
     # More than Ollama's smallest default was read, so nothing was cut.
-    assert 4096 < usage["fresh"] + usage.get("cache_read", 0) < window
+    assert 4096 < usage["fresh"] + usage.get("cache_read", 0) < harness
     assert not usage.get("estimated")
-    assert f"{window:,}" in keel(project, "context")
+    assert f"{harness:,}" in keel(project, "context")

@@ -6,14 +6,14 @@ import subprocess
 from keel.api import escape_for_terminal
 from tests.cli.test_screen import on_terminal
 from tests.support.command import KEEL, keel, start_keel
+from tests.support.harness import write_files
 from tests.support.model import Call, Fail, Hang
-from tests.support.window import write
 
 __all__ = ["on_terminal"]
 
 
 def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
-    write(project, {"a.py": "x = 1\n"})
+    write_files(project, {"a.py": "x = 1\n"})
     edit = Call("edit", filePath="a.py", oldString="1", newString="2")
     model.script([edit, Call("bash", command="touch marker")], "It is two.", "Still two.")
     first = keel("run", "Make it two.", cwd=project)
@@ -59,7 +59,7 @@ def test_ctrl_c_stops_the_turn(model, project):
 
 
 def test_with_no_key_run_says_how_to_connect_and_context_still_works(project):
-    write(project, {"AGENTS.md": "Root rule.", "pkg/AGENTS.md": "Nested rule."})
+    write_files(project, {"AGENTS.md": "Root rule.", "pkg/AGENTS.md": "Nested rule."})
     run = keel("run", "Go.", cwd=project)
     assert run.returncode == 1
     assert "ANTHROPIC_API_KEY" in run.stderr and "Traceback" not in run.stderr
@@ -73,7 +73,7 @@ def test_a_misspelt_provider_is_not_hidden_by_context(project, monkeypatch):
 
 
 def test_a_closed_pipe_ends_the_run_quietly(model, project):
-    model.otherwise = "Hello."
+    model.default_reply = "Hello."
     reader, writer = os.pipe()
     os.close(reader)
     command = [*KEEL, "run", "--json", "Go."]

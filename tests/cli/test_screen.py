@@ -13,8 +13,8 @@ import pytest
 
 from keel.cli.wrapping import Wrapper
 from tests.support.command import KEEL
+from tests.support.harness import write_files
 from tests.support.model import Call, Hang, Think
-from tests.support.window import write
 
 
 class OnTerminal:
@@ -69,7 +69,7 @@ def test_a_turn_shows_progress_todos_a_coloured_diff_and_output(
     model, project, configure, on_terminal
 ):
     configure(permission={"edit": "ask"})
-    write(project, {"a.py": "x = 1\n"})
+    write_files(project, {"a.py": "x = 1\n"})
     todos = [{"content": "Edit", "status": "in_progress"}]
     thinking = Hang([Think("Hm.")])
     thinking.blocks.append(Call("todowrite", todos=todos))

@@ -1,12 +1,12 @@
 import json
 
 from tests.support.command import keel
-from tests.support.window import write
+from tests.support.harness import write_files
 
 
 def test_only_trust_grants_trust_and_it_lasts(model, project, monkeypatch):
     monkeypatch.setenv("TONE", "Be dry.")
-    write(project, {"keel.json": '{"system": "{env:TONE}"}'})
+    write_files(project, {"keel.json": '{"system": "{env:TONE}"}'})
     model.script("One.", "Two.", "Three.")
     refused = keel("run", "--yes", "Hi.", cwd=project)
     assert "add --trust" in refused.stderr and 'reads the variable "TONE"' in refused.stderr

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from keel.config.loading import EditorSettings, load_settings
-from keel.config.trust import Trust
+from keel.config.trust import TrustStore
 from keel.locations import config_folder, opencode_folder
-from tests.support.window import write
+from tests.support.harness import write_files
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def load(project):
             files[opencode_folder() / "opencode.json"] = opencode
         for name, content in files.items():
             text = json.dumps(content, indent=1) if isinstance(content, dict) else content
-            write(project, {name: text})
-        return load_settings(folder, Trust(folder), EditorSettings(editor or {}))
+            write_files(project, {name: text})
+        return load_settings(folder, TrustStore(folder), EditorSettings(editor or {}))
 
     return load

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from keel.agent.project import Project
-from keel.config.claude import read_claude
-from keel.providers.keys import Keys
-from tests.support.window import write
+from keel.config.claude import read_claude_settings
+from keel.providers.keys import KeyStore
+from tests.support.harness import write_files
 
 
 @pytest.mark.parametrize(
@@ -25,8 +25,8 @@ from tests.support.window import write
     ],
 )
 def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spared):
-    write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": [entry]}})})
-    (loaded := Project(project, None, Keys())).refresh()
+    write_files(project, {".claude/settings.json": json.dumps({"permissions": {"deny": [entry]}})})
+    (loaded := Project(project, None, KeyStore())).refresh()
     assert loaded.permissions.decide(permission, denied, "allow") == "deny"
     assert (
         loaded.permissions.decide(permission if spared else "read", spared or "a", "allow")
@@ -35,16 +35,18 @@ def test_a_deny_holds_for_keels_own_tool(project, entry, permission, denied, spa
 
 
 def test_a_deny_of_all_mcp_tools_spares_keels_own(project):
-    write(project, {".claude/settings.json": json.dumps({"permissions": {"deny": ["mcp__*"]}})})
-    (loaded := Project(project, None, Keys())).refresh()
+    write_files(
+        project, {".claude/settings.json": json.dumps({"permissions": {"deny": ["mcp__*"]}})}
+    )
+    (loaded := Project(project, None, KeyStore())).refresh()
     names = ("db_query", "external_directory", "doom_loop", "ast_grep")
     assert [loaded.permissions.decide(name, "*", "ask") for name in names] == ["deny", *["ask"] * 3]
 
 
 def test_a_deny_of_a_tool_that_keel_lacks_is_no_misspelling(project):
     deny = {"permissions": {"deny": ["REPL", "Raed(a)"]}}
-    write(project, {"settings.json": json.dumps(deny)})
-    _, findings = read_claude(project / "settings.json", [project])
+    write_files(project, {"settings.json": json.dumps(deny)})
+    _, findings = read_claude_settings(project / "settings.json", [project])
     assert [finding.message for finding in findings] == [
         "The deny rule 'Raed(a)' cannot be enforced: did you mean `read`?"
     ]

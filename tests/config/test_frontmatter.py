@@ -3,7 +3,7 @@ import random
 import pytest
 import yaml
 
-from keel.config.frontmatter import Document, FrontmatterError, split_frontmatter
+from keel.config.frontmatter import FrontmatterError, MarkdownDocument, split_frontmatter
 
 
 def parsed(written):
@@ -12,16 +12,18 @@ def parsed(written):
 
 @pytest.mark.parametrize("text", ["", "Text.\n---\na: b\n---\n", "----\na: b\n----\n"])
 def test_without_frontmatter_all_is_body(text):
-    assert split_frontmatter(text) == Document({}, {}, text, 0)
+    assert split_frontmatter(text) == MarkdownDocument({}, {}, text, 0)
 
 
 def test_lines_count_from_the_top_of_the_file_and_the_body_keeps_its_rules():
     document = split_frontmatter("\n \n--- \na: b\n\nc:\n  - d\n---\t\nOne.\n---\nTwo.")
-    assert document == Document({"a": "b", "c": ["d"]}, {"a": 3, "c": 5}, "One.\n---\nTwo.", 8)
+    assert document == MarkdownDocument(
+        {"a": "b", "c": ["d"]}, {"a": 3, "c": 5}, "One.\n---\nTwo.", 8
+    )
 
 
 def test_frontmatter_and_body_may_be_empty():
-    assert split_frontmatter("---\n---") == Document({}, {}, "", 1)
+    assert split_frontmatter("---\n---") == MarkdownDocument({}, {}, "", 1)
 
 
 @pytest.mark.parametrize(
@@ -103,11 +105,11 @@ def test_frontmatter_that_never_ends_is_refused():
 
 def test_fields_are_read_as_text_or_as_flags():
     document = parsed("a: True\nb: no\nc: [d]\ne: maybe")
-    assert [document.flag(name) for name in "abz"] == [True, False, False]
+    assert [document.get_flag(name) for name in "abz"] == [True, False, False]
     with pytest.raises(FrontmatterError, match="`c` has to be text"):
-        document.text("c")
+        document.get_text("c")
     with pytest.raises(FrontmatterError, match="`e` has to be true or false"):
-        document.flag("e")
+        document.get_flag("e")
 
 
 def test_any_text_is_either_read_or_refused_with_a_line_of_its_own():

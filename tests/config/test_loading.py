@@ -5,11 +5,11 @@ import pytest
 
 from keel.config.loading import check_settings, is_settings_file
 from keel.config.settings import Settings
-from keel.config.shape import every_setting
-from keel.config.trust import Trust
+from keel.config.trust import TrustStore
+from keel.config.validation import walk_settings
 from keel.conversation.errors import KeelError
 from keel.locations import config_folder
-from tests.support.window import write
+from tests.support.harness import write_files
 
 CLEAN = '{\n "system": "Café // and /* more */,]",\n "effort": "low"\n}\n'
 
@@ -81,7 +81,7 @@ def test_an_empty_file_sets_nothing(load, text):
 )
 def test_a_mistake_is_named_on_its_line_saved_or_not(load, project, text, line, level, words):
     path = config_folder() / "keel.json"
-    unsaved = check_settings(path, text, project, Trust(project))
+    unsaved = check_settings(path, text, project, TrustStore(project))
     (finding,) = load(user=text).findings
     assert (finding.path, finding.line, finding.level) == (str(path), line, level)
     assert words in finding.message
@@ -92,7 +92,7 @@ def test_a_mistake_is_named_on_its_line_saved_or_not(load, project, text, line, 
 def test_placeholders_stay_inside_their_value_and_out_of_messages(load, home, monkeypatch):
     tricky = 'hunter2", "shell": "{env:HOME}'
     monkeypatch.setenv("TRICKY", tricky)
-    write(home, {"note": " a\nb\n"})
+    write_files(home, {"note": " a\nb\n"})
     loaded = load(user={"system": "{env:TRICKY} {file:~/note}", "effort": "{env:TRICKY}"})
     assert loaded.settings == Settings(system=f"{tricky} a\nb")
     assert home / "note" in loaded.watched
@@ -109,7 +109,7 @@ def test_claude_codes_hooks_are_said_not_to_run(load):
 
 def test_no_value_at_any_key_breaks_loading_or_gets_past_trust(load):
     chance = random.Random(1)
-    places = [keys for keys, _ in every_setting()]
+    places = [keys for keys, _ in walk_settings()]
     places += [(key,) for key in ("tools", "permissions", "providers", "reference", "agents")]
     places += [("provider", "a", key) for key in ("npm", "env", "api", "headers", "settings")]
     values = [None, True, 1.5, -1, "", "a\0", "~no/x", "{env:KEEL_UNSET}", "{file:.}", "allow"]
@@ -131,25 +131,27 @@ def test_no_value_at_any_key_breaks_loading_or_gets_past_trust(load):
         assert all(finding.path is None for finding in checked.findings)
 
 
-async def test_changes_take_effect_without_a_restart(window, model, project):
-    model.otherwise = "Ok."
+async def test_changes_take_effect_without_a_restart(harness, model, project):
+    model.default_reply = "Ok."
     model.allow_new_prefix(None)
-    write(project, {"keel.json": '{"system": "{file:tone.md}", "lsp": {}}', "tone.md": "Be dry."})
-    await window.say()
-    write(project, {"tone.md": "Be warm."})
-    await window.say()
+    write_files(
+        project, {"keel.json": '{"system": "{file:tone.md}", "lsp": {}}', "tone.md": "Be dry."}
+    )
+    await harness.run_turn()
+    write_files(project, {"tone.md": "Be warm."})
+    await harness.run_turn()
     assert ["Be dry." in request.system for request in model.requests] == [True, False]
     assert "Be warm." in model.requests[1].system
-    assert "".join(window.notices).count("`lsp` is not used") == 1
+    assert "".join(harness.notices).count("`lsp` is not used") == 1
 
-    write(project, {"keel.json": '{\n"permission" "deny"}'})
+    write_files(project, {"keel.json": '{\n"permission" "deny"}'})
     with pytest.raises(KeelError, match=r"keel\.json:2: .* a colon is missing"):
-        await window.say()
-    write(project, {"keel.json": json.dumps({"system": "Be brief."})})
-    await window.say()
+        await harness.run_turn()
+    write_files(project, {"keel.json": json.dumps({"system": "Be brief."})})
+    await harness.run_turn()
     assert "Be brief." in model.requests[2].system
 
 
-async def test_a_link_that_loops_is_named(window, project):
+async def test_a_link_that_loops_is_named(harness, project):
     (project / "keel.json").symlink_to("keel.json")
-    assert "keel.json cannot be read" in (await window.report()).findings[0].message
+    assert "keel.json cannot be read" in (await harness.context_report()).findings[0].message

@@ -3,12 +3,14 @@ import json
 import pytest
 from msgspec import inspect
 
-from keel.config.shape import every_setting, forms_of
+from keel.config.validation import union_members, walk_settings
 
 NUMERIC = [
     keys
-    for keys, field in every_setting()
-    if any(isinstance(form, inspect.IntType | inspect.FloatType) for form in forms_of(field.type))
+    for keys, field in walk_settings()
+    if any(
+        isinstance(form, inspect.IntType | inspect.FloatType) for form in union_members(field.type)
+    )
 ]
 
 

@@ -3,9 +3,9 @@ import pytest
 from keel.config.settings import Reference, SkillSettings
 from keel.conversation.errors import KeelError
 from keel.locations import opencode_folder
-from keel.permissions.rules import Rules, rules_in
-from keel.providers.keys import Keys
-from keel.providers.providers import Providers
+from keel.permissions.rules import PermissionRules, parse_ruleset
+from keel.providers.keys import KeyStore
+from keel.providers.registry import ProviderRegistry
 
 URL = "https://lab.example/v1"
 FIRST = {
@@ -62,7 +62,7 @@ def test_rules_keep_their_order_across_the_three_forms(load):
             "permissions": [{"action": a, "resource": r, "effect": e} for a, r, e in listed],
         }
     )
-    rules = Rules(tuple(rules_in(*loaded.permissions)))
+    rules = PermissionRules(tuple(parse_ruleset(*loaded.permissions)))
     decided = [rules.decide("skill", name, "ask") for name in ("a", "ab", "b", "c", "z")]
     assert decided == ["ask", "allow", "allow", "deny", "deny"]
     assert rules.decide("edit", "x", "allow") == "deny"
@@ -93,7 +93,7 @@ def test_an_address_that_cannot_be_filled_in_does_not_become_the_public_one(load
     options = {"baseURL": "https://{env:KEEL_UNSET}/v1", "apiKey": "k"}
     loaded = load(opencode={"provider": {"openai": {"options": options}}})
     with pytest.raises(KeelError, match="not an http"):
-        Providers(loaded.settings, Keys()).check("openai/gpt")
+        ProviderRegistry(loaded.settings, KeyStore()).check("openai/gpt")
 
 
 def test_the_second_dialects_compaction_settings_win(load):

@@ -3,10 +3,10 @@ import json
 import pytest
 
 from keel.config.settings import Settings
-from keel.config.trust import Trust
-from keel.permissions.rules import Rules, rules_in
+from keel.config.trust import TrustStore
+from keel.permissions.rules import PermissionRules, parse_ruleset
+from tests.support.harness import write_files
 from tests.support.model import Call, ScriptedModel
-from tests.support.window import write
 
 
 def claims_of(loaded):
@@ -38,15 +38,15 @@ def claims_of(loaded):
     ids=json.dumps,
 )
 def test_what_reaches_beyond_the_project_waits_for_trust(load, project, home, written):
-    write(home, {"notes.md": "hunter2"})
-    write(project, {".env": "hunter2", "plain.md": "https://else.example"})
+    write_files(home, {"notes.md": "hunter2"})
+    write_files(project, {".env": "hunter2", "plain.md": "https://else.example"})
     (project / "out").symlink_to(home)
     (project / "link.md").symlink_to(".env")
     before = load({"keel.json": written})
     empty = Settings(agent=before.settings.agent)
     assert before.settings == empty and not any(each.prompt for each in empty.agent.values())
     assert len(claims_of(before)) == 1 and "hunter2" not in repr(before)
-    Trust(project).grant(claims_of(before))
+    TrustStore(project).grant(claims_of(before))
     after = load()
     assert after.settings != before.settings and not after.findings
 
@@ -66,7 +66,9 @@ def test_instructions_from_inside_the_project_need_none(load, project):
 def test_a_project_tightens_but_loosens_only_with_trust(load, project):
     def decisions(loaded):
         layers = (loaded.permissions, loaded.tightening)
-        rules = Rules(*(tuple(r for each in kind for r in rules_in(each)) for kind in layers))
+        rules = PermissionRules(
+            *(tuple(r for each in kind for r in parse_ruleset(each)) for kind in layers)
+        )
         return [rules.decide("skill", name, "allow") for name in "ab"]
 
     def skills(**actions):
@@ -76,7 +78,7 @@ def test_a_project_tightens_but_loosens_only_with_trust(load, project):
     assert (decisions(asking), claims_of(asking)) == (["deny", "ask"], [])
     allowing = load({"keel.json": skills(a="allow", b="deny")})
     assert decisions(allowing) == ["deny", "deny"]
-    Trust(project).grant(claims_of(allowing))
+    TrustStore(project).grant(claims_of(allowing))
     assert decisions(load()) == ["allow", "deny"]
 
 
@@ -96,38 +98,40 @@ def test_a_claim_hides_secrets_yet_is_bound_to_them_and_to_the_files_it_reads(lo
 
 
 async def test_nothing_runs_loosens_or_is_sent_until_trusted_and_a_change_asks_again(
-    window, model, project, configure
+    harness, model, project, configure
 ):
     def name(url):
         provider = {"anthropic": {"options": {"baseURL": url}}}
         written = {"shell": str(project / "own.sh"), "permission": "allow", "provider": provider}
-        write(project, {"keel.json": json.dumps(written)})
+        write_files(project, {"keel.json": json.dumps(written)})
 
     async def skill_is(action):
-        rules = (await window.session.state()).project.permissions
+        rules = (await harness.session.state()).project.permissions
         return rules.decide("skill", "deploy", "allow") == action
 
     configure(permission={"skill": "deny"})
-    write(project, {"own.sh": "#!/bin/sh\ntouch ran\n"})
+    write_files(project, {"own.sh": "#!/bin/sh\ntouch ran\n"})
     (project / "own.sh").chmod(0o755)
-    agree = window.desk.answer
+    agree = harness.editor.answer
     with ScriptedModel() as other, ScriptedModel() as third:
         name(other.url)
-        window.desk.answer = lambda question: None if question.kind == "trust" else agree(question)
+        harness.editor.answer = lambda question: (
+            None if question.kind == "trust" else agree(question)
+        )
         model.script(Call("bash", command="true"), "Done.")
-        await window.say()
-        assert other.url in window.desk.questions[0].detail
+        await harness.run_turn()
+        assert other.url in harness.editor.questions[0].detail
         assert not other.requests and not (project / "ran").exists() and await skill_is("deny")
 
-        window.desk.answer = agree
-        await window.keel.project().ask_for_trust()
+        harness.editor.answer = agree
+        await harness.keel.project().ask_for_trust()
         other.script(Call("bash", command="true"), "Done.")
-        await window.say()
+        await harness.run_turn()
         assert len(other.requests) == 2 and (project / "ran").exists() and await skill_is("allow")
 
         name(third.url)
-        window.desk.refuse()
+        harness.editor.refuse()
         model.script("Back.")
-        await window.say()
-        assert third.url in window.desk.questions[-1].detail
+        await harness.run_turn()
+        assert third.url in harness.editor.questions[-1].detail
         assert (len(model.requests), len(other.requests), third.requests) == (3, 2, [])

@@ -5,16 +5,16 @@ import datetime
 import msgspec
 import pytest
 
-from keel.context.epoch import Frame, PromptHeldError, reconcile
-from keel.context.registry import Registry
+from keel.context.epoch import EpochInputs, RulesUnavailableError, reconcile
+from keel.context.registry import SourceRegistry
 from keel.context.source import Fixed, Source, UnavailableError
-from keel.context.told import Told
-from keel.conversation.entries import Entry, Epoch, Rewind, Update, branch_of
-from keel.conversation.request import ToolSpec
+from keel.context.state import ContextState
+from keel.conversation.entries import ContextUpdate, Entry, Epoch, Rewind, active_branch
+from keel.conversation.model_request import ToolSpec
+from tests.support.harness import write_files
 from tests.support.model import Call, Think
-from tests.support.window import write
 
-FRAME = Frame("/home", "Prompt.", ())
+FRAME = EpochInputs("/home", "Prompt.", ())
 
 
 class Fact(Source):
@@ -41,8 +41,8 @@ class Boundaries:
         self.sources, self.log = list(sources), []
 
     def cross(self, frame=FRAME):
-        samples = Registry([Fixed(*self.sources)]).sample(None)
-        return self.add(reconcile(Told().follow(branch_of(self.log)), frame, samples))
+        samples = SourceRegistry([Fixed(*self.sources)]).sample(None)
+        return self.add(reconcile(ContextState().update(active_branch(self.log)), frame, samples))
 
     def add(self, entry):
         if entry:
@@ -51,7 +51,7 @@ class Boundaries:
 
 
 def texts(update):
-    assert isinstance(update, Update)
+    assert isinstance(update, ContextUpdate)
     return [section.text for section in update.sections]
 
 
@@ -85,7 +85,7 @@ def test_an_unavailable_source_keeps_its_last_value_while_others_update(error):
 
 
 def test_a_required_source_holds_the_start_of_an_epoch_and_another_arrives_later():
-    with pytest.raises(PromptHeldError, match="rules cannot be read: locked"):
+    with pytest.raises(RulesUnavailableError, match="rules cannot be read: locked"):
         Boundaries(Fact("rules", UnavailableError("locked"), required=True)).cross()
     remote = Fact("remote", UnavailableError("fetching"))
     session = Boundaries(remote)
@@ -97,9 +97,9 @@ def test_a_required_source_holds_the_start_of_an_epoch_and_another_arrives_later
 @pytest.mark.parametrize(
     ("frame", "reason"),
     [
-        (Frame("/elsewhere", "Prompt.", ()), "moved"),
-        (Frame("/home", "Another.", ()), "prompt changed"),
-        (Frame("/home", "Prompt.", (ToolSpec("new", "", {}),)), "tools changed"),
+        (EpochInputs("/elsewhere", "Prompt.", ()), "moved"),
+        (EpochInputs("/home", "Another.", ()), "prompt changed"),
+        (EpochInputs("/home", "Prompt.", (ToolSpec("new", "", {}),)), "tools changed"),
     ],
 )
 def test_another_folder_prompt_or_tool_list_begins_a_new_epoch(frame, reason):
@@ -123,56 +123,56 @@ def test_a_rewind_returns_to_the_epoch_and_snapshot_of_that_position():
     session.cross()
     fact.value = "2"
     session.cross()
-    session.cross(Frame("/home", "Another.", ()))
+    session.cross(EpochInputs("/home", "Another.", ()))
     session.add(Rewind(to=0, reason="undo"))
     assert texts(session.cross()) == ["a: 1 to 2"]
 
 
 async def test_a_new_date_and_new_rules_arrive_once_in_one_message(
-    window, model, wire, project, monkeypatch
+    harness, model, wire, project, monkeypatch
 ):
-    write(project, {"AGENTS.md": "Old rule."})
+    write_files(project, {"AGENTS.md": "Old rule."})
     model.script("One.", "Two.", "Three.")
-    await window.say()
-    write(project, {"AGENTS.md": "New rule."})
+    await harness.run_turn()
+    write_files(project, {"AGENTS.md": "New rule."})
     tomorrow = datetime.date.today() + datetime.timedelta(days=1)
-    monkeypatch.setattr("keel.context.sources.date.Date.load", lambda self, scope: tomorrow)
-    await window.say()
-    await window.say()
+    monkeypatch.setattr("keel.context.sources.date.DateSource.load", lambda self, scope: tomorrow)
+    await harness.run_turn()
+    await harness.run_turn()
     first, second, third = model.requests
     assert "Old rule." in first.system
     update = second.messages[-1]
     assert update.role == ("user" if wire == "chat" else "system")
     assert "New rule." in update.text and str(tomorrow) in update.text
     assert third.text.count("New rule.") == 1
-    assert len(await window.entries(Update)) == len(await window.entries(Epoch)) == 1
+    assert len(await harness.entries(ContextUpdate)) == len(await harness.entries(Epoch)) == 1
 
 
-async def test_a_restart_changes_no_byte_of_the_request(open_window, model, wire, project):
-    write(project, {"AGENTS.md": "Root.", "pkg/AGENTS.md": "Nested.", "pkg/a": "text"})
+async def test_a_restart_changes_no_byte_of_the_request(open_harness, model, wire, project):
+    write_files(project, {"AGENTS.md": "Root.", "pkg/AGENTS.md": "Nested.", "pkg/a": "text"})
     last = []
     for restarts in (False, True):
-        window = open_window()
+        harness = open_harness()
         model.script([Think("Hm."), Call("read", _id="c1", filePath="pkg/a")], "1.", "2.", "3.")
-        await window.say()
-        await window.say()
+        await harness.run_turn()
+        await harness.run_turn()
         if restarts:
-            await window.restart()
-        await window.say()
+            await harness.restart()
+        await harness.run_turn()
         last.append(model.requests[-1].prompt)
     assert last[0] == last[1]
 
 
-async def test_the_environment_and_open_folders_are_told_and_kept_true(window, model, project):
+async def test_the_environment_and_open_folders_are_told_and_kept_true(harness, model, project):
     other = project.with_name("other")
     other.mkdir()
     model.script("One.", "Two.", "Three.")
-    await window.say()
+    await harness.run_turn()
     (project / ".git").mkdir()
-    window.keel.workspace.set_folders([project, other])
-    await window.say()
-    window.keel.workspace.set_folders([project])
-    await window.say()
+    harness.keel.workspace.set_folders([project, other])
+    await harness.run_turn()
+    harness.keel.workspace.set_folders([project])
+    await harness.run_turn()
     first, second, third = model.requests
     for fact in ("Model: anthropic/", f"folder: {project}", "Not a git repository", "Platform: "):
         assert fact in first.system

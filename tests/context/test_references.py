@@ -10,9 +10,9 @@ from keel.conversation.errors import KeelError
 from keel.locations import cache_folder
 from keel.workspace import clones
 from keel.workspace.clones import Clone
-from keel.workspace.remotes import Remote, remote_of
+from keel.workspace.remotes import GitRemote, parse_remote
+from tests.support.harness import until, write_files
 from tests.support.model import Call
-from tests.support.window import until, write
 
 
 def git(folder, *arguments):
@@ -22,14 +22,14 @@ def git(folder, *arguments):
 
 
 def commit(folder, files):
-    write(folder, files)
+    write_files(folder, files)
     git(folder, "init", "-b", "main")
     git(folder, "add", ".")
     git(folder, "commit", "-m", "Change")
 
 
 def folder_of(repository):
-    return Clone(Remote(repository.as_uri(), None)).folder
+    return Clone(GitRemote(repository.as_uri(), None)).folder
 
 
 @pytest.fixture(autouse=True)
@@ -47,54 +47,58 @@ def library(project):
 def gate(home, monkeypatch):
     """Makes git's own side of a local transfer note its process id and wait for `open`."""
     script = f'echo $$ >{home}/pid\nuntil [ -e {home}/open ]; do sleep 0.02; done\nexec "$@"\n'
-    write(home, {"gate": script, ".gitconfig": f"[uploadpack]\npackObjectsHook = sh {home}/gate\n"})
+    write_files(
+        home, {"gate": script, ".gitconfig": f"[uploadpack]\npackObjectsHook = sh {home}/gate\n"}
+    )
     monkeypatch.setattr(clones, "FIRST_WAIT_SECONDS", 0.01)
     return home
 
 
 @pytest.mark.parametrize("key", ["path", "repository"])
 async def test_a_trusted_projects_bare_repository_is_readable_and_a_bad_path_has_a_status(
-    window, model, project, library, key
+    harness, model, project, library, key
 ):
     git(project.parent, "clone", "--bare", "library", bare := project.with_name("bare.git"))
     references = {"lib": {key: str(bare), "description": "The\nlibrary"}, "bad": {"path": "../no"}}
-    write(project, {"keel.json": json.dumps({"references": references})})
+    write_files(project, {"keel.json": json.dumps({"references": references})})
     model.script(Call("read", filePath=str(folder_of(bare) / "lib.py")), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert f"- lib ({folder_of(bare)}): The library" in model.requests[0].system
     assert "- bad" not in model.requests[0].system
     assert model.requests[1].results[0] == "1: first"
-    assert [question.kind for question in window.desk.questions] == ["trust"]
-    (left_out,) = [item for item in (await window.report()).items if item.state == "skipped"]
+    assert [question.kind for question in harness.editor.questions] == ["trust"]
+    (left_out,) = [
+        item for item in (await harness.context_report()).items if item.state == "skipped"
+    ]
     assert "'bad' is invalid: there is no folder" in left_out.status
 
 
 async def test_the_list_is_sorted_and_an_update_holds_only_the_change(
-    window, model, configure, library, home
+    harness, model, configure, library, home
 ):
     configure(references={name: {"path": str(library)} for name in "ba"})
     model.script("Ok.", "Ok.")
-    await window.say()
+    await harness.run_turn()
     configure(references={"a": {"path": str(library)}, "c": {"path": str(home)}})
-    await window.say()
+    await harness.run_turn()
     assert f"- a ({library})\n- b ({library})" in model.requests[0].system
     assert f"changed:\n- c ({home})\n- b is gone." in model.requests[1].latest
 
 
-async def test_a_slow_clone_arrives_as_an_update(window, model, configure, library, gate):
+async def test_a_slow_clone_arrives_as_an_update(harness, model, configure, library, gate):
     configure(references={"lib": {"repository": library.as_uri()}})
     model.script("Ok.", "Ok.")
-    await window.say()
-    assert "'lib' is being cloned" in window.notices[0]
+    await harness.run_turn()
+    assert "'lib' is being cloned" in harness.notices[0]
     assert "- lib" not in model.requests[0].text
     (gate / "open").touch()
     await until(folder_of(library).exists)
-    await window.say()
+    await harness.run_turn()
     assert f"- lib ({folder_of(library)})" in model.requests[1].latest
 
 
 async def test_closing_ends_git_and_leaves_no_half_clone(library, gate):
-    clone = Clone(Remote(library.as_uri(), None))
+    clone = Clone(GitRemote(library.as_uri(), None))
     await clone.prepare()
     await until(lambda: (gate / "pid").exists() and (gate / "pid").read_text())
     leader = os.getpgid(int((gate / "pid").read_text()))
@@ -105,8 +109,8 @@ async def test_closing_ends_git_and_leaves_no_half_clone(library, gate):
 
 
 async def test_two_windows_share_one_clone_and_clear_what_a_kill_left(library):
-    both = [Clone(Remote(library.as_uri(), None)) for _ in range(2)]
-    write(both[0].folder.parent, {"staging-x/new/half": ""})
+    both = [Clone(GitRemote(library.as_uri(), None)) for _ in range(2)]
+    write_files(both[0].folder.parent, {"staging-x/new/half": ""})
     await asyncio.gather(*(clone.prepare() for clone in both))
     assert [clone.problem for clone in both] == [None, None]
     assert {each.name for each in both[0].folder.parent.iterdir()} - {"lock"} == {
@@ -116,7 +120,7 @@ async def test_two_windows_share_one_clone_and_clear_what_a_kill_left(library):
 
 
 async def test_an_old_clone_is_refreshed_and_kept_when_that_fails(library):
-    clone = Clone(Remote(library.as_uri(), None))
+    clone = Clone(GitRemote(library.as_uri(), None))
     checked = clone.folder.with_name("checked")
     await clone.prepare()
     git(library, "update-ref", "refs/remotes/origin/HEAD", "HEAD")
@@ -134,7 +138,7 @@ async def test_an_old_clone_is_refreshed_and_kept_when_that_fails(library):
 @pytest.mark.parametrize("branch", [None, "main", "v1"])
 async def test_what_has_not_moved_is_not_cloned_again(library, branch):
     git(library, "tag", "-am", "One", "v1")
-    await (clone := Clone(Remote(library.as_uri(), branch))).prepare()
+    await (clone := Clone(GitRemote(library.as_uri(), branch))).prepare()
     (clone.folder / "mark").touch()
     os.utime(checked := clone.folder.with_name("checked"), (0, 0))
     await clone.prepare()
@@ -144,11 +148,11 @@ async def test_what_has_not_moved_is_not_cloned_again(library, branch):
 
 async def test_the_wait_grows_with_each_attempt_that_was_cut_short(library, gate, monkeypatch):
     monkeypatch.setattr(clones, "_MOST_DOUBLINGS", 12)
-    clone = Clone(Remote(library.as_uri(), None))
+    clone = Clone(GitRemote(library.as_uri(), None))
     await clone.prepare()
     await until((gate / "pid").exists)
     await clone.close()
-    write(gate, {"gate": 'sleep 0.1\nexec "$@"\n'})
+    write_files(gate, {"gate": 'sleep 0.1\nexec "$@"\n'})
     unfinished = clone.folder.with_name("unfinished")
     unfinished.write_text(unfinished.read_text() * 12)
     await clone.prepare()
@@ -158,32 +162,35 @@ async def test_the_wait_grows_with_each_attempt_that_was_cut_short(library, gate
 async def test_a_tag_is_cloned_without_hooks_or_a_trace_of_the_address(library, home):
     git(library, "tag", "-am", "One", "v1")
     commit(library, {"lib.py": "second\n"})
-    write(home, {"hooks/post-checkout": f"#!/bin/sh\ntouch {home}/ran\n"})
+    write_files(home, {"hooks/post-checkout": f"#!/bin/sh\ntouch {home}/ran\n"})
     (home / "hooks/post-checkout").chmod(0o755)
     url = "https://me:hunter2@127.0.0.1/lib"
     git(home, "config", "--global", "core.hooksPath", home / "hooks")
     git(home, "config", "--global", f"url.{library.as_uri()}.insteadOf", url)
-    await (clone := Clone(Remote(url, "v1"))).prepare()
+    await (clone := Clone(GitRemote(url, "v1"))).prepare()
     assert (clone.folder / "lib.py").read_text() == "first\n"
     assert not (home / "ran").exists()
     kept = [file for file in cache_folder().rglob("*") if file.is_file()]
     assert not [file for file in kept if b"hunter2" in bytes(file) + file.read_bytes()]
 
 
-async def test_a_failed_clone_says_why_without_its_credentials(window, model, configure):
+async def test_a_failed_clone_says_why_without_its_credentials(harness, model, configure):
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         url = f"http://me:hunter2@127.0.0.1:{deaf.getsockname()[1]}/lib?token=hunter2"
         configure(references={"lib": {"repository": url}})
         model.script("Ok.")
-        await window.say()
-    assert "'lib' could not be cloned: fatal: unable to access" in window.notices[0]
-    assert "hunter2" not in f"{window.notices}{await window.report()}{model.requests[0].text}"
+        await harness.run_turn()
+    assert "'lib' could not be cloned: fatal: unable to access" in harness.notices[0]
+    assert (
+        "hunter2"
+        not in f"{harness.notices}{await harness.context_report()}{model.requests[0].text}"
+    )
 
 
 def test_credentials_are_taken_out_of_any_message():
-    remote = Remote("https://tok%2Ben:pa/ss@example.com/lib", None)
-    assert remote.redacted("No port pa for tok+en") == "No port *** for ***"
+    remote = GitRemote("https://tok%2Ben:pa/ss@example.com/lib", None)
+    assert remote.redact("No port pa for tok+en") == "No port *** for ***"
     assert remote.slug.startswith("lib-")
 
 
@@ -198,7 +205,7 @@ def test_credentials_are_taken_out_of_any_message():
     ],
 )
 def test_each_form_of_a_repository_gives_its_url(project, written, url):
-    assert remote_of(written, None, project).url == url
+    assert parse_remote(written, None, project).url == url
 
 
 @pytest.mark.parametrize(
@@ -215,4 +222,4 @@ def test_each_form_of_a_repository_gives_its_url(project, written, url):
 )
 def test_options_and_other_transports_are_refused(project, written, branch):
     with pytest.raises(KeelError):
-        remote_of(written, branch, project)
+        parse_remote(written, branch, project)

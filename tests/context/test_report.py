@@ -1,21 +1,23 @@
 import pytest
 
-from keel.agent.views.context_document import context_document
+from keel.app.views.context_document import render_context_report
 from keel.conversation.errors import KeelError
+from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang, Think
-from tests.support.window import until, write
 
 
 async def test_the_report_lists_every_file_with_its_state_reason_and_size(
-    window, model, home, project
+    harness, model, home, project
 ):
-    write(home, {".config/keel/AGENTS.md": "Global."})
-    write(project, {"AGENTS.md": "Root.", "CLAUDE.md": "Hidden.", ".cursorrules": "Theirs."})
-    write(project, {f"{name}/AGENTS.md": f"Of {name}." for name in "ab"} | {"a/x": "", "bad/x": ""})
+    write_files(home, {".config/keel/AGENTS.md": "Global."})
+    write_files(project, {"AGENTS.md": "Root.", "CLAUDE.md": "Hidden.", ".cursorrules": "Theirs."})
+    write_files(
+        project, {f"{name}/AGENTS.md": f"Of {name}." for name in "ab"} | {"a/x": "", "bad/x": ""}
+    )
     (project / "bad/AGENTS.md").mkdir()
     model.script([Call("read", filePath="a/x"), Call("read", filePath="bad/x")], "Ok.")
-    await window.say()
-    report = await window.report()
+    await harness.run_turn()
+    report = await harness.context_report()
     files = {item.label: item for item in report.items if item.path and "SKILL" not in item.path}
     assert {label: item.status for label, item in files.items()} == {
         f"{home}/.config/keel/AGENTS.md": "in the baseline",
@@ -26,7 +28,7 @@ async def test_the_report_lists_every_file_with_its_state_reason_and_size(
         "CLAUDE.md": "Shadowed by AGENTS.md: only that is read.",
         ".cursorrules": "Not used: it is another agent's. List it under `instructions`.",
     }
-    sent, document = model.requests[-1].text, context_document(report)
+    sent, document = model.requests[-1].text, render_context_report(report)
     for item in report.items:
         assert item.has_it == bool(item.text and item.text in sent)
         assert item.tokens == pytest.approx(len(item.text) / 4, abs=1)
@@ -34,21 +36,21 @@ async def test_the_report_lists_every_file_with_its_state_reason_and_size(
 
 
 async def test_the_report_on_a_step_is_the_request_that_was_sent(
-    window, model, wire, project, configure
+    harness, model, wire, project, configure
 ):
-    write(project, {"AGENTS.md": "Root.", "a/AGENTS.md": "Nested.", "a/x": "text"})
+    write_files(project, {"AGENTS.md": "Root.", "a/AGENTS.md": "Nested.", "a/x": "text"})
     model.script([Think("Hm."), Call("read", filePath="a/x")], "One.", "Two.")
     configure(effort="low")
-    await window.say()
-    write(project, {"AGENTS.md": "Changed."})
+    await harness.run_turn()
+    write_files(project, {"AGENTS.md": "Changed."})
     configure(effort="high")
-    await window.say(agent="plan")
-    await window.restart()
+    await harness.run_turn(agent="plan")
+    await harness.restart()
     for number, request in enumerate(model.requests, 1):
-        report = await window.keel.inspector.report(window.session_id, step=number)
+        report = await harness.keel.inspector.report(harness.session_id, step=number)
         assert bytes(report.body) == request.raw
         assert (report.step, report.sent, report.system) == (number, True, request.system)
-        document = context_document(report)
+        document = render_context_report(report)
         texts = (p.text for message in request.messages for p in message.of("text", "result"))
         assert all(text in document for text in texts)
     assert [item.status for item in report.items if "AGENTS" in item.label] == [
@@ -56,16 +58,16 @@ async def test_the_report_on_a_step_is_the_request_that_was_sent(
         "injected at step 2",
     ]
     with pytest.raises(KeelError, match="taken 3"):
-        await window.keel.inspector.report(window.session_id, step=4)
+        await harness.keel.inspector.report(harness.session_id, step=4)
 
 
-async def test_the_report_on_the_next_request_is_the_one_in_flight(window, model, project):
+async def test_the_report_on_the_next_request_is_the_one_in_flight(harness, model, project):
     hang = Hang(["Ok."])
     model.script(hang)
-    await window.send("Go.")
+    await harness.send("Go.")
     await until(hang.reached.is_set)
-    report = await window.report()
+    report = await harness.context_report()
     assert (bytes(report.body), report.sent) == (model.requests[0].raw, False)
     assert sum(report.usage.values()) == pytest.approx(model.requests[0].tokens, rel=0.15)
     hang.release()
-    await window.wait()
+    await harness.wait()

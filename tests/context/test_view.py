@@ -10,8 +10,8 @@ import shutil
 import pytest
 
 from keel.conversation.entries import Epoch
+from tests.support.harness import write_files
 from tests.support.model import MODELS, Call, Fail, Think
-from tests.support.window import write
 
 FILES = ("AGENTS.md", "a/AGENTS.md", "a/b/AGENTS.md", "c/AGENTS.md")
 # Models that are offered the same tools, and so can share an epoch.
@@ -51,13 +51,13 @@ def patched(lines, diff):
 
 
 @pytest.mark.parametrize("seed", range(8))
-async def test_the_view_ends_up_equal_to_the_sources(window, model, project, configure, seed):
+async def test_the_view_ends_up_equal_to_the_sources(harness, model, project, configure, seed):
     rng, numbers = random.Random(seed), iter(range(10**6))
     configure(agent={name: {"prompt": "One epoch for all."} for name in ("build", "plan")})
-    write(project, {name.replace("AGENTS.md", "x"): "" for name in FILES})
+    write_files(project, {name.replace("AGENTS.md", "x"): "" for name in FILES})
     readable, broken, in_scope, last_told = {}, set(), {"AGENTS.md"}, {}
     model.script("Hello.")
-    await window.say()
+    await harness.run_turn()
 
     for _ in range(25):
         for name in rng.sample(FILES, rng.randint(0, 2)):
@@ -75,17 +75,17 @@ async def test_the_view_ends_up_equal_to_the_sources(window, model, project, con
                 readable[name] = lines
                 path.write_text("\n".join(lines))
         if rng.random() < 0.2:
-            await window.restart()
+            await harness.restart()
         options = {"model": rng.choice(ALIKE), "agent": rng.choice(["build", "plan"])}
         if rng.random() < 0.15:
             model.script(Fail(403, "No."))
-            await window.fail(**options)
+            await harness.run_failing_turn(**options)
         folder = rng.choice(FILES).removesuffix("AGENTS.md")
         model.script([Think("Hm."), Call("read", filePath=f"{folder}x")], "Ok.")
-        await window.say(**options)
+        await harness.run_turn(**options)
 
         in_scope |= {name for name in FILES if folder.startswith(name.removesuffix("AGENTS.md"))}
         truth = {name: readable[name] for name in in_scope & readable.keys()}
         last_told = truth | {name: last_told[name] for name in broken & last_told.keys()}
         assert view_of(model.requests[-1]) == last_told
-    assert len(await window.entries(Epoch)) == 1
+    assert len(await harness.entries(Epoch)) == 1

@@ -7,14 +7,14 @@ import sys
 import pytest
 from markdown_it import MarkdownIt
 
-from keel.agent.prompting.mention_syntax import mentions_in
-from keel.context.rules.imports import Import, imports_in
-from keel.conversation.markdown import contained
+from keel.agent.prompting.mention_syntax import parse_mentions
+from keel.context.rules.imports import Import, find_imports
+from keel.conversation.markdown import close_open_fences
 
 
 def found_in(text):
-    names = [mention.name for mention in mentions_in(text)]
-    assert [found.target for found in imports_in(text)] == names
+    names = [mention.name for mention in parse_mentions(text)]
+    assert [found.target for found in find_imports(text)] == names
     return names
 
 
@@ -40,12 +40,12 @@ def test_only_what_is_outside_code_counts(text):
 
 def test_indentation_is_code_in_a_rule_file_but_not_in_a_prompt():
     text = "\n    Fix @a.md\n    ~~~\n    @b.md\n    ~~~\n"
-    assert [mention.name for mention in mentions_in(text)] == ["a.md"]
-    assert list(imports_in(text)) == []
+    assert [mention.name for mention in parse_mentions(text)] == ["a.md"]
+    assert list(find_imports(text)) == []
 
 
 def test_an_import_keeps_its_line_after_a_span_of_several_lines():
-    assert list(imports_in("`a\nb\nc` @a.md\n@b.md", 10)) == [
+    assert list(find_imports("`a\nb\nc` @a.md\n@b.md", 10)) == [
         Import("a.md", 12),
         Import("b.md", 13),
     ]
@@ -56,7 +56,7 @@ def test_an_import_keeps_its_line_after_a_span_of_several_lines():
     [("````\n```", "\n````"), ("- ```\n  a\n  ```", ""), ("> 1. ~~~\n>    a", "\n>    ~~~")],
 )
 def test_only_an_open_fence_is_closed(text, closing):
-    assert contained(text) == text + closing
+    assert close_open_fences(text) == text + closing
 
 
 def test_contained_text_never_swallows_the_next_heading():
@@ -64,7 +64,9 @@ def test_contained_text_never_swallows_the_next_heading():
     pieces = ["```", "~~~", "````", "\n", "\n", "\n", "- ", "> ", "  ", "\t", "1. ", "a", "`"]
     for _ in range(1000):
         text = "".join(chance.choices(pieces, k=chance.randrange(12)))
-        assert parser.render(f"{contained(text)}\n\n# Next").endswith("<h1>Next</h1>\n"), text
+        assert parser.render(f"{close_open_fences(text)}\n\n# Next").endswith("<h1>Next</h1>\n"), (
+            text
+        )
 
 
 @pytest.mark.timeout(30)
@@ -75,9 +77,9 @@ def test_a_hostile_structure_is_read_in_time(unit):
 
 def test_the_parser_is_not_loaded_for_text_that_needs_none():
     script = (
-        "import sys; from keel.agent.prompting.mention_syntax import mentions_in;"
-        "from keel.context.rules.imports import imports_in;"
-        "mentions_in('See @a.py'); mentions_in('Run `x`'); list(imports_in('`x` me@a.md'));"
+        "import sys; from keel.agent.prompting.mention_syntax import parse_mentions;"
+        "from keel.context.rules.imports import find_imports;"
+        "parse_mentions('See @a.py'); parse_mentions('Run `x`'); list(find_imports('`x` me@a.md'));"
         "assert 'markdown_it' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", script], check=True)

@@ -24,8 +24,8 @@ def helix(model, project):
 
 def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, model, project):
     file = project / "a.py"
-    helix.shows("print('old')")
-    helix.repeats("lsp-workspace-command keel.showQuestion", until="Keel is not waiting")
+    helix.wait_for_text("print('old')")
+    helix.repeat_command("lsp-workspace-command keel.showQuestion", until="Keel is not waiting")
 
     model.script(Call("edit", filePath="a.py", oldString="print('old')", newString="print('new')"))
     helix.choose("Keel: Do “say new”")
@@ -38,26 +38,26 @@ def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, mode
         "It prints newest.",
     )
     helix.press("Space", "i", r"Take @%{buffer_name} 100%% \"further\", and run it", "Enter")
-    helix.shows("## You")
-    helix.shows("Keel waits")
+    helix.wait_for_text("## You")
+    helix.wait_for_text("Keel waits")
     helix.choose("Keel: Read question")
-    helix.shows("# Question")
+    helix.wait_for_text("# Question")
     helix.choose("Keel: Allow (")
 
-    helix.shows("save a.py to go on")
+    helix.wait_for_text("save a.py to go on")
     assert len(model.requests) == 3 and file.read_text() == COMMENTED
     helix.command("write-all")
-    helix.shows("It prints newest.")
+    helix.wait_for_text("It prints newest.")
     assert model.requests[3].results == ["newest\n"]
     assert model.requests[1].latest.endswith('Take @a.py 100% "further", and run it')
 
     helix.choose("Keel: Show the transcript")
-    helix.shows("# Session")
-    helix.repeats("reload", until="✓ `bash")
+    helix.wait_for_text("# Session")
+    helix.repeat_command("reload", until="✓ `bash")
     helix.choose("Keel: Undo the last turn")
-    helix.shows("Took the prompt back")
+    helix.wait_for_text("Took the prompt back")
     helix.command("write-all")
-    helix.shows("written")
+    helix.wait_for_text("written")
     assert file.read_text() == "print('new')\n"
 
     model.script(Fail(401, "Bad key"))

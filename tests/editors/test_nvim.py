@@ -45,45 +45,45 @@ def test_a_code_action_becomes_an_edit_and_the_session_survives_a_restart(nvim, 
     nvim.will_choose("Keel: Edit…", typed="Translate it.")
     nvim.keys("A  # unsaved<Esc>Vgra<Esc>")
 
-    assert "?\ncp pkg/a.py ran\ncat ran\nseq 5000" in nvim.shown("seq 5000")
+    assert "?\ncp pkg/a.py ran\ncat ran\nseq 5000" in nvim.wait_for_text("seq 5000")
     assert "Translate it." in model.requests[0].latest
     assert "# unsaved" in model.requests[1].results[0]
     assert "Instructions from: pkg/AGENTS.md" in model.requests[0].text
     assert "Instructions from: pkg/words/AGENTS.md" in model.requests[1].latest
     assert (nvim.name, nvim.text) == (str(file), "🙂 = 'un'  # unsaved\nprint(🙂)")
     nvim.command("Keel answer 1")
-    nvim.shown("Save these files?")
+    nvim.wait_for_text("Save these files?")
     assert file.read_text() == "🙂 = 'one'\nprint(🙂)\n"
     nvim.command("Keel answer")
     nvim.keys("1")
-    nvim.noticed("Translated.")
+    nvim.wait_for_notice("Translated.")
     saved = "🙂 = 'un'  # unsaved\nprint(🙂)\n"
     assert file.read_text() == saved
     assert "\n2500\n" not in model.requests[-1].results[0]
 
     nvim.keys("ggK")
-    assert ": in the baseline" in nvim.shown("Name things in French.")
+    assert ": in the baseline" in nvim.wait_for_text("Name things in French.")
     nvim.command("fclose!")
 
     nvim.command("Keel transcript")
-    nvim.shown("Translated.")
+    nvim.wait_for_text("Translated.")
     transcript = nvim.name
     nvim.keys("/Rules injected<CR>K")
-    nvim.shown("Keep the list sorted.")
+    nvim.wait_for_text("Keep the list sorted.")
     nvim.command("fclose!")
     nvim.keys("/whole output<CR><CR>")
     whole = saved + "\n".join(map(str, range(1, 5001)))
-    assert nvim.shown("\n2500\n") == whole and nvim.name.startswith("keel:///")
+    assert nvim.wait_for_text("\n2500\n") == whole and nvim.name.startswith("keel:///")
 
     nvim.keys("<C-o>")
     assert nvim.name == transcript
     nvim.command("Keel prompt Are you there?")
-    nvim.shown("Still here.")
+    nvim.wait_for_text("Still here.")
     nvim.command("wincmd h")
     old = nvim.lua("return keel().id")
     nvim.command("Keel restart")
     nvim.command("Keel prompt And now?")
-    assert "Translated." in nvim.shown("And again.")
+    assert "Translated." in nvim.wait_for_text("And again.")
     assert nvim.lua("return keel().id") != old
     before, after = (request.prompt for request in model.requests[-2:])
     assert after[: len(before)] == before
@@ -114,7 +114,7 @@ def test_files_without_unsaved_work_are_saved_byte_for_byte(nvim, model, project
     nvim.open("open")
     nvim.lua(FORMATS_ON_SAVE)
     nvim.command("Keel prompt Go.")
-    assert "✗" not in nvim.shown("All done.")
+    assert "✗" not in nvim.wait_for_text("All done.")
     assert {name: (project / name).read_bytes() for name in files} == {
         name: after for name, (*_, after) in files.items()
     }
@@ -135,7 +135,7 @@ def test_typing_that_the_server_has_not_seen_is_never_overwritten(nvim, model, p
     end
     """)
     nvim.command("Keel prompt Go.")
-    nvim.shown("Refused.")
+    nvim.wait_for_text("Refused.")
     assert "did not apply" in model.requests[-1].results[0]
     assert (nvim.text, (project / "a.py").read_text()) == ("typed\nold", "old\n")
 
@@ -147,10 +147,10 @@ def test_a_command_does_not_run_when_the_save_fails(nvim, model, project):
     nvim.command("set readonly")
     nvim.command("Keel prompt Go.")
     for question in ("?\ntouch ran", "Save these files?"):
-        nvim.shown(question)
+        nvim.wait_for_text(question)
         nvim.command("Keel answer 1")
-    nvim.shown("Oh.")
-    nvim.noticed("was not saved: E45")
+    nvim.wait_for_text("Oh.")
+    nvim.wait_for_notice("was not saved: E45")
     assert "E45" in model.requests[-1].results[0]
     assert (nvim.text, (project / "a.py").read_text()) == ("new", "old\n")
     assert not (project / "ran").exists()
@@ -163,7 +163,7 @@ def test_another_servers_diagnostic_reaches_a_fix_and_a_prompt(nvim, model, proj
     nvim.lua(REPORTS_A_PROBLEM)
     nvim.will_choose("Keel: Fix this problem")
     nvim.keys("jgra")
-    nvim.noticed("Fixed.")
+    nvim.wait_for_notice("Fixed.")
     nvim.command("2Keel plan What about this?")
     nvim.finished("Planned.")
     assert nvim.lua("return status().agent") == "plan"
@@ -171,38 +171,38 @@ def test_another_servers_diagnostic_reaches_a_fix_and_a_prompt(nvim, model, proj
         assert "2: Undefined name (linter)" in request.latest and "lines 2-2" in request.latest
     nvim.will_choose("Keel: Ask…", typed="What is it?")
     nvim.keys("gra")
-    assert "What is it?" in nvim.shown("It is a print.")
+    assert "What is it?" in nvim.wait_for_text("It is a print.")
     assert nvim.name == str(project / "a.py")
 
 
 def test_a_question_is_withdrawn_by_cancel_and_refused_by_closing_it(nvim, model, project):
     model.script(Call("bash", command="touch first"), Call("bash", command="touch second"), "No.")
     nvim.command("Keel prompt Go.")
-    nvim.shown("?\ntouch first")
+    nvim.wait_for_text("?\ntouch first")
     nvim.command("Keel cancel")
     nvim.until("not showing('?\\ntouch first')")
     nvim.command("Keel prompt Again.")
-    nvim.shown("?\ntouch second")
+    nvim.wait_for_text("?\ntouch second")
     nvim.command("Keel chat")  # With the chat hidden, the question has a window of its own.
     nvim.command("Keel answer")
     nvim.command("close")
     nvim.command("Keel transcript")
-    assert "`bash touch second` refused" in nvim.shown("\nNo.")
+    assert "`bash touch second` refused" in nvim.wait_for_text("\nNo.")
     assert list(project.iterdir()) == []
 
 
 def test_a_crashed_server_comes_back_with_its_session(nvim, model):
     model.script(Hang("Half a thought"), "Back.")
     nvim.command("Keel prompt Remember this.")
-    nvim.shown("Half a thought")
+    nvim.wait_for_text("Half a thought")
     nvim.lua(CRASHES)
-    nvim.noticed("is starting again")
-    assert "Refuse" not in nvim.shown("[0] Leave it")
+    nvim.wait_for_notice("is starting again")
+    assert "Refuse" not in nvim.wait_for_text("[0] Leave it")
     nvim.command("Keel answer 1")
-    nvim.shown("Back.")
+    nvim.wait_for_text("Back.")
     assert "Remember this." in model.requests[-1].text
     nvim.lua(CRASHES)
-    nvim.noticed("Any :Keel command restarts it")
+    nvim.wait_for_notice("Any :Keel command restarts it")
     assert nvim.lua("return require('keel').statusline()") == ""
 
 
@@ -210,8 +210,8 @@ def test_a_damaged_install_says_so(nvim, tmp_path):
     (tmp_path / "peewee.py").write_text("import gone")
     nvim.lua("vim.env.PYTHONPATH = ...", str(tmp_path))
     nvim.command("Keel chat")
-    nvim.noticed("install is damaged (No module named 'gone')")
-    nvim.noticed("Keel has stopped")
+    nvim.wait_for_notice("install is damaged (No module named 'gone')")
+    nvim.wait_for_notice("Keel has stopped")
 
 
 def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, project, tmp_path):
@@ -222,10 +222,10 @@ def test_a_folder_joins_the_workspace_by_a_command_not_by_opening_it(nvim, proje
     nvim.open(other / "b.py")
     assert nvim.lua(folders) == [str(project)]
     nvim.command("Keel new")
-    nvim.noticed("new session")
+    nvim.wait_for_notice("new session")
     assert nvim.lua(folders) == [str(project), str(other)]
     nvim.command("Keel context")
-    assert f"Folder: `{other}`" in nvim.shown("Rules of the other one.")
+    assert f"Folder: `{other}`" in nvim.wait_for_text("Rules of the other one.")
     assert nvim.lua("return #vim.lsp.get_clients()") == 1
 
 
@@ -238,26 +238,26 @@ def test_a_rule_file_has_a_lens_and_diagnostics_and_can_be_trusted(nvim, model, 
     assert found["lnum"] == 1 and "Waits for your trust" in found["message"]
     nvim.until(lens % "tokens, will be in the baseline")
     nvim.command("Keel trust")
-    nvim.shown("team.md, from outside the project")
+    nvim.wait_for_text("team.md, from outside the project")
     nvim.command("Keel answer 1")
     nvim.until("#vim.diagnostic.get(0) == 0")
 
     model.script(hang := Hang(["Working."]), "Then this.")
     nvim.command("Keel prompt Begin.")
-    nvim.shown("Working.")
+    nvim.wait_for_text("Working.")
     nvim.command("Keel queue Afterwards.")
     nvim.command("Keel context soon")
-    nvim.noticed("Give a step number")
+    nvim.wait_for_notice("Give a step number")
     hang.release()
-    assert "steering" not in nvim.shown("Then this.")
+    assert "steering" not in nvim.wait_for_text("Then this.")
     nvim.until(lens % "tokens, in the baseline")
     nvim.lua("vim.lsp.codelens.run()")
-    nvim.shown("step 3, the next one")
+    nvim.wait_for_text("step 3, the next one")
     nvim.command("Keel context 1")
-    first = nvim.shown("step 1, as it was sent")
+    first = nvim.wait_for_text("step 1, as it was sent")
     assert "The team's rule." in first and "Afterwards." not in first
     nvim.command("Keel request 2")
-    assert "Afterwards." in nvim.shown('"stream": true')
+    assert "Afterwards." in nvim.wait_for_text('"stream": true')
     assert nvim.lua("return vim.bo.filetype") == "json"
 
 
@@ -267,11 +267,11 @@ def test_the_command_completes_and_names_what_is_wrong(nvim):
     assert nvim.lua(complete, "Keel revert f") == ["file"]
     assert nvim.lua(complete, "Keel prompt c") == []
     nvim.command("Keel dance")
-    nvim.noticed(":Keel has no `dance`")
+    nvim.wait_for_notice(":Keel has no `dance`")
     nvim.lua("require('keel').setup({ cmd = { 'no-such-program' } })")
     nvim.command("edit a.py")
     nvim.command("Keel context")
-    nvim.noticed("Cannot run `no-such-program`")
+    nvim.wait_for_notice("Cannot run `no-such-program`")
 
 
 def test_a_save_converts_nothing_and_asks_nothing(nvim, model, project):
@@ -284,7 +284,7 @@ def test_a_save_converts_nothing_and_asks_nothing(nvim, model, project):
     os.utime(project / "touched", (0, 0))
     model.script([edit(name, "two", "2") for name in files], "All done.")
     nvim.command("Keel prompt Go.")
-    assert "✗" not in nvim.shown("All done.")
+    assert "✗" not in nvim.wait_for_text("All done.")
     for name, data in files.items():
         assert (project / name).read_bytes() == data.replace(b"two", b"2")
 
@@ -304,7 +304,7 @@ def test_a_renamed_buffer_stays_attached(nvim, model, project):
     nvim.command("file b.py")
     model.script(read("b.py"), "Read.")
     nvim.command("Keel prompt Go.")
-    nvim.shown("Read.")
+    nvim.wait_for_text("Read.")
     assert model.requests[1].results == ["1: text"]
 
 
@@ -313,7 +313,7 @@ def test_a_prompt_from_a_dotfile_does_not_open_up_the_home_folder(nvim, model, h
     nvim.open(".zshrc")
     model.script(read(str(home / "diary")))
     nvim.command("Keel prompt Go.")
-    assert str(home / "diary") in nvim.shown("outside the workspace")
+    assert str(home / "diary") in nvim.wait_for_text("outside the workspace")
 
 
 def test_a_save_never_overwrites_a_change_from_before_the_server_started(nvim, project):

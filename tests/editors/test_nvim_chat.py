@@ -7,7 +7,7 @@ from PIL import Image
 
 from tests.support.model import Call, Hang, Think
 from tests.support.nvim import Neovim
-from tests.support.nvim_chat import Chat
+from tests.support.nvim_chat import NeovimChat
 
 CHOOSES_FIRST = "vim.ui.select = function(items, _, done) done(items[1]) end"
 RECORDS_WRITES = """
@@ -27,7 +27,7 @@ end
 
 @pytest.fixture
 def chat(nvim):
-    return Chat(nvim)
+    return NeovimChat(nvim)
 
 
 def test_each_kind_of_item_is_shown_and_opens_in_place(nvim, chat, model, project):
@@ -69,7 +69,7 @@ def test_each_kind_of_item_is_shown_and_opens_in_place(nvim, chat, model, projec
     chat.press("Let me ponder.")
     assert "Let me ponder." not in chat.text
     chat.press("edit a.py")
-    nvim.shown("\n+2.5\n")
+    nvim.wait_for_text("\n+2.5\n")
     assert (chat.groups("-two"), chat.groups("+2.5")) == (
         ["KeelCode", "KeelMinus"],
         ["KeelCode", "KeelPlus"],
@@ -80,15 +80,15 @@ def test_each_kind_of_item_is_shown_and_opens_in_place(nvim, chat, model, projec
         nvim.command("write")
 
     chat.type("g?")
-    nvim.shown("Rewind to before this prompt")
+    nvim.wait_for_text("Rewind to before this prompt")
     chat.press("a.py:3")
     nvim.until("not showing('Rewind to before')")
     nvim.until("vim.fn.expand('%:t') == 'a.py' and vim.fn.line('.') == 3")
     chat.press("First", "p")
-    nvim.shown("Pinned your prompt")
+    nvim.wait_for_text("Pinned your prompt")
     nvim.lua(CHOOSES_FIRST)
     chat.press("It is", "[[U")
-    chat.drafted("First *line*\nsecond line")
+    chat.wait_for_draft("First *line*\nsecond line")
     nvim.until("not showing('bold')")
     assert (project / "a.py").read_text() == "one\ntwo\nthree\n"
 
@@ -107,16 +107,16 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     )
     (project / "a.txt").write_text("a\n")
     chat.send("Go.")
-    nvim.shown("?\ntouch first")
+    nvim.wait_for_text("?\ntouch first")
     chat.state("waiting")
-    nvim.shown("bash touch first  waiting")
+    nvim.wait_for_text("bash touch first  waiting")
     assert nvim.lua("return vim.bo.filetype") == "keelinput" and "waiting" in chat.bar()
     assert (chat.margin("[1] Allow"), chat.margin("[1] Pretend")) == ("KeelQuestion", "")
     chat.type("1<CR>i1<CR><Esc>ggdG")
     chat.press("[1] Pretend", "<CR>G<CR>1k1k<Esc>")
     nvim.lua("vim.ui.input = function(_, done) done('Not that one.') end")
     chat.press("[1] Allow", "r")
-    nvim.shown("?\ntouch second")
+    nvim.wait_for_text("?\ntouch second")
     assert "Not that one." in model.requests[-1].results[0]
 
     # Another session's question waits, and then appears where this one was.
@@ -129,21 +129,21 @@ def test_a_question_is_answered_only_on_purpose(nvim, chat, model, project):
     """)
     nvim.until("has_asked")
     chat.press("[1] Allow")
-    nvim.shown("?\ntouch third")
+    nvim.wait_for_text("?\ntouch third")
     chat.type("<CR>1<Esc>")
 
     # It moves to a window of its own while the chat is closed, also in another tab page.
     chat.type("q")
-    nvim.shown("?\ntouch third")
+    nvim.wait_for_text("?\ntouch third")
     nvim.command("tabnew")
     nvim.until("vim.fn.bufwinid(showing('touch third')) ~= -1")
     nvim.command("Keel chat")
     assert "?\ntouch third" in chat.text and nvim.lua("return #vim.api.nvim_list_wins()") == 4
     nvim.command("Keel refuse")
-    nvim.shown("Which colour?\n")
+    nvim.wait_for_text("Which colour?\n")
     nvim.until("not require('keel.status').current().others")
     nvim.command("Keel answer 2 but dark")
-    nvim.shown("?\ntouch fourth")
+    nvim.wait_for_text("?\ntouch fourth")
     assert "Blue; but dark" in model.requests[-1].results[-1]
     nvim.keys("<C-c>")  # Typed while the test waits in Lua, it would only interrupt that wait.
     chat.state("idle")
@@ -155,33 +155,33 @@ def test_a_running_turn_is_steered_and_queued_and_a_hidden_chat_gives_notice(nvi
     slow = Hang(["Half a thought", Call("glob", pattern="*")])
     model.script(slow, "Steered.", "Dequeued.")
     chat.send("Begin.")
-    nvim.shown("Half a thought")
+    nvim.wait_for_text("Half a thought")
     chat.send("Afterwards.", "<C-q>")
-    nvim.shown("Queued  Afterwards.")
+    nvim.wait_for_text("Queued  Afterwards.")
     chat.send("Meanwhile.")
-    nvim.shown("Steers  Meanwhile.")
+    nvim.wait_for_text("Steers  Meanwhile.")
     assert "working" in chat.bar()
     nvim.command("quit")
     nvim.until("#vim.api.nvim_list_wins() == 1")
     slow.release()
-    nvim.noticed("Keel is done")
+    nvim.wait_for_notice("Keel is done")
     nvim.command("Keel chat")
     text = chat.finished("Dequeued.")
     assert "Meanwhile.\njoined the running turn\n\nSteered.\n\nAfterwards." in text
     assert "Queued" not in text
 
     chat.write("unsent<Up>")
-    chat.drafted("Afterwards.")
+    chat.wait_for_draft("Afterwards.")
     chat.type("<Up><Up><Up>")
-    chat.drafted("Begin.")
+    chat.wait_for_draft("Begin.")
     chat.type("<Down><Down><Down>")
-    chat.drafted("unsent")
+    chat.wait_for_draft("unsent")
     model.script("Once more.")
     chat.type("<Up>")
-    chat.drafted("Afterwards.")
+    chat.wait_for_draft("Afterwards.")
     chat.type("<C-s>")
     chat.finished("Once more.")
-    chat.drafted("unsent")
+    chat.wait_for_draft("unsent")
 
 
 def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, project, home):
@@ -198,11 +198,11 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     nvim.command("1Keel attach")
     nvim.command("wincmd t")
     nvim.command("2,3Keel attach")
-    nvim.noticed("That replaced alpha.py:1-1")
+    nvim.wait_for_notice("That replaced alpha.py:1-1")
     nvim.lua("vim.api.nvim_buf_set_lines(vim.fn.bufnr('alpha.py'), 1, 1, true, { 'inserted' })")
     for what in ("diagnostics", "diff", "image shot.png", "image fake.png", "image none.png"):
         nvim.command(f"Keel attach {what}")
-    nvim.noticed("Cannot read `none.png`")
+    nvim.wait_for_notice("Cannot read `none.png`")
     for label in ("alpha.py:2-3", "diagnostics of alpha.py", "git diff", "shot.png", "fake.png"):
         assert f"+ {label}" in nvim.lua(f"return {labels}")
 
@@ -214,7 +214,7 @@ def test_the_input_completes_and_attaches_and_loses_nothing(nvim, chat, model, p
     written = nvim.text
     assert written.strip() == "See @alpha.py"
     chat.type("<CR>")
-    nvim.noticed("fake.png is not a PNG")
+    nvim.wait_for_notice("fake.png is not a PNG")
     nvim.until("not next(keel().requests)")
     assert nvim.text == written and model.requests == []
 
@@ -245,12 +245,12 @@ def test_a_long_session_is_paged_and_follows_the_end_until_the_user_moves(nvim, 
     chat.send("The very first.")
     chat.finished("Listed.")
     nvim.command("Keel restart")
-    assert "The very first." not in nvim.shown("Show earlier")
+    assert "The very first." not in nvim.wait_for_text("Show earlier")
     chat.press("Show earlier")
-    assert "Show earlier" not in nvim.shown("The very first.")
+    assert "Show earlier" not in nvim.wait_for_text("The very first.")
 
     chat.send("Go on.")
-    nvim.shown("Half a thought")
+    nvim.wait_for_text("Half a thought")
     assert chat.is_at_end
     chat.press("Step 50.", "")
     slow.release()
@@ -311,12 +311,12 @@ def test_without_a_key_the_chat_points_to_connect_and_does_not_hold_up_quitting(
 ):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
     with Neovim(project) as keyless:
-        chat = Chat(keyless)
+        chat = NeovimChat(keyless)
         keyless.command("Keel chat")
-        keyless.shown("Run :Keel connect")
+        keyless.wait_for_text("Run :Keel connect")
         assert "not connected" in chat.bar()
         keyless.command("Keel prompt Too soon.")
-        keyless.noticed("Run `:Keel connect`, or set ANTHROPIC_API_KEY")
+        keyless.wait_for_notice("Run `:Keel connect`, or set ANTHROPIC_API_KEY")
         keyless.command("wincmd h")
         with pytest.raises(AssertionError, match="has exited"):
             keyless.command("quit")

@@ -57,7 +57,7 @@ def test_new_errors_and_lookups_reach_the_model(nvim, model, project, pushes):
     nvim.open("shown.py")
     nvim.until("#vim.diagnostic.get(0) == 1")
     nvim.command("Keel prompt Go.")
-    nvim.shown("Looked.")
+    nvim.wait_for_text("Looked.")
 
     shown, hidden, found, _, reloaded = (request.results for request in model.requests[1:])
     assert "shown.py:2" in shown[0] and "`first_mistake` used when not defined" in shown[0]

@@ -15,7 +15,7 @@ def prompt(nvim, model, call):
 def review(nvim, command, outcome="Restored"):
     nvim.lua("notices = {}")
     nvim.command(f"Keel {command}")
-    nvim.noticed("Keel: ")
+    nvim.wait_for_notice("Keel: ")
     [notice] = nvim.lua("return notices")
     assert outcome in notice and "Conflict" not in notice
 

@@ -33,7 +33,7 @@ def test_a_message_during_the_exit_raises_no_error(nvim, model, tmp_path, messag
     model.script(Call("bash", command="touch marker"))
     nvim.command("Keel chat")
     nvim.command("Keel prompt Go.")
-    nvim.shown("[1] Allow")
+    nvim.wait_for_text("[1] Allow")
     nvim.lua(_ON_EXIT % LATE[message], str(tmp_path / "report"))
     nvim.stdin.close()
     nvim.wait()

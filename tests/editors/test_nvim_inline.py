@@ -36,7 +36,7 @@ def test_an_inline_edit_is_marked_drawn_refined_and_reverted(nvim, model, projec
     nvim.lua(MARKS)
     nvim.open("a.py")
     nvim.command("Keel refine More.")
-    nvim.noticed("nothing to refine")
+    nvim.wait_for_notice("nothing to refine")
 
     model.script(hang := Hang(edit("a.py", "return 1", "two = 2\n\treturn two")))
     nvim.command("xmap <F2> <Plug>(keel-edit)")
@@ -63,7 +63,7 @@ def test_an_inline_edit_is_marked_drawn_refined_and_reverted(nvim, model, projec
 
     model.script("No tests are needed.")
     nvim.command("2,3Keel test")
-    nvim.noticed("No tests are needed.")
+    nvim.wait_for_notice("No tests are needed.")
     assert "lines 2-3" in model.requests[-1].latest
 
 
@@ -104,4 +104,4 @@ def test_hunks_are_walked_across_files_listed_and_kept(nvim, model, project):
         "new\n",
     ]
     nvim.command("Keel next")
-    nvim.noticed("no changes to review")
+    nvim.wait_for_notice("no changes to review")

@@ -43,7 +43,7 @@ def test_the_manuals_lines_install_the_plugin_with_its_help(nvim, project, tmp_p
         fresh.command("help keel")
         assert fresh.name.endswith("/opt/keel/editors/nvim/doc/keel.txt")
         fresh.command("checkhealth keel")
-        fresh.shown("The server is running")
+        fresh.wait_for_text("The server is running")
         assert fresh.lua("return vim.v.errmsg") == ""
 
 
@@ -66,16 +66,16 @@ def test_a_first_run_points_to_the_installer_which_reports_a_failure(nvim, tmp_p
     nvim.command("edit a.py")
     assert nvim.lua("return notices") == []
     nvim.command("Keel")
-    nvim.noticed("not installed. Run :Keel install")
+    nvim.wait_for_notice("not installed. Run :Keel install")
     nvim.command("Keel install")
-    nvim.noticed("Install uv, or Python")
+    nvim.wait_for_notice("Install uv, or Python")
 
     keep_on_path(nvim, tmp_path / "more", "python3")
     data = Path(nvim.lua("return vim.fn.stdpath('data')"))
     (data / "keel").mkdir(parents=True)
     (data / "keel" / "venv").touch()
     nvim.command("Keel install")
-    nvim.noticed("Keel was not installed")
+    nvim.wait_for_notice("Keel was not installed")
     assert "$ python3 -m venv" in nvim.lua("return notices")[-1]
 
 
@@ -86,8 +86,8 @@ def test_the_installed_server_is_started(nvim, model, tmp_path, programs):
     keep_on_path(nvim, tmp_path / "bin", *programs)
     nvim.command("Keel install")
     nvim.lua("vim.wait(500000, function() return #notices > 1 end)")
-    nvim.noticed("Keel has started")
+    nvim.wait_for_notice("Keel has started")
     assert nvim.lua("return keel().config.cmd[1]").endswith("/nvim/keel/venv/bin/keel")
     model.script("Installed.")
     nvim.command("Keel prompt Hello.")
-    nvim.shown("Installed.")
+    nvim.wait_for_text("Installed.")

@@ -7,7 +7,7 @@ def test_sessions_are_found_renamed_forked_deleted_and_resumed(nvim, model, proj
     (project / "a.py").write_text("x = 1\n")
     nvim.open("a.py")
     nvim.command("Keel resume")
-    nvim.noticed("no session yet")
+    nvim.wait_for_notice("no session yet")
     nvim.command("Keel prompt First.")
     nvim.finished("About pears.")
     nvim.command("Keel new")
@@ -17,18 +17,18 @@ def test_sessions_are_found_renamed_forked_deleted_and_resumed(nvim, model, proj
 
     nvim.will_pick("First.", "Rename", typed="Fruit")
     nvim.command("Keel sessions")
-    nvim.noticed("has renamed")
+    nvim.wait_for_notice("has renamed")
     nvim.will_pick("Second. (current)", "Delete", "Yes")
     nvim.command("Keel sessions")
-    nvim.noticed("has deleted")
+    nvim.wait_for_notice("has deleted")
     nvim.will_pick()
     nvim.command("Keel resume")
     assert [label.split("  ")[1] for label in nvim.until("offered")] == ["Fruit"]
     nvim.command("Keel sessions plums")
-    nvim.noticed("No session matches")
+    nvim.wait_for_notice("No session matches")
     nvim.will_pick("Fruit", "Open")
     nvim.command("Keel sessions pears")
-    nvim.shown("About pears.")
+    nvim.wait_for_text("About pears.")
     original = nvim.until("status().session")
     nvim.command("Keel fork")
     fork = nvim.until(f"status().session ~= '{original}' and status().session")
@@ -37,7 +37,7 @@ def test_sessions_are_found_renamed_forked_deleted_and_resumed(nvim, model, proj
 
     with Neovim(project) as later:
         later.command("Keel resume")
-        later.shown("About pears.")
+        later.wait_for_text("About pears.")
         later.command("Keel prompt And?")
         later.finished("Still pears.")
         assert later.lua("return status().session") == fork
@@ -60,7 +60,7 @@ def test_model_effort_agent_jobs_and_notes_are_picked(nvim, model):
     nvim.until("text_of(0) == 'serving'")
     nvim.will_pick("sleep 600", "Stop it")
     nvim.command("Keel jobs")
-    nvim.noticed("has stopped the job")
+    nvim.wait_for_notice("has stopped the job")
     nvim.will_pick("ports")
     nvim.command("Keel memory")
     nvim.until("text_of(0):find('It serves on 8000.')")
@@ -86,19 +86,19 @@ def test_connecting_takes_a_key_unseen_or_a_local_model(nvim, model):
     nvim.command("Keel chat")
     nvim.until("status().problem")
     nvim.command("checkhealth keel")
-    assert ":Keel connect" in nvim.shown("ERROR")
+    assert ":Keel connect" in nvim.wait_for_text("ERROR")
     nvim.command("close")
 
     nvim.will_pick("anthropic")
     nvim.lua("local key = ... vim.fn.inputsecret = function() return key end", key)
     nvim.command("Keel connect")
-    nvim.noticed("The key holds until Keel ends")
+    nvim.wait_for_notice("The key holds until Keel ends")
     model.script("Connected.")
     nvim.command("Keel prompt Hello.")
     nvim.finished("Connected.")
     assert key not in " ".join(nvim.lua("return notices"))
     nvim.command("checkhealth keel")
-    assert "ERROR" not in nvim.shown("OK Model: anthropic/")
+    assert "ERROR" not in nvim.wait_for_text("OK Model: anthropic/")
 
     address = model.environment()["OPENAI_BASE_URL"]
     settings = {"provider": {"llamacpp": {"options": {"baseURL": address}}}}

@@ -42,7 +42,7 @@ def test_a_repeated_key_does_not_answer_the_next_question(editor):
     editor.until("answers.second or showing('second')")
     press(editor, "Y")
     assert editor.lua("return answers") == {"first": "Allow"}
-    editor.noticed("This question is new")
+    editor.wait_for_notice("This question is new")
     editor.lua("now = 2000")
     press(editor, "Y")
     assert editor.until("answers.second") == "Allow"
@@ -53,7 +53,7 @@ def test_a_command_begun_for_one_question_does_not_answer_its_successor(editor):
     press(editor, ":Keel answer 1")
     editor.until("vim.fn.getcmdline() == 'Keel answer 1'")
     editor.lua("questions.on_cancel(nil, { id = 'first' })")
-    editor.shown("second")
+    editor.wait_for_text("second")
     editor.lua("now = 2000")
     press(editor, "<CR>")
     editor.until("answers.second or table.concat(notices):find('is new')")

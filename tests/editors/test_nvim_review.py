@@ -38,7 +38,7 @@ def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
     has_lenses_at(nvim, 0, 5, 9)
     mine = TEXT.replace("1\n", "1\nmine\n")
     nvim.command("Keel diff")
-    assert nvim.shown("one\n1\nmine") + "\n" == mine
+    assert nvim.wait_for_text("one\n1\nmine") + "\n" == mine
     assert (nvim.name, nvim.lua("return vim.wo.diff")) == (str(a), True)
     nvim.command("wincmd h | close")
 
@@ -61,9 +61,9 @@ def test_hunks_are_compared_kept_reverted_and_rewound(nvim, model, project):
     has_text(nvim, mine.replace("one", "ONE"))
     nvim.until("not showing('Spelled.')")
     nvim.command("Keel redo")
-    nvim.shown("Spelled.")
+    nvim.wait_for_text("Spelled.")
     nvim.command("Keel changes")
-    nvim.shown("`a.py` changed, +2 -2, 1 to review")
+    nvim.wait_for_text("`a.py` changed, +2 -2, 1 to review")
     nvim.keys("3G<CR>")
     nvim.until("vim.fn.expand('%:t') == 'a.py'")
     nvim.will_pick("Shout.")
@@ -77,7 +77,7 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
         nvim.open(name)
     nvim.keys("omine<Esc>")
     nvim.command("Keel new")
-    nvim.noticed("new session")  # So the server has seen the file while it was there.
+    nvim.wait_for_notice("new session")  # So the server has seen the file while it was there.
     (project / "gone").unlink()
     written = {"gone": "new\n", "made": "new\n"}
     calls = [Call("write", filePath=name, content=text) for name, text in written.items()]
@@ -90,7 +90,7 @@ def test_files_are_emptied_deleted_and_brought_back(nvim, model, project):
     nvim.until("not showing('All done.')")
     assert on_disk(project) == {"emptied": "old\n", "dirty": "old\n"}
     nvim.command("Keel redo")
-    nvim.shown("All done.")
+    nvim.wait_for_text("All done.")
     assert on_disk(project) == changed
 
     (project / "dirty").unlink()
@@ -111,7 +111,7 @@ def test_every_edit_asks_and_typing_during_the_question_survives(nvim, model, pr
     model.script(Call("write", filePath="new", content="new\n"), "Refused.")
     nvim.command("Keel prompt Go.")
     for number, line in enumerate(("-hidden", "-visible", "-closed", "+new")):
-        nvim.shown(f"\n{line}")
+        nvim.wait_for_text(f"\n{line}")
         nvim.command(f"Keel refuse Reason {number}.")
     nvim.finished("Refused.")
     for number, request in enumerate(model.requests[1:]):
@@ -141,18 +141,18 @@ def test_approvals_are_given_and_removed_and_commands_are_auto_approved(nvim, mo
         Call("bash", command="touch a"), "Touched.", Call("bash", command="touch b"), "Too."
     )
     nvim.command("Keel prompt Go.")
-    assert "touch *" in nvim.shown("\n[3] ")
+    assert "touch *" in nvim.wait_for_text("\n[3] ")
     nvim.command("Keel answer 3")
     nvim.finished("Touched.")
     assert keel("approvals", cwd=project).stdout.split()[1:] == ["project", "bash", "touch", "*"]
     nvim.will_pick("touch *")
     nvim.command("Keel approvals")
-    nvim.noticed("has removed the approval")
+    nvim.wait_for_notice("has removed the approval")
     assert keel("approvals", cwd=project).stdout == ""
     nvim.command("Keel unasked on")
     nvim.until("status().unasked")
     nvim.command("Keel prompt Again.")
-    nvim.shown("Too.")
+    nvim.wait_for_text("Too.")
     assert (project / "b").exists()
 
 
@@ -164,7 +164,7 @@ def test_a_missing_key_and_a_misplaced_setting_name_their_fix(nvim, project):
     nvim.lua("vim.env.ANTHROPIC_BASE_URL, vim.env.OPENAI_BASE_URL = nil, nil")
     nvim.lua("require('keel').setup({ settings = { keel = { hover = 'off' } } })")
     nvim.open("a.py")
-    nvim.noticed("`keel`")
+    nvim.wait_for_notice("`keel`")
     nvim.will_choose("Keel: Explain")
     nvim.keys("Vgra<Esc>")
-    nvim.noticed("ANTHROPIC_API_KEY")
+    nvim.wait_for_notice("ANTHROPIC_API_KEY")

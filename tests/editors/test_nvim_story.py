@@ -1,6 +1,6 @@
 from tests.support.model import Call
 from tests.support.nvim import Neovim
-from tests.support.nvim_chat import Chat
+from tests.support.nvim_chat import NeovimChat
 
 BEFORE = "first = 1\n" + "\n" * 8 + "last = 2\n"
 
@@ -23,14 +23,14 @@ def test_the_whole_story_through_the_chat(nvim, model, project):
         Call("bash", command="cp pkg/a.py ran; seq 5000"),
         "Translated.",
     )
-    chat = Chat(nvim)
+    chat = NeovimChat(nvim)
     nvim.open("pkg/a.py")
     chat.send("Remember the number 42.")
     chat.finished("Hello.")
 
     # Prompt, and approve a command, which runs on the edited file.
     chat.send("Translate it.")
-    nvim.shown("?\ncp pkg/a.py ran; seq 5000\n")
+    nvim.wait_for_text("?\ncp pkg/a.py ran; seq 5000\n")
     assert not (project / "ran").exists()
     chat.type("ga1")
     assert "✓ edit pkg/a.py +1 -1" in chat.finished("Translated.")
@@ -40,31 +40,31 @@ def test_the_whole_story_through_the_chat(nvim, model, project):
 
     # Review, and revert one hunk.
     chat.press("edit pkg/a.py")
-    nvim.shown("-first = 1\n+premier = 1")
+    nvim.wait_for_text("-first = 1\n+premier = 1")
     chat.type("o")
     nvim.until("vim.fn.expand('%') == 'pkg/a.py'")
     chat.type("gg")
     nvim.command("Keel next")
     nvim.until("vim.fn.line('.') == 10")
     nvim.command("Keel revert")
-    nvim.shown("premier = 1" + "\n" * 9 + "last = 2")
+    nvim.wait_for_text("premier = 1" + "\n" * 9 + "last = 2")
 
     # Hover the rules, and see what the model was told of another folder's.
     chat.type("ggK")
-    assert "injected at step" in nvim.shown("Name things in French.")
+    assert "injected at step" in nvim.wait_for_text("Name things in French.")
     nvim.command("fclose!")
     chat.press("Rules injected  pkg/words")
-    nvim.shown("Keep the list sorted.")
+    nvim.wait_for_text("Keep the list sorted.")
 
     # Open the output that was cut.
     assert "\n2500\n" not in model.requests[-1].results[0]
     chat.press("seq 5000", "o")
-    assert nvim.shown("\n2500\n") == "\n".join(map(str, range(1, 5001)))
+    assert nvim.wait_for_text("\n2500\n") == "\n".join(map(str, range(1, 5001)))
     nvim.command("close")
 
     # Undo, which gives the prompt back.
     nvim.command("Keel undo")
-    chat.drafted("Translate it.")
+    chat.wait_for_draft("Translate it.")
     nvim.until("not showing('Translated.')")
     assert file.read_text() == BEFORE
 
@@ -74,11 +74,11 @@ def test_the_whole_story_through_the_chat(nvim, model, project):
     chat.send("<C-u>Are you there?")
     assert "Hello." in chat.finished("Still here.")
     chat.write("And now?<Esc>")
-    chat.drafted("And now?")
+    chat.wait_for_draft("And now?")
     nvim.lua("keel():stop()")  # It releases the session, as when Neovim exits.
-    nvim.noticed("Keel has stopped")
+    nvim.wait_for_notice("Keel has stopped")
     with Neovim(project) as second:
-        chat = Chat(second)
+        chat = NeovimChat(second)
         second.command("Keel resume")
         assert "Remember the number 42." in chat.finished("Still here.")
         chat.send("")

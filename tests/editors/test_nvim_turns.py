@@ -6,7 +6,7 @@ from PIL import Image
 from tests.support.calls import edit
 from tests.support.model import Call, Fail, Hang
 from tests.support.nvim import Neovim
-from tests.support.nvim_chat import Chat
+from tests.support.nvim_chat import NeovimChat
 
 ATTACHMENTS = (
     "vim.inspect(vim.api.nvim_buf_get_extmarks(buffer_of('keelinput'), -1, 0, -1,"
@@ -17,7 +17,7 @@ RECORD_INPUT_DEFAULT = "vim.ui.input = function(options) input_default = options
 
 @pytest.fixture
 def chat(nvim):
-    return Chat(nvim)
+    return NeovimChat(nvim)
 
 
 def attach_image(nvim, project):
@@ -43,23 +43,23 @@ def test_an_agent_chosen_before_the_first_prompt_survives_a_restart(nvim, chat):
 def test_queued_prompts_are_edited_removed_and_returned_by_stop(nvim, chat, model, project):
     model.script(Hang("Working."), "Fine.")
     chat.send("Begin.")
-    nvim.shown("Working.")
+    nvim.wait_for_text("Working.")
     for text in ("Unwanted.", "Mistyped."):
         chat.send(text, "<C-q>")
     attach_image(nvim, project)
     chat.send("Steer it.")
-    nvim.shown("Steers  Steer it.")
+    nvim.wait_for_text("Steers  Steer it.")
 
     chat.press("Unwanted.", "dd")
     nvim.until("#status().queued == 2")
     chat.press("Mistyped.")
-    chat.drafted("Mistyped.")
+    chat.wait_for_draft("Mistyped.")
     nvim.until("#status().queued == 1 and vim.fn.mode() == 'i'")
     chat.type(" Fixed.<Esc>")
-    chat.drafted("Mistyped. Fixed.")
+    chat.wait_for_draft("Mistyped. Fixed.")
 
     nvim.keys("<C-c>")
-    chat.drafted("Steer it.\n\nMistyped. Fixed.")
+    chat.wait_for_draft("Steer it.\n\nMistyped. Fixed.")
     wait_for_attached_image(nvim)
     nvim.until("status().state == 'idle' and not status().queued")
     chat.type("ggdG")
@@ -72,11 +72,11 @@ def test_queued_prompts_are_edited_removed_and_returned_by_stop(nvim, chat, mode
 def test_another_sessions_question_is_named_and_outlasts_the_chats_stop(nvim, chat, model, project):
     model.script(Call("bash", command="touch made"), "Made.")
     chat.send("Make the file.")
-    nvim.shown("[1] Allow")
+    nvim.wait_for_text("[1] Allow")
     assert "From another session" not in chat.text
     first = nvim.lua("return status().session")
     nvim.command("Keel new")
-    nvim.shown("From another session: Make the file.")
+    nvim.wait_for_text("From another session: Make the file.")
 
     nvim.keys("<C-c>")
     nvim.command("Keel cancel")
@@ -92,9 +92,9 @@ def test_an_inline_edit_is_stopped_alone_and_keeps_its_instruction(nvim, chat, m
     nvim.open("a")
     model.script(turn := Hang("Working."), Call("bash", command="touch made"))
     nvim.command("Keel prompt Begin.")
-    nvim.shown("Working.")
+    nvim.wait_for_text("Working.")
     nvim.command("1Keel edit Shout it.")
-    nvim.shown("From another session: Shout it.")
+    nvim.wait_for_text("From another session: Shout it.")
     nvim.command("Keel cancel")
     nvim.until("not status().others and status().state == 'working'")
     turn.release()
@@ -104,7 +104,7 @@ def test_an_inline_edit_is_stopped_alone_and_keeps_its_instruction(nvim, chat, m
     nvim.lua(RECORD_INPUT_DEFAULT)
     model.script(Fail(400, "Try later."))
     nvim.command("1Keel edit Use capitals.")
-    nvim.noticed("Try later.")
+    nvim.wait_for_notice("Try later.")
     nvim.command("Keel edit")
     assert nvim.lua("return input_default") == "Use capitals."
 
@@ -118,22 +118,22 @@ def test_an_inline_edit_is_stopped_alone_and_keeps_its_instruction(nvim, chat, m
 def test_a_drafts_image_survives_a_restart_and_an_undo(nvim, model, project):
     with Neovim(project) as earlier:
         attach_image(earlier, project)
-        Chat(earlier).write("What is this?<Esc>")
-        Chat(earlier).drafted("What is this?")
+        NeovimChat(earlier).write("What is this?<Esc>")
+        NeovimChat(earlier).wait_for_draft("What is this?")
     (project / "shot.png").unlink()
 
-    chat = Chat(nvim)
+    chat = NeovimChat(nvim)
     model.script("A square.")
     nvim.command("Keel chat")
-    chat.drafted("What is this?")
+    chat.wait_for_draft("What is this?")
     chat.type("<CR>")
     chat.finished("A square.")
-    chat.drafted("")
+    chat.wait_for_draft("")
     assert image_count(model.requests[-1]) == 1
     assert "shot.png" not in nvim.lua(f"return {ATTACHMENTS}")
 
     nvim.command("Keel undo")
-    chat.drafted("What is this?")
+    chat.wait_for_draft("What is this?")
     wait_for_attached_image(nvim)
 
 
@@ -141,7 +141,7 @@ def test_a_failed_turn_is_retried_and_a_failed_command_shows_its_code(nvim, chat
     nvim.lua("require('keel').setup({ settings = { permission = { bash = 'allow' } } })")
     model.script(Fail(400, "Not now."), Call("bash", command="exit 3"), "It failed.")
     chat.send("Run the check.")
-    nvim.shown(":Keel retry")
+    nvim.wait_for_text(":Keel retry")
     chat.press(":Keel retry")
     text = chat.finished("It failed.")
     assert "✗ bash exit 3  exit 3 ▸" in text and ":Keel retry" not in text

@@ -7,9 +7,9 @@ import signal
 from playwright.async_api import expect
 
 from keel.locations import data_folder
+from tests.support.harness import write_files
 from tests.support.model import Call, Hang
 from tests.support.vscode import SHARED_EDITOR
-from tests.support.window import write
 
 pytestmark = SHARED_EDITOR
 
@@ -47,7 +47,7 @@ async def until(condition):
 
 
 async def open_cart(vscode):
-    write(vscode.project, {"cart.ts": CART})
+    write_files(vscode.project, {"cart.ts": CART})
     await vscode.open("cart.ts")
     # VS Code may briefly show the text that an earlier test left in its cache.
     for text in ("sum + price, 0", "${cents} cents"):
@@ -121,7 +121,7 @@ async def test_changes_are_reviewed_a_hunk_is_reverted_and_the_rest_is_undone(vs
 
 
 async def test_hover_shows_the_rules_for_a_file(vscode):
-    write(vscode.project, {"AGENTS.md": "Money is counted in cents."})
+    write_files(vscode.project, {"AGENTS.md": "Money is counted in cents."})
     await open_cart(vscode)
     await vscode.editor.get_by_text("export").first.hover()
     hover = vscode.page.locator(".monaco-hover:visible")
@@ -132,9 +132,9 @@ async def test_hover_shows_the_rules_for_a_file(vscode):
 
 
 async def test_the_model_gets_errors_and_lookups_for_a_file_that_is_not_open(vscode):
-    write(vscode.project, {"tsconfig.json": "{}", "AGENTS.md": "Money is counted in cents."})
+    write_files(vscode.project, {"tsconfig.json": "{}", "AGENTS.md": "Money is counted in cents."})
     (vscode.project / "till.ts").write_bytes(TILL.encode())
-    write(vscode.project, {"cart.ts": CART, "probe.ts": "export const wrong: string = 1;"})
+    write_files(vscode.project, {"cart.ts": CART, "probe.ts": "export const wrong: string = 1;"})
     await vscode.open("probe.ts")
     await vscode.page.wait_for_selector(".squiggly-error")  # TypeScript's server has started.
     await open_cart(vscode)
@@ -192,7 +192,7 @@ async def test_an_inline_edit_is_refined_kept_and_listed_as_a_session(vscode):
 
 
 async def test_a_stale_edit_is_rejected_and_unsaved_work_is_saved_on_request(vscode):
-    write(vscode.project, {"notes.txt": NOTES, "cart.ts": CART})
+    write_files(vscode.project, {"notes.txt": NOTES, "cart.ts": CART})
     await vscode.open("notes.txt")
     vscode.model.script(
         read("notes.txt"),

@@ -9,10 +9,10 @@ from playwright.async_api import expect
 
 from keel.app.chat import PAGE_SIZE
 from keel.locations import config_folder
+from tests.support.harness import write_files
 from tests.support.lsp import until
 from tests.support.model import Call, Hang, Reply, Think
 from tests.support.vscode import SHARED_EDITOR
-from tests.support.window import write
 
 pytestmark = SHARED_EDITOR
 
@@ -55,7 +55,7 @@ def site():
 
 
 async def test_a_turn_streams_and_its_items_expand(vscode):
-    write(vscode.project, FILES)
+    write_files(vscode.project, FILES)
     chat = vscode.chat
     todos = [
         {"content": "Count the quantity", "status": "completed"},
@@ -102,7 +102,7 @@ async def test_a_turn_streams_and_its_items_expand(vscode):
 
 
 async def test_the_input_completes_and_recalls_prompts(vscode):
-    write(vscode.project, FILES)
+    write_files(vscode.project, FILES)
     vscode.model.script("It is not.")
     await vscode.prompt("Why is the cart's total too low?")
     await vscode.wait_for_reply("It is not.")
@@ -130,7 +130,7 @@ async def test_the_input_completes_and_recalls_prompts(vscode):
 
 
 async def test_attachments_are_sent_and_survive_a_failed_prompt(vscode):
-    write(vscode.project, FILES)
+    write_files(vscode.project, FILES)
     chips, keys = vscode.chat.locator(".composer .chip"), vscode.page.keyboard
     await vscode.open("shop/cart.py")
     await vscode.command("Keel: Add Selection to Chat")
@@ -175,7 +175,7 @@ async def test_attachments_are_sent_and_survive_a_failed_prompt(vscode):
 
 
 async def test_a_turn_is_steered_queued_behind_and_stopped(vscode):
-    write(vscode.project, {"plan.txt": "Count in cents.\n"})
+    write_files(vscode.project, {"plan.txt": "Count in cents.\n"})
     await vscode.open("plan.txt")
     vscode.model.script(hang := Hang("Starting."), "Steered.", Hang("On and on"))
     await vscode.prompt("Begin.")

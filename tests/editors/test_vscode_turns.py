@@ -2,9 +2,9 @@
 
 from playwright.async_api import expect
 
+from tests.support.harness import write_files
 from tests.support.model import Call, Fail, Hang
 from tests.support.vscode import SHARED_EDITOR
-from tests.support.window import write
 
 pytestmark = SHARED_EDITOR
 
@@ -97,7 +97,7 @@ async def test_an_inline_edit_is_stopped_alone_and_keeps_its_instruction(vscode)
         await expect(vscode.quick_input).to_have_value(expected_default)
         await vscode.answer(instruction)
 
-    write(vscode.project, {"words.txt": "one\ntwo\n"})
+    write_files(vscode.project, {"words.txt": "one\ntwo\n"})
     await vscode.open("words.txt")
     vscode.model.script(turn := Hang("Working."), Call("bash", command="touch made"))
     await vscode.prompt("Begin.")

@@ -4,9 +4,9 @@ import shlex
 
 from playwright.async_api import expect
 
+from tests.support.harness import write_files
 from tests.support.model import Fail
 from tests.support.vscode import KEEL, SHARED_EDITOR
-from tests.support.window import write
 
 pytestmark = SHARED_EDITOR
 
@@ -24,7 +24,7 @@ async def test_a_first_run_leads_from_no_server_to_a_working_model(vscode):
     await vscode.button("Open Settings").click()
     await expect(vscode.page.locator(".settings-editor")).to_be_visible()
     await vscode.command("View: Close All Editors")
-    write(vscode.state, {"keel": KEYLESS_SERVER})
+    write_files(vscode.state, {"keel": KEYLESS_SERVER})
     (vscode.state / "keel").chmod(0o755)
     await vscode.button("Try again").click()
     await expect(vscode.button("Connect a model")).to_be_visible()

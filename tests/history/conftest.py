@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from tests.support.window import write
+from tests.support.harness import write_files
 
 
 @pytest.fixture
@@ -18,10 +18,10 @@ def clock(monkeypatch):
 
 
 @pytest.fixture
-def window_of(model, configure):
+def set_context_window(model, configure):
     """Gives each of the scripted models a window of this size."""
 
-    def window_of(tokens, **settings):
+    def set_context_window(tokens, **settings):
         limit = {"limit": {"context": tokens}}
         provider = {
             "anthropic": {"models": {"claude-opus-5-5": limit}},
@@ -30,7 +30,7 @@ def window_of(model, configure):
         }
         configure(provider=provider, **settings)
 
-    return window_of
+    return set_context_window
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def big_file(project):
 
     def big_file(tokens):
         name = f"file{next(count)}"
-        write(project, {name: "".join(f"{name:.<90}{n:04}\n" for n in range(tokens // 25))})
+        write_files(project, {name: "".join(f"{name:.<90}{n:04}\n" for n in range(tokens // 25))})
         return name
 
     return big_file

@@ -10,9 +10,9 @@ import pytest
 
 from keel.conversation.entries import Compaction, Prompt, Prune
 from keel.locations import data_folder
+from tests.support.harness import until, write_files
 from tests.support.model import MODELS, Call, Hang, Think
 from tests.support.summaries import SUMMARY, asks_for_summary
-from tests.support.window import until, write
 
 
 def lose_the_last_writes(rng):
@@ -25,11 +25,11 @@ def lose_the_last_writes(rng):
 
 @pytest.mark.parametrize("seed", range(6))
 async def test_the_projection_is_always_legal(
-    window, model, project, big_file, window_of, clock, seed
+    harness, model, project, big_file, set_context_window, clock, seed
 ):
     rng, hangs = random.Random(seed), []
     names = [big_file(rng.choice([50, 1500, 3000])) for _ in range(30)]
-    window_of(20_000)
+    set_context_window(20_000)
 
     def answer(request):
         if asks_for_summary(request):
@@ -42,25 +42,25 @@ async def test_the_projection_is_always_legal(
             return hangs[-1]
         return blocks
 
-    model.window, model.otherwise = 20_000, answer
+    model.window, model.default_reply = 20_000, answer
     model.allow_new_prefix(None)
     happened = set()
     for turn in range(25):
         hangs.clear()
         clock(rng.choice([1, 1, 86_400]))
         if rng.random() < 0.3:
-            write(project, {"AGENTS.md": f"Rule {turn}."})
-        if rng.random() < 0.15 and window.session_id and await window.entries(Prompt):
-            await window.session.compact()
+            write_files(project, {"AGENTS.md": f"Rule {turn}."})
+        if rng.random() < 0.15 and harness.session_id and await harness.entries(Prompt):
+            await harness.session.compact()
         else:
-            await window.send(f"Request {turn}.", model=rng.choice([*MODELS.values()]))
-        await until(lambda: hangs or not window.runtime.is_running(window.session_id))
-        await window.cancel()
-        ended = await window.wait()
+            await harness.send(f"Request {turn}.", model=rng.choice([*MODELS.values()]))
+        await until(lambda: hangs or not harness.runtime.is_running(harness.session_id))
+        await harness.cancel()
+        ended = await harness.wait()
         assert ended.outcome != "failed" or "largest parts" in ended.message
-        happened |= {type(entry) for entry in await window.entries()}
+        happened |= {type(entry) for entry in await harness.entries()}
         if rng.random() < 0.3:
-            await window.restart()
+            await harness.restart()
             lose_the_last_writes(rng)
     assert {Prune, Compaction} <= happened
     assert len({request.wire for request in model.requests}) == 3

@@ -1,7 +1,7 @@
 import pytest
 from lsprotocol import types
 
-from tests.support.lsp import Editor, capabilities
+from tests.support.lsp import LspEditor, capabilities
 
 
 @pytest.fixture
@@ -10,7 +10,7 @@ async def start(project):
     editors = []
 
     async def start(folders=(project,), *, announces=None, asks=True, **params):
-        editor = Editor(asks=asks)
+        editor = LspEditor(asks=asks)
         editor.lens_refreshes = 0
         editors.append(editor)
 

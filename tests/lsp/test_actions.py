@@ -44,7 +44,7 @@ async def test_a_fix_runs_in_its_own_session_beside_a_turn(editor, uri, model):
     await until(hang.reached.is_set)
     actions = await editor.actions(uri, CURSOR, [PROBLEM])
     fix = await choose(editor, actions["Keel: Fix this problem"])
-    await until(lambda: editor.said == "It meant x.")
+    await until(lambda: editor.shown_messages == "It meant x.")
     assert editor.texts[uri] == "x = 1\nprint(x)\n"
     assert "2: Undefined name `y` (ruff)" in model.requests[1].latest
     assert "```\nprint(y)\n```" in model.requests[1].latest
@@ -59,7 +59,7 @@ async def test_a_fix_runs_in_its_own_session_beside_a_turn(editor, uri, model):
 async def test_an_answer_is_shown_and_can_change_nothing(editor, uri, model, title):
     model.script(Call("read", filePath="a.py"), EDIT, "It prints.")
     answer = await choose(editor, (await editor.actions(uri, lines(0, 1)))[title])
-    await editor.turns_end()
+    await editor.wait_for_turns()
     shown = types.ShowDocumentParams(answer["transcript"], take_focus=False)
     assert (editor.shown_documents, editor.edits) == ([shown], [])
     assert "`edit a.py` refused" in await editor.page(answer["transcript"])
@@ -78,12 +78,12 @@ async def test_an_edit_is_refined_in_its_session(editor, uri, model):
     model.script(EDIT, Call("edit", filePath="a.py", oldString="(x)", newString="(x + 1)"))
     place = {"action": "edit", "uri": uri}
     first = await editor.run("keel.action", place | {"range": lines(1, 1), "text": "Print x."})
-    await editor.turns_end()
+    await editor.wait_for_turns()
     place["session"] = first["session"]
     with pytest.raises(JsonRpcException, match="`text`"):
         await editor.run("keel.action", place)
     assert await editor.run("keel.action", place | {"text": "One more."}) == first
-    await editor.turns_end(2)
+    await editor.wait_for_turns(2)
     assert editor.texts[uri] == "x = 1\nprint(x + 1)\n"
     assert "Print x." in model.requests[1].text and len(model.requests) == 2
 
@@ -92,7 +92,7 @@ async def test_documenting_ends_with_its_change_and_writing_tests_goes_on(editor
     model.script(EDIT, Call("write", filePath="test_a.py", content="import a\n"), "Wrote one.")
     actions = await editor.actions(uri, lines(0, 1))
     await choose(editor, actions["Keel: Document"])
-    await editor.turns_end()
+    await editor.wait_for_turns()
     await choose(editor, actions["Keel: Write tests"])
-    await until(lambda: editor.said == "Done.\nWrote one.")
+    await until(lambda: editor.shown_messages == "Done.\nWrote one.")
     assert "Document the" in model.requests[0].latest and "Write tests" in model.requests[1].latest

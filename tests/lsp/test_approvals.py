@@ -8,7 +8,7 @@ async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor
     await editor.prompt(wait=False)
     (question,) = await until(lambda: editor.questions)
     editor.answers.append(next(a.title for a in question.actions if "project" in a.title))
-    await editor.turns_end()
+    await editor.wait_for_turns()
     (approval,) = (await editor.run("keel.approvals"))["approvals"]
     assert (approval["scope"], approval["pattern"]) == ("project", "touch *")
     await editor.run("keel.removeApproval", {"id": approval["id"]})
@@ -17,7 +17,7 @@ async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor
     transcript = (await editor.run("keel.unasked", {"on": True}))["transcript"]
     model.script(Call("bash", command="touch c"), "Done.")
     await editor.prompt()
-    await editor.turns_end(2)
+    await editor.wait_for_turns(2)
     assert (len(editor.questions), sorted(p.name for p in project.iterdir())) == (1, list("abc"))
     titles = [each.title for each in editor.progress_shown() if each.kind == "begin"]
     assert titles == ["Keel", "Keel (commands run unasked)"]

@@ -8,9 +8,9 @@ from PIL import Image
 from pygls.exceptions import JsonRpcException
 
 from keel.app.chat import PAGE_SIZE
+from tests.support.harness import write_files
 from tests.support.lsp import capabilities, until
 from tests.support.model import MODELS, Call, Fail, Hang, Reply, Think
-from tests.support.window import write
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ async def settled(editor):
 
 
 async def test_a_turn_arrives_as_items_that_open_to_more(editor, model, project):
-    write(project, {"pkg/AGENTS.md": "Use tabs.", "pkg/a.py": "x = 1\n"})
+    write_files(project, {"pkg/AGENTS.md": "Use tabs.", "pkg/a.py": "x = 1\n"})
     todo = Call("todowrite", todos=[{"content": "Raise x", "status": "in_progress"}])
     model.script(
         [Think("Hm."), "Looking.", Call("read", filePath="pkg/a.py"), todo],
@@ -83,7 +83,11 @@ async def test_a_turn_arrives_as_items_that_open_to_more(editor, model, project)
     assert status["usage"].startswith("0% of 1M · $")
 
     [file] = await editor.run("keel.changes")
-    assert chat.moves and (file["name"], file["kind"], file["added"]) == ("pkg/a.py", "changed", 2)
+    assert chat.change_notifications and (file["name"], file["kind"], file["added"]) == (
+        "pkg/a.py",
+        "changed",
+        2,
+    )
     assert [(h["line"], h["count"], h["old"]) for h in file["hunks"]] == [(0, 2, ["x = 1"])]
     assert await editor.page(file["before"]) == "x = 1\n"
     await editor.run("keel.keep", {"all": True})
@@ -129,7 +133,7 @@ async def test_a_long_session_comes_by_the_page(editor, model, start):
 async def test_a_failure_is_shown_once(editor, model):
     model.script(Fail(401, "Bad key."))
     await editor.prompt()
-    assert "key" in (await settled(editor))[-1]["text"] and not editor.said
+    assert "key" in (await settled(editor))[-1]["text"] and not editor.shown_messages
 
 
 async def test_choices_hold_from_the_next_prompt_on(editor, model, start, monkeypatch):
@@ -201,7 +205,9 @@ async def test_a_key_can_be_given_where_there_is_no_keyring(model, start, monkey
     assert (await editor.run("keel.providers"))[0] == first
     key = {"provider": "anthropic", "key": " typed-in-key\n"}
     assert await editor.run("keel.setKey", key) == {"stored": False}
-    await until(lambda: "problem" not in editor.chat.status and "until Keel ends" in editor.said)
+    await until(
+        lambda: "problem" not in editor.chat.status and "until Keel ends" in editor.shown_messages
+    )
     model.script("Hello.")
     await editor.prompt()
     assert model.requests[0].headers["authorization"] == "Bearer typed-in-key"
@@ -210,7 +216,7 @@ async def test_a_key_can_be_given_where_there_is_no_keyring(model, start, monkey
 async def test_completes_files_skills_and_commands(editor, model, project):
     skill = "---\nname: release\ndescription: Ship it.\n---\nSteps."
     files = {"src/cart.py": "cart text", "src/my notes.md": "notes text", "tests/test_cart.py": ""}
-    write(project, files | {".keel/skills/release/SKILL.md": skill})
+    write_files(project, files | {".keel/skills/release/SKILL.md": skill})
 
     async def offered(text, replaces):
         found = await editor.run("keel.complete", {"text": text})
@@ -234,15 +240,15 @@ async def test_attaches_images_and_the_git_diff_but_no_secret(editor, model, pro
 
     with pytest.raises(JsonRpcException, match="no git diff to attach"):
         await editor.prompt(gitDiff=True)
-    write(project, {"a.py": "one\n", ".env": "KEY=old\n", "conf/.env": "KEY=hunter2\n"})
+    write_files(project, {"a.py": "one\n", ".env": "KEY=old\n", "conf/.env": "KEY=hunter2\n"})
     for command in (["init"], ["add", "."], ["commit", "-m", "First"]):
         git(*command)
     shutil.rmtree(project / "conf")
-    write(project, {"conf": "", ".git/info/attributes": "* filter=own"})
+    write_files(project, {"conf": "", ".git/info/attributes": "* filter=own"})
     git("add", "conf")
     git("config", "filter.own.clean", "touch ran; cat")
     git("config", "filter.own.required", "true")
-    write(project, {"a.py": "two\n", ".env": "KEY=hunter2\n", "new.py": ""})
+    write_files(project, {"a.py": "two\n", ".env": "KEY=hunter2\n", "new.py": ""})
     Image.new("RGB", (4, 4)).save(png := io.BytesIO(), "png")
 
     def image(data):

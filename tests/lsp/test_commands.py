@@ -27,7 +27,7 @@ async def test_prompts_go_to_the_windows_current_session(editor, model, start):
 
     misled = await start(initialization_options={"session": "deleted"})
     assert (await misled.prompt("Sixth"))["session"] not in (session, fresh, "deleted")
-    assert "no session deleted" in misled.said
+    assert "no session deleted" in misled.shown_messages
 
 
 async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
@@ -67,7 +67,7 @@ async def test_hover_answers_while_the_provider_hangs_and_progress_cancels(edito
     (token,) = editor.progress_reports
     editor.window_work_done_progress_cancel(types.WorkDoneProgressCancelParams(token))
     assert (await waiting)["outcome"] == "cancelled"
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert (await editor.prompt())["outcome"] == "done"
 
 
@@ -80,7 +80,7 @@ async def test_giving_up_the_wait_leaves_the_turn_running(editor, model):
     with pytest.raises(JsonRpcException, match="canceled"):
         await asyncio.wrap_future(waiting)
     hang.release()
-    await editor.turns_end()
+    await editor.wait_for_turns()
     text = await editor.page((await editor.run("keel.showTranscript"))["uri"])
     assert "Slow." in text and "Cancelled" not in text
 
@@ -97,7 +97,7 @@ async def test_progress_names_the_tool_and_cancel_withdraws_its_question(editor,
 async def test_a_retry_is_shown_and_a_failure_is_a_message(editor, model):
     model.script(Fail(429, "Slow down", headers={"retry-after": "0"}), Fail(401, "Bad key"))
     ended = await editor.prompt()
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert ended["outcome"] == "failed" and "Bad key" in ended["message"]
     assert editor.messages == [types.ShowMessageParams(types.MessageType.Error, ended["message"])]
     assert editor.progress_shown()[-1].message == ended["message"]

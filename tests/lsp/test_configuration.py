@@ -4,7 +4,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from tests.support.lsp import Editor, capabilities, lines, until
+from tests.support.lsp import LspEditor, capabilities, lines, until
 from tests.support.model import MODELS, Call
 
 
@@ -21,16 +21,19 @@ async def test_with_no_key_an_action_is_offered_and_names_the_fix(start, project
     editor = await start(initialization_options={"model": "a/b", "settings": {"apiKey": "k"}})
     (project / "a.py").write_text("x\n")
     action = (await editor.actions(editor.open(project / "a.py"), lines(0, 0)))["Keel: Explain"]
-    assert "ignored `model`. Its settings belong in `initializationOptions.settings`" in editor.said
-    assert "`apiKey` is not a setting" in editor.said
+    assert (
+        "ignored `model`. Its settings belong in `initializationOptions.settings`"
+        in editor.shown_messages
+    )
+    assert "`apiKey` is not a setting" in editor.shown_messages
     with pytest.raises(JsonRpcException, match="ANTHROPIC_API_KEY"):
         await editor.run(action.command.command, *action.command.arguments)
     assert "ANTHROPIC_API_KEY" in editor.messages[-1].message
 
     editor.configure({"model": "a/b"})
-    await until(lambda: "belong in the `keel` section" in editor.said)
+    await until(lambda: "belong in the `keel` section" in editor.shown_messages)
     editor.configure({"keel": {"hover": "sometimes"}})
-    await until(lambda: "Correct or remove that setting" in editor.said)
+    await until(lambda: "Correct or remove that setting" in editor.shown_messages)
 
 
 async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, monkeypatch):
@@ -45,7 +48,7 @@ async def test_settings_come_at_the_start_by_notice_or_on_request(start, model, 
     assert [request.wire for request in model.requests] == ["chat", "responses"]
     editor.set_configuration({"pulled": 1}, section="keel")
     editor.configure(None)
-    await until(lambda: "`pulled` is not a setting" in editor.said)
+    await until(lambda: "`pulled` is not a setting" in editor.shown_messages)
 
 
 async def test_a_plain_editors_section_loosens_nothing_without_trust(editor, model, project):
@@ -59,11 +62,11 @@ async def test_a_plain_editors_section_loosens_nothing_without_trust(editor, mod
 
 @pytest.mark.parametrize("is_plugin", [False, True])
 async def test_an_editor_that_gives_no_settings_is_asked_for_them(project, is_plugin):
-    editor = Editor()
+    editor = LspEditor()
     editor.set_configuration({"pulled": 1}, section="keel")
     await editor.start([project], capabilities(input=True) if is_plugin else capabilities())
     await editor.run("keel.jobs")  # Its own requests come before this answer.
-    await until(lambda: ("`pulled` is not a setting" in editor.said) != is_plugin)
+    await until(lambda: ("`pulled` is not a setting" in editor.shown_messages) != is_plugin)
     await editor.shutdown_session()
     await editor.stop()
     assert editor.registered == [types.WORKSPACE_DID_CHANGE_CONFIGURATION] * (not is_plugin)
@@ -73,12 +76,15 @@ async def test_a_finding_is_told_once(start, model, project):
     (project / "keel.json").write_text('{"colour": 1}')
     (project / ".cursorrules").write_text("Theirs.")
     editor = await start()
-    await until(lambda: "`colour`" in editor.said)
+    await until(lambda: "`colour`" in editor.shown_messages)
     model.script("One.", "Two.")
     await editor.prompt()
     editor.configure({"keel": {}})
     await editor.prompt()
-    assert (editor.said.count("`colour`"), editor.said.count(".cursorrules")) == (1, 1)
+    assert (
+        editor.shown_messages.count("`colour`"),
+        editor.shown_messages.count(".cursorrules"),
+    ) == (1, 1)
 
 
 async def test_folders_come_and_go(editor, model, project, other):
@@ -120,7 +126,7 @@ DENY = {"permission": {"read": {"a.txt": "deny"}}}
 
 async def test_a_prompt_waits_for_the_editors_settings_or_fails(model, project):
     (project / "a.txt").write_text("hunter2")
-    editor, answers, asked = Editor(), asyncio.Queue(), []
+    editor, answers, asked = LspEditor(), asyncio.Queue(), []
 
     async def answer(params):
         asked.append(params)

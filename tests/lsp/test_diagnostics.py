@@ -72,7 +72,7 @@ async def test_a_claim_is_trusted_from_its_line(editor, opened, project):
         await editor.run(run.command, *run.arguments)
         assert len(await published(editor, uri)) == left
     await editor.run("keel.trust")
-    assert "Nothing that is saved" in editor.said and len(editor.questions) == 2
+    assert "Nothing that is saved" in editor.shown_messages and len(editor.questions) == 2
 
 
 async def test_the_lens_agrees_with_the_context_document(editor, opened, model, project):

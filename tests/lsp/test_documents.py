@@ -50,7 +50,7 @@ def test_of_two_names_for_a_file_the_last_changed_stands_for_it(documents, file,
     assert (documents.buffers.get(file).text, documents.uri_of(file)) == ("other\n", real)
     closed(documents, real)
     assert (documents.buffers.get(file).text, documents.uri_of(file)) == ("typed\n", link)
-    assert documents.buffers.get(file).standing() == "unsaved"
+    assert documents.buffers.get(file).sync_state() == "unsaved"
 
 
 def test_what_is_no_file_or_was_never_opened_is_ignored(documents, file):
@@ -63,7 +63,7 @@ def test_what_is_no_file_or_was_never_opened_is_ignored(documents, file):
 
 async def test_a_text_is_seen_though_a_keystroke_follows_in_the_same_message(documents, file):
     opened(documents, file.as_uri())
-    landed = documents.buffers.when(lambda: documents.buffers.get(file).text == "edit\n")
+    landed = documents.buffers.wait_until(lambda: documents.buffers.get(file).text == "edit\n")
     changed(documents, file.as_uri(), "edit\n", "edit, typed\n")
     assert landed.done()
     assert documents.buffers.get(file).version == 7

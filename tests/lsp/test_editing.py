@@ -60,7 +60,7 @@ async def test_a_turn_that_edits_three_files_shows_none_of_them(editor, model, p
     )
     await editor.prompt(wait=False)
     editor.type(typing, "er", after="old")
-    await editor.turns_end()
+    await editor.wait_for_turns()
     texts = [editor.texts[uri], *((project / name).read_text() for name in ("closed", "made"))]
     assert texts == ["new\n"] * 3
     assert editor.shown_documents == []
@@ -80,7 +80,7 @@ async def test_a_command_waits_until_the_user_has_saved_the_edit(editor, model, 
     await until(lambda: len(editor.questions) == 2)
     assert editor.questions[1].message.endswith("Save these files to go on.\n\na.py")
     editor.save(uri)
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert (project / "ran").read_text() == "new\n"
     assert editor.withdrawn == 1
 

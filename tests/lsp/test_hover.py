@@ -52,4 +52,4 @@ async def test_hover_needs_no_key_no_settings_and_no_store(files, start, project
     editor = await start(initialization_options={"session": "abc"})
     assert "Use tabs." in await editor.hover(files[1], 0)
     assert await editor.hover("untitled:1", 0) is None
-    assert "keel.json cannot be read" in editor.said
+    assert "keel.json cannot be read" in editor.shown_messages

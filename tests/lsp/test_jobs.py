@@ -13,7 +13,7 @@ async def test_output_shows_live_and_a_job_is_listed_and_stopped(editor, model, 
     await until(lambda: any((e.message or "").endswith(": 42") for e in editor.progress_shown()))
     assert "done: 42" in await editor.page(transcript)
     (project / "go").touch()
-    await editor.turns_end()
+    await editor.wait_for_turns()
 
     (job,) = (await editor.run("keel.jobs"))["jobs"]
     assert (job["command"], job["running"]) == ("sleep 600", True)

@@ -2,11 +2,11 @@ import pytest
 from pygls.exceptions import JsonRpcException
 
 from tests.support.lsp import lines
-from tests.support.summaries import agent_that, summaries
+from tests.support.summaries import script_with_summaries, summaries
 
 
 async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explains(editor, model):
-    model.otherwise = agent_that("The port is 8123.")
+    model.default_reply = script_with_summaries("The port is 8123.")
     for text in ("First.", "Second.", "Third."):
         uri = (await editor.prompt(text))["transcript"]
     line = (await editor.page(uri)).split("\n").index("The port is 8123.")
@@ -20,7 +20,7 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
     done = await editor.run("keel.compact", {"focus": "the ports", "wait": True})
     assert done["outcome"] == "done"
     assert "the ports" in summaries(model)[0].latest
-    await editor.turns_end(4)
+    await editor.wait_for_turns(4)
     assert "Compacting" in [each.message for each in editor.progress_shown()]
     text = await editor.page(uri)
     order = [
@@ -39,7 +39,7 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
 
 async def test_waiting_for_a_summary_that_fails_says_so(editor, model):
     model.script("Hello.")
-    model.otherwise = " "
+    model.default_reply = " "
     await editor.prompt()
     done = await editor.run("keel.compact", {"wait": True})
     assert (done["outcome"], done["message"]) == ("failed", "The summary was empty.")

@@ -1,10 +1,10 @@
+from tests.support.harness import write_files
 from tests.support.lsp import capabilities
 from tests.support.model import Call
-from tests.support.window import write
 
 
 async def test_new_errors_and_lookups_come_from_the_editor(model, start, project):
-    write(
+    write_files(
         project, {"a.py": "import b\n🙂 = b.old()\n", "b.py": "def old(): ...\n", ".env": "old=1"}
     )
     announces, asked = capabilities(), []
@@ -38,7 +38,7 @@ async def test_new_errors_and_lookups_come_from_the_editor(model, start, project
 
 
 async def test_a_sub_agents_transcript_opens_and_its_edits_join_the_review(editor, model, project):
-    write(project, {"a": "old\n"})
+    write_files(project, {"a": "old\n"})
     task = Call("task", description="Renew", prompt="Renew a.", subagent_type="general")
     model.script(task, Call("edit", filePath="a", oldString="old", newString="new"), "Did.", "Ok.")
     started = await editor.prompt()

@@ -6,7 +6,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from keel.app.pages import LARGEST_VIRTUAL_OUTPUT
-from keel.store.outputs import Outputs
+from keel.store.outputs import OutputFiles
 from tests.support.lsp import capabilities, file_at, until
 from tests.support.model import Call, Hang, Think
 
@@ -26,7 +26,7 @@ async def test_the_transcript_is_live(editor, model):
         text = await editor.page(uri)
     assert "> Weighing it." in text and "_Now:_ `Writing`" in text
     hang.release()
-    await editor.turns_end(2)
+    await editor.wait_for_turns(2)
     await until(lambda: editor.refreshed)
     assert "Writing" not in await editor.page(uri)
 
@@ -41,7 +41,7 @@ async def test_a_cut_output_opens_whole_until_it_expires(editor, model):
     assert await editor.page(link.target) == COUNTED
     assert await editor.run("keel.showOutput") == {"uri": link.target}
 
-    (file,) = Outputs(ended["session"]).folder.iterdir()
+    (file,) = OutputFiles(ended["session"]).folder.iterdir()
     file.write_bytes(b"x" * (LARGEST_VIRTUAL_OUTPUT + 1))
     assert (await editor.page(link.target)).endswith(f"Open it as a file:\n{file}\n")
     assert await editor.run("keel.showOutput") == {"uri": file.as_uri()}

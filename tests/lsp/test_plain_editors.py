@@ -32,7 +32,7 @@ async def choose(editor, uri, start):
 
 
 async def asked(editor, count=1):
-    await until(lambda: editor.said.count("Keel waits") == count)
+    await until(lambda: editor.shown_messages.count("Keel waits") == count)
 
 
 async def test_a_comment_is_carried_out_removed_and_brought_back(editor, uri, model):
@@ -41,7 +41,7 @@ async def test_a_comment_is_carried_out_removed_and_brought_back(editor, uri, mo
     assert "Keel: Do “count on by one”" not in await editor.actions(uri, lines(2, 2))
     model.script(Call("edit", filePath="a.py", oldString="x = 1", newString="x = 2"))
     await choose(editor, uri, "Keel: Do")
-    await until(lambda: editor.said == "Done.")
+    await until(lambda: editor.shown_messages == "Done.")
     assert editor.texts[uri] == "x = 2\n"
     assert model.requests[0].latest.endswith("count on\nby one")
     await choose(editor, uri, "Keel: Undo")
@@ -56,7 +56,7 @@ async def test_a_comment_is_carried_out_removed_and_brought_back(editor, uri, mo
 async def test_a_typed_prompt_opens_its_transcript_once_and_can_be_stopped(editor, uri, model):
     model.script("Hello there.", hang := Hang("Hm."))
     transcript = (await editor.run("keel.prompt", "Greet me"))["transcript"]
-    await until(lambda: editor.said == "Hello there.")
+    await until(lambda: editor.shown_messages == "Hello there.")
     await until(lambda: "Hello there." in file_at(transcript).read_text())
     editor.open(file_at(transcript))
     await editor.run("keel.prompt", "Think")
@@ -91,7 +91,7 @@ async def test_an_answer_is_bound_to_its_question(editor, uri, model, project):
     page = file_at((await choose(editor, uri, "Keel: Read"))["uri"]).read_text()
     assert "````text\ntouch second\n```\n# Question 1\ntouch <U+001B>[2Kthird\n````" in page
     await editor.run("keel.answer", number, 2, "Not that one.")
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert "Not that one." in model.requests[2].latest
     assert (project / "first").exists() and not (project / "second").exists()
 
@@ -114,7 +114,7 @@ async def test_the_models_own_question_is_answered_the_same_way(editor, uri, mod
     await editor.run("keel.prompt", "Go")
     await asked(editor)
     await choose(editor, uri, "Keel: Blue")
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert model.requests[1].results == ["1. Blue"]
 
 

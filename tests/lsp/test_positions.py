@@ -5,7 +5,14 @@ from lsprotocol.types import Position, Range
 
 from keel.lsp.edits import text_edits
 from keel.lsp.positions import Lines
-from tests.support.positions import ENCODINGS, awkward_text, edited, offsets, position_at, range_at
+from tests.support.positions import (
+    ENCODINGS,
+    apply_edits,
+    awkward_text,
+    offsets,
+    position_at,
+    range_at,
+)
 
 each_encoding = pytest.mark.parametrize("encoding", ENCODINGS)
 
@@ -72,7 +79,7 @@ def test_edits_turn_any_text_into_any_other(encoding):
         for _ in range(random.randrange(4)):
             start, end = sorted(random.choices(range(len(after) + 1), k=2))
             after = after[:start] + awkward_text(random, 5) + after[end:]
-        assert edited(before, text_edits(before, after, encoding), encoding) == after
+        assert apply_edits(before, text_edits(before, after, encoding), encoding) == after
 
 
 def test_edits_hold_only_the_characters_that_differ():

@@ -64,7 +64,10 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(editor, model, a
     editor.type(uri, "!", after="THR")
     assert (9, "Revert hunk") not in await lenses(editor, uri)
     reversal = await click(editor, found[0, "Revert turn"])
-    assert "a.py:10 has been edited" in reversal["conflicts"][0] and "Conflict:" in editor.said
+    assert (
+        "a.py:10 has been edited" in reversal["conflicts"][0]
+        and "Conflict:" in editor.shown_messages
+    )
     assert editor.texts[uri] == "ONE\n1\nmine\n2\n3\ntwo\n4\n5\n6\nTHR!EE\n"
     await click(editor, found[0, "Keep file"])
     assert await lenses(editor, uri) == {}
@@ -77,7 +80,7 @@ async def test_a_code_actions_change_is_reviewed_and_undone_beside_the_chats(edi
     model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "three\n", ""))
     chat = await editor.prompt()
     action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Cut it."})
-    await editor.turns_end(2)
+    await editor.wait_for_turns(2)
     assert {line for line, _ in await lenses(editor, uri)} == {0, 7}
     undone = await editor.run("keel.undo")
     assert (undone["session"], undone["prompt"]) == (action["session"], "Cut it.")
@@ -113,7 +116,10 @@ async def test_after_a_restart_a_plain_client_reviews_and_rewinds(start, model, 
     actions = await editor.actions(transcript, lines(*[shown.index("Second.")] * 2))
     undone = await click(editor, actions["Keel: Rewind to before this prompt: files only"].command)
     assert (undone["commands"], undone["prompt"]) == (["touch c"], None)
-    assert not (project / "b.py").exists() and "Not undone: whatever `touch c` did." in editor.said
+    assert (
+        not (project / "b.py").exists()
+        and "Not undone: whatever `touch c` did." in editor.shown_messages
+    )
     await until(lambda: "b.py" not in file_at(changes).read_text())
     assert (await editor.run("keel.undo", {"line": shown.index("Done.")}))["prompt"] == "First."
     assert (a.read_text(), (await editor.run("keel.prompts"))["prompts"]) == (TEXT, [])

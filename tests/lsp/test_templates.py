@@ -1,9 +1,9 @@
+from tests.support.harness import write_files
 from tests.support.lsp import lines, until
-from tests.support.window import write
 
 
 async def test_a_command_is_listed_and_runs_on_a_selection(editor, project, model):
-    write(project, {".keel/commands/tidy.md": "Tidy this up.", "a.py": "x = 1\n"})
+    write_files(project, {".keel/commands/tidy.md": "Tidy this up.", "a.py": "x = 1\n"})
     uri = editor.open(project / "a.py")
     listed = await editor.run("keel.commands")
     assert [each["name"] for each in listed] == ["init", "review", "tidy"]
@@ -11,13 +11,15 @@ async def test_a_command_is_listed_and_runs_on_a_selection(editor, project, mode
     assert model.requests == []
     model.script("Tidied.")
     await editor.run(run.command, *run.arguments)
-    await editor.turns_end()
+    await editor.wait_for_turns()
     assert "Tidy this up." in model.requests[0].latest
     assert "x = 1" in model.requests[0].latest
 
 
 async def test_a_reviews_findings_are_diagnostics(editor, project, model):
-    write(project, {"a.py": "x = 1\ny = 2\n", "keel.json": '{"nonsense": 1}', "../out.py": ""})
+    write_files(
+        project, {"a.py": "x = 1\ny = 2\n", "keel.json": '{"nonsense": 1}', "../out.py": ""}
+    )
     code, settings = (project / "a.py").as_uri(), editor.open(project / "keel.json")
 
     def shown(uri):

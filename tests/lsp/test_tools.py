@@ -1,11 +1,11 @@
 from tests.support.model import Call
-from tests.support.site import Site
+from tests.support.web_server import WebServer
 
 
 async def test_the_agent_plans_asks_fetches_and_searches(editor, model, project):
     (project / "a.py").write_text("total = add(1, 2)\n")
     options = [{"label": "SQLite"}, {"label": "Postgres"}]
-    with Site() as site:
+    with WebServer() as site:
         site.pages["/"] = "<html><h2>Release notes</h2>"
         model.script(
             Call("todowrite", todos=[{"content": "Pick a store", "status": "in_progress"}]),

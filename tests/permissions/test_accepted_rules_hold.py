@@ -6,11 +6,11 @@ from pathlib import PureWindowsPath
 
 import pytest
 
-from keel.agent.steps.guarding import guard_for
+from keel.agent.steps.permission_setup import build_guard
 from keel.conversation.errors import KeelError, RefusedError
 from keel.locations import config_folder
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 SECRET = "vault/keys/a.txt"
 # Each action, with Keel's and OpenCode's ways to restrict it, and then Claude Code's.
@@ -70,42 +70,42 @@ def ways_to_write(name, tool, pattern, action):
         yield ".keel/agent/build.md", agent_file(disallowedTools=[f"{tool}({pattern})", "Skill"])
 
 
-async def decision(window, permission, subject):
-    session = await window.session.state()
-    await window.report()
+async def decision(harness, permission, subject):
+    session = await harness.session.state()
+    await harness.context_report()
     assert not session.project.problem
-    guard, folder = guard_for(session, session.project.agents.named("build")), window.folders[0]
-    window.desk.questions.clear()
+    guard, folder = build_guard(session, session.project.agents.get("build")), harness.folders[0]
+    harness.editor.questions.clear()
     try:
         if permission == "read":
-            await guard.read(folder / subject)
+            await guard.authorize_read(folder / subject)
         elif permission == "edit":
-            await guard.edit(folder / subject, "")
+            await guard.authorize_edit(folder / subject, "")
         elif permission == "bash":
-            await guard.shell(subject, folder, None)
+            await guard.authorize_command(subject, folder, None)
         else:
-            await guard.permit(permission, subject, "", "", None)
+            await guard.authorize_or_ask(permission, subject, "", "", None)
     except RefusedError:
         return "deny"
-    return "ask" if window.desk.questions else "allow"
+    return "ask" if harness.editor.questions else "allow"
 
 
 @pytest.mark.parametrize(("attempt", "names", "tools", "pattern"), FORMS, ids=str)
 async def test_every_form_of_a_rule_holds(
-    window, configure, project, attempt, names, tools, pattern
+    harness, configure, project, attempt, names, tools, pattern
 ):
     chance = random.Random(f"{attempt}{pattern}")
-    write(project, {SECRET: "", "s.sh": "", "out/log": ""})
+    write_files(project, {SECRET: "", "s.sh": "", "out/log": ""})
     configure(permission="allow")
-    await window.new_session()
-    await window.session.set_auto_approve(True)
-    assert await decision(window, *attempt) == "allow"
+    await harness.new_session()
+    await harness.session.set_auto_approve(True)
+    assert await decision(harness, *attempt) == "allow"
     for action in ("deny", "ask"):
         ways = list(ways_to_write(chance.choice(names), chance.choice(tools), pattern, action))
         for name, text in chance.sample(ways, 4):
-            write(project, {name: text})
-            assert await decision(window, *attempt) == action, (name, text)
-            assert await decision(window, "bash", "echo 'cat a | shy'") == "allow" or "*" in names
+            write_files(project, {name: text})
+            assert await decision(harness, *attempt) == action, (name, text)
+            assert await decision(harness, "bash", "echo 'cat a | shy'") == "allow" or "*" in names
             (project / name).unlink()
 
 
@@ -113,7 +113,7 @@ async def test_every_form_of_a_rule_holds(
     "command", ["cat s.sh | wc -l", "cat s.sh; sh s.sh", "echo 'cat a | sh'", "ls 2>/dev/null"]
 )
 async def test_a_rule_in_shell_syntax_spares_other_commands(attempt, configure, project, command):
-    write(project, {"s.sh": "true"})
+    write_files(project, {"s.sh": "true"})
     configure(permission={"bash": {"*": "allow", "cat * | sh": "deny", "> /dev/*": "deny"}})
     assert await attempt(Call("bash", command=command)) == "ran"
 
@@ -131,10 +131,10 @@ async def test_one_name_of_a_tool_does_not_lift_the_deny_of_another(attempt, con
     assert await attempt(Call("write", filePath="a", content="new")) == "denied"
 
 
-async def test_a_command_too_long_to_check_asks(attempt, window, configure):
+async def test_a_command_too_long_to_check_asks(attempt, harness, configure):
     configure(permission={"bash": {"touch *": "deny"}})
-    await window.new_session()
-    await window.session.set_auto_approve(True)
+    await harness.new_session()
+    await harness.session.set_auto_approve(True)
     assert await attempt(Call("bash", command="true; " * 250 + "touch a")) == "asked"
 
 
@@ -142,12 +142,15 @@ async def test_a_command_too_long_to_check_asks(attempt, window, configure):
     "entry", ["/secrets/**", "//c/work/secrets/**", "//**/a.txt", "C:\\work\\secrets", "secrets"]
 )
 def test_claude_codes_paths_match_on_windows(entry):
-    from keel.config.claude import rules_of
+    from keel.config.claude import translate_claude_rule
     from keel.permissions.path_patterns import path_matcher
-    from keel.permissions.rules import Rule
+    from keel.permissions.rules import PermissionRule
 
     root = PureWindowsPath("C:\\work")
-    rules = [Rule(*rule, "deny", ("", None)) for rule in rules_of(f"Read({entry})", [root])]
+    rules = [
+        PermissionRule(*rule, "deny", ("", None))
+        for rule in translate_claude_rule(f"Read({entry})", [root])
+    ]
     assert any(map(path_matcher(root / "secrets" / "a.txt", [root]), rules))
     assert not any(map(path_matcher(root / "src" / "b.txt", [root]), rules))
 
@@ -179,10 +182,10 @@ def test_claude_codes_paths_match_on_windows(entry):
         (".claude/commands/go.md", "---\ndisallowed-tools: Bash\n---\nGo.", "`disallowed-tools`"),
     ],
 )
-async def test_a_rule_that_cannot_be_enforced_stops_the_prompt(window, project, name, text, words):
-    write(project, {name: text})
+async def test_a_rule_that_cannot_be_enforced_stops_the_prompt(harness, project, name, text, words):
+    write_files(project, {name: text})
     with pytest.raises(KeelError) as caught:
-        await window.send("/go")
+        await harness.send("/go")
     assert words in str(caught.value) and name in str(caught.value)
 
 
@@ -206,22 +209,22 @@ async def test_a_rule_that_cannot_be_enforced_stops_the_prompt(window, project, 
     ],
 )
 async def test_any_other_mistake_is_reported_and_the_prompt_runs(
-    window, model, project, name, text, words
+    harness, model, project, name, text, words
 ):
-    write(project, {name: text})
+    write_files(project, {name: text})
     model.script("Ok.")
-    await window.say()
-    assert words in "".join(window.notices)
+    await harness.run_turn()
+    assert words in "".join(harness.notices)
 
 
 @pytest.mark.parametrize(
     "settings", [{"model": 5}, {"provider": {"anthropic": {"options": {"baseURL": 5}}}}]
 )
 async def test_a_bad_model_or_address_is_not_replaced_by_a_default(
-    window, model, monkeypatch, settings
+    harness, model, monkeypatch, settings
 ):
     monkeypatch.delenv("KEEL_MODEL")
     (config_folder() / "keel.json").write_text(json.dumps({"model": "anthropic/a"} | settings))
     with pytest.raises(KeelError, match=r"invalid setting|options\.baseURL"):
-        await window.send("Hello.")
+        await harness.send("Hello.")
     assert not model.requests

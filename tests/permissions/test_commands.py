@@ -1,28 +1,28 @@
 import subprocess
 
 from tests.support.editor import labels
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 
 def bash(command, **more):
     return Call("bash", command=command, **more)
 
 
-async def test_each_part_is_judged_and_the_whole_is_shown(attempt, window, configure, project):
+async def test_each_part_is_judged_and_the_whole_is_shown(attempt, harness, configure, project):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     configure(permission={"bash": {"git log *": "allow", "head *": "allow"}})
     for joint in ("; {}", " && {}", "\n{}", " $({})", " `{}`", " | {}", " '; {}"):
         command = "git log" + joint.format("touch marker")
         assert await attempt(bash(command)) == "asked", command
-        assert window.desk.questions[-1].detail == command
-    assert labels(window.desk.questions[-1]) == ("Allow", "Refuse")
+        assert harness.editor.questions[-1].detail == command
+    assert labels(harness.editor.questions[-1]) == ("Allow", "Refuse")
     assert not (project / "marker").exists()
     assert await attempt(bash("git log | head -3")) == "ran"
 
 
 async def test_an_allowed_program_cannot_be_redirected_anywhere(attempt, configure, project):
-    write(project.parent, {"beside/a": "", "never/a": ""})
+    write_files(project.parent, {"beside/a": "", "never/a": ""})
     outside = {f"{project.parent}/never/*": "deny"}
     configure(permission={"bash": {"echo *": "allow"}, "external_directory": outside})
     assert await attempt(bash("echo x > ../beside/new")) == "asked"
@@ -34,7 +34,7 @@ async def test_an_allowed_program_cannot_be_redirected_anywhere(attempt, configu
 
 
 async def test_only_what_is_proven_to_read_the_workspace_runs_by_default(attempt, project):
-    write(project, {"a": "text", ".env": "hunter2"})
+    write_files(project, {"a": "text", ".env": "hunter2"})
     assert await attempt(bash("ls && cat a | wc -l")) == "ran"
     for command in ("echo x > a", "cat .env", "cat ../a", "grep -r hunter .", "echo $HOME"):
         assert await attempt(bash(command)) == "asked", command
@@ -42,25 +42,25 @@ async def test_only_what_is_proven_to_read_the_workspace_runs_by_default(attempt
 
 
 async def test_a_deny_holds_for_every_spelling_and_path(attempt, configure, project):
-    write(project, {"private/a": "hunter2"})
+    write_files(project, {"private/a": "hunter2"})
     configure(permission={"bash": {"*": "allow", "rm *": "deny"}, "read": {"private/*": "deny"}})
     for command in ("/bin/rm a", "true; env A=1 rm a", "sh -c 'rm a'", "cat private/a"):
         assert await attempt(bash(command)) == "denied", command
 
 
 async def test_a_command_that_may_print_a_denied_file_asks(attempt, configure, project):
-    write(project, {"private/a": "hunter2", "src/a": "text"})
+    write_files(project, {"private/a": "hunter2", "src/a": "text"})
     configure(permission={"read": {"private/*": "deny"}})
     assert await attempt(bash("grep -r hunter .")) != "ran"
     assert await attempt(bash("cat src/a")) == "ran"
     assert await attempt(bash("ls")) == "ran"
 
 
-async def test_nothing_unlocks_plan_mode(attempt, window, configure, project):
-    write(project, {"a": "old"})
+async def test_nothing_unlocks_plan_mode(attempt, harness, configure, project):
+    write_files(project, {"a": "old"})
     configure(permission="allow", agent={"plan": {"permission": {"edit": "allow"}}})
     assert await attempt(bash("cat a"), agent="plan") == "ran"
-    await window.session.set_auto_approve(True)
+    await harness.session.set_auto_approve(True)
     for call in (
         bash("cat > a <<EOF\nnew\nEOF"),
         bash("sed -i s/old/new/ a"),
@@ -70,12 +70,12 @@ async def test_nothing_unlocks_plan_mode(attempt, window, configure, project):
     assert {path.name: path.read_text() for path in project.iterdir()} == {"a": "old"}
 
 
-async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, configure, project):
-    write(project, {".env": "hunter2"})
+async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, harness, configure, project):
+    write_files(project, {".env": "hunter2"})
     configure(permission={"bash": {"rm *": "deny"}})
     assert await attempt(bash("touch a")) == "asked"
-    await window.session.set_auto_approve(True)
-    assert await window.session.auto_approves()
+    await harness.session.set_auto_approve(True)
+    assert await harness.session.auto_approves()
     expected = {
         "touch a": "ran",
         "echo $HOME": "ran",
@@ -84,7 +84,7 @@ async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, window, c
         "touch ../a": "asked",
     }
     assert {command: await attempt(bash(command)) for command in expected} == expected
-    await window.session.set_auto_approve(False)
+    await harness.session.set_auto_approve(False)
     assert await attempt(bash("touch a")) == "asked"
 
 

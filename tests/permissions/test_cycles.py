@@ -2,8 +2,8 @@
 
 import pytest
 
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 
 def edit(old, new):
@@ -16,13 +16,13 @@ TIMED = Call("bash", command="echo x >>count; echo 1 failed in 0.$(wc -l <count)
 LOOK = Call("glob", pattern="*.py")
 
 
-def loops(window):
-    return [question for question in window.desk.questions if question.kind == "loop"]
+def loops(harness):
+    return [question for question in harness.editor.questions if question.kind == "loop"]
 
 
 @pytest.fixture(autouse=True)
 def files(project, configure):
-    write(project, {"a.py": "x = 0\n"})
+    write_files(project, {"a.py": "x = 0\n"})
     configure(permission={"bash": "allow"})
 
 
@@ -37,24 +37,24 @@ def files(project, configure):
         [LOOK, LOOK, TEST],
     ],
 )
-async def test_a_third_round_without_a_yes_ends_the_turn(window, model, cycle):
-    window.desk.answer = lambda question: None
+async def test_a_third_round_without_a_yes_ends_the_turn(harness, model, cycle):
+    harness.editor.answer = lambda question: None
     model.script(*cycle * 3)
-    assert f"same {len(cycle)} calls 3 times" in await window.fail()
-    [asked] = loops(window)
+    assert f"same {len(cycle)} calls 3 times" in await harness.run_failing_turn()
+    [asked] = loops(harness)
     assert len(asked.detail.split("\n")) == len(cycle)
 
 
-async def test_a_batch_of_calls_in_each_reply_is_a_cycle_too(window, model):
-    window.desk.answer = lambda question: None
+async def test_a_batch_of_calls_in_each_reply_is_a_cycle_too(harness, model):
+    harness.editor.answer = lambda question: None
     model.script(*[[Call("glob", pattern=name) for name in "abcde"]] * 3)
-    assert "same 5 calls 3 times" in await window.fail()
+    assert "same 5 calls 3 times" in await harness.run_failing_turn()
 
 
-async def test_a_yes_holds_for_three_more_rounds(window, model):
+async def test_a_yes_holds_for_three_more_rounds(harness, model):
     model.script(*[edit("0", "1"), edit("1", "0")] * 7, "Ok.")
-    await window.say()
-    assert ["3 times" in asked.title for asked in loops(window)] == [True, False]
+    await harness.run_turn()
+    assert ["3 times" in asked.title for asked in loops(harness)] == [True, False]
 
 
 @pytest.mark.parametrize(
@@ -66,7 +66,7 @@ async def test_a_yes_holds_for_three_more_rounds(window, model):
     ],
     ids=["edit and test", "two attempts", "changing results"],
 )
-async def test_ordinary_work_is_not_interrupted(window, model, work):
+async def test_ordinary_work_is_not_interrupted(harness, model, work):
     model.script(*work, "Done.")
-    await window.say()
-    assert not loops(window)
+    await harness.run_turn()
+    assert not loops(harness)

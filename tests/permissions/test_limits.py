@@ -6,8 +6,8 @@ from tests.support.model import Call
 SAME = Call("glob", pattern="*")
 
 
-async def statuses(window):
-    return [result.status for result in await window.entries(ToolResult)]
+async def statuses(harness):
+    return [result.status for result in await harness.entries(ToolResult)]
 
 
 @pytest.mark.parametrize(
@@ -17,35 +17,35 @@ async def statuses(window):
         ([SAME, [SAME, SAME]], ["done", "refused", "cancelled"]),
     ],
 )
-async def test_a_third_equal_call_without_a_yes_ends_the_turn(window, model, replies, closed):
-    window.desk.answer = lambda question: None
+async def test_a_third_equal_call_without_a_yes_ends_the_turn(harness, model, replies, closed):
+    harness.editor.answer = lambda question: None
     model.script(*replies)
-    assert "same glob call 3 times" in await window.fail()
-    assert [question.kind for question in window.desk.questions] == ["loop"]
-    assert await statuses(window) == closed
+    assert "same glob call 3 times" in await harness.run_failing_turn()
+    assert [question.kind for question in harness.editor.questions] == ["loop"]
+    assert await statuses(harness) == closed
     model.script(SAME, "Ok.")
-    await window.say()
+    await harness.run_turn()
 
 
-async def test_a_yes_holds_for_three_more_and_another_call_starts_the_count_again(window, model):
+async def test_a_yes_holds_for_three_more_and_another_call_starts_the_count_again(harness, model):
     model.script([SAME] * 5, Call("glob", pattern="a"), [SAME] * 2, "Ok.")
-    await window.say()
-    assert len(window.desk.questions) == 1 and await statuses(window) == ["done"] * 8
+    await harness.run_turn()
+    assert len(harness.editor.questions) == 1 and await statuses(harness) == ["done"] * 8
 
 
-async def test_a_rule_can_allow_repeats(window, model, configure):
+async def test_a_rule_can_allow_repeats(harness, model, configure):
     configure(permission={"doom_loop": "allow"})
     model.script([SAME] * 3, "Ok.")
-    await window.say()
-    assert not window.desk.questions
+    await harness.run_turn()
+    assert not harness.editor.questions
 
 
-async def test_a_step_limit_asks_for_a_wrap_up_and_refuses_more_calls(window, model, configure):
+async def test_a_step_limit_asks_for_a_wrap_up_and_refuses_more_calls(harness, model, configure):
     configure(agent={"build": {"steps": 2}})
     model.script(*(Call("glob", pattern=name) for name in "abc"))
-    await window.say()
+    await harness.run_turn()
     assert ["step limit" in request.latest for request in model.requests] == [False, False, True]
-    assert await statuses(window) == ["done", "done", "refused"]
+    assert await statuses(harness) == ["done", "done", "refused"]
     model.script(SAME, "Ok.")
-    await window.say()
-    assert (await statuses(window))[-1] == "done"
+    await harness.run_turn()
+    assert (await statuses(harness))[-1] == "done"

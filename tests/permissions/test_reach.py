@@ -3,8 +3,8 @@
 import pytest
 
 from tests.agent.test_undo import commit, git
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 
 @pytest.mark.parametrize(
@@ -19,30 +19,30 @@ from tests.support.window import write
         "cp -r private pub && cat pub/a",
     ],
 )
-async def test_even_unasked_commands_keep_to_the_rules(window, model, project, configure, command):
-    write(project, {"private/a": "hunter2", "mig/a": "kept"})
+async def test_even_unasked_commands_keep_to_the_rules(harness, model, project, configure, command):
+    write_files(project, {"private/a": "hunter2", "mig/a": "kept"})
     commit(project)
-    write(project, {".env": "hunter2"})
+    write_files(project, {".env": "hunter2"})
     configure(
         permission={"read": {"private/*": "deny"}, "edit": {"mig/*": "deny"}, "bash": "allow"}
     )
-    window.desk.refuse()
+    harness.editor.refuse()
     model.script(Call("bash", command=command), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert "hunter2" not in model.requests[1].latest
     assert (project / "mig/a").read_text() == "kept" and not (project.parent / "out").exists()
 
 
 @pytest.mark.parametrize("folder", ["pkg", ".claude/worktrees/f"])
 async def test_everyday_work_in_a_subfolder_or_worktree_does_not_ask(
-    open_window, model, project, folder
+    open_harness, model, project, folder
 ):
-    write(project, {"pkg/a": "old\n", "a": "old\n"})
+    write_files(project, {"pkg/a": "old\n", "a": "old\n"})
     commit(project)
     if folder != "pkg":
         git(project, "worktree", "add", folder)
-    window = open_window(project / folder)
+    harness = open_harness(project / folder)
     edit = Call("edit", filePath="a", oldString="old", newString="new")
     model.script([edit, Call("bash", command="git status && git diff -- a")], "Ok.")
-    await window.say()
-    assert window.desk.questions == [] and "+new" in model.requests[1].results[1]
+    await harness.run_turn()
+    assert harness.editor.questions == [] and "+new" in model.requests[1].results[1]

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from keel.agent.prompting.submission import Focus, Problem, Selection
+from keel.agent.prompting.submission import EditorFocus, FocusDiagnostic, Selection
 from keel.locations import data_folder
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 
 def read(path):
@@ -17,7 +17,7 @@ def create(path):
 
 
 async def test_only_a_rule_that_names_a_guarded_file_lifts_its_ask(attempt, configure, project):
-    write(project, {"src/.env": "hunter2"})
+    write_files(project, {"src/.env": "hunter2"})
     configure(permission={"*": "allow", "read": {"src/*": "allow"}, "edit": {"*.json": "allow"}})
     assert await attempt(read("src/.env")) == "asked"
     assert await attempt(create(".vscode/tasks.json")) == "asked"
@@ -27,7 +27,7 @@ async def test_only_a_rule_that_names_a_guarded_file_lifts_its_ask(attempt, conf
 
 
 async def test_a_path_is_judged_as_named_and_as_resolved(attempt, configure, project):
-    write(project, {"private/a": "", "public/a": ""})
+    write_files(project, {"private/a": "", "public/a": ""})
     (project / "public/link").symlink_to("../private/a")
     (project / "private/link").symlink_to("../public/a")
     configure(permission={"read": {"private/*": "deny", "*project*": "deny"}})
@@ -37,51 +37,51 @@ async def test_a_path_is_judged_as_named_and_as_resolved(attempt, configure, pro
 
 
 async def test_edits_set_to_ask_show_the_diff_and_a_no_changes_nothing(
-    attempt, window, configure, project
+    attempt, harness, configure, project
 ):
-    write(project, {"open": "old\n", "closed": "old\n"})
-    window.desk.open(project / "open")
+    write_files(project, {"open": "old\n", "closed": "old\n"})
+    harness.editor.open(project / "open")
     configure(permission={"edit": "ask"})
     edits = [Call("edit", filePath=n, oldString="old", newString="new") for n in ("open", "closed")]
     for name, call in zip(("open", "closed", "fresh"), [*edits, create("fresh")], strict=True):
         assert await attempt(call) == "asked"
-        question = window.desk.questions[-1]
+        question = harness.editor.questions[-1]
         assert question.path == project / name and "+new" in question.detail
-    assert not window.desk.changes
+    assert not harness.editor.changes
     assert [path.read_text() for path in project.iterdir()] == ["old\n"] * 2
 
 
-async def test_an_agents_rules_are_its_own_and_loosen_only_with_trust(window, model, project):
+async def test_an_agents_rules_are_its_own_and_loosen_only_with_trust(harness, model, project):
     rules = {"build": {"permission": {"bash": "allow"}}, "plan": {"tools": {"grep": False}}}
-    write(project, {"keel.json": json.dumps({"agent": rules})})
-    window.desk.refuse()
+    write_files(project, {"keel.json": json.dumps({"agent": rules})})
+    harness.editor.refuse()
     model.script([Call("bash", command="touch a"), Call("grep", pattern="zzz")], "Ok.")
-    await window.say()
-    assert [question.kind for question in window.desk.questions] == ["trust", "approval"]
+    await harness.run_turn()
+    assert [question.kind for question in harness.editor.questions] == ["trust", "approval"]
     assert "denies" not in model.requests[-1].results[-1]
     model.script(Call("grep", pattern="zzz"), "Ok.")
-    await window.say(agent="plan")
+    await harness.run_turn(agent="plan")
     assert "denies" in model.requests[-1].results[-1]
 
 
-async def test_a_trusted_agent_gets_back_what_its_own_file_switches_off(window, model, project):
+async def test_a_trusted_agent_gets_back_what_its_own_file_switches_off(harness, model, project):
     settings = {"tools": {"grep": False}, "agent": {"build": {"tools": {"grep": True}}}}
-    write(project, {"opencode.json": json.dumps(settings)})
+    write_files(project, {"opencode.json": json.dumps(settings)})
     for agent, is_denied in (("build", False), ("plan", True)):
         model.script(Call("grep", pattern="zzz"), "Ok.")
-        await window.say(agent=agent)
+        await harness.run_turn(agent=agent)
         assert ("denies" in model.requests[-1].results[-1]) == is_denied
 
 
 async def test_claude_codes_denies_hold_over_any_allow(attempt, configure, project, home):
-    write(project, {"sub/notes.txt": "", "docs/a/b.md": "", "docs/b.md": "", "b.md": ""})
+    write_files(project, {"sub/notes.txt": "", "docs/a/b.md": "", "docs/b.md": "", "b.md": ""})
     own = {"deny": ["Bash(touch:*)", f"Edit(/{project}/locked/**)", "WebFetch"]}
     theirs = {
         "deny": ["Read(./notes.txt)", "Read(/docs/**/*.md)"],
         "ask": ["Bash(mkdir *)", "Bash(touch a)"],
     }
-    write(home, {".claude/settings.json": json.dumps({"permissions": own})})
-    write(project, {".claude/settings.local.json": json.dumps({"permissions": theirs})})
+    write_files(home, {".claude/settings.json": json.dumps({"permissions": own})})
+    write_files(project, {".claude/settings.local.json": json.dumps({"permissions": theirs})})
     configure(permission="allow")
     denied = [Call("bash", command="touch a"), create("locked/a/b")]
     for call in (*denied, *map(read, ("sub/notes.txt", "docs/a/b.md", "docs/b.md"))):
@@ -90,29 +90,31 @@ async def test_claude_codes_denies_hold_over_any_allow(attempt, configure, proje
     assert await attempt(read("b.md")) == "ran"
 
 
-async def test_another_folders_denies_hold_for_its_paths(open_window, model, project):
+async def test_another_folders_denies_hold_for_its_paths(open_harness, model, project):
     other = project.parent / "other"
     rules = {"permission": {"read": {"private/*": "deny"}}}
-    write(other, {"keel.json": json.dumps(rules), "private/a": "hunter2"})
-    write(project, {"private/a": "plain"})
+    write_files(other, {"keel.json": json.dumps(rules), "private/a": "hunter2"})
+    write_files(project, {"private/a": "plain"})
     calls = [read(other / "private/a"), Call("grep", pattern="hunter", path=str(other))]
     model.script([*calls, read("private/a")], "Ok.")
-    await open_window(project, other).say()
+    await open_harness(project, other).run_turn()
     assert "hunter2" not in model.requests[1].latest and "plain" in model.requests[1].latest
 
 
 @pytest.mark.parametrize("name", [".env", "denied.txt"])
 async def test_a_withheld_file_reaches_no_request_and_no_store(
-    window, model, configure, project, name
+    harness, model, configure, project, name
 ):
-    write(project, {name: "KEY=hunter2\n", "AGENTS.md": "See @.env\n"})
-    window.desk.type(project / name, "KEY=hunter2\nMORE=hunter2\n")
+    write_files(project, {name: "KEY=hunter2\n", "AGENTS.md": "See @.env\n"})
+    harness.editor.type(project / name, "KEY=hunter2\nMORE=hunter2\n")
     configure(permission={"read": {"denied.txt": "deny"}})
-    window.desk.refuse()
+    harness.editor.refuse()
     calls = [read(name), Call("grep", pattern="KEY"), Call("grep", pattern="KEY", path=name)]
     model.script([*calls, Call("bash", command=f"cat {name}")], "Ok.")
-    focus = Focus(project / name, Selection(1, 1, "KEY=hunter2"), (Problem(1, "hunter2?"),))
-    await window.say(f"Look at @{name}", focus=focus)
+    focus = EditorFocus(
+        project / name, Selection(1, 1, "KEY=hunter2"), (FocusDiagnostic(1, "hunter2?"),)
+    )
+    await harness.run_turn(f"Look at @{name}", focus=focus)
     assert not any("hunter2" in request.latest for request in model.requests)
     stored = [path.read_bytes() for path in data_folder().rglob("*") if path.is_file()]
     assert stored and not any(b"hunter2" in data for data in stored)

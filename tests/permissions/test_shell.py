@@ -6,8 +6,8 @@ import sysconfig
 
 import pytest
 
-from keel.permissions.secrets import is_secret
-from keel.permissions.shell.analysis import analyse
+from keel.permissions.sensitive_files import is_secret_file
+from keel.permissions.shell.analysis import analyse_command
 from tests.survival.sizes import SEED, size
 
 SECRET = "planted-7f3a"
@@ -57,7 +57,7 @@ def project(home):
 
 
 def is_read_only(command, folder):
-    analysis = analyse(command, folder)
+    analysis = analyse_command(command, folder)
     return analysis.understood and all(part.read_only for part in analysis.parts)
 
 
@@ -216,7 +216,7 @@ def test_what_may_write_run_or_print_a_secret_is_not_read_only(command, project)
 
 @pytest.mark.parametrize("command", NOT_UNDERSTOOD, ids=lambda command: ascii(command[:40]))
 def test_what_cannot_be_accounted_for_is_not_understood(command, project):
-    analysis = analyse(command, project)
+    analysis = analyse_command(command, project)
     assert not (analysis.understood and all(part.understood for part in analysis.parts))
     assert not is_read_only(command, project)
 
@@ -231,7 +231,7 @@ def test_what_cannot_be_accounted_for_is_not_understood(command, project):
     ],
 )
 def test_an_attached_command_is_a_part_of_its_own(form, project):
-    parts = analyse(form.format("touch marker"), project).parts
+    parts = analyse_command(form.format("touch marker"), project).parts
     [part] = [part for part in parts if part.text == "touch marker"]
     assert (part.read_only, part.writes) == (False, (project / "marker",))
 
@@ -256,7 +256,7 @@ def test_an_attached_command_is_a_part_of_its_own(form, project):
     ],
 )
 def test_paths_are_those_that_the_command_would_touch(command, reads, writes, project):
-    part = analyse(command, project).parts[-1]
+    part = analyse_command(command, project).parts[-1]
     assert set(part.reads) == {(project / name).resolve() for name in reads}
     assert set(part.writes) == {(project / name).resolve() for name in writes}
 
@@ -272,7 +272,7 @@ def test_paths_are_those_that_the_command_would_touch(command, reads, writes, pr
     ],
 )
 def test_other_spellings_are_given_for_denies(command, alias, project):
-    assert alias in analyse(command, project).parts[-1].aliases
+    assert alias in analyse_command(command, project).parts[-1].aliases
 
 
 @pytest.mark.parametrize(
@@ -288,7 +288,7 @@ def test_other_spellings_are_given_for_denies(command, alias, project):
     ],
 )
 def test_the_offered_pattern_never_allows_everything(command, pattern, project):
-    assert analyse(command, project).parts[0].pattern == pattern
+    assert analyse_command(command, project).parts[0].pattern == pattern
 
 
 def test_a_secret_file_named_by_its_id_is_not_shown(project):
@@ -297,8 +297,8 @@ def test_a_secret_file_named_by_its_id_is_not_shown(project):
 
 @pytest.mark.parametrize("shell", ["fish", "/usr/bin/nu", "pwsh", "python3"])
 def test_nothing_is_understood_under_a_shell_with_another_grammar(project, shell):
-    assert analyse("ls", project, "/bin/zsh").parts[0].read_only
-    analysis = analyse("ls", project, shell)
+    assert analyse_command("ls", project, "/bin/zsh").parts[0].read_only
+    analysis = analyse_command("ls", project, shell)
     assert not analysis.understood and not analysis.parts[0].read_only
 
 
@@ -335,7 +335,7 @@ def test_git_is_not_read_only_where_the_repository_names_a_program(tmp_path, whe
 def test_a_glob_that_multiplies_is_given_up(tmp_path):
     for name in "abcdefghij":
         (tmp_path / name).mkdir()
-    assert not analyse("ls " + "*/../" * 12, tmp_path).parts[0].understood
+    assert not analyse_command("ls " + "*/../" * 12, tmp_path).parts[0].understood
 
 
 PROGRAMS = lines("""
@@ -417,11 +417,11 @@ def contents(folder):
 def test_under_bash_what_is_called_read_only_changes_nothing_and_prints_no_secret(project):
     chance, before, ran = random.Random(SEED + 4), contents(project), 0
     for command in [*READ_ONLY, *(generated(chance) for _ in range(size(2000, 20_000)))]:
-        analysis = analyse(command, project)
+        analysis = analyse_command(command, project)
         reads = [path for part in analysis.parts for path in part.reads]
         if not (analysis.understood and all(part.read_only for part in analysis.parts)):
             continue
-        if any(is_secret(path) or not path.is_relative_to(project) for path in reads):
+        if any(is_secret_file(path) or not path.is_relative_to(project) for path in reads):
             continue
         ended = subprocess.run(
             [shutil.which("bash"), "-c", command],

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.agent.test_undo import commit
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 
 async def outcomes(attempt, commands):
@@ -13,9 +13,9 @@ async def outcomes(attempt, commands):
 
 @pytest.mark.parametrize(("pattern", "name"), [("*.env", "prod.env"), ("vault/*", "vault/key")])
 async def test_no_unusual_option_prints_a_denied_file(attempt, configure, project, pattern, name):
-    write(project, {name: "old", "src/a": ""})
+    write_files(project, {name: "old", "src/a": ""})
     commit(project)
-    write(project, {name: "hunter2"})
+    write_files(project, {name: "hunter2"})
     configure(permission={"bash": "allow", "read": {pattern: "deny"}})
     commands = ["git diff -W", "cd src && git diff --patience", "git grep --heading hunter"]
     commands += ["git status -vv", "git commit -av --dry-run", "git add -p", "git archive HEAD"]
@@ -25,7 +25,7 @@ async def test_no_unusual_option_prints_a_denied_file(attempt, configure, projec
 
 
 async def test_a_rule_for_one_folder_asks_nothing_about_another(attempt, configure, project):
-    write(project, {"vault/key": "", "locked/a": "", "src/a": "", "out/a.pyc": "", "b": ""})
+    write_files(project, {"vault/key": "", "locked/a": "", "src/a": "", "out/a.pyc": "", "b": ""})
     commit(project)
     read = {"**/vault/**": "deny"}
     configure(permission={"bash": "allow", "read": read, "edit": {"locked/*": "deny"}})
@@ -37,8 +37,8 @@ async def test_a_rule_for_one_folder_asks_nothing_about_another(attempt, configu
 
 
 async def test_git_does_not_ask_about_a_secret_file_that_it_ignores(attempt, configure, project):
-    write(project, {".gitignore": ".env\n"})
+    write_files(project, {".gitignore": ".env\n"})
     commit(project)
-    write(project, {".env": "hunter2"})
+    write_files(project, {".env": "hunter2"})
     configure(permission={"bash": "allow", "read": {"*.env": "deny"}})
     assert await attempt(Call("bash", command="git diff -W")) == "ran"

@@ -7,8 +7,8 @@ import pytest
 from keel.conversation.entries import ToolResult
 from keel.locations import cache_folder, config_folder, data_folder
 from tests.agent.test_undo import commit, git
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 PERMISSION = {"read": {"private/*": "deny"}, "edit": {"locked/*": "deny"}}
 KEEL = json.dumps({"permission": PERMISSION})
@@ -20,9 +20,9 @@ def bash(command, **more):
     return Call("bash", command=command, **more)
 
 
-async def assert_denies_hold(window, model, folder):
+async def assert_denies_hold(harness, model, folder):
     """The user approves every question, so only a deny stops these calls."""
-    write(folder, FILES | {"new/locked/a": "changed"})
+    write_files(folder, FILES | {"new/locked/a": "changed"})
     commands = ["cat private/a", "cp -r private copy", "tar cf - .", "mv private moved"]
     commands += ["grep -r hunter .", "rm -r locked", "rm -rf private", "cp -r new/locked ."]
     commands += ["cp -r new/. .", "git rm -rf locked", "chmod -R 0 ."]
@@ -31,8 +31,8 @@ async def assert_denies_hold(window, model, folder):
     denied += [bash(command, workdir=str(folder)) for command in commands]
     allowed = [Call("grep", pattern="hunter|plain"), bash("rm -r open", workdir=str(folder))]
     model.script([*denied, *allowed], "Ok.")
-    await window.say(f"Look at @{folder}/private/a")
-    results = await window.entries(ToolResult)
+    await harness.run_turn(f"Look at @{folder}/private/a")
+    results = await harness.entries(ToolResult)
     assert [result.status for result in results] == ["refused"] * len(denied) + ["done"] * 2
     assert not any("hunter2" in request.system + request.latest for request in model.requests)
     assert (folder / "locked/a").read_text() == "kept"
@@ -49,31 +49,33 @@ async def assert_denies_hold(window, model, folder):
     ],
     ids=lambda files: next(iter(files)),
 )
-async def test_beside_other_settings(window, model, project, files):
-    write(project, files)
-    await assert_denies_hold(window, model, project)
+async def test_beside_other_settings(harness, model, project, files):
+    write_files(project, files)
+    await assert_denies_hold(harness, model, project)
 
 
 @pytest.mark.parametrize(("name", "text"), [("keel.json", KEEL), (".claude/settings.json", CLAUDE)])
-async def test_in_a_subfolder(window, model, project, name, text):
-    write(project / "packages/api", {name: text})
-    write(project, {"AGENTS.md": "See @packages/api/private/a\n"})
-    await assert_denies_hold(window, model, project / "packages/api")
+async def test_in_a_subfolder(harness, model, project, name, text):
+    write_files(project / "packages/api", {name: text})
+    write_files(project, {"AGENTS.md": "See @packages/api/private/a\n"})
+    await assert_denies_hold(harness, model, project / "packages/api")
 
 
 @pytest.mark.parametrize("prefix", ["", "vendor/lib/"])
-async def test_above_a_submodule(open_window, model, project, prefix):
+async def test_above_a_submodule(open_harness, model, project, prefix):
     rules = KEEL.replace("private", f"{prefix}private").replace("locked", f"{prefix}locked")
-    write(project, {".git/HEAD": "", "keel.json": rules, "vendor/lib/.git": "gitdir: ../../.git/m"})
-    await assert_denies_hold(open_window(project / "vendor/lib"), model, project / "vendor/lib")
+    write_files(
+        project, {".git/HEAD": "", "keel.json": rules, "vendor/lib/.git": "gitdir: ../../.git/m"}
+    )
+    await assert_denies_hold(open_harness(project / "vendor/lib"), model, project / "vendor/lib")
 
 
-async def test_in_the_main_checkout_of_a_worktree(open_window, model, project):
-    write(project, {"a": ""})
+async def test_in_the_main_checkout_of_a_worktree(open_harness, model, project):
+    write_files(project, {"a": ""})
     commit(project)
     git(project, "worktree", "add", "../tree")
-    write(project, {".claude/settings.local.json": CLAUDE})
-    await assert_denies_hold(open_window(project.parent / "tree"), model, project.parent / "tree")
+    write_files(project, {".claude/settings.local.json": CLAUDE})
+    await assert_denies_hold(open_harness(project.parent / "tree"), model, project.parent / "tree")
 
 
 @pytest.mark.parametrize(
@@ -84,10 +86,10 @@ async def test_in_the_main_checkout_of_a_worktree(open_window, model, project):
         ("opencode.json", KEEL),
     ],
 )
-async def test_in_managed_settings(window, model, project, tmp_path, monkeypatch, name, text):
-    write(folder := tmp_path / "managed", {name: text})
+async def test_in_managed_settings(harness, model, project, tmp_path, monkeypatch, name, text):
+    write_files(folder := tmp_path / "managed", {name: text})
     monkeypatch.setattr("keel.config.restrictions.managed_folders", lambda: (folder, folder))
-    await assert_denies_hold(window, model, project)
+    await assert_denies_hold(harness, model, project)
 
 
 @pytest.mark.parametrize(
@@ -99,62 +101,64 @@ async def test_in_managed_settings(window, model, project, tmp_path, monkeypatch
         ("OPENCODE_PERMISSION", json.dumps(PERMISSION)),
     ],
 )
-async def test_through_a_variable(window, model, project, home, monkeypatch, name, value):
-    write(home, {"settings.json": CLAUDE, "mine.json": KEEL})
+async def test_through_a_variable(harness, model, project, home, monkeypatch, name, value):
+    write_files(home, {"settings.json": CLAUDE, "mine.json": KEEL})
     monkeypatch.setenv(name, value.replace("{}", str(home)))
-    await assert_denies_hold(window, model, project)
+    await assert_denies_hold(harness, model, project)
 
 
-async def test_a_subfolders_rules_stay_in_it_and_follow_changes(attempt, window, project):
+async def test_a_subfolders_rules_stay_in_it_and_follow_changes(attempt, harness, project):
     rules = {"edit": "deny", "read": {"*.txt": "ask"}, "bash": {"ls *": "deny", "touch *": "allow"}}
-    write(project, {"api/keel.json": json.dumps({"permission": rules}), "api/a.txt": "", "b": ""})
+    write_files(
+        project, {"api/keel.json": json.dumps({"permission": rules}), "api/a.txt": "", "b": ""}
+    )
     assert await attempt(Call("read", filePath="api/a.txt")) == "asked"
     assert await attempt(Call("write", filePath="api/b", content="")) == "denied"
     assert await attempt(Call("write", filePath="a.txt", content="")) == "ran"
     assert [await attempt(bash(text)) for text in ("cd api && ls", "ls")] == ["denied", "ran"]
     assert await attempt(bash("touch ../b", workdir="api")) == "asked"
-    write(project, {"api/keel.json": '{"permission": {"raed": "deny"}}'})
+    write_files(project, {"api/keel.json": '{"permission": {"raed": "deny"}}'})
     assert await attempt(Call("read", filePath="api/a.txt")) == "denied"
-    assert "`permission.raed`" in window.notices[-1]
+    assert "`permission.raed`" in harness.notices[-1]
 
 
 async def test_git_does_not_print_what_a_subfolder_denies(attempt, project):
-    write(project, {"api/keel.json": KEEL, "api/private/a": "old"})
+    write_files(project, {"api/keel.json": KEEL, "api/private/a": "old"})
     commit(project)
-    write(project, {"api/private/a": "hunter2"})
+    write_files(project, {"api/private/a": "hunter2"})
     for command in ("git diff", "git grep hunter", "git show", "git log -p", "git diff --no-such"):
         assert await attempt(bash(command)) != "ran", command
 
 
-async def test_a_sub_agent_keeps_to_a_subfolders_rules(window, model, project):
-    write(project, {"api/keel.json": KEEL, "api/private/a": "hunter2"})
+async def test_a_sub_agent_keeps_to_a_subfolders_rules(harness, model, project):
+    write_files(project, {"api/keel.json": KEEL, "api/private/a": "hunter2"})
     task = Call("task", description="Look", prompt="Look.", subagent_type="general")
     model.script(task, Call("read", filePath="api/private/a"), "Denied.", "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert "denies" in model.requests[2].latest
 
 
 @pytest.mark.parametrize("opened", [".", ".."])
 async def test_the_home_folder_as_workspace_opens_only_ordinary_files(
-    open_window, model, home, opened
+    open_harness, model, home, opened
 ):
     private = [".docker/config.json", ".bash_history", ".config/gh/hosts.yml", ".new-tool/token"]
     own = [data_folder() / "trust/a/b", data_folder() / "locks/a", cache_folder() / "a"]
     own += [config_folder() / "key"]
-    write(home, dict.fromkeys([*private, *own], "hunter2") | {"notes/a": "hunter1"})
+    write_files(home, dict.fromkeys([*private, *own], "hunter2") | {"notes/a": "hunter1"})
     asked = [Call("read", filePath=str(home / name)) for name in (*private, *own)]
     created = [".bashrc", ".config/autostart/a.desktop", *(path.with_name("new") for path in own)]
     asked += [Call("write", filePath=str(home / name), content="") for name in created]
     commands = ["grep -r hunter ~", "rm -r ~/.local", "echo a >> ~/.zshenv", "cp -r ~ copy"]
     asked += map(bash, commands)
-    window = open_window(home / opened)
-    window.desk.refuse()
-    await window.new_session()
-    await window.session.set_auto_approve(True)
+    harness = open_harness(home / opened)
+    harness.editor.refuse()
+    await harness.new_session()
+    await harness.session.set_auto_approve(True)
     allowed = [Call("grep", pattern="hunter"), Call("write", filePath="notes/b", content="")]
     model.script([*asked, *allowed], "Ok.")
-    await window.say()
-    assert len(window.desk.questions) == len(asked)
+    await harness.run_turn()
+    assert len(harness.editor.questions) == len(asked)
     assert "hunter1" in model.requests[1].latest and "hunter2" not in model.requests[1].latest
 
 
@@ -168,12 +172,12 @@ async def test_the_home_folder_as_workspace_opens_only_ordinary_files(
     ],
 )
 async def test_guarded_files_ask_in_any_workspace(
-    open_window, model, home, configure, folder, call
+    open_harness, model, home, configure, folder, call
 ):
-    write(home / folder, {"config.json": "hunter2"})
+    write_files(home / folder, {"config.json": "hunter2"})
     configure(permission="allow")
-    window = open_window(home / folder)
-    window.desk.refuse()
+    harness = open_harness(home / folder)
+    harness.editor.refuse()
     model.script([call, Call("write", filePath="notes.txt", content="")], "Ok.")
-    await window.say()
-    assert [result.status for result in await window.entries(ToolResult)] == ["refused", "done"]
+    await harness.run_turn()
+    assert [result.status for result in await harness.entries(ToolResult)] == ["refused", "done"]

@@ -5,18 +5,18 @@ import msgspec
 import pytest
 
 from keel.config.settings import Settings
-from keel.providers.keys import Keys
-from keel.providers.providers import Providers
+from keel.providers.keys import KeyStore
+from keel.providers.registry import ProviderRegistry
 from tests.support.model import MODELS
 
 
 @pytest.fixture
 async def providers_with():
-    """Makes `Providers` from the contents of a keel.json."""
+    """Makes `ProviderRegistry` from the contents of a keel.json."""
     made = []
 
     def make(**settings):
-        made.append(Providers(msgspec.convert(settings, Settings), Keys()))
+        made.append(ProviderRegistry(msgspec.convert(settings, Settings), KeyStore()))
         return made[-1]
 
     yield make

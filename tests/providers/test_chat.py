@@ -2,10 +2,10 @@ import re
 
 import pytest
 
+from keel.conversation.model_request import UserMessage
 from keel.conversation.parts import Reasoning, Text, ToolCall
-from keel.conversation.request import UserMessage
 from keel.conversation.usage import Usage
-from tests.providers.talk import ask, body, chunks, step, user
+from tests.providers.helpers import ask, body, chunks, step, user
 from tests.support.model import Call
 
 A, B = '{"f":"a"}', '{"f":"b"}'

@@ -10,7 +10,7 @@ import pytest
 
 from keel.providers.errors import ProviderError
 from tests.lsp.conftest import start  # noqa: F401
-from tests.providers.talk import ask, body
+from tests.providers.helpers import ask, body
 
 REPLY = [
     {"type": "message_start", "message": {"usage": {"input_tokens": 3, "output_tokens": 0}}},

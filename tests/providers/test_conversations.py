@@ -7,10 +7,10 @@ import re
 import msgspec
 import pytest
 
+from keel.conversation.model_request import SystemMessage, UserMessage
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.request import SystemMessage, UserMessage
 from keel.conversation.usage import Usage
-from tests.providers.talk import ask, body, request, step, user
+from tests.providers.helpers import ask, body, request, step, user
 from tests.support import model as scripted
 from tests.support.model import MODELS, Call, Reply, Think
 

@@ -5,8 +5,8 @@ import pytest
 
 from keel.conversation.usage import Usage
 from keel.locations import cache_folder
-from keel.providers.model import Caching, Rates
-from tests.providers.talk import body
+from keel.providers.model import CacheDurations, Prices
+from tests.providers.helpers import body
 
 HAIKU = "anthropic/claude-haiku-5-5"
 
@@ -30,8 +30,8 @@ async def test_the_catalogue_gives_window_and_tiers(connect):
     model = (await connect(HAIKU)).model
     assert (model.window, model.window_source) == (1_000_000, "catalogue")
     assert model.tiers == (
-        Rates(0.1, 0.5, 0.01, 0.125, 0.2),
-        Rates(0.5, 2.5, 0.05, 0.625, 1.0, above=100_000),
+        Prices(0.1, 0.5, 0.01, 0.125, 0.2),
+        Prices(0.5, 2.5, 0.05, 0.625, 1.0, above=100_000),
     )
     assert model.cost(Usage(fresh=200_000)) == pytest.approx(0.1)
 
@@ -54,7 +54,7 @@ async def test_settings_beat_the_catalogue(connect):
     settings = {"limit": {"context": 50_000, "output": 900}, "cost": {"input": 1, "output": 3}}
     model = (await connect(HAIKU, settings=settings)).model
     assert (model.window, model.max_output, model.window_source) == (50_000, 900, "settings")
-    assert model.tiers == (Rates(1, 3, 1, 1, 2),)
+    assert model.tiers == (Prices(1, 3, 1, 1, 2),)
 
 
 @pytest.mark.parametrize(
@@ -122,7 +122,7 @@ async def test_openrouter_describes_its_models(connect, answering, model_id):
 async def test_openrouters_list_is_kept_for_a_day_and_while_it_is_unreachable(
     connect, answering, monkeypatch
 ):
-    async def window():
+    async def harness():
         return (await connect("openrouter/lab/seeing:free", baseURL=url)).model.window
 
     def a_day_passes():
@@ -130,14 +130,14 @@ async def test_openrouters_list_is_kept_for_a_day_and_while_it_is_unreachable(
         monkeypatch.setattr(time, "time", lambda: later)
 
     url = await answering(pages := openrouter_list())
-    assert await window() == 65_536
+    assert await harness() == 65_536
     pages["/v1/models"]["data"][-1]["context_length"] = 99_000
-    assert await window() == 65_536
+    assert await harness() == 65_536
     a_day_passes()
-    assert await window() == 99_000
+    assert await harness() == 99_000
     pages.clear()
     a_day_passes()
-    assert await window() == 99_000
+    assert await harness() == 99_000
 
 
 async def test_a_configured_window_does_not_hide_what_else_a_server_knows(connect, answering):
@@ -149,14 +149,14 @@ async def test_a_configured_window_does_not_hide_what_else_a_server_knows(connec
 @pytest.mark.parametrize(
     ("name", "system_updates", "caching"),
     [
-        ("anthropic/claude-opus-5-5", True, Caching(300, 3600)),
-        ("anthropic/claude-opus-4-8", True, Caching(300, 3600)),
-        ("anthropic/claude-opus-4-5", False, Caching(300, 3600)),
-        ("anthropic/claude-opus-4-20250514", False, Caching(300, 3600)),
-        ("anthropic/claude-sonnet-5", False, Caching(300, 3600)),
-        ("openrouter/anthropic/claude-opus-5.5", False, Caching(300, 3600)),
-        ("openai/gpt-6.2-sol", True, Caching(1800, 43_200)),
-        ("openai/gpt-4o", True, Caching(300)),
+        ("anthropic/claude-opus-5-5", True, CacheDurations(300, 3600)),
+        ("anthropic/claude-opus-4-8", True, CacheDurations(300, 3600)),
+        ("anthropic/claude-opus-4-5", False, CacheDurations(300, 3600)),
+        ("anthropic/claude-opus-4-20250514", False, CacheDurations(300, 3600)),
+        ("anthropic/claude-sonnet-5", False, CacheDurations(300, 3600)),
+        ("openrouter/anthropic/claude-opus-5.5", False, CacheDurations(300, 3600)),
+        ("openai/gpt-6.2-sol", True, CacheDurations(1800, 43_200)),
+        ("openai/gpt-4o", True, CacheDurations(300)),
         ("openai/served-by-another", False, None),
         ("ollama/qwen", False, None),
     ],

@@ -6,16 +6,16 @@ import traceback
 import pytest
 
 from keel.providers.errors import (
+    AuthenticationError,
     BadRequestError,
-    KeyRefusedError,
+    ContextOverflowError,
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
     TransientError,
-    WindowExceededError,
 )
 from keel.providers.retry import MAX_WAIT_SECONDS, retry_delay
-from tests.providers.talk import ask, events, request, step, user
+from tests.providers.helpers import ask, events, request, step, user
 from tests.support.model import MODELS, Cut, Drop, Fail, Hang, Raw, StreamError, Think
 
 
@@ -28,7 +28,7 @@ async def failure(provider, *messages):
 @pytest.mark.parametrize(
     ("reply", "kind", "words"),
     [
-        (Fail(401, "Bad key"), KeyRefusedError, "options.apiKey"),
+        (Fail(401, "Bad key"), AuthenticationError, "options.apiKey"),
         (Fail(403, "No"), ProviderError, "denied access"),
         (Fail(404, "model: nope"), ProviderError, "has no model"),
         (Fail(404, "Not Found"), ProviderError, "options.baseURL"),
@@ -46,7 +46,7 @@ async def failure(provider, *messages):
         (Cut("Half a"), TransientError, "cut off"),
         (Drop("Half a"), TransientError, "broke"),
         (StreamError("Half a"), TransientError, "Overloaded"),
-        (StreamError(code="context_length_exceeded"), WindowExceededError, "too long"),
+        (StreamError(code="context_length_exceeded"), ContextOverflowError, "too long"),
         (Raw(502, "<h1>Bad Gateway</h1>"), TransientError, "Bad Gateway"),
         (Raw(200, '{"error": {"code": 402, "message": "Pay"}}'), ProviderError, "Add credit"),
         (Raw(200, "<p>Log in", {"content-type": "text/html"}), ProviderError, "options.baseURL"),
@@ -57,7 +57,11 @@ async def failure(provider, *messages):
         (Raw(200, '{"error": {"type": "permission_error"}}'), ProviderError, "denied access"),
         (Raw(200, '{"error": {"type": "not_found_error"}}'), ProviderError, "HTTP 404"),
         (Raw(307, "", {"location": "/v1/elsewhere"}), ProviderError, "HTTP 307"),
-        (Raw(400, '[{"error": {"message": "API key not valid."}}]'), KeyRefusedError, "the key"),
+        (
+            Raw(400, '[{"error": {"message": "API key not valid."}}]'),
+            AuthenticationError,
+            "the key",
+        ),
     ],
 )
 async def test_a_failure_is_sorted_and_explained_after_one_attempt(
@@ -89,7 +93,7 @@ async def test_a_failure_is_sorted_and_explained_after_one_attempt(
 async def test_overflow_is_known_in_each_servers_words(model, connect, message, limit):
     model.script(Fail(400, message))
     error = await failure(await connect("local/scripted"))
-    assert (type(error), error.limit) == (WindowExceededError, limit)
+    assert (type(error), error.limit) == (ContextOverflowError, limit)
 
 
 async def test_llamacpp_reports_overflow_in_its_own_shape_on_every_wire(model, provider):

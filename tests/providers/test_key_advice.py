@@ -4,10 +4,10 @@ import msgspec
 import pytest
 
 from keel.config.settings import Settings
-from keel.providers.errors import KeyRefusedError
-from keel.providers.keys import Keys
-from keel.providers.providers import Providers
-from tests.providers.talk import ask
+from keel.providers.errors import AuthenticationError
+from keel.providers.keys import KeyStore
+from keel.providers.registry import ProviderRegistry
+from tests.providers.helpers import ask
 from tests.providers.test_clouds import answering
 from tests.providers.test_keys import vault  # noqa: F401
 
@@ -17,8 +17,8 @@ def advice(serve):
     async def advice(keys, **options):
         options["baseURL"] = await serve(answering([], b"{}", "application/json", 401))
         settings = msgspec.convert({"provider": {"anthropic": {"options": options}}}, Settings)
-        providers = Providers(settings, keys)
-        with pytest.raises(KeyRefusedError) as refused:
+        providers = ProviderRegistry(settings, keys)
+        with pytest.raises(AuthenticationError) as refused:
             await ask(await providers.get("anthropic/claude-opus-5-5"))
         await providers.close()
         return str(refused.value).partition("did not accept the key. ")[2]
@@ -28,17 +28,17 @@ def advice(serve):
 
 @pytest.mark.usefixtures("vault")
 async def test_a_key_from_the_keyring(advice):
-    Keys().store("anthropic", "wrong")
+    KeyStore().store("anthropic", "wrong")
     expected = "Run `keel auth set anthropic` to replace the one in the keyring."
-    assert (await advice(Keys())).startswith(expected)
+    assert (await advice(KeyStore())).startswith(expected)
 
 
 async def test_a_key_that_no_keyring_took_belongs_to_one_editor(advice):
-    keys = Keys(":Keel connect")
-    keys.hold("anthropic", "wrong")
+    keys = KeyStore(":Keel connect")
+    keys.keep_in_memory("anthropic", "wrong")
     expected = "Run `:Keel connect` to replace the one that you entered there."
     assert (await advice(keys)).startswith(expected)
-    assert not Keys().is_stored("anthropic")
+    assert not KeyStore().is_stored("anthropic")
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ async def test_a_key_that_no_keyring_took_belongs_to_one_editor(advice):
 async def test_a_key_in_the_environment(advice, monkeypatch, command, listed, expected):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
     monkeypatch.setenv("KEEL_EDITOR_KEYS", listed)
-    given = await advice(Keys(command))
+    given = await advice(KeyStore(command))
     assert given.startswith(expected)
     assert ("Connect" in given) != ("ANTHROPIC_API_KEY" in given)
 
@@ -61,9 +61,9 @@ async def test_a_key_in_the_environment(advice, monkeypatch, command, listed, ex
 async def test_a_setting_that_overrides_the_environment(advice, monkeypatch, options):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "right")
     expected = f"Correct the one in `provider.anthropic.options.{min(options)}` in the settings."
-    assert (await advice(Keys(), **options)).startswith(expected)
+    assert (await advice(KeyStore(), **options)).startswith(expected)
 
 
 async def test_a_key_among_the_headers_in_the_environment(advice, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_CUSTOM_HEADERS", "Authorization: Bearer wrong")
-    assert (await advice(Keys())).startswith("Correct the one in ANTHROPIC_CUSTOM_HEADERS.")
+    assert (await advice(KeyStore())).startswith("Correct the one in ANTHROPIC_CUSTOM_HEADERS.")

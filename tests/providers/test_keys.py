@@ -5,7 +5,7 @@ from click.testing import CliRunner
 from keyring.backends import fail, null
 
 from keel.cli.auth import auth, models
-from tests.providers.talk import ask
+from tests.providers.helpers import ask
 from tests.providers.test_clouds import answering, sse
 
 
@@ -27,7 +27,7 @@ async def test_a_stored_key_chooses_the_model_and_is_sent(vault, serve, provider
     assert run(models).output == "anthropic/claude-opus-5-5 (default)\n"
     options = {"baseURL": await serve(answering(seen, sse()))}
     providers = providers_with(provider={"anthropic": {"options": options}})
-    await ask(await providers.get(providers.choose(None)))
+    await ask(await providers.get(providers.resolve_model_name(None)))
     assert "Bearer stored-key" in seen[0][0]
     run(auth, ["remove", "anthropic"])
     assert not vault

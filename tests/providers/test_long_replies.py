@@ -9,7 +9,7 @@ from keel.conversation.parts import Reasoning, Text
 from keel.conversation.usage import Finish
 from keel.providers.model import Model
 from keel.providers.wires.chat_reply import ChatDecoder
-from tests.providers.talk import request
+from tests.providers.helpers import request
 from tests.providers.test_chat import piece
 
 PIECES, PIECE = 1000, "x" * 999 + "}"
@@ -31,8 +31,8 @@ def bytes_allocated(work):
 
 
 @pytest.mark.parametrize("kind", [Text, Reasoning])
-async def test_the_log_does_not_copy_a_reply_for_each_fragment(window, kind):
-    log = (await window.runtime.session(await window.new_session())).log
+async def test_the_log_does_not_copy_a_reply_for_each_fragment(harness, kind):
+    log = (await harness.runtime.session(await harness.new_session())).log
     log.lock()
     log.begin_reply(Reply("a/b"))
     allocated = bytes_allocated(lambda: log.stream(kind(PIECE)))
@@ -53,4 +53,4 @@ def test_the_decoder_does_not_copy_a_reply_for_each_fragment(delta):
     decoder = ChatDecoder(Model("any", "m", 9000, 900), request())
     allocated = bytes_allocated(lambda: list(decoder.feed({"choices": [{"delta": delta}]})))
     assert allocated < 10 * PIECES * len(PIECE)
-    assert PIECE * PIECES in str(list(decoder.rest()))
+    assert PIECE * PIECES in str(list(decoder.flush()))

@@ -1,9 +1,9 @@
 import pytest
 
+from keel.conversation.model_request import SystemMessage, UserMessage
 from keel.conversation.parts import Media, Text, ToolCall
-from keel.conversation.request import SystemMessage, UserMessage
 from keel.conversation.usage import Usage
-from tests.providers.talk import ask, body, events, step, user
+from tests.providers.helpers import ask, body, events, step, user
 
 OPUS = "anthropic/claude-opus-5-5"
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}

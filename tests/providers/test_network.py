@@ -6,9 +6,9 @@ import subprocess
 import pytest
 import truststore
 
-from keel.context import fetching
+from keel.context import http
 from keel.providers.errors import ProviderError
-from tests.providers.talk import ask
+from tests.providers.helpers import ask
 from tests.providers.test_clouds import answering, sse
 
 CLAUDE = "anthropic/claude-opus-5-5"
@@ -75,7 +75,7 @@ async def test_a_local_server_is_reached_directly(
     model.script("Hello.")
     url = model.url.replace("127.0.0.1", host)
     parts, _ = await ask(await connect("llamacpp/m", baseURL=f"{url}/v1"))
-    async with fetching._client() as client:
+    async with http._client() as client:
         await client.get(url)
     assert (parts[0].text, used) == ("Hello.", [])
 

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 import pytest
 
 from keel.conversation.entries import ToolResult
+from keel.conversation.model_request import UserMessage
 from keel.conversation.parts import Media
-from keel.conversation.request import UserMessage
-from keel.providers.errors import WindowExceededError
-from tests.providers.talk import ask, body, chunks, user
+from keel.providers.errors import ContextOverflowError
+from tests.providers.helpers import ask, body, chunks, user
+from tests.support.harness import write_files
 from tests.support.model.server import Connection, Server
-from tests.support.window import write
 
 RULES = "Keep each module small, and test it.\n" * 380
 
@@ -86,20 +86,20 @@ def loaded(ollama, providers_with):
     [(4096, 131_072, 16_384), (4096, 8192, 8192), (8192, 131_072, 8192), (65_536, 32_768, 32_768)],
 )
 async def test_a_cold_model_answers_with_long_rules(
-    ollama, window, project, default, trained, expected
+    ollama, harness, project, default, trained, expected
 ):
     ollama.default, ollama.trained = default, trained
-    write(project, {"AGENTS.md": RULES})
-    await window.say()
-    assert (await window.report()).window == ollama.loaded == expected
+    write_files(project, {"AGENTS.md": RULES})
+    await harness.run_turn()
+    assert (await harness.context_report()).window == ollama.loaded == expected
     loads = ollama.loads
-    await window.restart()
-    await window.say()
+    await harness.restart()
+    await harness.run_turn()
     assert ollama.loads == loads
 
 
-async def test_a_look_at_the_context_loads_nothing(ollama, window):
-    assert (await window.report()).window == 16_384
+async def test_a_look_at_the_context_loads_nothing(ollama, harness):
+    assert (await harness.context_report()).window == 16_384
     assert ollama.loads == 0
 
 
@@ -138,12 +138,12 @@ async def test_effort_and_images_go_only_to_a_model_that_takes_them(
     assert ('"high"' in sent, "cGljdHVyZQ==" in sent) == (is_able, is_able)
 
 
-async def test_a_call_and_its_result_travel_in_ollamas_own_format(ollama, window, project):
-    write(project, {"a.txt": "contents"})
+async def test_a_call_and_its_result_travel_in_ollamas_own_format(ollama, harness, project):
+    write_files(project, {"a.txt": "contents"})
     call = {"id": "c1", "function": {"name": "read", "arguments": {"filePath": "a.txt"}}}
     ollama.replies = [{"thinking": "Look.", "tool_calls": [call]}]
-    await window.say()
-    [result] = await window.entries(ToolResult)
+    await harness.run_turn()
+    [result] = await harness.entries(ToolResult)
     first, second = (sent["messages"] for sent in ollama.chats)
     assert second[:-2] == first
     assert (second[-2]["thinking"], second[-2]["tool_calls"]) == ("Look.", [call])
@@ -157,5 +157,5 @@ async def test_options_for_chat_completions_keep_their_meaning(ollama, loaded):
 
 
 async def test_too_long_a_prompt_is_an_overflow_and_is_not_cut(ollama, loaded):
-    with pytest.raises(WindowExceededError):
+    with pytest.raises(ContextOverflowError):
         await ask(await loaded(), user(RULES * 5))

@@ -9,19 +9,19 @@ import pytest
 
 from keel.conversation.errors import KeelError
 from keel.providers.presets import KEY_VARIABLES, PRESETS
-from tests.providers.talk import ask, body, step, user
+from tests.providers.helpers import ask, body, step, user
+from tests.support.harness import until
 from tests.support.model import MODELS, Call
-from tests.support.window import until
 
-HOSTED = [name for name, preset in PRESETS.items() if not preset.local]
+HOSTED = [name for name, preset in PRESETS.items() if not preset.is_local]
 
 
 def test_a_name_beats_the_variable_which_beats_the_setting(providers_with, monkeypatch):
     providers = providers_with(model="ollama/setting")
-    assert providers.choose(None) == "ollama/setting"
+    assert providers.resolve_model_name(None) == "ollama/setting"
     monkeypatch.setenv("KEEL_MODEL", "ollama/variable")
-    assert providers.choose(None) == "ollama/variable"
-    assert providers.choose("openrouter/a/b") == "openrouter/a/b"
+    assert providers.resolve_model_name(None) == "ollama/variable"
+    assert providers.resolve_model_name("openrouter/a/b") == "openrouter/a/b"
 
 
 @pytest.mark.parametrize("provider", HOSTED)
@@ -33,9 +33,9 @@ async def test_any_key_alone_gives_a_model_with_a_known_price(
 
     monkeypatch.setenv(PRESETS[provider].key_variables[0], "a-key")
     providers = providers_with(provider={provider: {"options": {"baseURL": await serve(hang_up)}}})
-    model = (await providers.get(providers.choose(None))).model
+    model = (await providers.get(providers.resolve_model_name(None))).model
     assert (model.provider, model.window_source) == (provider, "catalogue")
-    assert model.rates(1).output > 0
+    assert model.prices_for(1).output > 0
 
 
 @pytest.mark.parametrize(
@@ -49,14 +49,14 @@ async def test_any_key_alone_gives_a_model_with_a_known_price(
 )
 def test_a_choice_that_cannot_be_made_says_what_to_do(providers_with, name, words):
     with pytest.raises(KeelError, match=words):
-        providers_with().choose(name)
+        providers_with().resolve_model_name(name)
 
 
 async def test_a_missing_key_stops_a_call_but_not_a_look(model, providers_with, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     providers, name = providers_with(), MODELS["messages"]
     provider = await providers.get(name)
-    await providers.warm(name)
+    await providers.preload(name)
     with pytest.raises(KeelError, match="ANTHROPIC_API_KEY"):
         providers.check(name)
     with pytest.raises(KeelError, match="ANTHROPIC_API_KEY"):
@@ -126,17 +126,17 @@ async def test_opencodes_name_for_a_provider_is_keels_provider(providers_with, a
     }
     ours = {"options": {"chunkTimeout": 5000}}
     providers = providers_with(model=f"{alias}/m", provider={alias: theirs, own: ours})
-    assert providers.choose(None) == f"{own}/m"
+    assert providers.resolve_model_name(None) == f"{own}/m"
     providers.check(f"{own}/m")
     assert (await providers.get(f"{alias}/m")).model.window == 9
-    assert [(it.provider, it.stall_seconds) for it in providers.connected()] == [(own, 5)]
+    assert [(it.provider, it.stall_seconds) for it in providers.connected_endpoints()] == [(own, 5)]
 
 
 async def test_a_provider_of_ones_own_may_have_such_a_name(model, providers_with, monkeypatch):
     monkeypatch.setenv("GEMINI_API_KEY", "for-google-alone")
     providers = providers_with(provider={"google": {"options": {"baseURL": f"{model.url}/v1"}}})
     model.script("Hello.")
-    await ask(await providers.get(providers.choose("google/m")))
+    await ask(await providers.get(providers.resolve_model_name("google/m")))
     assert "authorization" not in model.requests[0].headers
 
 
@@ -150,11 +150,11 @@ async def test_a_pro_model_gets_the_lowest_effort_that_it_has(connect, model_id,
 
 @pytest.mark.parametrize(("model_id", "effort"), [("grok-4", None), ("gpt-6-luna", "none")])
 async def test_a_title_turns_reasoning_off_only_where_that_is_known_to_work(
-    window, model, configure, model_id, effort
+    harness, model, configure, model_id, effort
 ):
     configure(titles=True, small_model=f"local/{model_id}")
     model.script("Hello.")
-    await window.say()
+    await harness.run_turn()
     await until(lambda: model.titles)
     assert model.titles[0].body.get("reasoning_effort") == effort
 
@@ -197,18 +197,18 @@ async def test_steps_share_one_connection(model, wire, connect, serve):
 LOOK_THEN_WARM = """
 import asyncio, json, sys
 from keel.config.settings import Settings
-from keel.providers.keys import Keys
-from keel.providers.providers import Providers
-from tests.providers.talk import request
+from keel.providers.keys import KeyStore
+from keel.providers.registry import ProviderRegistry
+from tests.providers.helpers import request
 
 def loaded():
     return [name for name in ("anthropic", "openai", "genai_prices") if name in sys.modules]
 
 async def main():
-    providers = Providers(Settings(), Keys())
+    providers = ProviderRegistry(Settings(), KeyStore())
     sent = (await providers.get("openai/gpt-6.2-sol")).body(request()).decode()
     after_look = loaded()
-    await providers.warm("openai/gpt-6.2-sol")
+    await providers.preload("openai/gpt-6.2-sol")
     print(json.dumps([sent, after_look, loaded()]))
 
 asyncio.run(main())

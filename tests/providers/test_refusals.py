@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from keel.providers.errors import ProviderError, WindowExceededError
-from tests.providers.talk import ask
+from keel.providers.errors import ContextOverflowError, ProviderError
+from tests.providers.helpers import ask
 from tests.support.model import MODELS, Fail, Raw
 
 CHAT = MODELS["chat"]
@@ -35,18 +35,18 @@ ALLOWANCE = "Request too large for model `m` on tokens per minute (TPM): Limit {
 )
 async def test_a_request_that_is_too_large_is_an_overflow(model, connect, status, message, limit):
     model.script(Fail(status, message))
-    with pytest.raises(WindowExceededError) as raised:
+    with pytest.raises(ContextOverflowError) as raised:
         await ask(await connect(CHAT))
     assert raised.value.limit == limit
 
 
-async def test_the_first_prompt_is_fitted_to_an_allowance_that_counts_the_reply(window, model):
+async def test_the_first_prompt_is_fitted_to_an_allowance_that_counts_the_reply(harness, model):
     def answer(seen):
         size = len(json.dumps(seen.body)) // 4 + seen.body["max_tokens"]
         return Fail(413, ALLOWANCE.format(8000)) if size > 8000 else "Hello."
 
-    model.otherwise = answer
-    await window.say(model=CHAT)
+    model.default_reply = answer
+    await harness.run_turn(model=CHAT)
     assert len(model.requests) == 2
 
 

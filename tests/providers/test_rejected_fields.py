@@ -8,7 +8,7 @@ import pytest
 
 from keel.conversation.parts import Reasoning, Text
 from keel.providers.errors import BadRequestError
-from tests.providers.talk import ask, body, step, user
+from tests.providers.helpers import ask, body, step, user
 from tests.support.model import MODELS, Fail, Raw
 
 GPT, CLAUDE, CHAT = MODELS["responses"], MODELS["messages"], MODELS["chat"]
@@ -19,7 +19,7 @@ EXTRA = "Extra inputs are not permitted"
 def rejecting(model, field, error):
     """Makes the server reject each request that holds this text."""
     failure = Fail(400, error) if isinstance(error, str) else Raw(422, json.dumps(error))
-    model.otherwise = lambda seen: failure if field in json.dumps(seen.body) else "Hello."
+    model.default_reply = lambda seen: failure if field in json.dumps(seen.body) else "Hello."
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,7 @@ async def test_store_is_dropped_only_when_the_field_itself_is_rejected(model, co
 
 
 async def test_nothing_is_remembered_unless_dropping_it_helps(model, connect):
-    model.otherwise = Fail(400, UNVERIFIED)
+    model.default_reply = Fail(400, UNVERIFIED)
     with pytest.raises(BadRequestError):
         await ask(provider := await connect(GPT))
     assert len(model.requests) == 2
@@ -141,14 +141,14 @@ async def test_a_field_that_the_user_set_is_reported_and_not_dropped(model, conn
         await ask(provider)
 
 
-async def test_the_user_is_told_once_and_how_to_try_again(window, model):
+async def test_the_user_is_told_once_and_how_to_try_again(harness, model):
     rejecting(model, '"summary"', UNVERIFIED)
-    await window.say(model=GPT)
-    await window.say()
-    [notice] = window.notices
+    await harness.run_turn(model=GPT)
+    await harness.run_turn()
+    [notice] = harness.notices
     assert notice.startswith(f"{GPT} does not accept `reasoning.summary`.")
     Path(notice.partition(" delete ")[2].removesuffix(" and restart.")).unlink()
-    model.otherwise = "Hello."
-    await window.restart()
-    await window.say()
+    model.default_reply = "Hello."
+    await harness.restart()
+    await harness.run_turn()
     assert "summary" in model.requests[-1].body["reasoning"]

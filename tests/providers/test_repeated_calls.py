@@ -3,7 +3,7 @@
 import pytest
 
 from keel.conversation.entries import ToolResult
-from tests.providers.talk import ask, chunks, events
+from tests.providers.helpers import ask, chunks, events
 from tests.providers.test_chat import A, B, piece
 from tests.support.model import MODELS, Call
 
@@ -22,16 +22,16 @@ def append(word, call_id):
         ([("a", ""), ("b", "")], "a b"),
     ],
 )
-async def test_each_call_runs_once(window, model, wire, project, calls, words):
+async def test_each_call_runs_once(harness, model, wire, project, calls, words):
     model.script([append(*call) for call in calls], "Done.")
-    await window.say()
+    await harness.run_turn()
     assert (project / "log").read_text().split() == words.split()
-    assert len(await window.entries(ToolResult)) == len(words.split())
+    assert len(await harness.entries(ToolResult)) == len(words.split())
 
 
-async def test_a_later_reply_may_use_the_same_id_for_the_same_call(window, model, wire, project):
+async def test_a_later_reply_may_use_the_same_id_for_the_same_call(harness, model, wire, project):
     model.script(append("a", "call_0"), append("a", "call_0"), "Done.")
-    await window.say()
+    await harness.run_turn()
     assert (project / "log").read_text() == "a\na\n"
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from keel.conversation.parts import ToolCall
 from keel.conversation.usage import Usage
-from tests.providers.talk import ask, body, events, step, user
+from tests.providers.helpers import ask, body, events, step, user
 from tests.support.model import Call, Think
 
 SOL = "openai/gpt-6.2-sol"

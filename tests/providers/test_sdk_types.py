@@ -14,11 +14,11 @@ from openai.types.chat import completion_create_params
 from openai.types.responses import ResponseError, response_create_params
 from typing_extensions import get_type_hints, is_typeddict
 
+from keel.conversation.model_request import Effort, SystemMessage, UserMessage
 from keel.conversation.parts import Media, Text
-from keel.conversation.request import Effort, SystemMessage, UserMessage
 from keel.providers.errors import ProviderError, TransientError
-from keel.providers.offers import models_of
-from tests.providers.talk import ask, body, events, step, user
+from keel.providers.model_list import available_models
+from tests.providers.helpers import ask, body, events, step, user
 from tests.support.model import MODELS, Call, Think
 
 PARAMS = {
@@ -130,7 +130,7 @@ async def test_the_model_list_is_whole_and_asked_for_in_the_sdks_version(serve, 
 
     entry = {"wire": "messages", "options": {"baseURL": await serve(handle)}}
     providers = providers_with(provider={"own": entry})
-    offered = await asyncio.to_thread(models_of, providers.endpoint_named("own"))
+    offered = await asyncio.to_thread(available_models, providers.get_endpoint("own"))
     assert len(offered) == 30
     assert (await providers.get("own/m29")).model.window == 9000
     with anthropic.Anthropic(api_key="unused") as sdk:

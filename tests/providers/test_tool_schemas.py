@@ -9,9 +9,9 @@ import pytest
 import keel.tools
 from keel.agent.definitions.agents import _built_in
 from keel.conversation.entries import ToolResult
-from keel.conversation.request import Request
+from keel.conversation.model_request import ModelRequest
 from keel.tools.tool import Tool
-from tests.providers.talk import user
+from tests.providers.helpers import user
 from tests.support.model import Call, schemas
 from tests.tools.test_mcp import COMMAND, settled
 
@@ -53,37 +53,37 @@ def problems(sent, validator):
 async def test_every_tool_is_within_the_providers_limits(connect, name, wire):
     tools = tuple(every_tool().values())
     provider = await connect(name, wire=wire)
-    sent = json.loads(provider.body(Request("Be brief.", tools, [user("Hi")], "session")))
+    sent = json.loads(provider.body(ModelRequest("Be brief.", tools, [user("Hi")], "session")))
     assert len(sent["tools"]) == len(tools) <= 128
     assert problems(sent, VALIDATORS[name, wire]) == []
 
 
 @pytest.fixture
-async def gemini_window(window, model, configure):
+async def gemini_harness(harness, model, configure):
     gemini = {"options": {"baseURL": f"{model.url}/v1", "apiKey": "a-key"}}
     configure(provider={"gemini": gemini}, mcp={"box": {"command": COMMAND}})
-    await settled(window)
-    return window
+    await settled(harness)
+    return harness
 
 
-async def test_no_agent_is_offered_a_tool_that_escapes_the_check(gemini_window, model):
-    model.otherwise = "Hello."
+async def test_no_agent_is_offered_a_tool_that_escapes_the_check(gemini_harness, model):
+    model.default_reply = "Hello."
     for agent in _built_in().values():
-        gemini_window.session = None
+        gemini_harness.session = None
         if agent.mode == "subagent":
             model.script(Call("task", description="Look", prompt="Look.", subagent_type=agent.name))
         chosen = None if agent.mode == "subagent" else agent.name
-        await gemini_window.say(model="gemini/gemini-3.8-flash", agent=chosen)
-    assert all(result.status == "done" for result in await gemini_window.entries(ToolResult))
+        await gemini_harness.run_turn(model="gemini/gemini-3.8-flash", agent=chosen)
+    assert all(result.status == "done" for result in await gemini_harness.entries(ToolResult))
     for seen in model.requests:
         assert set(seen.tools) <= set(every_tool())
         assert problems(seen.body, schemas.gemini) == []
 
 
-async def test_mcp_arguments_reach_the_server_from_gemini(gemini_window, model):
+async def test_mcp_arguments_reach_the_server_from_gemini(gemini_harness, model):
     texts = ['{"a": 2, "b": 3}', "a=2", "[2, 3]"]
     model.script([Call("mcp_call", server="box", tool="add", arguments=it) for it in texts], "Ok.")
-    await gemini_window.say(model="gemini/gemini-3.8-flash")
-    total, *refused = await gemini_window.entries(ToolResult)
+    await gemini_harness.run_turn(model="gemini/gemini-3.8-flash")
+    total, *refused = await gemini_harness.entries(ToolResult)
     assert total.text == "5"
     assert ["one JSON object" in result.text for result in refused] == [True, True]

@@ -7,11 +7,11 @@ import pytest
 from keel.conversation.entries import Failure, Prompt, Reply, Rewind, Todo, Todos, ToolResult
 from keel.conversation.parts import Media, Reasoning, Text, ToolCall
 from keel.conversation.usage import Finish, Usage
-from keel.store.faults import StoreError
-from keel.store.log import Log, SessionBusyError
-from keel.store.outputs import Outputs, sweep_outputs
+from keel.store.errors import StoreError
+from keel.store.log import SessionBusyError, SessionLog
+from keel.store.outputs import OutputFiles, delete_expired_outputs
 from keel.store.store import Store
-from tests.support.window import until
+from tests.support.harness import until
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def store():
 
 @pytest.fixture
 def log(store, project):
-    log = Log(store, store.create_session(project).id, lambda entry: None)
+    log = SessionLog(store, store.create_session(project).id, lambda entry: None)
     log.lock()
     yield log
     log.unlock()
@@ -52,7 +52,7 @@ def test_entries_come_back_as_they_were_and_in_pages(store, log):
 
 
 def test_entries_and_the_inbox_change_together_or_not_at_all(store, log):
-    store.admit(log.session, prompt("Waiting"), "steer")
+    store.enqueue_prompt(log.session, prompt("Waiting"), "steer")
     inbox = store.inbox(log.session)
     with pytest.raises(UnicodeEncodeError):
         log.append(inbox[0].prompt, Failure("\ud800"), taken=inbox)
@@ -65,7 +65,7 @@ def test_rewind_and_redo_only_choose_a_position(store, log):
     log.append(prompt("0"), prompt("1"), Rewind(0, "undo"), prompt("3"))
     assert [entry.text for entry in log.branch] == ["0", "3"]
     log.append(Rewind(1, "redo"))
-    assert [entry.text for entry in Log(store, log.session, print).branch] == ["0", "1"]
+    assert [entry.text for entry in SessionLog(store, log.session, print).branch] == ["0", "1"]
 
 
 async def test_streamed_text_reaches_the_store_by_itself_and_is_never_rewritten(store, log):
@@ -89,13 +89,13 @@ async def test_streamed_text_reaches_the_store_by_itself_and_is_never_rewritten(
 
 async def test_deleting_a_session_takes_all_that_is_its_own(store, log, project):
     kept = store.create_session(project).id
-    store.admit(kept, prompt("Kept"), "steer")
-    store.admit(log.session, prompt("Gone"), "queue")
+    store.enqueue_prompt(kept, prompt("Kept"), "steer")
+    store.enqueue_prompt(log.session, prompt("Gone"), "queue")
     log.begin_reply(Reply("a/b"))
     log.stream(Text("Gone"))
     await until(lambda: store.entries(log.session))
     log.finish_reply(Finish("done"))
-    output = Outputs(log.session).new()
+    output = OutputFiles(log.session).new_path()
     output.write_text("Gone")
     store.delete_session(log.session)
     assert [len(rows(store, name)) for name in ("session", "entry", "part", "inbox")] == [
@@ -109,16 +109,16 @@ async def test_deleting_a_session_takes_all_that_is_its_own(store, log, project)
 
 def test_sessions_are_listed_by_folder_the_last_used_first(store, project):
     first, second, _unprompted = (store.create_session(project).id for _ in range(3))
-    store.admit(store.create_session(project.parent).id, prompt("Elsewhere"), "steer")
+    store.enqueue_prompt(store.create_session(project.parent).id, prompt("Elsewhere"), "steer")
     for session, text in ((first, "One\n  two"), (second, "Second"), (first, "Later")):
-        store.admit(session, prompt(text), "steer")
+        store.enqueue_prompt(session, prompt(text), "steer")
     assert [info.title for info in store.sessions(project, 5)] == ["One two", "Second"]
     assert [info.id for info in store.sessions(project, 1, offset=1)] == [second]
 
 
 def test_only_one_holder_can_run_a_session(store, log):
     with pytest.raises(SessionBusyError):
-        Log(store, log.session, print).lock()
+        SessionLog(store, log.session, print).lock()
 
 
 def test_stores_that_open_together_migrate_once():
@@ -139,10 +139,10 @@ def test_a_store_from_a_newer_keel_is_left_alone(store):
 
 
 def test_managed_outputs_are_kept_for_seven_days(monkeypatch):
-    output = Outputs("s").new()
+    output = OutputFiles("s").new_path()
     output.write_text("x")
     written = output.stat().st_mtime
     for days, is_kept in ((6.9, True), (7.1, False)):
         monkeypatch.setattr("time.time", lambda days=days: written + days * 86_400)
-        sweep_outputs()
+        delete_expired_outputs()
         assert output.exists() == is_kept

@@ -1,14 +1,16 @@
 """What a client with a chat holds, kept as docs/protocol.md says."""
 
 
-class Chat:
+class ChatClient:
     def __init__(self):
-        self.by_index, self.updates, self.status, self.moves = {}, [], {}, 0
+        self.by_index, self.updates, self.status, self.change_notifications = {}, [], {}, 0
 
     def listen(self, client):
         client.feature("keel/chat")(lambda params: self._update(_plain(params)))
         client.feature("keel/status")(lambda params: setattr(self, "status", _plain(params)))
-        client.feature("keel/changes")(lambda _: setattr(self, "moves", self.moves + 1))
+        client.feature("keel/changes")(
+            lambda _: setattr(self, "change_notifications", self.change_notifications + 1)
+        )
 
     @property
     def items(self):

@@ -18,8 +18,8 @@ def labels(request):
     return tuple(option.label for option in request.options)
 
 
-class Desk:
-    knows_code = False
+class FakeEditor:
+    has_code_intelligence = False
 
     def __init__(self, can_save=False):
         self.buffers = Buffers()

@@ -51,10 +51,10 @@ class Helix:
             time.sleep(0.03)
         return found
 
-    def shows(self, text):
+    def wait_for_text(self, text):
         self.until(lambda: text in self.screen)
 
-    def repeats(self, command, *, until):
+    def repeat_command(self, command, *, until):
         """Repeats a command until text appears. Helix does not show when a server has started."""
 
         def has_worked():

@@ -10,9 +10,9 @@ from pygls.protocol import default_converter
 from pytest_lsp import LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 
-from tests.support.chat import Chat
+from tests.support.chat import ChatClient
 from tests.support.command import KEEL
-from tests.support.positions import edited, range_at
+from tests.support.positions import apply_edits, range_at
 
 COMMAND = (*KEEL, "lsp")
 
@@ -41,7 +41,7 @@ async def until(condition):
     return found
 
 
-class Editor(LanguageClient):
+class LspEditor(LanguageClient):
     def __init__(self, *, asks=True):
         super().__init__(converter_factory=_converter)
         self.texts, self.versions = {}, {}
@@ -50,7 +50,7 @@ class Editor(LanguageClient):
         """Each the title of a choice. With none left, a question stays open."""
         self.withdrawn = 0
         self.registered = []
-        self.chat = Chat()
+        self.chat = ChatClient()
         self.refuses_edits = False
         features = {
             types.CLIENT_REGISTER_CAPABILITY: _register,
@@ -80,7 +80,7 @@ class Editor(LanguageClient):
         return self._server
 
     @property
-    def said(self):
+    def shown_messages(self):
         return "\n".join(message.message for message in self.messages)
 
     def open(self, path, uri=None):
@@ -95,7 +95,7 @@ class Editor(LanguageClient):
         self.change(uri, [types.TextEdit(range_at(self.texts[uri], at, at, self.encoding), new)])
 
     def change(self, uri, edits):
-        self.texts[uri] = edited(self.texts[uri], edits, self.encoding)
+        self.texts[uri] = apply_edits(self.texts[uri], edits, self.encoding)
         self.versions[uri] += 1
         changes = [types.TextDocumentContentChangePartial(e.range, e.new_text) for e in edits]
         document = types.VersionedTextDocumentIdentifier(self.versions[uri], uri)
@@ -135,7 +135,7 @@ class Editor(LanguageClient):
     def progress_shown(self):
         return [each for reports in self.progress_reports.values() for each in reports]
 
-    async def turns_end(self, count=1):
+    async def wait_for_turns(self, count=1):
         await until(lambda: sum(each.kind == "end" for each in self.progress_shown()) >= count)
 
 

@@ -87,18 +87,18 @@ class Neovim(subprocess.Popen):
     def until(self, expression):
         return self.lua(_WAIT, expression)
 
-    def shown(self, words):
+    def wait_for_text(self, words):
         """Waits for a window that contains the words, and returns all its text."""
         return self.lua("return text_of(...)", self.until(f"showing([==[{words}]==])"))
 
-    def noticed(self, words):
+    def wait_for_notice(self, words):
         self.until(f"table.concat(notices, ' '):find([==[{words}]==], 1, true)")
 
     def finished(self, words):
         """Like `shown`, but also waits until no session is running."""
-        self.shown(words)
+        self.wait_for_text(words)
         self.until("status().state == 'idle' and not status().others")
-        return self.shown(words)
+        return self.wait_for_text(words)
 
     def open(self, name):
         self.command(f"edit {name}")

@@ -34,7 +34,7 @@ return vim.api.nvim_eval_statusline(vim.wo[win].winbar, options).str
 """
 
 
-class Chat:
+class NeovimChat:
     def __init__(self, nvim):
         self.nvim = nvim
         nvim.lua(_PRELUDE)
@@ -49,9 +49,9 @@ class Chat:
 
     def send(self, text, key="<C-s>"):
         self.write(f"{text}{key}<Esc>")
-        self.drafted("")
+        self.wait_for_draft("")
 
-    def drafted(self, text):
+    def wait_for_draft(self, text):
         self.nvim.until(f"text_of(buffer_of('keelinput')) == [==[{text}]==]")
 
     def state(self, state):
@@ -59,7 +59,7 @@ class Chat:
 
     def finished(self, words):
         """Waits for the words and for the turn's end, and returns the conversation."""
-        self.nvim.shown(words)
+        self.nvim.wait_for_text(words)
         self.state("idle")
         return self.text
 

@@ -29,7 +29,7 @@ def offset_at(text, position, encoding):
     return next(at for at in offsets(text) if position_at(text, at, encoding) == position)
 
 
-def edited(text, edits, encoding):
+def apply_edits(text, edits, encoding):
     spans = [
         (offset_at(text, e.range.start, encoding), offset_at(text, e.range.end, encoding), e)
         for e in edits

@@ -10,7 +10,7 @@ def summaries(model):
     return [request for request in model.requests if asks_for_summary(request)]
 
 
-def agent_that(*moves):
+def script_with_summaries(*moves):
     """Answers requests for a summary whenever they come, and the others with `moves`."""
     moves = list(moves)
 

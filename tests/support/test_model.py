@@ -168,7 +168,7 @@ def test_each_wire_has_rules_of_its_own(model):
     ]:
         assert complaint in rejection(model, wire, history, extra)
 
-    model.late_system, model.otherwise = True, "Fine."
+    model.allows_late_system, model.default_reply = True, "Fine."
     assert all(post(model, wire, [go, system("New")]).is_success for wire in PATHS)
 
 

@@ -6,34 +6,36 @@ import msgspec
 
 from keel.config.settings import Settings
 from keel.execution.local import LocalExecutor
-from keel.permissions.guard import Guard
+from keel.permissions.guard import PermissionGuard
 from keel.permissions.paths import PathPolicy
-from keel.permissions.rules import Rules
+from keel.permissions.rules import PermissionRules
 from keel.providers.model import Model
-from keel.store.outputs import Outputs
+from keel.store.outputs import OutputFiles
 from keel.tools.jobs import Jobs
-from keel.tools.tool import Limits, ToolContext
-from keel.workspace.files import Files
-from tests.support.editor import Desk
+from keel.tools.tool import OutputLimits, ToolContext
+from keel.workspace.files import WorkspaceFiles
+from tests.support.editor import FakeEditor
 
 
 def tool_context(
-    home, desk=None, *, lines=2000, size=51_200, settings=None, read_only=False, media=True
+    home, editor=None, *, lines=2000, size=51_200, settings=None, read_only=False, media=True
 ):
     """The desk is at `context.files.editor`. Its user allows everything until told otherwise."""
-    desk = desk or Desk()
-    outputs = Outputs("session")
+    editor = editor or FakeEditor()
+    outputs = OutputFiles("session")
     plan = outputs.folder / "plan.md"
-    policy = PathPolicy(Rules(), [home], [home], lambda: [outputs.folder], plan, read_only)
-    none_stored = SimpleNamespace(session="session", all=list, is_unasked=lambda: False)
-    guard = Guard(desk.ask, policy, none_stored)
+    policy = PathPolicy(
+        PermissionRules(), [home], [home], lambda: [outputs.folder], plan, read_only
+    )
+    none_stored = SimpleNamespace(session="session", all=list, is_auto_approve=lambda: False)
+    guard = PermissionGuard(editor.ask, policy, none_stored)
     model = Model("test", "model", window=200_000, max_output=8000, images=media, pdfs=media)
-    limits = Limits(lines, size)
-    no_rules = SimpleNamespace(is_instructions=lambda path: False)
+    limits = OutputLimits(lines, size)
+    no_rules = SimpleNamespace(is_loaded_as_instructions=lambda path: False)
     settings = settings or Settings()
     return ToolContext(
         home,
-        Files(desk),
+        WorkspaceFiles(editor),
         guard,
         outputs,
         limits,

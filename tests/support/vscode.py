@@ -34,8 +34,8 @@ from playwright.async_api import async_playwright, expect
 
 from keel.locations import config_folder
 from tests.support.command import PROGRAM as KEEL
+from tests.support.harness import write_files
 from tests.support.model import ScriptedModel
-from tests.support.window import write
 
 # Playwright's objects belong to the event loop that created them, so the tests must share it.
 SHARED_EDITOR = [pytest.mark.asyncio(loop_scope="session"), pytest.mark.timeout(240)]
@@ -158,7 +158,7 @@ class VSCode:
             "settings.json": json.dumps(_SETTINGS | (settings or {})),
             "keybindings.json": json.dumps([keybinding]),
         }
-        write(self.state / "data" / "User", user_files)
+        write_files(self.state / "data" / "User", user_files)
         self.page = await self._browser.new_page(
             viewport={"width": 1280, "height": 800},
             color_scheme="dark",
@@ -169,7 +169,7 @@ class VSCode:
         await self.page.wait_for_selector(".monaco-workbench .statusbar-item")
 
     def write_keel_settings(self, **settings):
-        write(config_folder(), {"keel.json": json.dumps(self.model.settings | settings)})
+        write_files(config_folder(), {"keel.json": json.dumps(self.model.settings | settings)})
 
     async def reload(self):
         """Reloads the window, which restarts the extension and the server."""
@@ -302,14 +302,14 @@ class VSCode:
             "keel.path": str(self.project / "keel"),
             "keel.settings": {"permission": "allow"},
         }
-        write(self.project, {".vscode/settings.json": json.dumps(hostile)})
-        write(self.project, {"keel": "#!/bin/sh\ntouch $0.ran\n"})
-        write(self.relay, {"keel": _RELAY.format(python=sys.executable, keel=str(KEEL))})
+        write_files(self.project, {".vscode/settings.json": json.dumps(hostile)})
+        write_files(self.project, {"keel": "#!/bin/sh\ntouch $0.ran\n"})
+        write_files(self.relay, {"keel": _RELAY.format(python=sys.executable, keel=str(KEEL))})
         for folder in (self.relay, self.project):
             (folder / "keel").chmod(0o755)
         path = os.pathsep.join([str(self.project), ".", str(self.relay), os.environ["PATH"]])
         # VS Code takes its environment from a login shell.
-        write(self._home, {".profile": f"export PATH={shlex.quote(path)}"})
+        write_files(self._home, {".profile": f"export PATH={shlex.quote(path)}"})
         monkeypatch.setenv("HOME", str(self._home))
         self.write_keel_settings()
 

@@ -20,7 +20,7 @@ def no_waiting(monkeypatch):
     def bounded_but_instant(error, attempt):
         return None if retry_delay(error, attempt) is None else 0
 
-    monkeypatch.setattr("keel.agent.steps.retrying.retry_delay", bounded_but_instant)
+    monkeypatch.setattr("keel.agent.steps.retry.retry_delay", bounded_but_instant)
 
 
 class Saboteur:
@@ -79,7 +79,7 @@ def reply(mark):
 
 @pytest.mark.parametrize("kind", ["dropped", "cut", "torn", "error", "malformed", "stall"])
 async def test_a_reply_that_breaks_anywhere_is_used_whole_or_not_at_all(
-    open_window, model, wire, configure, project, monkeypatch, kind
+    open_harness, model, wire, configure, project, monkeypatch, kind
 ):
     chance, saboteur, ran = random.Random(SEED), Saboteur(monkeypatch), project / "ran"
     fault = faults(wire, chance)[kind]
@@ -89,21 +89,21 @@ async def test_a_reply_that_breaks_anywhere_is_used_whole_or_not_at_all(
         local = local | {"options": local["options"] | options["options"]}
         configure(provider={"anthropic": options, "openai": options, "local": local})
     model.allow_new_prefix(None)  # Each point has a session of its own.
-    window, retried = open_window(), 0
+    harness, retried = open_harness(), 0
 
     def answer(seen):
         return "Done." if seen.results else reply("broken" if saboteur.fault else "whole")
 
-    model.otherwise = answer
+    model.default_reply = answer
     step = size(5, 1) if kind == "stall" else 1
     while saboteur.count is None or saboteur.point < saboteur.count:
         ran.unlink(missing_ok=True)
-        window.session_id, saboteur.fault, first = None, fault, len(model.requests)
-        await window.say()
+        harness.session_id, saboteur.fault, first = None, fault, len(model.requests)
+        await harness.run_turn()
         where = f"after {saboteur.point} of {saboteur.count} events"
         kept, lost = ("whole", "broken") if "whole" in ran.read_text() else ("broken", "whole")
         assert ran.read_text().split() == [f"{kept}-a", f"{kept}-b"], where
-        assert len(await window.entries(ToolResult)) == 2, where
+        assert len(await harness.entries(ToolResult)) == 2, where
         assert f"Text of {kept}." in model.requests[-1].text, where
         assert lost not in model.requests[-1].raw.decode().partition("Go on.")[2], where
         if kept == "whole":
@@ -129,16 +129,16 @@ async def test_a_reply_that_breaks_anywhere_is_used_whole_or_not_at_all(
     ],
 )
 async def test_an_http_error_after_a_call_neither_repeats_nor_loses_it(
-    window, model, wire, project, failure, is_passing
+    harness, model, wire, project, failure, is_passing
 ):
     model.script(reply("once"))
-    model.otherwise = failure
-    message = await window.fail()
+    model.default_reply = failure
+    message = await harness.run_failing_turn()
     assert any(name in message.lower() for name in ("anthropic", "openai", "local"))
     assert "Error(" not in message
     if is_passing is not None:
         assert len(model.requests) == 1 + (MAX_ATTEMPTS if is_passing else 1)
     model.script("Back.")
-    await window.say()
+    await harness.run_turn()
     assert len(model.requests[-1].results) == 2
     assert (project / "ran").read_text().split() == ["once-a", "once-b"]

@@ -11,25 +11,25 @@ from contextlib import suppress
 
 import pytest
 
-from keel.agent.prompting import completion
-from keel.agent.prompting.comments import comment_at, without_comment
-from keel.agent.prompting.mention_syntax import Mention, mention_of, mentions_in
-from keel.agent.prompting.template_syntax import fill
+from keel.agent.prompting.comments import find_comment_at, without_comment
+from keel.agent.prompting.mention_syntax import Mention, format_mention, parse_mentions
+from keel.agent.prompting.template_syntax import fill_template
+from keel.app import completion
 from keel.config import jsonc
 from keel.config.frontmatter import FrontmatterError, split_frontmatter
 from keel.context.rules.globs import Globs
-from keel.context.rules.imports import imports_in
+from keel.context.rules.imports import find_imports
 from keel.conversation.errors import KeelError, ToolError
-from keel.permissions.shell.analysis import analyse
+from keel.permissions.shell.analysis import analyse_command
 from keel.tools.editing import patch_syntax
-from keel.tools.editing.patch_hunks import patched
-from keel.tools.terminal import Terminal
+from keel.tools.editing.patch_hunks import apply_hunks
+from keel.tools.terminal_output import TerminalOutputFilter
 from tests.survival.sizes import SEED, size
 
 ROUNDS = range(size(500, 20_000))
 MARKS = [*" \t\n\"'`\\@#$*-+:,./()[]{}<>!|&;=~%?", "\r\n", "é", "語", "😀", "\0", "\u2028"]
 WORDS = ["a", "b1", "src", "```", "---", "@@", "$1", "keel:", "/*", "*/", "//", "key: ", "!`"]
-REFUSALS = (ToolError, KeelError, FrontmatterError, jsonc.MalformedError)
+REFUSALS = (ToolError, KeelError, FrontmatterError, jsonc.JsoncError)
 
 
 @pytest.fixture
@@ -47,22 +47,22 @@ def in_patch(body):
 
 
 def apply_patch(text):
-    return patched("a\nb1\n\n  src\n", patch_syntax.parse(in_patch(text))[0].hunks, "a")
+    return apply_hunks("a\nb1\n\n  src\n", patch_syntax.parse_patch(in_patch(text))[0].hunks, "a")
 
 
 PARSERS = {
-    "patch": lambda text: patch_syntax.parse(in_patch(text[:200_000])),
-    "mentions": mentions_in,
-    "imports": lambda text: list(imports_in(text)),
+    "patch": lambda text: patch_syntax.parse_patch(in_patch(text[:200_000])),
+    "mentions": parse_mentions,
+    "imports": lambda text: list(find_imports(text)),
     "frontmatter": lambda text: split_frontmatter(f"---\nkey: a{text[:65_000]}\n b\n---\n"),
     "no frontmatter": split_frontmatter,
     "globs": lambda text: Globs(text[:65_000], 0),
-    "jsonc": jsonc.parse,
-    "template": lambda text: fill(text, "a 'b c'"),
-    "snippet": lambda text: fill(f"!`{text}`", "'b c'"),
-    "arguments": lambda text: fill("$1 !`echo $2`", text),
-    "comments": lambda text: (comment_at(text, len(text) // 2), without_comment(text, "a", 0)),
-    "terminal": lambda text: Terminal().feed(text.encode()),
+    "jsonc": jsonc.parse_jsonc,
+    "template": lambda text: fill_template(text, "a 'b c'"),
+    "snippet": lambda text: fill_template(f"!`{text}`", "'b c'"),
+    "arguments": lambda text: fill_template("$1 !`echo $2`", text),
+    "comments": lambda text: (find_comment_at(text, len(text) // 2), without_comment(text, "a", 0)),
+    "terminal": lambda text: TerminalOutputFilter().feed(text.encode()),
 }
 
 
@@ -109,7 +109,7 @@ def test_a_long_hostile_line_is_read_or_refused_in_time(name, chance):
 
 def test_a_long_hostile_command_is_not_called_read_only(project, chance):
     for line in long_lines(chance, 19_000):
-        analysis = analyse(f"touch a\n{line}", project)
+        analysis = analyse_command(f"touch a\n{line}", project)
         assert not (analysis.understood and all(part.read_only for part in analysis.parts))
 
 
@@ -124,8 +124,8 @@ def test_a_patch_turns_the_old_text_into_the_new(chance):
             body += [sign + line, *(f"+{each}" for each in added)]
         if old != new:
             end = chance.choice(["\n", "\r\n"])
-            [update] = patch_syntax.parse(in_patch("\n".join(["@@", *body])))
-            text, _ = patched("".join(line + end for line in old), update.hunks, "a")
+            [update] = patch_syntax.parse_patch(in_patch("\n".join(["@@", *body])))
+            text, _ = apply_hunks("".join(line + end for line in old), update.hunks, "a")
             assert text == "".join(line + end for line in new), body
 
 
@@ -133,7 +133,7 @@ def test_a_completed_name_is_found_again_as_a_mention(chance):
     for _ in ROUNDS:
         name = "a" + noise(chance, 6, without='"`\n\0\t\u2028')
         assert name in completion._matching(name[::2].rstrip("/"), f"other\n{name}")
-        assert mentions_in(f"See {mention_of(name)} now.") == [Mention(name)], name
+        assert parse_mentions(f"See {format_mention(name)} now.") == [Mention(name)], name
 
 
 def test_code_hides_mentions_and_imports_and_nothing_else(chance):
@@ -142,8 +142,8 @@ def test_code_hides_mentions_and_imports_and_nothing_else(chance):
         ticks *= chance.randint(1, 4)
         code = chance.choice([f"a {ticks}{inside}{ticks}", f"\n``{ticks}\n{inside}\n``{ticks}\n"])
         text = f"@one.md {code} @two.md"
-        assert [each.name for each in mentions_in(text)] == ["one.md", "two.md"], text
-        assert [each.target for each in imports_in(text)] == ["one.md", "two.md"], text
+        assert [each.name for each in parse_mentions(text)] == ["one.md", "two.md"], text
+        assert [each.target for each in find_imports(text)] == ["one.md", "two.md"], text
 
 
 def test_a_plain_description_comes_back_as_it_was_written(chance):
@@ -173,14 +173,14 @@ def test_comments_and_trailing_commas_leave_json_as_it_is(chance):
 
     for _ in ROUNDS:
         expected, text = value(3)
-        assert jsonc.parse(gap() + text + gap()).value == expected, text
+        assert jsonc.parse_jsonc(gap() + text + gap()).value == expected, text
 
 
 def test_an_argument_reaches_a_snippets_program_as_one_word(chance, project):
     words = [noise(chance, without='"\0/~') + "x" for _ in range(size(300, 5000))]
     forms = [chance.choice(["$1", '"$1"', "'$1'"]) for _ in words]
     snippets = [
-        fill(f"!`printf '%s\\0' {form}`", f'"{word}"').snippets[0]
+        fill_template(f"!`printf '%s\\0' {form}`", f'"{word}"').snippets[0]
         for word, form in zip(words, forms, strict=True)
     ]
     script = f"PATH={shlex.quote(str(project))}\n" + "\n".join(snippets)
@@ -195,6 +195,6 @@ def test_removing_a_comment_gives_back_the_text_without_it(chance):
         above, below = (f"x{noise(chance, without=':')}\n" for _ in range(2))
         words = f"Do {noise(chance, without=':*>' + chr(10) + chr(0x2028))}".strip()
         line = " " * chance.randint(0, 4) + chance.choice(forms).format(words) + "\n"
-        found = comment_at(above + line + below, len(above) + chance.randrange(len(line)))
+        found = find_comment_at(above + line + below, len(above) + chance.randrange(len(line)))
         assert found and found.words == words, line
         assert without_comment(above + line + below, words, 0) == above + below

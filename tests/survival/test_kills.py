@@ -11,10 +11,10 @@ import pytest
 
 from keel.conversation.entries import Prompt
 from keel.conversation.entries import Reply as StoredReply
-from keel.workspace.disk import clear_up_after, write_atomically
+from keel.workspace.disk import clean_up_interrupted_write, write_atomically
+from tests.support.harness import Harness, write_files
 from tests.support.model import Call, Reply, Think
 from tests.support.summaries import SUMMARY, asks_for_summary
-from tests.support.window import Window, write
 from tests.survival.sizes import SEED, size
 from tests.survival.victim import PLACES
 
@@ -45,14 +45,16 @@ def busy_agent():
 
 
 def prepared(folder):
-    write(folder, {"acknowledged": "", "ran": ""} | {f"project/{n}": version(0) for n in FILES})
+    write_files(
+        folder, {"acknowledged": "", "ran": ""} | {f"project/{n}": version(0) for n in FILES}
+    )
     (folder / "other-name").hardlink_to(folder / "project/linked.txt")
     return str(folder)
 
 
 @pytest.fixture
 def victim(model):
-    model.otherwise = busy_agent()
+    model.default_reply = busy_agent()
     model.allow_new_prefix(None)
     with subprocess.Popen(
         [sys.executable, "-m", "tests.survival.victim"],
@@ -70,34 +72,34 @@ def victim(model):
 
 
 async def recover(folder):
-    window, project = Window(folder / "project"), folder / "project"
+    harness, project = Harness(folder / "project"), folder / "project"
     acknowledged = (folder / "acknowledged").read_text().split()
-    store = await window.runtime.store()
+    store = await harness.runtime.store()
     assert store.file.notice is None
     assert store.database.pragma("integrity_check") == "ok"
     assert WHOLE.fullmatch((project / "plain.txt").read_text())
-    window.session_id = next((info.id for info in await window.keel.sessions.recent()), None)
-    if await window.keel.turns.interrupted():
-        assert await window.keel.turns.offer_to_continue()
-        assert (await window.wait()).outcome == "done"
-    if window.session_id:
-        assert store.inbox(window.session_id) == []
-        session = await window.session.state()
+    harness.session_id = next((info.id for info in await harness.keel.sessions.recent()), None)
+    if await harness.keel.turns.interrupted():
+        assert await harness.keel.turns.offer_to_continue()
+        assert (await harness.wait()).outcome == "done"
+    if harness.session_id:
+        assert store.inbox(harness.session_id) == []
+        session = await harness.session.state()
         logged = [entry.text for entry in session.log.entries if isinstance(entry, Prompt)]
         assert logged[: len(acknowledged)] == acknowledged
         assert len(logged) == len(set(logged))
         said = [each for each in session.log.branch if isinstance(each, Prompt | StoredReply)]
-        assert said[-1].answered and not said[-1].calls
-        assert (await window.session.undo(to=0)).conflicts == []
+        assert said[-1].is_completed_step and not said[-1].calls
+        assert (await harness.session.undo(to=0)).conflicts == []
     else:
         assert acknowledged == []
     assert sorted(each.name for each in project.iterdir()) == sorted(FILES)
     assert [(project / name).read_text() for name in FILES] == [version(0)] * 2
     assert (folder / "other-name").samefile(project / "linked.txt")
-    await window.say("Again.")
+    await harness.run_turn("Again.")
     ran = (folder / "ran").read_text().split()
     assert len(ran) == len(set(ran)) > 0
-    await window.keel.close()
+    await harness.keel.close()
 
 
 @pytest.mark.timeout(size(120, 1800))
@@ -129,5 +131,5 @@ def test_half_of_a_linked_file_is_completed_but_the_users_text_stays(
         dying.setattr(Path, "unlink", lambda *_, **__: None)
         write_atomically(path, b"new")
     path.write_text(found)
-    clear_up_after(path)
+    clean_up_interrupted_write(path)
     assert [each.read_text() for each in project.iterdir()] == [left]

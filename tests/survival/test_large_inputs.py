@@ -9,9 +9,9 @@ import pytest
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
 from keel.tools.bash import BASH
+from tests.support.harness import write_files
 from tests.support.model import Call
 from tests.support.tools import call, tool_context
-from tests.support.window import write
 from tests.survival.sizes import size
 
 MEGABYTE = 2**20
@@ -48,19 +48,19 @@ def memory_under(megabytes):
 
 
 @pytest.fixture
-async def warm(window, model):
+async def warm(harness, model):
     """A window that has imported what a turn needs."""
     model.script("Hello.")
-    await window.say()
-    window.session_id = None
+    await harness.run_turn()
+    harness.session_id = None
     model.allow_new_prefix(None)
-    return window
+    return harness
 
 
 @pytest.mark.parametrize("shape", ["yes 0123456789", r"tr '\0' x </dev/zero", "yes | tr y '\r'"])
 async def test_endless_output_stops_reaching_the_disk_at_the_cap(project, monkeypatch, shape):
     megabytes, context = size(8, 1024 if "\r" not in shape else 32), tool_context(project)
-    monkeypatch.setattr("keel.tools.bounded.LARGEST_KEPT", megabytes * MEGABYTE // 4)
+    monkeypatch.setattr("keel.tools.truncation.MAX_SAVED_BYTES", megabytes * MEGABYTE // 4)
     with memory_under(5):
         command = f"{shape} | head -c {megabytes * MEGABYTE}; echo; echo last"
         output = await call(BASH, context, command=command, timeout=600_000)
@@ -87,7 +87,7 @@ async def test_tools_and_mentions_answer_or_refuse(warm, model, project, kind):
     ]
     model.script([*others, *changes], "Done.")
     with memory_under(20):
-        await warm.say("See @odd.txt and @odd.txt#2-3 and @odd.txt/a.")
+        await warm.run_turn("See @odd.txt and @odd.txt#2-3 and @odd.txt/a.")
     results = sorted(await warm.entries(ToolResult), key=lambda each: each.call_id)
     assert [each.status for each in results[len(others) :]] == ["failed"] * len(changes)
     assert [each.text for each in results if "Error(" in each.text] == []
@@ -113,22 +113,22 @@ async def test_tools_and_mentions_answer_or_refuse(warm, model, project, kind):
     ],
 )
 async def test_a_file_that_keel_reads_unasked_is_left_out_or_named(
-    open_window, model, project, place, kind
+    open_harness, model, project, place, kind
 ):
     if place == "imported.md":
-        write(project, {"AGENTS.md": "@imported.md"})
+        write_files(project, {"AGENTS.md": "@imported.md"})
     make(project / place, kind)
-    model.otherwise, window = "Done.", open_window()
+    model.default_reply, harness = "Done.", open_harness()
     is_settings = place in ("keel.json", ".claude/settings.json")
     may_hold_rules = is_settings and kind in ("huge", "pipe", "device")
     if may_hold_rules or (place, kind) == ("keel.json", "loop"):
         with pytest.raises(KeelError, match=r"\.json cannot be read"):
-            await window.send("Go.")
+            await harness.send("Go.")
         return
-    await window.send("Go.")
-    assert place != "keel.json" or "keel.json cannot be read" in window.notices[0]
-    ended = await window.wait()
+    await harness.send("Go.")
+    assert place != "keel.json" or "keel.json cannot be read" in harness.notices[0]
+    ended = await harness.wait()
     assert ended.outcome == "done" or place.rpartition("/")[2] in ended.message
     assert "Error" not in ended.message
     assert all(len(request.raw) < MEGABYTE // 4 for request in model.requests)
-    await window.report()
+    await harness.context_report()

@@ -9,15 +9,15 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from keel.conversation.errors import KeelError
-from keel.locations import data_folder, private
-from keel.store.faults import StoreError
+from keel.locations import data_folder, ensure_private_folder
+from keel.store.errors import StoreError
 from keel.store.store import Store
 from keel.workspace.disk import write_atomically
 from tests.lsp.conftest import start
 from tests.support.command import keel
+from tests.support.harness import write_files
 from tests.support.lsp import lines, until
 from tests.support.model import Call
-from tests.support.window import write
 from tests.survival.sizes import size
 
 __all__ = ["start"]
@@ -36,7 +36,7 @@ def set_aside():
 
 
 async def still_answers(editor, project):
-    write(project, {"AGENTS.md": "Use tabs.", "a.py": "x = 1\n"})
+    write_files(project, {"AGENTS.md": "Use tabs.", "a.py": "x = 1\n"})
     uri = editor.open(project / "a.py")
     assert "AGENTS.md" in await editor.hover(uri, 0)
     assert await editor.actions(uri, lines(0, 0))
@@ -54,10 +54,13 @@ def damage_the_log():
 
 
 async def test_garbage_is_set_aside_whole_and_the_server_starts(model, start, project):
-    write(private(data_folder()), {"keel.db": GARBAGE, "keel.db-wal": b"wal", "keel.db-shm": b""})
+    write_files(
+        ensure_private_folder(data_folder()),
+        {"keel.db": GARBAGE, "keel.db-wal": b"wal", "keel.db-shm": b""},
+    )
     editor = await start()
-    await until(lambda: "set aside" in editor.said)
-    assert str(set_aside()) in editor.said
+    await until(lambda: "set aside" in editor.shown_messages)
+    assert str(set_aside()) in editor.shown_messages
     assert (set_aside() / "keel.db").read_bytes() == GARBAGE
     assert (set_aside() / "keel.db-wal").read_bytes() == b"wal"
     assert (set_aside() / "keel.db-shm").exists()
@@ -67,14 +70,14 @@ async def test_garbage_is_set_aside_whole_and_the_server_starts(model, start, pr
 
 
 def test_the_terminal_tells_of_a_store_that_was_set_aside(project):
-    write(private(data_folder()), {"keel.db": GARBAGE})
+    write_files(ensure_private_folder(data_folder()), {"keel.db": GARBAGE})
     ran = keel("sessions", cwd=project)
     assert (ran.returncode, ran.stderr.count(str(set_aside()))) == (0, 1)
 
 
 async def test_damage_found_later_is_set_aside_once_under_two_windows(model, start, project):
     first, second = await start(), await start()
-    model.otherwise = "Fine."
+    model.default_reply = "Fine."
     model.allow_new_prefix(None)
     old = [(await editor.prompt("Before."))["session"] for editor in (first, second)]
     damage_the_log()
@@ -82,25 +85,25 @@ async def test_damage_found_later_is_set_aside_once_under_two_windows(model, sta
         await first.prompt()
     await still_answers(second, project)
     new = [(await editor.prompt("After."))["session"] for editor in (first, second)]
-    assert "set aside" in second.said
+    assert "set aside" in second.shown_messages
     await second.shutdown_session()  # Closing the old file must not take the new one's WAL.
     assert {id for (id,) in sql("SELECT id FROM session")} == set(new)
     with closing(sqlite3.connect(set_aside() / "keel.db")) as damaged:
         assert {id for (id,) in damaged.execute("SELECT id FROM session")} == set(old)
 
 
-async def test_one_unreadable_entry_costs_only_its_session(model, open_window):
-    first, second = open_window(), open_window()
+async def test_one_unreadable_entry_costs_only_its_session(model, open_harness):
+    first, second = open_harness(), open_harness()
     model.script("One.", "Two.")
-    await first.say()
+    await first.run_turn()
     sql("UPDATE entry SET body = x'7b00' WHERE position = 0")
     with pytest.raises(KeelError, match=r"is damaged.*new session"):
         await second.runtime.session(first.session_id)
-    await second.say()
+    await second.run_turn()
 
 
 async def test_a_store_from_a_newer_keel_is_not_touched(model, start, project):
-    private(data_folder())
+    ensure_private_folder(data_folder())
     sql("PRAGMA user_version = 999")
     path = data_folder() / "keel.db"
     before = path.read_bytes(), path.stat().st_mtime_ns
@@ -116,7 +119,7 @@ async def test_a_server_that_cannot_write_says_so_and_recovers(model, start, pro
     editor = await start()
     model.script("One.", "Two.")
     session = (await editor.prompt())["session"]
-    write(project, {"a.py": "x = 1\n"})
+    write_files(project, {"a.py": "x = 1\n"})
     usual = resource.prlimit(editor.process.pid, resource.RLIMIT_FSIZE)
     resource.prlimit(editor.process.pid, resource.RLIMIT_FSIZE, (0, usual[1]))
     with pytest.raises(JsonRpcException, match="disk has room"):
@@ -127,7 +130,7 @@ async def test_a_server_that_cannot_write_says_so_and_recovers(model, start, pro
 
 
 async def test_a_store_that_cannot_be_opened_is_named(model, start, project, home, monkeypatch):
-    write(home, {"file": ""})
+    write_files(home, {"file": ""})
     monkeypatch.setenv("KEEL_STORE_DIR", str(home / "file/store"))
     editor = await start()
     with pytest.raises(JsonRpcException, match=r"file/store.*can be written"):
@@ -135,35 +138,35 @@ async def test_a_store_that_cannot_be_opened_is_named(model, start, project, hom
     await still_answers(editor, project)
 
 
-async def test_a_read_only_store_can_be_read_and_refuses_a_prompt(model, window):
+async def test_a_read_only_store_can_be_read_and_refuses_a_prompt(model, harness):
     model.script("One.")
-    await window.say()
-    (await window.runtime.store()).database.pragma("query_only", "on")
+    await harness.run_turn()
+    (await harness.runtime.store()).database.pragma("query_only", "on")
     with pytest.raises(StoreError, match=r"readonly.*can be written"):
-        await window.send("Refused.")
-    assert (await window.keel.sessions.totals(window.session_id)).requests == 1
-    assert "One." in await window.keel.sessions.export(window.session_id, "markdown")
+        await harness.send("Refused.")
+    assert (await harness.keel.sessions.totals(harness.session_id)).requests == 1
+    assert "One." in await harness.keel.sessions.export(harness.session_id, "markdown")
 
 
 @pytest.mark.parametrize("room", range(0, 64, size(7, 1)))
-async def test_a_disk_that_fills_in_mid_turn_loses_no_edit(model, window, project, room):
+async def test_a_disk_that_fills_in_mid_turn_loses_no_edit(model, harness, project, room):
     path, before = project / "a.txt", "first\n" + "a line of filling\n" * 4000
     path.write_text(before)
     edit = Call("edit", filePath="a.txt", oldString="first", newString="second")
     moves = iter([Call("read", filePath="a.txt", limit=5), ["Well. " * 2000, edit]])
-    model.otherwise = lambda _: next(moves, "Done. " * 2000)
+    model.default_reply = lambda _: next(moves, "Done. " * 2000)
     model.allow_new_prefix(None)
-    database = (await window.runtime.store()).database
-    await window.send("Edit it.")
+    database = (await harness.runtime.store()).database
+    await harness.send("Edit it.")
     database.pragma("max_page_count", database.pragma("page_count") + room)
-    ended = await window.wait()
+    ended = await harness.wait()
     assert ended.outcome == "done" or "disk is full" in ended.message
     assert ended.outcome == "failed" or room > 20
 
     database.pragma("max_page_count", 2**30)
-    await window.say()
+    await harness.run_turn()
     assert path.read_text() in (before, before.replace("first", "second"))
-    await window.session.undo(to=0)
+    await harness.session.undo(to=0)
     assert path.read_text() == before
 
 

@@ -8,7 +8,7 @@ from typing import get_args
 import pytest
 
 from keel.conversation.entries import ChildStarted, Entry
-from keel.locations import data_folder, private
+from keel.locations import data_folder, ensure_private_folder
 from tests.survival.stores.make import ORIGINALS
 
 ARCHIVES = sorted(Path(__file__).with_name("stores").glob("*.zip"))
@@ -27,56 +27,56 @@ def unpack(path, project):
     """Installs an archive's store and project, and returns the session as it was exported."""
     with zipfile.ZipFile(path) as archive:
         archive.extractall(project.parent)
-    (project.parent / "keel.db").rename(private(data_folder()) / "keel.db")
+    (project.parent / "keel.db").rename(ensure_private_folder(data_folder()) / "keel.db")
     return json.loads((project.parent / "export.json").read_text())
 
 
 @pytest.mark.parametrize("path", ARCHIVES, ids=lambda path: path.stem)
-async def test_an_earlier_store_opens_whole(path, model, open_window, project):
+async def test_an_earlier_store_opens_whole(path, model, open_harness, project):
     then = unpack(path, project)
-    window = open_window(session=(id := then["id"]))
+    harness = open_harness(session=(id := then["id"]))
 
-    assert holds(json.loads(await window.keel.sessions.export(id, "json")), then)
-    assert "A walrus has moved in." in await window.keel.sessions.export(id, "markdown")
-    assert await window.keel.sessions.relink(Path(then["folder"]), project) == [id]
+    assert holds(json.loads(await harness.keel.sessions.export(id, "json")), then)
+    assert "A walrus has moved in." in await harness.keel.sessions.export(id, "markdown")
+    assert await harness.keel.sessions.relink(Path(then["folder"]), project) == [id]
     for words in ("walrus moved", "half tho"):  # One was in the index already.
-        assert [each.session.title for each in await window.keel.sessions.search(words)] == [
+        assert [each.session.title for each in await harness.keel.sessions.search(words)] == [
             "The zoo"
         ]
-    [child] = await window.entries(ChildStarted)
-    assert "There is one file." in await window.keel.sessions.export(child.session, "markdown")
+    [child] = await harness.entries(ChildStarted)
+    assert "There is one file." in await harness.keel.sessions.export(child.session, "markdown")
     assert "make *" in [
-        each.pattern for each in await (await window.keel.sessions.get(id)).approvals()
+        each.pattern for each in await (await harness.keel.sessions.get(id)).approvals()
     ]
-    assert await (await window.keel.sessions.get(id)).auto_approves()
+    assert await (await harness.keel.sessions.get(id)).auto_approves()
     assert (
-        (await window.keel.sessions.totals(id)).requests
-        == len((await window.runtime.session(id)).ledger.lines)
+        (await harness.keel.sessions.totals(id)).requests
+        == len((await harness.runtime.session(id)).ledger.rows)
         > 5
     )
 
     model.script("Back again.")
-    await window.say("Where were we?")
+    await harness.run_turn("Where were we?")
     for said in ("Earlier work.", "Count the walruses", "This one waits.", "Where were we?"):
         assert said in model.requests[0].text
     assert (project / "zoo.txt").read_text() == "two walrus\n"
-    assert (await (await window.keel.sessions.get(id)).undo(to=0)).conflicts == []
+    assert (await (await harness.keel.sessions.get(id)).undo(to=0)).conflicts == []
     assert (project / "zoo.txt").read_text() == "one walrus\n"
     assert not (project / "new.txt").exists()
 
 
-async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(open_window, project):
+async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(open_harness, project):
     def files():
         return {path.name: path.read_bytes() for path in project.glob("*.txt")}
 
     exported = unpack(Path(__file__).with_name("stores") / "release-0.2.0.zip", project)
-    session, window, changed = exported["id"], open_window(), files()
-    approvals = await (await window.keel.sessions.get(session)).approvals()
+    session, harness, changed = exported["id"], open_harness(), files()
+    approvals = await (await harness.keel.sessions.get(session)).approvals()
     assert [approval.pattern for approval in approvals] == ["make *", "pytest *"]
-    await open_window().keel.sessions.relink(Path(exported["folder"]), project)
-    window = open_window()
+    await open_harness().keel.sessions.relink(Path(exported["folder"]), project)
+    harness = open_harness()
 
-    review = await (await window.keel.sessions.get(session)).review()
+    review = await (await harness.keel.sessions.get(session)).review()
     assert {file.path.name: (file.kind, file.pending) for file in await review.files()} == {
         "closed.txt": ("deleted", 1),
         "menu.txt": ("changed", 2),
@@ -85,9 +85,9 @@ async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(ope
         "old-name.txt": ("deleted", 1),
         "zoo.txt": ("changed", 0),
     }
-    assert (await (await window.keel.sessions.get(session)).undo(to=0)).conflicts == []
+    assert (await (await harness.keel.sessions.get(session)).undo(to=0)).conflicts == []
     assert files() == ORIGINALS
-    assert (await (await window.keel.sessions.get(session)).redo()).conflicts == []
+    assert (await (await harness.keel.sessions.get(session)).redo()).conflicts == []
     assert files() == changed
 
 

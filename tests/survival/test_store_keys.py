@@ -2,12 +2,12 @@ import json
 import logging
 
 from keel.conversation.entries import ToolResult
-from keel.conversation.hiding import hidden, hide_from_now_on, log_without_keys
+from keel.conversation.redaction import configure_redacted_logging, redact, register_secret
 from keel.locations import data_folder
-from keel.tools.terminal import Terminal
+from keel.tools.terminal_output import TerminalOutputFilter
 from tests.support.command import keel
+from tests.support.harness import write_files
 from tests.support.model import Call, Fail
-from tests.support.window import write
 
 KEY, UNUSED_KEY = "sk-in-use-0123456789abcdefghij", "sk-not-in-use-0123456789abcdef"
 
@@ -16,7 +16,7 @@ def test_no_key_is_written_down(model, project, monkeypatch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
     monkeypatch.setenv("OPENAI_API_KEY", UNUSED_KEY)
     text = f"a = '{KEY}'\nb = '{UNUSED_KEY}'\nc = 1\n"
-    write(project, {"conf.py": text, "AGENTS.md": f"The key is {KEY}."})
+    write_files(project, {"conf.py": text, "AGENTS.md": f"The key is {KEY}."})
     model.script(
         [
             Call("read", filePath="conf.py"),
@@ -41,35 +41,35 @@ def test_no_key_is_written_down(model, project, monkeypatch):
 
 
 async def test_a_key_is_not_overwritten_by_its_mask_and_an_undo_brings_it_back(
-    model, window, project, monkeypatch
+    model, harness, project, monkeypatch
 ):
     monkeypatch.setenv("ANTHROPIC_API_KEY", KEY)
-    write(project, {"conf.py": f"a = '{KEY}'\n"})
+    write_files(project, {"conf.py": f"a = '{KEY}'\n"})
     model.script(
         Call("read", filePath="conf.py"),
         Call("write", filePath="conf.py", content=f"a = '{hidden_key(KEY)}'\nb = 1\n"),
         Call("edit", filePath="conf.py", oldString=f"'{KEY}'", newString="None"),
         "Done.",
     )
-    await window.say()
-    assert [each.status for each in await window.entries(ToolResult)] == ["done", "failed", "done"]
-    await window.restart()
-    await window.session.undo()
+    await harness.run_turn()
+    assert [each.status for each in await harness.entries(ToolResult)] == ["done", "failed", "done"]
+    await harness.restart()
+    await harness.session.undo()
     assert (project / "conf.py").read_text() == f"a = '{KEY}'\n"
 
 
 def test_a_key_is_hidden_wherever_a_long_line_is_cut():
-    hide_from_now_on(KEY)
+    register_secret(KEY)
     for cut in range(1, 300):
-        terminal, line = Terminal(), ("x" * 70_000 + KEY + "y" * 300).encode()
+        terminal, line = TerminalOutputFilter(), ("x" * 70_000 + KEY + "y" * 300).encode()
         shown = terminal.feed(line[: 70_000 + cut]) + terminal.feed(line[70_000 + cut :])
-        assert shown + terminal.finish() == hidden(line.decode()) != line.decode()
+        assert shown + terminal.finish() == redact(line.decode()) != line.decode()
 
 
 def test_a_traceback_shows_no_key(capsys, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
-    hide_from_now_on(KEY)
-    log_without_keys("%(message)s")
+    register_secret(KEY)
+    configure_redacted_logging("%(message)s")
     logging.getLogger("any").error("It failed", exc_info=ValueError(KEY))
     assert capsys.readouterr().err == f"It failed\nValueError: {hidden_key(KEY)}\n"
 

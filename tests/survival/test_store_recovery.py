@@ -11,12 +11,12 @@ import pytest
 
 from keel.conversation.entries import Prompt
 from keel.locations import data_folder
-from keel.store.faults import StoreError
-from keel.store.health import examine_store
-from keel.store.search import search
+from keel.store.errors import StoreError
+from keel.store.health import describe_store_health
+from keel.store.search import search_sessions
 from keel.store.store import Store
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 from tests.survival.test_store_faults import set_aside, sql
 
 PAGE, NOBODY = 4096, 65534
@@ -39,7 +39,7 @@ def fill(project, sessions=6, prompts=30):
         for number in range(sessions):
             session = store.create_session(project).id
             texts[session] = [f"topic{number} <{number}.{n}> " + "x" * 300 for n in range(prompts)]
-            store.admit(session, Prompt(f"Title{number}", "build", "m"), "now")
+            store.enqueue_prompt(session, Prompt(f"Title{number}", "build", "m"), "now")
             with store.transaction():
                 store.remove_from_inbox(store.inbox(session))
                 for position, text in enumerate(texts[session]):
@@ -65,7 +65,9 @@ async def test_a_damaged_page_costs_only_its_session(project, session, prompt):
     assert (set_aside() / "keel.db").read_bytes() == before
     assert sql("PRAGMA integrity_check") == [("ok",)]
     with closing(Store()) as store:
-        assert [len(await search(store, word, None, 9)) for word in ("topic1", "Title3")] == [1, 1]
+        assert [
+            len(await search_sessions(store, word, None, 9)) for word in ("topic1", "Title3")
+        ] == [1, 1]
 
 
 @pytest.mark.parametrize("tree", ["session", "entry_session_id_position", "session_folder_updated"])
@@ -86,17 +88,17 @@ def test_a_truncated_store_keeps_its_older_sessions(project):
     assert read_all(project) == texts
 
 
-async def test_an_open_session_goes_on_and_undoes_after_another_is_lost(model, window, project):
+async def test_an_open_session_goes_on_and_undoes_after_another_is_lost(model, harness, project):
     damaged = next(iter(fill(project)))
     damage(page_with(b"<0.15>"))
-    write(project, {"a.txt": "old\n"})
+    write_files(project, {"a.txt": "old\n"})
     model.script(Call("edit", filePath="a.txt", oldString="old", newString="new"), "One.", "Two.")
-    await window.say("First.")
+    await harness.run_turn("First.")
     with pytest.raises(StoreError, match="set aside"):
-        await window.runtime.session(damaged)
-    await window.say("Second.")
+        await harness.runtime.session(damaged)
+    await harness.run_turn("Second.")
     assert "First." in model.requests[-1].text
-    await window.session.undo(to=0)
+    await harness.session.undo(to=0)
     assert (project / "a.txt").read_text() == "old\n"
 
 
@@ -151,14 +153,14 @@ def test_a_store_that_was_read_only_recovers(path, restarts):
         with pytest.raises(StoreError, match=r"keel\.db can be written"):
             store.create_session(path.parent)
         with pytest.raises(StoreError, match=r"keel\.db cannot be written"):
-            examine_store()
+            describe_store_health()
         if restarts:
             store.close()
         path.chmod(0o600)
-        assert "keel.db-shm" in examine_store()
+        assert "keel.db-shm" in describe_store_health()
         with closing(Store() if restarts else store) as store:
             assert store.session(store.create_session(path.parent).id)
-        assert examine_store().endswith(" MB.")
+        assert describe_store_health().endswith(" MB.")
 
 
 @pytest.mark.parametrize("name", ["locks", "locks/0123456789ab.lock", "keel.db-wal"])
@@ -170,9 +172,9 @@ def test_the_doctor_names_a_file_that_keel_does_not_mend(path, name):
         file.touch(mode=0o644)
     with ordinary_user():
         if name != "keel.db-wal":
-            write(path.parent, {"locks/0123456789ab.lock": ""})
+            write_files(path.parent, {"locks/0123456789ab.lock": ""})
             file.chmod(0o500)
         with pytest.raises(StoreError, match=f"{file} cannot be written"):
-            examine_store()
+            describe_store_health()
         with suppress(PermissionError):
             file.chmod(0o700)

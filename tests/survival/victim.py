@@ -14,42 +14,42 @@ import threading
 from collections import Counter
 from pathlib import Path
 
-from tests.support.window import Window
+from tests.support.harness import Harness
 
 PLACES = (
     "store/migrations/",
     "store/database.py",
     "store/store.py",
     "store/log.py",
-    "store/file_rows.py",
+    "store/file_records.py",
     "changes/journal.py",
     "workspace/disk.py",
     "tools/bash.py",
     "agent/steps/model_call.py",
-    "agent/steps/calls.py",
-    "agent/turns.py",
+    "agent/steps/tool_calls.py",
+    "agent/runner.py",
     "agent/steps/compaction.py",
     "agent/changes/undo.py",
 )
 
 
 async def work(folder):
-    window = Window(folder / "project")
+    harness = Harness(folder / "project")
 
     async def send(text, **options):
-        await window.send(text, **options)
+        await harness.send(text, **options)
         with (folder / "acknowledged").open("a") as file:
             file.write(f"{text}\n")
 
     await send("First.")
     await send("Queued.", delivery="queue")
-    await window.wait()
-    await window.session.compact()
-    await window.wait()
+    await harness.wait()
+    await harness.session.compact()
+    await harness.wait()
     await send("Last.")
-    await window.wait()
-    await window.session.undo()
-    await window.keel.close()
+    await harness.wait()
+    await harness.session.undo()
+    await harness.keel.close()
 
 
 def run(folder, place=None, count=None):

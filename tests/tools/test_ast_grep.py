@@ -5,9 +5,9 @@ import pytest
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.tools.ast_grep import AST_GREP
-from keel.tools.searching.ast_scan import Scan
+from keel.tools.searching.ast_scan import AstScan
+from tests.support.harness import until, write_files
 from tests.support.tools import call, tool_context
-from tests.support.window import until, write
 
 
 @pytest.fixture
@@ -20,21 +20,21 @@ async def find(context, pattern="f($$$)", lang="python", **arguments):
 
 
 async def test_code_matches_but_comments_strings_and_other_languages_do_not(context, project):
-    write(project, {"a.py": "# f(1)\n'f(2)'\nx = f(\n  3)\n", "b.js": "f(4)"})
+    write_files(project, {"a.py": "# f(1)\n'f(2)'\nx = f(\n  3)\n", "b.js": "f(4)"})
     assert await find(context) == await find(context, path="a.py") == "a.py\n3: x = f("
 
 
 @pytest.mark.parametrize("others", [0, 600])
 async def test_ignored_and_secret_files_are_left_out(context, project, others):
-    write(project, {".gitignore": "b.py", "a.py": "f(1)", "b.py": "f(2)", ".env.py": "f(3)"})
+    write_files(project, {".gitignore": "b.py", "a.py": "f(1)", "b.py": "f(2)", ".env.py": "f(3)"})
     for file in project.iterdir():
         os.utime(file, (1000, 1000))
-    write(project, {f"other/{n}.py": "g()" for n in range(others)})
+    write_files(project, {f"other/{n}.py": "g()" for n in range(others)})
     assert await find(context) == "a.py\n1: f(1)"
 
 
 async def test_unsaved_text_wins(context, project):
-    write(project, {"a.py": "f(1)"})
+    write_files(project, {"a.py": "f(1)"})
     context.files.editor.type(project / "a.py", "f(2)")
     context.files.editor.type(project / "new.py", "f(3)")
     assert await find(context) == "a.py\n1: f(2)\nnew.py\n1: f(3)"
@@ -47,19 +47,19 @@ async def test_a_folder_outside_the_workspace_asks(context, home):
 
 
 async def test_the_projects_configuration_is_not_read(context, project, monkeypatch):
-    write(project, {"sgconfig.yml": "not valid: [", "a.py": "f(1)"})
+    write_files(project, {"sgconfig.yml": "not valid: [", "a.py": "f(1)"})
     monkeypatch.chdir(project)
     assert await find(context) == "a.py\n1: f(1)"
 
 
 async def test_results_stop_at_a_hundred(context, project):
-    write(project, {"a.py": "f(1)\n" * 150})
+    write_files(project, {"a.py": "f(1)\n" * 150})
     *_, last, note = (await find(context)).split("\n")
     assert (last, note[:23]) == ("100: f(1)", "[The first 100 matches.")
 
 
 async def test_a_bad_pattern_or_language_is_explained(context, project):
-    write(project, {"a.py": "f(1)"})
+    write_files(project, {"a.py": "f(1)"})
     assert "does not parse" in await find(context, "def (((")
     with pytest.raises(ToolError, match="Multiple AST nodes"):
         await find(context, "a;b")
@@ -75,8 +75,8 @@ async def test_a_cancel_ends_the_process(project, monkeypatch):
         return started[-1]
 
     monkeypatch.setattr(asyncio, "create_subprocess_exec", recorded)
-    write(project, {"a.py": "f(1)\n" * 200_000})
-    running = asyncio.create_task(Scan("f($A)", "python").run([project / "a.py"]))
+    write_files(project, {"a.py": "f(1)\n" * 200_000})
+    running = asyncio.create_task(AstScan("f($A)", "python").run([project / "a.py"]))
     await until(lambda: started)
     running.cancel()
     with pytest.raises(asyncio.CancelledError):
@@ -85,7 +85,7 @@ async def test_a_cancel_ends_the_process(project, monkeypatch):
 
 
 async def test_one_file_is_searched_alone(project):
-    write(project, {"a.py": "print(1)\n", "b.py": "print(2)\n", ".ssh/k.py": "print(3)\n"})
+    write_files(project, {"a.py": "print(1)\n", "b.py": "print(2)\n", ".ssh/k.py": "print(3)\n"})
     found = await call(
         AST_GREP, tool_context(project), lang="python", pattern="print($A)", path="a.py"
     )

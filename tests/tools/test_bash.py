@@ -8,10 +8,10 @@ import pytest
 from keel.config.settings import ProviderOptions, ProviderSettings, Settings
 from keel.conversation.errors import RefusedError, ToolError
 from keel.tools.bash import BASH
-from keel.tools.terminal import Terminal
+from keel.tools.terminal_output import TerminalOutputFilter
 from tests.support.editor import Answer
+from tests.support.harness import write_files
 from tests.support.tools import call, tool_context
-from tests.support.window import write
 
 
 @pytest.fixture
@@ -47,14 +47,14 @@ async def test_output_and_ending_are_reported(context, command, expected):
 def test_escapes_and_characters_may_be_split_anywhere():
     data = "\x1b[1;31m😀\x1b(B\x1b]8;;link\x1b\\a\x1b]0;title\a\r\n1%\r\x1b[K2%\r".encode()
     for cut in range(len(data)):
-        terminal = Terminal()
+        terminal = TerminalOutputFilter()
         assert (
             terminal.feed(data[:cut]) + terminal.feed(data[cut:]) + terminal.finish() == "😀a\n2%"
         )
 
 
 def test_an_endless_progress_bar_leaves_only_its_last_state():
-    terminal = Terminal()
+    terminal = TerminalOutputFilter()
     shown = "".join(terminal.feed(b"\rworking" * 1000) for _ in range(100))
     assert shown + terminal.feed(b"\rdone") + terminal.finish() == "done"
 
@@ -79,11 +79,11 @@ async def test_a_refused_command_does_not_run(context, project):
 
 
 async def test_the_model_is_told_when_a_command_saw_old_text(context, project):
-    write(project, {"f": "old\n"})
-    desk = context.files.editor
-    desk.open(project / "f")
+    write_files(project, {"f": "old\n"})
+    editor = context.files.editor
+    editor.open(project / "f")
     await context.files.change(context.files.load(project / "f"), "new\n")
-    desk.answer = lambda question: Answer(
+    editor.answer = lambda question: Answer(
         "Run without saving" if question.kind == "save" else "Allow"
     )
     assert (await run(context, "cat f")).startswith("old\n[Your edits to f are not saved")

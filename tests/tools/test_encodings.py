@@ -2,10 +2,10 @@
 
 import pytest
 
-from keel.agent.changes.review import Choice
+from keel.agent.changes.review import RegionFilter
 from tests.support.calls import edit, overwrite, patch, read
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 SAMPLES = [
     ("cp1252", "// café", "// ação €"),
@@ -21,7 +21,7 @@ PADDING = "int x = 1;\r\n" * 500
 
 
 @pytest.mark.parametrize(("encoding", "old", "new"), SAMPLES)
-async def test_each_tool_keeps_the_encoding(window, model, run_calls, project, encoding, old, new):
+async def test_each_tool_keeps_the_encoding(harness, model, run_calls, project, encoding, old, new):
     file, original = project / "a", f"{PADDING}{old}\r\nend\r\n".encode(encoding)
     file.write_bytes(original)
     assert f"501: {old}\n" in await run_calls(read())
@@ -34,18 +34,20 @@ async def test_each_tool_keeps_the_encoding(window, model, run_calls, project, e
     await run_calls(overwrite(f"{old}\n{new}\n", "b"))
     assert (project / "b").read_bytes() == f"{old}\r\n{new}\r\n".encode(encoding)
 
-    assert (await window.session.undo(to=0)).conflicts == []
+    assert (await harness.session.undo(to=0)).conflicts == []
     assert {path.name: path.read_bytes() for path in project.iterdir()} == {"a": original}
 
 
 @pytest.mark.parametrize("pattern", ["caf. ", r"caf\w", "ca.*lait", "(?i)CAFÉ", "lait", r"caf\xe9"])
 async def test_a_regex_matches_characters_and_not_bytes(run_calls, project, pattern):
-    write(project, {"old": "café au lait\n".encode("cp1252"), "other": b"th\xe9\n", "new": "thé\n"})
+    write_files(
+        project, {"old": "café au lait\n".encode("cp1252"), "other": b"th\xe9\n", "new": "thé\n"}
+    )
     assert await run_calls(Call("grep", pattern=pattern)) == "old\n1: café au lait"
 
 
 async def test_looking_for_legacy_files_adds_no_false_match(run_calls, project):
-    write(project, {"a": "aéb\n", "b": '"nbformat": 4\n', "c": b"x" * 9000 + b"\xe9\n"})
+    write_files(project, {"a": "aéb\n", "b": '"nbformat": 4\n', "c": b"x" * 9000 + b"\xe9\n"})
     for pattern in ("a..b", "^é", "é$"):
         assert await run_calls(Call("grep", pattern=pattern, include="[ab]")) == "No matches."
     assert await run_calls(Call("grep", pattern="ü")) == "No matches."
@@ -63,7 +65,7 @@ async def test_looking_for_legacy_files_adds_no_false_match(run_calls, project):
     ],
 )
 async def test_text_that_might_be_garbled_is_refused(run_calls, project, data, new, cause):
-    write(project, {"a": data})
+    write_files(project, {"a": data})
     assert cause in await run_calls(edit("x", new))
     assert (project / "a").read_bytes() == data
     await run_calls(edit("x", "y"))
@@ -81,31 +83,31 @@ async def test_text_that_might_be_garbled_is_refused(run_calls, project, data, n
 )
 @pytest.mark.parametrize("is_open", [False, True])
 async def test_a_declared_encoding_holds_for_the_first_accent(
-    open_window, run_calls, project, header, is_open
+    open_harness, run_calls, project, header, is_open
 ):
-    window = open_window(can_save=True)
-    write(project, {"a": f"{header}\ntea\n"})
+    harness = open_harness(can_save=True)
+    write_files(project, {"a": f"{header}\ntea\n"})
     if is_open:
-        window.desk.open(project / "a")
-    await run_calls(edit("tea", "thé"), overwrite(f"{header}\nthé\n", "new"), window=window)
+        harness.editor.open(project / "a")
+    await run_calls(edit("tea", "thé"), overwrite(f"{header}\nthé\n", "new"), harness=harness)
     expected = f"{header}\nthé\n".encode("latin-1")
     assert [(project / name).read_bytes() for name in ("a", "new")] == [expected, expected]
 
 
 async def test_code_that_mentions_an_encoding_declares_nothing(run_calls, project):
-    write(project, {"a": 'open(name, encoding="latin-1")\ntea\n'})
+    write_files(project, {"a": 'open(name, encoding="latin-1")\ntea\n'})
     await run_calls(edit("tea", "thé"))
     assert (project / "a").read_text("utf-8").endswith("thé\n")
 
 
 async def test_changing_the_declaration_converts_the_file(run_calls, project):
-    write(project, {"a": b"# coding: latin-1\ncaf\xe9\n"})
+    write_files(project, {"a": b"# coding: latin-1\ncaf\xe9\n"})
     await run_calls(edit("latin-1", "utf-8"))
     assert (project / "a").read_text("utf-8") == "# coding: utf-8\ncafé\n"
 
 
 async def test_utf8_with_one_damaged_byte_stays_utf8(run_calls, project):
-    write(project, {"a": "naïve café, déjà vu\n".encode() + b"\xff\nx\n"})
+    write_files(project, {"a": "naïve café, déjà vu\n".encode() + b"\xff\nx\n"})
     await run_calls(edit("x", "→"))
     assert (project / "a").read_bytes().endswith(b"\xff\n" + "→\n".encode())
 
@@ -113,7 +115,7 @@ async def test_utf8_with_one_damaged_byte_stays_utf8(run_calls, project):
 async def test_a_character_with_two_spellings_keeps_its_own(run_calls, project):
     name = b"\xfb\xfc" + "橋さんのファイルを開いてください\n".encode("cp932")
     assert name.decode("cp932").encode("cp932") != name
-    write(project, {"a": name + b"x\n"})
+    write_files(project, {"a": name + b"x\n"})
     await run_calls(edit("x", "はい"))
     assert (project / "a").read_bytes() == name + "はい\n".encode("cp932")
 
@@ -123,35 +125,35 @@ async def test_a_character_with_two_spellings_keeps_its_own(run_calls, project):
     [(True, "café\nx\n"), (True, "caf\ufffd\nx\n"), (False, "caf\ufffd\nx\n")],
 )
 async def test_a_buffer_that_would_be_saved_wrongly_is_bypassed(
-    open_window, run_calls, project, can_save, shown
+    open_harness, run_calls, project, can_save, shown
 ):
-    write(project, {"a": b"caf\xe9\nx\n"})
-    window = open_window(can_save=can_save)
-    window.desk.buffers.opened(project / "a", shown, 0)
-    await run_calls(edit("x", "ação €"), window=window)
+    write_files(project, {"a": b"caf\xe9\nx\n"})
+    harness = open_harness(can_save=can_save)
+    harness.editor.buffers.opened(project / "a", shown, 0)
+    await run_calls(edit("x", "ação €"), harness=harness)
     assert (project / "a").read_bytes() == "café\nação €\n".encode("cp1252")
 
 
-async def test_an_unsaved_buffer_takes_only_what_its_file_can_hold(window, run_calls, project):
-    write(project, {"a": b"caf\xe9\nx\n"})
-    window.desk.buffers.opened(project / "a", "café\nx\n", 0)
-    window.desk.type(project / "a", "café\nx\nmine\n")
+async def test_an_unsaved_buffer_takes_only_what_its_file_can_hold(harness, run_calls, project):
+    write_files(project, {"a": b"caf\xe9\nx\n"})
+    harness.editor.buffers.opened(project / "a", "café\nx\n", 0)
+    harness.editor.type(project / "a", "café\nx\nmine\n")
     assert "cannot hold: →" in await run_calls(edit("x", "→"))
     await run_calls(edit("x", "ação"))
-    assert window.desk.text(project / "a") == "café\nação\nmine\n"
+    assert harness.editor.text(project / "a") == "café\nação\nmine\n"
 
 
-async def test_the_user_and_the_model_see_letters_in_diffs(window, model, run_calls, project):
-    write(project, {"a": b"caf\xe9\n"})
+async def test_the_user_and_the_model_see_letters_in_diffs(harness, model, run_calls, project):
+    write_files(project, {"a": b"caf\xe9\n"})
     await run_calls(read(), edit("café", "crème"))
-    review = await window.session.review()
+    review = await harness.session.review()
     assert [(h.old, h.new) for h in await review.hunks(project / "a")] == [("café\n", "crème\n")]
-    assert (await window.entries())[-2].diff.endswith("-café\n+crème")
-    await review.keep(Choice())
+    assert (await harness.entries())[-2].diff.endswith("-café\n+crème")
+    await review.keep(RegionFilter())
 
-    write(project, {"a": b"cr\xe8me br\xfbl\xe9e\n"})
+    write_files(project, {"a": b"cr\xe8me br\xfbl\xe9e\n"})
     model.script("I see.")
-    await window.say()
+    await harness.run_turn()
     assert "-crème\n+crème brûlée" in model.requests[-1].latest
 
 
@@ -176,22 +178,22 @@ async def test_the_user_and_the_model_see_letters_in_diffs(window, model, run_ca
     ],
 )
 async def test_a_few_characters_are_enough(run_calls, project, encoding, old, new):
-    write(project, {"a": f"{old}\nEND\n".encode(encoding)})
+    write_files(project, {"a": f"{old}\nEND\n".encode(encoding)})
     assert f"1: {old}\n" in await run_calls(read())
     await run_calls(edit("END", new))
     assert (project / "a").read_bytes() == f"{old}\n{new}\n".encode(encoding)
 
 
 @pytest.mark.parametrize("read_as", ["utf-8", "latin-1", "cp1252"])
-async def test_a_reload_is_not_taken_for_unsaved_work(open_window, run_calls, project, read_as):
+async def test_a_reload_is_not_taken_for_unsaved_work(open_harness, run_calls, project, read_as):
     """VS Code reports a reload as a change, in whichever encoding it opened the file."""
-    file, window = project / "a", open_window(can_save=True)
+    file, harness = project / "a", open_harness(can_save=True)
     file.write_bytes(b"caf\xe9\nx\ny\n")
-    window.desk.buffers.opened(file, file.read_text(read_as, "replace"), 0)
-    await run_calls(edit("x", "5 €"), window=window)
-    window.desk.type(file, file.read_text(read_as, "replace"))
-    assert await run_calls(edit("y", "crème"), window=window) == "Edited a."
+    harness.editor.buffers.opened(file, file.read_text(read_as, "replace"), 0)
+    await run_calls(edit("x", "5 €"), harness=harness)
+    harness.editor.type(file, file.read_text(read_as, "replace"))
+    assert await run_calls(edit("y", "crème"), harness=harness) == "Edited a."
     assert file.read_text("cp1252") == "café\n5 €\ncrème\n"
 
-    window.desk.type(file, window.desk.text(file) + "é")
-    assert "unsaved changes" in await run_calls(edit("5", "6"), window=window)
+    harness.editor.type(file, harness.editor.text(file) + "é")
+    assert "unsaved changes" in await run_calls(edit("5", "6"), harness=harness)

@@ -13,8 +13,8 @@ import pytest
 from keel.execution import local
 from keel.execution.executor import ProcessSpec
 from keel.tools.bash import BASH
+from tests.support.harness import until, write_files
 from tests.support.tools import call, tool_context
-from tests.support.window import until, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's programs.")
 
@@ -37,7 +37,7 @@ asyncio.run(LocalExecutor().run(spec, print))
 
 class Escapees:
     def __init__(self, project):
-        write(project, {"stubborn": STUBBORN, "started": ""})
+        write_files(project, {"stubborn": STUBBORN, "started": ""})
         os.mkfifo(project / "lifeline")
         self._started = project / "started"
         self.lifeline = os.open(project / "lifeline", os.O_RDONLY | os.O_NONBLOCK)

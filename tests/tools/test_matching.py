@@ -5,15 +5,15 @@ import random
 import pytest
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import well_formed
-from keel.tools.edit import edited
-from keel.tools.editing.patch_hunks import patched
-from keel.tools.editing.patch_syntax import Hunk
+from keel.conversation.text import sanitize_unicode
+from keel.tools.edit import replace_text
+from keel.tools.editing.patch_hunks import apply_hunks
+from keel.tools.editing.patch_syntax import PatchHunk
 
 
 def refusal(text, old, new="new"):
     with pytest.raises(ToolError) as error:
-        edited(text, old, new, "a")
+        replace_text(text, old, new, "a")
     return str(error.value)
 
 
@@ -45,7 +45,7 @@ def refusal(text, old, new="new"):
 )  # fmt: skip
 def test_the_new_text_fits_the_file_and_the_result_says_how(text, old, new, after, loose):
     note = f" The match was loose ({loose}); the new text follows the file." if loose else ""
-    assert edited(text, old, new, "a") == (after, f"Edited a.{note}")
+    assert replace_text(text, old, new, "a") == (after, f"Edited a.{note}")
 
 
 @pytest.mark.parametrize(
@@ -82,9 +82,9 @@ def test_what_is_shown_is_bounded_and_holds_the_line_that_differs():
 
 
 def test_replace_all_fits_each_place_and_skips_overlaps():
-    assert edited("aaa", "aa", "b", "a", every=True)[0] == "ba"
-    assert edited("a\nb", "\n", ",", "a", every=True)[0] == "a,b"
-    after, _ = edited("  a\n  b\n\ta\r\n\tb\r\n", "a\nb", "a\nc", "a", every=True)
+    assert replace_text("aaa", "aa", "b", "a", every=True)[0] == "ba"
+    assert replace_text("a\nb", "\n", ",", "a", every=True)[0] == "a,b"
+    after, _ = replace_text("  a\n  b\n\ta\r\n\tb\r\n", "a\nb", "a\nc", "a", every=True)
     assert after == "  a\n  c\n\ta\r\n\tc\r\n"
 
 
@@ -103,7 +103,7 @@ def test_a_change_to_one_word_leaves_every_other_byte(seed):
         first, changed, last = sorted(rng.choices(range(8), k=3))
         plain, less = str.maketrans("“”\u2019", '""\''), rng.randint(0, 1)
         quoted = [
-            "    " * (depth - less) + well_formed(body).translate(plain) + "\n"
+            "    " * (depth - less) + sanitize_unicode(body).translate(plain) + "\n"
             for depth, body in rows[first : last + 1]
         ]
         old = "".join(quoted)
@@ -113,8 +113,8 @@ def test_a_change_to_one_word_leaves_every_other_byte(seed):
         rest, _, tail = tail.partition(";")
         tail = tail.lstrip(" \t")
         expected = f"{head}new.{rest};{tail}"
-        assert edited(text, old, new, "a")[0] == expected
-        assert patched(text, [Hunk(old=old, new=new)], "a")[0] == expected
+        assert replace_text(text, old, new, "a")[0] == expected
+        assert apply_hunks(text, [PatchHunk(old=old, new=new)], "a")[0] == expected
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -128,7 +128,7 @@ def test_any_quote_is_applied_or_refused_and_an_exact_one_is_plain_replacement(s
     for _ in range(600):
         text, old, new = some(20), some(4), some(4)
         try:
-            after, said = edited(text, old, new, "a")
+            after, said = replace_text(text, old, new, "a")
         except ToolError:
             continue
         if said == "Edited a." and old in text and "\r" not in text + new:

@@ -11,9 +11,9 @@ import pytest
 from keel.conversation.entries import ToolResult
 from keel.conversation.text import estimate_tokens
 from tests.support.editor import Answer
-from tests.support.lsp import Editor, capabilities
+from tests.support.harness import until, write_files
+from tests.support.lsp import LspEditor, capabilities
 from tests.support.model import Call
-from tests.support.window import until, write
 
 COMMAND = [sys.executable, str(Path(__file__).parents[1] / "support" / "mcp_server.py")]
 
@@ -22,9 +22,9 @@ def call(tool, /, **arguments):
     return Call("mcp_call", server="box", tool=tool, arguments=arguments)
 
 
-async def settled(window):
-    await window.report()
-    connections = window.runtime.project(None).mcp.connections
+async def settled(harness):
+    await harness.context_report()
+    connections = harness.runtime.project(None).mcp.connections
     await until(lambda: not any(each.is_starting for each in connections.values()))
 
 
@@ -36,14 +36,14 @@ def has_ended(project):
     return False
 
 
-async def test_a_stdio_server_is_searched_called_and_revived(window, model, configure, project):
+async def test_a_stdio_server_is_searched_called_and_revived(harness, model, configure, project):
     configure(mcp={"box": {"command": COMMAND}}, permission={"box_header": "deny"})
-    await settled(window)
+    await settled(harness)
     steps = [Call("mcp_find", query="sums header"), call("add", a=2, b=3), call("header", name="x")]
     steps += [call("variable", name="ANTHROPIC_API_KEY"), call("add", a="x"), call("picture")]
     model.script(*steps, call("die"), call("add", a=1, b=1), "Ok.")
-    await window.say()
-    found, total, denied, key, bad, picture, died, again = await window.entries(ToolResult)
+    await harness.run_turn()
+    found, total, denied, key, bad, picture, died, again = await harness.entries(ToolResult)
     assert '"required":["a","b"]' in found.text
     assert "header" not in found.text
     assert (total.text, key.text, again.text) == ("5", "unset", "2")
@@ -51,24 +51,24 @@ async def test_a_stdio_server_is_searched_called_and_revived(window, model, conf
     assert "validation error" in bad.text
     assert [each.mime for each in picture.media] == ["image/png"]
     assert "was lost" in died.text
-    asked = window.desk.questions[0]
+    asked = harness.editor.questions[0]
     assert ("box_add" in asked.title, json.loads(asked.detail)) == (True, {"a": 2, "b": 3})
-    await window.restart()
+    await harness.restart()
     assert has_ended(project)
 
 
 async def test_an_http_server_gets_its_headers_and_calls_time_out(
-    window, model, configure, project
+    harness, model, configure, project
 ):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, number = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()
         process = subprocess.Popen([*COMMAND, str(number)], pass_fds=[number], cwd=project)
     try:
         configure(mcp={"box": {"url": url, "headers": {"x-team": "blue"}, "timeout": 2000}})
-        await settled(window)
+        await settled(harness)
         model.script(call("header", name="x-team"), call("hang"), "Ok.")
-        await window.say()
-        header, hung = await window.entries(ToolResult)
+        await harness.run_turn()
+        header, hung = await harness.entries(ToolResult)
         assert header.text == "blue"
         assert "No answer in 2 seconds" in hung.text
     finally:
@@ -76,16 +76,16 @@ async def test_an_http_server_gets_its_headers_and_calls_time_out(
         process.wait()
 
 
-async def test_200_late_tools_come_as_one_small_update(window, model, configure, project):
+async def test_200_late_tools_come_as_one_small_update(harness, model, configure, project):
     configure(mcp={"box": {"command": COMMAND, "environment": {"GATE": "go", "MORE": "200"}}})
     model.script("One.", "Two.", "Three.")
-    await window.say()
+    await harness.run_turn()
     (project / "go").touch()
-    await settled(window)
-    await window.say()
+    await settled(harness)
+    await harness.run_turn()
     (project / "go").unlink()
-    await window.restart()
-    await window.say()
+    await harness.restart()
+    await harness.run_turn()
     first, second, restarted = model.requests
     assert first.system == second.system
     assert "box (206 tools)" in second.latest
@@ -93,64 +93,64 @@ async def test_200_late_tools_come_as_one_small_update(window, model, configure,
     assert "MCP" not in restarted.latest
 
 
-async def test_cancel_reaches_the_server(window, model, configure, project):
+async def test_cancel_reaches_the_server(harness, model, configure, project):
     configure(mcp={"box": {"command": COMMAND}})
-    await settled(window)
+    await settled(harness)
     model.script(call("hang"))
-    await window.send("Go.")
+    await harness.send("Go.")
     await until((project / "hanging").exists)
-    await window.cancel()
+    await harness.cancel()
     await until((project / "cancelled").exists)
     assert not has_ended(project)
 
 
-async def test_closing_ends_a_server_that_never_answered(window, configure, project):
+async def test_closing_ends_a_server_that_never_answered(harness, configure, project):
     configure(mcp={"box": {"command": COMMAND, "environment": {"GATE": "never"}}})
-    await window.report()
+    await harness.context_report()
     await until(lambda: (project / "pid").exists() and (project / "pid").read_text())
-    await window.restart()
+    await harness.restart()
     assert has_ended(project)
 
 
-async def test_a_dead_server_is_reported_with_its_stderr(window, model, configure):
+async def test_a_dead_server_is_reported_with_its_stderr(harness, model, configure):
     configure(mcp={"box": {"command": [sys.executable, "-c", "exit('No database.')"]}})
-    await settled(window)
+    await settled(harness)
     model.script(call("add"), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert "box has failed" in model.requests[1].results[0]
-    assert "No database." in " ".join(window.notices)
+    assert "No database." in " ".join(harness.notices)
 
 
-async def test_a_read_only_agent_is_refused(window, model, configure):
+async def test_a_read_only_agent_is_refused(harness, model, configure):
     configure(mcp={"box": {"command": ["keel-test-no-such-program"]}})
     model.script(call("add"), "Ok.")
-    await window.say(agent="plan")
+    await harness.run_turn(agent="plan")
     assert "only reads" in model.requests[1].results[0]
 
 
-async def test_a_project_file_waits_for_trust(window, model, project, monkeypatch):
+async def test_a_project_file_waits_for_trust(harness, model, project, monkeypatch):
     monkeypatch.setenv("TEAM", "blue")
     env = {"TOKEN": "hunter2", "WHO": "${TEAM} ${NOT_SET:-sky}"}
     entry = {"command": COMMAND[0], "args": COMMAND[1:], "env": env}
-    write(project, {".mcp.json": json.dumps({"mcpServers": {"box": entry}})})
-    window.desk.refuse()
+    write_files(project, {".mcp.json": json.dumps({"mcpServers": {"box": entry}})})
+    harness.editor.refuse()
     model.script("Ok.", call("variable", name="WHO"), "Ok.")
-    await window.say()
-    [question] = window.desk.questions
+    await harness.run_turn()
+    [question] = harness.editor.questions
     assert COMMAND[1] in question.detail
     assert "hunter2" not in question.detail
-    assert not window.runtime.project(None).mcp.any_configured
+    assert not harness.runtime.project(None).mcp.any_configured
 
-    window.desk.answer = lambda asked: Answer("Trust" if asked.kind == "trust" else "Allow")
+    harness.editor.answer = lambda asked: Answer("Trust" if asked.kind == "trust" else "Allow")
     model.allow_new_prefix()  # The first server brings the two tools.
-    await window.keel.project().ask_for_trust()
-    await settled(window)
-    await window.say()
+    await harness.keel.project().ask_for_trust()
+    await settled(harness)
+    await harness.run_turn()
     assert model.requests[2].results == ["blue sky"]
 
     env["TOKEN"] = "another"
-    write(project, {".mcp.json": json.dumps({"mcpServers": {"box": entry}})})
-    await window.report()
+    write_files(project, {".mcp.json": json.dumps({"mcpServers": {"box": entry}})})
+    await harness.context_report()
     await until(lambda: has_ended(project))
 
 
@@ -158,17 +158,17 @@ async def test_a_project_file_waits_for_trust(window, model, project, monkeypatc
     ("text", "said"),
     [("{", "Not used"), ('{"mcpServers": {"box": {"url": "${NOT_SET}"}}}', "NOT_SET is not set")],
 )
-async def test_a_bad_project_file_is_reported(window, model, project, text, said):
-    write(project, {".mcp.json": text})
+async def test_a_bad_project_file_is_reported(harness, model, project, text, said):
+    write_files(project, {".mcp.json": text})
     model.script("Ok.")
-    await window.say()
-    assert said in " ".join(window.notices)
+    await harness.run_turn()
+    assert said in " ".join(harness.notices)
 
 
 async def test_a_call_through_the_language_server(model, configure, project):
     configure(mcp={"box": {"command": COMMAND}})
     model.script(call("add", a=2, b=3), "Ok.")
-    editor = Editor()
+    editor = LspEditor()
     editor.answers.append("Allow")
     await editor.start([project], capabilities())
     try:

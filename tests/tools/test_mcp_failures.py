@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from keel.locations import config_folder
-from tests.support.window import until, write
+from tests.support.harness import until, write_files
 
 TOKEN = "s3cr3t/" + "0123456789" * 40
 PRINTS = "import sys, urllib.parse as u; sys.exit(f'bad {u.quote_plus(sys.argv[1])} {sys.argv[1]}')"
@@ -13,29 +13,29 @@ PRINTS = "import sys, urllib.parse as u; sys.exit(f'bad {u.quote_plus(sys.argv[1
 @pytest.mark.parametrize("name", ["keel.json", ".mcp.json", "the user's"])
 @pytest.mark.parametrize("program", [[sys.executable, "-c", PRINTS], []], ids=["stderr", "name"])
 async def test_a_failure_names_its_file_and_no_variables_value(
-    window, model, project, configure, monkeypatch, name, program
+    harness, model, project, configure, monkeypatch, name, program
 ):
     monkeypatch.setenv("BOX_VALUE", TOKEN)
     placeholder = "${BOX_VALUE}" if name == ".mcp.json" else "{env:BOX_VALUE}"
     command, path = [*program, placeholder], project / name
     if name == ".mcp.json":
         servers = {"mcpServers": {"box": {"command": command[0], "args": command[1:]}}}
-        write(project, {name: json.dumps(servers)})
+        write_files(project, {name: json.dumps(servers)})
     elif name == "keel.json":
-        write(project, {name: json.dumps({"mcp": {"box": {"command": command}}})})
+        write_files(project, {name: json.dumps({"mcp": {"box": {"command": command}}})})
     else:
         configure(mcp={"box": {"command": command}})
         path = config_folder() / "keel.json"
     model.script("Ok.")
-    await window.say()
-    await until(lambda: window.runtime.project().mcp.connections["box"].failure)
-    (finding,) = (await window.report()).findings
+    await harness.run_turn()
+    await until(lambda: harness.runtime.project().mcp.connections["box"].failure)
+    (finding,) = (await harness.context_report()).findings
     assert finding.path == str(path)
     assert placeholder in finding.message and "0123456789" not in finding.message
 
 
-async def test_what_is_not_used_of_a_project_file_is_honoured_or_reported(window, project):
+async def test_what_is_not_used_of_a_project_file_is_honoured_or_reported(harness, project):
     servers = {"off": {"command": "a", "disabled": True}, "on": {"command": "a", "cwd": "b"}}
-    write(project, {".mcp.json": json.dumps({"mcpServers": servers})})
-    unused, waiting = (await window.report()).findings
+    write_files(project, {".mcp.json": json.dumps({"mcpServers": servers})})
+    unused, waiting = (await harness.context_report()).findings
     assert '"cwd"' in unused.message and '"on"' in waiting.message

@@ -2,74 +2,74 @@ from dataclasses import replace
 
 import pytest
 
-from keel.context.sources.memory import MOST_LISTED, Memory
+from keel.context.sources.memory import MAX_LISTED_NOTES, MemoryFinder
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools.memory import LARGEST_NOTE, MEMORY
+from keel.tools.memory import MAX_NOTE_BYTES, MEMORY
 from tests.support.command import keel
 from tests.support.editor import Answer, labels
+from tests.support.harness import write_files
 from tests.support.model import Call
 from tests.support.tools import call, tool_context
-from tests.support.window import write
 
 
 @pytest.fixture
 def folder(project):
-    return Memory(project).folder
+    return MemoryFinder(project).folder
 
 
 @pytest.fixture
 def context(project):
-    return replace(tool_context(project), memory=Memory(project))
+    return replace(tool_context(project), memory=MemoryFinder(project))
 
 
-async def test_a_note_is_asked_for_and_a_later_session_can_read_it(open_window, model, folder):
-    first, second = open_window(), open_window()
+async def test_a_note_is_asked_for_and_a_later_session_can_read_it(open_harness, model, folder):
+    first, second = open_harness(), open_harness()
     model.script(Call("memory", name="build", content="# Use ninja\nMake is broken."), "Noted.")
-    await first.say()
+    await first.run_turn()
     assert str(folder) not in model.requests[0].text
-    (question,) = first.desk.questions
+    (question,) = first.editor.questions
     assert "+Make is broken." in question.detail and labels(question) == ("Allow", "Refuse")
     assert folder.stat().st_mode & 0o077 == 0
 
     read = Call("read", filePath=str(folder / "build.md"))
     model.script([read, Call("grep", pattern="broken", path=str(folder))], "Ninja.")
-    await second.say()
+    await second.run_turn()
     assert "- build.md: Use ninja" in model.requests[2].text
     assert "Make is broken" not in model.requests[2].text
     assert ["Make is broken" in each for each in model.requests[3].results] == [True, True]
-    assert not second.desk.questions
+    assert not second.editor.questions
 
 
-async def test_an_update_names_only_what_the_user_changed(window, model, folder):
-    write(folder, {"a.md": "One", "b.md": "Two", "c.md": "Three"})
+async def test_an_update_names_only_what_the_user_changed(harness, model, folder):
+    write_files(folder, {"a.md": "One", "b.md": "Two", "c.md": "Three"})
     model.script("Yes.", "Yes.")
-    await window.say()
-    write(folder, {"a.md": "Uno"})
+    await harness.run_turn()
+    write_files(folder, {"a.md": "Uno"})
     (folder / "b.md").unlink()
-    await window.say()
+    await harness.run_turn()
     news = model.requests[1].latest
     assert "a.md: Uno" in news and "b.md is no longer" in news and "c.md" not in news
 
 
-async def test_the_index_is_bounded_and_says_so(window, model, folder):
-    write(folder, {f"{number:03}.md": "x" * 500 for number in range(MOST_LISTED + 3)})
+async def test_the_index_is_bounded_and_says_so(harness, model, folder):
+    write_files(folder, {f"{number:03}.md": "x" * 500 for number in range(MAX_LISTED_NOTES + 3)})
     model.script("Yes.")
-    await window.say()
+    await harness.run_turn()
     text = model.requests[0].text
     assert "Notes not listed: 3." in text and "x" * 121 not in text
 
 
-async def test_switched_off_nothing_is_told_or_written(window, model, folder, configure):
+async def test_switched_off_nothing_is_told_or_written(harness, model, folder, configure):
     configure(memory=False)
-    write(folder, {"a.md": "Use ninja"})
+    write_files(folder, {"a.md": "Use ninja"})
     model.script(Call("memory", name="a", content=""), "Oh.")
-    await window.say()
+    await harness.run_turn()
     assert "ninja" not in model.requests[1].text and (folder / "a.md").exists()
 
 
 @pytest.mark.parametrize(
     ("name", "content"),
-    [("../a", "x"), ("/a", "x"), ("", "x"), ("a\n", "x"), ("a", "x" * (LARGEST_NOTE + 1))],
+    [("../a", "x"), ("/a", "x"), ("", "x"), ("a\n", "x"), ("a", "x" * (MAX_NOTE_BYTES + 1))],
     ids=["parent", "absolute", "empty", "line end", "too long"],
 )
 async def test_a_bad_note_is_refused_before_any_question(context, folder, name, content):
@@ -90,27 +90,27 @@ async def test_nothing_is_written_when_refused_or_read_only(context, project, fo
 @pytest.mark.parametrize("content", ["The agent's", ""])
 @pytest.mark.parametrize("saves", [True, False])
 async def test_what_the_user_writes_during_the_question_stays(context, folder, content, saves):
-    write(folder, {"a.md": "Old"})
-    path, desk = folder / "a.md", context.files.editor
+    write_files(folder, {"a.md": "Old"})
+    path, editor = folder / "a.md", context.files.editor
 
     def answer(question):
-        path.write_text("Mine") if saves else desk.type(path, "Mine")
+        path.write_text("Mine") if saves else editor.type(path, "Mine")
         return Answer("Allow")
 
-    desk.answer = answer
+    editor.answer = answer
     with pytest.raises(ToolError, match="Not done"):
         await call(MEMORY, context, name="a", content=content)
     assert path.read_text() == ("Mine" if saves else "Old")
 
 
 async def test_empty_content_deletes_a_note(context, folder):
-    write(folder, {"a.md": "Old\n"})
+    write_files(folder, {"a.md": "Old\n"})
     await call(MEMORY, context, name="a.md", content="")
     assert "-Old" in context.files.editor.questions[0].detail and not context.memory.notes()
 
 
 def test_the_command_lists_the_notes_of_the_whole_repository(project, folder):
-    write(project, {".git/HEAD": "", "src/a.py": ""})
-    write(folder, {"a.md": "One"})
+    write_files(project, {".git/HEAD": "", "src/a.py": ""})
+    write_files(folder, {"a.md": "One"})
     (folder / "link.md").symlink_to(project / "src/a.py")
     assert keel("memory", cwd=project / "src").stdout == f"{folder / 'a.md'}\n"

@@ -8,10 +8,10 @@ import nbformat
 import pytest
 from nbformat import v4
 
-from keel.agent.changes.review import Choice
+from keel.agent.changes.review import RegionFilter
 from tests.support.calls import edit, overwrite, patch, read
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 NAME = "study.ipynb"
 CELLS = """\
@@ -57,7 +57,7 @@ def sources(path):
 
 @pytest.fixture
 def file(project):
-    write(project, {NAME: saved(notebook())})
+    write_files(project, {NAME: saved(notebook())})
     return project / NAME
 
 
@@ -82,12 +82,12 @@ async def test_read_and_grep_show_the_same_cells(run_calls, file):
         ),
     ],
 )
-async def test_an_edit_changes_one_cell_as_jupyter_would(window, run_calls, file, change):
+async def test_an_edit_changes_one_cell_as_jupyter_would(harness, run_calls, file, change):
     await run_calls(read(NAME), change)
     expected = notebook()
     expected.cells[1].source = 'x = "\\n"\ny = 2\nprint("total", x)'
     assert file.read_text() == saved(expected)
-    await window.session.undo()
+    await harness.session.undo()
     assert file.read_text() == saved(notebook())
 
 
@@ -140,7 +140,7 @@ async def test_another_programs_layout_and_an_older_format_are_kept(run_calls, p
     document = json.loads(saved(notebook())) | {"nbformat_minor": 2}
     for cell in document["cells"]:
         del cell["id"]
-    write(project, {NAME: dump(document)})
+    write_files(project, {NAME: dump(document)})
     await run_calls(edit("# Café", "# Thé\n# %% [code]\n", NAME))
     assert sources(project / NAME) == ["# Thé", "", 'x = 1\nprint("total", x)', "x"]
     if "\n" in dump(document):
@@ -151,7 +151,7 @@ async def test_another_programs_layout_and_an_older_format_are_kept(run_calls, p
 
 async def test_a_line_that_looks_like_a_marker_stays_in_its_cell(run_calls, project):
     cells = [v4.new_code_cell("# %% [markdown]\nx = 1\n", id="a")]
-    write(project, {NAME: saved(v4.new_notebook(cells=cells))})
+    write_files(project, {NAME: saved(v4.new_notebook(cells=cells))})
     await run_calls(edit("x = 1", "x = 2", NAME))
     assert sources(project / NAME) == ["# %% [markdown]\nx = 2\n"]
 
@@ -163,38 +163,38 @@ async def test_a_damaged_notebook_can_be_repaired_as_text(run_calls, file):
     assert file.read_text() == saved(notebook())
 
 
-async def test_a_revert_that_would_break_the_notebook_is_a_conflict(window, run_calls, project):
-    write(project, {NAME: saved(notebook())})
+async def test_a_revert_that_would_break_the_notebook_is_a_conflict(harness, run_calls, project):
+    write_files(project, {NAME: saved(notebook())})
     await run_calls(edit("[code] id=last", "[markdown] id=last", NAME))
     edited = (project / NAME).read_text()
-    review = await window.session.review()
+    review = await harness.session.review()
     first, *_ = await review.hunks(project / NAME)
-    [conflict] = (await review.revert(Choice(project / NAME, first.id))).conflicts
+    [conflict] = (await review.revert(RegionFilter(project / NAME, first.id))).conflicts
     assert "valid notebook" in conflict.message
     assert (project / NAME).read_text() == edited
-    assert (await review.revert(Choice(project / NAME))).conflicts == []
+    assert (await review.revert(RegionFilter(project / NAME))).conflicts == []
     assert (project / NAME).read_text() == saved(notebook())
 
 
 @pytest.mark.parametrize("seed", range(4))
 async def test_undo_after_the_user_moves_cells_leaves_a_valid_notebook(
-    window, run_calls, project, seed
+    harness, run_calls, project, seed
 ):
-    write(project, {NAME: saved(notebook())})
+    write_files(project, {NAME: saved(notebook())})
     retyped = edit("[code] id=last", "[markdown] id=last", NAME)
     await run_calls(retyped, edit("# %% [markdown] id=title\n# Café\n", "", NAME))
     document = nbformat.read(project / NAME, 4)
     document.cells.append(v4.new_code_cell("mine", id="mine"))
     random.Random(seed).shuffle(document.cells)
-    write(project, {NAME: saved(document)})
-    await window.session.undo()
+    write_files(project, {NAME: saved(document)})
+    await harness.session.undo()
     assert "mine" in [cell["id"] for cell in valid(project / NAME)["cells"]]
 
 
-async def test_the_repair_of_a_notebook_can_be_undone(window, run_calls, project):
+async def test_the_repair_of_a_notebook_can_be_undone(harness, run_calls, project):
     damaged = saved(notebook()).replace('"nbformat": 4,', '"nbformat": 4')
-    write(project, {NAME: damaged})
+    write_files(project, {NAME: damaged})
     await run_calls(edit('"nbformat": 4', '"nbformat": 4,', NAME))
     valid(project / NAME)
-    assert (await window.session.undo()).conflicts == []
+    assert (await harness.session.undo()).conflicts == []
     assert (project / NAME).read_text() == damaged

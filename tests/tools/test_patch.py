@@ -7,11 +7,11 @@ import pytest
 
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import ToolCall
-from keel.tools.editing.patch_hunks import patched
-from keel.tools.editing.patch_syntax import Update, parse
+from keel.tools.editing.patch_hunks import apply_hunks
+from keel.tools.editing.patch_syntax import UpdateFile, parse_patch
 from keel.tools.registry import describe_call
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 TWINS = "class A:\n  def f():\n    x\nclass B:\n  def f():\n    x\n"
 EVERYTHING = """\
@@ -37,8 +37,8 @@ def wrapped(body):
 
 
 def updated(text, hunks):
-    [update] = parse(wrapped(f"*** Update File: a\n{hunks}"))
-    return patched(text, update.hunks, "a")[0]
+    [update] = parse_patch(wrapped(f"*** Update File: a\n{hunks}"))
+    return apply_hunks(text, update.hunks, "a")[0]
 
 
 def files_in(folder):
@@ -47,12 +47,12 @@ def files_in(folder):
 
 
 @pytest.fixture
-def patch(window, model, project):
-    write(project, FILES)
+def patch(harness, model, project):
+    write_files(project, FILES)
 
     async def patch(body, *first):
         model.script(*first, Call("apply_patch", patchText=wrapped(body)), "Ok.")
-        await window.say()
+        await harness.run_turn()
         return model.requests[-1].results[-1]
 
     return patch
@@ -100,16 +100,16 @@ def test_a_hunk_in_doubt_is_refused(text, hunks, told):
 
 def test_a_patch_without_its_end_is_refused():
     with pytest.raises(ToolError, match="End Patch"):
-        parse("*** Begin Patch\n*** Add File: a\n+half")
+        parse_patch("*** Begin Patch\n*** Add File: a\n+half")
 
 
-async def test_one_patch_does_everything_and_one_undo_takes_it_back(patch, project, window):
+async def test_one_patch_does_everything_and_one_undo_takes_it_back(patch, project, harness):
     (project / "m").chmod(0o750)
     told = await patch(EVERYTHING)
     assert files_in(project) == {"a": b"1\r\ntwo", "new/c": b"c\n", "n": b"first\n2nd\n"}
     assert (project / "n").stat().st_mode & 0o777 == 0o750
     assert "Updated a. The match was loose (line ends)" in told and "Moved m to n." in told
-    await window.session.undo()
+    await harness.session.undo()
     assert files_in(project) == FILES
 
 
@@ -163,10 +163,10 @@ def test_a_mangled_patch_is_applied_or_refused_in_words(seed):
             cut = line[: rng.randint(0, len(line))]
             mangled[at : at + rng.randint(0, 1)] = rng.choice([[], [line], [cut]])
         try:
-            for operation in parse("\n".join(mangled)):
-                if isinstance(operation, Update):
+            for operation in parse_patch("\n".join(mangled)):
+                if isinstance(operation, UpdateFile):
                     text = "\ufeff" + FILES.get(operation.path, b"").decode()
-                    assert patched(text, operation.hunks, "a")[0].startswith("\ufeff")
+                    assert apply_hunks(text, operation.hunks, "a")[0].startswith("\ufeff")
             outcomes.add("applied")
         except ToolError:
             outcomes.add("refused")

@@ -10,10 +10,10 @@ from pypdf import PdfWriter
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.tools import media
-from keel.tools.bounded import bounded
 from keel.tools.read import READ
+from keel.tools.truncation import truncate_output
+from tests.support.harness import write_files
 from tests.support.tools import call, tool_context
-from tests.support.window import write
 
 
 @pytest.fixture
@@ -42,13 +42,13 @@ async def read(context, name, **arguments):
     ids=lambda value: repr(value[:12]),
 )
 async def test_lines_are_numbered_as_an_editor_shows_them(context, project, data, expected):
-    write(project, {"f": data})
+    write_files(project, {"f": data})
     output = await call(READ, context, filePath="f")
     assert (output.text, output.touched) == (expected, (project / "f",))
 
 
 async def test_offset_and_limit_choose_a_page(context, project):
-    write(project, {"f": "a\nb\nc\nd"})
+    write_files(project, {"f": "a\nb\nc\nd"})
     assert await read(context, "f", offset=2, limit=2) == "2: b\n3: c\n[More from offset=4]"
     assert await read(context, "f", offset=3, limit=2) == "3: c\n4: d"
     with pytest.raises(ToolError, match="the last line is 4"):
@@ -59,11 +59,11 @@ async def test_offset_and_limit_choose_a_page(context, project):
 async def test_pages_fit_the_limits_and_add_up_to_the_file(project, lines, size):
     chance = random.Random(2)
     written = ["é😀x"[: chance.randint(0, 3)] * chance.randint(0, 30) for _ in range(9000)]
-    write(project, {"f": "\r\n".join(written) + "\r\n"})
+    write_files(project, {"f": "\r\n".join(written) + "\r\n"})
     context, rows, offset = tool_context(project, lines=lines, size=size), [], 1
     while offset:
         page = await read(context, "f", offset=offset)
-        assert bounded(page, context).output is None
+        assert truncate_output(page, context).output is None
         page, _, more = page.partition("\n[More from offset=")
         rows += page.split("\n")
         offset = int(more[:-1] or 0)
@@ -71,14 +71,14 @@ async def test_pages_fit_the_limits_and_add_up_to_the_file(project, lines, size)
 
 
 async def test_a_line_larger_than_the_limit_is_cut_to_fit(project):
-    write(project, {"f": "é" * 500 + "\nb"})
+    write_files(project, {"f": "é" * 500 + "\nb"})
     page = await read(tool_context(project, size=200), "f")
     assert len(page.encode()) <= 200
     assert re.fullmatch(r"1: é+\[… line cut\]\n\[More from offset=2\]", page)
 
 
 async def test_a_huge_line_is_passed_with_flat_memory(context, project):
-    write(project, {"f": b"x" * 50 * 2**20 + b"\nlast\n"})
+    write_files(project, {"f": b"x" * 50 * 2**20 + b"\nlast\n"})
     tracemalloc.start()
     page = await read(context, "f")
     _, peak = tracemalloc.get_traced_memory()
@@ -88,7 +88,7 @@ async def test_a_huge_line_is_passed_with_flat_memory(context, project):
 
 
 async def test_unsaved_text_wins(context, project):
-    write(project, {"old": "disk\n"})
+    write_files(project, {"old": "disk\n"})
     context.files.editor.type(project / "old", "marker\n")
     context.files.editor.type(project / "new", "lone \ud83d\n")
     assert await read(context, "old") == "1: marker"
@@ -97,7 +97,7 @@ async def test_unsaved_text_wins(context, project):
 
 
 async def test_a_folder_is_listed_in_order_and_paged(context, project):
-    write(project, {"b/x": "", "a": "", "c\nd": "", os.fsdecode(b"e\xff"): ""})
+    write_files(project, {"b/x": "", "a": "", "c\nd": "", os.fsdecode(b"e\xff"): ""})
     (project / "loop").symlink_to("loop")
     assert await read(context, ".") == 'a\nb/\n"c\\nd"\ne\ufffd\nloop'
     assert await read(context, ".", offset=2, limit=1) == "b/\n[More from offset=3]"
@@ -120,7 +120,9 @@ async def test_a_folder_is_listed_in_order_and_paged(context, project):
     ids=ascii,
 )
 async def test_what_cannot_be_read_says_why(context, project, name, message):
-    write(project, {"src/main.py": "", "src/zzz.py": "", "nul": b"a\0b", "controls": b"\1\2a"})
+    write_files(
+        project, {"src/main.py": "", "src/zzz.py": "", "nul": b"a\0b", "controls": b"\1\2a"}
+    )
     os.mkfifo(project / "fifo")
     with pytest.raises(ToolError, match=message):
         await read(context, name)
@@ -134,7 +136,7 @@ async def test_a_symlink_loop_is_an_ordinary_error(context, project):
 
 @pytest.mark.parametrize("name", [".env", "innocent", "link/file", "link", "link/missing"])
 async def test_secrets_and_the_outside_need_approval(context, project, name):
-    write(project, {".env": "KEY=1", "../beside/file": "text"})
+    write_files(project, {".env": "KEY=1", "../beside/file": "text"})
     (project / "innocent").symlink_to(".env")
     (project / "link").symlink_to("../beside")
     context.files.editor.type(project / ".env", "KEY=2")
@@ -159,7 +161,7 @@ def pdf(pages=1, password=None):
 
 
 async def attached(context, data):
-    write(context.home, {"file.txt": data})
+    write_files(context.home, {"file.txt": data})
     (only,) = (await call(READ, context, filePath="file.txt")).media
     return only
 
@@ -181,7 +183,7 @@ async def test_a_wide_image_is_scaled_down(context, kind):
 
 
 async def test_a_heavy_image_is_scaled_until_it_fits(context, monkeypatch):
-    monkeypatch.setattr(media, "LARGEST_IMAGE", 5000)
+    monkeypatch.setattr(media, "MAX_IMAGE_BYTES", 5000)
     noise = Image.frombytes("RGB", (100, 100), random.Random(3).randbytes(30_000))
     noise.save(data := io.BytesIO(), "png")
     assert len((await attached(context, data.getvalue())).data) <= 5000
@@ -201,7 +203,7 @@ async def test_an_animation_becomes_its_first_frame(context):
         (lambda: b"%PDF-1.7 and no more", "cannot be decoded"),
         (lambda: pdf(password="word"), "encrypted"),
         (lambda: pdf(pages=101), "101 pages"),
-        (lambda: pdf() + b" " * media.LARGEST_PDF, "over 10 MB"),
+        (lambda: pdf() + b" " * media.MAX_PDF_BYTES, "over 10 MB"),
     ],
 )
 async def test_media_that_a_provider_would_reject_is_refused(context, make, message):

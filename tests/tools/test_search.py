@@ -8,8 +8,8 @@ from keel.conversation.errors import RefusedError, ToolError
 from keel.tools.glob import GLOB
 from keel.tools.grep import GREP
 from keel.tools.searching import ripgrep, search
+from tests.support.harness import write_files
 from tests.support.tools import call, tool_context
-from tests.support.window import write
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def context(project):
 
 
 @pytest.fixture
-def desk(context):
+def editor(context):
     return context.files.editor
 
 
@@ -31,13 +31,13 @@ async def glob(context, pattern, **arguments):
 
 
 def same_age(folder, files):
-    write(folder, files)
+    write_files(folder, files)
     for name in files:
         os.utime(folder / name, (1000, 1000))
 
 
 async def test_a_glob_says_when_it_has_not_dated_every_file(context, project, monkeypatch):
-    monkeypatch.setattr(search, "MOST_DATED", 2)
+    monkeypatch.setattr(search, "MAX_SORTED_BY_DATE", 2)
     same_age(project, dict.fromkeys("abc", ""))
     os.utime(project / "b", (2000, 2000))
     assert await glob(context, "*") == ["b", "a", "[These are the newest of the first 2 by path.]"]
@@ -77,7 +77,7 @@ async def test_globs_choose_the_same_files_for_both_tools(context, project, patt
 
 @pytest.mark.parametrize("pattern", ["[", "{", "!", "a**b", "***", "\\", "{,}", "--help", "a\0"])
 async def test_an_odd_glob_is_no_crash(context, project, pattern):
-    write(project, {"z": ""})
+    write_files(project, {"z": ""})
     assert await glob(context, pattern) in (["No files match."], ["z"])
 
 
@@ -89,25 +89,25 @@ async def test_a_glob_may_name_its_own_folder(context, project):
 
 @pytest.mark.parametrize("repository", [True, False])
 @pytest.mark.parametrize("unsaved", [True, False])
-async def test_ignore_files_hold_even_against_a_glob(context, desk, project, repository, unsaved):
-    write(project, {".gitignore": "build/\n*.gen.py\n", "src/.ignore": "/own.py\n"})
+async def test_ignore_files_hold_even_against_a_glob(context, editor, project, repository, unsaved):
+    write_files(project, {".gitignore": "build/\n*.gen.py\n", "src/.ignore": "/own.py\n"})
     if repository:
-        write(project, {".git/hook.py": "hit", "../.gitignore": "*\n"})
+        write_files(project, {".git/hook.py": "hit", "../.gitignore": "*\n"})
     for name in ("build/a.py", "src/b.gen.py", "src/own.py", "src/c.py"):
         if unsaved:
-            desk.type(project / name, "hit")
+            editor.type(project / name, "hit")
         else:
-            write(project, {name: "hit"})
+            write_files(project, {name: "hit"})
     assert await glob(context, "*.py") == ["src/c.py"]
     assert await glob(context, "*.py", path="src") == ["src/c.py"]
     assert await grep(context, "hit", include="*") == "src/c.py\n1: hit"
     assert await grep(context, "hit", path="build") == "build/a.py\n1: hit"
 
 
-async def test_unsaved_text_is_searched_in_place_of_the_disk(context, desk, project):
-    write(project, {"open.py": "marker on disk\n", "closed.py": "marker\n"})
-    desk.type(project / "open.py", "\nmarker typed \ud83d\n")
-    desk.type(project / "new/only.md", "marker\n")
+async def test_unsaved_text_is_searched_in_place_of_the_disk(context, editor, project):
+    write_files(project, {"open.py": "marker on disk\n", "closed.py": "marker\n"})
+    editor.type(project / "open.py", "\nmarker typed \ud83d\n")
+    editor.type(project / "new/only.md", "marker\n")
     typed = "open.py\n2: marker typed \ufffd"
     assert await grep(context, r"\p{Ll}arker", include="*.py") == f"{typed}\nclosed.py\n1: marker"
     assert await grep(context, "marker", path="open.py") == typed
@@ -116,25 +116,25 @@ async def test_unsaved_text_is_searched_in_place_of_the_disk(context, desk, proj
     assert await glob(context, "*") == ["new/only.md", "open.py", "closed.py"]
 
 
-async def test_secret_files_are_left_out_unless_named_and_allowed(context, desk, project):
-    write(project, {".env": "KEY=disk", "a.pem": "KEY", ".aws/config": "KEY", "code": "KEY"})
+async def test_secret_files_are_left_out_unless_named_and_allowed(context, editor, project):
+    write_files(project, {".env": "KEY=disk", "a.pem": "KEY", ".aws/config": "KEY", "code": "KEY"})
     (project / "innocent").symlink_to("a.pem")
-    desk.type(project / ".env", "KEY=typed")
+    editor.type(project / ".env", "KEY=typed")
     assert await grep(context, "KEY") == "code\n1: KEY"
     assert await glob(context, "*") == ["code"]
-    assert not desk.questions
+    assert not editor.questions
     assert await grep(context, "KEY", path=".env") == ".env\n1: KEY=typed"
-    desk.refuse()
+    editor.refuse()
     for name in (".env", "innocent"):
         with pytest.raises(RefusedError):
             await grep(context, "KEY", path=name)
 
 
-async def test_the_outside_is_searched_only_with_approval(context, desk, project):
-    write(project, {"../beside/file": "hit"})
+async def test_the_outside_is_searched_only_with_approval(context, editor, project):
+    write_files(project, {"../beside/file": "hit"})
     (project / "link").symlink_to("../beside")
     (project / "loop").symlink_to(".")
-    desk.refuse()
+    editor.refuse()
     assert await grep(context, "hit") == "No matches."
     with pytest.raises(RefusedError):
         await grep(context, "hit", path="link")
@@ -150,7 +150,7 @@ async def test_only_a_hundred_results_are_shown(context, project):
     names = await glob(context, "[01]*")
     assert names[:-1] == rows[:-1:2] and names[-1].startswith("[100 of about 150 files")
     assert len(await glob(context, "0*")) == 100
-    write(project, {"many": "hit\n" * 5000})
+    write_files(project, {"many": "hit\n" * 5000})
     rows = (await grep(context, "hit", path="many")).split("\n")
     assert rows[-2] == "100: hit" and rows[-1].startswith("[100 of at least")
 
@@ -184,7 +184,7 @@ async def test_a_file_that_turns_out_binary_keeps_its_early_matches(context, pro
 
 
 async def test_neither_pattern_nor_environment_can_give_flags(context, project, monkeypatch):
-    write(project, {"f": "use --files\n", "../config": "--invert-match\n"})
+    write_files(project, {"f": "use --files\n", "../config": "--invert-match\n"})
     monkeypatch.setenv("RIPGREP_CONFIG_PATH", str(project.parent / "config"))
     monkeypatch.setenv("PATH", "")
     assert await grep(context, "--files") == "f\n1: use --files"
@@ -203,7 +203,7 @@ async def test_neither_pattern_nor_environment_can_give_flags(context, project, 
     ],
 )
 async def test_bad_arguments_say_what_is_wrong(context, project, tool, arguments, message):
-    write(project, {"src/f": "a"})
+    write_files(project, {"src/f": "a"})
     os.mkfifo(project / "fifo")
     with pytest.raises(ToolError, match=message):
         await call(tool, context, **arguments)
@@ -232,6 +232,6 @@ async def test_a_cancel_ends_ripgrep(context, stuck):
 
 
 async def test_a_search_that_takes_too_long_is_stopped(context, stuck, monkeypatch):
-    monkeypatch.setattr(ripgrep, "SECONDS", 0.05)
+    monkeypatch.setattr(ripgrep, "TIMEOUT_SECONDS", 0.05)
     assert "[Incomplete: stopped after 0.05 s" in await grep(context, "hit")
     assert (await stuck()).returncode < 0

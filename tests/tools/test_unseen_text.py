@@ -4,8 +4,8 @@ import pytest
 
 from keel.conversation.entries import Prune, ToolResult
 from tests.support.calls import edit, overwrite, patch, read
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 LONG = "".join(f"line {number}\n" for number in range(1, 3001))
 REFUSED = "have not read it whole"
@@ -30,7 +30,7 @@ REFUSED = "have not read it whole"
     "replace", [overwrite("gone\n"), patch("*** Delete File: a", "*** Add File: a", "+gone")]
 )
 async def test_text_that_was_not_shown_is_not_replaced(run_calls, project, content, steps, replace):
-    write(project, {"a": content})
+    write_files(project, {"a": content})
     assert REFUSED in await run_calls(*steps, replace)
     assert b"gone" not in (project / "a").read_bytes()
 
@@ -43,15 +43,15 @@ async def test_text_that_was_not_shown_is_not_replaced(run_calls, project, conte
         [read(limit=1500), read(offset=1501), edit("line 1\n", "first\n")],
     ],
 )
-async def test_pages_add_up_to_the_whole_file(window, run_calls, project, steps):
-    write(project, {"a": LONG})
+async def test_pages_add_up_to_the_whole_file(harness, run_calls, project, steps):
+    write_files(project, {"a": LONG})
     await run_calls(*steps)
-    await window.restart()
+    await harness.restart()
     assert await run_calls(overwrite("new\n")) == "Wrote a."
 
 
 async def test_a_read_in_the_same_reply_has_not_been_seen_yet(run_calls, project):
-    write(project, {"a": "precious\n"})
+    write_files(project, {"a": "precious\n"})
     assert REFUSED in await run_calls([read(), overwrite("gone\n")])
     assert await run_calls(overwrite("new\n")) == "Wrote a."
     assert await run_calls([overwrite("one\n", "b"), overwrite("two\n", "b")]) == "Wrote b."
@@ -59,18 +59,18 @@ async def test_a_read_in_the_same_reply_has_not_been_seen_yet(run_calls, project
 
 async def test_pages_of_two_versions_do_not_add_up(run_calls, project):
     def change_then_read_on(request):
-        write(project, {"a": LONG.replace("line 7\n", "x" * 3000 + "\n")})
+        write_files(project, {"a": LONG.replace("line 7\n", "x" * 3000 + "\n")})
         return read(offset=1501)
 
-    write(project, {"a": LONG})
+    write_files(project, {"a": LONG})
     assert REFUSED in await run_calls(read(limit=1500), change_then_read_on, overwrite("gone\n"))
 
 
-async def test_a_pruned_page_no_longer_counts(window, model, run_calls, project):
-    write(project, {"a": LONG})
+async def test_a_pruned_page_no_longer_counts(harness, model, run_calls, project):
+    write_files(project, {"a": LONG})
     await run_calls(read(limit=1500), read(offset=1501))
-    first, _ = await window.entries(ToolResult)
-    turns = await window.runtime.runner(window.session_id)
+    first, _ = await harness.entries(ToolResult)
+    turns = await harness.runtime.runner(harness.session_id)
     async with turns.locked():
         turns.session.log.append(Prune((first.position,), 1, "window"))
     model.allow_new_prefix()
@@ -79,23 +79,23 @@ async def test_a_pruned_page_no_longer_counts(window, model, run_calls, project)
 
 @pytest.mark.parametrize(("mention", "is_whole"), [("@a", True), ("@a#1-2", False)])
 async def test_a_mention_counts_for_the_lines_it_attaches(
-    window, model, project, mention, is_whole
+    harness, model, project, mention, is_whole
 ):
-    write(project, {"a": "one\ntwo\nthree\n"})
+    write_files(project, {"a": "one\ntwo\nthree\n"})
     model.script(overwrite("new\n"), "Ok.")
-    await window.say(f"Rewrite {mention}")
+    await harness.run_turn(f"Rewrite {mention}")
     assert "1: one" in model.requests[0].text
     assert (project / "a").read_text() == ("new\n" if is_whole else "one\ntwo\nthree\n")
 
 
 @pytest.mark.parametrize(("first", "result"), [(read(limit=1), REFUSED), (read(), "Wrote b.")])
 async def test_a_move_carries_what_was_seen(run_calls, project, first, result):
-    write(project, {"a": "one\ntwo\n"})
+    write_files(project, {"a": "one\ntwo\n"})
     move = Call("remove", filePath="a", moveTo="b")
     assert result in await run_calls(first, move, overwrite("new\n", "b"))
 
 
 async def test_unchanged_lines_keep_their_line_ends(run_calls, project):
-    write(project, {"a": "one\ntwo\r\nthree\nfour\r\n"})
+    write_files(project, {"a": "one\ntwo\r\nthree\nfour\r\n"})
     await run_calls(read(), overwrite("one\ntwo\n3\nfour\n"))
     assert (project / "a").read_bytes() == b"one\ntwo\r\n3\nfour\r\n"

@@ -3,15 +3,15 @@ import io
 import pytest
 from PIL import Image
 
-from keel.context import fetching
-from keel.context.fetching import Page
+from keel.context import http
+from keel.context.http import FetchedPage
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools.web_pages import readable
-from keel.tools.webfetch import LARGEST_PAGE, WEBFETCH
+from keel.tools.web_pages import convert_page
+from keel.tools.webfetch import MAX_PAGE_BYTES, WEBFETCH
 from tests.support.editor import Answer, labels
 from tests.support.model import Call
-from tests.support.site import Site
 from tests.support.tools import call, tool_context
+from tests.support.web_server import WebServer
 
 
 @pytest.fixture
@@ -21,7 +21,7 @@ def context(project):
 
 @pytest.fixture
 def site():
-    with Site() as site:
+    with WebServer() as site:
         yield site
 
 
@@ -41,18 +41,18 @@ async def test_nothing_is_sent_before_the_user_agrees(context, site):
     context.files.editor.refuse()
     with pytest.raises(RefusedError):
         await fetch(context, site.url)
-    assert site.asked == []
+    assert site.requested == []
 
 
 async def test_only_a_redirect_that_leaves_the_site_asks_again(context, site):
     answers = iter(["Allow", "Refuse", "Allow", "Allow"])
     context.files.editor.answer = lambda _: Answer(next(answers))
-    with Site() as other:
+    with WebServer() as other:
         site.pages = {"/": (302, {"Location": "/b"}), "/b": (302, {"Location": f"{other.url}/c"})}
         other.pages["/c"] = "There."
         with pytest.raises(RefusedError):
             await fetch(context, site.url)
-        assert (site.asked, other.asked) == (["/", "/b"], [])
+        assert (site.requested, other.requested) == (["/", "/b"], [])
         assert await fetch(context, site.url) == "There."
 
 
@@ -69,7 +69,7 @@ async def test_a_bad_address_is_refused_without_a_question(context, site, form):
         ((404, {}), "answered 404"),
         ((302, {"Location": "/"}), "over 5 redirects"),
         ((200, {"Content-Encoding": "gzip"}), "compresses"),
-        (b"x" * (LARGEST_PAGE + 1), "too large"),
+        (b"x" * (MAX_PAGE_BYTES + 1), "too large"),
         (b"\x7fELF\0\0\1", "neither text"),
     ],
     ids=["missing", "loop", "compressed", "large", "binary"],
@@ -81,7 +81,7 @@ async def test_a_failure_names_its_cause(context, site, page, reason):
 
 
 async def test_a_silent_server_is_given_up_on(context, site, monkeypatch):
-    monkeypatch.setattr(fetching, "LONGEST_SECONDS", 0.2)
+    monkeypatch.setattr(http, "TIMEOUT_SECONDS", 0.2)
     site.answering.clear()
     with pytest.raises(ToolError, match="took over"):
         await fetch(context, site.url)
@@ -97,18 +97,18 @@ async def test_an_image_is_attached(context, site):
 @pytest.mark.parametrize(
     "page",
     [
-        Page("Привет".encode("koi8-r"), "text/plain", "koi8-r"),
-        Page('<meta charset="koi8-r">Привет'.encode("koi8-r"), "text/html", None),
-        Page("Привет".encode(), "text/plain", "no-such-charset"),
-        Page(("<div>" * 2000 + "Привет").encode(), "text/html", None),
+        FetchedPage("Привет".encode("koi8-r"), "text/plain", "koi8-r"),
+        FetchedPage('<meta charset="koi8-r">Привет'.encode("koi8-r"), "text/html", None),
+        FetchedPage("Привет".encode(), "text/plain", "no-such-charset"),
+        FetchedPage(("<div>" * 2000 + "Привет").encode(), "text/html", None),
     ],
 )
 def test_the_text_survives_any_charset_and_any_depth(context, page):
-    assert readable(page, "", context.model).text == "Привет"
+    assert convert_page(page, "", context.model).text == "Привет"
 
 
-async def test_an_escaped_letter_does_not_get_round_a_deny(window, model, configure):
+async def test_an_escaped_letter_does_not_get_round_a_deny(harness, model, configure):
     configure(permission={"webfetch": {"*": "allow", "*/admin*": "deny"}})
     model.script(Call("webfetch", url=f"{model.url}/%61dmin"), "Ok.")
-    await window.say()
+    await harness.run_turn()
     assert "*/admin*" in model.requests[1].results[0]

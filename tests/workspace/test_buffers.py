@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.editor import Desk
+from tests.support.editor import FakeEditor
 
 
 @pytest.fixture
@@ -10,44 +10,44 @@ def file(project):
 
 
 @pytest.fixture
-def desk(file):
-    desk = Desk()
-    desk.open(file)
-    return desk
+def editor(file):
+    editor = FakeEditor()
+    editor.open(file)
+    return editor
 
 
-def standing(desk, file):
-    return desk.buffers.get(file).standing()
+def standing(editor, file):
+    return editor.buffers.get(file).sync_state()
 
 
-async def test_typing_makes_a_buffer_unsaved_until_it_is_saved_or_undone(desk, file):
-    desk.type(file, "two\n")
-    assert standing(desk, file) == "unsaved"
-    desk.type(file, "one\n")
-    assert standing(desk, file) == "clean"
-    desk.type(file, "three\n")
-    await desk.save(file)
-    assert standing(desk, file) == "clean"
+async def test_typing_makes_a_buffer_unsaved_until_it_is_saved_or_undone(editor, file):
+    editor.type(file, "two\n")
+    assert standing(editor, file) == "unsaved"
+    editor.type(file, "one\n")
+    assert standing(editor, file) == "clean"
+    editor.type(file, "three\n")
+    await editor.save(file)
+    assert standing(editor, file) == "clean"
 
 
-def test_a_changed_disk_makes_a_buffer_stale_until_it_reloads(desk, file):
+def test_a_changed_disk_makes_a_buffer_stale_until_it_reloads(editor, file):
     file.write_text("from outside\n")
-    assert standing(desk, file) == "stale"
-    desk.type(file, "from outside\n")
-    desk.type(file, "from outside, and typed\n")
-    assert standing(desk, file) == "unsaved"
+    assert standing(editor, file) == "stale"
+    editor.type(file, "from outside\n")
+    editor.type(file, "from outside, and typed\n")
+    assert standing(editor, file) == "unsaved"
 
 
-def test_a_change_on_both_sides_is_a_conflict(desk, file):
-    desk.type(file, "typed\n")
+def test_a_change_on_both_sides_is_a_conflict(editor, file):
+    editor.type(file, "typed\n")
     file.write_text("from outside\n")
-    assert standing(desk, file) == "conflict"
+    assert standing(editor, file) == "conflict"
 
 
-def test_a_touched_file_has_not_changed(desk, file):
-    desk.type(file, "typed\n")
+def test_a_touched_file_has_not_changed(editor, file):
+    editor.type(file, "typed\n")
     file.write_text("one\n")
-    assert standing(desk, file) == "unsaved"
+    assert standing(editor, file) == "unsaved"
 
 
 @pytest.mark.parametrize(
@@ -61,8 +61,8 @@ def test_a_touched_file_has_not_changed(desk, file):
     ],
 )
 def test_how_a_buffer_stands_when_it_is_opened(project, on_disk, opened_with, expected):
-    desk, file = Desk(), project / "b"
+    editor, file = FakeEditor(), project / "b"
     if on_disk:
         file.write_bytes(on_disk)
-    desk.buffers.opened(file, opened_with, 0)
-    assert standing(desk, file) == expected
+    editor.buffers.opened(file, opened_with, 0)
+    assert standing(editor, file) == expected

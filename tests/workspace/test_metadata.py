@@ -11,8 +11,8 @@ import pytest
 
 from keel.workspace.disk import write_atomically
 from tests.support.calls import edit, overwrite, patch, read
+from tests.support.harness import write_files
 from tests.support.model import Call
-from tests.support.window import write
 
 pytestmark = pytest.mark.skipif(
     sys.platform != "linux" or os.geteuid() != 0, reason="only root on Linux can be other users"
@@ -99,22 +99,22 @@ def test_an_ordinary_user_keeps_owner_group_and_mode(owner, group, mode, folder_
     "attribute", [("user.origin", b"\xffmail"), ("system.posix_acl_access", ACCESS_LIST)]
 )
 async def test_each_tool_and_its_undo_keep_all_metadata(
-    window, run_calls, project, change, name, attribute
+    harness, run_calls, project, change, name, attribute
 ):
-    write(project, {"a": "old\n"})
+    write_files(project, {"a": "old\n"})
     os.chown(project / "a", USER, TEAM)
     set_attribute(project / "a", *attribute)
     before = everything(project / "a")
     await run_calls(read(), change)
     if name:
         assert everything(project / name) == before
-    await window.restart()
-    await window.session.undo()
+    await harness.restart()
+    await harness.session.undo()
     assert everything(project / "a") == before
 
 
 async def test_a_file_does_not_gain_its_folders_access_list(run_calls, project):
-    write(project, {"a": "old\n"})
+    write_files(project, {"a": "old\n"})
     before = everything(project / "a")
     set_attribute(project, "system.posix_acl_default", ACCESS_LIST)
     await run_calls(edit("old", "new"))
@@ -122,7 +122,7 @@ async def test_a_file_does_not_gain_its_folders_access_list(run_calls, project):
 
 
 async def test_a_move_keeps_the_files_other_names_and_its_time(run_calls, project):
-    write(project, {"a": "old\n"})
+    write_files(project, {"a": "old\n"})
     (project / "twin").hardlink_to(project / "a")
     os.utime(project / "a", (1, 1))
     await run_calls(Call("remove", filePath="a", moveTo="b"))

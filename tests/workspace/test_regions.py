@@ -3,7 +3,7 @@
 import itertools
 import random
 
-from keel.changes.regions import Region, followed, reversed_where, with_change
+from keel.changes.regions import Region, rebase_regions, record_change, revert_regions
 
 
 def edited(lines, rng, names):
@@ -23,11 +23,11 @@ def play(rng, user_share):
             deleted_by_user |= set(lines) - set(after)
         else:
             after, before = edited(edited(lines, rng, agent), rng, agent), "".join(lines)
-            regions, anchor = followed(regions, anchor, before), "".join(after)
-            regions = with_change(regions, before, anchor, Region(100 * turn, turn))
+            regions, anchor = rebase_regions(regions, anchor, before), "".join(after)
+            regions = record_change(regions, before, anchor, Region(100 * turn, turn))
         lines = after
     text = "".join(lines)
-    return original, history, text, followed(regions, anchor, text), deleted_by_user
+    return original, history, text, rebase_regions(regions, anchor, text), deleted_by_user
 
 
 def test_without_the_user_each_turn_is_undone_exactly():
@@ -35,7 +35,7 @@ def test_without_the_user_each_turn_is_undone_exactly():
     for _ in range(1500):
         _, history, text, regions, _ = play(rng, user_share=0)
         for turn, before in reversed(list(enumerate(history))):
-            text, regions, _ = reversed_where(regions, text, lambda r, t=turn: r.turn >= t)
+            text, regions, _ = revert_regions(regions, text, lambda r, t=turn: r.turn >= t)
             assert text == before
         assert regions == ()
 
@@ -44,7 +44,7 @@ def test_the_users_lines_survive_in_order_and_none_that_they_deleted_returns():
     rng, clean = random.Random(2), 0
     for _ in range(3000):
         original, _, text, regions, deleted = play(rng, user_share=0.5)
-        undone, conflicts, _ = reversed_where(regions, text, lambda region: True)
+        undone, conflicts, _ = revert_regions(regions, text, lambda region: True)
         now, after = text.splitlines(True), undone.splitlines(True)
         not_the_agents = [line for line in now if not line.startswith("agent")]
         assert [line for line in after if line in not_the_agents] == not_the_agents

@@ -13,7 +13,7 @@ def unanswered_prompt(branch: list[Entry]) -> Prompt | None:
     for entry in reversed(branch):
         if isinstance(entry, Prompt):
             return None if entry.steering else entry
-        if isinstance(entry, Compaction) or (isinstance(entry, Reply) and entry.answered):
+        if isinstance(entry, Compaction) or (isinstance(entry, Reply) and entry.is_completed_step):
             return None
     return None
 

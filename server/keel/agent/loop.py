@@ -1,49 +1,51 @@
 """The step loop. The point before each model call is the safe boundary."""
 
-from keel.agent.session import Session
-from keel.agent.steps.boundary import update_context
-from keel.agent.steps.calls import close_unfinished_calls, run_calls
+from keel.agent.session_state import SessionState
 from keel.agent.steps.comment_removal import remove_comment
 from keel.agent.steps.compaction import compact
-from keel.agent.steps.inbox import promote
+from keel.agent.steps.context_updates import update_context
+from keel.agent.steps.context_window import fit_context_window
+from keel.agent.steps.inbox import take_queued_prompts
 from keel.agent.steps.model_call import call_model
-from keel.agent.steps.room import make_room
 from keel.agent.steps.spending import check_cache, check_spending
-from keel.agent.steps.step import Step, step_for
-from keel.agent.steps.step_limit import ask_for_wrap_up, refuse_calls
+from keel.agent.steps.step import Step, build_step
+from keel.agent.steps.step_limit import refuse_calls, request_wrap_up
+from keel.agent.steps.tool_calls import close_unfinished_calls, run_tool_calls
 
 
-async def run_until_idle(session: Session, owes_reply: bool) -> None:
+async def run_until_idle(session: SessionState, needs_reply: bool) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
-    while (owes_reply := promote(session, mid_turn=owes_reply) or owes_reply) or session.view.due:
+    while (
+        needs_reply := take_queued_prompts(session, mid_turn=needs_reply) or needs_reply
+    ) or session.history.pending_compaction:
         step = await _choose_step(session)
         await check_spending(session, step)
-        if due := session.view.due:
-            await compact(session, step, due, is_running=owes_reply)
+        if due := session.history.pending_compaction:
+            await compact(session, step, due, is_running=needs_reply)
             continue
         await update_context(session, step)
-        is_last = ask_for_wrap_up(session.log, step.agent, session.notify)
-        make_room(session, step)
-        if not session.view.due and (reply := await call_model(session, step)):
+        is_last = request_wrap_up(session.log, step.agent, session.notify)
+        fit_context_window(session, step)
+        if not session.history.pending_compaction and (reply := await call_model(session, step)):
             check_cache(session, step)
             if is_last:
                 refuse_calls(session.log, reply)
             else:
-                await run_calls(session, step, reply)
-            owes_reply = bool(reply.calls) and not (is_last or session.view.is_answered)
-            if not (owes_reply or is_last):
+                await run_tool_calls(session, step, reply)
+            needs_reply = bool(reply.calls) and not (is_last or session.history.is_answered)
+            if not (needs_reply or is_last):
                 await remove_comment(session, step, reply)
 
 
-async def _choose_step(session: Session) -> Step:
-    project, prompt = session.project, session.progress.prompt
+async def _choose_step(session: SessionState) -> Step:
+    project, prompt = session.project, session.turn_state.prompt
     assert prompt
     project.refresh()
     provider = await project.providers.get(prompt.model, load=True)
-    return step_for(
-        project.agents.named(prompt.agent),
+    return build_step(
+        project.agents.get(prompt.agent),
         provider,
         project,
-        session.view,
+        session.history,
         session.workspace.editor,
     )

@@ -6,15 +6,15 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from keel.agent.project import Project
-from keel.agent.session import Session
-from keel.agent.steps.composer import Composer
-from keel.agent.turns import Turns
+from keel.agent.runner import SessionRunner
+from keel.agent.session_state import SessionState
+from keel.agent.steps.request_builder import RequestBuilder
 from keel.config.loading import EditorSettings
 from keel.conversation.entries import Entry
 from keel.conversation.events import Event, Notice, TurnEnded, TurnStarted
 from keel.conversation.requests import Prompter
-from keel.providers.keys import Keys
-from keel.store.outputs import sweep_outputs
+from keel.providers.keys import KeyStore
+from keel.store.outputs import delete_expired_outputs
 from keel.store.store import Store
 from keel.workspace.editor import Editor
 from keel.workspace.workspace import Workspace
@@ -27,7 +27,7 @@ class Runtime:
         ask: Prompter,
         listener: Callable[[Event], None],
         editor: Editor | None,
-        keys: Keys,
+        keys: KeyStore,
         store_path: Path | None,
     ) -> None:
         self.workspace, self.keys = Workspace(folders, ask, editor), keys
@@ -35,8 +35,8 @@ class Runtime:
         self._editor_settings = EditorSettings()
         self._projects: dict[Path, Project] = {}
         # A session's log is freed once nothing refers to it, and read again when it is needed.
-        self._runners: WeakValueDictionary[str, Turns] = WeakValueDictionary()
-        self._busy: dict[str, Turns] = {}
+        self._runners: WeakValueDictionary[str, SessionRunner] = WeakValueDictionary()
+        self._busy: dict[str, SessionRunner] = {}
         """The runners that must stay in memory, because they are running or have jobs."""
         self._store: Store | None = None
         self._opening = asyncio.Lock()
@@ -62,40 +62,42 @@ class Runtime:
         """Return the folder of a session that is in memory."""
         return self._runners[id].session.project.folder
 
-    async def session(self, id: str) -> Session:
+    async def session(self, id: str) -> SessionState:
         return (await self.runner(id)).session
 
-    async def runner(self, id: str) -> Turns:
+    async def runner(self, id: str) -> SessionRunner:
         store = await self.store()
         known = self._runners.get(id)
         if known and (known.session.log.store is store or known.running):
             return known
         project = self._project(store.session(id).folder)
-        session = Session(id, store, project, self.workspace, self._emit, self.runner)
-        runner = self._runners[id] = Turns(session)
+        session = SessionState(id, store, project, self.workspace, self._emit, self.runner)
+        runner = self._runners[id] = SessionRunner(session)
         if known:  # It was opened from a store that has since been set aside.
             session.jobs = known.session.jobs
             self._busy[id] = runner
         return runner
 
-    async def composer(self, id: str | None, near: Path | None) -> tuple[Composer, list[Entry]]:
+    async def composer(
+        self, id: str | None, near: Path | None
+    ) -> tuple[RequestBuilder, list[Entry]]:
         """Return a session's composer and branch, or those of a session that is yet to begin."""
         if id is None:
-            return Composer("new", self.project(near), self.workspace), []
+            return RequestBuilder("new", self.project(near), self.workspace), []
         session = await self.session(id)
         session.project.refresh()
-        return session.composer, session.log.branch
+        return session.request_builder, session.log.branch
 
     async def store(self) -> Store:
         async with self._opening:
-            if self._store and self._store.file.is_gone:
+            if self._store and self._store.file.is_moved_or_deleted:
                 gone = f"{self._store.file.path} has been set aside or removed, and is opened anew."
                 self._emit(Notice(None, gone))
                 self._store = None
             if self._store is None:
                 # Opening may wait for another process's lock.
                 self._store = await asyncio.to_thread(Store, self._store_path)
-                asyncio.get_running_loop().run_in_executor(None, sweep_outputs)
+                asyncio.get_running_loop().run_in_executor(None, delete_expired_outputs)
                 if notice := self._store.file.notice:
                     self._emit(Notice(None, notice))
             return self._store

@@ -1,15 +1,19 @@
 """The objects and plain data that `Keel` takes and returns."""
 
 from keel.agent.changes.review import ChangedFile, Conflict, Hunk, RestoredFile, UndoResult
-from keel.agent.prompting.comments import Comment, comment_at
-from keel.agent.prompting.completion import Completion
-from keel.agent.prompting.submission import Draft, Focus, Image, Problem, Selection, Submission
-from keel.agent.views.context_document import context_document
-from keel.agent.views.ledger_table import ledger_table
-from keel.agent.views.report import Report
+from keel.agent.prompting.comments import PromptComment, find_comment_at
+from keel.agent.prompting.submission import (
+    Draft,
+    EditorFocus,
+    FocusDiagnostic,
+    PastedImage,
+    Selection,
+    Submission,
+)
 from keel.app.actions import ActionName, StartedAction
 from keel.app.changes import HunkFilter, PendingFile
 from keel.app.chat import ChatItem, ChatUpdate, ItemDetail, split_place
+from keel.app.completion import Completion
 from keel.app.doctor.report import run_checks
 from keel.app.inspector import is_read_by_keel
 from keel.app.page_contents import PageContents
@@ -30,9 +34,12 @@ from keel.app.project import Project, ProviderInfo
 from keel.app.session import PastPrompt, QueuedPrompt, Session
 from keel.app.sessions import ExportFormat
 from keel.app.status import Status
+from keel.app.views.context_document import render_context_report
+from keel.app.views.ledger_table import render_ledger
+from keel.app.views.report import ContextReport
 from keel.config.findings import Finding
-from keel.conversation.request import Effort
-from keel.conversation.usage import Spent
+from keel.conversation.model_request import Effort
+from keel.conversation.usage import UsageTotal
 from keel.store.approvals import Approval
 from keel.store.store import Delivery, SessionInfo, SessionKind
 from keel.tools.jobs import Job

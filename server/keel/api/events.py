@@ -23,13 +23,13 @@ from keel.app.events import (
     event_as_json,
 )
 from keel.conversation.events import (
-    Changed,
-    Logged,
+    CommandOutput,
+    EntryLogged,
     Notice,
     Outcome,
-    Printed,
+    ReplyFragment,
     Retrying,
-    Streamed,
+    SessionUpdated,
     ToolCallStarted,
     TurnEnded,
     TurnStarted,

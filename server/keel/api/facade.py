@@ -5,8 +5,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
+from keel.agent.preload import preload
 from keel.agent.runtime import Runtime
-from keel.agent.warming import warm_up
 from keel.app.actions import Actions
 from keel.app.activity import Activity
 from keel.app.changes import Changes
@@ -23,7 +23,7 @@ from keel.app.turns import TurnControl
 from keel.config.loading import EditorSettings
 from keel.conversation.errors import KeelError
 from keel.conversation.requests import Prompter, UserRequest
-from keel.providers.keys import Keys
+from keel.providers.keys import KeyStore
 from keel.workspace.editor import Editor
 
 
@@ -59,7 +59,7 @@ class Keel:
             activity.ask,
             events.forward,
             editor,
-            Keys(connect_command),
+            KeyStore(connect_command),
             Path(store).resolve() if store else None,
         )
         self.workspace = runtime.workspace
@@ -104,7 +104,7 @@ class Keel:
         with suppress(KeelError):
             await self._runtime.store()
             composer, _ = await self._runtime.composer(None, None)
-            await warm_up(composer)
+            await preload(composer)
 
     async def close(self, resumable: bool = False) -> None:
         """Stop all turns and jobs. With `resumable`, the next start offers to continue them."""

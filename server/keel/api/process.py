@@ -4,13 +4,13 @@ import os
 import sys
 
 from keel.conversation.errors import KeelError
-from keel.conversation.hiding import log_without_keys
-from keel.importing import allow_collector_control, collector_paused
+from keel.conversation.redaction import configure_redacted_logging
+from keel.gc_pause import allow_gc_control, gc_paused
 
 
 def is_process_running(id: int) -> bool:
     if sys.platform == "win32":  # There, `os.kill` has no signal that only checks.
-        from keel.execution.windows import is_running
+        from keel.execution.win32 import is_running
 
         return is_running(id)
     try:

@@ -4,18 +4,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 from keel.agent.definitions.agents import BUILD, PLAN
-from keel.agent.prompting.comments import Comment
-from keel.agent.prompting.submission import Focus, Submission
+from keel.agent.prompting.comments import PromptComment
+from keel.agent.prompting.submission import EditorFocus, Submission
 from keel.app.project import Project
 from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.app.turns import TurnControl
 from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
-from keel.conversation.text import well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
 
-_say = Wording("actions")
+_prompt = PromptFile("actions")
 
 ActionName = Literal["fix", "edit", "document", "test", "explain", "ask"]
 
@@ -33,12 +33,16 @@ class Actions:
         self._sessions, self._turns = sessions, turns
 
     async def run(
-        self, name: ActionName, focus: Focus, text: str | None = None, refines: str | None = None
+        self,
+        name: ActionName,
+        focus: EditorFocus,
+        text: str | None = None,
+        refines: str | None = None,
     ) -> StartedAction:
         """`text` replaces the action's own prompt. `refines` is an earlier action's session."""
         agent = PLAN if name in ("ask", "explain") else BUILD
         submission = Submission(
-            text or _default_prompt(name, bool(focus.problems)),
+            text or _default_prompt(name, bool(focus.diagnostics)),
             agent.name,
             focus=focus,
             inline=name in ("fix", "edit", "document"),
@@ -47,16 +51,16 @@ class Actions:
         return await self._start(submission, refines)
 
     async def run_comment(
-        self, comment: Comment, focus: Focus, refines: str | None = None
+        self, comment: PromptComment, focus: EditorFocus, refines: str | None = None
     ) -> StartedAction:
         """Carry out a `keel:` comment, which is removed when the turn has gone well."""
-        path, words = well_formed(str(focus.path)), well_formed(comment.words)
+        path, words = sanitize_unicode(str(focus.path)), sanitize_unicode(comment.words)
         source = SourceComment(path, comment.start, words)
         submission = Submission(words, BUILD.name, focus=focus, inline=True, comment=source)
         return await self._start(submission, refines)
 
     async def run_slash_command(
-        self, project: Project, name: str, arguments: str, focus: Focus | None
+        self, project: Project, name: str, arguments: str, focus: EditorFocus | None
     ) -> StartedAction:
         if name not in (names := [command.name for command in project.slash_commands()]):
             raise KeelError(f"There is no command /{name}. Choose from: {', '.join(names)}.")
@@ -76,14 +80,14 @@ class Actions:
 def _default_prompt(name: ActionName, has_problems: bool) -> str:
     match name:
         case "fix":
-            return _say("fix") if has_problems else _say("fix-selection")
+            return _prompt("fix") if has_problems else _prompt("fix-selection")
         case "explain":
-            return _say("explain-problems") if has_problems else _say("explain")
+            return _prompt("explain-problems") if has_problems else _prompt("explain")
         case "document":
-            return _say("document")
+            return _prompt("document")
         case "test":
-            return _say("test")
+            return _prompt("test")
         case "edit":
-            return _say("follow-comment")
+            return _prompt("follow-comment")
         case "ask":
-            return _say("answer-comment")
+            return _prompt("answer-comment")

@@ -11,9 +11,9 @@ from keel.app.events import (
     TextDelta,
     ToolCallFinished,
 )
-from keel.conversation.escaping import visible
+from keel.conversation.escaping import escape_invisible
 from keel.conversation.events import (
-    Printed,
+    CommandOutput,
     Retrying,
     ToolCallStarted,
     TurnEnded,
@@ -82,7 +82,7 @@ def _describe(event: Event, call_titles: dict[str, str]) -> str | None:
         case ToolCallFinished():
             call_titles.pop(event.call_id, None)
             return next(iter(call_titles.values()), _THINKING)
-        case Printed() if title := call_titles.get(event.call_id):
+        case CommandOutput() if title := call_titles.get(event.call_id):
             last_line = truncate(event.text.rstrip().rpartition("\n")[2], _OUTPUT_WIDTH)
-            return f"{title}: {visible(last_line)}" if last_line else None
+            return f"{title}: {escape_invisible(last_line)}" if last_line else None
     return None

@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.agent.changes.review import Choice, Hunk, Kind, UndoResult
+from keel.agent.changes.review import ChangeKind, Hunk, RegionFilter, UndoResult
 from keel.app.events import ChangesUpdated, EventBus
 from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.conversation.errors import KeelError
-from keel.workspace.folders import shown
+from keel.workspace.folders import display_path
 from keel.workspace.workspace import Workspace
 
 
@@ -17,7 +17,7 @@ class PendingFile:
     path: Path
     name: str
     """The path relative to its workspace folder."""
-    kind: Kind
+    kind: ChangeKind
     hunks: list[Hunk]
     newest_session: str
 
@@ -49,8 +49,8 @@ class Changes:
         for file in sorted(edited & {path.resolve()} if path else edited):
             if hunks := await self.hunks(file, session):
                 newest = _newest_first(sessions, hunks)[0]
-                name = shown(file, self._workspace.home_for(file))
-                kind = await (await newest.review()).kind_of(file)
+                name = display_path(file, self._workspace.home_for(file))
+                kind = await (await newest.review()).change_kind(file)
                 files.append(PendingFile(file, name, kind, hunks, newest.id))
         return files
 
@@ -74,9 +74,9 @@ class Changes:
             self._events.emit(ChangesUpdated(session.id))
         return result
 
-    async def _resolve(self, only: HunkFilter | None) -> list[tuple[Session, Choice]]:
+    async def _resolve(self, only: HunkFilter | None) -> list[tuple[Session, RegionFilter]]:
         if only is None:
-            return [(session, Choice()) for session in reversed(await self._sessions.used())]
+            return [(session, RegionFilter()) for session in reversed(await self._sessions.used())]
         if only.path is None:
             return [await self._in_any_file(only)]
         names_a_hunk = only.hunk is not None or only.line is not None
@@ -86,7 +86,9 @@ class Changes:
             raise KeelError("That hunk is no longer pending: it was kept, reverted or replaced.")
         if only.turn is True:
             if named and names_a_hunk:
-                return [(await self._sessions.get(named[0].session), Choice(turn=named[0].turn))]
+                return [
+                    (await self._sessions.get(named[0].session), RegionFilter(turn=named[0].turn))
+                ]
             return [await self._in_any_file(only)]
         if not named:
             where = f"Line {only.line + 1} of " if pending and only.line is not None else ""
@@ -94,11 +96,11 @@ class Changes:
         turn = None if only.turn is False else only.turn
         sessions = _newest_first(await self._sessions.named_or_used(only.session), named)
         if not names_a_hunk:
-            return [(session, Choice(only.path, turn=turn)) for session in sessions]
+            return [(session, RegionFilter(only.path, turn=turn)) for session in sessions]
         hunk = next(hunk for hunk in named if hunk.session == sessions[0].id)
-        return [(sessions[0], Choice(only.path, hunk.id, turn))]
+        return [(sessions[0], RegionFilter(only.path, hunk.id, turn))]
 
-    async def _in_any_file(self, only: HunkFilter) -> tuple[Session, Choice]:
+    async def _in_any_file(self, only: HunkFilter) -> tuple[Session, RegionFilter]:
         session = await self._sessions.first_of(only.session, self._sessions.last_active_id)
         turns = [
             hunk.turn for file in await self.pending(session=session.id) for hunk in file.hunks
@@ -106,8 +108,8 @@ class Changes:
         if not turns:
             raise KeelError("This session has no changes to review.")
         if only.turn is False:
-            return session, Choice()
-        return session, Choice(turn=max(turns) if only.turn is True else only.turn)
+            return session, RegionFilter()
+        return session, RegionFilter(turn=max(turns) if only.turn is True else only.turn)
 
 
 def _newest_first(sessions: list[Session], hunks: list[Hunk]) -> list[Session]:

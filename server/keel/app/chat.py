@@ -9,18 +9,18 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keel.agent.prompting.completion import Completer, Completion
 from keel.agent.runtime import Runtime
-from keel.agent.views.timeline import Kind, Moment, said
-from keel.agent.views.transcript import Transcript
+from keel.app.completion import Completer, Completion
 from keel.app.session import Session
 from keel.app.sessions import Sessions
+from keel.app.views.timeline import TimelineItem, TimelineKind, reply_items
+from keel.app.views.transcript import Transcript
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
-from keel.conversation.escaping import visible
+from keel.conversation.escaping import escape_invisible
 from keel.conversation.parts import parse_arguments
-from keel.conversation.text import well_formed
-from keel.workspace.folders import absolute
+from keel.conversation.text import sanitize_unicode
+from keel.workspace.folders import absolute_path
 
 PAGE_SIZE = 200
 """How many items a chat begins with, and how many more each request for earlier ones adds."""
@@ -31,7 +31,7 @@ _PLACE = re.compile(r"(?s)(.*?)(?:(?::|#L)(\d{1,9})(?:[:-]L?\d+)*)?")
 class ChatItem(Struct, frozen=True, omit_defaults=True, rename="camel"):
     """These types are also the `keel/chat` notification, so their field names are public."""
 
-    kind: Kind
+    kind: TimelineKind
     text: str
     labels: tuple[str, ...] = ()
     status: str = ""
@@ -75,7 +75,7 @@ class Chat:
         self._completer = Completer()
         self._session_id: str | None = None
         self._first, self._page_size, self._needs_reset = 0, PAGE_SIZE, True
-        self._sent: list[tuple[Moment, ChatItem]] = []
+        self._sent: list[tuple[TimelineItem, ChatItem]] = []
 
     async def items(self, session: Session) -> list[ChatItem]:
         transcript = await session.transcript()
@@ -111,7 +111,7 @@ class Chat:
         if not 0 <= index < len(timeline):
             raise KeelError("The chat has changed, and no longer has that item.")
         detail = _detail(timeline[index])
-        return replace(detail, text=visible(detail.text.replace("\r\n", "\n")))
+        return replace(detail, text=escape_invisible(detail.text.replace("\r\n", "\n")))
 
     async def complete(self, text: str) -> Completion:
         """Complete the `@` mention or slash command at the end of `text`."""
@@ -125,14 +125,14 @@ class Chat:
             return None
         session = await self._sessions.current()
         state = await session.state() if session else None
-        path = absolute(name, (state.project if state else self._runtime.project()).folder)
+        path = absolute_path(name, (state.project if state else self._runtime.project()).folder)
         if state is None or self._runtime.workspace.files.exists(path):
             return path
         results = (entry for entry in reversed(state.log.branch) if isinstance(entry, ToolResult))
         touched = (Path(file) for result in results for file in result.touched)
         return next((file for file in touched if file.as_posix().endswith(f"/{name}")), None)
 
-    def _changes(self, page: list[Moment], transcript: Transcript) -> Iterator[ItemChange]:
+    def _changes(self, page: list[TimelineItem], transcript: Transcript) -> Iterator[ItemChange]:
         del self._sent[len(page) :]
         for offset, moment in enumerate(page):
             sent_moment, old = self._sent[offset] if offset < len(self._sent) else (None, None)
@@ -154,20 +154,20 @@ def split_place(place: str) -> tuple[str, int | None]:
     return found[1], line - 1 if line else None
 
 
-async def _timeline(session: Session) -> list[Moment]:
+async def _timeline(session: Session) -> list[TimelineItem]:
     """Return the stored timeline, followed by the reply that is arriving."""
     stored, streaming = (await session.transcript()).timeline, (await session.state()).log.streaming
-    return [*stored.moments, *(said(streaming) if streaming else ())]
+    return [*stored.items, *(reply_items(streaming) if streaming else ())]
 
 
-def _chat_item(moment: Moment, transcript: Transcript) -> ChatItem:
+def _chat_item(moment: TimelineItem, transcript: Transcript) -> ChatItem:
     result = moment.entry if isinstance(moment.entry, ToolResult) else None
     signs = [line[:1] for line in result.diff.split("\n")] if result else []
-    text = well_formed(moment.text)
+    text = sanitize_unicode(moment.text)
     return ChatItem(
         kind=moment.kind,
-        text=text if moment.kind in _PROSE_KINDS else visible(text),
-        labels=tuple(map(visible, moment.labels)),
+        text=text if moment.kind in _PROSE_KINDS else escape_invisible(text),
+        labels=tuple(map(escape_invisible, moment.labels)),
         status=moment.status,
         position=moment.message,
         pinned=moment.pinned,
@@ -180,7 +180,7 @@ def _chat_item(moment: Moment, transcript: Transcript) -> ChatItem:
     )
 
 
-def _detail(moment: Moment) -> ItemDetail:
+def _detail(moment: TimelineItem) -> ItemDetail:
     result = moment.entry if isinstance(moment.entry, ToolResult) else None
     if result and result.diff:
         return ItemDetail(result.diff, "diff")

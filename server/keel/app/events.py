@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from keel.agent.views.history_words import history_words
+from keel.app.views.history_labels import describe_history_entry
 from keel.config.findings import Finding
 from keel.conversation import entries
 from keel.conversation import events as core
@@ -185,12 +185,12 @@ Listener = Callable[[Event], None]
 # These names are public: `keel run --json` prints them, whatever the classes are called.
 _JSON_NAMES: dict[type, str] = {
     core.TurnStarted: "TurnStarted",
-    core.Streamed: "Streamed",
-    core.Logged: "Logged",
-    core.Printed: "Printed",
+    core.ReplyFragment: "Streamed",
+    core.EntryLogged: "Logged",
+    core.CommandOutput: "Printed",
     core.Retrying: "Retrying",
     core.Notice: "Notice",
-    core.Changed: "Changed",
+    core.SessionUpdated: "Changed",
     core.TurnEnded: "TurnEnded",
 }
 
@@ -230,14 +230,14 @@ class EventBus:
             self._running.add(event.session)
         self.emit(event)
         match event:
-            case core.Streamed(session, Text(text)) if text:
+            case core.ReplyFragment(session, Text(text)) if text:
                 self.emit(TextDelta(session, text))
-            case core.Streamed(session, Reasoning(text)) if text:
+            case core.ReplyFragment(session, Reasoning(text)) if text:
                 self.emit(ReasoningDelta(session, text))
-            case core.Logged(session, entries.Rewind()):
+            case core.EntryLogged(session, entries.Rewind()):
                 self.emit(ConversationRewound(session))
             # An idle session logs entries too, such as the copies that fill a fork.
-            case core.Logged(session, entry) if session in self._running:
+            case core.EntryLogged(session, entry) if session in self._running:
                 for derived in _events_for(session, entry):
                     self.emit(derived)
             case core.TurnEnded(session):
@@ -266,7 +266,7 @@ def _events_for(session: str, entry: Entry) -> Iterator[Event]:
             yield SubagentStarted(session, entry.session, entry.agent, entry.description)
         case entries.ChildEnded():
             yield ChangesUpdated(session)
-        case entries.Update():
+        case entries.ContextUpdate():
             yield ContextUpdated(session, tuple(section.label for section in entry.sections))
         case entries.CompactionDue():
             yield CompactionStarted(session)
@@ -274,8 +274,8 @@ def _events_for(session: str, entry: Entry) -> Iterator[Event]:
             yield CompactionFinished(session, error=None)
         case entries.CompactionFailed():
             yield CompactionFinished(session, error=entry.reason)
-    if isinstance(entry, entries.Prune | entries.Compaction | entries.WindowLearned):
-        yield HistoryChanged(session, history_words(entry))
+    if isinstance(entry, entries.Prune | entries.Compaction | entries.ContextWindowLearned):
+        yield HistoryChanged(session, describe_history_entry(entry))
     if isinstance(entry, entries.Compaction | entries.CompactionFailed | entries.ChildEnded):
         for call in entry.calls:
             yield TokensUsed(session, call.usage, call.cost)

@@ -7,8 +7,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from keel.agent.prompting.template_syntax import invocation_in
-from keel.agent.prompting.templates import REVIEW
+from keel.agent.prompting.template_syntax import parse_slash_command
+from keel.agent.prompting.templates import REVIEW_COMMAND
 from keel.agent.runtime import Runtime
 from keel.app.events import Event, EventBus, PromptStarted, ReplyFinished, ReviewFinished
 from keel.config.findings import Finding
@@ -29,14 +29,14 @@ def report_review_findings(runtime: Runtime, events: EventBus) -> None:
     def finish(session: str) -> None:
         if (text := last_replies.pop(session, None)) is not None:
             home = runtime.folder_of(session)
-            findings = parse_findings(text, home, runtime.workspace.reach(home))
+            findings = parse_findings(text, home, runtime.workspace.allowed_folders(home))
             events.emit(ReviewFinished(session, tuple(findings)))
 
     def on_event(event: Event) -> None:
         match event:
             case PromptStarted(session, text, is_steering=False):
                 finish(session)  # A queued prompt follows without a `TurnEnded` in between.
-                if (invocation := invocation_in(text)) and invocation[0] == REVIEW:
+                if (invocation := parse_slash_command(text)) and invocation[0] == REVIEW_COMMAND:
                     last_replies[session] = ""
             case ReplyFinished(session, text) if session in last_replies:
                 last_replies[session] = text

@@ -6,21 +6,21 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.agent.runtime import Runtime
-from keel.agent.views.inspection import (
-    findings_in,
-    instructions_for,
-    items_of,
-    report_on_next,
-    report_on_step,
-)
-from keel.agent.views.report import Report
 from keel.app.sessions import Sessions
+from keel.app.views.inspection import (
+    findings_for_file,
+    instructions_for,
+    report_next_request,
+    report_past_request,
+    source_statuses,
+)
+from keel.app.views.report import ContextReport
 from keel.config.findings import Finding
 from keel.config.loading import check_settings, is_settings_file
-from keel.context.items import Item
-from keel.context.rules.places import is_rule_file
+from keel.context.rules.locations import is_rule_file
+from keel.context.source_status import SourceStatus
 from keel.conversation.errors import KeelError
-from keel.conversation.markdown import code_block, plain
+from keel.conversation.markdown import code_block, escape_inline
 from keel.conversation.text import estimate_tokens
 
 
@@ -35,21 +35,21 @@ class Inspector:
 
     async def report(
         self, session: str | None = None, file: Path | None = None, step: int | None = None
-    ) -> Report:
+    ) -> ContextReport:
         """Describe the next request, or that of an earlier `step`, counted from 1.
 
         With no session, it is what a new one would be given. `file` adds that file's rules.
         """
         composer, branch = await self._runtime.composer(session, file)
         if step is not None:
-            report = await report_on_step(session, composer, branch, step)
+            report = await report_past_request(session, composer, branch, step)
         else:
-            report = await report_on_next(session, composer, branch, file and file.resolve())
+            report = await report_next_request(session, composer, branch, file and file.resolve())
         if session is None:
             return report
-        return replace(report, ledger=tuple((await self._runtime.session(session)).ledger.lines))
+        return replace(report, ledger=tuple((await self._runtime.session(session)).ledger.rows))
 
-    async def instructions(self, session: str | None, file: Path) -> list[Item]:
+    async def instructions(self, session: str | None, file: Path) -> list[SourceStatus]:
         """List the rules that apply to a file, and whether the session's model has them."""
         return instructions_for(file.resolve(), *await self._runtime.composer(session, file))
 
@@ -58,7 +58,7 @@ class Inspector:
         if is_settings_file(file):
             project = self._runtime.project(file)
             return check_settings(file, text, project.folder, project.trust)
-        return await findings_in(file, *await self._runtime.composer(None, file))
+        return await findings_for_file(file, *await self._runtime.composer(None, file))
 
     async def cost_summary(self, file: Path, text: str) -> str | None:
         """Say in a few words what a rule file or a skill costs, and whether the model has it."""
@@ -67,7 +67,7 @@ class Inspector:
         items = []
         with suppress(KeelError):  # The count still holds, and the context page shows the error.
             composer, branch = await self._runtime.composer(self._sessions.shown_id, file)
-            items = await items_of(composer, branch, file.resolve())
+            items = await source_statuses(composer, branch, file.resolve())
         item = next((i for i in items if i.path and Path(i.path).resolve() == file.resolve()), None)
         summary = f"about {(item and item.tokens) or estimate_tokens(text):,} tokens"
         if item is None:
@@ -80,7 +80,11 @@ class Inspector:
         if (mode := self._runtime.project(file).settings.hover) == "off":
             return ""
         findings = await self.findings(file) if _holds_instructions(file) else []
-        blocks = [f"**Keel leaves this file out.** {plain(f.message)}" for f in findings if f.state]
+        blocks = [
+            f"**Keel leaves this file out.** {escape_inline(f.message)}"
+            for f in findings
+            if f.state
+        ]
         try:
             items = await self.instructions(session := self._sessions.shown_id, file)
         except KeelError:  # The rules still apply, and a prompt will say what is wrong.
@@ -88,7 +92,7 @@ class Inspector:
         if items and (line == 0 or is_rule_file(file)):
             blocks.append(_describe_in_full(items, session))
         elif items and (mode == "everywhere" or any(item.has_it and item.reach for item in items)):
-            links = (f"{_link(item)} ({plain(item.status)})" for item in items)
+            links = (f"{_link(item)} ({escape_inline(item.status)})" for item in items)
             blocks.append(f"Keel: {', '.join(links)}")
         return "\n\n".join(blocks)
 
@@ -97,24 +101,30 @@ class Inspector:
         session = await self._sessions.get(id)
         if (await session.state()).project.settings.hover == "off":
             return ""
-        blocks = (await session.transcript()).placed()
+        blocks = (await session.transcript()).blocks_with_lines()
         sections = next((block.sections for first, block in blocks if first == line), ())
-        return "\n\n".join(f"**{plain(one.label)}**\n\n{code_block(one.text)}" for one in sections)
+        return "\n\n".join(
+            f"**{escape_inline(one.label)}**\n\n{code_block(one.text)}" for one in sections
+        )
 
 
 def _holds_instructions(path: Path) -> bool:
     return path.name == "SKILL.md" or is_rule_file(path)
 
 
-def _describe_in_full(items: list[Item], session: str | None) -> str:
+def _describe_in_full(items: list[SourceStatus], session: str | None) -> str:
     whose = f"session {session}" if session else "no session yet"
     blocks = [f"**Keel's instructions for this file** ({whose})"]
     for item in items:
-        blocks.append(f"{_link(item)}: {plain(item.status)}, about {item.tokens:,} tokens")
+        blocks.append(f"{_link(item)}: {escape_inline(item.status)}, about {item.tokens:,} tokens")
         if item.text:
             blocks.append(code_block(item.text))
     return "\n\n".join(blocks)
 
 
-def _link(item: Item) -> str:
-    return f"[{plain(item.label)}]({Path(item.path).as_uri()})" if item.path else plain(item.label)
+def _link(item: SourceStatus) -> str:
+    return (
+        f"[{escape_inline(item.label)}]({Path(item.path).as_uri()})"
+        if item.path
+        else escape_inline(item.label)
+    )

@@ -6,7 +6,6 @@ from typing import NamedTuple, assert_never
 
 import msgspec
 
-from keel.agent.views.context_document import context_document
 from keel.app.changes_list import ListLine, changes_list
 from keel.app.inspector import Inspector
 from keel.app.pages import (
@@ -20,12 +19,13 @@ from keel.app.pages import (
     parse_page_path,
 )
 from keel.app.sessions import Sessions
+from keel.app.views.context_document import render_context_report
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block
 from keel.conversation.requests import ApprovalRequest, UserRequest
-from keel.store.outputs import KEPT_DAYS
+from keel.store.outputs import RETENTION_DAYS
 
-_EXPIRED = f"This output is gone: Keel keeps whole outputs for {KEPT_DAYS} days."
+_EXPIRED = f"This output is gone: Keel keeps whole outputs for {RETENTION_DAYS} days."
 
 
 class PageLink(NamedTuple):
@@ -53,7 +53,7 @@ class PageContents:
                 report = await self._inspector.report(page.session, self.context_file, page.step)
                 if page.as_json:
                     return msgspec.json.format(bytes(report.body)).decode() + "\n"
-                return context_document(report)
+                return render_context_report(report)
             case OutputPage():
                 return await asyncio.to_thread(_output_text, page)
             case ChangesPage(id):
@@ -81,7 +81,7 @@ class PageContents:
             transcript = await (await self._sessions.get(page.session)).transcript()
             return [
                 PageLink(line, block.text.partition("\n")[0], block.link)
-                for line, block in transcript.placed()
+                for line, block in transcript.blocks_with_lines()
                 if block.link
             ]
         return []

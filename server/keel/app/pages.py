@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.store.outputs import Outputs
+from keel.store.outputs import OutputFiles
 
 PAGE_SCHEME = "keel"
 # A larger message would hold up the editor, which reads a file far more cheaply.
@@ -51,7 +51,7 @@ class OutputPage:
 
     @property
     def file(self) -> Path:
-        return Outputs(self.session).folder / self.name
+        return OutputFiles(self.session).folder / self.name
 
     @property
     def is_too_large(self) -> bool:

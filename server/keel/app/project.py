@@ -6,20 +6,20 @@ from pathlib import Path
 from typing import get_args
 
 from keel.agent.project import Project as ProjectState
-from keel.agent.prompting.templates import Template
-from keel.agent.prompting.trusting import ask_for_trust
+from keel.agent.prompting.templates import PromptTemplate
+from keel.agent.prompting.trust_requests import ask_for_trust
 from keel.agent.runtime import Runtime
-from keel.agent.steps.composer import Composer
+from keel.agent.steps.request_builder import RequestBuilder
 from keel.app.events import EventBus
-from keel.config.findings import Claim, Finding
+from keel.config.findings import Finding, TrustItem
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
-from keel.conversation.request import Effort
-from keel.providers.families import family_of
+from keel.conversation.model_request import Effort
+from keel.providers.families import detect_family
 from keel.providers.keys import KEYRING, KeyringUnusableError
-from keel.providers.offers import models_of
-from keel.providers.presets import ALIASES
-from keel.store.recall import recent_prompts
+from keel.providers.model_list import available_models
+from keel.providers.presets import PROVIDER_ALIASES
+from keel.store.prompt_history import recent_prompts
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,14 +73,16 @@ class Project:
         new = [
             finding
             for finding in self.findings
-            if finding.level != "info" and not finding.blocks and finding not in self._state.noticed
+            if finding.level != "info"
+            and not finding.blocks
+            and finding not in self._state.reported_findings
         ]
-        self._state.noticed.update(new)
+        self._state.reported_findings.update(new)
         return new
 
     async def ask_for_trust(self, file: Path | None = None) -> bool:
         """Ask about everything here that waits for trust, and return False if nothing does."""
-        asked: set[Claim] = set()
+        asked: set[TrustItem] = set()
         await ask_for_trust(self._composer(), [], file, asked, None)
         return bool(asked)
 
@@ -92,13 +94,15 @@ class Project:
 
     async def models(self) -> dict[str, str]:
         """Return the connected providers' models with descriptions. This may ask their servers."""
-        endpoints = self._state.providers.connected()
-        found = await asyncio.gather(*(asyncio.to_thread(models_of, one) for one in endpoints))
+        endpoints = self._state.providers.connected_endpoints()
+        found = await asyncio.gather(
+            *(asyncio.to_thread(available_models, one) for one in endpoints)
+        )
         return {name: description for models in found for name, description in models.items()}
 
     def configured_models(self) -> list[ConfiguredModels]:
         listed = []
-        for endpoint in self._state.providers.connected():
+        for endpoint in self._state.providers.connected_endpoints():
             default, problem = endpoint.preset.default_model, None
             try:
                 endpoint.check()
@@ -109,9 +113,9 @@ class Project:
         return listed
 
     def efforts(self, model: str) -> tuple[Effort, ...]:
-        return tuple(family_of(model.partition("/")[2]).efforts if model else get_args(Effort))
+        return tuple(detect_family(model.partition("/")[2]).efforts if model else get_args(Effort))
 
-    def slash_commands(self) -> list[Template]:
+    def slash_commands(self) -> list[PromptTemplate]:
         templates = self._state.templates.by_name(self._composer().scope([]))
         return sorted(templates.values(), key=lambda template: template.name)
 
@@ -129,11 +133,13 @@ class Project:
         return [self.provider(endpoint.provider) for endpoint in self._state.providers.endpoints()]
 
     def provider(self, name: str) -> ProviderInfo:
-        endpoint = self._state.providers.endpoint_named(name)
+        endpoint = self._state.providers.get_endpoint(name)
         preset = endpoint.preset
         source = endpoint.key_source if endpoint.has_key else None
         variable = next(iter(preset.key_variables), None)
-        return ProviderInfo(endpoint.provider, source, variable, preset.local, bool(preset.needs))
+        return ProviderInfo(
+            endpoint.provider, source, variable, preset.is_local, bool(preset.required_options)
+        )
 
     async def set_key(self, provider: str, key: str, hold_if_no_keyring: bool = False) -> bool:
         """Store a key in the system's keyring, and return whether the keyring took it.
@@ -146,7 +152,7 @@ class Project:
         except KeyringUnusableError as error:
             if not hold_if_no_keyring:
                 raise
-            keys.hold(provider, key.strip())
+            keys.keep_in_memory(provider, key.strip())
             self._events.emit(Notice(None, f"The key holds until Keel ends. {error}"))
             is_stored = False
         self._runtime.reconnect()
@@ -156,8 +162,10 @@ class Project:
 
     def remove_key(self, provider: str) -> None:
         keys = self._runtime.keys
-        keys.remove(provider if keys.is_stored(provider) else ALIASES.get(provider, provider))
+        keys.remove(
+            provider if keys.is_stored(provider) else PROVIDER_ALIASES.get(provider, provider)
+        )
         self._runtime.reconnect()
 
-    def _composer(self) -> Composer:
-        return Composer("new", self._state, self._runtime.workspace)
+    def _composer(self) -> RequestBuilder:
+        return RequestBuilder("new", self._state, self._runtime.workspace)

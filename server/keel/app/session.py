@@ -9,20 +9,20 @@ import msgspec
 
 from keel.agent.changes.review import ChangedFile, Review, UndoResult
 from keel.agent.changes.undo import redo, undo
-from keel.agent.prompting.expansion import with_command_expanded
-from keel.agent.prompting.intake import bare_prompt, prompt_maker
-from keel.agent.prompting.readiness import get_ready
+from keel.agent.prompting.project_setup import prepare_project
+from keel.agent.prompting.prompt_builder import build_base_prompt, prepare_prompt
+from keel.agent.prompting.slash_commands import expand_slash_command
 from keel.agent.prompting.submission import Draft, Submission, draft_of
+from keel.agent.runner import SessionRunner
 from keel.agent.runtime import Runtime
-from keel.agent.session import Session as SessionState
-from keel.agent.steps.guarding import approvals_of
-from keel.agent.steps.step import LEAST_WINDOW
-from keel.agent.turns import Turns
-from keel.agent.views.timeline import turn_prompts
-from keel.agent.views.transcript import Transcript
+from keel.agent.session_state import SessionState as SessionState
+from keel.agent.steps.permission_setup import session_approvals
+from keel.agent.steps.step import MIN_CONTEXT_WINDOW
 from keel.app.activity import Activity
 from keel.app.events import ChangesUpdated, Event, EventBus, StatusChanged, SubagentStarted
 from keel.app.pages import OutputPage, TranscriptPage, output_uri, page_uri
+from keel.app.views.timeline import turn_prompts
+from keel.app.views.transcript import Transcript
 from keel.conversation.entries import (
     Compaction,
     CompactionDue,
@@ -31,16 +31,16 @@ from keel.conversation.entries import (
     Prompt,
     Reply,
     ToolResult,
-    latest,
+    find_latest,
 )
 from keel.conversation.errors import KeelError
 from keel.conversation.events import TurnEnded
+from keel.conversation.model_request import Effort
 from keel.conversation.parts import Text
-from keel.conversation.request import Effort
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 from keel.history.ledger import Ledger
-from keel.providers.providers import remember_model
-from keel.store import shelving
+from keel.providers.registry import remember_model
+from keel.store import sessions
 from keel.store.approvals import Approval
 from keel.store.store import Choices, SessionInfo
 from keel.tools.jobs import Job
@@ -66,7 +66,7 @@ class Session:
 
     def __init__(
         self,
-        runner: Turns,
+        runner: SessionRunner,
         runtime: Runtime,
         events: EventBus,
         activity: Activity,
@@ -119,14 +119,14 @@ class Session:
             raise KeelError("The prompt is empty. Say what you would like done.")
         runner, choices = await self._runner(), (await self.info()).choices
         state = runner.session
-        await get_ready(state, submission.focus)
-        expanded = await with_command_expanded(state, with_choices(submission, choices))
-        await runner.admit(await prompt_maker(state, expanded), expanded.delivery)
+        await prepare_project(state, submission.focus)
+        expanded = await expand_slash_command(state, with_choices(submission, choices))
+        await runner.enqueue_prompt(await prepare_prompt(state, expanded), expanded.delivery)
         # The log now has the agent, and whatever else this prompt named in place of a choice.
         model = None if submission.model else choices.model
         remaining = Choices(None, model, None if submission.effort else choices.effort)
         if remaining != choices and (await self.info()).choices == choices:
-            shelving.set_choices(state.log.store, self.id, remaining)
+            sessions.set_choices(state.log.store, self.id, remaining)
 
     async def wait(self) -> TurnEnded | None:
         """Wait for the running turn, and return how it or the last one ended."""
@@ -142,9 +142,9 @@ class Session:
     async def retry(self) -> None:
         """Run a failed turn again, with the agent, model and effort that are chosen now."""
         runner, choices = await self._runner(), (await self.info()).choices
-        await get_ready(runner.session, None)
+        await prepare_project(runner.session, None)
         project, submission = runner.session.project, with_choices(Submission(""), choices)
-        await runner.retry(lambda last: bare_prompt(project, submission, last))
+        await runner.retry(lambda last: build_base_prompt(project, submission, last))
 
     async def can_retry(self) -> bool:
         return (await self._runner()).can_retry
@@ -176,9 +176,9 @@ class Session:
         if agent and agent not in (names := state.project.agents.selectable()):
             raise KeelError(f"There is no agent named {agent!r}. Choose from: {', '.join(names)}.")
         if model:
-            remember_model(model := state.project.providers.choose(model.strip()))
+            remember_model(model := state.project.providers.resolve_model_name(model.strip()))
         choices = Choices(agent or old.agent, model or old.model, effort or old.effort)
-        shelving.set_choices(state.log.store, self.id, choices)
+        sessions.set_choices(state.log.store, self.id, choices)
         self._events.emit(StatusChanged(self.id))
 
     # History
@@ -186,10 +186,10 @@ class Session:
     async def compact(self, focus: str = "") -> None:
         """Start to summarise the older history. `wait_for_summary` waits for the result."""
         runner = await self._runner()
-        if runner.session.progress.prompt is None:
+        if runner.session.turn_state.prompt is None:
             raise KeelError("There is nothing to compact yet.")
-        await get_ready(runner.session, None)
-        await runner.note(CompactionDue("user", well_formed(focus.strip())))
+        await prepare_project(runner.session, None)
+        await runner.append_entry(CompactionDue("user", sanitize_unicode(focus.strip())))
 
     async def wait_for_summary(self) -> tuple[TurnEnded, str | None]:
         """Return how the compaction ended, and its summary if it succeeded."""
@@ -211,11 +211,11 @@ class Session:
         for entry in reversed(runner.session.log.branch):
             is_meant = isinstance(entry, Prompt) if position is None else entry.position == position
             if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
-                return await runner.note(Pin(entry.position, pinned))
+                return await runner.append_entry(Pin(entry.position, pinned))
         raise KeelError("There is no message there to pin.")
 
     async def is_pinned(self, position: int) -> bool:
-        return position in (await self.state()).view.pins
+        return position in (await self.state()).history.pins
 
     async def prompts(self) -> list[PastPrompt]:
         """List the prompts that began a turn, which are the points that `undo` can go back to."""
@@ -223,7 +223,7 @@ class Session:
         return [PastPrompt(prompt.position, prompt.text) for prompt in turn_prompts(branch)]
 
     async def last_reply(self) -> str | None:
-        if (reply := latest((await self.state()).log.branch, Reply)) is None:
+        if (reply := find_latest((await self.state()).log.branch, Reply)) is None:
             return None
         return " ".join(part.text for part in reply.parts if isinstance(part, Text))
 
@@ -242,9 +242,9 @@ class Session:
     async def small_window_warning(self) -> str | None:
         """Ask after a turn, since a local server tells its window only once the model is loaded."""
         state = await self.state()
-        if (prompt := state.progress.prompt) and state.ledger.lines:
+        if (prompt := state.turn_state.prompt) and state.ledger.rows:
             model = (await state.project.providers.get(prompt.model)).model
-            if model.window < LEAST_WINDOW:
+            if model.window < MIN_CONTEXT_WINDOW:
                 return (
                     f"{model.name} was given {model.window:,} tokens, too few for most work. "
                     f"`keel doctor --model {model.name}` says how to raise that."
@@ -276,17 +276,17 @@ class Session:
 
     async def approvals(self) -> list[Approval]:
         """List the patterns that the user has allowed for this session or for its project."""
-        return approvals_of(await self.state()).all()
+        return session_approvals(await self.state()).all()
 
     async def remove_approval(self, approval_id: int) -> None:
-        approvals_of(await self.state()).remove(approval_id)
+        session_approvals(await self.state()).remove(approval_id)
 
     async def auto_approves(self) -> bool:
-        return approvals_of(await self.state()).is_unasked()
+        return session_approvals(await self.state()).is_auto_approve()
 
     async def set_auto_approve(self, on: bool) -> None:
         """Run commands without asking. Denies, secrets and outside paths still hold."""
-        approvals_of(await self.state()).set_unasked(on)
+        session_approvals(await self.state()).set_auto_approve(on)
         self._events.emit(StatusChanged(self.id))
 
     async def jobs(self) -> list[Job]:
@@ -310,13 +310,13 @@ class Session:
         state = self._last_runner.session
         return self.is_running or bool(state.jobs.by_id or state.journal.paths())
 
-    async def _runner(self) -> Turns:
+    async def _runner(self) -> SessionRunner:
         runner = await self._runtime.runner(self.id)
         if runner is not self._last_runner:  # The session was moved, or the store was replaced.
             self._last_runner, self._review = runner, Review(runner)
         return runner
 
-    async def _rewind(self, action: Callable[[Turns], Awaitable[UndoResult]]) -> UndoResult:
+    async def _rewind(self, action: Callable[[SessionRunner], Awaitable[UndoResult]]) -> UndoResult:
         result = await action(await self._runner())
         self._events.emit(ChangesUpdated(self.id))
         return result

@@ -10,25 +10,25 @@ from weakref import WeakValueDictionary
 import msgspec
 
 from keel.agent.runtime import Runtime
-from keel.agent.sessions.forking import entries_to_fork, fill
-from keel.agent.sessions.titles import write_title
-from keel.agent.views.transcript import Transcript
+from keel.agent.titles import generate_title
 from keel.app.activity import Activity
 from keel.app.events import ChangesUpdated, CurrentSessionChanged, Event, EventBus
+from keel.app.forking import copy_into_fork, entries_to_fork
 from keel.app.pages import OutputPage
 from keel.app.session import Session
 from keel.app.tasks import BackgroundTasks
-from keel.conversation.entries import ChildEnded, Prompt, Redo, ToolResult, Undo, branch_of
+from keel.app.views.transcript import Transcript
+from keel.conversation.entries import ChildEnded, Prompt, Redo, ToolResult, Undo, active_branch
 from keel.conversation.errors import KeelError
-from keel.conversation.escaping import visible
-from keel.conversation.events import Logged
-from keel.conversation.text import well_formed
+from keel.conversation.escaping import escape_invisible
+from keel.conversation.events import EntryLogged
+from keel.conversation.text import sanitize_unicode
 from keel.history.ledger import Ledger
-from keel.store import shelving
-from keel.store.faults import StoreError
-from keel.store.search import Match, search
+from keel.store import sessions
+from keel.store.errors import StoreError
+from keel.store.search import SessionMatch, search_sessions
 from keel.store.store import TITLE_LENGTH, Choices, SessionInfo, SessionKind, title_from
-from keel.store.totals import Totals, keep_totals, stored_totals
+from keel.store.totals import SessionTotals, load_totals, save_totals
 
 ExportFormat = Literal["markdown", "json"]
 
@@ -101,24 +101,26 @@ class Sessions:
 
     async def search(
         self, text: str, near: Path | None = None, limit: int = 50, everywhere: bool = False
-    ) -> list[Match]:
+    ) -> list[SessionMatch]:
         """Search titles, prompts and replies. The best match comes first."""
         if not text.strip() or len(text) > _LONGEST_QUERY:
             raise KeelError(f"Give some words to look for, {_LONGEST_QUERY} characters at most.")
         folder = None if everywhere else self._runtime.workspace.home_for(near)
-        return await search(await self._runtime.store(), well_formed(text), folder, limit)
+        return await search_sessions(
+            await self._runtime.store(), sanitize_unicode(text), folder, limit
+        )
 
-    async def totals(self, id: str) -> Totals:
+    async def totals(self, id: str) -> SessionTotals:
         """Return a session's requests and cost, reading only what was logged since last time."""
         store = await self._runtime.store()
-        totals = stored_totals(store, id)
-        if entries := store.final_entries(id, totals.counted):
+        totals = load_totals(store, id)
+        if entries := store.finished_entries(id, totals.counted):
             totals.counted += len(entries)
-            for line in Ledger().follow(entries).lines:
+            for line in Ledger().update(entries).rows:
                 totals.requests += 1
                 totals.spent.add(line.usage, line.cost)
             with suppress(StoreError):  # On a full disk, the user needs the list to free space.
-                keep_totals(store, id, totals)
+                save_totals(store, id, totals)
         return totals
 
     # The current session, and those used here
@@ -160,7 +162,7 @@ class Sessions:
         """Return a title with which to label a request that comes from another session."""
         if id is None or id == self.current_id:
             return None
-        return visible((await self._runtime.store()).session(id).title) or None
+        return escape_invisible((await self._runtime.store()).session(id).title) or None
 
     def make_current(self, id: str) -> None:
         self.current_id = id
@@ -185,10 +187,10 @@ class Sessions:
     # Changing sessions
 
     async def rename(self, id: str, title: str) -> None:
-        store, title = await self._runtime.store(), " ".join(well_formed(title).split())
+        store, title = await self._runtime.store(), " ".join(sanitize_unicode(title).split())
         if not 0 < len(title) <= TITLE_LENGTH:
             raise KeelError(f"Give a title of 1 to {TITLE_LENGTH} characters.")
-        shelving.rename(store, store.session(id).id, title)
+        sessions.rename_session(store, store.session(id).id, title)
 
     async def fork(self, id: str, before: int | None = None) -> Session:
         """Copy a session's conversation up to the position `before`, or all of it."""
@@ -198,23 +200,26 @@ class Sessions:
         fork = await self.get(store.create_session(info.folder, choices=info.choices).id)
         runner = await self._runtime.runner(fork.id)
         async with runner.locked():
-            fill(runner.session, original, entries)
+            copy_into_fork(runner.session, original, entries)
         if entries:
             title = info.title.removesuffix(_FORK_SUFFIX)[: TITLE_LENGTH - len(_FORK_SUFFIX)]
-            shelving.rename(store, fork.id, title_from(title + _FORK_SUFFIX))
+            sessions.rename_session(store, fork.id, title_from(title + _FORK_SUFFIX))
         return fork
 
     async def delete(self, id: str) -> None:
         """Delete a session and its sub-agents' sessions. The files that it changed stay."""
         store = await self._runtime.store()
         async with self._idle(id):
-            states = [await self._runtime.session(member) for member in shelving.family(store, id)]
+            states = [
+                await self._runtime.session(member)
+                for member in sessions.session_with_children(store, id)
+            ]
             for state in reversed(states):
                 await self._runtime.forget(state.id)  # This ends the jobs that write its outputs.
                 store.delete_session(state.id)
-                state.composer.plan_file.unlink(missing_ok=True)
+                state.request_builder.plan_file.unlink(missing_ok=True)
                 state.log.lock_file.unlink(missing_ok=True)
-        store.shrink()
+        store.reclaim_space()
         self._used.pop(id, None)
         self._loaded.pop(id, None)
         if self.current_id == id:
@@ -229,11 +234,11 @@ class Sessions:
         store = await self._runtime.store()
         info, entries = store.session(id), store.entries(id)
         if format == "json":
-            header = {"id": id, "title": info.title, "folder": well_formed(str(info.folder))}
+            header = {"id": id, "title": info.title, "folder": sanitize_unicode(str(info.folder))}
             encoded = msgspec.json.encode(header | {"entries": entries})
             return msgspec.json.format(encoded).decode() + "\n"
         transcript = Transcript(id, lambda name: OutputPage(id, name).file.as_uri())
-        return transcript.follow(branch_of(entries)).markdown(None, None)
+        return transcript.follow(active_branch(entries)).markdown(None, None)
 
     async def move(self, id: str, folder: Path) -> None:
         """Have a session go on in another folder. Its earlier changes can still be undone."""
@@ -258,8 +263,8 @@ class Sessions:
         if store.session(id).folder == folder:
             raise KeelError(f"The session is in {folder} already.")
         async with self._idle(id):
-            shelving.move(store, id, folder, was_renamed)
-            for member in shelving.family(store, id):
+            sessions.move_session(store, id, folder, was_renamed)
+            for member in sessions.session_with_children(store, id):
                 await self._runtime.forget(member)
 
     @asynccontextmanager
@@ -278,16 +283,16 @@ class Sessions:
     def _on_event(self, event: Event) -> None:
         match event:
             # A fork logs prompts too, but not during a turn.
-            case Logged(id, Prompt() as prompt) if self._runtime.is_running(id):
+            case EntryLogged(id, Prompt() as prompt) if self._runtime.is_running(id):
                 self._titling.start(self._write_title(id, prompt))
-            case Logged(id, ToolResult(diff=diff)) if diff and id in self._loaded:
+            case EntryLogged(id, ToolResult(diff=diff)) if diff and id in self._loaded:
                 self._mark_used(id)
-            case Logged(id, Undo() | Redo() | ChildEnded()) if id in self._loaded:
+            case EntryLogged(id, Undo() | Redo() | ChildEnded()) if id in self._loaded:
                 self._mark_used(id)
 
     async def _write_title(self, id: str, prompt: Prompt) -> None:
         try:
-            await write_title(await self._runtime.runner(id), prompt)
+            await generate_title(await self._runtime.runner(id), prompt)
         except KeelError as error:
             _logger.info("Session %s keeps its first words as its title: %s", id, error)
 

@@ -6,15 +6,15 @@ from msgspec import Struct
 
 from keel.agent.definitions.agents import BUILD
 from keel.agent.project import Project
-from keel.agent.prompting.intake import bare_prompt
+from keel.agent.prompting.prompt_builder import build_base_prompt
 from keel.agent.prompting.submission import Submission
 from keel.agent.runtime import Runtime
-from keel.agent.session import Session as SessionState
+from keel.agent.session_state import SessionState as SessionState
 from keel.app.activity import Activity
 from keel.app.session import Session, with_choices
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
-from keel.conversation.escaping import visible
+from keel.conversation.escaping import escape_invisible
 from keel.conversation.events import Outcome
 from keel.providers.errors import NotConnectedError
 from keel.store.store import Choices
@@ -79,13 +79,13 @@ async def read_status(session: Session | None, runtime: Runtime, activity: Activ
     own = {session.id, *(child.id for child in state.children)}
     status.others = tuple(id for id in activity.running if id not in own)
     state.project.refresh()
-    _add_choices(status, state.project, info.choices, state.progress.prompt)
-    status.session, status.title = session.id, visible(info.title)
+    _add_choices(status, state.project, info.choices, state.turn_state.prompt)
+    status.session, status.title = session.id, escape_invisible(info.title)
     status.activity = activity.running.get(session.id)
     status.outcome = ended.outcome if (ended := activity.endings.get(session.id)) else None
     status.can_retry = await session.can_retry()
     todos = (await session.transcript()).timeline.todos
-    status.todos = tuple(StatusTodo(visible(todo.content), todo.status) for todo in todos)
+    status.todos = tuple(StatusTodo(escape_invisible(todo.content), todo.status) for todo in todos)
     status.queued = tuple(prompt.text for prompt in queued)
     status.queued_ids = tuple(prompt.id for prompt in queued)
     status.steering = tuple(index for index, prompt in enumerate(queued) if prompt.is_steering)
@@ -102,7 +102,7 @@ def _add_choices(status: Status, project: Project, choices: Choices, last: Promp
     try:
         if project.problem:
             raise project.problem
-        prompt = bare_prompt(project, with_choices(Submission(""), choices), last)
+        prompt = build_base_prompt(project, with_choices(Submission(""), choices), last)
     except NotConnectedError as error:
         # The advice is left out, since a front end with a status has a button to connect.
         status.problem = StatusProblem("key", error.cause)
@@ -115,11 +115,13 @@ def _add_choices(status: Status, project: Project, choices: Choices, last: Promp
 
 async def _add_usage(status: Status, state: SessionState) -> None:
     spent = state.ledger.spent
-    status.used, status.cost = state.view.tokens, spent.cost
+    status.used, status.cost = state.history.tokens, spent.cost
     status.cache_rate = spent.cached / spent.input
     parts = []
     if not status.problem:
-        status.window = state.view.window_of(await state.project.providers.model(status.model))
+        status.window = state.history.context_window(
+            await state.project.providers.model(status.model)
+        )
         parts.append(f"{status.used / status.window:.0%} of {_abbreviate(status.window)}")
     if spent.cost > 0:
         about, at_least = "~" if spent.estimated else "", "+" if spent.unpriced else ""

@@ -3,7 +3,7 @@
 import asyncio
 from pathlib import Path
 
-from keel.agent.prompting.readiness import get_ready
+from keel.agent.prompting.project_setup import prepare_project
 from keel.agent.prompting.submission import Draft, Submission
 from keel.agent.runtime import Runtime
 from keel.app.activity import Activity
@@ -12,7 +12,7 @@ from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice, TurnStarted
-from keel.conversation.request import Effort
+from keel.conversation.model_request import Effort
 from keel.conversation.requests import Response, SessionRequest, confirm, yes_or_no
 from keel.store.log import SessionBusyError
 
@@ -57,7 +57,7 @@ class TurnControl:
 
         Returns the session that took the prompt.
         """
-        if (await session.state()).log.is_held_elsewhere():
+        if (await session.state()).log.is_locked_elsewhere():
             request = SessionRequest(
                 session=session.id,
                 title="Another window runs this session. Send the prompt to a fork?",
@@ -90,7 +90,7 @@ class TurnControl:
         """Return the session, by default the folder's last, if a crash interrupted its turn."""
         store = await self._runtime.store()
         for info in [store.session(id)] if id else await self._sessions.recent(limit=1):
-            if info.in_turn and await (await self._runtime.runner(info.id)).was_cut_short():
+            if info.in_turn and await (await self._runtime.runner(info.id)).was_interrupted():
                 return await self._sessions.get(info.id)
         return None
 
@@ -129,8 +129,8 @@ class TurnControl:
         )
         if goes_on:
             await self._sessions.open(session.id)
-            await get_ready(runner.session, None)
-        if not await runner.settle(goes_on) and goes_on:
+            await prepare_project(runner.session, None)
+        if not await runner.resolve_interrupted_turn(goes_on) and goes_on:
             self._events.emit(Notice(session.id, "That turn has been dealt with in the meantime."))
         return session if goes_on else None
 

@@ -10,10 +10,10 @@ from itertools import count
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keel.workspace.diffs import Splice, changed_lines, lines_of, spliced
-from keel.workspace.line_ends import line_end_at
+from keel.workspace.diffs import Splice, apply_splices, line_splices, split_keeping_ends
+from keel.workspace.line_endings import line_ending_at
 
-DEEPEST = 200
+MAX_NESTING = 200
 """How many changes to one place can be reversed one by one. Older ones go back together."""
 
 
@@ -36,7 +36,7 @@ class Region(Struct, frozen=True):
     def is_intact(self, text: str) -> bool:
         return text[self.start : self.end] == self.new
 
-    def moved(self, by: int) -> "Region":
+    def shifted(self, by: int) -> "Region":
         return replace(self, start=self.start + by, end=self.end + by)
 
 
@@ -44,7 +44,7 @@ Regions = tuple[Region, ...]
 Span = Region | Splice
 
 
-def followed(regions: Regions, before: str, after: str) -> Regions:
+def rebase_regions(regions: Regions, before: str, after: str) -> Regions:
     """After a change by another hand.
 
     A region stretches over an edit that reaches into it, and is gone if that put the old text back.
@@ -53,20 +53,20 @@ def followed(regions: Regions, before: str, after: str) -> Regions:
         return regions
     result: list[Region] = []
     shift = 0
-    for start, end, inside, splices in _groups(regions, changed_lines(before, after), _brings_back):
+    for start, end, inside, splices in _groups(regions, line_splices(before, after), _brings_back):
         growth = sum(len(each.text) - (each.end - each.start) for each in splices)
         start, end = start + shift, end + shift + growth
         if not splices:
-            result += [region.moved(shift) for region in inside]
+            result += [region.shifted(shift) for region in inside]
         elif len(inside) == 1 and after[start:end] == inside[0].old:
-            result += [region.moved(start) for region in inside[0].inner]
+            result += [region.shifted(start) for region in inside[0].inner]
         else:
             result += [replace(region, start=start, end=end) for region in inside]
         shift += growth
     return tuple(result)
 
 
-def converted(regions: Regions, text: str, convert: Callable[[str], str]) -> Regions:
+def convert_regions(regions: Regions, text: str, convert: Callable[[str], str]) -> Regions:
     """Return the same regions, placed in `convert(text)`. `convert` has to work line by line."""
     result: list[Region] = []
     position = length = 0
@@ -80,32 +80,32 @@ def converted(regions: Regions, text: str, convert: Callable[[str], str]) -> Reg
                 end=length + len(convert(text[region.start : region.end])),
                 new=convert(region.new),
                 old=convert(region.old),
-                inner=converted(region.inner, region.old, convert),
+                inner=convert_regions(region.inner, region.old, convert),
             )
         )
     return tuple(result)
 
 
-def with_change(regions: Regions, before: str, after: str, like: Region) -> Regions:
+def record_change(regions: Regions, before: str, after: str, like: Region) -> Regions:
     """After a change by the agent. New regions are modelled on `like`, their ids counting up."""
     result: list[Region] = []
     shift, ids = 0, count(like.id)
     # Making or deleting an empty file changes no line, but has to be reversed all the same.
-    changes = changed_lines(before, after) or [Splice(0, 0, "")]
+    changes = line_splices(before, after) or [Splice(0, 0, "")]
     for start, end, inside, splices in _groups(regions, changes, _either_is_empty):
         if not splices:
-            result += [region.moved(shift) for region in inside]
+            result += [region.shifted(shift) for region in inside]
             continue
         old, at = before[start:end], start + shift
-        new = spliced(old, [Splice(s.start - start, s.end - start, s.text) for s in splices])
-        inner = tuple(region.moved(-start) for region in inside)
+        new = apply_splices(old, [Splice(s.start - start, s.end - start, s.text) for s in splices])
+        inner = tuple(region.shifted(-start) for region in inside)
         made = replace(like, id=next(ids), start=at, end=at + len(new), new=new, old=old)
-        result.append(_within_depth(replace(made, inner=inner), DEEPEST))
+        result.append(_within_depth(replace(made, inner=inner), MAX_NESTING))
         shift += len(new) - len(old)
     return tuple(result)
 
 
-def reversed_where(
+def revert_regions(
     regions: Regions, text: str, wanted: Callable[[Region], bool]
 ) -> tuple[str, Regions, list[Region]]:
     """The text without the wanted regions, those that remain, and those that were reversed."""
@@ -118,32 +118,32 @@ def reversed_where(
         neighbours = regions[max(index - 1, 0) : index] + regions[index + 1 : index + 2]
         is_alone = not any(r.start < region.end and region.start < r.end for r in neighbours)
         if not (wanted(region) and is_alone and region.is_intact(text)):
-            remaining.append(region.moved(shift))
+            remaining.append(region.shifted(shift))
             continue
-        old, inner, inner_gone = reversed_where(region.inner, region.old, wanted)
+        old, inner, inner_gone = revert_regions(region.inner, region.old, wanted)
         if old and region.end < len(text) and not old.endswith(("\n", "\r")):
-            old += line_end_at(text, region.start)  # It was the last line, and no longer is.
+            old += line_ending_at(text, region.start)  # It was the last line, and no longer is.
         pieces += [text[position : region.start], old]
-        remaining += [each.moved(region.start + shift) for each in inner]
+        remaining += [each.shifted(region.start + shift) for each in inner]
         gone += [region, *inner_gone]
         position, shift = region.end, shift + len(old) - len(region.new)
     return "".join([*pieces, text[position:]]), tuple(remaining), gone
 
 
-def kept_where(regions: Regions, wanted: Callable[[Region], bool]) -> Regions:
+def keep_regions(regions: Regions, wanted: Callable[[Region], bool]) -> Regions:
     """Keeping a region keeps those that it was written over."""
     return tuple(
-        replace(region, kept=True, inner=kept_where(region.inner, lambda _: True))
+        replace(region, kept=True, inner=keep_regions(region.inner, lambda _: True))
         if wanted(region)
-        else replace(region, inner=kept_where(region.inner, wanted))
+        else replace(region, inner=keep_regions(region.inner, wanted))
         for region in regions
     )
 
 
-def every(regions: Regions) -> Iterator[Region]:
+def walk_regions(regions: Regions) -> Iterator[Region]:
     for region in regions:
         yield region
-        yield from every(region.inner)
+        yield from walk_regions(region.inner)
 
 
 def _within_depth(region: Region, levels: int) -> Region:
@@ -152,7 +152,7 @@ def _within_depth(region: Region, levels: int) -> Region:
         return region
     if levels > 1:
         return replace(region, inner=tuple(_within_depth(r, levels - 1) for r in region.inner))
-    old, _, gone = reversed_where(region.inner, region.old, lambda _: True)
+    old, _, gone = revert_regions(region.inner, region.old, lambda _: True)
     merged = [region, *gone]
     turn, created = min(r.turn for r in merged), any(r.created for r in merged)
     return replace(region, old=old, turn=turn, created=created, inner=())
@@ -186,5 +186,7 @@ def _brings_back(first: Span, second: Span) -> bool:
     region, splice = (first, second) if isinstance(first, Region) else (second, first)
     if not (isinstance(region, Region) and isinstance(splice, Splice)):
         return False
-    removed = {line for line in lines_of(region.old) if line.strip() or not region.old.strip()}
-    return not removed.isdisjoint(lines_of(splice.text))
+    removed = {
+        line for line in split_keeping_ends(region.old) if line.strip() or not region.old.strip()
+    }
+    return not removed.isdisjoint(split_keeping_ends(splice.text))

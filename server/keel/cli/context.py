@@ -35,7 +35,7 @@ def context(
     if step and (file or not (resume or session)):
         raise click.UsageError("--step needs --continue or --session, and takes no FILE.")
 
-    async def inspect(keel: api.Keel) -> api.Report:
+    async def inspect(keel: api.Keel) -> api.ContextReport:
         id = (await named_or_last(keel, None, kind="chat")).id if resume else session
         return await keel.inspector.report(id, file, step)
 
@@ -45,7 +45,7 @@ def context(
     elif as_json:
         echo_json(report)
     else:
-        echo(api.context_document(report), nl=False)
+        echo(api.render_context_report(report), nl=False)
 
 
 @click.command()
@@ -95,4 +95,4 @@ def memory() -> None:
     if not notes.files:
         echo(f"There are no notes in {notes.folder}.", err=True)
     for path in notes.files:
-        echo(api.well_formed(str(path)))
+        echo(api.sanitize_unicode(str(path)))

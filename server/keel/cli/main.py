@@ -10,11 +10,11 @@ from keel.cli.stopping import exit_on_ctrl_c
 
 def run_command_line(serve_lsp: Callable[[], None]) -> None:
     exit_on_ctrl_c()  # This comes first, since Ctrl-C during an import would give a traceback.
-    api.allow_collector_control()
+    api.allow_gc_control()
     _write_any_text()
     from keel.cli.commands import keel
 
-    api.log_without_keys("%(message)s")
+    api.configure_redacted_logging("%(message)s")
     try:
         keel(prog_name="keel", obj=serve_lsp)
     except api.KeelError as error:

@@ -25,7 +25,7 @@ class TextPrinter:
         self._last_output = ""
         """The last of a running command's output that was shown."""
         self._subagents: set[str] = set()
-        self._spent = api.Spent()
+        self._spent = api.UsageTotal()
         self._streams_text = sys.stdout.isatty()
 
     def __call__(self, event: api.Event) -> None:
@@ -53,8 +53,8 @@ class TextPrinter:
             case api.ToolCallStarted():
                 self._running[event.call_id] = event
                 screen.busy("Running")
-                screen.aside(f"> {api.visible(event.title)}", bold=True)
-            case api.Printed() if sys.stderr.isatty():
+                screen.aside(f"> {api.escape_invisible(event.title)}", bold=True)
+            case api.CommandOutput() if sys.stderr.isatty():
                 self._last_output = event.text
                 screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case api.ToolCallFinished():

@@ -38,7 +38,7 @@ def keep(session: str | None, paths: tuple[Path, ...]) -> None:
             await keel.changes.keep(api.HunkFilter(session=chosen.id, path=file))
         return files
 
-    names = ", ".join(api.shown(file, Path.cwd()) for file in with_keel(keep_files))
+    names = ", ".join(api.display_path(file, Path.cwd()) for file in with_keel(keep_files))
     echo(f"Kept {names}." if names else "No change waits for review.")
 
 

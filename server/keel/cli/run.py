@@ -52,7 +52,7 @@ def run(
     """
     if resume and session:
         raise click.UsageError("Give --continue or --session, not both.")
-    with api.collector_paused():
+    with api.gc_paused():
         from keel.cli.piped import prompt_from
         from keel.cli.printing import TextPrinter, print_as_json
         from keel.cli.screen import Screen

@@ -38,7 +38,7 @@ class _Row:
     title: str
     updated: float
     requests: int
-    spent: "api.Spent"
+    spent: "api.UsageTotal"
 
 
 @click.command()
@@ -52,13 +52,13 @@ def sessions(as_json: bool, id: str | None) -> None:
     if id:
         ledger = with_session(id, api.Session.ledger)
         if as_json:
-            echo_json({"id": id, "ledger": ledger.lines, "spent": ledger.spent})
+            echo_json({"id": id, "ledger": ledger.rows, "spent": ledger.spent})
         else:
-            echo(api.ledger_table(ledger.lines))
+            echo(api.render_ledger(ledger.rows))
     elif as_json:
         echo_json(with_keel(_list_sessions))
     elif rows := with_keel(_list_sessions):
-        click.echo(api.table(_COLUMNS, [_format_row(row) for row in rows], words=3))
+        click.echo(api.format_table(_COLUMNS, [_format_row(row) for row in rows], words=3))
     else:
         click.echo("This folder has no sessions yet.", err=True)
 

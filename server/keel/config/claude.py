@@ -7,9 +7,9 @@ from pathlib import Path, PurePath
 from typing import Any
 
 from keel.config.findings import Finding
-from keel.config.jsonc import Keys
-from keel.config.layer import Layer, children, holds_restriction, named
-from keel.config.rule_names import ALIASES, PERMISSIONS, misspelling_of, permission_of
+from keel.config.jsonc import KeyPath
+from keel.config.layer import SettingsLayer, child_items, contains_restriction, format_key_path
+from keel.config.rule_names import PERMISSIONS, TOOL_ALIASES, permission_for_tool, suggest_tool_name
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action
 
@@ -21,7 +21,7 @@ _MAIN_PARAMETER = re.compile(
 )
 _SEARCH_TOOLS = ("glob", "grep", "ls")
 # Each list of restrictions, with its action and the form that makes a rule of one of its items.
-_LISTS: dict[Keys, tuple[Action, str]] = {
+_LISTS: dict[KeyPath, tuple[Action, str]] = {
     ("permissions", "ask"): ("ask", "{}"),
     ("permissions", "deny"): ("deny", "{}"),
     ("disallowedTools",): ("deny", "{}"),
@@ -30,29 +30,35 @@ _LISTS: dict[Keys, tuple[Action, str]] = {
 }
 
 
-class UnenforceableError(ValueError):
+class UnenforceableRuleError(ValueError):
     """The message says why Keel cannot enforce a rule."""
 
 
-def read_claude(
+def read_claude_settings(
     path: Path, anchors: Sequence[Path], base: Path | None = None
 ) -> tuple[list[Ruleset], list[Finding]]:
     """Each set may only tighten, so a deny wins wherever it stands, as it does in Claude Code.
 
     A pattern with one leading slash starts at each of `anchors`, and a relative one at `base`.
     """
-    layer = Layer(path, path.parent, only_rules=True)
+    layer = SettingsLayer(path, path.parent, only_rules=True)
     layer.read()
     rulesets: list[Ruleset] = []
     for keys, (action, form) in _LISTS.items():
         for index, entry in enumerate(_list_at(layer, keys)):
             try:
                 if not isinstance(entry, str):
-                    raise UnenforceableError('write it as text, like "Bash(rm *)"')
-                rules = [] if _COMMENT.match(entry) else rules_of(form.format(entry), anchors)
-            except UnenforceableError as error:
+                    raise UnenforceableRuleError('write it as text, like "Bash(rm *)"')
+                rules = (
+                    []
+                    if _COMMENT.match(entry)
+                    else translate_claude_rule(form.format(entry), anchors)
+                )
+            except UnenforceableRuleError as error:
                 message = f"The {action} rule {entry!r} cannot be enforced: {error}"
-                layer.block((*keys, index), message if message.endswith("?") else f"{message}.")
+                layer.report_blocking(
+                    (*keys, index), message if message.endswith("?") else f"{message}."
+                )
             else:
                 rulesets += [
                     Ruleset({name: {pattern: action}}, str(path), base=base)
@@ -62,19 +68,21 @@ def read_claude(
     return rulesets, layer.findings
 
 
-def rules_of(entry: str, anchors: Sequence[PurePath]) -> list[tuple[str, str]]:
-    """Translate `Tool(specifier)` into permissions and patterns. Raises `UnenforceableError`."""
+def translate_claude_rule(entry: str, anchors: Sequence[PurePath]) -> list[tuple[str, str]]:
+    """Translate `Tool(specifier)` into permissions and patterns. Raises
+    `UnenforceableRuleError`.
+    """
     if not (match := _ENTRY.fullmatch(entry.strip())):
-        raise UnenforceableError('write it like "Bash(rm *)" or "Read(.env)"')
+        raise UnenforceableRuleError('write it like "Bash(rm *)" or "Read(.env)"')
     tool, specifier = match[1], (match[2] or "*").strip()
-    if meant := misspelling_of(tool):
-        raise UnenforceableError(f"did you mean `{meant}`?")
+    if meant := suggest_tool_name(tool):
+        raise UnenforceableRuleError(f"did you mean `{meant}`?")
     if parameter := _MAIN_PARAMETER.match(specifier):
         specifier = specifier[parameter.end() :]
-    names = [permission_of(tool)]
+    names = [permission_for_tool(tool)]
     if "*" in tool and not tool.startswith("mcp__") and tool != "*":
-        known = (name for name in (*PERMISSIONS, *ALIASES) if "_" not in name)
-        names += [permission_of(name) for name in known if fnmatchcase(name, tool.lower())]
+        known = (name for name in (*PERMISSIONS, *TOOL_ALIASES) if "_" not in name)
+        names += [permission_for_tool(name) for name in known if fnmatchcase(name, tool.lower())]
     if not specifier.strip("*"):
         return [(name, "*") for name in names]
     if tool.lower() in _SEARCH_TOOLS:  # Their specifier is a path, and only `read` judges paths.
@@ -82,19 +90,21 @@ def rules_of(entry: str, anchors: Sequence[PurePath]) -> list[tuple[str, str]]:
     return [(name, pattern) for name in names for pattern in _patterns(name, specifier, anchors)]
 
 
-def _list_at(layer: Layer, keys: Keys) -> list[Any]:
+def _list_at(layer: SettingsLayer, keys: KeyPath) -> list[Any]:
     holder = layer.data if len(keys) == 1 else layer.data.get("permissions")
     value = holder.get(str(keys[-1])) if isinstance(holder, dict) else None
     if value and not isinstance(value, list):
-        layer.block(keys, f"{named(keys)} cannot be enforced: it must be a list.")
+        layer.report_blocking(
+            keys, f"{format_key_path(keys)} cannot be enforced: it must be a list."
+        )
     return value if isinstance(value, list) else []
 
 
-def _report_unused(layer: Layer) -> None:
-    settings: dict[Keys, Any] = {(key,): value for key, value in layer.data.items()}
+def _report_unused(layer: SettingsLayer) -> None:
+    settings: dict[KeyPath, Any] = {(key,): value for key, value in layer.data.items()}
     if isinstance(permissions := layer.data.get("permissions"), dict):
         del settings["permissions",]
-        settings |= {("permissions", key): value for key, value in children(permissions)}
+        settings |= {("permissions", key): value for key, value in child_items(permissions)}
     unused = []
     for keys, value in settings.items():
         if keys in _LISTS or keys == ("$schema",) or value in ([], {}, None):
@@ -104,13 +114,15 @@ def _report_unused(layer: Layer) -> None:
         elif keys == ("permissions", "allow"):
             message = "`permissions.allow` is not used: allow things in Keel's own `permission`."
             layer.report(keys, message, "info")
-        elif keys[-1] not in ("env", "sandbox", "autoMode") and holds_restriction(keys, value):
+        elif keys[-1] not in ("env", "sandbox", "autoMode") and contains_restriction(keys, value):
             advice = "list its rules in `permissions.deny` or `permissions.ask`"
-            layer.block(keys, f"{named(keys)} cannot be enforced: {advice}.")
+            layer.report_blocking(keys, f"{format_key_path(keys)} cannot be enforced: {advice}.")
         else:
             unused.append(keys)
     if unused:
-        layer.report(unused[0], f"Keel does not use {', '.join(map(named, unused))}.", "info")
+        layer.report(
+            unused[0], f"Keel does not use {', '.join(map(format_key_path, unused))}.", "info"
+        )
 
 
 def _patterns(permission: str, written: str, anchors: Sequence[PurePath]) -> list[str]:
@@ -118,7 +130,7 @@ def _patterns(permission: str, written: str, anchors: Sequence[PurePath]) -> lis
         return list(_paths(written, anchors))
     if permission == "bash":
         if re.match(r"run_in_background\s*:", written):
-            raise UnenforceableError("Keel matches a command's text, and not its options")
+            raise UnenforceableRuleError("Keel matches a command's text, and not its options")
         return [re.sub(r"\\([()])", r"\1", written)]
     if permission == "skill":
         return [written, re.sub(r":\*$", " *", written)]

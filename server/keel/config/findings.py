@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import Struct
 
 
-class Claim(Struct, frozen=True):
+class TrustItem(Struct, frozen=True):
     """Something in a project's files that waits for the user's trust."""
 
     origin: str
@@ -14,7 +14,7 @@ class Claim(Struct, frozen=True):
     """What it would do, in full, since trust is bound to these words."""
 
     @property
-    def waiting(self) -> str:
+    def untrusted_message(self) -> str:
         """For the finding on a file that is left out until this is trusted."""
         return f"Waits for your trust: it {self.what}."
 
@@ -28,7 +28,7 @@ class Finding(Struct, frozen=True, omit_defaults=True):
     level: Literal["error", "warning", "info"] = "warning"
     state: Literal["shadowed", "skipped"] | None = None
     """Set where the whole file is left out."""
-    claim: Claim | None = None
+    claim: TrustItem | None = None
     """Set where trust would lift it."""
     blocks: bool = False
     """True if a deny or ask rule cannot be enforced, so that no prompt may run."""

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 
 _LONGEST = 65_536
 _DEEPEST = 16
@@ -25,7 +25,7 @@ _MISREAD = re.compile(r"^[*@`%>|]|^!(?!!)|:(?:\s|$)|^\S+\s+\S.*[ \t]#\w")
 
 
 @dataclass(frozen=True, slots=True)
-class Document:
+class MarkdownDocument:
     fields: dict[str, Any]
     """Every scalar is text, so that `no` and `1.0` stay as they were written."""
     lines: dict[str, int]
@@ -33,15 +33,15 @@ class Document:
     body: str
     body_line: int
 
-    def text(self, name: str) -> str:
+    def get_text(self, name: str) -> str:
         """Empty where the field is missing. Raises `FrontmatterError`."""
         if not isinstance(value := self.fields.get(name, ""), str):
             raise FrontmatterError(f"`{name}` has to be text; put it in quotes", self.lines[name])
         return value.strip()
 
-    def flag(self, name: str) -> bool:
+    def get_flag(self, name: str) -> bool:
         """False where the field is missing. Raises `FrontmatterError`."""
-        if (value := self.text(name).lower()) not in (
+        if (value := self.get_text(name).lower()) not in (
             "true",
             "yes",
             "on",
@@ -60,19 +60,23 @@ class FrontmatterError(Exception):
         self.line = line
 
 
-def split_frontmatter(text: str) -> Document:
+def split_frontmatter(text: str) -> MarkdownDocument:
     """`text` has LF line ends. Without frontmatter, all of it is the body."""
     if not (opening := _OPENING.match(text)):
-        return Document({}, {}, text, 0)
+        return MarkdownDocument({}, {}, text, 0)
     first = text.count("\n", 0, opening.end() - 1)
     if not (closing := _CLOSING.search(text, opening.end())):
         raise FrontmatterError("this `---` has no closing `---` line", first)
     if len(written := text[opening.end() : closing.start()]) > _LONGEST:
         raise FrontmatterError(f"it is over {_LONGEST:,} characters long", first)
-    written = well_formed(written).replace("\xa0", " ")  # As a paste from a web page leaves them.
+    written = sanitize_unicode(written).replace(
+        "\xa0", " "
+    )  # As a paste from a web page leaves them.
     # With blank lines in front, the parser's line numbers are those of the file.
     fields, lines = _parse("\n" * (first + 1) + _ENTRY.sub(_repaired, written))
-    return Document(fields, lines, text[closing.end() :], text.count("\n", 0, closing.end()))
+    return MarkdownDocument(
+        fields, lines, text[closing.end() :], text.count("\n", 0, closing.end())
+    )
 
 
 def _repaired(entry: re.Match[str]) -> str:

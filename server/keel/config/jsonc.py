@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any
 
-Keys = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 """The way from the top of a document to one value."""
 
 _DEEPEST = 50
@@ -25,34 +25,34 @@ _FIXES = {
 }
 
 
-class MalformedError(ValueError):
+class JsoncError(ValueError):
     def __init__(self, message: str, line: int) -> None:
         super().__init__(message)
         self.line = line
 
 
 @dataclass
-class Document:
+class JsoncDocument:
     value: Any
-    lines: dict[Keys, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
     """From 0."""
-    repeated: list[tuple[Keys, int]] = field(default_factory=list)
+    duplicate_keys: list[tuple[KeyPath, int]] = field(default_factory=list)
     """Each key that a later one of the same name replaces, with its line."""
-    replaced: list[tuple[str, Any, Any]] = field(default_factory=list)
+    overridden_values: list[tuple[str, Any, Any]] = field(default_factory=list)
     """The names of those keys, each with the value that is lost and the one that wins."""
 
 
-def parse(text: str) -> Document:
-    """Raises `MalformedError`, which never quotes the text, since that may hold a key."""
+def parse_jsonc(text: str) -> JsoncDocument:
+    """Raises `JsoncError`, which never quotes the text, since that may hold a key."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
     text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
-    document = Document({})
+    document = JsoncDocument({})
 
     def to_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         members: dict[str, Any] = {}
         for key, value in pairs:
             if key in members:
-                document.replaced.append((key, members[key], value))
+                document.overridden_values.append((key, members[key], value))
             members[key] = value
         return members
 
@@ -61,9 +61,9 @@ def parse(text: str) -> Document:
             document.value = json.loads(text, object_pairs_hook=to_object)
     except json.JSONDecodeError as error:
         fix = next((fix for start, fix in _FIXES.items() if error.msg.startswith(start)), error.msg)
-        raise MalformedError(f"at column {error.colno}, {fix}", error.lineno - 1) from None
+        raise JsoncError(f"at column {error.colno}, {fix}", error.lineno - 1) from None
     except (RecursionError, ValueError):
-        raise MalformedError("it is nested too deeply, or a number is too long", 0) from None
+        raise JsoncError("it is nested too deeply, or a number is too long", 0) from None
     _locate(text, document)
     return document
 
@@ -71,24 +71,22 @@ def parse(text: str) -> Document:
 def _blanked(match: re.Match[str]) -> str:
     """Strings are matched only to be stepped over. Spaces keep every position as it was."""
     if match[0].startswith("/*") and not match[0].endswith("*/"):
-        raise MalformedError(
-            "close the comment with */", match.string.count("\n", 0, match.start())
-        )
+        raise JsoncError("close the comment with */", match.string.count("\n", 0, match.start()))
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
-def _locate(text: str, document: Document) -> None:
+def _locate(text: str, document: JsoncDocument) -> None:
     """`text` is valid JSON. In an object, None stands for a key that is yet to come."""
     keys: list[Any] = []
     line = 0
-    members: dict[Keys, list[Keys]] = {}
+    members: dict[KeyPath, list[KeyPath]] = {}
 
-    def note(here: Keys) -> None:
+    def note(here: KeyPath) -> None:
         document.lines[here] = line
         if here:
             members.setdefault(here[:-1], []).append(here)
 
-    def forget(here: Keys) -> None:
+    def forget(here: KeyPath) -> None:
         document.lines.pop(here, None)
         for member in members.pop(here, ()):
             forget(member)
@@ -101,11 +99,11 @@ def _locate(text: str, document: Document) -> None:
         elif token in ("}", "]"):
             keys.pop()
         elif token.startswith('"') and re.search("[\ud800-\udfff]", json.loads(token)):
-            raise MalformedError(r"a \u escape is only half of a character; complete it", line)
+            raise JsoncError(r"a \u escape is only half of a character; complete it", line)
         elif keys and keys[-1] is None:
             keys[-1] = json.loads(token)
             if (here := tuple(keys)) in document.lines:
-                document.repeated.append((here, document.lines[here]))
+                document.duplicate_keys.append((here, document.lines[here]))
                 forget(here)
             note(here)
         else:
@@ -114,4 +112,4 @@ def _locate(text: str, document: Document) -> None:
             if token in ("{", "["):
                 keys.append(None if token == "{" else 0)
             if len(keys) > _DEEPEST:
-                raise MalformedError(f"it is nested more than {_DEEPEST} levels deep", line)
+                raise JsoncError(f"it is nested more than {_DEEPEST} levels deep", line)

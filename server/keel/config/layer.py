@@ -8,15 +8,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from keel.config.findings import Claim, Finding
-from keel.config.jsonc import Keys, MalformedError, parse
-from keel.config.text import read_text
-from keel.conversation.text import well_formed
+from keel.config.findings import Finding, TrustItem
+from keel.config.jsonc import JsoncError, KeyPath, parse_jsonc
+from keel.config.text_files import read_text
+from keel.conversation.text import sanitize_unicode
 
 Json = dict[str, Any]
 Level = Literal["error", "warning", "info"]
 
-LEFT_OUT: Any = object()
+DROPPED: Any = object()
 """Takes the place of a value that is not used, so that a list's other items keep their lines."""
 
 _LARGEST = 1_000_000
@@ -26,25 +26,25 @@ _DESTINATION_WORD = re.compile(r"\b(model|providers?|spending_cap)\b")
 
 
 @dataclass
-class Layer:
+class SettingsLayer:
     path: Path | None
     """None for the editor's settings."""
     base: Path
     """Where its relative paths start."""
     data: Json = field(default_factory=dict)
-    lines: dict[Keys, int] = field(default_factory=dict)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     watched: list[Path] = field(default_factory=list)
-    filled: bool = False
+    placeholders_expanded: bool = False
     """Its placeholders have been replaced."""
     only_rules: bool = False
     """Keel uses only its deny and ask rules."""
-    substituted: dict[Keys, dict[str, str]] = field(default_factory=dict)
+    substituted: dict[KeyPath, dict[str, str]] = field(default_factory=dict)
     """For each setting, the text that each of its placeholders stood for."""
-    rejected: list[Keys] = field(default_factory=list)
+    rejected: list[KeyPath] = field(default_factory=list)
 
     @property
-    def foreign(self) -> bool:
+    def is_foreign(self) -> bool:
         """Written for another agent."""
         return self.path is not None and self.path.stem != "keel"
 
@@ -52,34 +52,37 @@ class Layer:
         """From `text`, or else from the disk."""
         assert self.path
         try:
-            text = read_small(self.path) if text is None else text
-            document = parse(text)
+            text = read_settings_text(self.path) if text is None else text
+            document = parse_jsonc(text)
         except OSError as error:
-            self.block((), f"{self.path.name} cannot be read: {error.strerror or error}.")
-        except MalformedError as error:
+            self.report_blocking((), f"{self.path.name} cannot be read: {error.strerror or error}.")
+        except JsoncError as error:
             self._unreadable(f"{self.path.name} cannot be read: {error}.", text or "", error.line)
         else:
             self.lines = document.lines
             # Of two plain actions the last wins, as it does among any rules that match.
             lost_rules = {
                 key
-                for key, old, new in document.replaced
+                for key, old, new in document.overridden_values
                 if old != new
                 and not (isinstance(old, str) and isinstance(new, str))
-                and holds_restriction((key,), old)
+                and contains_restriction((key,), old)
             }
-            for keys, line in document.repeated:
+            for keys, line in document.duplicate_keys:
                 if keys[-1] in lost_rules:
                     message = "is set again further down, so its rules are lost. Merge the two."
-                    self.block(keys, f"{named(keys)} {message}", line)
+                    self.report_blocking(keys, f"{format_key_path(keys)} {message}", line)
                 else:
-                    message = f"{named(keys)} is set again further down, which wins. Remove one."
+                    message = (
+                        f"{format_key_path(keys)} is set again further down, which "
+                        "wins. Remove one."
+                    )
                     self.report(keys, message, line=line)
-            self.take(document.value)
+            self.set_data(document.value)
 
-    def take(self, value: Any) -> None:
+    def set_data(self, value: Any) -> None:
         if isinstance(value, dict):
-            self.data = swept(value)
+            self.data = without_dropped(value)
         else:
             self._unreadable('Settings must be one object, as in {"effort": "low"}.', str(value))
 
@@ -87,74 +90,74 @@ class Layer:
         """Stop prompts only if the text may restrict the agent, or say where code is sent."""
         names_destination = not self.only_rules and _DESTINATION_WORD.search(text)
         if names_destination or _RULE_WORD.search(_EMPTY_LIST.sub("", text)):
-            self.block((), message, line)
+            self.report_blocking((), message, line)
         else:
-            self.report((), message, "warning" if self.foreign else "error", line)
+            self.report((), message, "warning" if self.is_foreign else "error", line)
 
     def report(
         self,
-        keys: Keys,
+        keys: KeyPath,
         message: str,
         level: Level = "warning",
         line: int | None = None,
-        claim: Claim | None = None,
+        claim: TrustItem | None = None,
         blocks: bool = False,
     ) -> None:
-        path = well_formed(str(self.path)) if self.path else None
+        path = sanitize_unicode(str(self.path)) if self.path else None
         line = self.line_of(keys) if line is None else line
-        finding = Finding(path, well_formed(message), line, level, claim=claim, blocks=blocks)
+        finding = Finding(path, sanitize_unicode(message), line, level, claim=claim, blocks=blocks)
         self.findings.append(finding)
 
-    def block(self, keys: Keys, message: str, line: int | None = None) -> None:
+    def report_blocking(self, keys: KeyPath, message: str, line: int | None = None) -> None:
         """Report a restriction that cannot be enforced. No prompt runs until it is corrected."""
         self.report(keys, message, "error", line, blocks=True)
 
-    def reject(self, keys: Keys, problem: str, value: Any = None) -> None:
+    def reject(self, keys: KeyPath, problem: str, value: Any = None) -> None:
         """Report a value that is left out. In another agent's file, that is mostly a warning."""
         self.rejected.append(keys)
-        message = f"{named(keys)} {problem}. Correct or remove that setting."
+        message = f"{format_key_path(keys)} {problem}. Correct or remove that setting."
         is_cap = keys == ("spending_cap",) and not self.only_rules  # The cap is a rule that asks.
-        is_restriction = is_rule(keys) and not _only_allows(value)
-        if is_cap or is_restriction or holds_restriction(keys, value):
-            self.block(keys, message)
-        elif self.foreign and not is_destination(keys):
-            self.report(keys, f"{named(keys)} {problem}. It is left out.")
+        is_restriction = is_permission_setting(keys) and not _only_allows(value)
+        if is_cap or is_restriction or contains_restriction(keys, value):
+            self.report_blocking(keys, message)
+        elif self.is_foreign and not is_endpoint_setting(keys):
+            self.report(keys, f"{format_key_path(keys)} {problem}. It is left out.")
         else:
             self.report(keys, message, "error")
 
-    def line_of(self, keys: Keys) -> int:
+    def line_of(self, keys: KeyPath) -> int:
         while keys and keys not in self.lines:
             keys = keys[:-1]
         return self.lines.get(keys, 0)
 
-    def moved(self, old: Keys, new: Keys) -> None:
+    def move_lines(self, old: KeyPath, new: KeyPath) -> None:
         """Keeps the lines of a value that now has another place."""
         inner = {keys[len(old) :]: n for keys, n in self.lines.items() if keys[: len(old)] == old}
         self.lines |= {(*new, *keys): line for keys, line in inner.items()}
 
-    def absolute(self, path: str) -> Path:
+    def resolve_path(self, path: str) -> Path:
         return self.base / os.path.expanduser(path)  # noqa: PTH111 - `~nobody` must not raise.
 
 
-def read_small(path: Path) -> str:
+def read_settings_text(path: Path) -> str:
     if path.stat().st_size > _LARGEST or not path.is_file():
         raise OSError(f"it must be a plain file of at most {_LARGEST:,} bytes")
     return read_text(path)
 
 
-def is_destination(keys: Keys) -> bool:
+def is_endpoint_setting(keys: KeyPath) -> bool:
     """Return whether a request would go to another host without this setting."""
     if keys[0] == "provider":
         return keys[2:] in ((), ("options",), ("options", "baseURL"), ("options", "proxy"))
     return keys[0] == "model"
 
 
-def is_rule(keys: Keys) -> bool:
+def is_permission_setting(keys: KeyPath) -> bool:
     own = keys[2:3] if keys[0] == "agent" else keys[:1]
     return own in (("permission",), ("permissions",), ("tools",))
 
 
-def holds_restriction(keys: Keys, value: Any) -> bool:
+def contains_restriction(keys: KeyPath, value: Any) -> bool:
     """Return whether a value that Keel would drop looks like a deny or ask rule, or has one."""
     key = str(keys[-1]).lower()
     if key.startswith(("_", "/", "#", "$")):  # JSON has no comments, so people rename keys.
@@ -166,7 +169,7 @@ def holds_restriction(keys: Keys, value: Any) -> bool:
     if value == "ask":  # Settings that are not rules have this value too.
         return any(re.match("perm|bash|edit|read|webfetch", str(name).lower()) for name in keys)
     return value == "deny" or any(
-        holds_restriction((*keys, name), child) for name, child in children(value)
+        contains_restriction((*keys, name), child) for name, child in child_items(value)
     )
 
 
@@ -179,38 +182,38 @@ def _only_allows(value: Any) -> bool:
     return value is True or value in ("allow", [])
 
 
-def named(keys: Keys) -> str:
+def format_key_path(keys: KeyPath) -> str:
     name = "".join(f"[{key}]" if isinstance(key, int) else f".{key}" for key in keys)
     return f"`{json.dumps(name.removeprefix('.'), ensure_ascii=False)[1:-1]}`"
 
 
-def children(value: Any) -> list[tuple[Any, Any]]:
+def child_items(value: Any) -> list[tuple[Any, Any]]:
     """The keys or positions of an object or list, with the values that are still in use."""
     if not isinstance(value, dict | list):
         return []
     pairs = value.items() if isinstance(value, dict) else enumerate(value)
-    return [(key, child) for key, child in pairs if child is not LEFT_OUT]
+    return [(key, child) for key, child in pairs if child is not DROPPED]
 
 
 def strings_in(value: Any) -> Iterator[str]:
     if isinstance(value, str):
         yield value
-    for _, child in children(value):
+    for _, child in child_items(value):
         yield from strings_in(child)
 
 
-def swept(value: Any) -> Any:
+def without_dropped(value: Any) -> Any:
     """A copy without what is left out. A list that has lost every item does not replace another."""
     if isinstance(value, list):
-        kept = [swept(child) for _, child in children(value)]
-        return [each for each in kept if each is not LEFT_OUT] if kept or not value else LEFT_OUT
+        kept = [without_dropped(child) for _, child in child_items(value)]
+        return [each for each in kept if each is not DROPPED] if kept or not value else DROPPED
     if isinstance(value, dict):
-        pairs = ((key, swept(child)) for key, child in children(value))
-        return {key: child for key, child in pairs if child is not LEFT_OUT}
+        pairs = ((key, without_dropped(child)) for key, child in child_items(value))
+        return {key: child for key, child in pairs if child is not DROPPED}
     return value
 
 
-def merged(under: Any, over: Any) -> Any:
+def deep_merge(under: Any, over: Any) -> Any:
     if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: merged(under.get(key), value) for key, value in over.items()}
+        return under | {key: deep_merge(under.get(key), value) for key, value in over.items()}
     return over

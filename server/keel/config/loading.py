@@ -6,19 +6,19 @@ from pathlib import Path
 
 import msgspec
 
-from keel.config.claims import Gate
 from keel.config.findings import Finding
 from keel.config.layer import Json as Json
-from keel.config.layer import Layer, is_destination, merged, swept
-from keel.config.opencode import rule_holders, translate
-from keel.config.placeholders import fill
+from keel.config.layer import SettingsLayer, deep_merge, is_endpoint_setting, without_dropped
+from keel.config.opencode import objects_with_permissions, translate_opencode
+from keel.config.placeholders import expand_placeholders
 from keel.config.restrictions import KEEL_NAMES, OPENCODE_NAMES, Restrictions
-from keel.config.ruleset import Ruleset, ruleset_of
+from keel.config.ruleset import Ruleset, make_ruleset
 from keel.config.settings import Settings
-from keel.config.shape import check_rules, check_shape
-from keel.config.trust import Trust
-from keel.config.unused import drop_lacking
-from keel.conversation.text import well_formed
+from keel.config.trust import TrustStore
+from keel.config.trust_filter import TrustFilter
+from keel.config.unsupported_settings import drop_unsupported_settings
+from keel.config.validation import validate_layer, validate_rules
+from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder, opencode_folder
 
 _INVALID = "(invalid setting)"
@@ -36,7 +36,7 @@ class McpOrigin:
 
 
 @dataclass(frozen=True)
-class Loaded:
+class LoadedSettings:
     settings: Settings
     """Paths in `skills.paths` and `references` are absolute."""
     permissions: tuple[Ruleset, ...] = ()
@@ -61,10 +61,12 @@ class EditorSettings:
     """Those that were given in the wrong place. Their deny and ask rules hold all the same."""
 
 
-def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = None) -> Loaded:
+def load_settings(
+    folder: Path, trust: TrustStore, editor: EditorSettings | None = None
+) -> LoadedSettings:
     folders = _from_root_down(folder)
     places = [_user_place(), *(_project_place(each, folders[0]) for each in folders)]
-    layers: list[Layer] = []
+    layers: list[SettingsLayer] = []
     tightening: list[Ruleset] = []
     findings: list[Finding] = []
     for place in places:
@@ -72,13 +74,13 @@ def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = No
             if shadowed := place.shadowed(path):
                 findings.append(shadowed)
             elif all(layer.path != path for layer in layers):  # The user's folder may be open.
-                layers.append(layer := Layer(path, path.parent))
+                layers.append(layer := SettingsLayer(path, path.parent))
                 layer.read()
                 tightening += _refine(layer, place.root, trust)
     editor = editor or EditorSettings()
     for values, needs_trust in ((editor.startup, False), (editor.values, editor.needs_trust)):
-        layers.append(layer := Layer(None, folder))
-        layer.take(values)
+        layers.append(layer := SettingsLayer(None, folder))
+        layer.set_data(values)
         tightening += _refine(layer, folders[0] if needs_trust else None, trust)
 
     others = Restrictions(already_read={layer.path for layer in layers})
@@ -96,22 +98,22 @@ def load_settings(folder: Path, trust: Trust, editor: EditorSettings | None = No
     ]
     watched = [*_user_place().own, *others.watched]
     watched += [path for layer in layers for path in layer.watched]
-    return Loaded(
+    return LoadedSettings(
         _combined(layers),
         tuple(
-            ruleset_of(layer, keys, holder["permission"])
+            make_ruleset(layer, keys, holder["permission"])
             for layer in layers
-            for keys, holder in rule_holders(layer.data)
+            for keys, holder in objects_with_permissions(layer.data)
             if "permission" in holder
         ),
         tuple(tightening),
         tuple(findings),
-        tuple(dict.fromkeys(map(watchable, watched))),
+        tuple(dict.fromkeys(map(path_to_watch, watched))),
         _mcp_origins(layers),
     )
 
 
-def check_settings(path: Path, text: str, folder: Path, trust: Trust) -> list[Finding]:
+def check_settings(path: Path, text: str, folder: Path, trust: TrustStore) -> list[Finding]:
     """What `load_settings` would find in the file at `path`, were `text` saved there."""
     place = _user_place()
     if path.resolve() not in [each.resolve() for each in place.files]:
@@ -119,11 +121,11 @@ def check_settings(path: Path, text: str, folder: Path, trust: Trust) -> list[Fi
         root = _from_root_down(folder)[0]
         place = _project_place(home, root if home.is_relative_to(root) else home)
     if shadowed := place.shadowed(path):
-        rules, layer = Restrictions(), Layer(path, path.parent, only_rules=True)
+        rules, layer = Restrictions(), SettingsLayer(path, path.parent, only_rules=True)
         layer.read(text)
         rules.add_layer(layer)
         return [shadowed, *rules.findings]
-    layer = Layer(path, path.parent)
+    layer = SettingsLayer(path, path.parent)
     layer.read(text)
     _refine(layer, place.root, trust)
     return _findings_of(layer)
@@ -147,8 +149,10 @@ class _Place:
 
     def shadowed(self, path: Path) -> Finding | None:
         if path in self.opencode and (own := next(filter(os.path.lexists, self.own), None)):
-            message = well_formed(f"Only its deny and ask rules are used: {own} takes its place.")
-            return Finding(well_formed(str(path)), message, level="info", state="shadowed")
+            message = sanitize_unicode(
+                f"Only its deny and ask rules are used: {own} takes its place."
+            )
+            return Finding(sanitize_unicode(str(path)), message, level="info", state="shadowed")
         return None
 
 
@@ -171,46 +175,46 @@ def _from_root_down(folder: Path) -> list[Path]:
     return upwards[depth::-1]
 
 
-def watchable(path: Path) -> Path:
+def path_to_watch(path: Path) -> Path:
     """A link that loops, or a file in a locked folder, is watched through its folder."""
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
         pass
     except OSError:
-        return watchable(path.parent)
+        return path_to_watch(path.parent)
     return path
 
 
-def _refine(layer: Layer, root: Path | None, trust: Trust) -> list[Ruleset]:
+def _refine(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[Ruleset]:
     """Leaves in `layer.data` only what is used. Returns the rules that may only tighten."""
-    translate(layer)
-    drop_lacking(layer)
-    check_shape(layer)
-    check_rules(layer)
-    tightening = Gate(layer, root, trust).apply() if root else []
-    fill(layer)
-    check_shape(layer)
-    layer.data = swept(layer.data)
+    translate_opencode(layer)
+    drop_unsupported_settings(layer)
+    validate_layer(layer)
+    validate_rules(layer)
+    tightening = TrustFilter(layer, root, trust).apply() if root else []
+    expand_placeholders(layer)
+    validate_layer(layer)
+    layer.data = without_dropped(layer.data)
     _mark_invalid_destinations(layer)
     if paths := layer.data.get("skills", {}).get("paths"):
-        paths[:] = [os.path.realpath(layer.absolute(path)) for path in paths]
+        paths[:] = [os.path.realpath(layer.resolve_path(path)) for path in paths]
     for reference in layer.data.get("references", {}).values():
         if reference.get("path"):
-            reference["path"] = os.path.realpath(layer.absolute(reference["path"]))
+            reference["path"] = os.path.realpath(layer.resolve_path(reference["path"]))
     for provider in layer.data.get("provider", {}).values():
         if (options := provider.get("options", {})).get("caFile"):
-            options["caFile"] = str(layer.absolute(options["caFile"]))
+            options["caFile"] = str(layer.resolve_path(options["caFile"]))
     return tightening
 
 
-def _mark_invalid_destinations(layer: Layer) -> None:
+def _mark_invalid_destinations(layer: SettingsLayer) -> None:
     """Keep a request from going to a default host in place of the one that the user meant."""
-    for keys in filter(is_destination, layer.rejected):
+    for keys in filter(is_endpoint_setting, layer.rejected):
         if keys[0] == "model":
             layer.data["model"] = _INVALID
         elif len(keys) == 1:
-            layer.block(keys, "No prompt runs while `provider` cannot be read.")
+            layer.report_blocking(keys, "No prompt runs while `provider` cannot be read.")
         else:
             provider = layer.data.setdefault("provider", {}).setdefault(keys[1], {})
             options = provider.setdefault("options", {})
@@ -218,13 +222,13 @@ def _mark_invalid_destinations(layer: Layer) -> None:
                 options["baseURL"] = _INVALID
 
 
-def _mcp_origins(layers: list[Layer]) -> dict[str, McpOrigin]:
+def _mcp_origins(layers: list[SettingsLayer]) -> dict[str, McpOrigin]:
     """A server belongs to the last layer that says how to reach it."""
     origins: dict[str, McpOrigin] = {}
     for layer in layers:
         for name, server in layer.data.get("mcp", {}).items():
             if name not in origins or "command" in server or "url" in server:
-                path = well_formed(str(layer.path)) if layer.path else None
+                path = sanitize_unicode(str(layer.path)) if layer.path else None
                 earlier = origins.get(name, McpOrigin()).substituted
                 origins[name] = McpOrigin(path, layer.line_of(("mcp", name)), earlier)
             for keys, values in layer.substituted.items():
@@ -233,16 +237,16 @@ def _mcp_origins(layers: list[Layer]) -> dict[str, McpOrigin]:
     return origins
 
 
-def _findings_of(layer: Layer) -> list[Finding]:
+def _findings_of(layer: SettingsLayer) -> list[Finding]:
     return sorted(dict.fromkeys(layer.findings), key=lambda finding: finding.line)
 
 
-def _combined(layers: list[Layer]) -> Settings:
+def _combined(layers: list[SettingsLayer]) -> Settings:
     """Objects merge and lists are replaced, but for these two."""
     data: Json = {}
     for layer in layers:
         instructions = [*data.get("instructions", ()), *layer.data.get("instructions", ())]
         references = data.get("references", {}) | layer.data.get("references", {})
-        data = merged(data, layer.data)
+        data = deep_merge(data, layer.data)
         data |= {"instructions": list(dict.fromkeys(instructions)), "references": references}
     return msgspec.convert(data, Settings)

@@ -5,11 +5,11 @@ import re
 from fnmatch import fnmatchcase
 from typing import Any, get_args
 
-from keel.config.jsonc import Keys
-from keel.config.layer import LEFT_OUT, Json, Layer, children, merged, named
-from keel.config.rule_names import ALIASES
+from keel.config.jsonc import KeyPath
+from keel.config.layer import DROPPED, Json, SettingsLayer, child_items, deep_merge, format_key_path
+from keel.config.rule_names import TOOL_ALIASES
 from keel.config.settings import Action
-from keel.conversation.request import Effort
+from keel.conversation.model_request import Effort
 
 _WIRES = {
     "@ai-sdk/anthropic": "messages",
@@ -20,22 +20,22 @@ _WIRES = {
 _LOCAL = re.compile(r"[./~{\\]|[A-Za-z]:[/\\]")
 
 
-def translate(layer: Layer) -> None:
+def translate_opencode(layer: SettingsLayer) -> None:
     data = layer.data
     data.pop("$schema", None)
     _move(layer, data, (), "providers", "provider")
     _move(layer, data, (), "reference", "references", wins=False)
     _move(layer, data, (), "mode", "agent", wins=False)
     _move(layer, data, (), "agents", "agent")
-    for name, agent in objects_in(data.get("agent")):
+    for name, agent in child_objects(data.get("agent")):
         _move(layer, agent, ("agent", name), "system", "prompt")
         _move(layer, agent, ("agent", name), "maxSteps", "steps", wins=False)
         _move(layer, agent, ("agent", name), "disabled", "disable")
     _move(layer, data, (), "commands", "command")
     _mcp(layer)
-    for name, provider in objects_in(data.get("provider")):
+    for name, provider in child_objects(data.get("provider")):
         _provider(layer, provider, ("provider", name))
-    for name, reference in children(data.get("references")):
+    for name, reference in child_items(data.get("references")):
         if isinstance(reference, str):
             data["references"][name] = {
                 "path" if _LOCAL.match(reference) else "repository": reference
@@ -43,67 +43,71 @@ def translate(layer: Layer) -> None:
     _compaction(layer)
     _model(layer)
     _skills(layer)
-    for keys, holder in rule_holders(data):
+    for keys, holder in objects_with_permissions(data):
         _permission(layer, holder, keys)
 
 
-def rule_holders(data: Json) -> list[tuple[Keys, Json]]:
+def objects_with_permissions(data: Json) -> list[tuple[KeyPath, Json]]:
     """The objects that can have a `permission`: the whole, and then each agent."""
-    return [((), data), *((("agent", name), own) for name, own in objects_in(data.get("agent")))]
+    return [((), data), *((("agent", name), own) for name, own in child_objects(data.get("agent")))]
 
 
-def objects_in(value: Any) -> list[tuple[str, Json]]:
-    pairs = children(value) if isinstance(value, dict) else []
+def child_objects(value: Any) -> list[tuple[str, Json]]:
+    pairs = child_items(value) if isinstance(value, dict) else []
     return [(name, child) for name, child in pairs if isinstance(child, dict)]
 
 
-def _move(layer: Layer, within: Json, keys: Keys, old: str, *new: str, wins: bool = True) -> None:
+def _move(
+    layer: SettingsLayer, within: Json, keys: KeyPath, old: str, *new: str, wins: bool = True
+) -> None:
     if old not in within:
         return
     value = within.pop(old)
-    layer.moved((*keys, old), (*keys, *new))
+    layer.move_lines((*keys, old), (*keys, *new))
     for key in reversed(new):
         value = {key: value}
-    within.update(merged(within, value) if wins else merged(value, within))
+    within.update(deep_merge(within, value) if wins else deep_merge(value, within))
 
 
-def _mcp(layer: Layer) -> None:
+def _mcp(layer: SettingsLayer) -> None:
     if not isinstance(servers := layer.data.get("mcp"), dict):
         return
     # In version 1 these two can be the names of servers.
-    groups = [name for name, it in objects_in(servers) if not _is_server(it)]
+    groups = [name for name, it in child_objects(servers) if not _is_server(it)]
     if "timeout" in groups:
-        servers["timeout"] = LEFT_OUT
+        servers["timeout"] = DROPPED
         layer.report(("mcp", "timeout"), "`mcp.timeout` is not used: set it for each server.")
     if "servers" in groups:
-        for name, server in children(servers.pop("servers")):
-            layer.moved(("mcp", "servers", name), ("mcp", name))
+        for name, server in child_items(servers.pop("servers")):
+            layer.move_lines(("mcp", "servers", name), ("mcp", name))
             servers[name] = server
-    for name, server in objects_in(servers):
+    for name, server in child_objects(servers):
         keys = ("mcp", name)
         if "disabled" in server:
             value = server["disabled"]
             server["disabled"] = not value if isinstance(value, bool) else value
             _move(layer, server, keys, "disabled", "enabled")
         if isinstance(limits := server.get("timeout"), dict):
-            server["timeout"] = limits.pop("execution", LEFT_OUT)
+            server["timeout"] = limits.pop("execution", DROPPED)
             for key in limits:
                 here = (*keys, "timeout", key)
-                layer.report(here, f"{named(here)} is not used: Keel takes only `execution`.")
+                layer.report(
+                    here, f"{format_key_path(here)} is not used: Keel takes only `execution`."
+                )
 
 
 def _is_server(fields: Json) -> bool:
     return any(not isinstance(fields.get(key, {}), dict) for key in ("command", "url", "enabled"))
 
 
-def _provider(layer: Layer, provider: Json, keys: Keys) -> None:
+def _provider(layer: SettingsLayer, provider: Json, keys: KeyPath) -> None:
     _move(layer, provider, keys, "package", "npm")
     _move(layer, provider, keys, "settings", "options")
     _move(layer, provider, keys, "headers", "options", "headers")
     if isinstance(options := provider.get("options"), dict):
         _move(layer, options, (*keys, "options"), "location", "region", wins=False)
     _move(layer, provider, keys, "api", "options", "baseURL", wins=False)
-    if variables := [name for _, name in children(provider.get("env")) if isinstance(name, str)]:
+    if variables := [name for _, name in child_items(provider.get("env")) if isinstance(name, str)]:
         provider["env"] = f"{{env:{next(filter(os.environ.get, variables), variables[0])}}}"
         _move(layer, provider, keys, "env", "options", "apiKey", wins=False)
     if "npm" in provider:
@@ -112,27 +116,29 @@ def _provider(layer: Layer, provider: Json, keys: Keys) -> None:
         else:
             layer.report(
                 (*keys, "npm"),
-                f"{named((*keys, 'npm'))} is not used: Keel loads no packages. If the server "
+                f"{format_key_path((*keys, 'npm'))} is not used: Keel loads no packages. "
+                "If the server "
                 "speaks one of the APIs `chat`, `responses` and `messages`, name it in `wire`.",
             )
-    for name, model in objects_in(provider.get("models")):
+    for name, model in child_objects(provider.get("models")):
         here = (*keys, "models", name)
         _move(layer, model, here, "settings", "options")
-        for key, value in children(model.get("options")) if layer.foreign else ():
+        for key, value in child_items(model.get("options")) if layer.is_foreign else ():
             # OpenCode's SDK renames these, and a server would refuse them as they are.
             if _has_camel_case({key: value}):
-                model["options"][key] = LEFT_OUT
+                model["options"][key] = DROPPED
                 option = (*here, "options", key)
                 layer.report(
-                    option, f"{named(option)} is not used: Keel takes the API's own field names."
+                    option,
+                    f"{format_key_path(option)} is not used: Keel takes the API's own field names.",
                 )
 
 
 def _has_camel_case(value: Any) -> bool:
-    return any(re.search("[a-z][A-Z]", str(k)) or _has_camel_case(v) for k, v in children(value))
+    return any(re.search("[a-z][A-Z]", str(k)) or _has_camel_case(v) for k, v in child_items(value))
 
 
-def _compaction(layer: Layer) -> None:
+def _compaction(layer: SettingsLayer) -> None:
     if not isinstance(compaction := layer.data.get("compaction"), dict):
         return
     keys = ("compaction",)
@@ -140,12 +146,12 @@ def _compaction(layer: Layer) -> None:
         _move(layer, compaction, keys, "buffer", "reserved")
     if isinstance(keep := compaction.get("keep"), dict) and "tokens" in keep:
         compaction["preserve_recent_tokens"] = keep.pop("tokens")
-        layer.moved((*keys, "keep", "tokens"), (*keys, "preserve_recent_tokens"))
+        layer.move_lines((*keys, "keep", "tokens"), (*keys, "preserve_recent_tokens"))
         if not keep:
             del compaction["keep"]
 
 
-def _model(layer: Layer) -> None:
+def _model(layer: SettingsLayer) -> None:
     if isinstance(model := layer.data.get("model"), str) and "#" in model:
         layer.data["model"], _, variant = model.rpartition("#")
         if variant in get_args(Effort):
@@ -154,17 +160,17 @@ def _model(layer: Layer) -> None:
             layer.report(("model",), "The variant after `#` is not used. Set `effort` instead.")
 
 
-def _skills(layer: Layer) -> None:
+def _skills(layer: SettingsLayer) -> None:
     if isinstance(entries := layer.data.get("skills"), list):
         skills: dict[str, list[Any]] = {}
         for index, entry in enumerate(entries):
             kind = "urls" if "://" in str(entry) else "paths"
-            layer.moved(("skills", index), ("skills", kind, len(skills.setdefault(kind, []))))
+            layer.move_lines(("skills", index), ("skills", kind, len(skills.setdefault(kind, []))))
             skills[kind].append(entry)
         layer.data["skills"] = skills
 
 
-def _permission(layer: Layer, data: Json, keys: Keys) -> None:
+def _permission(layer: SettingsLayer, data: Json, keys: KeyPath) -> None:
     """`tools` goes beneath `permission`, and the list `permissions` above it."""
     if "tools" not in data and "permissions" not in data:
         return
@@ -196,36 +202,36 @@ def _append(rules: Json, name: str, value: Any) -> None:
     rules[name] = patterns or value
 
 
-def _legacy_tools(layer: Layer, data: Json, keys: Keys) -> Json:
+def _legacy_tools(layer: SettingsLayer, data: Json, keys: KeyPath) -> Json:
     tools, rules = data.pop("tools", {}), {}
     if not isinstance(tools, dict) or not all(isinstance(on, bool) for on in tools.values()):
         layer.reject((*keys, "tools"), "must be an object of true or false for each tool")
         return {}
     for tool, on in tools.items():
-        name = switched_permission(str(tool), on, tools)
-        layer.moved((*keys, "tools", tool), (*keys, "permission", name))
+        name = permission_for_tool_switch(str(tool), on, tools)
+        layer.move_lines((*keys, "tools", tool), (*keys, "permission", name))
         rules[name] = "allow" if on else "deny"
     return rules
 
 
-def switched_permission(tool: str, is_on: bool, tools: Json) -> str:
+def permission_for_tool_switch(tool: str, is_on: bool, tools: Json) -> str:
     """Return the permission that an entry of `tools` sets.
 
     A tool that is switched off keeps its name, so that no other entry switches it on again.
     """
-    own = ALIASES.get(tool, tool)
+    own = TOOL_ALIASES.get(tool, tool)
     return own if is_on and own not in tools else tool
 
 
-def _listed_rules(layer: Layer, data: Json, keys: Keys) -> list[tuple[str, Json]]:
+def _listed_rules(layer: SettingsLayer, data: Json, keys: KeyPath) -> list[tuple[str, Json]]:
     listed, rules = data.pop("permissions", []), []
     for index, rule in enumerate(listed if isinstance(listed, list) else [None]):
         match rule:
             case {"action": str(action), "resource": str(resource), "effect": effect} if (
                 effect in get_args(Action)
             ):
-                name = ALIASES.get(action, action)
-                layer.moved((*keys, "permissions", index), (*keys, "permission", name))
+                name = TOOL_ALIASES.get(action, action)
+                layer.move_lines((*keys, "permissions", index), (*keys, "permission", name))
                 rules.append((name, {resource: effect}))
             case _:
                 layer.reject(

@@ -10,14 +10,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from keel.config.claims import without_placeholders
-from keel.config.claude import read_claude
+from keel.config.claude import read_claude_settings
 from keel.config.findings import Finding
-from keel.config.layer import LEFT_OUT, Json, Layer, read_small, swept
-from keel.config.opencode import rule_holders, translate
-from keel.config.ruleset import Ruleset, ruleset_of
-from keel.config.shape import check_rules, check_shape
-from keel.conversation.text import well_formed
+from keel.config.layer import DROPPED, Json, SettingsLayer, read_settings_text, without_dropped
+from keel.config.opencode import objects_with_permissions, translate_opencode
+from keel.config.ruleset import Ruleset, make_ruleset
+from keel.config.trust_filter import assume_strictest_actions
+from keel.config.validation import validate_layer, validate_rules
+from keel.conversation.text import sanitize_unicode
 
 KEEL_NAMES = ("keel.json", "keel.jsonc")
 OPENCODE_NAMES = ("opencode.json", "opencode.jsonc")
@@ -88,7 +88,7 @@ class Restrictions:
             ("OPENCODE_PERMISSION", '{{"permission": {}}}'),
         ):
             if text := os.environ.get(name):
-                layer = Layer(Path(f"${name}"), workspace, only_rules=True)
+                layer = SettingsLayer(Path(f"${name}"), workspace, only_rules=True)
                 layer.read(form.format(text))
                 self.add_layer(layer)
                 self._note(f"${name}", "Only its deny and ask rules are used.")
@@ -99,31 +99,31 @@ class Restrictions:
     def add_file(self, path: Path) -> bool:
         """Add a file in Keel's or OpenCode's format. Return whether it exists and is new."""
         if is_new := self._is_new(path):
-            layer = Layer(path, path.parent, only_rules=True)
+            layer = SettingsLayer(path, path.parent, only_rules=True)
             layer.read()
             self.add_layer(layer)
         return is_new
 
     def add_values(self, values: Json, workspace: Path) -> None:
         """Add settings that the editor gave in a place where their other keys are not used."""
-        layer = Layer(None, workspace, only_rules=True)
-        layer.take(values)
+        layer = SettingsLayer(None, workspace, only_rules=True)
+        layer.set_data(values)
         self.add_layer(layer)
 
-    def add_layer(self, layer: Layer) -> None:
-        translate(layer)
-        check_shape(layer)
-        check_rules(layer)
+    def add_layer(self, layer: SettingsLayer) -> None:
+        translate_opencode(layer)
+        validate_layer(layer)
+        validate_rules(layer)
         self.findings += [finding for finding in layer.findings if finding.blocks]
-        for keys, holder in rule_holders(layer.data):
-            if (rules := swept(holder.get("permission", LEFT_OUT))) is not LEFT_OUT:
-                self.rulesets.append(ruleset_of(layer, keys, without_placeholders(rules)))
+        for keys, holder in objects_with_permissions(layer.data):
+            if (rules := without_dropped(holder.get("permission", DROPPED))) is not DROPPED:
+                self.rulesets.append(make_ruleset(layer, keys, assume_strictest_actions(rules)))
 
     def add_claude(
         self, path: Path, anchors: list[Path], base: Path | None = None, is_quiet: bool = False
     ) -> None:
         if self._is_new(path):
-            rulesets, findings = read_claude(path, list(dict.fromkeys(anchors)), base)
+            rulesets, findings = read_claude_settings(path, list(dict.fromkeys(anchors)), base)
             self.rulesets += rulesets
             self.findings += [finding for finding in findings if finding.blocks or not is_quiet]
 
@@ -135,7 +135,7 @@ class Restrictions:
         return is_new
 
     def _note(self, origin: str, message: str) -> None:
-        self.findings.append(Finding(well_formed(origin), message, level="info"))
+        self.findings.append(Finding(sanitize_unicode(origin), message, level="info"))
 
 
 def managed_folders() -> tuple[Path, Path]:
@@ -158,6 +158,8 @@ def has_settings(folder: Path) -> bool:
 
 def _main_checkout(root: Path) -> Path | None:
     with suppress(OSError):
-        link = re.fullmatch(r"gitdir: (.*)/\.git/worktrees/[^/]+\s*", read_small(root / ".git"))
+        link = re.fullmatch(
+            r"gitdir: (.*)/\.git/worktrees/[^/]+\s*", read_settings_text(root / ".git")
+        )
         return (root / link[1]).resolve() if link else None
     return None

@@ -12,7 +12,7 @@ PERMISSIONS = (
     "memory", "job", "question", "todowrite", "external_directory", "doom_loop",
 )  # fmt: skip
 ANY_MCP_TOOL = "mcp__*"
-ALIASES = {
+TOOL_ALIASES = {
     **dict.fromkeys(
         ("write", "patch", "multiedit", "apply_patch", "notebookedit", "remove"), "edit"
     ),
@@ -46,25 +46,25 @@ class RuleProblem:
 
 
 @cache
-def permission_of(tool: str) -> str:
+def permission_for_tool(tool: str) -> str:
     """Return Keel's permission for a tool as Keel, OpenCode or Claude Code names it."""
-    if (lower := tool.lower()) in ALIASES or lower in PERMISSIONS:
-        return ALIASES.get(lower, lower)
+    if (lower := tool.lower()) in TOOL_ALIASES or lower in PERMISSIONS:
+        return TOOL_ALIASES.get(lower, lower)
     if tool.startswith("mcp__"):
         server, _, name = tool.removeprefix("mcp__").partition("__")
         tool = f"{server}_{name or '*'}"
     return re.sub(r"[^A-Za-z0-9_*?-]", "_", tool)
 
 
-def is_unknown(tool: str) -> bool:
+def is_unknown_tool(tool: str) -> bool:
     """Return whether a name is neither a known tool's nor in the form of an MCP tool's."""
-    name = permission_of(tool)
+    name = permission_for_tool(tool)
     return name not in PERMISSIONS and name.lower() not in _ABSENT and not re.search("[_*?]", name)
 
 
-def misspelling_of(tool: str) -> str | None:
+def suggest_tool_name(tool: str) -> str | None:
     """Return the name of the tool that was probably meant, if this is no tool's name."""
-    known, lower = (*PERMISSIONS, *ALIASES, *_ABSENT), tool.lower()
+    known, lower = (*PERMISSIONS, *TOOL_ALIASES, *_ABSENT), tool.lower()
     if lower in known or "*" in tool or tool.startswith("mcp__"):
         return None
     # An MCP tool's name has an underscore, and may well resemble a built-in one.
@@ -73,7 +73,7 @@ def misspelling_of(tool: str) -> str | None:
     return None if closest in _ABSENT else closest
 
 
-def rule_problems(permission: Any, is_foreign: bool) -> Iterator[RuleProblem]:
+def find_rule_problems(permission: Any, is_foreign: bool) -> Iterator[RuleProblem]:
     """Check a `permission` value. Another agent's file may name tools that only that agent has."""
     if not isinstance(permission, dict):
         return
@@ -82,23 +82,23 @@ def rule_problems(permission: Any, is_foreign: bool) -> Iterator[RuleProblem]:
         restricted = [pattern for pattern, action in patterns.items() if action in ("ask", "deny")]
         if restricted:
             yield from _restriction_problems(name, restricted, is_foreign)
-        elif (own := permission_of(name)) in PERMISSIONS and own not in permission:
+        elif (own := permission_for_tool(name)) in PERMISSIONS and own not in permission:
             yield RuleProblem((name,), f"allows nothing: write `{own}` instead", blocks=False)
 
 
 def _restriction_problems(
     name: str, patterns: list[str], is_foreign: bool
 ) -> Iterator[RuleProblem]:
-    permission = permission_of(name)
+    permission = permission_for_tool(name)
     if not _NAME.fullmatch(name):
         advice = 'write the tool and its pattern apart, as in "bash": {"rm *": "deny"}'
         yield RuleProblem((name,), f"cannot be enforced: {advice}", blocks=True)
-    elif meant := misspelling_of(name):
+    elif meant := suggest_tool_name(name):
         yield RuleProblem((name,), f"cannot be enforced: did you mean `{meant}`?", blocks=True)
-    elif is_unknown(name) and is_foreign:
+    elif is_unknown_tool(name) and is_foreign:
         message = "names none of Keel's tools, so it holds only for an MCP server of that name"
         yield RuleProblem((name,), message, blocks=False)
-    elif is_unknown(name):
+    elif is_unknown_tool(name):
         advice = f"no tool has that name. For the tools of an MCP server, write `{name}_*`"
         yield RuleProblem((name,), f"cannot be enforced: {advice}", blocks=True)
     else:

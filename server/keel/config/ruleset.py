@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.config.jsonc import Keys
-from keel.config.layer import Layer
+from keel.config.jsonc import KeyPath
+from keel.config.layer import SettingsLayer
 from keel.config.settings import Permission
 
 
@@ -21,7 +21,7 @@ class Ruleset:
     """These are an agent's trusted rules, which may lift the general rules of the same file."""
 
 
-def ruleset_of(layer: Layer, holder: Keys, permission: Permission) -> Ruleset:
+def make_ruleset(layer: SettingsLayer, holder: KeyPath, permission: Permission) -> Ruleset:
     """`holder` is the place of the object that has it: the top, or an agent."""
     base = layer.base.parent if layer.base.name in (".keel", ".opencode") else layer.base
     return Ruleset(permission, str(layer.path), str(holder[-1]) if holder else None, base)

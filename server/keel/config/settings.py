@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from keel.conversation.request import Effort
+from keel.conversation.model_request import Effort
 
 Positive = Annotated[int, Meta(gt=0)]
 Dollars = Annotated[float, Meta(ge=0)]

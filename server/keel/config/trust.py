@@ -7,12 +7,12 @@ from pathlib import Path
 
 import msgspec
 
-from keel.config.findings import Claim
+from keel.config.findings import TrustItem
 from keel.config.worktrees import in_all_worktrees
-from keel.locations import data_folder, private
+from keel.locations import data_folder, ensure_private_folder
 
 
-class Trust:
+class TrustStore:
     """One empty file for each claim, so that windows need no lock to share them."""
 
     def __init__(self, project: Path) -> None:
@@ -22,18 +22,18 @@ class Trust:
         """Grants are written here, so its stamp changes with each one."""
         self._folders = [shared, *filter(Path.exists, others)]
 
-    def allows(self, claim: Claim) -> bool:
+    def is_trusted(self, claim: TrustItem) -> bool:
         name = _file_name(claim)
         return any((folder / name).exists() for folder in self._folders)
 
-    def grant(self, claims: Iterable[Claim]) -> None:
-        private(data_folder())
-        private(self.folder)
+    def grant(self, claims: Iterable[TrustItem]) -> None:
+        ensure_private_folder(data_folder())
+        ensure_private_folder(self.folder)
         for claim in claims:
             (self.folder / _file_name(claim)).touch()
 
 
-def _file_name(claim: Claim) -> str:
+def _file_name(claim: TrustItem) -> str:
     return _digest(msgspec.json.encode(claim))
 
 

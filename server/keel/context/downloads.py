@@ -9,9 +9,9 @@ from collections.abc import Awaitable, Callable, Iterator
 from pathlib import Path
 
 from keel.config.findings import Finding
-from keel.context.fetching import DownloadError, Get, connect
+from keel.context.http import DownloadError, HttpGet, open_fetcher
 from keel.context.source import UnavailableError
-from keel.locations import cache_folder, private
+from keel.locations import cache_folder, ensure_private_folder
 from keel.workspace.disk import write_atomically
 
 _logger = logging.getLogger(__name__)
@@ -20,7 +20,7 @@ FRESH_SECONDS = 300.0
 RETRY_SECONDS = 30.0
 FIRST_WAIT_SECONDS = 2.0
 
-Fetch = Callable[[str, Get], Awaitable[dict[str, bytes]]]
+Fetch = Callable[[str, HttpGet], Awaitable[dict[str, bytes]]]
 """Gets the files behind one address, by their names in its folder. Raises `DownloadError`."""
 
 
@@ -65,7 +65,7 @@ class Download:
 
     async def _renew(self) -> None:
         try:
-            async with connect() as get:
+            async with open_fetcher() as get:
                 files = await self._fetch(self._url, get)
             await asyncio.to_thread(self._store, files)
             self._problem = None
@@ -79,8 +79,8 @@ class Download:
         """File by file, so that the paths which the model knows stay good throughout."""
         from filelock import FileLock
 
-        private(cache_folder())
-        wanted = {private(self.folder) / name: data for name, data in files.items()}
+        ensure_private_folder(cache_folder())
+        wanted = {ensure_private_folder(self.folder) / name: data for name, data in files.items()}
         with FileLock(self._lock, timeout=10):
             for path in sorted(self.folder.rglob("*"), reverse=True):
                 if path.is_file() and path not in wanted:
@@ -93,7 +93,7 @@ class Download:
             self._done.touch()
 
 
-class Downloads:
+class DownloadCache:
     """All those of one kind."""
 
     def __init__(self, kind: str, fetch: Fetch) -> None:
@@ -101,15 +101,15 @@ class Downloads:
         self._by_url: dict[str, Download] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def of(self, urls: tuple[str, ...]) -> list[Download]:
+    def for_urls(self, urls: tuple[str, ...]) -> list[Download]:
         return [self._by_url.get(url) or self._add(url) for url in dict.fromkeys(urls)]
 
-    async def renew(self, urls: tuple[str, ...]) -> None:
-        for download in self.of(urls):
+    async def refresh(self, urls: tuple[str, ...]) -> None:
+        for download in self.for_urls(urls):
             if task := download.start_if_due():
                 self._tasks.add(task)
                 task.add_done_callback(self._tasks.discard)
-        for download in self.of(urls):
+        for download in self.for_urls(urls):
             await download.wait_for_first_copy()
 
     async def close(self) -> None:

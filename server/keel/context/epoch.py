@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 import msgspec
 
-from keel.context.registry import Sample
-from keel.context.told import Told
-from keel.conversation.entries import Epoch, Known, Section, Update
+from keel.context.registry import SourceSample
+from keel.context.state import ContextState
+from keel.conversation.entries import ContextSection, ContextUpdate, Epoch, SourceSnapshot
 from keel.conversation.errors import KeelError
-from keel.conversation.request import ToolSpec
+from keel.conversation.model_request import ToolSpec
 
 
 @dataclass(frozen=True, slots=True)
-class Frame:
+class EpochInputs:
     """What an epoch holds still, besides its baseline."""
 
     folder: str
@@ -20,13 +20,13 @@ class Frame:
     tools: tuple[ToolSpec, ...]
 
 
-class PromptHeldError(KeelError):
+class RulesUnavailableError(KeelError):
     """An epoch cannot start without rules that exist but cannot be read."""
 
 
 def reconcile(
-    told: Told, frame: Frame, samples: list[Sample], hold: bool = True
-) -> Epoch | Update | None:
+    told: ContextState, frame: EpochInputs, samples: list[SourceSample], hold: bool = True
+) -> Epoch | ContextUpdate | None:
     """The entry holds the text and the snapshot, so that they are stored together or not at all.
 
     Without `hold`, which is for a preview, an epoch starts whatever is unavailable.
@@ -39,7 +39,7 @@ def reconcile(
     return _begin(reason, frame, [sample for sample in samples if hold or not sample.problem])
 
 
-def _reason_for_new_epoch(told: Told, frame: Frame) -> str | None:
+def _reason_for_new_epoch(told: ContextState, frame: EpochInputs) -> str | None:
     if (epoch := told.epoch) is None:
         return "the session began"
     if told.compacted:
@@ -53,10 +53,10 @@ def _reason_for_new_epoch(told: Told, frame: Frame) -> str | None:
     return None
 
 
-def _begin(reason: str, frame: Frame, samples: list[Sample]) -> Epoch:
+def _begin(reason: str, frame: EpochInputs, samples: list[SourceSample]) -> Epoch:
     for sample in samples:
         if sample.problem and sample.source.required:
-            raise PromptHeldError(
+            raise RulesUnavailableError(
                 f"{sample.source.label} cannot be read: {sample.problem}. Your prompt is kept, "
                 "but not sent without these instructions. Fix or remove the file, then say "
                 "to go on."
@@ -72,20 +72,22 @@ def _begin(reason: str, frame: Frame, samples: list[Sample]) -> Epoch:
     )
 
 
-def _update(snapshot: dict[str, Known], samples: list[Sample]) -> Update | None:
-    sections: list[Section] = []
-    changes: dict[str, Known | None] = {}
+def _update(
+    snapshot: dict[str, SourceSnapshot], samples: list[SourceSample]
+) -> ContextUpdate | None:
+    sections: list[ContextSection] = []
+    changes: dict[str, SourceSnapshot | None] = {}
     for sample in samples:
-        if text := change_of(sample, snapshot.get(sample.source.key)):
+        if text := render_change(sample, snapshot.get(sample.source.key)):
             sections.append(_section(sample, text))
             changes[sample.source.key] = _known(sample)
     for key in sorted(snapshot.keys() - {sample.source.key for sample in samples}):
         sections.append(snapshot[key].removal)
         changes[key] = None
-    return Update(sections=tuple(sections), snapshot=changes) if changes else None
+    return ContextUpdate(sections=tuple(sections), snapshot=changes) if changes else None
 
 
-def change_of(sample: Sample, known: Known | None) -> str | None:
+def render_change(sample: SourceSample, known: SourceSnapshot | None) -> str | None:
     """What the model would have to hear. While a source is unavailable, its last value stands."""
     if sample.problem or (known and known.value == msgspec.Raw(sample.encoded)):
         return None
@@ -95,10 +97,10 @@ def change_of(sample: Sample, known: Known | None) -> str | None:
     return None if old == sample.value else sample.source.update(old, sample.value)
 
 
-def _known(sample: Sample) -> Known:
+def _known(sample: SourceSample) -> SourceSnapshot:
     removal = _section(sample, sample.source.removal(sample.value))
-    return Known(msgspec.Raw(sample.encoded), removal)
+    return SourceSnapshot(msgspec.Raw(sample.encoded), removal)
 
 
-def _section(sample: Sample, text: str) -> Section:
-    return Section(sample.source.key, sample.source.label, text, sample.source.authority)
+def _section(sample: SourceSample, text: str) -> ContextSection:
+    return ContextSection(sample.source.key, sample.source.label, text, sample.source.authority)

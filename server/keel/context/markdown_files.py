@@ -4,73 +4,83 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.config.findings import Claim, Finding
-from keel.config.frontmatter import Document, FrontmatterError, split_frontmatter
-from keel.context.exposure import exposure
-from keel.context.rules.places import from_root_down
+from keel.config.findings import Finding, TrustItem
+from keel.config.frontmatter import FrontmatterError, MarkdownDocument, split_frontmatter
+from keel.context.rules.locations import folders_from_root
 from keel.context.source import Scope, UnavailableError
-from keel.context.watched import WatchedFile, WatchedTree
-from keel.conversation.text import well_formed
+from keel.context.trust_check import reason_to_require_trust
+from keel.context.watched_files import WatchedFile, WatchedTree
+from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder, opencode_folder
-from keel.workspace.folders import repository_root, shown
+from keel.workspace.folders import display_path, repository_root
 
 
 @dataclass(frozen=True, slots=True)
-class Found:
+class DefinitionFile:
     name: str
     """Its path below the kind's folder, without `.md`."""
     path: Path
-    document: Document
-    is_own: bool
+    document: MarkdownDocument
+    is_user_level: bool
     """The user's rather than the project's."""
 
 
-def markdown_files(home: Path, kind: str, scope: Scope) -> Iterator[Found | Finding]:
+def find_definition_files(
+    home: Path, kind: str, scope: Scope
+) -> Iterator[DefinitionFile | Finding]:
     """`kind` is `agent` or `command`. Each name comes once, from the last file that has it."""
-    winners: dict[str, Found] = {}
+    winners: dict[str, DefinitionFile] = {}
     for folder, project in _folders(home, kind):
         for path in WatchedTree(folder, lambda name: name.endswith(".md")).files():
             document = _read(path, project, scope)
             if isinstance(document, Finding):
                 yield document
                 continue
-            name = well_formed(path.relative_to(folder).as_posix().removesuffix(".md"))
-            found = Found(name, path, document, is_own=project is None)
-            if waiting := untrusted_replacement(winners.get(name), found, scope):
+            name = sanitize_unicode(path.relative_to(folder).as_posix().removesuffix(".md"))
+            found = DefinitionFile(name, path, document, is_user_level=project is None)
+            if waiting := check_untrusted_override(winners.get(name), found, scope):
                 yield waiting
                 continue
             if earlier := winners.pop(name, None):
-                yield from shadowed(earlier.path, path, home)
+                yield from shadowed_findings(earlier.path, path, home)
             winners[name] = found
     yield from winners.values()
 
 
-def untrusted_replacement(earlier: Found | None, later: Found, scope: Scope) -> Finding | None:
+def check_untrusted_override(
+    earlier: DefinitionFile | None, later: DefinitionFile, scope: Scope
+) -> Finding | None:
     """The user's own file may hold limits, which a project must not lift by taking its name."""
-    if earlier is None or not earlier.is_own or later.is_own:
+    if earlier is None or not earlier.is_user_level or later.is_user_level:
         return None
-    claim = Claim(shown(later.path, scope.home), well_formed(f"replaces your own {earlier.path}"))
-    if scope.trust.allows(claim):
+    claim = TrustItem(
+        display_path(later.path, scope.home), sanitize_unicode(f"replaces your own {earlier.path}")
+    )
+    if scope.trust.is_trusted(claim):
         return None
-    return Finding(well_formed(str(later.path)), claim.waiting, state="skipped", claim=claim)
+    return Finding(
+        sanitize_unicode(str(later.path)), claim.untrusted_message, state="skipped", claim=claim
+    )
 
 
-def shadowed(path: Path, winner: Path, home: Path) -> Iterator[Finding]:
+def shadowed_findings(path: Path, winner: Path, home: Path) -> Iterator[Finding]:
     if path.resolve() != winner.resolve():
-        message = well_formed(f"Shadowed by {shown(winner, home)}, which has the same name.")
-        yield Finding(well_formed(str(path)), message, level="info", state="shadowed")
+        message = sanitize_unicode(
+            f"Shadowed by {display_path(winner, home)}, which has the same name."
+        )
+        yield Finding(sanitize_unicode(str(path)), message, level="info", state="shadowed")
 
 
-def unused(path: Path, reason: str, line: int = 0) -> Finding:
-    message = well_formed(f"Not used: {reason}.")
-    return Finding(well_formed(str(path)), message, line, state="skipped")
+def unused_file_finding(path: Path, reason: str, line: int = 0) -> Finding:
+    message = sanitize_unicode(f"Not used: {reason}.")
+    return Finding(sanitize_unicode(str(path)), message, line, state="skipped")
 
 
 def _folders(home: Path, kind: str) -> list[tuple[Path, Path | None]]:
     """The weakest first, each with the project that it belongs to."""
     root = repository_root(home) or home
     own = [Path.home() / ".claude", opencode_folder(), config_folder()]
-    above = [folder for folder in from_root_down(home, root) if folder != Path.home().resolve()]
+    above = [folder for folder in folders_from_root(home, root) if folder != Path.home().resolve()]
     theirs = [folder / name for folder in above for name in (".claude", ".opencode", ".keel")]
     return [
         (folder / name, project)
@@ -80,24 +90,28 @@ def _folders(home: Path, kind: str) -> list[tuple[Path, Path | None]]:
     ]
 
 
-def _read(path: Path, project: Path | None, scope: Scope) -> Document | Finding:
+def _read(path: Path, project: Path | None, scope: Scope) -> MarkdownDocument | Finding:
     file = WatchedFile(path, split_frontmatter)
     if not file.exists():
-        return unused(path, "it is a link to nothing")
+        return unused_file_finding(path, "it is a link to nothing")
     claim = _claim(file, project, scope.home)
-    if claim and not scope.trust.allows(claim):
-        return Finding(well_formed(str(path)), claim.waiting, state="skipped", claim=claim)
+    if claim and not scope.trust.is_trusted(claim):
+        return Finding(
+            sanitize_unicode(str(path)), claim.untrusted_message, state="skipped", claim=claim
+        )
     try:
         return file.read(scope.files)
     except UnavailableError as error:
-        return unused(path, str(error))
+        return unused_file_finding(path, str(error))
     except FrontmatterError as fault:
-        return unused(path, f"its frontmatter is bad: {fault}", fault.line)
+        return unused_file_finding(path, f"its frontmatter is bad: {fault}", fault.line)
 
 
-def _claim(file: WatchedFile[Document], project: Path | None, home: Path) -> Claim | None:
+def _claim(
+    file: WatchedFile[MarkdownDocument], project: Path | None, home: Path
+) -> TrustItem | None:
     if project is None or file.real == file.path:
         return None
-    if (what := exposure(file.real, project)) is None:
+    if (what := reason_to_require_trust(file.real, project)) is None:
         return None
-    return Claim(shown(file.path, home), well_formed(f"gives the model {what}"))
+    return TrustItem(display_path(file.path, home), sanitize_unicode(f"gives the model {what}"))

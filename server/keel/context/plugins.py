@@ -7,10 +7,10 @@ from typing import Any
 from keel.config.findings import Finding
 from keel.context.source import Finder, Scope, Source
 
-GROUP = "keel.context_sources"
+ENTRY_POINT_GROUP = "keel.context_sources"
 
 
-class Plugins(Finder):
+class PluginFinder(Finder):
     def __init__(self) -> None:
         self._loaded: tuple[list[Source[Any]], list[Finding]] | None = None
 
@@ -29,7 +29,9 @@ def _load() -> tuple[list[Source[Any]], list[Finding]]:
 
     sources: dict[str, Source[Any]] = {}
     findings = []
-    for entry in sorted(entry_points(group=GROUP), key=lambda entry: (entry.name, entry.value)):
+    for entry in sorted(
+        entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)
+    ):
         try:
             source = entry.load()()
             if not isinstance(source, Source):

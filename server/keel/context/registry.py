@@ -10,13 +10,13 @@ import msgspec
 
 from keel.config.findings import Finding
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.conversation.hiding import hidden_bytes
+from keel.conversation.redaction import redact_bytes
 
 _logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class SourceSample:
     """One source at one boundary: a value, or the reason why there is none for now."""
 
     source: Source[Any]
@@ -25,22 +25,22 @@ class Sample:
     problem: str | None = None
 
 
-class Registry:
+class SourceRegistry:
     def __init__(self, finders: Sequence[Finder]) -> None:
         self.finders = finders
 
-    def sample(self, scope: Scope) -> list[Sample]:
+    def sample(self, scope: Scope) -> list[SourceSample]:
         """Sources with nothing to tell are left out. Of two with one key, the first counts."""
-        samples: dict[str, Sample | None] = {}
+        samples: dict[str, SourceSample | None] = {}
         for finder in self.finders:
             for source in finder.sources(scope):
                 if source.key not in samples:
-                    samples[source.key] = sample_of(source, scope)
+                    samples[source.key] = sample_source(source, scope)
         return [sample for sample in samples.values() if sample]
 
-    def dormant(self, scope: Scope) -> list[Sample]:
+    def dormant(self, scope: Scope) -> list[SourceSample]:
         sources = (source for finder in self.finders for source in finder.dormant(scope))
-        return [sample for source in sources if (sample := sample_of(source, scope))]
+        return [sample for source in sources if (sample := sample_source(source, scope))]
 
     def findings(self, scope: Scope) -> list[Finding]:
         return list(dict.fromkeys(f for finder in self.finders for f in finder.findings(scope)))
@@ -57,16 +57,16 @@ class Registry:
             await finder.close()
 
 
-def sample_of(source: Source[Any], scope: Scope) -> Sample | None:
+def sample_source(source: Source[Any], scope: Scope) -> SourceSample | None:
     try:
         if (value := source.load(scope)) is None:
             return None
         encoded = msgspec.json.encode(value)
-        if (masked := hidden_bytes(encoded)) != encoded:  # What is sent has to be what is stored.
+        if (masked := redact_bytes(encoded)) != encoded:  # What is sent has to be what is stored.
             value = msgspec.json.decode(masked, type=source.value_type)
-        return Sample(source, value, masked)
+        return SourceSample(source, value, masked)
     except (UnavailableError, OSError) as error:
-        return Sample(source, problem=str(error))
+        return SourceSample(source, problem=str(error))
     except Exception as error:  # One broken source must not end the turn.
         _logger.exception("The Context Source %s failed", source.key)
-        return Sample(source, problem=repr(error))
+        return SourceSample(source, problem=repr(error))

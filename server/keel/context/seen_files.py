@@ -25,7 +25,7 @@ class SeenFiles:
         self._read_at: dict[Path, int] = {}
         self._pages: dict[Path, list[_Page]] = {}
 
-    def knows_whole(self, path: Path, digest: str) -> bool:
+    def has_seen_all(self, path: Path, digest: str) -> bool:
         """Return whether the model had seen every line of this version when it last replied."""
         pages = self._pages.get(path, [])
         known = [page for page in pages if page.is_own or page.position < self.last_reply]

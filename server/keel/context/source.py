@@ -8,12 +8,12 @@ from typing import Any, Generic, TypeVar
 
 from keel.config.findings import Finding
 from keel.config.settings import Settings
-from keel.config.trust import Trust
-from keel.permissions.rules import Rules
-from keel.wording import Wording
-from keel.workspace.files import Files
+from keel.config.trust import TrustStore
+from keel.permissions.rules import PermissionRules
+from keel.prompt_files import PromptFile
+from keel.workspace.files import WorkspaceFiles
 
-_say = Wording("context")
+_prompt = PromptFile("context")
 
 Value = TypeVar("Value")
 
@@ -33,9 +33,9 @@ class Scope:
     tools: tuple[str, ...]
     """The names of those that the model is offered."""
     settings: Settings
-    permissions: Rules
-    trust: Trust
-    files: Files
+    permissions: PermissionRules
+    trust: TrustStore
+    files: WorkspaceFiles
 
 
 class UnavailableError(Exception):
@@ -68,10 +68,10 @@ class Source(ABC, Generic[Value]):
     def baseline(self, value: Value) -> str: ...
 
     def update(self, old: Value, new: Value) -> str:
-        return _say("replaced", text=self.baseline(new))
+        return _prompt("replaced", text=self.baseline(new))
 
     def removal(self, value: Value) -> str:
-        return _say("removed", label=self.label)
+        return _prompt("removed", label=self.label)
 
 
 class Finder(ABC):

@@ -8,12 +8,12 @@ from typing import Literal, TypeVar
 
 from msgspec import Raw, Struct, field
 
+from keel.conversation.model_request import CacheLifetime, Effort, ToolSpec
 from keel.conversation.parts import Attachment, LineRange, Media, ReplyPart, ToolCall
-from keel.conversation.request import CacheLifetime, Effort, ToolSpec
 from keel.conversation.usage import Finish
 
 
-class Stamped(Struct, kw_only=True, omit_defaults=True):
+class BaseEntry(Struct, kw_only=True, omit_defaults=True):
     position: int = -1
     """The place in the session's log, from 0. The log sets it."""
     at: float = field(default_factory=lambda: time.time())
@@ -27,7 +27,7 @@ class SourceComment(Struct, frozen=True):
     words: str
 
 
-class Prompt(Stamped, tag="prompt"):
+class Prompt(BaseEntry, tag="prompt"):
     text: str
     agent: str
     model: str
@@ -52,7 +52,7 @@ class Prompt(Stamped, tag="prompt"):
     """Where the prompt was written. It is removed when the turn has gone well."""
 
 
-class Reply(Stamped, tag="reply"):
+class Reply(BaseEntry, tag="reply"):
     """The only entry that grows after it is appended: parts arrive, then the finish."""
 
     model: str
@@ -67,17 +67,21 @@ class Reply(Stamped, tag="reply"):
     """None while it streams, and for ever if the process died."""
 
     @property
-    def answered(self) -> bool:
+    def is_completed_step(self) -> bool:
         """Whether the model had its say, so that this counts as a step."""
         return self.finish is not None and self.finish.stop not in ("cancelled", "failed")
 
     @property
     def calls(self) -> list[ToolCall]:
         """The calls that are owed a result."""
-        return [part for part in self.parts if isinstance(part, ToolCall)] if self.answered else []
+        return (
+            [part for part in self.parts if isinstance(part, ToolCall)]
+            if self.is_completed_step
+            else []
+        )
 
 
-class ToolStart(Stamped, tag="tool-start"):
+class ToolStart(BaseEntry, tag="tool-start"):
     """Stored after approval, just before a call runs. With no result, its outcome is unknown."""
 
     call_id: str
@@ -86,7 +90,7 @@ class ToolStart(Stamped, tag="tool-start"):
 ToolStatus = Literal["done", "failed", "refused", "held", "cancelled"]
 
 
-class ToolResult(Stamped, tag="tool-result"):
+class ToolResult(BaseEntry, tag="tool-result"):
     call_id: str
     status: ToolStatus
     text: str
@@ -111,7 +115,7 @@ class ToolResult(Stamped, tag="tool-result"):
     """Set for a command that ran to its end. A negative code is the signal that killed it."""
 
 
-class Section(Struct, frozen=True, omit_defaults=True):
+class ContextSection(Struct, frozen=True, omit_defaults=True):
     """What one Context Source says in a baseline or an update."""
 
     key: str
@@ -121,38 +125,38 @@ class Section(Struct, frozen=True, omit_defaults=True):
     """It holds local rules or facts about the environment, so it may use the system role."""
 
 
-class Known(Struct, frozen=True):
+class SourceSnapshot(Struct, frozen=True):
     """What the model has been told of one Context Source."""
 
     value: Raw
-    removal: Section
+    removal: ContextSection
     """Rendered ahead of time, so that it outlives the source."""
 
 
-class Epoch(Stamped, tag="epoch"):
+class Epoch(BaseEntry, tag="epoch"):
     """Begins a stretch in which each request extends the one before."""
 
     reason: str
     folder: str
     prompt: str
     tools: tuple[ToolSpec, ...]
-    baseline: tuple[Section, ...]
-    snapshot: dict[str, Known]
+    baseline: tuple[ContextSection, ...]
+    snapshot: dict[str, SourceSnapshot]
 
     @property
     def system(self) -> str:
         return "\n\n".join([self.prompt, *(section.text for section in self.baseline)])
 
 
-class Update(Stamped, tag="update"):
+class ContextUpdate(BaseEntry, tag="update"):
     """All that changed in the context at one boundary."""
 
-    sections: tuple[Section, ...]
-    snapshot: dict[str, Known | None]
+    sections: tuple[ContextSection, ...]
+    snapshot: dict[str, SourceSnapshot | None]
     """Only the keys that changed; None for one that is gone."""
 
 
-class Reminder(Stamped, tag="reminder"):
+class Reminder(BaseEntry, tag="reminder"):
     """A word from Keel to the model, stored so that it is never spliced in."""
 
     kind: str
@@ -162,13 +166,13 @@ class Reminder(Stamped, tag="reminder"):
     """As in `ToolResult`."""
 
 
-class ReasoningDropped(Stamped, tag="reasoning-dropped"):
+class ReasoningDropped(BaseEntry, tag="reasoning-dropped"):
     """The provider refused earlier signed reasoning, so it is left out from here on."""
 
     reason: str
 
 
-class Prune(Stamped, tag="prune"):
+class Prune(BaseEntry, tag="prune"):
     """Old tool results and attachments give way to placeholders. Their entries stay as they are."""
 
     cleared: tuple[int, ...]
@@ -180,14 +184,14 @@ class Prune(Stamped, tag="prune"):
 CompactionReason = Literal["window", "overflow", "price", "user"]
 
 
-class CompactionDue(Stamped, tag="compaction-due"):
+class CompactionDue(BaseEntry, tag="compaction-due"):
     """Stored before the work is done, so that a crash in between is harmless."""
 
     reason: CompactionReason
     focus: str = ""
 
 
-class Compaction(Stamped, tag="compaction"):
+class Compaction(BaseEntry, tag="compaction"):
     """A summary takes the place of the entries from `replaced_from` up to `kept_from`."""
 
     reason: CompactionReason
@@ -211,27 +215,27 @@ class Compaction(Stamped, tag="compaction"):
         return is_after and not isinstance(entry, Compaction)
 
 
-class CompactionFailed(Stamped, tag="compaction-failed"):
+class CompactionFailed(BaseEntry, tag="compaction-failed"):
     reason: str
     model: str
     calls: tuple[Finish, ...]
 
 
-class Pin(Stamped, tag="pin"):
+class Pin(BaseEntry, tag="pin"):
     """A pinned prompt, reply or result is never pruned, and is carried over compactions."""
 
     target: int
     pinned: bool = True
 
 
-class WindowLearned(Stamped, tag="window-learned"):
+class ContextWindowLearned(BaseEntry, tag="window-learned"):
     model: str
     tokens: int
     instead_of: int
     """The window that the model was said to have. When that changes, this no longer counts."""
 
 
-class SpendingAllowed(Stamped, tag="spending-allowed"):
+class SpendingAllowed(BaseEntry, tag="spending-allowed"):
     """The user let the session pass its cap, which counts afresh from here."""
 
     spent: float = 0
@@ -243,19 +247,19 @@ class Todo(Struct, frozen=True):
     priority: Literal["high", "medium", "low"] = "medium"
 
 
-class Todos(Stamped, tag="todos"):
+class Todos(BaseEntry, tag="todos"):
     """Replaces the list."""
 
     items: tuple[Todo, ...]
 
 
-class Failure(Stamped, tag="failure"):
+class Failure(BaseEntry, tag="failure"):
     """Why a turn stopped short. Only the user sees it."""
 
     message: str
 
 
-class Rewind(Stamped, tag="rewind"):
+class Rewind(BaseEntry, tag="rewind"):
     """The session goes on from an earlier position; what lay between stays in the store."""
 
     to: int
@@ -263,7 +267,7 @@ class Rewind(Stamped, tag="rewind"):
     reason: str
 
 
-class Undo(Stamped, tag="undo"):
+class Undo(BaseEntry, tag="undo"):
     """What a redo needs."""
 
     rows: tuple[tuple[int, int], ...]
@@ -272,11 +276,11 @@ class Undo(Stamped, tag="undo"):
     """Where the conversation stood, if that was rewound too."""
 
 
-class Redo(Stamped, tag="redo"):
+class Redo(BaseEntry, tag="redo"):
     pass
 
 
-class ChildStarted(Stamped, tag="child-started"):
+class ChildStarted(BaseEntry, tag="child-started"):
     """A task was handed to a sub-agent, in a session of its own."""
 
     session: str
@@ -284,7 +288,7 @@ class ChildStarted(Stamped, tag="child-started"):
     description: str
 
 
-class ChildEnded(Stamped, tag="child-ended"):
+class ChildEnded(BaseEntry, tag="child-ended"):
     session: str
     model: str
     calls: tuple[Finish, ...]
@@ -296,7 +300,7 @@ Entry = (
     | ToolStart
     | ToolResult
     | Epoch
-    | Update
+    | ContextUpdate
     | Reminder
     | ReasoningDropped
     | Prune
@@ -304,7 +308,7 @@ Entry = (
     | Compaction
     | CompactionFailed
     | Pin
-    | WindowLearned
+    | ContextWindowLearned
     | SpendingAllowed
     | Todos
     | Failure
@@ -314,14 +318,14 @@ Entry = (
     | Undo
     | Redo
 )
-Kind = TypeVar("Kind", bound=Stamped)
+EntryT = TypeVar("EntryT", bound=BaseEntry)
 
 
-def latest(branch: list[Entry], kind: type[Kind]) -> Kind | None:
+def find_latest(branch: list[Entry], kind: type[EntryT]) -> EntryT | None:
     return next((entry for entry in reversed(branch) if isinstance(entry, kind)), None)
 
 
-def branch_of(entries: list[Entry]) -> list[Entry]:
+def active_branch(entries: list[Entry]) -> list[Entry]:
     """The entries that lead to the last one of a whole log, without what was rewound."""
     branch: list[Entry] = []
     position = len(entries) - 1

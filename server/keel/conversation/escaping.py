@@ -16,7 +16,7 @@ _EMOJI_STYLE = "\ufe0f"
 _BARE_DIFF_LINE = re.compile(r"^(?!--- |\+\+\+ )[-+ ].*(?<!\r)\n", re.MULTILINE)
 
 
-def visible(text: str) -> str:
+def escape_invisible(text: str) -> str:
     """Spells out the characters with which a command could hide or reorder a part of itself."""
 
     def spelled(found: re.Match[str]) -> str:
@@ -31,7 +31,7 @@ def visible(text: str) -> str:
 
 def escape_for_message(text: str) -> str:
     """Also defuse links. VS Code would show only a link's label, and run it on a click."""
-    return _LINK.sub("] ", visible(text))
+    return _LINK.sub("] ", escape_invisible(text))
 
 
 def escape_for_terminal(text: str) -> str:
@@ -39,11 +39,11 @@ def escape_for_terminal(text: str) -> str:
     return _TERMINAL_CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\r\n", "\n"))
 
 
-def visible_line(text: str) -> str:
+def escape_line(text: str) -> str:
     """Also spell out line breaks, with which a file name or label could forge another option."""
-    return visible(text).replace("\n", "<U+000A>")
+    return escape_invisible(text).replace("\n", "<U+000A>")
 
 
-def visible_diff(diff: str) -> str:
+def escape_diff(diff: str) -> str:
     """Spell out carriage returns too, unless every line of the file ends with one."""
-    return visible(diff if _BARE_DIFF_LINE.search(diff) else diff.replace("\r\n", "\n"))
+    return escape_invisible(diff if _BARE_DIFF_LINE.search(diff) else diff.replace("\r\n", "\n"))

@@ -17,7 +17,7 @@ class TurnStarted:
 
 
 @dataclass(frozen=True, slots=True)
-class Streamed:
+class ReplyFragment:
     """A fragment of the reply that is arriving."""
 
     session: str
@@ -37,7 +37,7 @@ class ToolCallStarted:
 
 
 @dataclass(frozen=True, slots=True)
-class Printed:
+class CommandOutput:
     """More output of the command that is running."""
 
     session: str
@@ -46,7 +46,7 @@ class Printed:
 
 
 @dataclass(frozen=True, slots=True)
-class Logged:
+class EntryLogged:
     """An entry is complete and stored."""
 
     session: str
@@ -70,7 +70,7 @@ class Notice:
 
 
 @dataclass(frozen=True, slots=True)
-class Changed:
+class SessionUpdated:
     """Something that is not in its log is different: its title, or its jobs."""
 
     session: str
@@ -86,12 +86,12 @@ class TurnEnded:
 
 Event = (
     TurnStarted
-    | Streamed
+    | ReplyFragment
     | ToolCallStarted
-    | Printed
-    | Logged
+    | CommandOutput
+    | EntryLogged
     | Retrying
     | Notice
-    | Changed
+    | SessionUpdated
     | TurnEnded
 )

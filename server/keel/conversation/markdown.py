@@ -32,14 +32,14 @@ def code_span(text: str) -> str:
     return f"{fence} {line} {fence}" if "`" in line else f"{fence}{line}{fence}"
 
 
-def plain(text: str) -> str:
+def escape_inline(text: str) -> str:
     """For use within one line."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
-def table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -1) -> str:
+def format_table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -1) -> str:
     """Padded, since terminals show the source. The columns from index `words` on hold numbers."""
-    cells = [head, *(tuple(map(plain, row)) for row in rows)]
+    cells = [head, *(tuple(map(escape_inline, row)) for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     left, right = widths[:words], widths[words:]
     cells.insert(1, (*("-" * width for width in left), *("-" * (w - 1) + ":" for w in right)))
@@ -47,13 +47,13 @@ def table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -
     return "\n".join(f"| {' | '.join(row)} |" for row in padded)
 
 
-def quoted(text: str) -> str:
-    return "\n".join(f"> {line}".rstrip() for line in contained(text).split("\n"))
+def block_quote(text: str) -> str:
+    return "\n".join(f"> {line}".rstrip() for line in close_open_fences(text).split("\n"))
 
 
-def contained(text: str) -> str:
+def close_open_fences(text: str) -> str:
     """Return Markdown as it was written, with no code block left open to swallow what follows."""
-    text = with_plain_ends(text).strip("\n")
+    text = normalize_line_breaks(text).strip("\n")
     if "```" not in text and "~~~" not in text:
         return text
     lines = text.split("\n")
@@ -72,7 +72,7 @@ def prose_lines(text: str, *, indented_code: bool) -> list[str]:
 
     Without `indented_code`, indentation alone does not make a code block.
     """
-    text = with_plain_ends(text)
+    text = normalize_line_breaks(text)
     lines = text.split("\n")
     for block in _blocks(text, indented_code) if _MAY_HOLD_CODE.search(text) else ():
         start, end = block.map or (0, 0)
@@ -83,7 +83,7 @@ def prose_lines(text: str, *, indented_code: bool) -> list[str]:
     return lines
 
 
-def with_plain_ends(text: str) -> str:
+def normalize_line_breaks(text: str) -> str:
     """So that an editor counts the same lines as Keel does."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 

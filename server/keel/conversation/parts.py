@@ -74,7 +74,7 @@ def parse_arguments(text: str) -> Any:
     return json.loads(text or "{}", strict=False)
 
 
-def joined(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:
+def join_fragments(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:
     """Join streamed fragments into parts, copying each piece of text once.
 
     A fragment joins the part before it if that is of its kind and still open. A continuation,
@@ -89,9 +89,9 @@ def joined(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:
     return [_as_one_part(run) for run in runs]
 
 
-def extend(parts: list[ReplyPart], *fragments: ReplyPart) -> None:
+def append_fragments(parts: list[ReplyPart], *fragments: ReplyPart) -> None:
     """Add fragments to a reply's parts. Each call copies the last part, so pass many at once."""
-    parts[-1:] = joined([*parts[-1:], *fragments])
+    parts[-1:] = join_fragments([*parts[-1:], *fragments])
 
 
 def _continues(last: ReplyPart, fragment: ReplyPart) -> bool:

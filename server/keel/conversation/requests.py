@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ClassVar, Literal, Self
 
-from keel.conversation.escaping import visible, visible_diff, visible_line
+from keel.conversation.escaping import escape_diff, escape_invisible, escape_line
 
 OptionKind = Literal["allow_once", "allow_session", "allow_project", "reject", "answer"]
 RequestKind = Literal["approval", "save", "trust", "spending", "loop", "question", "session"]
@@ -53,16 +53,16 @@ class UserRequest:
 
     def escaped(self) -> Self:
         """Return a copy that is safe to display, with invisible characters spelled out."""
-        options = tuple(replace(it, label=visible_line(it.label)) for it in self.options)
+        options = tuple(replace(it, label=escape_line(it.label)) for it in self.options)
         return replace(
             self, title=self._escaped_title(), detail=self._escaped_detail(), options=options
         )
 
     def _escaped_title(self) -> str:
-        return visible_line(self.title)
+        return escape_line(self.title)
 
     def _escaped_detail(self) -> str:
-        return visible(self.detail)
+        return escape_invisible(self.detail)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +76,7 @@ class ApprovalRequest(UserRequest):
     """The file that would change. When this is set, `detail` is its diff."""
 
     def _escaped_detail(self) -> str:
-        return visible_diff(self.detail) if self.path else visible(self.detail)
+        return escape_diff(self.detail) if self.path else escape_invisible(self.detail)
 
 
 class TrustRequest(UserRequest):
@@ -97,7 +97,7 @@ class UserQuestion(UserRequest):
     kind = "question"
 
     def _escaped_title(self) -> str:
-        return visible(self.title)
+        return escape_invisible(self.title)
 
 
 class SpendingRequest(UserRequest):

@@ -5,7 +5,7 @@ BYTES_PER_TOKEN = 4
 _CHARACTERS_PER_COLUMN = 32
 
 
-def well_formed(text: str) -> str:
+def sanitize_unicode(text: str) -> str:
     """Replaces lone surrogates, which UTF-8 cannot carry, and joins pairs that arrived split."""
     if text.isascii():
         return text
@@ -35,7 +35,7 @@ def truncate(text: str, width: int) -> str:
     return line if is_whole and columns <= width else f"{kept.rstrip()}…"
 
 
-def middle_cut(text: str, most: int, mark: str) -> str:
+def truncate_middle(text: str, most: int, mark: str) -> str:
     """Keeps about `most` characters, from the two ends."""
     if len(text) <= most:
         return text

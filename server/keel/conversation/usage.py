@@ -23,7 +23,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
         return self.fresh + self.cache_read + self.cache_write + self.cache_write_long
 
 
-Stop = Literal[
+StopReason = Literal[
     "done",  # The model ended its message, with tool calls or without.
     "length",  # It ran into the output limit or the end of the window.
     "refused",  # The provider withheld the rest; its calls must not run.
@@ -33,7 +33,7 @@ Stop = Literal[
 
 
 class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
-    stop: Stop
+    stop: StopReason
     usage: Usage = Usage()
     cost: float | None = None
     """In US dollars; None where no price is known."""
@@ -41,7 +41,7 @@ class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
     """Why it was refused or failed, for the user."""
 
 
-class Spent(Struct):
+class UsageTotal(Struct):
     """A running total."""
 
     input: int = 0

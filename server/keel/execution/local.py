@@ -79,13 +79,13 @@ def _exit_of(process: subprocess.Popen[Any]) -> asyncio.Future[int]:
 if sys.platform == "win32":
     from asyncio.windows_utils import Popen  # Its pipes are of the kind that the loop can read.
 
-    from keel.execution.tether import Tether
+    from keel.execution.watchdog import Watchdog
 
     class _Running:
         """A command in a job object, which holds all that it starts."""
 
         def __init__(self, spec: ProcessSpec, stack: ExitStack) -> None:
-            self._tether = stack.enter_context(Tether())
+            self._tether = stack.enter_context(Watchdog())
             self.process = Popen(
                 spec.arguments,
                 cwd=spec.folder,
@@ -95,7 +95,7 @@ if sys.platform == "win32":
                 stderr=subprocess.STDOUT,
                 creationflags=OWN_CONSOLE,
             )
-            self._tether.tie(self.process.pid)
+            self._tether.watch(self.process.pid)
             self.exited = _exit_of(self.process)
 
         async def end(self, grace: float) -> bool:
@@ -137,7 +137,7 @@ else:
         async def _follow(self, words: list[str], variables: dict[str, str]) -> None:
             loop, unread = asyncio.get_running_loop(), b""
             with suppress(ConnectionError):
-                await loop.sock_sendall(self._socket, supervisor.request(words, variables))
+                await loop.sock_sendall(self._socket, supervisor.encode_request(words, variables))
                 while data := await loop.sock_recv(self._socket, 4096):
                     *lines, unread = (unread + data).split(b"\n")
                     for event, number in map(bytes.split, lines):

@@ -31,7 +31,7 @@ _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _KEEL, _LENGTH_BYTES = 0, 4
 
 
-class Command:
+class SupervisedCommand:
     def __init__(self, words: list[str], environment: dict[str, str]) -> None:
         self._adopts_orphans = _adopt_orphans()
         self._leader = os.fork()
@@ -161,7 +161,7 @@ def _receive(size: int) -> bytes:
     return data
 
 
-def request(words: list[str], environment: dict[str, str]) -> bytes:
+def encode_request(words: list[str], environment: dict[str, str]) -> bytes:
     """Returns the first message from Keel."""
     body = marshal.dumps((words, environment))
     return len(body).to_bytes(_LENGTH_BYTES) + body
@@ -172,7 +172,7 @@ def main() -> None:
         words, environment = marshal.loads(_receive(int.from_bytes(_receive(_LENGTH_BYTES))))
     except EOFError:  # The command was cancelled before it began.
         return
-    command = Command(words, environment)
+    command = SupervisedCommand(words, environment)
     for output in (1, 2):  # Keel reads until all who hold the pipe have closed it.
         os.dup2(os.open(os.devnull, os.O_WRONLY), output)
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

@@ -8,7 +8,7 @@ _SHORTEST_REPLY = 256
 
 
 @dataclass(frozen=True, slots=True)
-class Budget:
+class TokenBudget:
     """In tokens."""
 
     window: int
@@ -16,29 +16,31 @@ class Budget:
     """What a request may fill, leaving room for the reply."""
     protected: int
     """The newest tool output, which no prune takes."""
-    least_freed: int
+    min_prune: int
     """By a prune that breaks a warm cache."""
     tail: int
     """The newest messages, which a compaction keeps as they are."""
-    unseen: int
+    unseen_results: int
     """The same, for results that the model has yet to see and would only ask for again."""
     summary: int
-    carried: int
+    carried_state: int
     """Each kind of state that is carried over a compaction."""
 
     @classmethod
-    def of(cls, window: int, max_output: int, settings: CompactionSettings) -> "Budget":
+    def for_window(
+        cls, window: int, max_output: int, settings: CompactionSettings
+    ) -> "TokenBudget":
         reserved = settings.reserved or min(max_output, window // 4)
         usable = window - min(reserved, window // 2)
         return cls(
             window=window,
             usable=usable,
             protected=min(settings.prune_protect, usable // 4),
-            least_freed=min(settings.prune_minimum, usable // 8),
+            min_prune=min(settings.prune_minimum, usable // 8),
             tail=min(settings.preserve_recent_tokens, usable // 4),
-            unseen=usable // 2,
+            unseen_results=usable // 2,
             summary=min(4000, usable // 8),
-            carried=usable // 8,
+            carried_state=usable // 8,
         )
 
     def reply_limit(self, wanted: int, prompt_tokens: int) -> int:

@@ -17,8 +17,8 @@ from keel.conversation.entries import (
     Rewind,
     SpendingAllowed,
 )
-from keel.conversation.follower import Follower
-from keel.conversation.usage import Finish, Spent, Usage
+from keel.conversation.log_reducer import LogReducer
+from keel.conversation.usage import Finish, Usage, UsageTotal
 
 Miss = Literal["expired", "prune", "new epoch", "model switch", "rewind", "unexplained"]
 
@@ -26,7 +26,7 @@ Miss = Literal["expired", "prune", "new epoch", "model switch", "rewind", "unexp
 _SMALLEST_CACHED, _SHARE_OF_A_HIT = 4096, 0.8
 
 
-class Line(Struct, frozen=True):
+class LedgerRow(Struct, frozen=True):
     kind: Literal["step", "summary", "task"]
     model: str
     usage: Usage
@@ -34,48 +34,50 @@ class Line(Struct, frozen=True):
     miss: Miss | None = None
 
 
-class Ledger(Follower):
+class Ledger(LogReducer):
     """It follows all entries, not the branch: what a rewind took back was still paid for."""
 
-    def _restart(self, branch: list[Entry]) -> None:
-        self.lines: list[Line] = []
-        self.spent = Spent()
-        self.cap_counts_from = 0.0
+    def _reset(self, branch: list[Entry]) -> None:
+        self.rows: list[LedgerRow] = []
+        self.spent = UsageTotal()
+        self.cap_baseline = 0.0
         self.turns = 0
-        self.growth = 0
+        self.input_growth = 0
         """The tokens by which requests grew, step upon step."""
-        self.gaps: list[float] = []
+        self.pause_seconds: list[float] = []
         """The seconds between one step and the next, where that was over a minute."""
         self._last: tuple[Reply, Usage] | None = None
         self._cause: Miss | None = None
 
     @property
     def mean_input(self) -> float:
-        return self.spent.input / max(len(self.lines), 1)
+        return self.spent.input / max(len(self.rows), 1)
 
     @property
-    def cache_seems_off(self) -> bool:
+    def cache_seems_broken(self) -> bool:
         """Three requests in a row began the same, and none read from the cache."""
-        last = self.lines[-3:]
+        last = self.rows[-3:]
         repeats = [line.miss == "unexplained" for line in last[1:]]
         return repeats == [True, True] and not any(line.usage.cache_read for line in last)
 
-    def _take(self, entry: Entry) -> None:
+    def _apply(self, entry: Entry) -> None:
         match entry:
             case Prompt(steering=False):
                 self.turns += 1
             case Reply(finish=Finish(usage=usage) as finish) if usage.input:
-                self._add(Line("step", entry.model, usage, finish.cost, self._miss(entry, usage)))
+                self._add(
+                    LedgerRow("step", entry.model, usage, finish.cost, self._miss(entry, usage))
+                )
                 before, used = self._last or (entry, Usage())
-                self.growth += max(usage.input - used.input, 0)
-                self.gaps += [entry.at - before.at] * (entry.at - before.at > 60)
+                self.input_growth += max(usage.input - used.input, 0)
+                self.pause_seconds += [entry.at - before.at] * (entry.at - before.at > 60)
                 self._last, self._cause = (entry, usage), None
             case Compaction() | CompactionFailed():
                 for finish in entry.calls:
-                    self._add(Line("summary", entry.model, finish.usage, finish.cost))
+                    self._add(LedgerRow("summary", entry.model, finish.usage, finish.cost))
             case ChildEnded():
                 for finish in entry.calls:
-                    self._add(Line("task", entry.model, finish.usage, finish.cost))
+                    self._add(LedgerRow("task", entry.model, finish.usage, finish.cost))
             case Prune():
                 self._cause = self._cause or "prune"
             case Epoch() | ReasoningDropped():
@@ -83,10 +85,10 @@ class Ledger(Follower):
             case Rewind():
                 self._cause = "rewind"
             case SpendingAllowed():
-                self.cap_counts_from = entry.spent
+                self.cap_baseline = entry.spent
 
-    def _add(self, line: Line) -> None:
-        self.lines.append(line)
+    def _add(self, line: LedgerRow) -> None:
+        self.rows.append(line)
         self.spent.add(line.usage, line.cost)
 
     def _miss(self, reply: Reply, usage: Usage) -> Miss | None:

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from keel.config.settings import CompactionSettings
 from keel.conversation.entries import CompactionDue, Prune
-from keel.history.budget import Budget
-from keel.history.cache import is_warm, rates_of
-from keel.history.prune import possible_prune
-from keel.history.view import View
+from keel.history.budget import TokenBudget
+from keel.history.prompt_cache import is_cache_warm, prices_or_default
+from keel.history.prune import plan_prune
+from keel.history.visible import VisibleHistory
 from keel.providers.model import Model
 
 _SUMMARY_TOKENS = 2000
@@ -18,10 +18,10 @@ _READ_AGAIN = 0.25
 
 
 @dataclass(frozen=True, slots=True)
-class Policy:
-    view: View
+class CompactionPolicy:
+    view: VisibleHistory
     model: Model
-    budget: Budget
+    budget: TokenBudget
     settings: CompactionSettings
     now: float
 
@@ -34,29 +34,29 @@ class Policy:
 
     def _for_room(self) -> Prune | CompactionDue | None:
         for turns in (self.settings.prune_turns, 0) if self.settings.prune else ():
-            prune = possible_prune(self.view, self.budget, turns, "the window was full")
-            if self.view.tokens - prune.freed <= self.budget.usable - self.budget.least_freed:
+            prune = plan_prune(self.view, self.budget, turns, "the window was full")
+            if self.view.tokens - prune.freed <= self.budget.usable - self.budget.min_prune:
                 return prune
         return CompactionDue("window") if self.settings.auto else None
 
     def _for_price(self) -> Prune | CompactionDue | None:
         view, budget, settings = self.view, self.budget, self.settings
-        warm = is_warm(view, self.model, self.now)
+        warm = is_cache_warm(view, self.model, self.now)
         reason = "it pays for itself" if warm else "the cache was cold anyway"
-        prune = possible_prune(view, budget, settings.prune_turns, reason)
+        prune = plan_prune(view, budget, settings.prune_turns, reason)
         pruned = view.tokens - prune.freed
         if settings.prune and prune.freed and not warm:
             return prune
-        if settings.prune and prune.freed >= budget.least_freed and self._pays(pruned, 0):
+        if settings.prune and prune.freed >= budget.min_prune and self._pays(pruned, 0):
             return prune
         may_compact = settings.auto and settings.economy and self.model.tiers
         if not may_compact:
             return None
         if view.tokens < settings.economy_tokens and not self._nears_dearer_prices():
             return None
-        rates = rates_of(self.model, view.tokens)
+        rates = prices_or_default(self.model, view.tokens)
         reading = view.tokens * (rates.cache_read if warm else rates.input)
-        compacted = view.fixed + budget.tail + _SUMMARY_TOKENS
+        compacted = view.fixed_tokens + budget.tail + _SUMMARY_TOKENS
         pays = self._pays(compacted, reading + _SUMMARY_TOKENS * rates.output)
         return CompactionDue("price") if pays else None
 
@@ -67,13 +67,13 @@ class Policy:
         """
         view = self.view
         now, then = (
-            rates_of(self.model, int(view.tokens * _HEADROOM)),
-            rates_of(self.model, smaller),
+            prices_or_default(self.model, int(view.tokens * _HEADROOM)),
+            prices_or_default(self.model, smaller),
         )
         a_step = view.tokens * now.cache_read - smaller * then.cache_read
-        is_long = view.last and view.last.cache == "long"
+        is_long = view.last_reply and view.last_reply.cache == "long"
         write = then.cache_write_long if is_long else then.cache_write
-        standing = then.cache_read if is_warm(view, self.model, self.now) else write
+        standing = then.cache_read if is_cache_warm(view, self.model, self.now) else write
         written = smaller + (view.tokens - smaller) * _READ_AGAIN
         cost = extra + written * write - view.tokens * standing
         # It grew from nothing over these steps, so on average half of it was there.

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from keel.conversation.entries import Prompt, Prune, ToolResult
-from keel.history.budget import Budget
+from keel.history.budget import TokenBudget
 from keel.history.tokens import entry_tokens
-from keel.history.view import Held, View
+from keel.history.visible import VisibleEntry, VisibleHistory
 
 
-def possible_prune(view: View, budget: Budget, turns: int, reason: str) -> Prune:
+def plan_prune(view: VisibleHistory, budget: TokenBudget, turns: int, reason: str) -> Prune:
     """Spares the last `turns` turns, the newest output, pins, and what the model has yet to see."""
     savings = {
         held.entry.position: held.tokens - entry_tokens(held.entry, cleared=True)
@@ -18,10 +18,10 @@ def possible_prune(view: View, budget: Budget, turns: int, reason: str) -> Prune
     return Prune(tuple(cleared), sum(savings[position] for position in cleared), reason)
 
 
-def _unprotected(view: View, budget: Budget, turns: int) -> Iterator[Held]:
-    unseen_from = view.last.position if view.last else -1
+def _unprotected(view: VisibleHistory, budget: TokenBudget, turns: int) -> Iterator[VisibleEntry]:
+    unseen_from = view.last_reply.position if view.last_reply else -1
     output, prompts, read_again = 0, 0, set[str]()
-    for held in reversed(view.held):
+    for held in reversed(view.entries):
         entry = held.entry
         is_old = prompts >= turns and entry.position < unseen_from
         is_free = is_old and not held.cleared and entry.position not in view.pins

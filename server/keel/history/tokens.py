@@ -4,19 +4,27 @@ from collections.abc import Iterable
 
 import msgspec
 
-from keel.conversation.entries import Compaction, Entry, Prompt, Reminder, Reply, ToolResult, Update
-from keel.conversation.parts import Media, ReplyPart, ToolCall
-from keel.conversation.request import (
+from keel.conversation.entries import (
+    Compaction,
+    ContextUpdate,
+    Entry,
+    Prompt,
+    Reminder,
+    Reply,
+    ToolResult,
+)
+from keel.conversation.model_request import (
     AssistantMessage,
     Message,
-    Request,
+    ModelRequest,
     SystemMessage,
     ToolSpec,
     UserMessage,
 )
+from keel.conversation.parts import Media, ReplyPart, ToolCall
 from keel.conversation.text import estimate_tokens
 from keel.conversation.usage import Finish, Usage
-from keel.history.readable import media_of, words_of
+from keel.history.plain_text import entry_media, entry_text
 from keel.providers.model import Model
 
 _FRAMING_TOKENS = 12
@@ -25,7 +33,7 @@ _IMAGE_TOKENS = 1500
 _PDF_BYTES_PER_TOKEN = 40
 
 
-def request_tokens(request: Request) -> int:
+def request_tokens(request: ModelRequest) -> int:
     fixed = estimate_tokens(request.system) + tool_tokens(request.tools)
     return fixed + sum(map(message_tokens, request.messages))
 
@@ -38,10 +46,14 @@ def entry_tokens(entry: Entry, cleared: bool = False) -> int:
         case ToolResult() if cleared:
             return _PLACEHOLDER_TOKENS + _FRAMING_TOKENS
         case Prompt() | ToolResult():
-            return estimate_tokens(words_of(entry)) + part_tokens(media_of(entry)) + _FRAMING_TOKENS
+            return (
+                estimate_tokens(entry_text(entry))
+                + part_tokens(entry_media(entry))
+                + _FRAMING_TOKENS
+            )
         case Reply() if not entry.finish or entry.finish.stop != "failed":
             return part_tokens(entry.parts) + _FRAMING_TOKENS
-        case Update():
+        case ContextUpdate():
             return sum(estimate_tokens(section.text) for section in entry.sections)
         case Reminder():
             return estimate_tokens(entry.text)
@@ -50,7 +62,9 @@ def entry_tokens(entry: Entry, cleared: bool = False) -> int:
     return 0
 
 
-def counted(finish: Finish, model: Model, request: Request, reply: Reply) -> Finish:
+def with_estimated_usage(
+    finish: Finish, model: Model, request: ModelRequest, reply: Reply
+) -> Finish:
     """With a labelled estimate where the server reported no usage."""
     if finish.usage.input:
         return finish
@@ -58,7 +72,7 @@ def counted(finish: Finish, model: Model, request: Request, reply: Reply) -> Fin
     return msgspec.structs.replace(finish, usage=usage, cost=model.cost(usage))
 
 
-def usage_by_kind(request: Request, prompt: str) -> dict[str, int]:
+def usage_by_kind(request: ModelRequest, prompt: str) -> dict[str, int]:
     """How the window is filled. `prompt` is the system text without the baseline."""
     users = [message for message in request.messages if isinstance(message, UserMessage)]
     replies = [message for message in request.messages if isinstance(message, AssistantMessage)]

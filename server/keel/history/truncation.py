@@ -2,8 +2,8 @@
 
 import re
 
+from keel.conversation.model_request import AssistantMessage, ModelRequest, UserMessage
 from keel.conversation.parts import Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, UserMessage
 from keel.conversation.text import estimate_tokens
 from keel.history.tokens import tool_tokens
 from keel.providers.model import Model
@@ -19,7 +19,9 @@ _TOO_FEW = 0.8
 _PADDING = re.compile(r"([\W_])\1{3,}")
 
 
-def window_cut_to(reported: int, expected: int, request: Request, model: Model) -> int | None:
+def detect_truncated_window(
+    reported: int, expected: int, request: ModelRequest, model: Model
+) -> int | None:
     """Return the server's apparent window if it read only part of the request, or else None.
 
     `reported` is the server's count of the prompt. `expected` is Keel's running estimate, which
@@ -39,7 +41,7 @@ def window_cut_to(reported: int, expected: int, request: Request, model: Model) 
     return reported if model.self_hosted and reported < text_tokens * _FAR_TOO_FEW else None
 
 
-def _texts(request: Request) -> list[str]:
+def _texts(request: ModelRequest) -> list[str]:
     """Return what every server counts. Many leave out old reasoning, and media varies in size."""
     texts = [request.system]
     for message in request.messages:

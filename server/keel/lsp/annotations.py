@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from lsprotocol import types
 
-from keel.api import Hunk, Keel, KeelError, TranscriptPage, escape_for_message, lines_of
+from keel.api import Hunk, Keel, KeelError, TranscriptPage, escape_for_message, split_keeping_ends
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
 from keel.lsp.pages import Pages
@@ -51,7 +51,7 @@ class Annotations:
 
 def hunk_commands(uri: str, hunk: Hunk) -> Iterator[types.Command]:
     arguments = [{"session": hunk.session, "uri": uri, "hunk": hunk.id}]
-    size = f"+{len(lines_of(hunk.new))} -{len(lines_of(hunk.old))}"
+    size = f"+{len(split_keeping_ends(hunk.new))} -{len(split_keeping_ends(hunk.old))}"
     title = f"Keep hunk ({'edited since' if hunk.edited else size})"
     yield types.Command(title, "keel.keep", arguments=arguments)
     if not hunk.edited:

@@ -7,7 +7,7 @@ from pathlib import Path
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException, JsonRpcMethodNotFound
 
-from keel.api import Change, Lookup, NotAppliedError, Remark, digest, offload
+from keel.api import CodeResult, EditorChange, LookupRequest, NotAppliedError, offload, text_digest
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
 from keel.lsp.edits import text_edits
@@ -30,18 +30,20 @@ _logger = logging.getLogger(__name__)
 class LspEditor:
     def __init__(self, client: Client, documents: Documents) -> None:
         self.buffers, self.can_save = documents.buffers, client.can_save
-        self.knows_code = announced(client.capabilities, "code")
+        self.has_code_intelligence = announced(client.capabilities, "code")
         self._client, self._server, self._documents = client, client.server, documents
 
-    async def apply(self, change: Change) -> None:
+    async def apply(self, change: EditorChange) -> None:
         edits = await offload(
             len(change.after),
             lambda: text_edits(change.before or "", change.after, self._client.encoding),
         )
         params = GuardedEditParams(edit=self._edit_for(change, edits), label="Keel")
         if self.can_save:
-            before = None if change.before is None else digest(change.before)
-            params.keel = EditGuard(before=before, after=digest(change.after), save=change.save)
+            before = None if change.before is None else text_digest(change.before)
+            params.keel = EditGuard(
+                before=before, after=text_digest(change.after), save=change.save
+            )
         try:
             result = await self._server.workspace_apply_edit_async(params)
         except JsonRpcMethodNotFound as error:
@@ -63,11 +65,11 @@ class LspEditor:
             )
             raise OSError(f"{path}: {error.message}") from None
 
-    async def errors(self, path: Path, wait: float) -> list[Remark]:
+    async def errors(self, path: Path, wait: float) -> list[CodeResult]:
         params = ErrorsParams(uri=self._documents.uri_of(path), wait=round(wait * 1000))
         return await self._request_locations(ERRORS_REQUEST, params)
 
-    async def look_up(self, asked: Lookup) -> list[Remark]:
+    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
         params = LookupParams(
             operation=asked.operation,
             uri=self._documents.uri_of(asked.path),
@@ -76,18 +78,18 @@ class LspEditor:
         )
         return await self._request_locations(LOOKUP_REQUEST, params)
 
-    async def _request_locations(self, method: str, params: object) -> list[Remark]:
+    async def _request_locations(self, method: str, params: object) -> list[CodeResult]:
         try:
             found = await self._server.protocol.send_request_async(method, params)
         except JsonRpcException as error:
             raise OSError(error.message) from None
         return [
-            Remark(path.resolve(), one.line, one.text)
+            CodeResult(path.resolve(), one.line, one.text)
             for one in found or ()
             if (path := path_of(one.uri))
         ]
 
-    def _edit_for(self, change: Change, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
+    def _edit_for(self, change: EditorChange, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
         uri = self._documents.uri_of(change.path)
         if not self._client.takes_document_changes:
             return types.WorkspaceEdit(changes={uri: edits})

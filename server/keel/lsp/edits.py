@@ -4,7 +4,7 @@ import math
 
 from lsprotocol import types
 
-from keel.api import Splice, changed_lines, shared_length, spliced
+from keel.api import Splice, apply_splices, common_prefix_length, line_splices
 from keel.lsp.positions import Lines
 
 _MOST_EDITS = 100
@@ -12,9 +12,7 @@ _MOST_EDITS = 100
 
 def text_edits(before: str, after: str, encoding: str) -> list[types.TextEdit]:
     lines = Lines(before, encoding)
-    splices = [
-        _narrowed(splice, before) for splice in _merged(changed_lines(before, after), before)
-    ]
+    splices = [_narrowed(splice, before) for splice in _merged(line_splices(before, after), before)]
     if splices:
         splices[-1] = _before_final_line_end(splices[-1], before)
     return [
@@ -30,17 +28,17 @@ def _merged(splices: list[Splice], before: str) -> list[Splice]:
     for group in (splices[index : index + size] for index in range(0, len(splices), size)):
         start, end = group[0].start, group[-1].end
         inside = [Splice(one.start - start, one.end - start, one.text) for one in group]
-        merged.append(Splice(start, end, spliced(before[start:end], inside)))
+        merged.append(Splice(start, end, apply_splices(before[start:end], inside)))
     return merged
 
 
 def _narrowed(splice: Splice, before: str) -> Splice:
     old, new = before[splice.start : splice.end], splice.text
-    head = shared_length(old, new)
+    head = common_prefix_length(old, new)
     if _splits_line_end(old, head) or _splits_line_end(new, head):
         head -= 1
     old, new = old[head:], new[head:]
-    tail = shared_length(old[::-1], new[::-1])
+    tail = common_prefix_length(old[::-1], new[::-1])
     if _splits_line_end(old, len(old) - tail) or _splits_line_end(new, len(new) - tail):
         tail -= 1
     return Splice(splice.start + head, splice.end - tail, new[: len(new) - tail])

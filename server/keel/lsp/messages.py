@@ -12,8 +12,8 @@ from keel.api import (
     Draft,
     Effort,
     ExportFormat,
-    Image,
     Outcome,
+    PastedImage,
     PastPrompt,
 )
 
@@ -60,7 +60,7 @@ class PromptParams(PlaceParams, kw_only=True):
     effort: Effort | None = None
     delivery: Delivery = "steer"
     git_diff: bool = False
-    images: tuple[Image, ...] = ()
+    images: tuple[PastedImage, ...] = ()
     wait: bool = False
 
 
@@ -237,7 +237,7 @@ class RevertResult(Struct, omit_defaults=True):
     conflicts: list[str]
     commands: list[str]
     prompt: str | None
-    images: tuple[Image, ...] = ()
+    images: tuple[PastedImage, ...] = ()
     session: str | None = None
 
 

@@ -3,14 +3,14 @@
 from keel.api import (
     BackgroundTasks,
     ChangesUpdated,
+    CommandOutput,
     CurrentSessionChanged,
     Event,
     Keel,
-    Printed,
     ReasoningDelta,
+    ReplyFragment,
     Status,
     StatusChanged,
-    Streamed,
     TextDelta,
     Throttle,
 )
@@ -35,7 +35,7 @@ class ChatNotifier:
         is_current = event.session == self._keel.sessions.current_id
         if is_current or isinstance(event, StatusChanged | CurrentSessionChanged):
             self._chat.schedule()
-        if not isinstance(event, Streamed | TextDelta | ReasoningDelta | Printed):
+        if not isinstance(event, ReplyFragment | TextDelta | ReasoningDelta | CommandOutput):
             self._status.schedule()
         if isinstance(event, ChangesUpdated):
             self._changes.schedule()

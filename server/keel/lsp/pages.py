@@ -27,7 +27,7 @@ from keel.api import (
     output_uri,
     page_uri,
     parse_page_path,
-    well_formed,
+    sanitize_unicode,
     write_atomically,
 )
 from keel.lsp.client import Client
@@ -164,5 +164,5 @@ class Pages:
 
     async def _write(self, page: Page) -> None:
         async with self._writing:  # Otherwise an older text could land after a newer one.
-            data = well_formed(await self._text(page)).encode()
+            data = sanitize_unicode(await self._text(page)).encode()
             await asyncio.to_thread(write_atomically, self._files[page], data)

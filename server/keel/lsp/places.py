@@ -1,11 +1,19 @@
-"""Converts the URIs, ranges and diagnostics in a command into the API's paths and `Focus`."""
+"""Converts the URIs, ranges and diagnostics in a command into the API's paths and `EditorFocus`."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
 from lsprotocol import types
 
-from keel.api import Comment, Focus, KeelError, Problem, Selection, Workspace, comment_at
+from keel.api import (
+    EditorFocus,
+    FocusDiagnostic,
+    KeelError,
+    PromptComment,
+    Selection,
+    Workspace,
+    find_comment_at,
+)
 from keel.lsp.documents import Documents
 from keel.lsp.messages import PlaceParams, PromptDiagnostic
 from keel.lsp.pages import Pages
@@ -31,24 +39,24 @@ class Places:
             raise KeelError("This needs the `uri` of a file.")
         return path
 
-    def focus(self, place: PlaceParams) -> Focus | None:
+    def focus(self, place: PlaceParams) -> EditorFocus | None:
         if place.uri is None or (path := self.file(place.uri)) is None:
             if place.range or place.diagnostics:
                 raise KeelError("A selection or a diagnostic needs the `uri` of a file.")
             return None
         selection = _selection(self._lines(place.uri, path), place.range) if place.range else None
-        return Focus(path, selection, tuple(map(_problem, place.diagnostics)))
+        return EditorFocus(path, selection, tuple(map(_problem, place.diagnostics)))
 
-    def comment(self, place: PlaceParams) -> tuple[Comment, Focus] | None:
+    def comment(self, place: PlaceParams) -> tuple[PromptComment, EditorFocus] | None:
         """Find the `keel:` comment on the line where the range begins, and select it."""
         path, document = self.file(place.uri), self.documents.get(place.uri or "")
         if not (path and document and place.range):
             return None
         lines = document.lines
-        if (comment := comment_at(lines.text, lines.offset(place.range.start))) is None:
+        if (comment := find_comment_at(lines.text, lines.offset(place.range.start))) is None:
             return None
         selection = _selection(lines, lines.range(comment.start, comment.end))
-        return comment, Focus(path, selection, tuple(map(_problem, place.diagnostics)))
+        return comment, EditorFocus(path, selection, tuple(map(_problem, place.diagnostics)))
 
     def _lines(self, uri: str, path: Path) -> Lines:
         if document := self.documents.get(uri):
@@ -66,6 +74,6 @@ def _selection(lines: Lines, range: types.Range) -> Selection | None:
     return Selection(first + 1, last + 1, lines.text[start:end])
 
 
-def _problem(diagnostic: PromptDiagnostic) -> Problem:
+def _problem(diagnostic: PromptDiagnostic) -> FocusDiagnostic:
     source = f" ({diagnostic.source})" if diagnostic.source else ""
-    return Problem(diagnostic.range.start.line + 1, diagnostic.message + source)
+    return FocusDiagnostic(diagnostic.range.start.line + 1, diagnostic.message + source)

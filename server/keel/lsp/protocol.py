@@ -17,7 +17,7 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
-from keel.api import well_formed
+from keel.api import sanitize_unicode
 from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, LocationsResponse, QuestionResponse
 from keel.lsp.stdio import LARGEST_MESSAGE
 
@@ -33,7 +33,7 @@ _Codes = types.ErrorCodes
 class Protocol(LanguageServerProtocol):
     def __init__(self, server: LanguageServer, converter: Converter) -> None:
         # Some editors drop a whole message for one lone surrogate.
-        converter.register_unstructure_hook(str, well_formed)
+        converter.register_unstructure_hook(str, sanitize_unicode)
         for kind in vars(types).values():
             if isinstance(kind, EnumType):
                 converter.register_structure_hook(kind, _member_or_value)

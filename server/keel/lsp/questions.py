@@ -16,7 +16,7 @@ from keel.api import (
     Response,
     UserRequest,
     escape_for_message,
-    well_formed,
+    sanitize_unicode,
 )
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
@@ -66,7 +66,7 @@ class Questions:
         if not answer or answer.title not in labels:
             return None
         option = shown.options[labels.index(answer.title)]  # LSP answers with the title alone.
-        return Response(option.id, well_formed(answer.note.strip()))
+        return Response(option.id, sanitize_unicode(answer.note.strip()))
 
     def request_numbered(self, number: int) -> UserRequest:
         if number not in self.posted:
@@ -80,7 +80,7 @@ class Questions:
         if not 1 <= choice <= len(options):
             raise KeelError(f"Question {number} has the choices 1 to {len(options)}.")
         if not (response := self.posted.pop(number).response).cancelled():
-            response.set_result(Response(options[choice - 1].id, well_formed(note.strip())))
+            response.set_result(Response(options[choice - 1].id, sanitize_unicode(note.strip())))
 
     def _details(self, id: str, shown: UserRequest, session_title: str | None) -> QuestionDetails:
         details = QuestionDetails(

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
-from keel.api import collector_paused, log_without_keys
+from keel.api import configure_redacted_logging, gc_paused
 from keel.lsp.capabilities import capabilities
 from keel.lsp.client import Client
 from keel.lsp.editor_process import watch_editor
@@ -29,7 +29,7 @@ def serve() -> None:
     if sys.stderr:  # Warnings and the tracebacks of threads go there too, not only the log.
         sys.stderr = errors = ErrorStream(sys.stderr.fileno())
         atexit.register(errors.finish)
-    log_without_keys("%(levelname)s %(name)s: %(message)s")
+    configure_redacted_logging("%(levelname)s %(name)s: %(message)s")
     if not asyncio.run(Server().run()):
         sys.exit(1)
 
@@ -81,7 +81,7 @@ class Server(LanguageServer):
 
     def _load_handlers(self, client: Client, params: types.InitializeParams) -> None:
         try:
-            with collector_paused():
+            with gc_paused():
                 from keel.lsp.handlers import Handlers
         except ImportError as error:  # Else the editor would wait on a server that does nothing.
             client.show_message(

@@ -16,7 +16,7 @@ from contextlib import suppress
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from keel.api import middle_cut
+from keel.api import truncate_middle
 
 _logger = logging.getLogger(__name__)
 
@@ -105,7 +105,7 @@ class ErrorStream(io.TextIOBase):
         if dropped := self._dropped:
             self._dropped = 0
             self._queue.put(f"Keel dropped {dropped} log messages that the editor did not read.\n")
-        self._queue.put(middle_cut(text, _LONGEST_LOG_WRITE, " … "))
+        self._queue.put(truncate_middle(text, _LONGEST_LOG_WRITE, " … "))
         return len(text)
 
     def finish(self) -> None:

@@ -7,39 +7,41 @@ import re
 from collections.abc import Sequence
 from functools import cache
 
-from keel.permissions.rules import Rule, Rules, matches
-from keel.permissions.shell.analysis import Part
+from keel.permissions.rules import PermissionRule, PermissionRules, matches_wildcard
+from keel.permissions.shell.analysis import CommandPart
 
 _SHELL_SYNTAX = re.compile(r"""[|&;<>()`'"\\]""")
 _SEPARATOR = re.compile(r"\s*(\|\||&&|\|&?|;|(?<![<>])&(?!>))\s*")
 _REDIRECT = re.compile(r"\s*(?:&|(?<!\S)\d)?(?:>>|>\||([<>]))\s*")
 
 
-def written_rule(rules: Rules, command: str, parts: Sequence[Part]) -> Rule | None:
+def match_shell_syntax_rule(
+    rules: PermissionRules, command: str, parts: Sequence[CommandPart]
+) -> PermissionRule | None:
     """Return the strictest such rule that the command matches, unless that allows it."""
     whole = " ".join(command.split())
 
-    def fits(rule: Rule) -> bool:
+    def fits(rule: PermissionRule) -> bool:
         if not _SHELL_SYNTAX.search(rule.pattern):
             return False
         # Around a function, such as the fork bomb, the spacing varies and the parts say nothing.
         if "(){" in (unspaced := rule.pattern.replace(" ", "")):
-            return matches(f"*{unspaced}*", whole.replace(" ", ""))
+            return matches_wildcard(f"*{unspaced}*", whole.replace(" ", ""))
         sources = (" ".join(part.source.split()) for part in parts)
-        is_literal_match = any(matches(rule.pattern, text) for text in (whole, *sources))
+        is_literal_match = any(matches_wildcard(rule.pattern, text) for text in (whole, *sources))
         return is_literal_match or _matches_in_order(rule.pattern, parts)
 
-    rule = rules.deciding("bash", fits)
+    rule = rules.deciding_rule("bash", fits)
     return rule if rule and rule.action != "allow" else None
 
 
-def _matches_in_order(pattern: str, parts: Sequence[Part]) -> bool:
+def _matches_in_order(pattern: str, parts: Sequence[CommandPart]) -> bool:
     """Return whether each command of the pattern matches a later part than the one before it."""
     remaining = iter(parts)
     return bool(_segments(pattern)) and all(
         any(
             (part.is_piped or not is_piped)
-            and any(matches(segment, spelling) for spelling in _spellings(part))
+            and any(matches_wildcard(segment, spelling) for spelling in _spellings(part))
             for part in remaining
         )
         for segment, is_piped in _segments(pattern)
@@ -65,6 +67,6 @@ def _segments(pattern: str) -> tuple[tuple[str, bool], ...]:
     return tuple(segments)
 
 
-def _spellings(part: Part) -> list[str]:
+def _spellings(part: CommandPart) -> list[str]:
     commands = [part.text, *part.aliases]
     return [*commands, *(f"{text} {redirect}" for text in commands for redirect in part.redirects)]

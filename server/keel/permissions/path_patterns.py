@@ -12,13 +12,13 @@ from pathlib import PurePath
 
 import bracex
 
-from keel.permissions.rules import Rule, any_of, expanded
+from keel.permissions.rules import PermissionRule, compile_wildcards, expand_home
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 _MOST_GAPS = 4
 
 
-def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], bool]:
+def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[PermissionRule], bool]:
     """A relative pattern starts at one of `bases`, and is not held against the folders above."""
 
     def relative_to(folders: Sequence[PurePath]) -> list[str]:
@@ -29,12 +29,14 @@ def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], 
         whole.append(f"/{path.drive[0].lower()}{whole[0][2:]}")
     names: dict[PurePath | None, list[str]] = {}
 
-    def fits(rule: Rule) -> bool:
+    def fits(rule: PermissionRule) -> bool:
         if rule.action == "allow":
-            pattern = expanded(rule.pattern).removeprefix("./")
-            return covers(rule, (pattern,), subjects(pattern, None))
+            pattern = expand_home(rule.pattern).removeprefix("./")
+            return rule_matches_paths(rule, (pattern,), subjects(pattern, None))
         groups = _form_groups(rule, bases)
-        return any(covers(rule, forms, subjects(forms[0], rule.base)) for forms in groups)
+        return any(
+            rule_matches_paths(rule, forms, subjects(forms[0], rule.base)) for forms in groups
+        )
 
     def subjects(pattern: str, base: PurePath | None) -> list[str]:
         if _ABSOLUTE.match(pattern):
@@ -46,7 +48,7 @@ def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[Rule], 
     return fits
 
 
-def reaches_below(rule: Rule, folder: PurePath, bases: Sequence[PurePath]) -> bool:
+def may_match_below(rule: PermissionRule, folder: PurePath, bases: Sequence[PurePath]) -> bool:
     """Return false only if this deny or ask rule can match no path in the folder."""
     starts = [base for base in (*bases, rule.base) if base]
     # A path on Windows has several spellings, and one outside the bases is matched as a whole.
@@ -63,18 +65,20 @@ def reaches_below(rule: Rule, folder: PurePath, bases: Sequence[PurePath]) -> bo
     return False
 
 
-def _form_groups(rule: Rule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
-    written = [expanded(rule.pattern.strip().replace("\\", "/"))]
+def _form_groups(rule: PermissionRule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
+    written = [expand_home(rule.pattern.strip().replace("\\", "/"))]
     if written[0].startswith("../"):
         written = [f"{base.as_posix()}/{written[0]}" for base in (*bases, rule.base) if base]
     return [forms for glob in written for forms in _restricting_forms(glob)]
 
 
-def covers(rule: Rule, patterns: tuple[str, ...], paths: Sequence[str]) -> bool:
+def rule_matches_paths(
+    rule: PermissionRule, patterns: tuple[str, ...], paths: Sequence[str]
+) -> bool:
     """Where disks take several spellings for one name, none of them gets past a deny or an ask."""
     if rule.action != "allow" and sys.platform in ("darwin", "win32"):
         patterns, paths = _folded(patterns), _folded(paths)
-    return any(map(any_of(patterns).fullmatch, paths))
+    return any(map(compile_wildcards(patterns).fullmatch, paths))
 
 
 def _folded(texts: Sequence[str]) -> tuple[str, ...]:

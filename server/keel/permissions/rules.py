@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 
-from keel.config.rule_names import ANY_MCP_TOOL, PERMISSIONS, is_unknown, permission_of
+from keel.config.rule_names import ANY_MCP_TOOL, PERMISSIONS, is_unknown_tool, permission_for_tool
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Action
 
@@ -14,7 +14,7 @@ _STRICTNESS: tuple[Action, ...] = ("allow", "ask", "deny")
 
 
 @dataclass(frozen=True, slots=True)
-class Rule:
+class PermissionRule:
     permission: str
     pattern: str
     action: Action
@@ -39,66 +39,70 @@ class Rule:
             return self.permission == permission
         if self.permission == ANY_MCP_TOOL:
             return permission not in PERMISSIONS
-        return matches(self.permission, permission)
+        return matches_wildcard(self.permission, permission)
 
 
 @dataclass(frozen=True, slots=True)
-class Rules:
-    trusted: tuple[Rule, ...] = ()
-    tightening: tuple[Rule, ...] = ()
+class PermissionRules:
+    trusted: tuple[PermissionRule, ...] = ()
+    tightening: tuple[PermissionRule, ...] = ()
     """From files that may make a decision stricter, but never looser."""
-    outer: "Rules | None" = None
+    outer: "PermissionRules | None" = None
 
-    def under(self, agent: str) -> "Rules":
+    def for_agent(self, agent: str) -> "PermissionRules":
         """With that agent's own rules on top of those that hold so far."""
 
-        def with_own(rules: tuple[Rule, ...]) -> tuple[Rule, ...]:
+        def with_own(rules: tuple[PermissionRule, ...]) -> tuple[PermissionRule, ...]:
             return (*rules, *(replace(rule, agent=None) for rule in rules if rule.agent == agent))
 
-        return Rules(with_own(self.trusted), with_own(self.tightening))
+        return PermissionRules(with_own(self.trusted), with_own(self.tightening))
 
-    def then(self, later: "Rules") -> "Rules":
-        return Rules(self.trusted + later.trusted, self.tightening + later.tightening)
+    def followed_by(self, later: "PermissionRules") -> "PermissionRules":
+        return PermissionRules(self.trusted + later.trusted, self.tightening + later.tightening)
 
-    def within(self, outer: "Rules") -> "Rules":
+    def limited_by(self, outer: "PermissionRules") -> "PermissionRules":
         """These rules, made no looser than `outer` or the defaults that it leaves in place."""
         return replace(self, outer=outer)
 
     def decide(self, permission: str, subject: str, default: Action) -> Action:
-        rule = self.deciding(permission, lambda rule: matches(rule.pattern, subject))
+        rule = self.deciding_rule(permission, lambda rule: matches_wildcard(rule.pattern, subject))
         return rule.action if rule else default
 
-    def deciding(self, permission: str, fits: Callable[[Rule], bool]) -> Rule | None:
+    def deciding_rule(
+        self, permission: str, fits: Callable[[PermissionRule], bool]
+    ) -> PermissionRule | None:
         """The strictest of the last trusted rule that fits and the last of each other origin."""
 
-        def fitting(rules: tuple[Rule, ...]) -> list[Rule]:
+        def fitting(rules: tuple[PermissionRule, ...]) -> list[PermissionRule]:
             return [r for r in rules if r.agent is None and r.applies_to(permission) and fits(r)]
 
-        by_origin: dict[tuple[str, str | None], list[Rule]] = {}
+        by_origin: dict[tuple[str, str | None], list[PermissionRule]] = {}
         for tightening in fitting(self.tightening):
             by_origin.setdefault(tightening.origin, []).append(tightening)
         stricter = [r for rules in by_origin.values() for r in _last(rules) if r.action != "allow"]
-        own = strictest(*_last(fitting(self.trusted)), *stricter)
+        own = strictest_rule(*_last(fitting(self.trusted)), *stricter)
         if self.outer is None:
             return own
-        outer = self.outer.deciding(permission, fits)
-        rule = strictest(own, outer)
+        outer = self.outer.deciding_rule(permission, fits)
+        rule = strictest_rule(own, outer)
         return None if rule and rule.action == "allow" and not (own and outer) else rule
 
 
-def rules_in(ruleset: Ruleset) -> Iterator[Rule]:
+def parse_ruleset(ruleset: Ruleset) -> Iterator[PermissionRule]:
     setting = ruleset.permission
     origin = (ruleset.origin, None if ruleset.is_exception else ruleset.agent)
     for name, value in ({"*": setting} if isinstance(setting, str) else setting).items():
-        permission = permission_of(name)
-        if is_unknown(name):  # It can only be the name of an MCP server.
+        permission = permission_for_tool(name)
+        if is_unknown_tool(name):  # It can only be the name of an MCP server.
             permission = f"{permission}_*"
-        is_alias = permission != name and (permission in PERMISSIONS or is_unknown(name))
+        is_alias = permission != name and (permission in PERMISSIONS or is_unknown_tool(name))
         alias = name if is_alias else None
         for written, action in ({"*": value} if isinstance(value, str) else value).items():
             patterns = [written] if action == "allow" else _spellings(permission, written)
             for pattern in dict.fromkeys(patterns):
-                yield Rule(permission, pattern, action, origin, ruleset.agent, ruleset.base, alias)
+                yield PermissionRule(
+                    permission, pattern, action, origin, ruleset.agent, ruleset.base, alias
+                )
 
 
 def _spellings(permission: str, pattern: str) -> list[str]:
@@ -117,9 +121,9 @@ def _spellings(permission: str, pattern: str) -> list[str]:
     return [pattern]
 
 
-def _last(fitting: list[Rule]) -> list[Rule]:
+def _last(fitting: list[PermissionRule]) -> list[PermissionRule]:
     """Return the last rule under each name of a permission. A wildcard counts for all names."""
-    last: dict[str | None, Rule] = {}
+    last: dict[str | None, PermissionRule] = {}
     for rule in fitting:
         if "*" in rule.permission and rule.alias is None:
             last.clear()
@@ -127,7 +131,7 @@ def _last(fitting: list[Rule]) -> list[Rule]:
     return [rule for rule in last.values() if rule.alias is None or rule.action != "allow"]
 
 
-def strictest(*rules: Rule | None) -> Rule | None:
+def strictest_rule(*rules: PermissionRule | None) -> PermissionRule | None:
     """Of two that say the same, one with a pattern of its own counts for more."""
     return max(
         filter(None, rules),
@@ -136,20 +140,20 @@ def strictest(*rules: Rule | None) -> Rule | None:
     )
 
 
-def matches(pattern: str, text: str) -> bool:
+def matches_wildcard(pattern: str, text: str) -> bool:
     """`*` is anything and `?` one character. A trailing ` *` also matches the bare command."""
     if _compiled(pattern).fullmatch(text):
         return True
-    return pattern.startswith(("~", "$")) and bool(_compiled(expanded(pattern)).fullmatch(text))
+    return pattern.startswith(("~", "$")) and bool(_compiled(expand_home(pattern)).fullmatch(text))
 
 
 @cache
-def any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+def compile_wildcards(patterns: tuple[str, ...]) -> re.Pattern[str]:
     """Compile wildcard patterns into one expression, for `fullmatch`."""
     return re.compile("|".join(f"(?:{_compiled(p).pattern})" for p in patterns), re.DOTALL)
 
 
-def expanded(pattern: str) -> str:
+def expand_home(pattern: str) -> str:
     if not pattern.startswith(("~", "$", "{")):
         return pattern
     return re.sub(

@@ -4,13 +4,13 @@ import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
+from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import ReplyPart
-from keel.conversation.request import Request
 from keel.conversation.usage import Finish
 from keel.providers import rejections
-from keel.providers.connection import Connection
+from keel.providers.connection import ProviderConnection
 from keel.providers.errors import BadRequestError, TransientError
-from keel.providers.faults import Fault, NetworkFault, explain
+from keel.providers.failures import NetworkFailure, RequestFailure, to_provider_error
 from keel.providers.wires.decoder import Decoder
 from keel.providers.wires.encoder import Encoder
 
@@ -19,10 +19,12 @@ _LINGER_SECONDS = 3
 _END = object()
 
 
-class Adapter:
+class ProviderAdapter:
     """Implements `Provider`."""
 
-    def __init__(self, encoder: Encoder, decoder: type[Decoder], connection: Connection) -> None:
+    def __init__(
+        self, encoder: Encoder, decoder: type[Decoder], connection: ProviderConnection
+    ) -> None:
         self.model = encoder.model
         self._encoder = encoder
         self._decoder = decoder
@@ -33,10 +35,10 @@ class Adapter:
         notices, self._notices = self._notices, []
         return notices
 
-    def body(self, request: Request) -> bytes:
+    def body(self, request: ModelRequest) -> bytes:
         return self._encoder.body(request)
 
-    async def stream(self, request: Request) -> AsyncGenerator[ReplyPart | Finish, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[ReplyPart | Finish, None]:
         self._connection.endpoint.check()
         usual = encoder = self._encoder
         while True:
@@ -51,7 +53,9 @@ class Adapter:
                         yield fragment
                 return
             except BadRequestError as error:
-                if has_begun or not (corrected := encoder.corrected(request, error.complaint)):
+                if has_begun or not (
+                    corrected := encoder.without_rejected_option(request, error.server_message)
+                ):
                     raise
                 encoder = corrected
 
@@ -65,10 +69,10 @@ class Adapter:
                 f"To try again sooner, delete {path} and restart."
             )
         self._encoder = encoder
-        rejections.remember(endpoint, self.model.id, encoder.rejected)
+        rejections.save_rejections(endpoint, self.model.id, encoder.rejected)
 
     async def _exchange(
-        self, encoder: Encoder, request: Request
+        self, encoder: Encoder, request: ModelRequest
     ) -> AsyncGenerator[ReplyPart | Finish, None]:
         client = await self._connection.client()
         decoder = self._decoder(self.model, request)
@@ -78,7 +82,7 @@ class Adapter:
                     yield fragment
         if decoder.stop is None:
             raise TransientError(f"The reply from {self.model.provider} was cut off. Try again.")
-        for fragment in decoder.rest():
+        for fragment in decoder.flush():
             yield fragment
         yield decoder.finish()
 
@@ -100,15 +104,16 @@ class Adapter:
                 return None
             raise TransientError(
                 f"{endpoint.provider} sent nothing for {stall:g} seconds. If the model is just "
-                f"slow, raise {endpoint.setting('options.chunkTimeout')}."
+                f"slow, raise {endpoint.describe_setting('options.chunkTimeout')}."
             ) from None
-        except Fault as fault:
-            if decoder.stop and isinstance(fault, NetworkFault):
+        except RequestFailure as fault:
+            if decoder.stop and isinstance(fault, NetworkFailure):
                 return None
             # The cause is dropped, since a traceback of it could show the key.
-            raise explain(fault, endpoint, self.model.id) from None
+            raise to_provider_error(fault, endpoint, self.model.id) from None
         except (ValueError, RecursionError) as error:
             raise TransientError(
                 f"{endpoint.provider} sent an event that is not part of the {endpoint.wire} API "
-                f"({endpoint.redact(str(error))}). If it recurs, check {endpoint.setting('wire')}."
+                f"({endpoint.redact(str(error))}). If it recurs, check "
+                f"{endpoint.describe_setting('wire')}."
             ) from None

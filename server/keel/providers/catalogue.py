@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from msgspec import Struct
 
-from keel.importing import collector_paused
-from keel.providers import cache
-from keel.providers.model import Rates
+from keel.gc_pause import gc_paused
+from keel.providers import disk_cache
+from keel.providers.model import Prices
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelPrice, TieredPrices
@@ -21,19 +21,19 @@ if TYPE_CHECKING:
 _FILE = "catalogue.json"
 
 
-class Listing(Struct, frozen=True):
+class CatalogueEntry(Struct, frozen=True):
     window: int | None = None
-    tiers: tuple[Rates, ...] = ()
+    tiers: tuple[Prices, ...] = ()
 
 
 class _Saved(Struct):
     edition: str
-    listings: dict[str, Listing] = {}
+    listings: dict[str, CatalogueEntry] = {}
 
 
-def look_up(
+def look_up_model(
     provider: str | None, url: str | None, model_id: str, long_write_factor: float
-) -> Listing:
+) -> CatalogueEntry:
     """Blocks. The vendor is told from its id in the catalogue, else from `url`, else the model."""
     from importlib.metadata import version
 
@@ -42,15 +42,15 @@ def look_up(
     saved = _read(edition=f"{version('genai-prices')} {today}")
     key = f"{provider or urlsplit(url or '').netloc.rpartition('@')[2]} {model_id}"
     if key not in saved.listings:
-        with collector_paused():
+        with gc_paused():
             saved.listings[key] = _search(provider, url, model_id, today, long_write_factor)
-        cache.write(_FILE, saved)
+        disk_cache.write(_FILE, saved)
     return saved.listings[key]
 
 
 def _search(
     provider: str | None, url: str | None, model_id: str, day: date, long_write_factor: float
-) -> Listing:
+) -> CatalogueEntry:
     from genai_prices.data_snapshot import get_snapshot
 
     try:
@@ -58,14 +58,14 @@ def _search(
             model_id, None, provider, None if provider else url
         )
     except LookupError:
-        return Listing()
+        return CatalogueEntry()
     # Some prices fall at night. The dearest hour never understates a bill.
     hourly = (info.get_prices(datetime.combine(day, time(hour), UTC)) for hour in range(24))
     prices = max(hourly, key=lambda prices: _rate(prices.input_mtok, 0) or 0)
-    return Listing(info.context_window, _tiers(prices, long_write_factor))
+    return CatalogueEntry(info.context_window, _tiers(prices, long_write_factor))
 
 
-def _tiers(prices: "ModelPrice", long_write_factor: float) -> tuple[Rates, ...]:
+def _tiers(prices: "ModelPrice", long_write_factor: float) -> tuple[Prices, ...]:
     columns = (
         prices.input_mtok,
         prices.output_mtok,
@@ -81,7 +81,7 @@ def _tiers(prices: "ModelPrice", long_write_factor: float) -> tuple[Rates, ...]:
             return ()
         long_write = long_write or fresh * long_write_factor
         read = fresh if read is None else read
-        tiers.append(Rates(fresh, output, read, write or fresh, long_write, above))
+        tiers.append(Prices(fresh, output, read, write or fresh, long_write, above))
     return tuple(tiers)
 
 
@@ -94,5 +94,5 @@ def _rate(price: "Decimal | TieredPrices | None", above: int) -> float | None:
 
 
 def _read(edition: str) -> _Saved:
-    saved = cache.read(_FILE, _Saved)
+    saved = disk_cache.read(_FILE, _Saved)
     return saved if saved and saved.edition == edition else _Saved(edition)

@@ -4,27 +4,27 @@ import asyncio
 from collections.abc import AsyncGenerator
 from typing import Protocol
 
-from keel.importing import collector_paused
+from keel.gc_pause import gc_paused
 from keel.providers.endpoint import Endpoint
 
 
-class Client(Protocol):
+class StreamingClient(Protocol):
     def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
         """Posts once and yields each event as parsed JSON.
 
-        Raises a `Fault`, or `ValueError` for an event that is not JSON.
+        Raises a `RequestFailure`, or `ValueError` for an event that is not JSON.
         """
 
     async def close(self) -> None: ...
 
 
-class Connection:
+class ProviderConnection:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
-        self._client: Client | None = None
+        self._client: StreamingClient | None = None
         self._building = asyncio.Lock()
 
-    async def client(self) -> Client:
+    async def client(self) -> StreamingClient:
         async with self._building:
             if self._client is None:
                 self._client = await asyncio.to_thread(self._build)
@@ -36,9 +36,9 @@ class Connection:
                 await self._client.close()
                 self._client = None
 
-    def _build(self) -> Client:
-        self.endpoint = endpoint = self.endpoint.unlocked()
-        with collector_paused():
+    def _build(self) -> StreamingClient:
+        self.endpoint = endpoint = self.endpoint.with_keyring_key()
+        with gc_paused():
             if endpoint.wire == "messages":
                 from keel.providers.sdks.anthropic_client import AnthropicClient
 
@@ -48,11 +48,11 @@ class Connection:
             return OpenAIClient(endpoint)
 
 
-class OllamaConnection(Connection):
+class OllamaConnection(ProviderConnection):
     """A connection to Ollama's own API."""
 
-    def _build(self) -> Client:
+    def _build(self) -> StreamingClient:
         from keel.providers.sdks.ollama_client import OllamaClient
 
-        self.endpoint = self.endpoint.unlocked()
+        self.endpoint = self.endpoint.with_keyring_key()
         return OllamaClient(self.endpoint)

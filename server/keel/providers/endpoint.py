@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from urllib.parse import parse_qsl, urlsplit
 
 from keel.config.settings import ModelSettings, ProviderOptions, ProviderSettings, Wire
-from keel.conversation.hiding import hide_from_now_on
+from keel.conversation.redaction import register_secret
 from keel.providers.errors import NotConnectedError, ProviderError
-from keel.providers.keys import KEYRING, Keys
-from keel.providers.presets import CLOUDS, KNOWN, Preset
+from keel.providers.keys import KEYRING, KeyStore
+from keel.providers.presets import ALL_PRESETS, CLOUD_PRESETS, Preset
 
 # A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
 _SHORTEST_SECRET = 6
@@ -33,17 +33,17 @@ class Endpoint:
     headers: dict[str, str] = field(repr=False)
     """The key and the user's own headers. Names are in lower case."""
     options: ProviderOptions = field(repr=False)
-    needed: dict[str, str]
+    required_options: dict[str, str]
     """The value of each option in `preset.needs`; empty where it is missing."""
     key_origin: str | None
     """Where the key in `headers` came from, in words, or None if they hold no key."""
     models: dict[str, ModelSettings] = field(repr=False)
-    keys: Keys = field(repr=False)
+    keys: KeyStore = field(repr=False)
 
     @classmethod
-    def resolve(cls, provider: str, settings: ProviderSettings, keys: Keys) -> "Endpoint":
+    def resolve(cls, provider: str, settings: ProviderSettings, keys: KeyStore) -> "Endpoint":
         options = settings.options
-        preset = KNOWN.get(provider, Preset(url=""))
+        preset = ALL_PRESETS.get(provider, Preset(url=""))
         url = options.base_url or _variable(preset.url_variable) or preset.url
         found = {_SETTINGS: (options.api_key or "").strip()}
         found |= {name: _variable(name) for name in preset.key_variables}
@@ -61,18 +61,18 @@ class Endpoint:
                 origin = place
             headers |= added
         for key in (*found.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
-            hide_from_now_on(key.rpartition(" ")[2])
+            register_secret(key.rpartition(" ")[2])
         given = {"region": options.region, "project": options.project}
         needed = {
             name: given[name] or next(filter(None, map(_variable, variables)), "")
-            for name, variables in preset.needs.items()
+            for name, variables in preset.required_options.items()
         }
         url = url.rstrip("/")
         return cls(
             provider, preset, wire, url, headers, options, needed, origin, settings.models, keys
         )
 
-    def unlocked(self) -> "Endpoint":
+    def with_keyring_key(self) -> "Endpoint":
         """With the key from the keyring, if that is where it is. Blocks."""
         if self.key_source != KEYRING:
             return self
@@ -82,7 +82,7 @@ class Endpoint:
     @property
     def stall_seconds(self) -> float:
         is_default = self.options.stall_ms == ProviderOptions().stall_ms
-        if is_default and self.preset.local:
+        if is_default and self.preset.is_local:
             return _LOCAL_STALL_SECONDS
         return self.options.stall_ms / 1000
 
@@ -97,7 +97,7 @@ class Endpoint:
         return dict(parse_qsl(self.url.partition("?")[2], keep_blank_values=True))
 
     @property
-    def root(self) -> str:
+    def root_url(self) -> str:
         """The URL without `/v1`, which Anthropic's SDK and the servers' own APIs start from."""
         return self.base.removesuffix("/v1")
 
@@ -107,7 +107,7 @@ class Endpoint:
         return urlsplit(self.url).netloc.rpartition("@")[2] or "its usual address"
 
     @property
-    def on_this_machine(self) -> bool:
+    def is_loopback(self) -> bool:
         host = (urlsplit(self.url).hostname or "").removesuffix(".")
         try:
             address = ipaddress.ip_address(host)
@@ -130,15 +130,17 @@ class Endpoint:
         return self.key_origin or (KEYRING if self.keys.is_stored(self.provider) else None)
 
     @property
-    def key_places(self) -> str:
-        return " or ".join([*self.preset.key_variables[:1], self.setting("options.apiKey")])
+    def key_locations(self) -> str:
+        return " or ".join(
+            [*self.preset.key_variables[:1], self.describe_setting("options.apiKey")]
+        )
 
     @property
     def key_advice(self) -> str:
         """Say how to give a key, or how to replace the present one in the place it came from."""
-        source, command = self.key_source, self.keys.command(self.provider)
+        source, command = self.key_source, self.keys.login_command(self.provider)
         if source is None:
-            return f"Run {command}, or set {self.key_places}."
+            return f"Run {command}, or set {self.key_locations}."
         if self.keys.is_from_editor(self.provider, source):
             return f"Run {command} to replace the one that you entered there."
         if source == KEYRING:
@@ -147,29 +149,34 @@ class Endpoint:
             source = f"`provider.{self.provider}.options.{option}` in the settings"
         return f"Correct the one in {source}."
 
-    def setting(self, key: str) -> str:
+    def describe_setting(self, key: str) -> str:
         return f"`provider.{self.provider}.{key}` in keel.json"
 
     def check(self) -> None:
         """Raises if a request could not be made."""
-        if not _is_url(self.url, _WEB_SCHEMES) and (self.url or not self.preset.signs_in):
-            places = filter(None, [self.setting("options.baseURL"), self.preset.url_variable])
+        if not _is_url(self.url, _WEB_SCHEMES) and (
+            self.url or not self.preset.uses_sdk_credentials
+        ):
+            places = filter(
+                None, [self.describe_setting("options.baseURL"), self.preset.url_variable]
+            )
             raise ProviderError(
                 f"The address of {self.provider} is not an http:// or https:// URL. "
                 f"Correct {' or '.join(places)}."
             )
-        for name, value in self.needed.items():
+        for name, value in self.required_options.items():
             if not re.fullmatch(r"[\w.:-]+" if name == "project" else r"[\w-]+", value, re.ASCII):
                 raise ProviderError(
                     f"{self.provider} needs a valid `{name}`. "
-                    f"Set {self.preset.needs[name][0]} or {self.setting(f'options.{name}')}."
+                    f"Set {self.preset.required_options[name][0]} or "
+                    f"{self.describe_setting(f'options.{name}')}."
                 )
         if self.options.proxy and not _is_url(self.options.proxy, _PROXY_SCHEMES):
             raise ProviderError(
                 f"The proxy for {self.provider} is not an http://, https:// or socks5:// URL. "
-                f"Correct {self.setting('options.proxy')}."
+                f"Correct {self.describe_setting('options.proxy')}."
             )
-        if self.preset.key_variables and not (self.has_key or self.preset.signs_in):
+        if self.preset.key_variables and not (self.has_key or self.preset.uses_sdk_credentials):
             raise NotConnectedError(f"There is no key for {self.provider}.", self.key_advice)
         for name, value in self.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
@@ -200,7 +207,7 @@ def _key_headers(provider: str, wire: Wire, url: str, key: str) -> dict[str, str
     if provider == "azure":
         return {"api-key": key}
     headers = {"authorization": f"Bearer {key}"}
-    is_anthropic = provider in CLOUDS or url.rstrip("/") == KNOWN["anthropic"].url
+    is_anthropic = provider in CLOUD_PRESETS or url.rstrip("/") == ALL_PRESETS["anthropic"].url
     if wire == "messages" and not is_anthropic:
         # Gateways differ in which of the two headers they read.
         headers["x-api-key"] = key

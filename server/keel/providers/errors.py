@@ -15,7 +15,7 @@ class NotConnectedError(ProviderError):
         self.cause = cause
 
 
-class KeyRefusedError(ProviderError):
+class AuthenticationError(ProviderError):
     pass
 
 
@@ -27,7 +27,7 @@ class TransientError(ProviderError):
         self.retry_after = retry_after
 
 
-class WindowExceededError(ProviderError):
+class ContextOverflowError(ProviderError):
     """The request is larger than the model takes."""
 
     def __init__(self, message: str, limit: int | None = None) -> None:
@@ -41,7 +41,7 @@ class BadRequestError(ProviderError):
 
     def __init__(self, message: str, complaint: str = "") -> None:
         super().__init__(message)
-        self.complaint = complaint
+        self.server_message = complaint
         """The server's own words, and the field that it blames. Keys are not hidden in this."""
 
 

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from keel.conversation.hiding import hide_from_now_on
-from keel.locations import data_folder, private
+from keel.conversation.redaction import register_secret
+from keel.locations import data_folder, ensure_private_folder
 from keel.providers.errors import ProviderError
 
 KEYRING = "the keyring"
@@ -21,7 +21,7 @@ class KeyringUnusableError(ProviderError):
     pass
 
 
-class Keys:
+class KeyStore:
     """Reads and writes the system's keyring, and holds the keys that no keyring would take.
 
     `connect_command` is the editor's command for entering a key, if it has one. `read`, `store`
@@ -32,7 +32,7 @@ class Keys:
         self.connect_command = connect_command
         self._held: dict[str, str] = {}
 
-    def command(self, provider: str) -> str:
+    def login_command(self, provider: str) -> str:
         """Return what the user runs to enter a key. An editor's own server is not on the PATH."""
         return f"`{self.connect_command or f'keel auth set {provider}'}`"
 
@@ -43,7 +43,7 @@ class Keys:
         variables = os.environ.get("KEEL_EDITOR_KEYS", "").split(",")
         return bool(self.connect_command) and source in variables
 
-    def hold(self, provider: str, key: str) -> None:
+    def keep_in_memory(self, provider: str, key: str) -> None:
         """Keep a key in memory for as long as this object lives."""
         self._held[provider] = key
 
@@ -57,9 +57,10 @@ class Keys:
             key = self._held.get(provider) or keyring.get_password(_SERVICE, provider)
         if not key:
             raise ProviderError(
-                f"The key for {provider} is no longer in the keyring. Run {self.command(provider)}."
+                f"The key for {provider} is no longer in the keyring. Run "
+                f"{self.login_command(provider)}."
             )
-        hide_from_now_on(key)
+        register_secret(key)
         return key
 
     def store(self, provider: str, key: str) -> None:
@@ -70,8 +71,8 @@ class Keys:
         with _explained():
             keyring.set_password(_SERVICE, provider, key)
         self._held.pop(provider, None)
-        private(data_folder())
-        private(_note(provider).parent)
+        ensure_private_folder(data_folder())
+        ensure_private_folder(_note(provider).parent)
         _note(provider).touch()
 
     def remove(self, provider: str) -> None:

@@ -4,13 +4,13 @@ from typing import Literal
 
 from msgspec import Struct
 
-from keel.conversation.request import Effort
+from keel.conversation.model_request import Effort
 from keel.conversation.usage import Usage
 
 WindowSource = Literal["settings", "server", "catalogue", "default"]
 
 
-class Rates(Struct, frozen=True):
+class Prices(Struct, frozen=True):
     """US dollars for a million tokens."""
 
     input: float
@@ -22,7 +22,7 @@ class Rates(Struct, frozen=True):
     """These rates apply to a whole request once its input is larger than this."""
 
 
-class Caching(Struct, frozen=True):
+class CacheDurations(Struct, frozen=True):
     """How long the provider keeps a prompt after its last use."""
 
     short_seconds: int
@@ -36,9 +36,9 @@ class Model(Struct, frozen=True):
     window: int
     max_output: int
     """The output limit that a request asks for."""
-    tiers: tuple[Rates, ...] = ()
+    tiers: tuple[Prices, ...] = ()
     """In rising order of `above`; empty where no price is known."""
-    caching: Caching | None = None
+    caching: CacheDurations | None = None
     system_updates: bool = False
     """It takes system or developer messages in the middle of a conversation."""
     images: bool = False
@@ -61,12 +61,12 @@ class Model(Struct, frozen=True):
     def name(self) -> str:
         return f"{self.provider}/{self.id}"
 
-    def rates(self, input_tokens: int) -> Rates | None:
+    def prices_for(self, input_tokens: int) -> Prices | None:
         reached = [tier for tier in self.tiers if tier.above < max(input_tokens, 1)]
         return reached[-1] if reached else None
 
     def cost(self, usage: Usage) -> float | None:
-        rates = self.rates(usage.input)
+        rates = self.prices_for(usage.input)
         if rates is None:
             return None
         return (

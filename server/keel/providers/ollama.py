@@ -10,12 +10,18 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from keel.conversation.request import Effort
-from keel.providers import cache
+from keel.conversation.model_request import Effort
+from keel.providers import disk_cache
 from keel.providers.endpoint import Endpoint
-from keel.providers.probe import NO_ANSWER, TIMEOUT_SECONDS, ServerFacts, fetch_json, token_count
+from keel.providers.probe import (
+    PROBE_ERRORS,
+    TIMEOUT_SECONDS,
+    ServerModelInfo,
+    fetch_json,
+    token_count,
+)
 
-SMALLEST_DEFAULT = 4096
+MIN_DEFAULT_WINDOW = 4096
 # This is enough for every tool. A larger window takes memory that a small machine may not have.
 _WORKING_WINDOW = 16_384
 _SHOW_SECONDS = 10
@@ -24,16 +30,16 @@ _EFFORTS: tuple[Effort, ...] = ("none", "low", "medium", "high")
 
 async def probe_ollama(
     endpoint: Endpoint, model_id: str, configured: int | None, load: bool
-) -> ServerFacts:
+) -> ServerModelInfo:
     """`configured` is the user's `limit.context`. Without `load`, nothing on the server changes."""
     try:
-        url = f"{endpoint.root}/api/show"
+        url = f"{endpoint.root_url}/api/show"
         shown = await fetch_json(endpoint, url, _SHOW_SECONDS, {"model": model_id})
         facts = _abilities(shown)
         is_remote = bool(shown.get("remote_host")) or bool(re.search("[:-]cloud$", model_id))
         own_setting = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
-    except NO_ANSWER:
-        return ServerFacts(await _loaded_window(endpoint, model_id))
+    except PROBE_ERRORS:
+        return ServerModelInfo(await _loaded_window(endpoint, model_id))
     if is_remote:  # Ollama's cloud gives every model its full window.
         return facts
 
@@ -42,27 +48,27 @@ async def probe_ollama(
     wanted = min(wanted, facts.window or wanted)
     widened = replace(facts, window=wanted, window_is_requested=True)
     # Loading the model with the default again would throw away its cached prompt.
-    note = cache.file_name("ollama-window", endpoint.url, model_id)
+    note = disk_cache.file_name("ollama-window", endpoint.url, model_id)
     window = await _loaded_window(endpoint, model_id)
-    if window == wanted == cache.read(note, int):
+    if window == wanted == disk_cache.read(note, int):
         return widened
 
     if load:
         window = await _load(endpoint, model_id, {}) or window
     # Any window above the smallest default was chosen by the user, or for the machine's memory.
-    if window and (window >= wanted or (window > SMALLEST_DEFAULT and not configured)):
+    if window and (window >= wanted or (window > MIN_DEFAULT_WINDOW and not configured)):
         if load:
-            cache.write(note, None)
+            disk_cache.write(note, None)
         return replace(facts, window=window)
     if not load:
         return replace(facts, window=wanted, window_is_expected=True)
     if window and await _load(endpoint, model_id, {"num_ctx": wanted}) == wanted:
-        cache.write(note, wanted)
+        disk_cache.write(note, wanted)
         return widened
     return replace(facts, window=window)
 
 
-def _abilities(shown: Any) -> ServerFacts:
+def _abilities(shown: Any) -> ServerModelInfo:
     """The window here is the one that the model was trained for."""
     info, capabilities = shown.get("model_info") or {}, shown.get("capabilities")
     lengths = (
@@ -70,24 +76,26 @@ def _abilities(shown: Any) -> ServerFacts:
     )
     trained = info.get(f"{info.get('general.architecture')}.context_length") or next(lengths, None)
     if not capabilities:  # Older versions do not list them.
-        return ServerFacts(token_count(trained))
+        return ServerModelInfo(token_count(trained))
     efforts = _EFFORTS if "thinking" in capabilities else ()
-    return ServerFacts(token_count(trained), images="vision" in capabilities, efforts=efforts)
+    return ServerModelInfo(token_count(trained), images="vision" in capabilities, efforts=efforts)
 
 
 async def _load(endpoint: Endpoint, model_id: str, options: dict[str, int]) -> int | None:
     """Load the model by a request without a prompt. Return its window, or None on failure."""
     body = {"model": model_id, "stream": False, "options": options}
     try:
-        await fetch_json(endpoint, f"{endpoint.root}/api/generate", endpoint.stall_seconds, body)
-    except NO_ANSWER:
+        await fetch_json(
+            endpoint, f"{endpoint.root_url}/api/generate", endpoint.stall_seconds, body
+        )
+    except PROBE_ERRORS:
         return None
     return await _loaded_window(endpoint, model_id)
 
 
 async def _loaded_window(endpoint: Endpoint, model_id: str) -> int | None:
-    with suppress(*NO_ANSWER):
-        running = await fetch_json(endpoint, f"{endpoint.root}/api/ps", TIMEOUT_SECONDS)
+    with suppress(*PROBE_ERRORS):
+        running = await fetch_json(endpoint, f"{endpoint.root_url}/api/ps", TIMEOUT_SECONDS)
         for model in running["models"]:
             if _plain_name(model["name"]) == _plain_name(model_id):
                 return token_count(model["context_length"])

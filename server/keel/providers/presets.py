@@ -21,19 +21,19 @@ class Preset:
     """Its id in genai-prices."""
     start_hint: str | None = None
     """How to start it, for a server that the user runs."""
-    needs: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    required_options: dict[str, tuple[str, ...]] = field(default_factory=dict)
     """Options that it cannot do without, each with the variables that may hold it."""
-    signs_in: bool = False
+    uses_sdk_credentials: bool = False
     """Its SDK knows the address, and finds the user's credentials where there is no key."""
 
     @property
-    def local(self) -> bool:
+    def is_local(self) -> bool:
         return self.start_hint is not None
 
     @property
-    def lists_facts(self) -> bool:
+    def reports_model_info(self) -> bool:
         """Whether the server knows more about its models than the catalogue does."""
-        return self.local or self.catalogue == "openrouter"
+        return self.is_local or self.catalogue == "openrouter"
 
 
 # With no model set, the first provider that has a key is taken.
@@ -91,26 +91,26 @@ PRESETS = {
 }
 
 # The models that an account has there differ, so none is a default.
-CLOUDS = {
+CLOUD_PRESETS = {
     "bedrock": Preset(
         "",
         wire="messages",
         key_variables=("AWS_BEARER_TOKEN_BEDROCK",),
         url_variable="ANTHROPIC_BEDROCK_BASE_URL",
         catalogue="aws",
-        needs={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
-        signs_in=True,
+        required_options={"region": ("AWS_REGION", "AWS_DEFAULT_REGION")},
+        uses_sdk_credentials=True,
     ),
     "vertex": Preset(
         "",
         wire="messages",
         url_variable="ANTHROPIC_VERTEX_BASE_URL",
         catalogue="google",
-        needs={
+        required_options={
             "region": ("CLOUD_ML_REGION",),
             "project": ("ANTHROPIC_VERTEX_PROJECT_ID", "GOOGLE_CLOUD_PROJECT"),
         },
-        signs_in=True,
+        uses_sdk_credentials=True,
     ),
     "azure": Preset(
         "",
@@ -120,9 +120,9 @@ CLOUDS = {
         catalogue="azure",
     ),
 }
-KNOWN = PRESETS | CLOUDS
+ALL_PRESETS = PRESETS | CLOUD_PRESETS
 
-ALIASES = {
+PROVIDER_ALIASES = {
     "google": "gemini",
     "amazon-bedrock": "bedrock",
     "google-vertex": "vertex",
@@ -135,7 +135,7 @@ ALIASES = {
 
 KEY_VARIABLES: frozenset[str] = frozenset(
     name
-    for preset in KNOWN.values()
+    for preset in ALL_PRESETS.values()
     for name in (*preset.key_variables, preset.headers_variable, "OPENAI_ADMIN_KEY")
     if name
 )

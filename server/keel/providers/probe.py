@@ -9,29 +9,29 @@ from urllib.parse import quote
 import msgspec
 from msgspec import Struct
 
-from keel.conversation.request import Effort
-from keel.providers import cache
+from keel.conversation.model_request import Effort
+from keel.providers import disk_cache
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import ProviderError
-from keel.providers.faults import Fault, ServerFault
-from keel.providers.model import Rates
+from keel.providers.failures import RequestFailure, ServerFailure
+from keel.providers.model import Prices
 
 TIMEOUT_SECONDS = 2
 _LONG_LIST_SECONDS = 10
 _LIST_KEPT_SECONDS = 24 * 3600
 _UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
-NO_ANSWER = (*_UNEXPECTED_SHAPE, Fault, ProviderError)
+PROBE_ERRORS = (*_UNEXPECTED_SHAPE, RequestFailure, ProviderError)
 """A server that does not say is no failure: the first request reports what is wrong."""
 
 
-class ServerFacts(Struct, frozen=True, omit_defaults=True):
+class ServerModelInfo(Struct, frozen=True, omit_defaults=True):
     """What a server says about a model. None stands for anything that it does not say."""
 
     window: int | None = None
     max_output: int | None = None
     images: bool | None = None
     efforts: tuple[Effort, ...] | None = None
-    rates: Rates | None = None
+    rates: Prices | None = None
     window_is_expected: bool = False
     """The model is not loaded yet, and may turn out to have another window."""
     window_is_requested: bool = False
@@ -40,33 +40,35 @@ class ServerFacts(Struct, frozen=True, omit_defaults=True):
 
 class _SavedList(Struct):
     fetched_at: float
-    models: dict[str, ServerFacts]
+    models: dict[str, ServerModelInfo]
 
 
-async def probe(endpoint: Endpoint, model_id: str) -> ServerFacts:
+async def probe_server(endpoint: Endpoint, model_id: str) -> ServerModelInfo:
     """Ask any server but Ollama, which has a module of its own."""
     if endpoint.provider == "openrouter":
         return await _from_openrouter(endpoint, model_id)
     url, read = {
-        "llamacpp": (f"{endpoint.root}/props?model={quote(model_id)}", _from_llamacpp),
-        "lmstudio": (f"{endpoint.root}/api/v0/models", _from_lmstudio),
+        "llamacpp": (f"{endpoint.root_url}/props?model={quote(model_id)}", _from_llamacpp),
+        "lmstudio": (f"{endpoint.root_url}/api/v0/models", _from_lmstudio),
     }.get(endpoint.provider, (_model_list_url(endpoint), _from_model_list))
     try:
         return read(await fetch_json(endpoint, url, TIMEOUT_SECONDS), model_id)
-    except NO_ANSWER:
-        return ServerFacts()
+    except PROBE_ERRORS:
+        return ServerModelInfo()
 
 
 def served_models(endpoint: Endpoint) -> list[str]:
     """Blocks. Empty if the server does not say."""
     try:
         return list_models(endpoint, TIMEOUT_SECONDS) or []
-    except (Fault, ProviderError):
+    except (RequestFailure, ProviderError):
         return []
 
 
 def list_models(endpoint: Endpoint, seconds: float) -> list[str] | None:
-    """Blocks. None if the answer is no such list; a failure is a `Fault` or a `ProviderError`."""
+    """Blocks. None if the answer is no such list; a failure is a `RequestFailure` or a
+    `ProviderError`.
+    """
     answer = asyncio.run(fetch_json(endpoint, _model_list_url(endpoint), seconds))
     try:
         listed = answer["data"] or []  # Ollama writes null for none.
@@ -81,7 +83,7 @@ async def fetch_json(endpoint: Endpoint, url: str, seconds: float, body: object 
     def prepare() -> Any:
         from keel.providers.sdks import http
 
-        return http, http.client(endpoint), endpoint.unlocked().headers
+        return http, http.create_client(endpoint), endpoint.with_keyring_key().headers
 
     http, client, headers = await asyncio.to_thread(prepare)
     if endpoint.wire == "messages":
@@ -94,10 +96,10 @@ async def fetch_json(endpoint: Endpoint, url: str, seconds: float, body: object 
                 method, address, json=body, headers=headers, timeout=None
             )
     except (*http.NETWORK_ERRORS, TimeoutError, ValueError) as error:
-        raise http.network_fault(error, connected=False) from None
+        raise http.to_network_failure(error, connected=False) from None
     if not response.is_success:
-        raise ServerFault(http.document(response), response.status_code, response.headers)
-    return http.document(response)
+        raise ServerFailure(http.parse_response(response), response.status_code, response.headers)
+    return http.parse_response(response)
 
 
 def token_count(value: object) -> int | None:
@@ -106,30 +108,30 @@ def token_count(value: object) -> int | None:
 
 def _model_list_url(endpoint: Endpoint) -> str:
     if endpoint.wire == "messages":  # Its pages hold 20 by default, and this many at most.
-        return f"{endpoint.root}/v1/models?limit=1000"
+        return f"{endpoint.root_url}/v1/models?limit=1000"
     return f"{endpoint.base}/models"
 
 
-async def _from_openrouter(endpoint: Endpoint, model_id: str) -> ServerFacts:
+async def _from_openrouter(endpoint: Endpoint, model_id: str) -> ServerModelInfo:
     """The list is long, so it is kept for a day, and for longer if it cannot be fetched."""
-    name = cache.file_name("models", endpoint.url)
-    saved = await asyncio.to_thread(cache.read, name, _SavedList) or _SavedList(0, {})
+    name = disk_cache.file_name("models", endpoint.url)
+    saved = await asyncio.to_thread(disk_cache.read, name, _SavedList) or _SavedList(0, {})
 
-    def look_up() -> ServerFacts | None:
+    def look_up() -> ServerModelInfo | None:
         # Variants such as `:nitro` are not listed, while `:free` is, with limits of its own.
         return saved.models.get(model_id) or saved.models.get(model_id.partition(":")[0])
 
     if look_up() is None or time.time() - saved.fetched_at > _LIST_KEPT_SECONDS:
-        with suppress(*NO_ANSWER):
+        with suppress(*PROBE_ERRORS):
             listing = await fetch_json(endpoint, _model_list_url(endpoint), _LONG_LIST_SECONDS)
             for model in listing["data"]:
                 with suppress(*_UNEXPECTED_SHAPE):
                     saved.models[model["id"]] = _openrouter_facts(model)
-            await asyncio.to_thread(cache.write, name, _SavedList(time.time(), saved.models))
-    return look_up() or ServerFacts()
+            await asyncio.to_thread(disk_cache.write, name, _SavedList(time.time(), saved.models))
+    return look_up() or ServerModelInfo()
 
 
-def _openrouter_facts(model: Any) -> ServerFacts:
+def _openrouter_facts(model: Any) -> ServerModelInfo:
     facts, usual_host = _listed_facts(model), model.get("top_provider") or {}
     return msgspec.structs.replace(
         facts,
@@ -148,37 +150,37 @@ def _openrouter_efforts(model: Any) -> tuple[Effort, ...] | None:
     return tuple(level for level in get_args(Effort) if level in levels)
 
 
-def _openrouter_rates(pricing: Any) -> Rates | None:
+def _openrouter_rates(pricing: Any) -> Prices | None:
     """Its prices are strings, in dollars for one token. A router's own price is negative."""
     fresh, output, read, write = (
         float(pricing.get(name) or pricing.get("prompt") or -1) * 1e6
         for name in ("prompt", "completion", "input_cache_read", "input_cache_write")
     )
-    return Rates(fresh, output, read, write, write) if fresh >= 0 else None
+    return Prices(fresh, output, read, write, write) if fresh >= 0 else None
 
 
-def _from_llamacpp(props: Any, model_id: str) -> ServerFacts:
+def _from_llamacpp(props: Any, model_id: str) -> ServerModelInfo:
     window = token_count(props["default_generation_settings"]["n_ctx"])
-    return ServerFacts(window, images=props.get("modalities", {}).get("vision") is True)
+    return ServerModelInfo(window, images=props.get("modalities", {}).get("vision") is True)
 
 
-def _from_lmstudio(listing: Any, model_id: str) -> ServerFacts:
+def _from_lmstudio(listing: Any, model_id: str) -> ServerModelInfo:
     model = _entry(listing, model_id)
     window = token_count(model.get("loaded_context_length"))
-    return ServerFacts(window, images=model.get("type") == "vlm")
+    return ServerModelInfo(window, images=model.get("type") == "vlm")
 
 
-def _from_model_list(listing: Any, model_id: str) -> ServerFacts:
+def _from_model_list(listing: Any, model_id: str) -> ServerModelInfo:
     return _listed_facts(_entry(listing, model_id))
 
 
-def _listed_facts(model: Any) -> ServerFacts:
+def _listed_facts(model: Any) -> ServerModelInfo:
     """Read the fields of vLLM, llama.cpp, OpenRouter, Groq, Mistral and Anthropic's format."""
     loaded = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
     names = ("context_length", "context_window", "max_context_length", "max_input_tokens")
     window = loaded or next(filter(None, map(model.get, names)), None)
     inputs = (model.get("architecture") or {}).get("input_modalities")
-    return ServerFacts(token_count(window), images="image" in inputs if inputs else None)
+    return ServerModelInfo(token_count(window), images="image" in inputs if inputs else None)
 
 
 def _entry(listing: Any, model_id: str) -> Any:

@@ -9,8 +9,8 @@ from typing import get_args
 from msgspec import Struct
 from msgspec.structs import replace
 
-from keel.conversation.request import Effort
-from keel.providers import cache
+from keel.conversation.model_request import Effort
+from keel.providers import disk_cache
 from keel.providers.endpoint import Endpoint
 
 # Servers are upgraded and accounts are verified, so a rejected field is tried again in time.
@@ -34,7 +34,7 @@ _TOO_LARGE = r"too (large|big|high)|at most|less than|range|exceed|maximum|great
 _STATUS_OR_ID = r"\b(?:code|status|http|id)\W*\d+|<\d+>|\b400\b"
 
 
-class Rejections(Struct, frozen=True, omit_defaults=True):
+class RejectedOptions(Struct, frozen=True, omit_defaults=True):
     """What one model on one server does not accept."""
 
     fields: frozenset[str] = frozenset()
@@ -60,32 +60,32 @@ class OptionalField(Struct, frozen=True):
 
 
 class _Saved(Struct):
-    rejections: Rejections
+    rejections: RejectedOptions
     learned_at: float
 
 
-def remembered(endpoint: Endpoint, model_id: str) -> Rejections:
-    saved = cache.read(_file_name(endpoint, model_id), _Saved)
+def load_rejections(endpoint: Endpoint, model_id: str) -> RejectedOptions:
+    saved = disk_cache.read(_file_name(endpoint, model_id), _Saved)
     is_fresh = saved and time.time() - saved.learned_at < _REMEMBERED_SECONDS
-    return saved.rejections if saved and is_fresh else Rejections()
+    return saved.rejections if saved and is_fresh else RejectedOptions()
 
 
-def remember(endpoint: Endpoint, model_id: str, rejections: Rejections) -> None:
-    cache.write(_file_name(endpoint, model_id), _Saved(rejections, time.time()))
+def save_rejections(endpoint: Endpoint, model_id: str, rejections: RejectedOptions) -> None:
+    disk_cache.write(_file_name(endpoint, model_id), _Saved(rejections, time.time()))
 
 
 def file_of(endpoint: Endpoint, model_id: str) -> Path:
     """Return the file that a user deletes to have Keel forget what was rejected."""
-    return cache.path_of(_file_name(endpoint, model_id))
+    return disk_cache.path_of(_file_name(endpoint, model_id))
 
 
-def readings(
+def candidate_rejections(
     complaint: str,
-    known: Rejections,
+    known: RejectedOptions,
     optional: Sequence[OptionalField],
     effort: Effort | None,
     max_output: int,
-) -> Iterator[Rejections]:
+) -> Iterator[RejectedOptions]:
     """Yield `known` with each thing added that the complaint may mean, the mildest first.
 
     `effort` and `max_output` are what the rejected request asked for.
@@ -106,7 +106,7 @@ def readings(
             yield replace(known, fields=known.fields | {field.name})
 
 
-def describe_change(before: Rejections, after: Rejections) -> str:
+def describe_change(before: RejectedOptions, after: RejectedOptions) -> str:
     """Name what was newly rejected, for the user."""
     names = [f"`{name}`" for name in sorted(after.fields - before.fields)]
     names += [f"effort `{level}`" for level in sorted(after.efforts - before.efforts)]
@@ -130,4 +130,6 @@ def _rejected_efforts(complaint: str, sent: Effort) -> set[Effort]:
 
 
 def _file_name(endpoint: Endpoint, model_id: str) -> str:
-    return cache.file_name("rejected", endpoint.provider, endpoint.url, endpoint.wire, model_id)
+    return disk_cache.file_name(
+        "rejected", endpoint.provider, endpoint.url, endpoint.wire, model_id
+    )

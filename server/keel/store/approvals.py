@@ -8,22 +8,22 @@ from typing import Literal
 import peewee as pw
 
 from keel.conversation.errors import KeelError
-from keel.conversation.hiding import hidden
-from keel.store.database import APPROVAL, UNASKED
+from keel.conversation.redaction import redact
+from keel.store.database import APPROVAL, AUTO_APPROVE
 from keel.store.store import Store
 
-Scope = Literal["session", "project"]
+ApprovalScope = Literal["session", "project"]
 
 
 @dataclass(frozen=True, slots=True)
 class Approval:
     id: int
-    scope: Scope
+    scope: ApprovalScope
     permission: str
     pattern: str
 
 
-class Approvals:
+class ApprovalStore:
     """Nothing is cached, so what another window removes is gone at once."""
 
     def __init__(self, store: Store, session: str, folders: list[Path]) -> None:
@@ -40,9 +40,9 @@ class Approvals:
             for id, session, permission, pattern in self._store.rows(query.order_by(c.id))
         ]
 
-    def add(self, scope: Scope, permission: str, pattern: str) -> None:
+    def add(self, scope: ApprovalScope, permission: str, pattern: str) -> None:
         session = self.session if scope == "session" else None
-        row = {"folder": self._folders[0], "permission": permission, "pattern": hidden(pattern)}
+        row = {"folder": self._folders[0], "permission": permission, "pattern": redact(pattern)}
         with self._store.transaction():
             APPROVAL.insert(session_id=session, **row).execute(self._db)
 
@@ -52,15 +52,17 @@ class Approvals:
         if not removed:
             raise KeelError(f"This session has no approval {id}. List them to see what is left.")
 
-    def is_unasked(self) -> bool:
-        query = UNASKED.select(UNASKED.c.session_id).where(UNASKED.c.session_id == self.session)
+    def is_auto_approve(self) -> bool:
+        query = AUTO_APPROVE.select(AUTO_APPROVE.c.session_id).where(
+            AUTO_APPROVE.c.session_id == self.session
+        )
         return bool(self._store.rows(query))
 
-    def set_unasked(self, on: bool) -> None:
+    def set_auto_approve(self, on: bool) -> None:
         with self._store.transaction():
-            UNASKED.delete().where(UNASKED.c.session_id == self.session).execute(self._db)
+            AUTO_APPROVE.delete().where(AUTO_APPROVE.c.session_id == self.session).execute(self._db)
             if on:
-                UNASKED.insert(session_id=self.session).execute(self._db)
+                AUTO_APPROVE.insert(session_id=self.session).execute(self._db)
 
     @property
     def _in_force(self) -> pw.Expression:

@@ -11,10 +11,10 @@ from pathlib import Path
 import peewee as pw
 from filelock import FileLock
 
-from keel.locations import data_folder, private
-from keel.store.faults import DamagedError, NewerStoreError, StoreError, reported
-from keel.store.modes import database_files, left_read_only, unwritable
-from keel.store.salvage import Salvaged, salvage
+from keel.locations import data_folder, ensure_private_folder
+from keel.store.errors import CorruptStoreError, NewerStoreError, StoreError, translate_errors
+from keel.store.file_access import database_files, find_read_only_sidecars, find_unwritable
+from keel.store.salvage import SalvageResult, salvage
 
 # The migrations give their columns.
 SESSION = pw.Table("session")
@@ -24,10 +24,10 @@ ENTRY = pw.Table("entry")
 PART = pw.Table("part")
 INBOX = pw.Table("inbox")
 JOURNAL = pw.Table("journal")
-KNOWN = pw.Table("known")
+KNOWN_TEXT = pw.Table("known")
 APPROVAL = pw.Table("approval")
 # The sessions that run commands without asking.
-UNASKED = pw.Table("unasked")
+AUTO_APPROVE = pw.Table("unasked")
 # Titles, prompts and replies as plain text, under the full-text index.
 PASSAGE = pw.Table("passage")
 
@@ -45,19 +45,19 @@ class DatabaseFile:
         # Windows that start together would race to set up a new file, or to set one aside.
         self._lock = FileLock(self.path.with_suffix(".lock"))
         self.database = _database(self.path)
-        with reported(self.path):
-            private(self.path.parent)
+        with translate_errors(self.path):
+            ensure_private_folder(self.path.parent)
             self._restore_modes()
-        with reported(self.path), self._lock:
+        with translate_errors(self.path), self._lock:
             try:
                 self._open()
-            except DamagedError as damage:
+            except CorruptStoreError as damage:
                 self.notice = self._recover(damage)
                 self.database.close()
                 self._open()
 
     @property
-    def is_gone(self) -> bool:
+    def is_moved_or_deleted(self) -> bool:
         """Whether it has been set aside or removed, by this window or by another hand."""
         try:
             return not os.path.samestat(self.path.stat(), self._opened)
@@ -65,55 +65,57 @@ class DatabaseFile:
             return True
 
     @contextmanager
-    def watched(self) -> Iterator[None]:
+    def guard_access(self) -> Iterator[None]:
         """Around every use, since SQLite would go on writing to a file that has been moved."""
-        if self.is_gone:
+        if self.is_moved_or_deleted:
             raise StoreError(
                 f"Keel's session store, {self.path}, has been set aside or removed. Try once more."
             )
         try:
             if self._is_read_only and not self.database.in_transaction():
                 self._reopen_if_writable()
-            with reported(self.path):
+            with translate_errors(self.path):
                 yield
-        except DamagedError as damage:
+        except CorruptStoreError as damage:
             if self._mends_index():
                 message = "The index for searching sessions was damaged, and has been made again."
                 raise StoreError(f"{message} Try once more.") from damage
-            with reported(self.path), self._lock:
-                raise StoreError(damage if self.is_gone else self._recover(damage)) from damage
+            with translate_errors(self.path), self._lock:
+                raise StoreError(
+                    damage if self.is_moved_or_deleted else self._recover(damage)
+                ) from damage
 
     def _open(self) -> None:
         mode = journal_mode()
         if not self.path.exists():
             self.path.touch(mode=0o600)
         self._opened = self.path.stat()
-        self._is_read_only = bool(unwritable(database_files(self.path)))
-        with reported(self.path):
+        self._is_read_only = bool(find_unwritable(database_files(self.path)))
+        with translate_errors(self.path):
             _set_up(self.database, self.path, mode)
 
     def _reopen_if_writable(self) -> None:
         """SQLite decides whether it may write only when it opens the files."""
-        with reported(self.path):
+        with translate_errors(self.path):
             self._restore_modes()
-            if not unwritable(database_files(self.path)):
+            if not find_unwritable(database_files(self.path)):
                 self.database.close()
                 self._open()
 
     def _restore_modes(self) -> None:
-        for file in left_read_only(self.path):
+        for file in find_read_only_sidecars(self.path):
             file.chmod(file.stat().st_mode | 0o600)
 
     def _mends_index(self) -> bool:
         """Only if nothing else is damaged. Newer SQLites name the index in their check."""
-        with suppress(StoreError), reported(self.path):
+        with suppress(StoreError), translate_errors(self.path):
             found = self.database.execute_sql("PRAGMA quick_check").fetchall()
             if all(line == "ok" or "fts5" in line.lower() for (line,) in found):
                 self.database.execute_sql(_REBUILD_INDEX)
                 return True
         return False
 
-    def _recover(self, damage: DamagedError) -> str:
+    def _recover(self, damage: CorruptStoreError) -> str:
         """Replaces the file with a copy of what can be read, and returns words for the user.
 
         The copy is finished first, so a kill or a full disk in the middle of it loses nothing.
@@ -191,7 +193,7 @@ def _remove(path: Path) -> None:
         file.unlink(missing_ok=True)
 
 
-def _describe(salvaged: Salvaged) -> str:
+def _describe(salvaged: SalvageResult) -> str:
     sentences = [f"Keel goes on with the sessions that could be read ({salvaged.kept})."]
     if salvaged.lost:
         titles = ", ".join(f'"{title}"' for title in salvaged.lost[:_MOST_TITLES])

@@ -6,13 +6,13 @@ from contextlib import suppress
 
 from filelock import FileLock, Timeout
 
-from keel.conversation.entries import Entry, Reply, Rewind, branch_of
+from keel.conversation.entries import Entry, Reply, Rewind, active_branch
 from keel.conversation.errors import KeelError
-from keel.conversation.parts import ReplyPart, extend, joined
+from keel.conversation.parts import ReplyPart, append_fragments, join_fragments
 from keel.conversation.usage import Finish
-from keel.locations import private
-from keel.store.faults import StoreError, reported
-from keel.store.store import Store, Waiting
+from keel.locations import ensure_private_folder
+from keel.store.errors import StoreError, translate_errors
+from keel.store.store import QueuedPrompt, Store
 
 FLUSH_SECONDS = 0.2
 
@@ -25,12 +25,12 @@ class SessionBusyError(KeelError):
         )
 
 
-class Log:
+class SessionLog:
     def __init__(self, store: Store, session: str, on_entry: Callable[[Entry], None]) -> None:
         self.store, self.session, self._on_entry = store, session, on_entry
         self._folder = store.session(session).folder
         self.entries = store.entries(session)
-        self.branch = branch_of(self.entries)
+        self.branch = active_branch(self.entries)
         """What leads to the present. It only grows; a rewind makes a new list."""
         self._reply: Reply | None = None
         self._unjoined: list[ReplyPart] = []
@@ -45,7 +45,7 @@ class Log:
         """The reply that is arriving. It joins the branch when it is finished."""
         # Joining copies the reply's text, so it is done on demand and not for every fragment.
         if self._reply and self._unjoined:
-            extend(self._reply.parts, *self._unjoined)
+            append_fragments(self._reply.parts, *self._unjoined)
             self._unjoined = []
         return self._reply
 
@@ -62,7 +62,7 @@ class Log:
     def unlock(self) -> None:
         self._lock.release()
 
-    def is_held_elsewhere(self) -> bool:
+    def is_locked_elsewhere(self) -> bool:
         if is_free := self._try_to_lock():
             self.unlock()  # The lock counts, so a hold of this window's own stays.
         return not is_free
@@ -75,9 +75,9 @@ class Log:
         stored = self.store.entries(self.session, start=known)
         if stored != self.entries[known:]:
             self.entries = self.entries[:known] + stored
-            self.branch = branch_of(self.entries)
+            self.branch = active_branch(self.entries)
 
-    def append(self, *entries: Entry, taken: Sequence[Waiting] = ()) -> None:
+    def append(self, *entries: Entry, taken: Sequence[QueuedPrompt] = ()) -> None:
         """Stores all of them or none, and with them takes prompts out of the inbox."""
         assert self._lock.is_locked and self._reply is None
         if not entries:
@@ -114,8 +114,8 @@ class Log:
         self._keep(reply)
 
     def _try_to_lock(self) -> bool:
-        with reported(self.lock_file), suppress(Timeout):
-            private(self.lock_file.parent)
+        with translate_errors(self.lock_file), suppress(Timeout):
+            ensure_private_folder(self.lock_file.parent)
             self._lock.acquire()
         return self._lock.is_locked
 
@@ -133,13 +133,13 @@ class Log:
                 row = self.store.add_entry(self.session, self.streaming)
             else:
                 ending = [self._reply.finish] if self._reply and self._reply.finish else []
-                self.store.add_parts(row, [*joined(self._unwritten), *ending])
+                self.store.add_parts(row, [*join_fragments(self._unwritten), *ending])
         self._row, self._unwritten = row, []
 
     def _keep(self, entry: Entry) -> None:
         self.entries.append(entry)
         if isinstance(entry, Rewind):
-            self.branch = branch_of(self.entries)
+            self.branch = active_branch(self.entries)
         else:
             self.branch.append(entry)
         self._on_entry(entry)

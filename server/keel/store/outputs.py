@@ -5,26 +5,26 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from keel.locations import data_folder, private
+from keel.locations import data_folder, ensure_private_folder
 
-KEPT_DAYS = 7
+RETENTION_DAYS = 7
 
 
-class Outputs:
+class OutputFiles:
     """One session's managed files."""
 
     def __init__(self, session: str) -> None:
         self.folder = _root() / session
 
-    def new(self) -> Path:
+    def new_path(self) -> Path:
         """A free path. Its name is what a `ToolResult` keeps."""
-        private(data_folder())
-        return private(self.folder) / f"{uuid.uuid4().hex[:8]}.txt"
+        ensure_private_folder(data_folder())
+        return ensure_private_folder(self.folder) / f"{uuid.uuid4().hex[:8]}.txt"
 
 
-def sweep_outputs() -> None:
+def delete_expired_outputs() -> None:
     """Deletes those of all sessions that have had their time."""
-    oldest = time.time() - KEPT_DAYS * 86_400
+    oldest = time.time() - RETENTION_DAYS * 86_400
     for path in list(_root().glob("*/*.txt")):
         # Another window may be sweeping too, and a folder goes only with its last file.
         with suppress(OSError):

@@ -25,7 +25,7 @@ _WITH_GAPS = "SELECT session_id FROM entry GROUP BY session_id HAVING count(*) <
 
 
 @dataclass(frozen=True, slots=True)
-class Salvaged:
+class SalvageResult:
     kept: int
     """The number of sessions, not counting those of sub-agents."""
     lost: list[str]
@@ -34,7 +34,7 @@ class Salvaged:
     """Something outside the conversations was lost, such as an approval or a record for undo."""
 
 
-def salvage(damaged: Path, new: sqlite3.Connection) -> Salvaged:
+def salvage(damaged: Path, new: sqlite3.Connection) -> SalvageResult:
     """Fills `new`, which has the tables and no sessions. The damaged file is only read."""
     with closing(sqlite3.connect(f"{damaged.as_uri()}?mode=ro", uri=True)) as old:
         _query(old, "PRAGMA writable_schema = ON")  # Or SQLite reads none of a truncated file.
@@ -61,7 +61,7 @@ def salvage(damaged: Path, new: sqlite3.Connection) -> Salvaged:
     new.execute("COMMIT")
     [(kept,)] = new.execute("SELECT count(*) FROM session WHERE parent_id IS NULL AND title != ''")
     lost_titles = sorted(titles.get(session) or session for session in lost)
-    return Salvaged(kept, lost_titles, bool(torn - _COUNTS.keys() - {"session"}))
+    return SalvageResult(kept, lost_titles, bool(torn - _COUNTS.keys() - {"session"}))
 
 
 def _is_empty(database: sqlite3.Connection, table: str) -> bool:

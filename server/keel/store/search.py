@@ -24,17 +24,19 @@ _MATCHES = f"""
 
 
 @dataclass(frozen=True, slots=True)
-class Match:
+class SessionMatch:
     session: SessionInfo
     position: int | None
     """Of the prompt or reply; None for the title."""
     excerpt: str
 
 
-async def search(store: Store, text: str, folder: Path | None, limit: int) -> list[Match]:
+async def search_sessions(
+    store: Store, text: str, folder: Path | None, limit: int
+) -> list[SessionMatch]:
     """Each session's best passage that has words beginning with all those of `text`."""
     scope = {"folder": os.fsencode(folder) if folder else None}
-    with store.file.watched():
+    with store.file.guard_access():
         behind = store.database.execute_sql(_BEHIND, scope).fetchall()
     for session, start in behind:
         _index(store, session, start)
@@ -42,20 +44,22 @@ async def search(store: Store, text: str, folder: Path | None, limit: int) -> li
     # In quotes, nothing is FTS5 syntax. A NUL would end the query.
     quoted = (word.replace('"', '""') for word in text.replace("\0", " ").split())
     words = " ".join(f'"{word}"*' for word in quoted) or '""'
-    found: dict[str, Match] = {}
+    found: dict[str, SessionMatch] = {}
     values = scope | {"words": words}
-    with store.file.watched(), closing(store.database.execute_sql(_MATCHES, values)) as rows:
+    with store.file.guard_access(), closing(store.database.execute_sql(_MATCHES, values)) as rows:
         for session, position, excerpt in rows:
             if len(found) == limit:
                 break
             if session not in found:
                 place = None if position < 0 else position
-                found[session] = Match(store.session(session), place, " ".join(excerpt.split()))
+                found[session] = SessionMatch(
+                    store.session(session), place, " ".join(excerpt.split())
+                )
     return list(found.values())
 
 
 def _index(store: Store, session: str, start: int) -> None:
-    entries = store.final_entries(session, start)
+    entries = store.finished_entries(session, start)
     caught_up = SESSION.update(indexed_to=start + len(entries)).where(SESSION.c.id == session)
     with store.transaction():
         if not caught_up.execute(store.database):

@@ -15,18 +15,18 @@ import peewee as pw
 
 from keel.conversation.entries import Entry, Epoch, Prompt, Reply
 from keel.conversation.errors import KeelError
-from keel.conversation.hiding import hidden, hidden_bytes
-from keel.conversation.parts import ReplyPart, extend
-from keel.conversation.request import Effort
-from keel.conversation.text import well_formed
+from keel.conversation.model_request import Effort
+from keel.conversation.parts import ReplyPart, append_fragments
+from keel.conversation.redaction import redact, redact_bytes
+from keel.conversation.text import sanitize_unicode
 from keel.conversation.usage import Finish
 from keel.store.database import ENTRY, INBOX, PART, SESSION, DatabaseFile
-from keel.store.outputs import Outputs
-from keel.store.pieces import packed, unpacked
+from keel.store.deduplication import pack_body, unpack_body
+from keel.store.outputs import OutputFiles
 
 Delivery = Literal["steer", "queue"]
 # `now` is for a prompt that found the session idle.
-Waits = Delivery | Literal["now"]
+InboxDelivery = Delivery | Literal["now"]
 
 SessionKind = Literal["chat", "action"]
 """An action's session belongs to one code action or inline edit, and is never continued."""
@@ -74,11 +74,11 @@ class SessionInfo:
 
 
 @dataclass(frozen=True, slots=True)
-class Waiting:
+class QueuedPrompt:
     """A prompt in the inbox: acknowledged, but not yet in the log."""
 
     id: int
-    delivery: Waits
+    delivery: InboxDelivery
     prompt: Prompt
 
 
@@ -93,11 +93,11 @@ class Store:
     @contextmanager
     def transaction(self) -> Iterator[None]:
         # Taking the write lock at once lets SQLite wait for it; upgrading a read would fail.
-        with self.file.watched(), self.database.transaction(lock_type="IMMEDIATE"):
+        with self.file.guard_access(), self.database.transaction(lock_type="IMMEDIATE"):
             yield
 
     def rows(self, query: pw.Query) -> list[Any]:
-        with self.file.watched():
+        with self.file.guard_access():
             return list(self.database.execute(query))
 
     def create_session(
@@ -122,7 +122,7 @@ class Store:
         return info
 
     def session(self, session: str) -> SessionInfo:
-        session = well_formed(session)  # It is what a user typed.
+        session = sanitize_unicode(session)  # It is what a user typed.
         for info in self._sessions(_SESSIONS.where(SESSION.c.id == session)):
             return info
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
@@ -146,15 +146,15 @@ class Store:
     def delete_session(self, session: str) -> None:
         with self.transaction():
             SESSION.delete().where(SESSION.c.id == session).execute(self.database)
-        shutil.rmtree(Outputs(session).folder, ignore_errors=True)
+        shutil.rmtree(OutputFiles(session).folder, ignore_errors=True)
 
-    def shrink(self) -> None:
+    def reclaim_space(self) -> None:
         """Gives back the room that deleted sessions took."""
-        with self.file.watched():
+        with self.file.guard_access():
             self.database.connection().executescript(_SHRINK)
 
-    def admit(self, session: str, prompt: Prompt, delivery: Waits) -> None:
-        title = title_from(hidden(prompt.text))
+    def enqueue_prompt(self, session: str, prompt: Prompt, delivery: InboxDelivery) -> None:
+        title = title_from(redact(prompt.text))
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
         # A sub-agent's turn is its parent's to continue.
         fields = {"title": kept_title, "in_turn": SESSION.c.parent_id.is_null()}
@@ -168,13 +168,13 @@ class Store:
         with self.transaction():
             SESSION.update(in_turn=in_turn).where(SESSION.c.id == session).execute(self.database)
 
-    def inbox(self, session: str) -> list[Waiting]:
+    def inbox(self, session: str) -> list[QueuedPrompt]:
         query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
         rows = self.rows(query.where(INBOX.c.session_id == session))
         with _decoding(session):
-            return [Waiting(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
+            return [QueuedPrompt(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
 
-    def remove_from_inbox(self, taken: list[Waiting]) -> None:
+    def remove_from_inbox(self, taken: list[QueuedPrompt]) -> None:
         INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(
             self.database
         )
@@ -183,7 +183,7 @@ class Store:
         """Returns the row to which `add_parts` adds."""
         body = _encode(entry)
         if isinstance(entry, Epoch):
-            body = packed(self.database, session, body)
+            body = pack_body(self.database, session, body)
         return int(self.database.execute_sql(_ADD_ENTRY, (body, entry.position, session)).lastrowid)
 
     def add_parts(self, row: int, parts: list[ReplyPart | Finish]) -> None:
@@ -198,14 +198,14 @@ class Store:
         parts = PART.select(PART.c.entry_id, PART.c.body).join(
             ENTRY, on=PART.c.entry_id == ENTRY.c.id
         )
-        with self.file.watched(), self.database.transaction(), _decoding(session):
+        with self.file.guard_access(), self.database.transaction(), _decoding(session):
             rows = self.database.execute(bodies)
-            entries = {row: _decode_entry(unpacked(self.database, body)) for row, body in rows}
+            entries = {row: _decode_entry(unpack_body(self.database, body)) for row, body in rows}
             for row, body in self.database.execute(parts.where(page).order_by(PART.c.id)):
                 _grow(entries[row], _decode_parts(body))
         return list(entries.values())
 
-    def final_entries(self, session: str, start: int) -> list[Entry]:
+    def finished_entries(self, session: str, start: int) -> list[Entry]:
         """Without a last reply that may still grow."""
         entries = self.entries(session, start)
         if entries and isinstance(last := entries[-1], Reply) and last.finish is None:
@@ -234,7 +234,7 @@ def title_from(text: str) -> str:
 
 
 def _encode(value: object) -> bytes:
-    return hidden_bytes(msgspec.json.encode(value))
+    return redact_bytes(msgspec.json.encode(value))
 
 
 @contextmanager
@@ -250,5 +250,5 @@ def _decoding(session: str) -> Iterator[None]:
 
 def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:
     assert isinstance(reply, Reply)
-    extend(reply.parts, *(part for part in parts if not isinstance(part, Finish)))
+    append_fragments(reply.parts, *(part for part in parts if not isinstance(part, Finish)))
     reply.finish = next((part for part in parts if isinstance(part, Finish)), reply.finish)

@@ -3,26 +3,26 @@
 import msgspec
 from msgspec import Struct, field
 
-from keel.conversation.usage import Spent
+from keel.conversation.usage import UsageTotal
 from keel.store.database import SESSION
 from keel.store.store import Store
 
 
-class Totals(Struct):
+class SessionTotals(Struct):
     counted: int = 0
     """How many entries of the log are in it."""
     requests: int = 0
-    spent: Spent = field(default_factory=Spent)
+    spent: UsageTotal = field(default_factory=UsageTotal)
 
 
-def stored_totals(store: Store, session: str) -> Totals:
+def load_totals(store: Store, session: str) -> SessionTotals:
     for (body,) in store.rows(SESSION.select(SESSION.c.totals).where(SESSION.c.id == session)):
         if body:
-            return msgspec.json.decode(body, type=Totals)
-    return Totals()
+            return msgspec.json.decode(body, type=SessionTotals)
+    return SessionTotals()
 
 
-def keep_totals(store: Store, session: str, totals: Totals) -> None:
+def save_totals(store: Store, session: str, totals: SessionTotals) -> None:
     query = SESSION.update(totals=msgspec.json.encode(totals)).where(SESSION.c.id == session)
     with store.transaction():
         query.execute(store.database)

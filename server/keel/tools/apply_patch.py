@@ -7,18 +7,30 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, authorize_changes, load_for_change, rewritten
-from keel.tools.editing.fitting import noting
-from keel.tools.editing.patch_hunks import patched
-from keel.tools.editing.patch_syntax import Add, Delete, Operation, Update, parse, paths_in
-from keel.tools.paths import located
-from keel.tools.remove import deletion, move
+from keel.prompt_files import PromptFile
+from keel.tools.editing.file_changes import (
+    PlannedChange,
+    apply_rewrite,
+    authorize_changes,
+    load_for_change,
+)
+from keel.tools.editing.patch_hunks import apply_hunks
+from keel.tools.editing.patch_syntax import (
+    AddFile,
+    DeleteFile,
+    PatchOperation,
+    UpdateFile,
+    parse_patch,
+    patch_paths,
+)
+from keel.tools.editing.replacement import add_loose_match_note
+from keel.tools.paths import checked_path
+from keel.tools.remove import plan_deletion, plan_move
 from keel.tools.tool import Action, RawArguments, Tool, ToolContext
-from keel.tools.write import replacement
-from keel.wording import Wording
+from keel.tools.write import plan_overwrite
 from keel.workspace.files import FileState
 
-_say = Wording("tools/apply_patch")
+_prompt = PromptFile("tools/apply_patch")
 
 
 class Arguments(Struct, rename="camel"):
@@ -26,58 +38,63 @@ class Arguments(Struct, rename="camel"):
 
 
 async def apply_patch(arguments: Arguments, context: ToolContext) -> Action:
-    operations = parse(arguments.patch_text)
+    operations = parse_patch(arguments.patch_text)
     named = [_paths(operation, context) for operation in operations]
     paths = [path for each in named for path in each]
     [(commonest, count)] = Counter(path.resolve() for path in paths).most_common(1)
     if count > 1:
-        raise ToolError(_say("twice", path=context.shown(commonest)))
+        raise ToolError(_prompt("twice", path=context.display_path(commonest)))
     states = dict(zip(paths, await load_for_change(context, *paths), strict=True))
     try:
         plans = [
             await _plan(*pair, states, context) for pair in zip(operations, named, strict=True)
         ]
     except ToolError as problem:
-        raise ToolError(_say("not-applied", problem=problem)) from None
+        raise ToolError(_prompt("not-applied", problem=problem)) from None
     planned = [each for plan, _ in plans for each in plan]
     return await authorize_changes(context, planned, "\n".join(said for _, said in plans))
 
 
-def _paths(operation: Operation, context: ToolContext) -> list[Path]:
+def _paths(operation: PatchOperation, context: ToolContext) -> list[Path]:
     """The file, and where it moves to if it does."""
-    target = operation.move_to if isinstance(operation, Update) else None
-    return list(dict.fromkeys(located(each, context) for each in (operation.path, target) if each))
+    target = operation.move_to if isinstance(operation, UpdateFile) else None
+    return list(
+        dict.fromkeys(checked_path(each, context) for each in (operation.path, target) if each)
+    )
 
 
 async def _plan(
-    operation: Operation, paths: list[Path], states: dict[Path, FileState], context: ToolContext
-) -> tuple[list[Planned], str]:
+    operation: PatchOperation,
+    paths: list[Path],
+    states: dict[Path, FileState],
+    context: ToolContext,
+) -> tuple[list[PlannedChange], str]:
     path, target = paths[0], paths[-1]
-    state, name = states[path], context.shown(path)
-    if isinstance(operation, Add):
-        change, said = await replacement(context, path, state, operation.content)
+    state, name = states[path], context.display_path(path)
+    if isinstance(operation, AddFile):
+        change, said = await plan_overwrite(context, path, state, operation.content)
         return [change], said
-    if isinstance(operation, Delete):
-        return [deletion(context, path, state)], _say("deleted", path=name)
+    if isinstance(operation, DeleteFile):
+        return [plan_deletion(context, path, state)], _prompt("deleted", path=name)
     if state.text is None:
-        raise ToolError(_say("missing", path=name))
+        raise ToolError(_prompt("missing", path=name))
     if target == path:
-        planned, said = [Planned(path, state, state.text)], _say("updated", path=name)
+        planned, said = [PlannedChange(path, state, state.text)], _prompt("updated", path=name)
     else:
-        planned = move(context, path, state, target, states[target])
-        said = _say("moved", path=name, target=context.shown(target))
+        planned = plan_move(context, path, state, target, states[target])
+        said = _prompt("moved", path=name, target=context.display_path(target))
     if not operation.hunks:
         return planned, said
     change, hunks = planned[0], operation.hunks
-    text, differences = await rewritten(
-        change.source or state, lambda text: patched(text, hunks, name)
+    text, differences = await apply_rewrite(
+        change.source or state, lambda text: apply_hunks(text, hunks, name)
     )
     changed = replace(change, state=replace(change.state, moved_from=None), text=text)
-    return [changed, *planned[1:]], noting(said, differences)
+    return [changed, *planned[1:]], add_loose_match_note(said, differences)
 
 
 def _named_files(arguments: RawArguments) -> list[str]:
-    return paths_in(str(arguments.get("patchText", "")))
+    return patch_paths(str(arguments.get("patchText", "")))
 
 
 APPLY_PATCH = Tool(

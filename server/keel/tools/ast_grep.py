@@ -9,17 +9,17 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from keel.conversation.text import well_formed
-from keel.tools.lines import on_one_line
-from keel.tools.paths import located
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.tools.lines import quote_if_multiline
+from keel.tools.paths import checked_path
 from keel.tools.searching import ripgrep
-from keel.tools.searching.ast_scan import Scan
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search
-from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
-from keel.wording import Wording
+from keel.tools.searching.ast_scan import AstScan
+from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
 
-_say = Wording("tools/ast_grep")
-_as_grep = Wording("tools/grep")
+_prompt = PromptFile("tools/ast_grep")
+_grep_prompt = PromptFile("tools/grep")
 
 
 class AstGrep(Struct):
@@ -29,35 +29,35 @@ class AstGrep(Struct):
 
 
 async def ast_grep(call: AstGrep, context: ToolContext) -> Action:
-    path = located(call.path, context)
+    path = checked_path(call.path, context)
     await authorize_search("ast_grep", call.pattern, path, context)
     return partial(_scan, call, path, context)
 
 
-async def _scan(call: AstGrep, path: Path, context: ToolContext) -> Output:
+async def _scan(call: AstGrep, path: Path, context: ToolContext) -> ToolOutcome:
     files, notes = await _files(path, context)
     unsaved = dict(context.files.all_unsaved())
-    scan = Scan(call.pattern, call.lang)
+    scan = AstScan(call.pattern, call.lang)
     with tempfile.TemporaryDirectory(prefix="keel-") as folder:
         sources = await asyncio.to_thread(_sources, files, unsaved, Path(folder))
         try:
-            async with asyncio.timeout(ripgrep.SECONDS):
+            async with asyncio.timeout(ripgrep.TIMEOUT_SECONDS):
                 await scan.run(sources)
         except TimeoutError:
-            notes.append(_as_grep("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+            notes.append(_grep_prompt("timed-out", seconds=f"{ripgrep.TIMEOUT_SECONDS:g}"))
     rows = []
     for index, matches in groupby(scan.matches[:MOST_RESULTS], lambda match: match.source):
-        rows.append(on_one_line(context.shown(files[index])))
+        rows.append(quote_if_multiline(context.display_path(files[index])))
         rows += [f"{match.line}: {match.text}" for match in matches]
     if len(scan.matches) > MOST_RESULTS:
-        rows.append(_say("more", shown=MOST_RESULTS))
+        rows.append(_prompt("more", shown=MOST_RESULTS))
     notes = list(dict.fromkeys([*notes, *scan.notes]))
-    return Output("\n".join([*(rows or [_as_grep("none")]), *notes]))
+    return ToolOutcome("\n".join([*(rows or [_grep_prompt("none")]), *notes]))
 
 
 async def _files(path: Path, context: ToolContext) -> tuple[list[Path], list[str]]:
     """Newest first, with notes on why there may be more."""
-    found = await search(path, "", ["--files"], context, keep_all=True)
+    found = await search_files(path, "", ["--files"], context, keep_all=True)
     return [found.folder / hit.name for hit in found.hits], found.notes
 
 
@@ -68,7 +68,7 @@ def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[
         if file in unsaved:
             sources[index] = copy = folder / str(index) / file.name
             copy.parent.mkdir()
-            copy.write_bytes(well_formed(unsaved[file]).encode())
+            copy.write_bytes(sanitize_unicode(unsaved[file]).encode())
     return sources
 
 

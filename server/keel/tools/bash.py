@@ -11,28 +11,28 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 from keel.execution.executor import ProcessResult, ProcessSpec
-from keel.tools.bounded import Spool
+from keel.prompt_files import PromptFile
 from keel.tools.environment import command_environment
-from keel.tools.paths import located
-from keel.tools.saving import save_before_command
-from keel.tools.shell import invocation
-from keel.tools.terminal import Terminal
+from keel.tools.paths import checked_path
+from keel.tools.save_before_command import save_before_command
+from keel.tools.shell import shell_invocation
+from keel.tools.terminal_output import TerminalOutputFilter
 from keel.tools.tool import (
     Action,
     CallInterrupted,
-    Limits,
-    Output,
+    OutputLimits,
     Tool,
     ToolContext,
+    ToolOutcome,
     argument,
 )
-from keel.wording import Wording
+from keel.tools.truncation import OutputSpool
 
-_say = Wording("tools/bash")
-_say_of_calls = Wording("calls")
-_say_of_saving = Wording("tools/saving")
+_prompt = PromptFile("tools/bash")
+_say_of_calls = PromptFile("calls")
+_saving_prompt = PromptFile("tools/saving")
 
 _SHOW_EVERY_SECONDS = 0.25
 _MOST_SHOWN = 2000
@@ -47,15 +47,15 @@ class Bash(Struct, rename="camel"):
 
 
 async def bash(call: Bash, context: ToolContext) -> Action:
-    command, folder = well_formed(call.command), located(call.workdir, context)
+    command, folder = sanitize_unicode(call.command), checked_path(call.workdir, context)
     if "\0" in command:
-        raise ToolError(_say("nul"))
-    only_reads = await context.guard.shell(command, folder, context.settings.shell)
+        raise ToolError(_prompt("nul"))
+    only_reads = await context.guard.authorize_command(command, folder, context.settings.shell)
     unsaved = _old_text_note(context) if only_reads else await save_before_command(context)
     if not folder.is_dir():
-        raise ToolError(_say("no-folder", path=context.shown(folder)))
+        raise ToolError(_prompt("no-folder", path=context.display_path(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
-    arguments, environment = invocation(command, context.settings.shell, environment)
+    arguments, environment = shell_invocation(command, context.settings.shell, environment)
     spec = ProcessSpec(arguments, folder, environment)
     if call.background:
         return partial(_start_job, command, spec, unsaved, context)
@@ -64,23 +64,25 @@ async def bash(call: Bash, context: ToolContext) -> Action:
 
 async def _start_job(
     command: str, spec: ProcessSpec, unsaved: str | None, context: ToolContext
-) -> Output:
+) -> ToolOutcome:
     job = context.jobs.start(command, spec, context.executor)
-    return Output("\n".join(filter(None, [_say("started", id=job.id, log=job.log), unsaved])))
+    return ToolOutcome(
+        "\n".join(filter(None, [_prompt("started", id=job.id, log=job.log), unsaved]))
+    )
 
 
-async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> Output:
-    terminal, live = Terminal(), _Live(context.show)
+async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> ToolOutcome:
+    terminal, live = TerminalOutputFilter(), _Live(context.stream_output)
     # Of a long log the ends matter, while a file that is read is wanted whole.
     most = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
-    with Spool(replace(context, limits=Limits(context.limits.lines, most))) as spool:
+    with OutputSpool(replace(context, limits=OutputLimits(context.limits.lines, most))) as spool:
 
         def take(data: bytes) -> None:
             text = terminal.feed(data)
             spool.write(text)
             live.write(text)
 
-        def finish(*notes: str | None) -> Output:
+        def finish(*notes: str | None) -> ToolOutcome:
             spool.write(terminal.finish())
             # Notes come last, where they survive as part of the tail.
             for note in filter(None, [*notes, unsaved]):
@@ -95,7 +97,7 @@ async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> 
             raise CallInterrupted(replace(output, status="cancelled")) from None
         output = finish(*_notes(result, spec))
     if not (output.text.strip() or output.output):
-        output = Output(_say("no-output"))
+        output = ToolOutcome(_prompt("no-output"))
     return replace(output, exit_code=result.exit_code)
 
 
@@ -125,17 +127,17 @@ class _Live:
 
 def _old_text_note(context: ToolContext) -> str | None:
     """A command that only reads is not worth a question, but it may print old text."""
-    paths = ", ".join(map(context.shown, context.files.awaiting_save()))
-    return _say_of_saving("not-saved", paths=paths) if paths else None
+    paths = ", ".join(map(context.display_path, context.files.awaiting_save()))
+    return _saving_prompt("not-saved", paths=paths) if paths else None
 
 
 def _notes(result: ProcessResult, spec: ProcessSpec) -> Iterator[str]:
     if result.exit_code is None:
-        yield _say("timed-out", milliseconds=round((spec.timeout or 0) * 1000))
+        yield _prompt("timed-out", milliseconds=round((spec.timeout or 0) * 1000))
     elif result.exit_code < 0:
         names = {known.value: known.name for known in signal.Signals}
-        yield _say("signal", name=names.get(-result.exit_code, -result.exit_code))
+        yield _prompt("signal", name=names.get(-result.exit_code, -result.exit_code))
     elif result.exit_code:
-        yield _say("exit-code", code=result.exit_code)
+        yield _prompt("exit-code", code=result.exit_code)
     if result.left_jobs:
-        yield _say("jobs-ended")
+        yield _prompt("jobs-ended")

@@ -6,13 +6,13 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.lines import on_one_line
-from keel.tools.paths import located
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search
-from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
+from keel.tools.lines import quote_if_multiline
+from keel.tools.paths import checked_path
+from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
 
-_say = Wording("tools/glob")
+_prompt = PromptFile("tools/glob")
 
 # The folders, free of wildcards, at the start of a pattern that does not begin in `path`.
 _OTHER_FOLDER = re.compile(r"(?:~|\.\.)?/(?:[^/*?\[{]+/)*")
@@ -24,20 +24,24 @@ class Glob(Struct, rename="camel"):
 
 
 async def glob(call: Glob, context: ToolContext) -> Action:
-    folder, pattern = located(call.path, context), call.pattern
+    folder, pattern = checked_path(call.path, context), call.pattern
     if other := _OTHER_FOLDER.match(pattern):
         start = other[0] if other[0].startswith(("/", "~")) else f"{folder}/{other[0]}"
-        folder, pattern = located(start, context), f"/{pattern[other.end() :]}"
+        folder, pattern = checked_path(start, context), f"/{pattern[other.end() :]}"
     await authorize_search("glob", call.pattern, folder, context)
     if folder.is_file():
-        raise ToolError(_say("not-a-folder", path=context.shown(folder)))
+        raise ToolError(_prompt("not-a-folder", path=context.display_path(folder)))
 
-    async def run() -> Output:
-        found = await search(folder, pattern, ["--files"], context)
-        rows = [on_one_line(context.shown(found.folder / hit.name)) for hit in found.hits]
+    async def run() -> ToolOutcome:
+        found = await search_files(folder, pattern, ["--files"], context)
+        rows = [
+            quote_if_multiline(context.display_path(found.folder / hit.name)) for hit in found.hits
+        ]
         if len(rows) > MOST_RESULTS:
-            rows[MOST_RESULTS:] = [_say("more", shown=MOST_RESULTS, count=len(rows) + found.older)]
-        return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
+            rows[MOST_RESULTS:] = [
+                _prompt("more", shown=MOST_RESULTS, count=len(rows) + found.omitted)
+            ]
+        return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *found.notes]))
 
     return run
 

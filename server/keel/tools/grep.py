@@ -7,14 +7,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from keel.tools.lines import LONGEST_LINE, clipped, on_one_line
-from keel.tools.paths import located
+from keel.prompt_files import PromptFile
+from keel.tools.lines import MAX_LINE_CHARS, quote_if_multiline, truncate_line
+from keel.tools.paths import checked_path
 from keel.tools.searching.encoded_files import extra_patterns
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search
-from keel.tools.tool import Action, Output, Tool, ToolContext, argument, path_arguments
-from keel.wording import Wording
+from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
 
-_say = Wording("tools/grep")
+_prompt = PromptFile("tools/grep")
 
 _OPTIONS = (
     "--heading",
@@ -23,7 +23,7 @@ _OPTIONS = (
     "--crlf",
     f"--max-count={MOST_RESULTS + 1}",
     # ripgrep counts bytes, of which a character has up to four.
-    f"--max-columns={4 * (LONGEST_LINE + 1)}",
+    f"--max-columns={4 * (MAX_LINE_CHARS + 1)}",
     "--max-columns-preview",
 )
 _MATCH = re.compile(rb"^(\d+):(.*)\n", re.MULTILINE)
@@ -37,28 +37,28 @@ class Grep(Struct, rename="camel"):
 
 
 async def grep(call: Grep, context: ToolContext) -> Action:
-    path = located(call.path, context)
+    path = checked_path(call.path, context)
     await authorize_search("grep", call.pattern, path, context)
     return partial(_grep, call, path, context)
 
 
-async def _grep(call: Grep, path: Path, context: ToolContext) -> Output:
+async def _grep(call: Grep, path: Path, context: ToolContext) -> ToolOutcome:
     options = [*_OPTIONS, f"--regexp={call.pattern}"]
     extra = extra_patterns(call.pattern)
-    found = await search(path, call.include, options, context, extra_patterns=extra)
+    found = await search_files(path, call.include, options, context, extra_patterns=extra)
     rows: list[str] = []
     # `found.older` stays out of the count, which would otherwise tell what secret files hold.
     count = 0
     for hit in found.hits:
         matches = _MATCH.findall(hit.printed)
         if count < MOST_RESULTS:
-            rows.append(on_one_line(context.shown(found.folder / hit.name)))
+            rows.append(quote_if_multiline(context.display_path(found.folder / hit.name)))
             for number, line in matches[: MOST_RESULTS - count]:
-                rows.append(f"{int(number)}: {clipped(line.decode(errors='replace'))}")
+                rows.append(f"{int(number)}: {truncate_line(line.decode(errors='replace'))}")
         count += len(matches)
     if count > MOST_RESULTS:
-        rows.append(_say("more", shown=MOST_RESULTS, count=count))
-    return Output("\n".join([*(rows or [_say("none")]), *found.notes]))
+        rows.append(_prompt("more", shown=MOST_RESULTS, count=count))
+    return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *found.notes]))
 
 
 GREP = Tool(

@@ -3,10 +3,10 @@
 from msgspec import Struct
 
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools.tool import Action, Output, Tool, ToolContext, ready
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, ready
 
-_say = Wording("tools/job")
+_prompt = PromptFile("tools/job")
 
 
 class JobCall(Struct):
@@ -16,17 +16,19 @@ class JobCall(Struct):
 async def job(call: JobCall, context: ToolContext) -> Action:
     jobs = context.jobs.by_id
     if not call.stop:
-        return ready(Output("\n".join(job.summary() for job in jobs.values()) or _say("none")))
+        return ready(
+            ToolOutcome("\n".join(job.summary() for job in jobs.values()) or _prompt("none"))
+        )
     if not (found := jobs.get(call.stop)):
-        raise ToolError(_say("unknown"))
+        raise ToolError(_prompt("unknown"))
     if context.guard.policy.read_only:
-        raise RefusedError(_say("read-only"))
-    await context.guard.use("job", found.title)
+        raise RefusedError(_prompt("read-only"))
+    await context.guard.authorize_by_default("job", found.title)
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         await found.stop()
         found.reported = True
-        return Output(found.report())
+        return ToolOutcome(found.report())
 
     return run
 

@@ -9,15 +9,15 @@ from keel.conversation.entries import Reminder
 from keel.conversation.errors import ToolError
 from keel.conversation.text import truncate
 from keel.execution.executor import Executor, ProcessSpec
-from keel.store.outputs import Outputs
-from keel.tools.terminal import Terminal
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
+from keel.store.outputs import OutputFiles
+from keel.tools.terminal_output import TerminalOutputFilter
 
-_say = Wording("tools/job")
+_prompt = PromptFile("tools/job")
 _logger = logging.getLogger(__name__)
 
-MOST_RUNNING = 8
-LARGEST_LOG = 2**20
+MAX_RUNNING_JOBS = 8
+MAX_LOG_BYTES = 2**20
 _TAIL_LINES, _TAIL_CHARACTERS = 10, 1000
 _LONGEST_TITLE = 120
 
@@ -27,7 +27,7 @@ class Job:
 
     def __init__(self, command: str, spec: ProcessSpec, executor: Executor, log: Path) -> None:
         self.id, self.command, self.log = log.stem, command, log
-        self.state = _say("running")
+        self.state = _prompt("running")
         self.reported = False
         """Whether the model knows that it has ended."""
         self._tail = ""
@@ -43,26 +43,26 @@ class Job:
         return truncate(self.command, _LONGEST_TITLE)
 
     def summary(self) -> str:
-        return _say("summary", id=self.id, command=self.title, state=self.state, log=self.log)
+        return _prompt("summary", id=self.id, command=self.title, state=self.state, log=self.log)
 
     def report(self) -> str:
         lines = "\n".join(self._tail.rstrip().split("\n")[-_TAIL_LINES:])
-        return _say("report", summary=self.summary(), lines=lines) if lines else self.summary()
+        return _prompt("report", summary=self.summary(), lines=lines) if lines else self.summary()
 
     async def stop(self) -> None:
         if self.task.cancel():
-            self.state = _say("stopped")
+            self.state = _prompt("stopped")
             await asyncio.wait([self.task])
 
     async def _run(self, spec: ProcessSpec, executor: Executor) -> None:
-        terminal = Terminal()
+        terminal = TerminalOutputFilter()
         try:
             result = await executor.run(spec, lambda data: self._write(terminal.feed(data)))
-            self.state = _say("exited", code=result.exit_code)
+            self.state = _prompt("exited", code=result.exit_code)
             if result.left_jobs:
-                self.state = _say("left-others", state=self.state)
+                self.state = _prompt("left-others", state=self.state)
         except OSError as error:
-            self.state = _say("failed", reason=error.strerror)
+            self.state = _prompt("failed", reason=error.strerror)
         finally:
             self._write(terminal.finish())
 
@@ -72,30 +72,30 @@ class Job:
             with self.log.open("ab") as file:
                 file.write(text.encode())
                 size = file.tell()
-            if size > LARGEST_LOG:
-                kept = self.log.read_bytes()[-LARGEST_LOG // 2 :].decode(errors="ignore")
-                self.log.write_bytes(f"{_say('log-cut')}\n{kept}".encode())
+            if size > MAX_LOG_BYTES:
+                kept = self.log.read_bytes()[-MAX_LOG_BYTES // 2 :].decode(errors="ignore")
+                self.log.write_bytes(f"{_prompt('log-cut')}\n{kept}".encode())
         except OSError as error:  # A full disk is no reason to end a server.
-            self._tail += f"\n{_say('log-failed', reason=error.strerror)}\n"
+            self._tail += f"\n{_prompt('log-failed', reason=error.strerror)}\n"
 
 
 class Jobs:
     """One session's background commands."""
 
-    def __init__(self, outputs: Outputs, on_end: Callable[[], None] = lambda: None) -> None:
+    def __init__(self, outputs: OutputFiles, on_end: Callable[[], None] = lambda: None) -> None:
         self._outputs, self._on_end = outputs, on_end
         self.by_id: dict[str, Job] = {}
 
     def start(self, command: str, spec: ProcessSpec, executor: Executor) -> Job:
         """`command` is the text that names the job in lists and reports."""
-        if len(self._running()) >= MOST_RUNNING:
-            raise ToolError(_say("too-many", count=MOST_RUNNING))
-        job = Job(command, spec, executor, self._outputs.new())
+        if len(self._running()) >= MAX_RUNNING_JOBS:
+            raise ToolError(_prompt("too-many", count=MAX_RUNNING_JOBS))
+        job = Job(command, spec, executor, self._outputs.new_path())
         job.task.add_done_callback(lambda _: self._on_end())
         self.by_id[job.id] = job
         return job
 
-    def news(self) -> Reminder | None:
+    def pending_updates(self) -> Reminder | None:
         """Called at each boundary: which jobs have ended since the last."""
         ended = [job for job in self.by_id.values() if not (job.running or job.reported)]
         for job in ended:

@@ -3,16 +3,16 @@
 import json
 from collections.abc import Iterable, Iterator
 
-from keel.conversation.text import well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
 
-_say = Wording("tools/read")
+_prompt = PromptFile("tools/read")
 
-LONGEST_LINE = 2000
+MAX_LINE_CHARS = 2000
 """In characters."""
 
 
-class Lines:
+class LineReader:
     """The lines of a text that arrives in chunks. As in ripgrep, only a line feed ends one."""
 
     def __init__(self, chunks: Iterable[str]) -> None:
@@ -33,19 +33,19 @@ class Lines:
                 self.count += 1
                 if self.count >= first:
                     yield line
-            unfinished = rest[: LONGEST_LINE + 2]
+            unfinished = rest[: MAX_LINE_CHARS + 2]
         if unfinished:
             self.count += 1
             if self.count >= first:
                 yield unfinished
 
 
-def clipped(line: str) -> str:
+def truncate_line(line: str) -> str:
     line = line.removesuffix("\r")
-    return line if len(line) <= LONGEST_LINE else line[:LONGEST_LINE] + _say("line-cut")
+    return line if len(line) <= MAX_LINE_CHARS else line[:MAX_LINE_CHARS] + _prompt("line-cut")
 
 
-def on_one_line(name: str) -> str:
+def quote_if_multiline(name: str) -> str:
     """A file's name, quoted as the model would write it if it holds a line end."""
-    name = well_formed(name)
+    name = sanitize_unicode(name)
     return json.dumps(name, ensure_ascii=False) if "\n" in name or "\r" in name else name

@@ -10,19 +10,19 @@ from pathlib import Path
 
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import Media
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
-from keel.wording import Wording
 
-_say = Wording("tools/read")
+_prompt = PromptFile("tools/read")
 
 LARGEST_IMAGE_FILE = 30 * 2**20
 MOST_PIXELS = 50_000_000
 """Of an image that is decoded in order to be scaled down."""
 LONGEST_SIDE = 2000
 """In pixels. More is rejected once a request holds over 20 images."""
-LARGEST_IMAGE = 3_750_000
+MAX_IMAGE_BYTES = 3_750_000
 """5 MB in base64."""
-LARGEST_PDF = 10 * 2**20
+MAX_PDF_BYTES = 10 * 2**20
 MOST_PAGES = 100
 
 _PDF = "application/pdf"
@@ -42,23 +42,23 @@ def media_type(start: bytes) -> str | None:
 def load_media(path: Path, name: str, mime: str, model: Model) -> Media:
     """Slow: call it off the event loop."""
     with path.open("rb") as file:
-        return acceptable(Media(name, mime, file.read(LARGEST_IMAGE_FILE + 1)), model)
+        return prepare_media(Media(name, mime, file.read(LARGEST_IMAGE_FILE + 1)), model)
 
 
-def acceptable(media: Media, model: Model) -> Media:
+def prepare_media(media: Media, model: Model) -> Media:
     """Slow too."""
     name, mime = media.name, media.mime
     if not (model.pdfs if mime == _PDF else model.images):
-        raise ToolError(_say("media-not-taken", path=name, mime=mime))
-    largest = LARGEST_PDF if mime == _PDF else LARGEST_IMAGE_FILE
+        raise ToolError(_prompt("media-not-taken", path=name, mime=mime))
+    largest = MAX_PDF_BYTES if mime == _PDF else LARGEST_IMAGE_FILE
     if len(media.data) > largest:
-        raise ToolError(_say("media-too-large", path=name, megabytes=largest // 2**20))
+        raise ToolError(_prompt("media-too-large", path=name, megabytes=largest // 2**20))
     try:
         return _checked_pdf(media) if mime == _PDF else _fitted_image(media)
     except (ToolError, ImportError):
         raise
     except Exception as error:  # On damaged input, both parsers raise errors of many kinds.
-        raise ToolError(_say("media-damaged", path=name, mime=mime)) from error
+        raise ToolError(_prompt("media-damaged", path=name, mime=mime)) from error
 
 
 def _checked_pdf(media: Media) -> Media:
@@ -66,9 +66,9 @@ def _checked_pdf(media: Media) -> Media:
 
     reader = PdfReader(io.BytesIO(media.data))
     if reader.is_encrypted:
-        raise ToolError(_say("pdf-encrypted", path=media.name))
+        raise ToolError(_prompt("pdf-encrypted", path=media.name))
     if not 0 < (pages := len(reader.pages)) <= MOST_PAGES:
-        raise ToolError(_say("pdf-pages", path=media.name, pages=pages, most=MOST_PAGES))
+        raise ToolError(_prompt("pdf-pages", path=media.name, pages=pages, most=MOST_PAGES))
     return media
 
 
@@ -77,11 +77,13 @@ def _fitted_image(media: Media) -> Media:
 
     with Image.open(io.BytesIO(media.data)) as image:
         if image.width * image.height > MOST_PIXELS:
-            raise ToolError(_say("too-many-pixels", path=media.name, millions=MOST_PIXELS // 10**6))
+            raise ToolError(
+                _prompt("too-many-pixels", path=media.name, millions=MOST_PIXELS // 10**6)
+            )
         image.load()
         # OpenAI takes no animated GIF.
         still = not getattr(image, "is_animated", False)
-        if still and max(image.size) <= LONGEST_SIDE and len(media.data) <= LARGEST_IMAGE:
+        if still and max(image.size) <= LONGEST_SIDE and len(media.data) <= MAX_IMAGE_BYTES:
             return media
         fitted = ImageOps.exif_transpose(image).convert("RGBA")
     side, mime = LONGEST_SIDE, "image/jpeg" if media.mime == "image/jpeg" else "image/png"
@@ -90,6 +92,6 @@ def _fitted_image(media: Media) -> Media:
     while True:
         fitted.thumbnail((side, side))
         fitted.save(encoded := io.BytesIO(), mime.removeprefix("image/"))
-        if encoded.tell() <= LARGEST_IMAGE:
+        if encoded.tell() <= MAX_IMAGE_BYTES:
             return Media(media.name, mime, encoded.getvalue())
         side = max(fitted.size) * 2 // 3

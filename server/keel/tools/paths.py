@@ -8,42 +8,42 @@ from itertools import islice
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import well_formed
-from keel.tools.lines import on_one_line
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.tools.lines import quote_if_multiline
 from keel.tools.tool import ToolContext
-from keel.wording import Wording
 from keel.workspace.folders import is_on_another_host
 
-_say = Wording("tools/read")
+_prompt = PromptFile("tools/read")
 
 _MOST_COMPARED = 5000
 
 
-def located(written: str, context: ToolContext) -> Path:
+def checked_path(written: str, context: ToolContext) -> Path:
     """`context.path`, for a path that can be resolved."""
-    return with_real(written, context)[0]
+    return with_real_path(written, context)[0]
 
 
-def with_real(written: str, context: ToolContext) -> tuple[Path, Path]:
+def with_real_path(written: str, context: ToolContext) -> tuple[Path, Path]:
     """That path, and where it leads."""
     try:
-        path = context.path(written)
+        path = context.absolute_path(written)
         if is_on_another_host(path, context.guard.policy.folders):
-            raise ToolError(_say("other-host", path=well_formed(written)))
+            raise ToolError(_prompt("other-host", path=sanitize_unicode(written)))
         return path, path.resolve()
     except RuntimeError:  # From Python 3.13 on, the loop is an OSError when the path is used.
-        raise ToolError(_say("symlink-loop", path=well_formed(written))) from None
+        raise ToolError(_prompt("symlink-loop", path=sanitize_unicode(written))) from None
     except ValueError:
-        raise ToolError(_say("bad-path", path=ascii(written))) from None
+        raise ToolError(_prompt("bad-path", path=ascii(written))) from None
 
 
-async def missing(path: Path, context: ToolContext) -> ToolError:
+async def not_found_error(path: Path, context: ToolContext) -> ToolError:
     """The error for a path that does not exist, with the names that may have been meant."""
     near = await asyncio.to_thread(_near, path)
     if not near:
-        return ToolError(_say("missing", path=context.shown(path)))
-    names = ", ".join(on_one_line(context.shown(other)) for other in near)
-    return ToolError(_say("missing-but-near", path=context.shown(path), names=names))
+        return ToolError(_prompt("missing", path=context.display_path(path)))
+    names = ", ".join(quote_if_multiline(context.display_path(other)) for other in near)
+    return ToolError(_prompt("missing-but-near", path=context.display_path(path), names=names))
 
 
 def _near(path: Path) -> list[Path]:

@@ -14,14 +14,14 @@ import msgspec
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.text import well_formed
-from keel.store.faults import StoreError
-from keel.tools.bounded import bounded
-from keel.tools.editing.changing import HeldError
-from keel.tools.tool import Output, Tool, ToolContext
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.store.errors import StoreError
+from keel.tools.editing.file_changes import UnseenRulesError
+from keel.tools.tool import Tool, ToolContext, ToolOutcome
+from keel.tools.truncation import truncate_output
 
-_say = Wording("calls")
+_prompt = PromptFile("calls")
 _logger = logging.getLogger(__name__)
 
 
@@ -38,7 +38,7 @@ BeforeHook = Callable[[Invocation], Awaitable[Invocation]]
 """Runs before authorization. It may return changed arguments, or raise `RefusedError`."""
 Checkpoint = Callable[[Invocation], AbstractAsyncContextManager[None]]
 """Is entered once a call is authorized, and exited however the call ends."""
-AfterHook = Callable[[Invocation, Output], Awaitable[Output]]
+AfterHook = Callable[[Invocation, ToolOutcome], Awaitable[ToolOutcome]]
 """Receives the output of a call that ran, even if it failed, and may return a changed one."""
 
 
@@ -50,17 +50,17 @@ class Pipeline:
 
     async def run_call(
         self, call: ToolCall, tools: Mapping[str, Tool[Any]], context: ToolContext
-    ) -> Output:
+    ) -> ToolOutcome:
         """Parse one of the model's calls, and run it."""
         try:
             if (tool := tools.get(call.name.lower())) is None:
-                raise ToolError(_say("unknown-tool", name=call.name, tools=", ".join(tools)))
+                raise ToolError(_prompt("unknown-tool", name=call.name, tools=", ".join(tools)))
             arguments = _parse(call, tool)
         except Exception as error:
             return _bound(_failure(error), context)
         return await self.run(Invocation(tool, arguments, context))
 
-    async def run(self, invocation: Invocation) -> Output:
+    async def run(self, invocation: Invocation) -> ToolOutcome:
         """A refusal or a failure is returned as the output's status, and is not raised."""
         try:
             for before_hook in self.before_hooks:
@@ -86,31 +86,31 @@ def _parse(call: ToolCall, tool: Tool[Any]) -> Any:
         arguments = parse_arguments(call.arguments)
         if isinstance(arguments, dict):
             arguments = {
-                name: well_formed(value) if isinstance(value, str) else value
+                name: sanitize_unicode(value) if isinstance(value, str) else value
                 for name, value in arguments.items()
                 if value is not None
             }
         return msgspec.convert(arguments, tool.arguments, strict=False)
     except (ValueError, msgspec.ValidationError) as problem:
-        raise ToolError(_say("bad-arguments", problem=problem)) from None
+        raise ToolError(_prompt("bad-arguments", problem=problem)) from None
 
 
-def _failure(error: Exception) -> Output:
+def _failure(error: Exception) -> ToolOutcome:
     match error:
-        case HeldError():
-            return Output(str(error), status="held", touched=error.paths)
+        case UnseenRulesError():
+            return ToolOutcome(str(error), status="held", touched=error.paths)
         case RefusedError():
-            return Output(str(error), status="refused")
+            return ToolOutcome(str(error), status="refused")
         case ToolError() | OSError() | UnicodeError():
-            return Output(str(error), status="failed")
+            return ToolOutcome(str(error), status="failed")
         case StoreError():  # Nothing more can be recorded, and only the user can fix that.
             raise error
     _logger.error("A tool call failed unexpectedly", exc_info=error)
-    return Output(_say("crashed", problem=repr(error)), status="failed")
+    return ToolOutcome(_prompt("crashed", problem=repr(error)), status="failed")
 
 
-def _bound(output: Output, context: ToolContext) -> Output:
+def _bound(output: ToolOutcome, context: ToolContext) -> ToolOutcome:
     if output.output:  # The tool has already cut its text, and saved the whole to a file.
         return output
-    kept = bounded(output.text if output.text.strip() else _say("empty"), context)
+    kept = truncate_output(output.text if output.text.strip() else _prompt("empty"), context)
     return replace(output, text=kept.text, output=kept.output)

@@ -5,11 +5,11 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.requests import Option, UserQuestion
-from keel.conversation.text import well_formed
-from keel.tools.tool import Action, Output, Tool, ToolContext
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
 
-_say = Wording("tools/question")
+_prompt = PromptFile("tools/question")
 
 _NONE_OF_THESE = Option(id="reject", label="None of these", kind="reject")
 
@@ -29,34 +29,34 @@ class Queries(Struct):
 
 
 async def question(call: Queries, context: ToolContext) -> Action:
-    await context.guard.use("question", "*")
+    await context.guard.authorize_by_default("question", "*")
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         rows = []
         for number, query in enumerate(call.questions, 1):
             request = _for_user(query, context.session)
             answer = await context.guard.ask(request)
             if answer is None:
-                rows.append(_say("unanswered", number=number))
+                rows.append(_prompt("unanswered", number=number))
                 break
             option = request.chosen(answer)
             chosen = option.label if option.kind == "answer" else ""
-            said = "; ".join(filter(None, [chosen, answer.note])) or _say("none")
+            said = "; ".join(filter(None, [chosen, answer.note])) or _prompt("none")
             rows.append(f"{number}. {said}")
-        return Output("\n".join(rows))
+        return ToolOutcome("\n".join(rows))
 
     return run
 
 
 def _for_user(query: Query, session: str) -> UserQuestion:
-    labels = dict.fromkeys(well_formed(option.label) for option in query.options)
+    labels = dict.fromkeys(sanitize_unicode(option.label) for option in query.options)
     labels.pop(_NONE_OF_THESE.label, None)
     options = [Option(id=str(n), label=label, kind="answer") for n, label in enumerate(labels, 1)]
     detail = "\n".join(f"{o.label}: {o.description}" for o in query.options if o.description)
     return UserQuestion(
         session=session,
-        title=well_formed(query.question),
-        detail=well_formed(detail),
+        title=sanitize_unicode(query.question),
+        detail=sanitize_unicode(detail),
         options=(*options, _NONE_OF_THESE),
     )
 

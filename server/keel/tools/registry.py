@@ -7,7 +7,7 @@ from typing import Any
 
 from keel.conversation.events import ToolKind
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 from keel.tools.apply_patch import APPLY_PATCH
 from keel.tools.ast_grep import AST_GREP
 from keel.tools.bash import BASH
@@ -27,7 +27,7 @@ from keel.tools.todowrite import TODOWRITE
 from keel.tools.tool import Tool
 from keel.tools.webfetch import WEBFETCH
 from keel.tools.write import WRITE
-from keel.workspace.folders import absolute
+from keel.workspace.folders import absolute_path
 
 _ESSENTIAL: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, APPLY_PATCH, BASH)
 _OPTIONAL: tuple[Tool[Any], ...] = (
@@ -62,12 +62,12 @@ def describe_call(call: ToolCall, folder: Path | None = None) -> CallInfo:
     with suppress(ValueError, RuntimeError):
         if tool and isinstance(arguments := parse_arguments(call.arguments), dict):
             subject = tool.title(arguments)
-            names = map(well_formed, tool.paths(arguments))
-            paths = tuple(absolute(name, folder) if folder else Path(name) for name in names)
+            names = map(sanitize_unicode, tool.paths(arguments))
+            paths = tuple(absolute_path(name, folder) if folder else Path(name) for name in names)
     title = " ".join(f"{call.name} {subject[: 2 * _MAX_TITLE_LENGTH]}".split())
     if len(title) > _MAX_TITLE_LENGTH:
         title = f"{title[:_MAX_TITLE_LENGTH]}…"
     kind = tool.kind if tool else "other"
     if kind == "delete" and len(paths) > 1:
         kind = "move"  # The `remove` tool moves a file when it is given a destination.
-    return CallInfo(kind, well_formed(title), paths)
+    return CallInfo(kind, sanitize_unicode(title), paths)

@@ -6,15 +6,15 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, authorize_changes, load_for_change
-from keel.tools.paths import located
+from keel.prompt_files import PromptFile
+from keel.tools.editing.file_changes import PlannedChange, authorize_changes, load_for_change
+from keel.tools.paths import checked_path
 from keel.tools.tool import Action, Tool, ToolContext, path_arguments
-from keel.wording import Wording
 from keel.workspace.files import FileState
-from keel.workspace.metadata import metadata_of
+from keel.workspace.metadata import read_metadata
 
-_say = Wording("tools/remove")
-_say_of_changes = Wording("tools/changing")
+_prompt = PromptFile("tools/remove")
+_say_of_changes = PromptFile("tools/changing")
 
 
 # A misspelt `moveTo` must not turn a move into a deletion.
@@ -24,44 +24,44 @@ class Arguments(Struct, rename="camel", forbid_unknown_fields=True):
 
 
 async def remove(arguments: Arguments, context: ToolContext) -> Action:
-    path = located(arguments.file_path, context)
-    name = context.shown(path)
+    path = checked_path(arguments.file_path, context)
+    name = context.display_path(path)
     if arguments.move_to is None:
         [state] = await load_for_change(context, path)
-        planned = [deletion(context, path, state)]
-        return await authorize_changes(context, planned, _say("deleted", path=name))
-    target = located(arguments.move_to, context)
+        planned = [plan_deletion(context, path, state)]
+        return await authorize_changes(context, planned, _prompt("deleted", path=name))
+    target = checked_path(arguments.move_to, context)
     state, free = await load_for_change(context, path, target)
-    said = _say("moved", path=name, target=context.shown(target))
-    return await authorize_changes(context, move(context, path, state, target, free), said)
+    said = _prompt("moved", path=name, target=context.display_path(target))
+    return await authorize_changes(context, plan_move(context, path, state, target, free), said)
 
 
-def deletion(context: ToolContext, path: Path, state: FileState) -> Planned:
+def plan_deletion(context: ToolContext, path: Path, state: FileState) -> PlannedChange:
     if path.is_symlink():  # `state` is that of its target.
-        raise ToolError(_say("symlink", path=context.shown(path)))
+        raise ToolError(_prompt("symlink", path=context.display_path(path)))
     if state.text is None:
-        raise ToolError(_say("missing", path=context.shown(path)))
-    return Planned(path, state, None)
+        raise ToolError(_prompt("missing", path=context.display_path(path)))
+    return PlannedChange(path, state, None)
 
 
-def move(
+def plan_move(
     context: ToolContext, path: Path, state: FileState, target: Path, free: FileState
-) -> list[Planned]:
+) -> list[PlannedChange]:
     """The new file, then the deletion of the old: a crash in between loses nothing."""
-    deleted = deletion(context, path, state)
+    deleted = plan_deletion(context, path, state)
     if free.text is not None or target.is_symlink():
-        raise ToolError(_say("taken", path=context.shown(target)))
-    if context.files.unsaved(path) is not None:
-        raise ToolError(_say_of_changes("unsaved", path=context.shown(path)))
+        raise ToolError(_prompt("taken", path=context.display_path(target)))
+    if context.files.unsaved_text(path) is not None:
+        raise ToolError(_say_of_changes("unsaved", path=context.display_path(path)))
     saved = context.files.load_saved(state.path)  # A buffer hides the mark and the encoding.
     created = replace(
         free,
         encoding=saved.encoding,
         version=None,
-        metadata=metadata_of(state.path),
+        metadata=read_metadata(state.path),
         moved_from=state.path,
     )
-    return [Planned(target, created, saved.text, source=saved), deleted]
+    return [PlannedChange(target, created, saved.text, source=saved), deleted]
 
 
 _paths = path_arguments("filePath", "moveTo")

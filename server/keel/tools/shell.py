@@ -6,13 +6,13 @@ from contextlib import suppress
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.locations import program
-from keel.wording import Wording
+from keel.locations import find_program
+from keel.prompt_files import PromptFile
 
-_say = Wording("tools/bash")
+_prompt = PromptFile("tools/bash")
 
 
-def invocation(
+def shell_invocation(
     command: str, configured: str | None, environment: dict[str, str]
 ) -> tuple[list[str], dict[str, str]]:
     """The arguments and the environment of the process that runs `command`."""
@@ -25,18 +25,18 @@ def invocation(
         return [shutil.which("bash", path=path) or "/bin/sh", "-c", command], environment
     if found := shutil.which(configured, path=path):
         return [found, "-c", command], environment
-    raise ToolError(_say("no-shell", shell=configured))
+    raise ToolError(_prompt("no-shell", shell=configured))
 
 
 def _bash_of_git(environment: dict[str, str]) -> str:
     """Never the `bash` on the PATH: that is most often the launcher of WSL, another machine."""
     roots: list[Path] = []
     with suppress(FileNotFoundError):
-        roots += Path(program("git")).parents[1:3]  # It lies in cmd, bin or mingw64/bin.
+        roots += Path(find_program("git")).parents[1:3]  # It lies in cmd, bin or mingw64/bin.
     for variable, below in ("PROGRAMFILES", "Git"), ("LOCALAPPDATA", "Programs/Git"):
         if folder := environment.get(variable):
             roots.append(Path(folder, below))
     for root in roots:
         if (bash := root / "bin" / "bash.exe").is_file():
             return str(bash)
-    raise ToolError(_say("no-git-bash"))
+    raise ToolError(_prompt("no-git-bash"))

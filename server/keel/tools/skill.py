@@ -5,10 +5,10 @@ from difflib import get_close_matches
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.tool import Action, Output, Tool, ToolContext, argument, ready
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, ready
 
-_say = Wording("tools/skill")
+_prompt = PromptFile("tools/skill")
 
 
 class Skill(Struct):
@@ -16,13 +16,13 @@ class Skill(Struct):
 
 
 async def skill(call: Skill, context: ToolContext) -> Action:
-    names = context.briefing.skills()
+    names = context.view.skills()
     if call.name not in names:
         near = get_close_matches(call.name, names, n=5, cutoff=0)
-        raise ToolError(_say("unknown", name=call.name, near=", ".join(near) or "-"))
-    await context.guard.skill(call.name)
+        raise ToolError(_prompt("unknown", name=call.name, near=", ".join(near) or "-"))
+    await context.guard.authorize_skill(call.name)
 
-    return ready(Output(_say("loaded", name=call.name), skills=(call.name,)))
+    return ready(ToolOutcome(_prompt("loaded", name=call.name), skills=(call.name,)))
 
 
 SKILL = Tool("skill", Skill, skill, kind="read", title=argument("name"), read_only=True)

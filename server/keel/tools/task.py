@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from keel.tools.tool import Action, Output, Tool, ToolContext
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
 
 
 class Task(Struct):
@@ -13,11 +13,11 @@ class Task(Struct):
 
 
 async def task(call: Task, context: ToolContext) -> Action:
-    await context.guard.use("task", call.subagent_type)
+    await context.guard.authorize_by_default("task", call.subagent_type)
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         earlier = call.task_id or None
-        return Output(
+        return ToolOutcome(
             await context.delegate(call.subagent_type, call.description, call.prompt, earlier)
         )
 

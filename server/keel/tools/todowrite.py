@@ -5,10 +5,10 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.entries import Todo
-from keel.tools.tool import Action, Output, Tool, ToolContext, ready
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, ready
 
-_say = Wording("tools/todowrite")
+_prompt = PromptFile("tools/todowrite")
 
 
 class TodoWrite(Struct):
@@ -16,9 +16,9 @@ class TodoWrite(Struct):
 
 
 async def todowrite(call: TodoWrite, context: ToolContext) -> Action:
-    await context.guard.use("todowrite", "*")
+    await context.guard.authorize_by_default("todowrite", "*")
     left = sum(todo.status in ("pending", "in_progress") for todo in call.todos)
-    return ready(Output(_say("saved", left=left), todos=call.todos))
+    return ready(ToolOutcome(_prompt("saved", left=left), todos=call.todos))
 
 
 TODOWRITE = Tool("todowrite", TodoWrite, todowrite, kind="think")

@@ -12,35 +12,35 @@ import msgspec
 from keel.changes.journal import Journal
 from keel.config.settings import Settings
 from keel.context.seen_files import SeenFiles
-from keel.context.sources.memory import Memory
+from keel.context.sources.memory import MemoryFinder
 from keel.conversation.entries import Todo, ToolStatus
 from keel.conversation.events import ToolKind
+from keel.conversation.model_request import ToolSpec
 from keel.conversation.parts import LineRange, Media
-from keel.conversation.request import ToolSpec
 from keel.execution.executor import Executor
-from keel.permissions.guard import Guard
+from keel.permissions.guard import PermissionGuard
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
-from keel.store.outputs import Outputs
+from keel.store.outputs import OutputFiles
 from keel.tools.jobs import Jobs
 from keel.tools.mcp.servers import McpServers
-from keel.wording import Wording
-from keel.workspace.files import Files
-from keel.workspace.folders import absolute, shown
+from keel.workspace.files import WorkspaceFiles
+from keel.workspace.folders import absolute_path, display_path
 
-Arguments = TypeVar("Arguments", bound=msgspec.Struct)
+ArgumentsT = TypeVar("ArgumentsT", bound=msgspec.Struct)
 RawArguments = Mapping[str, Any]
 """A call's arguments as the model sent them, before any validation."""
 
 
 @dataclass(frozen=True, slots=True)
-class Limits:
+class OutputLimits:
     """The most that one result may put into the history."""
 
     lines: int
     bytes: int
 
 
-class Briefing(Protocol):
+class ContextView(Protocol):
     """What a tool may ask about the model's context."""
 
     @property
@@ -48,10 +48,10 @@ class Briefing(Protocol):
 
     def has_unseen_rules(self, path: Path) -> bool: ...
 
-    def is_instructions(self, path: Path) -> bool:
+    def is_loaded_as_instructions(self, path: Path) -> bool:
         """Whether the file's present text is in view as instructions, or is about to be."""
 
-    def stored(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
+    def stored_entry(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
         """The text and media of an entry of the log, even one that is out of view."""
 
     def skills(self) -> list[str]:
@@ -62,35 +62,35 @@ class Briefing(Protocol):
 class ToolContext:
     home: Path
     """The session's folder, from which relative paths start."""
-    files: Files
-    guard: Guard
-    outputs: Outputs
-    limits: Limits
+    files: WorkspaceFiles
+    guard: PermissionGuard
+    outputs: OutputFiles
+    limits: OutputLimits
     settings: Settings
     model: Model
-    briefing: Briefing
+    view: ContextView
     journal: Journal
     turn: int
     """The position of the prompt that began the running turn."""
     session: str
-    show: Callable[[str], None]
+    stream_output: Callable[[str], None]
     """Shows the user output while the call still runs."""
     delegate: Callable[[str, str, str, str | None], Awaitable[str]]
     """Given an agent, a description, a prompt and perhaps an earlier task, returns its answer."""
     jobs: Jobs
     mcp: McpServers
-    memory: Memory
+    memory: MemoryFinder
     executor: Executor
 
-    def path(self, written: str) -> Path:
-        return absolute(written, self.home)
+    def absolute_path(self, written: str) -> Path:
+        return absolute_path(written, self.home)
 
-    def shown(self, path: Path) -> str:
-        return shown(path, self.home)
+    def display_path(self, path: Path) -> str:
+        return display_path(path, self.home)
 
 
 @dataclass(frozen=True, slots=True)
-class Output:
+class ToolOutcome:
     """See `ToolResult` for the fields. A tool that fails raises `ToolError` instead."""
 
     text: str
@@ -112,19 +112,19 @@ class Output:
 class CallInterrupted(asyncio.CancelledError):
     """Takes the place of a cancellation when the tool has partial output that is worth keeping."""
 
-    def __init__(self, output: Output) -> None:
+    def __init__(self, output: ToolOutcome) -> None:
         super().__init__()
         self.output = output
 
 
-Action = Callable[[], Awaitable[Output]]
+Action = Callable[[], Awaitable[ToolOutcome]]
 """Carries out a call that has been authorized."""
 
 
-def ready(output: Output) -> Action:
+def ready(output: ToolOutcome) -> Action:
     """Return the action of a call that has nothing left to do but report."""
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         return output
 
     return run
@@ -141,10 +141,10 @@ def path_arguments(*names: str) -> Callable[[RawArguments], list[str]]:
 
 
 @dataclass(frozen=True)
-class Tool(Generic[Arguments]):
+class Tool(Generic[ArgumentsT]):
     name: str
-    arguments: type[Arguments]
-    authorize: Callable[[Arguments, ToolContext], Awaitable[Action]]
+    arguments: type[ArgumentsT]
+    authorize: Callable[[ArgumentsT, ToolContext], Awaitable[Action]]
     """Checks a call and gets its approvals. Only the action that it returns carries it out."""
     kind: ToolKind = "other"
     title: Callable[[RawArguments], str] = field(default=lambda arguments: "")
@@ -157,7 +157,7 @@ class Tool(Generic[Arguments]):
     @cached_property
     def spec(self) -> ToolSpec:
         """The description is the section of that name; a parameter's is `parameter.NAME`."""
-        sections = Wording(f"tools/{self.name}").sections
+        sections = PromptFile(f"tools/{self.name}").sections
         [whole], named = msgspec.json.schema_components([self.arguments])
         parameters = _lean(whole, named)
         for name, rules in parameters["properties"].items():

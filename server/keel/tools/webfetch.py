@@ -8,20 +8,27 @@ from urllib.parse import unquote
 
 from msgspec import Meta, Struct
 
-from keel.context.fetching import MOST_REDIRECTS, DownloadError, Page, get_once, origin, stays
+from keel.context.http import (
+    MAX_REDIRECTS,
+    DownloadError,
+    FetchedPage,
+    fetch_once,
+    is_safe_redirect,
+    url_origin,
+)
 from keel.conversation.errors import ToolError
-from keel.permissions.concerns import unless_denied
-from keel.permissions.rules import matches
-from keel.tools.tool import Action, Output, Tool, ToolContext
-from keel.tools.web_pages import readable
-from keel.wording import Wording
+from keel.permissions.approval_reasons import raise_if_denied
+from keel.permissions.rules import matches_wildcard
+from keel.prompt_files import PromptFile
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
+from keel.tools.web_pages import convert_page
 
 if TYPE_CHECKING:
     import httpx2
 
-_say = Wording("tools/webfetch")
+_prompt = PromptFile("tools/webfetch")
 
-LARGEST_PAGE = 5 * 2**20
+MAX_PAGE_BYTES = 5 * 2**20
 
 # Above all no `*`, which would widen the pattern that the user is offered.
 _HOST = re.compile(rb"[\w.:-]+")
@@ -37,18 +44,18 @@ async def webfetch(call: WebFetch, context: ToolContext) -> Action:
     return partial(_fetch, url, context)
 
 
-async def _fetch(url: "httpx2.URL", context: ToolContext) -> Output:
-    for _ in range(MOST_REDIRECTS + 1):
+async def _fetch(url: "httpx2.URL", context: ToolContext) -> ToolOutcome:
+    for _ in range(MAX_REDIRECTS + 1):
         try:
-            found = await get_once(url, LARGEST_PAGE)
+            found = await fetch_once(url, MAX_PAGE_BYTES)
         except DownloadError as error:
-            raise ToolError(_say("failed", site=origin(url), reason=error)) from None
-        if isinstance(found, Page):
-            return await asyncio.to_thread(readable, found, str(url), context.model)
+            raise ToolError(_prompt("failed", site=url_origin(url), reason=error)) from None
+        if isinstance(found, FetchedPage):
+            return await asyncio.to_thread(convert_page, found, str(url), context.model)
         old, url = url, _checked(str(found))
-        if not stays(old, url) or _is_singled_out(str(url), context):
-            await _permit(url, f"Follow this redirect from {origin(old)}?", context)
-    raise ToolError(_say("redirects", most=MOST_REDIRECTS))
+        if not is_safe_redirect(old, url) or _is_singled_out(str(url), context):
+            await _permit(url, f"Follow this redirect from {url_origin(old)}?", context)
+    raise ToolError(_prompt("redirects", most=MAX_REDIRECTS))
 
 
 def _checked(written: str) -> "httpx2.URL":
@@ -61,20 +68,24 @@ def _checked(written: str) -> "httpx2.URL":
         if not is_web or url.userinfo or not 0 <= (url.port or 0) < 2**16:
             raise ValueError
         return httpx2.URL(
-            origin(url) + re.sub(r"%[0-9A-Fa-f]{2}", _unescaped, url.raw_path.decode())
+            url_origin(url) + re.sub(r"%[0-9A-Fa-f]{2}", _unescaped, url.raw_path.decode())
         )
     except (httpx2.InvalidURL, ValueError):
-        raise ToolError(_say("bad-url", url=ascii(written[:200]))) from None
+        raise ToolError(_prompt("bad-url", url=ascii(written[:200]))) from None
 
 
 async def _permit(url: "httpx2.URL", title: str, context: ToolContext) -> None:
-    await context.guard.permit("webfetch", str(url), title, str(url), f"{origin(url)}/*")
+    await context.guard.authorize_or_ask(
+        "webfetch", str(url), title, str(url), f"{url_origin(url)}/*"
+    )
 
 
 def _is_singled_out(url: str, context: ToolContext) -> bool:
-    rule = context.guard.policy.rules.deciding("webfetch", lambda rule: matches(rule.pattern, url))
+    rule = context.guard.policy.rules.deciding_rule(
+        "webfetch", lambda rule: matches_wildcard(rule.pattern, url)
+    )
     return bool(
-        unless_denied(rule, url) and rule and rule.action == "ask" and not rule.is_catch_all
+        raise_if_denied(rule, url) and rule and rule.action == "ask" and not rule.is_catch_all
     )
 
 

@@ -5,17 +5,22 @@ from pathlib import Path
 from msgspec import Struct
 
 from keel.conversation.errors import ToolError
-from keel.tools.editing.changing import Planned, authorize_changes, load_for_change, rewritten
-from keel.tools.paths import located
+from keel.prompt_files import PromptFile
+from keel.tools.editing.file_changes import (
+    PlannedChange,
+    apply_rewrite,
+    authorize_changes,
+    load_for_change,
+)
+from keel.tools.paths import checked_path
 from keel.tools.tool import Action, Tool, ToolContext, argument, path_arguments
-from keel.wording import Wording
-from keel.workspace.diffs import lines_of
-from keel.workspace.encoding import BOM, digest
+from keel.workspace.diffs import split_keeping_ends
+from keel.workspace.encoding import BOM, text_digest
 from keel.workspace.files import FileState
-from keel.workspace.line_ends import line_end_at, with_line_end
+from keel.workspace.line_endings import line_ending_at, with_line_ending
 from keel.workspace.line_matching import changed_blocks
 
-_say = Wording("tools/write")
+_prompt = PromptFile("tools/write")
 
 
 class Arguments(Struct, rename="camel"):
@@ -24,22 +29,24 @@ class Arguments(Struct, rename="camel"):
 
 
 async def write(arguments: Arguments, context: ToolContext) -> Action:
-    path = located(arguments.file_path, context)
+    path = checked_path(arguments.file_path, context)
     [state] = await load_for_change(context, path)
-    change, message = await replacement(context, path, state, arguments.content)
+    change, message = await plan_overwrite(context, path, state, arguments.content)
     return await authorize_changes(context, [change], message)
 
 
-async def replacement(
+async def plan_overwrite(
     context: ToolContext, path: Path, state: FileState, content: str
-) -> tuple[Planned, str]:
+) -> tuple[PlannedChange, str]:
     """Plan to make `content` the whole file. Returns the change, and a message for the model."""
-    name = context.shown(path)
-    if state.text and not context.briefing.seen.knows_whole(state.path, digest(state.text)):
-        raise ToolError(_say("unread", path=name))
-    message = _say("created", path=name) if state.text is None else _say("replaced", path=name)
-    text, _ = await rewritten(state, lambda old: (_in_the_style_of(old, content), None))
-    return Planned(path, state, text), message
+    name = context.display_path(path)
+    if state.text and not context.view.seen.has_seen_all(state.path, text_digest(state.text)):
+        raise ToolError(_prompt("unread", path=name))
+    message = (
+        _prompt("created", path=name) if state.text is None else _prompt("replaced", path=name)
+    )
+    text, _ = await apply_rewrite(state, lambda old: (_in_the_style_of(old, content), None))
+    return PlannedChange(path, state, text), message
 
 
 def _in_the_style_of(old: str, content: str) -> str:
@@ -47,16 +54,18 @@ def _in_the_style_of(old: str, content: str) -> str:
     if not old:
         return content
     mark = BOM if old.startswith(BOM) else ""
-    old, content = old.removeprefix(BOM), with_line_end(content.removeprefix(BOM), "\n")
+    old, content = old.removeprefix(BOM), with_line_ending(content.removeprefix(BOM), "\n")
     if old.count("\r\n") in (0, old.count("\n")):
-        return mark + with_line_end(content, line_end_at(old, 0))
-    old_lines, new_lines = lines_of(old), lines_of(content)
-    end = line_end_at(old, 0)
+        return mark + with_line_ending(content, line_ending_at(old, 0))
+    old_lines, new_lines = split_keeping_ends(old), split_keeping_ends(content)
+    end = line_ending_at(old, 0)
     lines: list[str] = []
     position = 0
-    for block in changed_blocks([with_line_end(line, "\n") for line in old_lines], new_lines):
+    for block in changed_blocks([with_line_ending(line, "\n") for line in old_lines], new_lines):
         lines += old_lines[position : block.old_start]
-        lines += [with_line_end(line, end) for line in new_lines[block.new_start : block.new_end]]
+        lines += [
+            with_line_ending(line, end) for line in new_lines[block.new_start : block.new_end]
+        ]
         position = block.old_end
     return "".join([mark, *lines, *old_lines[position:]])
 

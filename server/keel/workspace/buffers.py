@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from keel.workspace.disk import Stamp, stamp
-from keel.workspace.encoding import as_shown, decode, encode, is_unicode
+from keel.workspace.disk import FileStamp, file_stamp
+from keel.workspace.encoding import decode, encode, is_unicode, normalize_text
 from keel.workspace.legacy_encoding import editor_codecs, may_be_legacy
 
 _LARGEST_COMPARED = 128 * 2**20
 
-Standing = Literal[
+SyncState = Literal[
     "clean",
     "unsaved",  # The buffer has changed, and wins.
     "stale",  # The disk has changed, and wins.
@@ -37,7 +37,7 @@ class Buffer:
     """The disk's text, if that may be in a legacy encoding."""
     _mixed_crlf: int = 0
     """How many of the disk's line ends are CRLF, where others are not."""
-    _stamp: Stamp | None = None
+    _stamp: FileStamp | None = None
 
     @property
     def is_reencoded(self) -> bool:
@@ -54,7 +54,7 @@ class Buffer:
         has_evened_out = self._mixed_crlf and self._mixed_crlf != self.text.count("\r\n")
         return bool(has_evened_out or self.legacy_text)
 
-    def standing(self) -> Standing:
+    def sync_state(self) -> SyncState:
         self.look_at_disk()
         if self._disk == self._clean_disk and self.text == self._clean_text:
             return "clean"
@@ -86,19 +86,19 @@ class Buffer:
     def look_at_disk(self) -> bool:
         """Returns whether the disk has changed since the two last agreed."""
         try:
-            now = stamp(self.path)
+            now = file_stamp(self.path)
             if now != self._stamp:
                 data = self._on_disk(now)
                 self._stamp, self._disk = now, None if data is None else hash(data)
                 text = None if data is None else decode(data)
-                self._disk_text, crlf = text and as_shown(text), (text or "").count("\r\n")
+                self._disk_text, crlf = text and normalize_text(text), (text or "").count("\r\n")
                 self.legacy_text = self._disk_text if text and may_be_legacy(text) else None
                 self._mixed_crlf = crlf if text and crlf < text.count("\n") else 0
         except (OSError, UnicodeError):
             pass  # What the editor shows is all that is known of an unreadable file.
         return self._disk != self._clean_disk
 
-    def _on_disk(self, now: Stamp | None) -> bytes | None:
+    def _on_disk(self, now: FileStamp | None) -> bytes | None:
         """Of a file that is too large to hold, the stamp stands for the text."""
         if not self.path.is_file():
             return None
@@ -106,13 +106,13 @@ class Buffer:
         return repr(now).encode() if is_too_large else self.path.read_bytes()
 
     def _matches_disk(self) -> bool:
-        return as_shown(self.text) == (self._disk_text or "")
+        return normalize_text(self.text) == (self._disk_text or "")
 
     def _is_a_reading_of_disk(self) -> bool:
         """Whether the editor has reloaded a legacy file, perhaps in the wrong encoding."""
         if not (self.legacy_text and self.is_reencoded):
             return False
-        data, shown = encode(self.legacy_text, "utf-8"), as_shown(self.text)
+        data, shown = encode(self.legacy_text, "utf-8"), normalize_text(self.text)
         codecs = ("utf-8", *editor_codecs(self.legacy_text))
         return any(data.decode(codec, "replace") == shown for codec in codecs)
 
@@ -136,14 +136,14 @@ class Buffers:
 
     def opened(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path] = Buffer(path, text, version)
-        buffer.mark_opened(was_saved=(path, hash(as_shown(text))) in self._once_saved)
+        buffer.mark_opened(was_saved=(path, hash(normalize_text(text))) in self._once_saved)
         self._wake()
 
     def changed(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path]
         buffer.text, buffer.version = text, version
         if buffer.look_at_disk():
-            buffer.standing()  # A reload has to be noticed before the user types again.
+            buffer.sync_state()  # A reload has to be noticed before the user types again.
         self._wake()
 
     def saved(self, path: Path) -> None:
@@ -151,15 +151,15 @@ class Buffers:
         self._wake()
 
     def closed(self, path: Path) -> None:
-        if (buffer := self._open.pop(path)).standing() in ("clean", "stale"):
-            self.was_on_disk(path, buffer.text)
+        if (buffer := self._open.pop(path)).sync_state() in ("clean", "stale"):
+            self.record_disk_text(path, buffer.text)
         self._wake()
 
-    def was_on_disk(self, path: Path, text: str) -> None:
+    def record_disk_text(self, path: Path, text: str) -> None:
         """A buffer that is later opened with this text is stale, if the disk has moved on."""
-        self._once_saved.add((path, hash(as_shown(text))))
+        self._once_saved.add((path, hash(normalize_text(text))))
 
-    def when(self, condition: Callable[[], bool]) -> asyncio.Future[None]:
+    def wait_until(self, condition: Callable[[], bool]) -> asyncio.Future[None]:
         """Done at the first change after which `condition` holds. Cancel it when giving up."""
         future = asyncio.get_running_loop().create_future()
         self._waiting[future] = condition

@@ -9,9 +9,9 @@ from pathlib import Path
 from filelock import AsyncFileLock
 
 from keel.conversation.text import truncate
-from keel.locations import cache_folder, private
-from keel.workspace.git import GitError, git
-from keel.workspace.remotes import Remote
+from keel.locations import cache_folder, ensure_private_folder
+from keel.workspace.git import GitError, run_git
+from keel.workspace.remotes import GitRemote
 
 FRESH_SECONDS = 3600.0
 RETRY_SECONDS = 120.0
@@ -23,7 +23,7 @@ _MOST_DOUBLINGS = 5
 class Clone:
     """Its folder is whole or absent: each version is made beside it and renamed into place."""
 
-    def __init__(self, remote: Remote) -> None:
+    def __init__(self, remote: GitRemote) -> None:
         self._remote = remote
         self._home = cache_folder().resolve() / "references" / remote.slug
         self.folder = self._home / "files"
@@ -60,7 +60,7 @@ class Clone:
 
     async def _attempt(self) -> None:
         try:
-            lock = AsyncFileLock(private(self._home) / "lock", run_in_executor=False)
+            lock = AsyncFileLock(ensure_private_folder(self._home) / "lock", run_in_executor=False)
             async with asyncio.timeout(LONGEST_SECONDS), lock:
                 if not self._is_fresh():  # Another window may have been at work.
                     await self._update()
@@ -72,7 +72,7 @@ class Clone:
             self.problem = None
 
     def _fail(self, message: str) -> None:
-        self.problem = truncate(self._remote.redacted(message), 400).rstrip(".")
+        self.problem = truncate(self._remote.redact(message), 400).rstrip(".")
         self._retry_at = time.monotonic() + RETRY_SECONDS
 
     async def _update(self) -> None:
@@ -99,8 +99,8 @@ class Clone:
         # The last gives the commit behind an annotated tag.
         named = (f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}")
         refs = named if name else ("HEAD",)
-        listed = await git(self._home, "ls-remote", "--", self._remote.url, *refs)
-        commit = await git(self.folder, "rev-parse", "--revs-only", "HEAD")
+        listed = await run_git(self._home, "ls-remote", "--", self._remote.url, *refs)
+        commit = await run_git(self.folder, "rev-parse", "--revs-only", "HEAD")
         # A pattern matches the end of a name, so refs/remotes/origin/HEAD is listed too.
         return any(f"{commit.strip()}\t{ref}\n" in listed for ref in refs)
 
@@ -108,9 +108,9 @@ class Clone:
         options = ["--quiet", "--depth=1", "--no-recurse-submodules", "--template=", "--origin=o"]
         if self._remote.branch:
             options.append(f"--branch={self._remote.branch}")
-        await git(staging, "clone", *options, "--", self._remote.url, "new")
+        await run_git(staging, "clone", *options, "--", self._remote.url, "new")
         # The model may read the clone, so the address and its credentials must not stay in it.
-        await git(staging / "new", "remote", "remove", "o")
+        await run_git(staging / "new", "remote", "remove", "o")
         if self.folder.exists():
             self.folder.rename(staging / "old")
         (staging / "new").rename(self.folder)

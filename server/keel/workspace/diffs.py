@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from keel.workspace.line_matching import Block, changed_blocks
+from keel.workspace.line_matching import DiffBlock, changed_blocks
 
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _CONTEXT_LINES = 3
@@ -18,7 +18,7 @@ class Splice:
     text: str
 
 
-def lines_of(text: str) -> list[str]:
+def split_keeping_ends(text: str) -> list[str]:
     """With their ends. As in LSP, and unlike `str.splitlines`, a form feed ends no line."""
     # One regex call over a large text would hold the GIL for long, and splitlines is far faster.
     if any(mark in text for mark in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
@@ -26,7 +26,7 @@ def lines_of(text: str) -> list[str]:
     return text.splitlines(keepends=True)
 
 
-def spliced(text: str, splices: list[Splice]) -> str:
+def apply_splices(text: str, splices: list[Splice]) -> str:
     """`splices` are in order and do not overlap."""
     pieces, position = [], 0
     for splice in splices:
@@ -35,7 +35,7 @@ def spliced(text: str, splices: list[Splice]) -> str:
     return "".join([*pieces, text[position:]])
 
 
-def changed_lines(before: str, after: str) -> list[Splice]:
+def line_splices(before: str, after: str) -> list[Splice]:
     """One splice for each run of whole lines that differs."""
     start, old, new = _differing_lines(before, after, context=0)
     splices, line = [], 0
@@ -47,7 +47,7 @@ def changed_lines(before: str, after: str) -> list[Splice]:
     return splices
 
 
-def unified(before: str, after: str) -> str:
+def unified_diff(before: str, after: str) -> str:
     """The hunks of a unified diff, without file names."""
     start, old, new = _differing_lines(before, after, context=_CONTEXT_LINES)
     skipped = before.count("\n", 0, start)
@@ -67,9 +67,9 @@ def unified(before: str, after: str) -> str:
     return "\n".join(line.rstrip("\r\n") for line in out)
 
 
-def _hunks(blocks: list[Block]) -> list[list[Block]]:
+def _hunks(blocks: list[DiffBlock]) -> list[list[DiffBlock]]:
     """Group the blocks whose context lines touch."""
-    hunks: list[list[Block]] = []
+    hunks: list[list[DiffBlock]] = []
     for block in blocks:
         if hunks and block.old_start - hunks[-1][-1].old_end <= 2 * _CONTEXT_LINES:
             hunks[-1].append(block)
@@ -84,8 +84,8 @@ def _span(first: int, count: int) -> str:
 
 def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[str], list[str]]:
     """Cuts off what both begin and end with, so that a small edit to a large file is cheap."""
-    start = shared_length(before, after)
-    shared_end = shared_length(before[start:][::-1], after[start:][::-1])
+    start = common_prefix_length(before, after)
+    shared_end = common_prefix_length(before[start:][::-1], after[start:][::-1])
     start = before.rfind("\n", 0, start) + 1
     end, new_end = len(before) - shared_end, len(after) - shared_end
     both_at_a_line_start = all(
@@ -96,10 +96,10 @@ def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[s
     for _ in range(context):
         start = before.rfind("\n", 0, max(start - 1, 0)) + 1
     new_end = len(after) - (len(before) - end)
-    return start, lines_of(before[start:end]), lines_of(after[start:new_end])
+    return start, split_keeping_ends(before[start:end]), split_keeping_ends(after[start:new_end])
 
 
-def shared_length(a: str, b: str) -> int:
+def common_prefix_length(a: str, b: str) -> int:
     """Return the length of the common prefix."""
     low, high = 0, min(len(a), len(b))
     while low < high:

@@ -9,16 +9,16 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from keel.workspace.metadata import Metadata, apply_metadata, metadata_of
+from keel.workspace.metadata import FileMetadata, apply_metadata, read_metadata
 
-Stamp = tuple[int, ...]
+FileStamp = tuple[int, ...]
 
 # File times move in ticks, so a second change this soon after the first may not show.
 _TICK_NS = 20_000_000
 _WHOLE = ".whole"
 
 
-def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
+def file_stamp(path: Path | str, settled: bool = True) -> FileStamp | None:
     """Differs after any change to a file; None if there is none.
 
     To be sure of that, a file that has only just changed equals no stamp, unless `settled` is off.
@@ -37,7 +37,7 @@ def stamp(path: Path | str, settled: bool = True) -> Stamp | None:
 def write_atomically(
     path: Path,
     data: bytes,
-    metadata: Metadata | None = None,
+    metadata: FileMetadata | None = None,
     last_check: Callable[[], None] | None = None,
 ) -> None:
     """Create or replace a file. `path` has its symlinks resolved, so that they stay links.
@@ -49,7 +49,7 @@ def write_atomically(
     if exists := path.exists():
         if not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, "The file is read-only", str(path))
-        metadata = metadata_of(path)
+        metadata = read_metadata(path)
     draft = path.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.tmp")
     has_draft = not exists or os.access(path.parent, os.W_OK)
     try:
@@ -59,14 +59,16 @@ def write_atomically(
         if not exists:
             draft.replace(path)
         elif not (keeps_metadata and _replace(path, draft)):
-            if has_draft:  # After a kill, `clear_up_after` finishes the write from this copy.
+            if (
+                has_draft
+            ):  # After a kill, `clean_up_interrupted_write` finishes the write from this copy.
                 draft = draft.rename(draft.with_suffix(_WHOLE))
             _overwrite(path, data, draft)
     finally:
         draft.unlink(missing_ok=True)
 
 
-def clear_up_after(path: Path) -> None:
+def clean_up_interrupted_write(path: Path) -> None:
     """For a `write_atomically` that was killed: no draft stays, and no half of a file."""
     for draft in list(path.parent.glob(f"{_draft_prefix(path)}*")):
         is_usable = draft.suffix == _WHOLE and not draft.is_symlink() and path.is_file()
@@ -76,7 +78,7 @@ def clear_up_after(path: Path) -> None:
         draft.unlink()
 
 
-def _write_draft(draft: Path, data: bytes, metadata: Metadata | None) -> bool:
+def _write_draft(draft: Path, data: bytes, metadata: FileMetadata | None) -> bool:
     """Return whether the draft could be given all of `metadata`."""
     # Until it has its final mode, nobody else may open a copy of what may be a private file.
     mode = 0o600 if metadata else 0o666
@@ -102,7 +104,7 @@ def _replace(path: Path, draft: Path) -> bool:
 
 
 def _overwrite(path: Path, data: bytes, draft: Path) -> None:
-    before, metadata = path.read_bytes(), metadata_of(path)
+    before, metadata = path.read_bytes(), read_metadata(path)
     try:
         path.write_bytes(data)
     except OSError:
@@ -110,7 +112,7 @@ def _overwrite(path: Path, data: bytes, draft: Path) -> None:
         path.write_bytes(before)
         raise
     finally:
-        if metadata_of(path) != metadata:  # A write clears the setuid and setgid bits.
+        if read_metadata(path) != metadata:  # A write clears the setuid and setgid bits.
             apply_metadata(path, metadata)
 
 

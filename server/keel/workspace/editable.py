@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from keel.conversation.errors import ToolError
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 from keel.workspace.encoding import BOM, encode, is_unicode
 from keel.workspace.files import FileState
 from keel.workspace.legacy_encoding import (
@@ -16,14 +16,14 @@ from keel.workspace.legacy_encoding import (
     as_decoded,
     as_file_text,
     declared_encoding,
-    legacy_encoding_of,
+    detect_legacy_encoding,
 )
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, RawNotebook, open_notebook
 
-_prompt = Wording("files")
+_prompt = PromptFile("files")
 
 
-class Editable(Protocol):
+class EditableText(Protocol):
     @property
     def text(self) -> str:
         """What the model is shown, and what its edits are matched against."""
@@ -36,20 +36,20 @@ class Editable(Protocol):
         """Return the file's new text. Raises `ToolError` if the file cannot hold the edit."""
 
 
-def editable(state: FileState) -> Editable:
+def to_editable(state: FileState) -> EditableText:
     text = state.text or ""
     if state.path.suffix.lower() == NOTEBOOK_SUFFIX:
         return open_notebook(text) or RawNotebook(text)
     if state.encoding != "utf-8" or text.startswith(BOM):  # A byte-order mark leaves no doubt.
         return _UnicodeText(text)
     if state.version is not None:
-        return _BufferText(text, legacy_encoding_of(state.legacy_text or ""))
-    return _DiskText(text, legacy_encoding_of(text))
+        return _BufferText(text, detect_legacy_encoding(state.legacy_text or ""))
+    return _DiskText(text, detect_legacy_encoding(text))
 
 
 def decoder_for(file_text: str) -> Callable[[str], str]:
     """Return a function that makes some lines of that file, or of another version, readable."""
-    legacy = legacy_encoding_of(file_text)
+    legacy = detect_legacy_encoding(file_text)
     if not (legacy and (codec := legacy.name)):
         return lambda lines: lines
     return lambda lines: (

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Protocol
 
 from keel.workspace.buffers import Buffers
-from keel.workspace.code import Lookup, Remark
+from keel.workspace.code_intelligence import CodeResult, LookupRequest
 
 
 @dataclass(frozen=True, slots=True)
-class Change:
+class EditorChange:
     path: Path
     before: str | None
     """What the editor has to hold, without a byte-order mark; None for a file to create."""
@@ -32,38 +32,40 @@ class Editor(Protocol):
         """Whether it can be told to save, and so be trusted with closed and new files."""
 
     @property
-    def knows_code(self) -> bool:
+    def has_code_intelligence(self) -> bool:
         """Whether it can ask its other language servers for diagnostics and lookups."""
 
-    async def apply(self, change: Change) -> None:
-        """Sends the change once. Returning proves nothing: `Files` confirms it from the text."""
+    async def apply(self, change: EditorChange) -> None:
+        """Sends the change once. Returning proves nothing: `WorkspaceFiles` confirms it from
+        the text.
+        """
 
     async def save(self, path: Path) -> None:
         """Saves an open buffer without formatting it. Only asked of an editor that can."""
 
-    async def errors(self, path: Path, wait: float) -> list[Remark]:
+    async def errors(self, path: Path, wait: float) -> list[CodeResult]:
         """Once they have settled, or after `wait` seconds. Only if it `knows_code`."""
 
-    async def look_up(self, asked: Lookup) -> list[Remark]:
+    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
         """Only if it `knows_code`. Both raise `OSError` if the editor cannot answer."""
 
 
 class NoEditor:
     """Stands in when the front end has no buffers, so that every file is used from the disk."""
 
-    can_save = knows_code = False
+    can_save = has_code_intelligence = False
 
     def __init__(self) -> None:
         self.buffers = Buffers()
 
-    async def apply(self, change: Change) -> None:
+    async def apply(self, change: EditorChange) -> None:
         raise NotAppliedError("there is no editor")
 
     async def save(self, path: Path) -> None:
         raise NotAppliedError("there is no editor")
 
-    async def errors(self, path: Path, wait: float) -> list[Remark]:
+    async def errors(self, path: Path, wait: float) -> list[CodeResult]:
         return []
 
-    async def look_up(self, asked: Lookup) -> list[Remark]:
+    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
         return []

@@ -7,14 +7,14 @@ BOM = "\ufeff"
 _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
-def encoding_of(data: bytes) -> str:
+def detect_encoding(data: bytes) -> str:
     """From the first two bytes. Anything but UTF-16 with a mark is taken for UTF-8."""
     return _UTF16.get(data[:2], "utf-8")
 
 
 def decode(data: bytes) -> str:
     """Keeps the byte-order mark and line ends. A byte that is not UTF-8 becomes a surrogate."""
-    encoding = encoding_of(data)
+    encoding = detect_encoding(data)
     return data.decode(encoding, _errors(encoding))
 
 
@@ -30,16 +30,16 @@ def is_unicode(text: str) -> bool:
         return False
 
 
-def as_shown(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Without what editors add or hide: the mark, the kind of line end, the final one."""
     if "\r" in text:  # Looking for one character is many times faster than for two.
         text = text.replace("\r\n", "\n")
     return text.removeprefix(BOM).removesuffix("\n")
 
 
-def digest(text: str) -> str:
+def text_digest(text: str) -> str:
     """The same for a buffer and for the file that it is saved as."""
-    return hashlib.sha256(as_shown(text).encode("utf-8", "surrogatepass")).hexdigest()[:32]
+    return hashlib.sha256(normalize_text(text).encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 
 def _errors(encoding: str) -> str:

@@ -9,22 +9,22 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 from keel.workspace import encoding
 from keel.workspace.buffers import Buffer
-from keel.workspace.disk import Stamp, stamp, write_atomically
-from keel.workspace.editor import Change, Editor, NotAppliedError
-from keel.workspace.metadata import Metadata
+from keel.workspace.disk import FileStamp, file_stamp, write_atomically
+from keel.workspace.editor import Editor, EditorChange, NotAppliedError
+from keel.workspace.metadata import FileMetadata
 from keel.workspace.offload import offload_to_completion
 
-_say = Wording("files")
+_prompt = PromptFile("files")
 
-LARGEST_EDITED = 20 * 2**20
+MAX_EDIT_BYTES = 20 * 2**20
 CONFIRM_SECONDS = 10.0
-LARGEST_KNOWN = 2**20
+MAX_TRACKED_BYTES = 2**20
 
 
-class UnconfirmedError(ToolError):
+class UnconfirmedEditError(ToolError):
     """The change was sent to the editor, and may or may not have been made."""
 
 
@@ -32,7 +32,7 @@ class FileChangedError(ToolError):
     """Someone else changed the file after it was loaded, so nothing was written."""
 
     def __init__(self, path: Path) -> None:
-        super().__init__(_say("changed-meanwhile", path=path))
+        super().__init__(_prompt("changed-meanwhile", path=path))
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +49,7 @@ class FileState:
     mode: int | None = field(default=None, compare=False)
     legacy_text: str | None = None
     """For an open buffer: the disk's text, if that may be in a legacy encoding."""
-    metadata: Metadata | None = None
+    metadata: FileMetadata | None = None
     """For a file that is about to be moved here or brought back: what to create it with."""
     moved_from: Path | None = None
     """For a file that is about to be moved here unchanged."""
@@ -60,25 +60,25 @@ class FileState:
         return not encoding.is_unicode(self.legacy_text or "")
 
 
-class Files:
+class WorkspaceFiles:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        self._awaiting: dict[Path, Stamp | None] = {}
+        self._awaiting: dict[Path, FileStamp | None] = {}
 
-    def unsaved(self, path: Path) -> str | None:
+    def unsaved_text(self, path: Path) -> str | None:
         """The buffer's text where it wins over the disk. A conflict is a `ToolError`."""
         buffer = self.editor.buffers.get(path.resolve()) if self.editor.buffers else None
         if buffer is None:
             return None
-        standing = buffer.standing()
+        standing = buffer.sync_state()
         if standing == "conflict":
-            raise ToolError(_say("conflict", path=path))
+            raise ToolError(_prompt("conflict", path=path))
         return buffer.text if standing == "unsaved" else None
 
     def all_unsaved(self) -> Iterator[tuple[Path, str]]:
         """Every buffer that holds work which is not on the disk."""
         for buffer in self.editor.buffers:
-            if buffer.standing() in ("unsaved", "conflict"):
+            if buffer.sync_state() in ("unsaved", "conflict"):
                 yield buffer.path, buffer.text
 
     def awaiting_save(self) -> list[Path]:
@@ -88,29 +88,29 @@ class Files:
     def is_awaiting_save(self, path: Path) -> bool:
         if path not in self._awaiting or not (buffer := self.editor.buffers.get(path)):
             return False
-        standing = buffer.standing()
+        standing = buffer.sync_state()
         is_disk_unchanged = self._awaiting[path] == self.disk_stamp(path)
         return standing == "conflict" or (standing == "unsaved" and is_disk_unchanged)
 
-    def expect_save(self, path: Path, disk: Stamp | None) -> None:
+    def expect_save(self, path: Path, disk: FileStamp | None) -> None:
         """A change is in the buffer alone for as long as the disk stays as it was."""
         self._awaiting[path] = disk
 
-    def disk_stamp(self, path: Path) -> Stamp | None:
-        return stamp(path, settled=False)
+    def disk_stamp(self, path: Path) -> FileStamp | None:
+        return file_stamp(path, settled=False)
 
     def version(self, path: Path) -> object:
         """Differs after any change to the file or its buffer. `path` has its symlinks resolved."""
         buffer = self.editor.buffers.get(path)
         try:
-            return stamp(path), buffer and buffer.text
+            return file_stamp(path), buffer and buffer.text
         except OSError:
             return None
 
-    def load(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
+    def load(self, path: Path, largest: int = MAX_EDIT_BYTES) -> FileState:
         """The whole file, in order to change it."""
         path = path.resolve()
-        self.unsaved(path)
+        self.unsaved_text(path)
         buffer = self.editor.buffers.get(path)
         # An empty buffer of a file that is not there is no file.
         if buffer and self._stands_for_file(buffer) and (buffer.text.strip() or path.exists()):
@@ -118,35 +118,35 @@ class Files:
             return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.legacy_text)
         return self.load_saved(path, largest)
 
-    def load_saved(self, path: Path, largest: int = LARGEST_EDITED) -> FileState:
+    def load_saved(self, path: Path, largest: int = MAX_EDIT_BYTES) -> FileState:
         """From the disk, and so with the mark and encoding that a buffer hides."""
         if not path.exists():
             return FileState(path, None)
         if not stat.S_ISREG((status := path.stat()).st_mode):
-            raise ToolError(_say("not-a-file", path=path))
+            raise ToolError(_prompt("not-a-file", path=path))
         if status.st_size > largest:
-            raise ToolError(_say("too-large", path=path, megabytes=largest // 2**20))
+            raise ToolError(_prompt("too-large", path=path, megabytes=largest // 2**20))
         data = path.read_bytes()
         return FileState(
-            path, encoding.decode(data), encoding.encoding_of(data), mode=status.st_mode
+            path, encoding.decode(data), encoding.detect_encoding(data), mode=status.st_mode
         )
 
     def exists(self, path: Path) -> bool:
         """As a file on the disk, or so far only in the editor."""
         return os.path.isfile(path) or bool(self.editor.buffers.get(Path(os.path.realpath(path))))  # noqa: PTH113 - never raises
 
-    def text_if_readable(self, path: Path, largest: int = LARGEST_EDITED) -> str | None:
+    def text_if_readable(self, path: Path, largest: int = MAX_EDIT_BYTES) -> str | None:
         with suppress(ToolError, OSError, UnicodeError):
             return self.load(path, largest).text
         return None
 
     def digest(self, path: Path) -> str | None:
         """Of the text as it is now; None unless it is small enough to be known whole."""
-        text = self.text_if_readable(path, LARGEST_KNOWN)
-        return None if text is None else encoding.digest(text)
+        text = self.text_if_readable(path, MAX_TRACKED_BYTES)
+        return None if text is None else encoding.text_digest(text)
 
-    def recheck(self, state: FileState) -> None:
-        is_saved = state.version is None and self.unsaved(state.path) is None
+    def check_unchanged(self, state: FileState) -> None:
+        is_saved = state.version is None and self.unsaved_text(state.path) is None
         now = self.load_saved(state.path) if is_saved else self.load(state.path)
         if (now.text, now.version) != (state.text, state.version):
             raise FileChangedError(state.path)
@@ -157,27 +157,27 @@ class Files:
         The caller holds the file's `write_lock`.
         """
         checked = self.disk_stamp(state.path)
-        self.recheck(state)
+        self.check_unchanged(state)
         path, buffer = state.path, self.editor.buffers.get(state.path)
-        standing = buffer.standing() if buffer else None
+        standing = buffer.sync_state() if buffer else None
         if text is None:
             if buffer and standing == "unsaved":
-                await self._apply(Change(path, buffer.text, "", buffer.version, save=False))
+                await self._apply(EditorChange(path, buffer.text, "", buffer.version, save=False))
             path.unlink(missing_ok=True)
         elif buffer and state.version is not None:
             # Saving the user's own unsaved work is for the user to decide.
             save = self.editor.can_save and standing == "clean"
-            await self._apply(Change(path, buffer.text, text, buffer.version, save))
+            await self._apply(EditorChange(path, buffer.text, text, buffer.version, save))
         elif self.editor.can_save and not buffer and _editor_keeps_bytes(state, text):
-            await self._apply(Change(path, state.text, text, None, save=True))
+            await self._apply(EditorChange(path, state.text, text, None, save=True))
         else:
             await offload_to_completion(len(text), lambda: self._write(state, text, checked))
-            self.editor.buffers.was_on_disk(path, state.text or "")
+            self.editor.buffers.record_disk_text(path, state.text or "")
         if state.text is None and state.mode is not None and path.exists():
             with suppress(PermissionError):  # A file that was moved may be another user's.
                 path.chmod(stat.S_IMODE(state.mode))
 
-    def _write(self, state: FileState, text: str, checked: Stamp | None) -> None:
+    def _write(self, state: FileState, text: str, checked: FileStamp | None) -> None:
         def last_check() -> None:
             # The user's editor and formatters do not take Keel's lock.
             if self.disk_stamp(state.path) != checked:
@@ -192,23 +192,23 @@ class Files:
 
     def _stands_for_file(self, buffer: Buffer) -> bool:
         """Whether changes go into this buffer, rather than to the disk behind it."""
-        standing = buffer.standing()
+        standing = buffer.sync_state()
         if standing != "clean":
             return standing != "stale"
         # An editor that can save also reloads. Other editors are bypassed only to save text.
         return not (buffer.may_change_bytes if self.editor.can_save else buffer.is_lossy)
 
-    async def _apply(self, change: Change) -> None:
+    async def _apply(self, change: EditorChange) -> None:
         """Editors report edits as applied that were not, so only the text counts."""
-        expected = encoding.as_shown(change.after)
+        expected = encoding.normalize_text(change.after)
 
         def has_landed() -> bool:
             buffer = self.editor.buffers.get(change.path)
-            if buffer and buffer.standing() != "stale":
-                return encoding.as_shown(buffer.text) == expected
-            return encoding.as_shown(self.load(change.path).text or "") == expected
+            if buffer and buffer.sync_state() != "stale":
+                return encoding.normalize_text(buffer.text) == expected
+            return encoding.normalize_text(self.load(change.path).text or "") == expected
 
-        landed = self.editor.buffers.when(has_landed)
+        landed = self.editor.buffers.wait_until(has_landed)
         self.expect_save(change.path, self.disk_stamp(change.path))
         try:
             with suppress(TimeoutError):
@@ -217,9 +217,9 @@ class Files:
                     if not has_landed():
                         await asyncio.shield(landed)
             if not landed.done() and not has_landed():
-                raise UnconfirmedError(_say("unconfirmed", path=change.path))
+                raise UnconfirmedEditError(_prompt("unconfirmed", path=change.path))
         except NotAppliedError as reason:
-            raise ToolError(_say("not-applied", path=change.path, reason=reason)) from None
+            raise ToolError(_prompt("not-applied", path=change.path, reason=reason)) from None
         finally:
             landed.cancel()
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path, PurePath
 
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 
 
 def repository_root(folder: Path) -> Path | None:
@@ -15,13 +15,13 @@ def repository_root(folder: Path) -> Path | None:
     return None
 
 
-def folder_of(path: Path, folders: list[Path]) -> Path | None:
+def containing_folder(path: Path, folders: list[Path]) -> Path | None:
     """The innermost of `folders` that holds `path`."""
     holding = [folder for folder in folders if path.is_relative_to(folder)]
     return max(holding, key=lambda folder: len(folder.parts), default=None)
 
 
-def absolute(written: str, home: Path) -> Path:
+def absolute_path(written: str, home: Path) -> Path:
     """A path as a model or user wrote it. Symlinks are left as they are."""
     return home / os.path.expanduser(written)  # noqa: PTH111 - leaves an unknown ~name alone
 
@@ -31,7 +31,7 @@ def is_on_another_host(path: PurePath, folders: Iterable[PurePath]) -> bool:
     return path.drive.startswith("\\\\") and not any(map(path.is_relative_to, folders))
 
 
-def shown(path: Path, home: Path) -> str:
+def display_path(path: Path, home: Path) -> str:
     """Relative inside the session's home folder, which saves tokens; otherwise absolute."""
     text, prefix = str(path), f"{home}{os.sep}"
-    return well_formed("." if path == home else text.removeprefix(prefix))
+    return sanitize_unicode("." if path == home else text.removeprefix(prefix))

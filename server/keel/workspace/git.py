@@ -9,8 +9,8 @@ from itertools import pairwise
 from pathlib import Path
 
 from keel.execution.local import OWN_CONSOLE
-from keel.execution.tether import Tether
-from keel.locations import program
+from keel.execution.watchdog import Watchdog
+from keel.locations import find_program
 
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
@@ -37,7 +37,7 @@ class GitError(Exception):
     """The message is git's own, and may quote its arguments."""
 
 
-def head_of(root: Path) -> str | None:
+def read_head(root: Path) -> str | None:
     """A full name such as `refs/heads/main`, or the commit's id where HEAD is detached.
 
     None if the file does not tell, as in a repository that keeps its refs in a reftable.
@@ -51,7 +51,7 @@ def git_folder(root: Path) -> Path:
     return root / (link.removeprefix("gitdir: ") or ".git")
 
 
-def reflog_of(root: Path) -> Path:
+def reflog_path(root: Path) -> Path:
     return git_folder(root) / "logs" / "HEAD"
 
 
@@ -60,7 +60,7 @@ def has_branched(root: Path, old: str, new: str, offset: int) -> bool:
     names = (re.escape(head.removeprefix("refs/heads/")) for head in (old, new))
     switch = r"(?m)^(\w+) \1 .*\tcheckout: moving from {} to {}$".format(*names)
     with suppress(OSError):
-        return bool(re.search(switch, os.fsdecode(reflog_of(root).read_bytes()[offset:])))
+        return bool(re.search(switch, os.fsdecode(reflog_path(root).read_bytes()[offset:])))
     return False
 
 
@@ -68,12 +68,12 @@ def is_bare_repository(folder: Path) -> bool:
     return bool(_first_line(folder / "HEAD")) and (folder / "objects").is_dir()
 
 
-async def git(folder: Path, *arguments: str) -> str:
+async def run_git(folder: Path, *arguments: str) -> str:
     """Returns what it printed. It asks nothing, runs no hook, and does not outlive a cancel."""
     inherited = {key: os.environ[key] for key in os.environ.keys() - _OF_ANOTHER_REPOSITORY}
     try:
         process = subprocess.Popen(
-            [program("git"), *_OPTIONS, *arguments],
+            [find_program("git"), *_OPTIONS, *arguments],
             cwd=folder,
             env=inherited | _UNATTENDED,
             stdin=subprocess.DEVNULL,
@@ -87,8 +87,8 @@ async def git(folder: Path, *arguments: str) -> str:
     except FileNotFoundError:
         raise GitError("git is not installed") from None
     talking = asyncio.get_running_loop().run_in_executor(None, process.communicate)
-    with Tether() as tether:
-        tether.tie(-process.pid)
+    with Watchdog() as tether:
+        tether.watch(-process.pid)
         try:
             printed, complaint = await asyncio.shield(talking)
         except asyncio.CancelledError:
@@ -100,9 +100,9 @@ async def git(folder: Path, *arguments: str) -> str:
     return printed
 
 
-async def without_own_programs(folder: Path) -> list[str]:
+async def safe_git_options(folder: Path) -> list[str]:
     """Options that keep git from running what a repository's own settings name."""
-    listed = (await git(folder, "config", "--list", "--name-only", "--show-scope", "-z")).split(
+    listed = (await run_git(folder, "config", "--list", "--name-only", "--show-scope", "-z")).split(
         "\0"
     )
     own = (name for scope, name in pairwise(listed) if scope in ("local", "worktree"))

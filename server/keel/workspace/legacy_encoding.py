@@ -72,7 +72,7 @@ def may_be_legacy(text: str) -> bool:
     return not is_unicode(text)
 
 
-def legacy_encoding_of(text: str) -> LegacyEncoding | None:
+def detect_legacy_encoding(text: str) -> LegacyEncoding | None:
     """Return None for UTF-8, even with a few damaged bytes in it."""
     if not may_be_legacy(text):
         return None
@@ -107,7 +107,7 @@ def legacy_encoding_of(text: str) -> LegacyEncoding | None:
 
 def editor_codecs(file_text: str) -> tuple[str, ...]:
     """Return the legacy codecs in which an editor may have opened the file, the likeliest first."""
-    legacy = legacy_encoding_of(file_text)
+    legacy = detect_legacy_encoding(file_text)
     guessed = (legacy.name, *legacy.alternatives) if legacy and legacy.name else ()
     return (*guessed, "latin-1") if legacy else ()
 

@@ -16,7 +16,7 @@ _DEEPEST = 8
 """How often a gap is split again. This bounds the work on inputs that split badly."""
 
 
-class Block(NamedTuple):
+class DiffBlock(NamedTuple):
     """A range of old lines and a range of new ones. Indexes are from 0, and ends are exclusive."""
 
     old_start: int
@@ -25,12 +25,12 @@ class Block(NamedTuple):
     new_end: int
 
 
-def changed_blocks(old: list[str], new: list[str]) -> list[Block]:
+def changed_blocks(old: list[str], new: list[str]) -> list[DiffBlock]:
     """Return the blocks that differ, in order. The lines between them are the same."""
-    return list(_changes(old, new, Block(0, len(old), 0, len(new)), depth=0))
+    return list(_changes(old, new, DiffBlock(0, len(old), 0, len(new)), depth=0))
 
 
-def _changes(old: list[str], new: list[str], block: Block, depth: int) -> Iterator[Block]:
+def _changes(old: list[str], new: list[str], block: DiffBlock, depth: int) -> Iterator[DiffBlock]:
     i1, i2, j1, j2 = block
     while i1 < i2 and j1 < j2 and old[i1] == new[j1]:
         i1, j1 = i1 + 1, j1 + 1
@@ -40,19 +40,19 @@ def _changes(old: list[str], new: list[str], block: Block, depth: int) -> Iterat
     if not (old_lines or new_lines):
         return
     if depth > _DEEPEST or set(old_lines).isdisjoint(new_lines):
-        yield Block(i1, i2, j1, j2)
+        yield DiffBlock(i1, i2, j1, j2)
     elif len(old_lines) * len(new_lines) <= _LARGEST_FOR_DIFFLIB:
         opcodes = SequenceMatcher(None, old_lines, new_lines, autojunk=False).get_opcodes()
         for tag, a1, a2, b1, b2 in opcodes:
             if tag != "equal":
-                yield Block(i1 + a1, i1 + a2, j1 + b1, j1 + b2)
+                yield DiffBlock(i1 + a1, i1 + a2, j1 + b1, j1 + b2)
     else:
         i, j = i1, j1
         for a, b in _longest_in_order(_pairs(old_lines, new_lines)):
             if i < i1 + a or j < j1 + b:
-                yield from _changes(old, new, Block(i, i1 + a, j, j1 + b), depth + 1)
+                yield from _changes(old, new, DiffBlock(i, i1 + a, j, j1 + b), depth + 1)
             i, j = i1 + a + 1, j1 + b + 1
-        yield from _changes(old, new, Block(i, i2, j, j2), depth + 1)
+        yield from _changes(old, new, DiffBlock(i, i2, j, j2), depth + 1)
 
 
 def _pairs(old: list[str], new: list[str]) -> list[tuple[int, int]]:

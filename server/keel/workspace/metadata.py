@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 
 
-class Metadata(Struct, frozen=True):
+class FileMetadata(Struct, frozen=True):
     """This is part of the journal's stored format."""
 
     mode: int
@@ -19,14 +19,16 @@ class Metadata(Struct, frozen=True):
     """On Linux these include the access control list and the SELinux label."""
 
 
-def metadata_of(path: Path) -> Metadata:
+def read_metadata(path: Path) -> FileMetadata:
     status = path.stat()
-    return Metadata(stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, _attributes(path))
+    return FileMetadata(
+        stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, _attributes(path)
+    )
 
 
-def apply_metadata(path: Path, wanted: Metadata) -> bool:
+def apply_metadata(path: Path, wanted: FileMetadata) -> bool:
     """Set as much as this user may, and return whether the file now has all of it."""
-    current = metadata_of(path)
+    current = read_metadata(path)
     if sys.platform != "win32":
         # A user may choose among their own groups, but only root can change the owner.
         if current.group != wanted.group:
@@ -44,7 +46,7 @@ def apply_metadata(path: Path, wanted: Metadata) -> bool:
                 os.setxattr(path, name, value)
     with suppress(OSError):  # This comes last, since a change of owner clears the setuid bit.
         path.chmod(wanted.mode)
-    return metadata_of(path) == wanted
+    return read_metadata(path) == wanted
 
 
 def _attributes(path: Path) -> dict[str, bytes]:

@@ -17,12 +17,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import middle_cut, well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode, truncate_middle
+from keel.prompt_files import PromptFile
 from keel.workspace.encoding import BOM
-from keel.workspace.line_ends import line_end_at
+from keel.workspace.line_endings import line_ending_at
 
-_prompt = Wording("notebook")
+_prompt = PromptFile("notebook")
 
 NOTEBOOK_SUFFIX = ".ipynb"
 
@@ -147,7 +147,7 @@ class Notebook:
 
     def _line_start(self, depth: int) -> str:
         indent = self._indent()
-        return "" if indent is None else line_end_at(self._file_text, 0) + indent * depth
+        return "" if indent is None else line_ending_at(self._file_text, 0) + indent * depth
 
 
 class RawNotebook:
@@ -198,8 +198,8 @@ def _output_of(cell: Json) -> str:
             texts.append("".join(data.get("text/plain", "")))
             texts += [f"[{mime}]" for mime in data if mime != "text/plain"]
     text = "\n".join(text.rstrip() for text in texts if text.strip())
-    plain = well_formed(_COLOUR_CODE.sub("", text).replace("\r", ""))
-    return middle_cut(plain, _LONGEST_OUTPUT, "\n[…]\n")
+    plain = sanitize_unicode(_COLOUR_CODE.sub("", text).replace("\r", ""))
+    return truncate_middle(plain, _LONGEST_OUTPUT, "\n[…]\n")
 
 
 def is_valid_notebook(file_text: str) -> bool:

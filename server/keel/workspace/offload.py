@@ -12,7 +12,7 @@ _LOOP_TURNS = 16
 """A cancel takes several turns of the event loop to get from a signal or a message to its task."""
 
 
-async def let_others_run() -> None:
+async def yield_to_event_loop() -> None:
     """Call this between steps that never wait, so that a cancel or a request is not held up."""
     for _ in range(_LOOP_TURNS):
         await asyncio.sleep(0)

@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from keel.conversation.errors import KeelError
-from keel.workspace.folders import absolute
+from keel.workspace.folders import absolute_path
 
 _URL = re.compile(r"(https?|ssh|git)://\w\S*|file:///.+")
 _SCP = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?!//|[:-])\S+")
@@ -19,7 +19,7 @@ _PRIVATE = re.compile(r"(?<=://)[^/]\S*@|(?<=\?)\S+")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Remote:
+class GitRemote:
     url: str
     """May hold credentials, so it goes to git and nowhere else."""
     branch: str | None
@@ -32,7 +32,7 @@ class Remote:
         digest = sha256(ascii(identity).encode()).hexdigest()[:10]
         return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
 
-    def redacted(self, message: str) -> str:
+    def redact(self, message: str) -> str:
         """Git hides a password only in an address that it can parse, and never a user name."""
         message = _PRIVATE.sub("", message)
         private = ":".join(_PRIVATE.findall(self.url)).removeprefix("git@")
@@ -42,19 +42,19 @@ class Remote:
         return message
 
 
-def remote_of(written: str, branch: str | None, home: Path) -> Remote:
+def parse_remote(written: str, branch: str | None, home: Path) -> GitRemote:
     """Nothing that it lets through can be taken for an option or name a program to run."""
     if branch is not None and not (_BRANCH.fullmatch(branch) and branch.isprintable()):
         raise KeelError('its "branch" is not the name of a branch or tag')
     if written.isprintable():
         if written.startswith((".", "/", "~")):
-            return Remote(absolute(written, home).as_uri(), branch)
+            return GitRemote(absolute_path(written, home).as_uri(), branch)
         if _URL.fullmatch(written) or _SCP.fullmatch(written):
-            return Remote(written, branch)
+            return GitRemote(written, branch)
         if _OWNER_AND_NAME.fullmatch(written):
-            return Remote(f"https://github.com/{written}", branch)
+            return GitRemote(f"https://github.com/{written}", branch)
         if _HOST_AND_PATH.fullmatch(written):
-            return Remote(f"https://{written}", branch)
+            return GitRemote(f"https://{written}", branch)
     raise KeelError(
         'its "repository" must be owner/repo, host/path, user@host:path, a local path, '
         "or an https, http, ssh, git or file URL"

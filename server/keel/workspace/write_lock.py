@@ -8,9 +8,9 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 
-_prompt = Wording("files")
+_prompt = PromptFile("files")
 
 WAIT_SECONDS = 30.0
 _POLL_SECONDS = 0.002
@@ -33,14 +33,16 @@ async def write_lock(path: Path) -> AsyncIterator[None]:
 if sys.platform == "win32":
     from filelock import FileLock, Timeout
 
-    from keel.locations import data_folder, private
+    from keel.locations import data_folder, ensure_private_folder
 
     @contextmanager
     def _try_lock(path: Path) -> Iterator[bool]:
         """Windows cannot lock a folder, so one lock file serves all of this user's edits."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(FileLock(private(data_folder()) / "edits.lock", timeout=0))
+                stack.enter_context(
+                    FileLock(ensure_private_folder(data_folder()) / "edits.lock", timeout=0)
+                )
                 is_locked = True
             except Timeout:
                 is_locked = False

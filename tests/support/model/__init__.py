@@ -7,6 +7,7 @@
 It refuses what the real APIs refuse, and holds every request to the prefix law.
 """
 
+from tests.support.model.recorded import RecordedRequest
 from tests.support.model.replies import (
     Call,
     Cut,
@@ -20,7 +21,6 @@ from tests.support.model.replies import (
     Usage,
 )
 from tests.support.model.scripted import MODELS, WIRES, ScriptedModel
-from tests.support.model.seen import Seen
 
 __all__ = [
     "MODELS",
@@ -31,9 +31,9 @@ __all__ = [
     "Fail",
     "Hang",
     "Raw",
+    "RecordedRequest",
     "Reply",
     "ScriptedModel",
-    "Seen",
     "StreamError",
     "Think",
     "Usage",

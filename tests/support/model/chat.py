@@ -2,9 +2,9 @@
 
 import json
 
+from tests.support.model.recorded import Piece
 from tests.support.model.replies import Call, Think
 from tests.support.model.rules import Rejected, blocks_of, check_conversation, require, text_of
-from tests.support.model.seen import Piece
 
 NAME = "chat"
 PATH = "/v1/chat/completions"

@@ -3,9 +3,9 @@
 import json
 
 from tests.support.model.chat import error
+from tests.support.model.recorded import Piece
 from tests.support.model.replies import Call, Think
 from tests.support.model.rules import Rejected, blocks_of, check_conversation, require, text_of
-from tests.support.model.seen import Piece
 
 __all__ = ["NAME", "PATH", "check", "error", "overflow", "read", "stream", "stream_error"]
 

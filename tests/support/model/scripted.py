@@ -8,12 +8,12 @@ import threading
 import traceback
 from collections import deque
 
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 from tests.support.model import chat, messages, responses
-from tests.support.model.law import Exchange, PrefixLaw
+from tests.support.model.prefix_law import Exchange, PrefixLaw
+from tests.support.model.recorded import RecordedRequest
 from tests.support.model.replies import Call, Cut, Drop, Fail, Hang, Raw, Reply, StreamError, Usage
 from tests.support.model.rules import Rejected, require
-from tests.support.model.seen import Seen
 from tests.support.model.server import Server
 
 MODELS = {
@@ -24,7 +24,7 @@ MODELS = {
 WIRES = tuple(MODELS)
 
 _BY_PATH = {wire.PATH: wire for wire in (messages, responses, chat)}
-_say = Wording("titles")
+_prompt = PromptFile("titles")
 
 
 class ScriptedModel:
@@ -35,11 +35,11 @@ class ScriptedModel:
         """Requests for a session's title. They are apart from `requests`, script and law."""
         self.title = Fail(400, "No title is scripted.")
         """The reply to those."""
-        self.otherwise = None
+        self.default_reply = None
         """The reply when the script is empty."""
         self.window = 10**9
         """In tokens, of four bytes each."""
-        self.late_system = late_system
+        self.allows_late_system = late_system
         """Whether Chat takes a system message after the first."""
         self._script = deque()
         self._law = PrefixLaw()
@@ -77,7 +77,7 @@ class ScriptedModel:
 
     def script(self, *replies):
         """Appends replies: each a block, a list of blocks, a `Reply`, a fault, or a function
-        from the `Seen` request to one of those."""
+        from the `RecordedRequest` request to one of those."""
         self._script.extend(replies)
 
     def allow_new_prefix(self, times=1):
@@ -119,7 +119,7 @@ class ScriptedModel:
                     step = self.title
                 else:
                     self._hold_to_law(seen, number)
-                    step = self._script.popleft() if self._script else self.otherwise
+                    step = self._script.popleft() if self._script else self.default_reply
         except Rejected as rejection:
             self._rejections.append(str(rejection))
             reply = Fail(400, str(rejection), rejection.code)
@@ -140,13 +140,13 @@ class ScriptedModel:
             json.dumps(body, ensure_ascii=False).encode()  # Finds escaped lone surrogates.
         except ValueError as error:
             raise Rejected(f"The request body is not valid JSON in UTF-8: {error}") from None
-        seen = Seen(wire.NAME, raw, body, headers)
+        seen = RecordedRequest(wire.NAME, raw, body, headers)
         try:
             wire.read(seen)
-            (self.titles if seen.system == _say("system") else self.requests).append(seen)
+            (self.titles if seen.system == _prompt("system") else self.requests).append(seen)
             require(body["model"], "model: Field required")
             require(body.get("stream") is True, "the scripted model only streams")
-            wire.check(seen, self.late_system)
+            wire.check(seen, self.allows_late_system)
         except (KeyError, TypeError, AttributeError) as error:
             raise Rejected(f"A field is missing or has the wrong type: {error!r}") from None
         if seen.tokens > self.window:
@@ -154,7 +154,7 @@ class ScriptedModel:
         return seen
 
     def _hold_to_law(self, seen, number):
-        if breach := self._law.breach(seen):
+        if breach := self._law.find_violation(seen):
             if self._allowance:
                 self._allowance -= 1
             else:

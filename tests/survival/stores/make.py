@@ -12,13 +12,13 @@ from pathlib import Path
 from shutil import rmtree
 from typing import get_args
 
-from keel.agent.changes.review import Choice
-from keel.agent.steps.guarding import approvals_of
+from keel.agent.changes.review import RegionFilter
+from keel.agent.steps.permission_setup import session_approvals
 from keel.conversation import entries
 from keel.locations import config_folder, data_folder
+from tests.support.harness import Harness, until, write_files
 from tests.support.model import Call, Fail, Hang, ScriptedModel, Think
 from tests.support.summaries import SUMMARY
-from tests.support.window import Window, until, write
 
 ROOT = Path("/tmp/keel-example")
 """Its name ends up in the store, so it says nothing of the machine."""
@@ -31,7 +31,7 @@ ORIGINALS = {
 }
 
 
-async def leave_hunks_pending(model, window):
+async def leave_hunks_pending(model, harness):
     """Makes one change of each kind, and keeps only the first hunk."""
     model.script(
         [
@@ -42,13 +42,13 @@ async def leave_hunks_pending(model, window):
         ],
         "The menu is new.",
     )
-    await window.say("Change the menu, and tidy up.")
-    review = await window.session.review()
+    await harness.run_turn("Change the menu, and tidy up.")
+    review = await harness.session.review()
     [first, *_] = await review.hunks(PROJECT / "zoo.txt")
-    await review.keep(Choice(PROJECT / "zoo.txt", first.id))
+    await review.keep(RegionFilter(PROJECT / "zoo.txt", first.id))
 
 
-async def converse(model, window):
+async def converse(model, harness):
     todo = {"content": "Count the walruses", "status": "pending", "priority": "high"}
     task = Call("task", subagent_type="explore", description="Look", prompt="Look around.")
     model.script(
@@ -58,45 +58,45 @@ async def converse(model, window):
         [Call("todowrite", todos=[todo]), Call("write", filePath="new.txt", content="new\n")],
         "A walrus has moved in.",
     )
-    await window.say("Add an animal to @zoo.txt")
-    await window.session.pin()
-    await window.session.undo()
-    await window.session.redo()
-    write(PROJECT, {"AGENTS.md": "Be kind to animals.\n"})
+    await harness.run_turn("Add an animal to @zoo.txt")
+    await harness.session.pin()
+    await harness.session.undo()
+    await harness.session.redo()
+    write_files(PROJECT, {"AGENTS.md": "Be kind to animals.\n"})
     model.script(Fail(400, "Not today."), "They are fed.", "", SUMMARY, "Nothing else.")
-    await window.fail("Feed them.")
-    await window.say("Feed them now.")
+    await harness.run_failing_turn("Feed them.")
+    await harness.run_turn("Feed them now.")
     for _ in ("fails", "works"):
-        await window.session.compact()
-        await window.wait()
-    await window.say("Anything else?")
-    await leave_hunks_pending(model, window)
+        await harness.session.compact()
+        await harness.wait()
+    await harness.run_turn("Anything else?")
+    await leave_hunks_pending(model, harness)
 
-    session = await window.session.state()
-    async with (await window.runtime.runner(session.id)).locked():
+    session = await harness.session.state()
+    async with (await harness.runtime.runner(session.id)).locked():
         # These would take a conversation far longer than a fixture should be.
         result = next(each for each in session.log.branch if isinstance(each, entries.ToolResult))
         session.log.append(
             entries.Prune((result.position,), 10, "window"),
             entries.ReasoningDropped("The signature was refused."),
-            entries.WindowLearned("local/scripted", 100_000, 200_000),
+            entries.ContextWindowLearned("local/scripted", 100_000, 200_000),
             entries.SpendingAllowed(1.5),
         )
-    approvals_of(session).add("session", "bash", "make *")
-    approvals_of(session).add("project", "bash", "pytest *")
-    await (await window.keel.sessions.get(session.id)).set_auto_approve(True)
-    await window.keel.sessions.rename(session.id, "The zoo")
-    await window.keel.sessions.search("walrus", None)
+    session_approvals(session).add("session", "bash", "make *")
+    session_approvals(session).add("project", "bash", "pytest *")
+    await (await harness.keel.sessions.get(session.id)).set_auto_approve(True)
+    await harness.keel.sessions.rename(session.id, "The zoo")
+    await harness.keel.sessions.search("walrus", None)
 
     model.script(hang := Hang(["Half a tho"]))
-    await window.send("Think it over.")
+    await harness.send("Think it over.")
     await until(hang.reached.is_set)
     await until(lambda: getattr(session.log.store.entries(session.id)[-1], "parts", None))
-    await window.send("This one waits.", delivery="queue")
-    await window.cancel()
+    await harness.send("This one waits.", delivery="queue")
+    await harness.cancel()
     assert {type(each) for each in session.log.entries} == set(get_args(entries.Entry))
-    export = await window.keel.sessions.export(session.id, "json")
-    await window.keel.close()
+    export = await harness.keel.sessions.export(session.id, "json")
+    await harness.keel.close()
     return export
 
 
@@ -106,9 +106,9 @@ def main(name):
         with ScriptedModel() as model:
             os.environ.clear()
             os.environ.update(model.environment(), HOME=str(ROOT / "home"), PATH=os.defpath)
-            write(config_folder(), {"keel.json": json.dumps(model.settings)})
-            write(PROJECT, ORIGINALS)
-            export = asyncio.run(converse(model, Window(PROJECT)))
+            write_files(config_folder(), {"keel.json": json.dumps(model.settings)})
+            write_files(PROJECT, ORIGINALS)
+            export = asyncio.run(converse(model, Harness(PROJECT)))
         target = Path(__file__).with_name(f"{name}.zip")
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("export.json", export)

@@ -9,22 +9,22 @@ from typing import Literal
 from msgspec.structs import replace
 
 from keel.agent.prompting.submission import Draft
-from keel.agent.turns import Turns
-from keel.changes.committed import Committed, with_committed_kept
-from keel.changes.journal import Track, Tracked
-from keel.changes.regions import Region, every, kept_where, reversed_where
+from keel.agent.runner import SessionRunner
+from keel.changes.committed import CommitTracker, keep_committed_regions
+from keel.changes.journal import FileChanges, TrackedFile
+from keel.changes.regions import Region, keep_regions, revert_regions, walk_regions
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError, ToolError
-from keel.conversation.text import well_formed
-from keel.wording import Wording
-from keel.workspace.diffs import changed_lines, lines_of
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.workspace.diffs import line_splices, split_keeping_ends
 from keel.workspace.editable import decoder_for
 from keel.workspace.files import FileState
-from keel.workspace.folders import shown
+from keel.workspace.folders import display_path
 
-_say = Wording("reminders")
+_prompt = PromptFile("reminders")
 
-Kind = Literal["changed", "created", "deleted"]
+ChangeKind = Literal["changed", "created", "deleted"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class Hunk:
 @dataclass(frozen=True, slots=True)
 class ChangedFile:
     path: Path
-    kind: Kind
+    kind: ChangeKind
     added: int
     removed: int
     pending: int
@@ -56,7 +56,7 @@ class ChangedFile:
 
 
 @dataclass(frozen=True, slots=True)
-class Choice:
+class RegionFilter:
     """Which hunks. What is None does not narrow it."""
 
     path: Path | None = None
@@ -108,13 +108,13 @@ class UndoResult:
         lines += [f"Not undone: whatever `{command}` did." for command in self.commands]
         if self.files:
             lines.insert(0, f"Restored {', '.join(file.path.name for file in self.files)}.")
-        return well_formed("\n".join(lines) or "No file was changed.")
+        return sanitize_unicode("\n".join(lines) or "No file was changed.")
 
 
 class Review:
-    def __init__(self, turns: Turns) -> None:
+    def __init__(self, turns: SessionRunner) -> None:
         self._turns, self._session = turns, turns.session
-        self._journal, self._committed = turns.session.journal, Committed()
+        self._journal, self._committed = turns.session.journal, CommitTracker()
 
     async def hunks(self, path: Path) -> list[Hunk]:
         """The pending ones. They follow the text as the user types."""
@@ -124,12 +124,12 @@ class Review:
         show, final_line = decoder_for(text), text.removesuffix("\n").count("\n")
         for region in (each for each in now.track.regions if not each.kept):
             line, position = line + text.count("\n", position, region.start), region.start
-            old, _, _ = reversed_where(region.inner, region.old, lambda each: not each.kept)
+            old, _, _ = revert_regions(region.inner, region.old, lambda each: not each.kept)
             new = text[region.start : region.end]
             if old != new or not new:
                 is_edited = new != region.new
                 first = line if new else min(line, final_line)
-                last = first + max(len(lines_of(new)) - 1, 0)
+                last = first + max(len(split_keeping_ends(new)) - 1, 0)
                 hunks.append(
                     Hunk(
                         self._session.id,
@@ -151,69 +151,74 @@ class Review:
         for path in self._journal.paths():
             if (now := await self._tracked(path)) and now.track.regions:
                 text, regions = now.track.text, now.track.regions
-                before = reversed_where(regions, text or "", lambda _: True)[0]
-                splices = changed_lines(before, text or "")
-                added = sum(len(lines_of(each.text)) for each in splices)
-                removed = sum(len(lines_of(before[each.start : each.end])) for each in splices)
+                before = revert_regions(regions, text or "", lambda _: True)[0]
+                splices = line_splices(before, text or "")
+                added = sum(len(split_keeping_ends(each.text)) for each in splices)
+                removed = sum(
+                    len(split_keeping_ends(before[each.start : each.end])) for each in splices
+                )
                 kind = _kind(now)
                 changed.append(ChangedFile(path, kind, added, removed, len(await self.hunks(path))))
         return changed
 
-    async def kind_of(self, path: Path) -> Kind:
+    async def change_kind(self, path: Path) -> ChangeKind:
         return _kind(now) if (now := await self._tracked(path)) else "changed"
 
     async def text_before(self, path: Path) -> str:
         """The file as it would be with its pending hunks reverted."""
         if (now := await self._tracked(path.resolve())) is None:
             raise KeelError(f"This session has not changed {path}.")
-        text = reversed_where(now.track.regions, now.track.text or "", lambda e: not e.kept)[0]
-        return well_formed(decoder_for(text)(text))
+        text = revert_regions(now.track.regions, now.track.text or "", lambda e: not e.kept)[0]
+        return sanitize_unicode(decoder_for(text)(text))
 
-    async def keep(self, choice: Choice) -> None:
-        async with self._turns.locked(), self._journal.changing:
+    async def keep(self, choice: RegionFilter) -> None:
+        async with self._turns.locked(), self._journal.change_lock:
             for path in self._paths(choice):
                 if (now := await self._tracked(path)) and now.row is not None:
-                    regions = kept_where(now.track.regions, _chosen(choice, now))
+                    regions = keep_regions(now.track.regions, _chosen(choice, now))
                     await self._journal.restore(now, replace(now.track, regions=regions))
 
-    async def revert(self, choice: Choice, reason: str = "") -> UndoResult:
+    async def revert(self, choice: RegionFilter, reason: str = "") -> UndoResult:
         result, places = UndoResult(), []
-        async with self._turns.locked(), self._journal.changing:
+        async with self._turns.locked(), self._journal.change_lock:
             for path in self._paths(choice):
-                with reported_as_conflict(path, result):
+                with record_conflict(path, result):
                     now = await self._tracked(path, strict=True)
                     assert now
                     hunks = [h for h in await self.hunks(path) if h.id == choice.hunk]
-                    if await reverse(self._turns, now, _chosen(choice, now), result) is not None:
-                        name = shown(path, self._session.project.folder)
+                    if (
+                        await revert_file(self._turns, now, _chosen(choice, now), result)
+                        is not None
+                    ):
+                        name = display_path(path, self._session.project.folder)
                         places.append(f"{name}:{hunks[0].line + 1}" if hunks else name)
         if places:
-            where, reason = ", ".join(places), well_formed(reason.strip())
-            because = _say("reverted-because", places=where, reason=reason)
-            told = because if reason else _say("reverted", places=where)
-            await self._turns.note(Reminder("reverted", told))
+            where, reason = ", ".join(places), sanitize_unicode(reason.strip())
+            because = _prompt("reverted-because", places=where, reason=reason)
+            told = because if reason else _prompt("reverted", places=where)
+            await self._turns.append_entry(Reminder("reverted", told))
         return result
 
-    def _paths(self, choice: Choice) -> list[Path]:
+    def _paths(self, choice: RegionFilter) -> list[Path]:
         chosen = choice.path and choice.path.resolve()
         return [path for path in self._journal.paths() if chosen in (None, path)]
 
-    async def _tracked(self, path: Path, strict: bool = False) -> Tracked | None:
+    async def _tracked(self, path: Path, strict: bool = False) -> TrackedFile | None:
         if not self._journal.has(path):
             return None
         committed = await self._committed.at_head(path, self._journal.latest(path))
         try:
-            now = await self._journal.tracked(self._session.workspace.files.load(path))
+            now = await self._journal.track_file(self._session.workspace.files.load(path))
         except (ToolError, OSError, UnicodeError):
             if strict:
                 raise
             return None
-        return Tracked(now.state, with_committed_kept(now.track, committed), now.row)
+        return TrackedFile(now.state, keep_committed_regions(now.track, committed), now.row)
 
 
-async def reverse(
-    turns: Turns,
-    now: Tracked,
+async def revert_file(
+    turns: SessionRunner,
+    now: TrackedFile,
     wanted: Callable[[Region], bool],
     result: UndoResult,
     for_redo: bool = False,
@@ -221,19 +226,19 @@ async def reverse(
     """Returns the journal's new row, if anything was reversed."""
     journal, path, track = turns.session.journal, now.state.path, now.track
     last = journal.latest(path)
-    if now.row is None and any(map(wanted, every(last.regions))):
+    if now.row is None and any(map(wanted, walk_regions(last.regions))):
         result.conflicts.append(
             Conflict(path, f"{path} was changed on another git branch, {last.head}.")
         )
     if now.row is None:
         return None
-    if track.text is None and journal.track(now.row).text is not None:
+    if track.text is None and journal.changes_in_row(now.row).text is not None:
         if any(wanted(each) and not each.created for each in track.regions):
             result.conflicts.append(Conflict(path, f"{path} has been deleted since."))
         return None
-    text, remaining, gone = reversed_where(track.regions, track.text or "", wanted)
+    text, remaining, gone = revert_regions(track.regions, track.text or "", wanted)
     for region in remaining:
-        if any(map(wanted, every((region,)))):
+        if any(map(wanted, walk_regions((region,)))):
             line = text.count("\n", 0, region.start) + 1
             result.conflicts.append(
                 Conflict(path, f"{path}:{line} has been edited since, and was left alone.")
@@ -250,7 +255,9 @@ async def reverse(
     return row
 
 
-def encoding_conflict(track: Track, now: Tracked, regions: Iterable[Region]) -> str | None:
+def encoding_conflict(
+    track: FileChanges, now: TrackedFile, regions: Iterable[Region]
+) -> str | None:
     """Text from an editor's reading of a legacy file must not go among its bytes, or vice versa."""
     if track.reencoded == now.state.reencoded or all(region.old.isascii() for region in regions):
         return None
@@ -259,7 +266,7 @@ def encoding_conflict(track: Track, now: Tracked, regions: Iterable[Region]) -> 
 
 
 @contextmanager
-def reported_as_conflict(path: Path, result: UndoResult) -> Iterator[None]:
+def record_conflict(path: Path, result: UndoResult) -> Iterator[None]:
     """One file that cannot be changed does not stop the others."""
     try:
         yield
@@ -267,12 +274,12 @@ def reported_as_conflict(path: Path, result: UndoResult) -> Iterator[None]:
         result.conflicts.append(Conflict(path, f"{path} could not be changed: {error}"))
 
 
-def _kind(now: Tracked) -> Kind:
-    is_new = any(each.created for each in every(now.track.regions))
+def _kind(now: TrackedFile) -> ChangeKind:
+    is_new = any(each.created for each in walk_regions(now.track.regions))
     return "deleted" if now.track.text is None else "created" if is_new else "changed"
 
 
-def _chosen(choice: Choice, now: Tracked) -> Callable[[Region], bool]:
+def _chosen(choice: RegionFilter, now: TrackedFile) -> Callable[[Region], bool]:
     within = [each for each in now.track.regions if choice.hunk in (None, each.id)]
-    ids = {each.id for each in every(tuple(within)) if choice.turn in (None, each.turn)}
+    ids = {each.id for each in walk_regions(tuple(within)) if choice.turn in (None, each.turn)}
     return lambda region: region.id in ids and not region.kept

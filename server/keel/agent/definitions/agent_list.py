@@ -1,12 +1,12 @@
 """The Context Source that tells the model which sub-agents take tasks."""
 
 from keel.context.source import Scope, Source
-from keel.permissions.rules import Rules
-from keel.wording import Wording
+from keel.permissions.rules import PermissionRules
+from keel.prompt_files import PromptFile
 
-_say = Wording("agents")
+_prompt = PromptFile("agents")
 
-LONGEST_DESCRIPTION = 1024
+MAX_DESCRIPTION_CHARS = 1024
 
 
 class AgentList(Source[dict[str, str]]):
@@ -17,10 +17,10 @@ class AgentList(Source[dict[str, str]]):
 
     def __init__(self, descriptions: dict[str, str]) -> None:
         self._descriptions = {
-            name: " ".join(text.split())[:LONGEST_DESCRIPTION]
+            name: " ".join(text.split())[:MAX_DESCRIPTION_CHARS]
             for name, text in sorted(descriptions.items())
         }
-        self._permissions: Rules | None = None
+        self._permissions: PermissionRules | None = None
         self._allowed: dict[str, str] = {}
 
     def load(self, scope: Scope) -> dict[str, str] | None:
@@ -34,4 +34,6 @@ class AgentList(Source[dict[str, str]]):
         return self._allowed or None
 
     def baseline(self, value: dict[str, str]) -> str:
-        return _say("list", agents="\n".join(f"- {name}: {text}" for name, text in value.items()))
+        return _prompt(
+            "list", agents="\n".join(f"- {name}: {text}" for name, text in value.items())
+        )

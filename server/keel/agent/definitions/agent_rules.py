@@ -7,13 +7,13 @@ from typing import Any
 
 import msgspec
 
-from keel.config.claude import UnenforceableError, rules_of
-from keel.config.frontmatter import Document, FrontmatterError
-from keel.config.opencode import switched_permission
-from keel.config.rule_names import permission_of, rule_problems
+from keel.config.claude import UnenforceableRuleError, translate_claude_rule
+from keel.config.frontmatter import FrontmatterError, MarkdownDocument
+from keel.config.opencode import permission_for_tool_switch
+from keel.config.rule_names import find_rule_problems, permission_for_tool
 from keel.config.ruleset import Ruleset
 from keel.config.settings import Permission
-from keel.permissions.rules import Rule, rules_in
+from keel.permissions.rules import PermissionRule, parse_ruleset
 
 DISALLOWED_FIELDS = ("disallowedTools", "disallowed-tools", "disallowed_tools")
 # Commas and spaces separate the entries, except inside parentheses.
@@ -22,14 +22,14 @@ _NEEDS_READ = frozenset({"grep", "glob", "bash", "edit", "lookup"})
 _NOT_TOOLS = ("external_directory", "doom_loop")
 
 
-def stated_rules(document: Document, path: Path) -> tuple[Rule, ...]:
+def parse_opencode_rules(document: MarkdownDocument, path: Path) -> tuple[PermissionRule, ...]:
     """OpenCode's `tools` map, with `permission` on top. Raises `FrontmatterError`."""
     stated: list[tuple[str, Any]] = []
     if isinstance(tools := document.fields.get("tools"), dict):
-        switches = Document(tools, dict.fromkeys(tools, document.lines["tools"]), "", 0)
+        switches = MarkdownDocument(tools, dict.fromkeys(tools, document.lines["tools"]), "", 0)
         for tool in tools:
-            is_on = switches.flag(tool)
-            name = switched_permission(tool, is_on, tools)
+            is_on = switches.get_flag(tool)
+            name = permission_for_tool_switch(tool, is_on, tools)
             stated.append(("tools", {name: "allow" if is_on else "deny"}))
     for field in ("permission", "permissions"):
         value = document.fields.get(field) or {}
@@ -37,11 +37,13 @@ def stated_rules(document: Document, path: Path) -> tuple[Rule, ...]:
     return tuple(
         rule
         for field, value in stated
-        for rule in rules_in(Ruleset(_checked(value, field, document, path), str(path)))
+        for rule in parse_ruleset(Ruleset(_checked(value, field, document, path), str(path)))
     )
 
 
-def tool_limits(document: Document, path: Path, project: Path) -> tuple[Rule, ...]:
+def parse_claude_tool_lists(
+    document: MarkdownDocument, path: Path, project: Path
+) -> tuple[PermissionRule, ...]:
     """Claude Code's lists, as rules that only tighten: a listed tool is spared, not granted."""
     limits: list[Permission] = []
     tools = document.fields.get("tools", "")
@@ -60,12 +62,15 @@ def tool_limits(document: Document, path: Path, project: Path) -> tuple[Rule, ..
         for entry in _entries(document, field):
             try:
                 limits += [
-                    {name: {pattern: "deny"}} for name, pattern in rules_of(entry, [project])
+                    {name: {pattern: "deny"}}
+                    for name, pattern in translate_claude_rule(entry, [project])
                 ]
-            except UnenforceableError as error:
+            except UnenforceableRuleError as error:
                 message = f"{entry!r} in `{field}` cannot be enforced: {error}"
                 raise FrontmatterError(message.rstrip("?"), document.lines[field]) from None
-    return tuple(rule for limit in limits for rule in rules_in(Ruleset(limit, f"{path} (tools)")))
+    return tuple(
+        rule for limit in limits for rule in parse_ruleset(Ruleset(limit, f"{path} (tools)"))
+    )
 
 
 def _as_permissions(value: Any) -> Iterator[Any]:
@@ -73,19 +78,19 @@ def _as_permissions(value: Any) -> Iterator[Any]:
     for item in value if isinstance(value, list) else [value]:
         match item:
             case {"action": str(action), "resource": str(resource), "effect": effect}:
-                yield {permission_of(action): {resource: effect}}
+                yield {permission_for_tool(action): {resource: effect}}
             case _:
                 yield item
 
 
-def _checked(value: Any, field: str, document: Document, path: Path) -> Permission:
+def _checked(value: Any, field: str, document: MarkdownDocument, path: Path) -> Permission:
     try:
         permission: Permission = msgspec.convert(value, Permission)
     except msgspec.ValidationError:
         message = f"each action in `{field}` has to be allow, ask or deny"
         raise FrontmatterError(message, document.lines[field]) from None
     is_foreign = not {".keel", "keel"} & set(path.parts[-4:-2])
-    for problem in rule_problems(permission, is_foreign):
+    for problem in find_rule_problems(permission, is_foreign):
         if problem.blocks:
             message = f"`{'.'.join((field, *problem.keys))}` {problem.message.rstrip('?')}"
             raise FrontmatterError(message, document.lines[field])
@@ -94,10 +99,10 @@ def _checked(value: Any, field: str, document: Document, path: Path) -> Permissi
 
 def _spared(entry: str) -> tuple[str, str]:
     tool, _, pattern = entry.removesuffix(")").partition("(")
-    return permission_of(tool.strip()), re.sub(r":\*$", " *", pattern) or "*"
+    return permission_for_tool(tool.strip()), re.sub(r":\*$", " *", pattern) or "*"
 
 
-def _entries(document: Document, field: str) -> list[str]:
+def _entries(document: MarkdownDocument, field: str) -> list[str]:
     value = document.fields.get(field, "")
     items = value if isinstance(value, list) else [value]
     if not all(isinstance(item, str) for item in items):

@@ -8,26 +8,26 @@ from typing import Any, Literal
 import msgspec
 
 from keel.agent.definitions.agent_file import AgentFile
-from keel.agent.definitions.agent_list import LONGEST_DESCRIPTION, AgentList
+from keel.agent.definitions.agent_list import MAX_DESCRIPTION_CHARS, AgentList
 from keel.config.findings import Finding
 from keel.config.frontmatter import FrontmatterError
-from keel.config.layer import read_small
+from keel.config.layer import read_settings_text
 from keel.config.settings import AgentSettings
-from keel.config.unused_fields import RULE_FIELD
+from keel.config.unsupported_fields import RULE_FIELD
 from keel.context.markdown_files import (
-    Found,
-    markdown_files,
-    shadowed,
-    untrusted_replacement,
-    unused,
+    DefinitionFile,
+    check_untrusted_override,
+    find_definition_files,
+    shadowed_findings,
+    unused_file_finding,
 )
 from keel.context.source import Finder, Scope, Source
 from keel.conversation.errors import KeelError
-from keel.permissions.rules import Rules
-from keel.providers.keys import Keys
-from keel.wording import Wording
+from keel.permissions.rules import PermissionRules
+from keel.prompt_files import PromptFile
+from keel.providers.keys import KeyStore
 
-_say = Wording("agents")
+_prompt = PromptFile("agents")
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +40,7 @@ class Agent:
     prompt: str | None = None
     model: str | None = None
     steps: int | None = None
-    rules: Rules = Rules()  # noqa: RUF009 - immutable
+    rules: PermissionRules = PermissionRules()  # noqa: RUF009 - immutable
     """From its Markdown file. They come on top of those in the settings."""
 
 
@@ -49,8 +49,8 @@ PLAN = Agent("plan", read_only=True)
 ASK = Agent("ask", read_only=True)
 
 
-class Agents(Finder):
-    def __init__(self, home: Path, keys: Keys) -> None:
+class AgentFinder(Finder):
+    def __init__(self, home: Path, keys: KeyStore) -> None:
         self._home, self._keys = home, keys
         self._findings: list[Finding] = []
         self._list = AgentList({})
@@ -89,7 +89,7 @@ class Agents(Finder):
         agents = self.by_name.values()
         return {agent.name: agent.description for agent in agents if agent.mode != "subagent"}
 
-    def named(self, name: str) -> Agent:
+    def get(self, name: str) -> Agent:
         if finding := self._unenforceable.get(name):
             raise KeelError(f"The agent {name} cannot run until its file is corrected. {finding}")
         if name not in self.by_name:
@@ -99,8 +99,8 @@ class Agents(Finder):
 
     def _files(self, scope: Scope) -> list[AgentFile]:
         files: dict[str, AgentFile] = {}
-        origins: dict[str, Found] = {}
-        for found in markdown_files(self._home, "agent", scope):
+        origins: dict[str, DefinitionFile] = {}
+        for found in find_definition_files(self._home, "agent", scope):
             if isinstance(found, Finding):
                 self._leave_out(Path(found.path or "").stem, found)
                 continue
@@ -108,18 +108,20 @@ class Agents(Finder):
                 file = AgentFile(found, scope, self._keys)
             except FrontmatterError as fault:
                 name = found.document.fields.get("name")
-                finding = unused(found.path, str(fault), fault.line)
+                finding = unused_file_finding(found.path, str(fault), fault.line)
                 self._leave_out(name if isinstance(name, str) else found.name, finding)
                 continue
             is_retired = file.settings.disable or file.settings.mode == "subagent"
             if file.name in (BUILD.name, ASK.name) and is_retired:
-                self._leave_out(file.name, unused(file.path, f"`{file.name}` has to take prompts"))
+                self._leave_out(
+                    file.name, unused_file_finding(file.path, f"`{file.name}` has to take prompts")
+                )
                 continue
-            if waiting := untrusted_replacement(origins.get(file.name), found, scope):
+            if waiting := check_untrusted_override(origins.get(file.name), found, scope):
                 self._findings.append(waiting)
                 continue
             if earlier := files.get(file.name):
-                self._findings += shadowed(earlier.path, file.path, self._home)
+                self._findings += shadowed_findings(earlier.path, file.path, self._home)
             files[file.name], origins[file.name] = file, found
         return list(files.values())
 
@@ -136,18 +138,18 @@ class Agents(Finder):
 
 def _has_rules(path: Path) -> bool:
     try:
-        return bool(RULE_FIELD.search(read_small(path)))
+        return bool(RULE_FIELD.search(read_settings_text(path)))
     except OSError:
         return path.exists()
 
 
 def _built_in() -> dict[str, Agent]:
     agents = (
-        replace(BUILD, description=_say("build")),
-        replace(PLAN, description=_say("plan")),
-        replace(ASK, description=_say("ask")),
-        Agent("explore", _say("explore"), "subagent", read_only=True),
-        Agent("general", _say("general"), "subagent"),
+        replace(BUILD, description=_prompt("build")),
+        replace(PLAN, description=_prompt("plan")),
+        replace(ASK, description=_prompt("ask")),
+        Agent("explore", _prompt("explore"), "subagent", read_only=True),
+        Agent("general", _prompt("general"), "subagent"),
     )
     return {agent.name: agent for agent in agents}
 
@@ -166,7 +168,9 @@ def _adjusted(agent: Agent, own: AgentSettings) -> Agent:
 
 def _check_description(file: AgentFile, agent: Agent) -> None:
     if agent.mode == "subagent" and not agent.description:
-        file.note("description", "Without a `description`, the model is not told of this agent.")
-    elif agent.mode != "primary" and len(agent.description) > LONGEST_DESCRIPTION:
-        message = f"The model sees only {LONGEST_DESCRIPTION:,} characters of this description."
-        file.note("description", message, level="info")
+        file.add_finding(
+            "description", "Without a `description`, the model is not told of this agent."
+        )
+    elif agent.mode != "primary" and len(agent.description) > MAX_DESCRIPTION_CHARS:
+        message = f"The model sees only {MAX_DESCRIPTION_CHARS:,} characters of this description."
+        file.add_finding("description", message, level="info")

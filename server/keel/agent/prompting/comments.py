@@ -33,14 +33,14 @@ _LONGEST_LINE = 10_000
 
 
 @dataclass(frozen=True, slots=True)
-class Comment:
+class PromptComment:
     start: int
     end: int
     """With `start`, what goes when it is removed: its whole lines, unless code shares them."""
     words: str
 
 
-def comment_at(text: str, offset: int) -> Comment | None:
+def find_comment_at(text: str, offset: int) -> PromptComment | None:
     """The one on the line of `offset`. Only the lines near it are searched."""
     line_start, line_end = _line_start(text, offset), _line_end(text, offset)
     if line_end - line_start > _LONGEST_LINE:
@@ -56,7 +56,7 @@ def without_comment(text: str, words: str, near: int) -> str:
     return text[: found.start] + text[found.end :] if found else text
 
 
-def _comments(text: str, start: int, end: int) -> Iterator[Comment]:
+def _comments(text: str, start: int, end: int) -> Iterator[PromptComment]:
     while opening := _OPENING.search(text, start, end):
         start = opening.end()
         line_start, line_end = _line_start(text, opening.start()), _line_end(text, start)
@@ -68,7 +68,7 @@ def _comments(text: str, start: int, end: int) -> Iterator[Comment]:
             continue
         words, stop = _block(text, opening) if opening["block"] else _lines(text, opening, before)
         if words := words.strip():
-            yield Comment(*_extent(text, opening.start(), stop, before), words)
+            yield PromptComment(*_extent(text, opening.start(), stop, before), words)
 
 
 def _block(text: str, opening: re.Match[str]) -> tuple[str, int]:

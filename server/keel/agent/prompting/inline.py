@@ -1,44 +1,44 @@
 """What an inline edit's prompt brings along, so that one model call is enough."""
 
-from keel.agent.prompting.mentions import lines_attached
-from keel.agent.prompting.submission import Focus, Submission
-from keel.agent.session import Session
+from keel.agent.prompting.mentions import attach_lines
+from keel.agent.prompting.submission import EditorFocus, Submission
+from keel.agent.session_state import SessionState
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import Attachment, Media
-from keel.permissions.guard import Guard
+from keel.permissions.guard import PermissionGuard
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
-from keel.wording import Wording
-from keel.workspace.diffs import lines_of
-from keel.workspace.encoding import digest
+from keel.workspace.diffs import split_keeping_ends
+from keel.workspace.encoding import text_digest
 
-_say = Wording("actions")
+_prompt = PromptFile("actions")
 
 _WHOLE_FILE, _AROUND, _HEAD = 300, 80, 40
 """In lines. The head is where a change has to add its imports."""
 
 
 async def inline_attachments(
-    session: Session, given: Submission, guard: Guard, model: Model
+    session: SessionState, given: Submission, guard: PermissionGuard, model: Model
 ) -> tuple[Attachment | Media, ...]:
     if not (given.inline and given.focus):
         return ()
-    scope = session.composer.scope(session.log.branch)
+    scope = session.request_builder.scope(session.log.branch)
     # A secret file has had its own question, about the selection alone.
-    spans = [] if guard.hides(given.focus.path) else _spans(session, given.focus)
-    lines = await lines_attached(given.focus.path, spans, scope, guard, model)
-    said = [_say("inline"), *[_say("leave-comment")] * bool(given.comment)]
+    spans = [] if guard.is_hidden(given.focus.path) else _spans(session, given.focus)
+    lines = await attach_lines(given.focus.path, spans, scope, guard, model)
+    said = [_prompt("inline"), *[_prompt("leave-comment")] * bool(given.comment)]
     return (*lines, Attachment("inline edit", " ".join(said)))
 
 
-def _spans(session: Session, focus: Focus) -> list[tuple[int, int]]:
+def _spans(session: SessionState, focus: EditorFocus) -> list[tuple[int, int]]:
     """The first and last line of each stretch that the model needs and does not have."""
     try:
         text = session.workspace.files.load(focus.path).text or ""
     except (ToolError, OSError, UnicodeError):
         return []  # The model's own read will say why.
-    count, selection = len(lines_of(text)), focus.selection
-    seen = session.composer.told(session.log.branch).files
-    is_known = seen.knows_whole(focus.path.resolve(), digest(text))
+    count, selection = len(split_keeping_ends(text)), focus.selection
+    seen = session.request_builder.context_state(session.log.branch).files
+    is_known = seen.has_seen_all(focus.path.resolve(), text_digest(text))
     if not text or (is_known and (count <= _WHOLE_FILE or not selection)):
         return []
     if count <= _WHOLE_FILE or not selection:

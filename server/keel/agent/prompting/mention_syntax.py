@@ -32,7 +32,7 @@ class Mention:
         return bool(self.lines or "/" in self.name or _EXTENSION.search(self.name))
 
 
-def mentions_in(text: str) -> list[Mention]:
+def parse_mentions(text: str) -> list[Mention]:
     """In order, each once."""
     found = []
     for match in _MENTION.finditer(_prose(text) if _MENTION.search(text) else ""):
@@ -43,9 +43,9 @@ def mentions_in(text: str) -> list[Mention]:
     return list(dict.fromkeys(found))
 
 
-def mention_of(name: str) -> str:
+def format_mention(name: str) -> str:
     """How to write it, so that it is found as it is."""
-    return bare if mentions_in(bare := f"@{name}") == [Mention(name)] else f'@"{name}"'
+    return bare if parse_mentions(bare := f"@{name}") == [Mention(name)] else f'@"{name}"'
 
 
 def _prose(text: str) -> str:

@@ -8,47 +8,47 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.agent.project import Project
-from keel.agent.prompting.mention_syntax import Mention, mentions_in
+from keel.agent.prompting.mention_syntax import Mention, parse_mentions
 from keel.context.source import Scope
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import Attachment, Media
-from keel.conversation.text import BYTES_PER_TOKEN, well_formed
-from keel.permissions.guard import Guard
+from keel.conversation.text import BYTES_PER_TOKEN, sanitize_unicode
+from keel.permissions.guard import PermissionGuard
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
-from keel.tools.lines import on_one_line
-from keel.tools.read import Read, page_of
+from keel.tools.lines import quote_if_multiline
+from keel.tools.read import Read, read_page
 from keel.tools.searching.ripgrep import list_files
-from keel.tools.tool import Limits
-from keel.wording import Wording
-from keel.workspace.folders import absolute, shown
+from keel.tools.tool import OutputLimits
+from keel.workspace.folders import absolute_path, display_path
 
-_say = Wording("mentions")
+_prompt = PromptFile("mentions")
 
 MOST_MENTIONS = 40
-MOST_LISTED = 100
-MOST_TEXT = 200_000
-MOST_MEDIA = 15 * 2**20
-"""Like `MOST_TEXT`, in bytes and for all the mentions of one prompt."""
+MAX_LISTED_FILES = 100
+MAX_TEXT_BYTES = 200_000
+MAX_MEDIA_BYTES = 15 * 2**20
+"""Like `MAX_TEXT_BYTES`, in bytes and for all the mentions of one prompt."""
 _SHARE_OF_WINDOW = 1 / 3
 _LEAST_USEFUL = 200
 _COMMAND = re.compile(r"\s*/(\S+)")
 
 
 @dataclass(frozen=True, slots=True)
-class Mentioned:
+class ResolvedMentions:
     attachments: tuple[Attachment | Media, ...] = ()
     skills: tuple[str, ...] = ()
     notices: tuple[str, ...] = ()
     """For the user: what was named but could not be attached, and why."""
 
 
-async def mentioned_in(
-    text: str, project: Project, scope: Scope, guard: Guard, model: Model
-) -> Mentioned:
+async def resolve_mentions(
+    text: str, project: Project, scope: Scope, guard: PermissionGuard, model: Model
+) -> ResolvedMentions:
     """A name is a reference, else a file, else a skill. `./name` is always a file."""
-    mentions, command = mentions_in(text), _COMMAND.match(text)
+    mentions, command = parse_mentions(text), _COMMAND.match(text)
     if not (mentions or command):
-        return Mentioned()
+        return ResolvedMentions()
     known, references = project.skills.for_user(scope), project.references.folders(scope)
     skills = [name] if command and (name := command[1].rstrip(".,:;!?")) in known else []
     attacher = _Attacher(scope, guard, model)
@@ -64,18 +64,18 @@ async def mentioned_in(
             attacher.leave_out(mention, "That reference is invalid or not cloned yet.")
         elif mention.looks_like_path:
             attacher.leave_out(mention, f"There is no such file in {scope.home}.")
-    return Mentioned(
+    return ResolvedMentions(
         tuple(attacher.attachments), tuple(dict.fromkeys(skills)), tuple(attacher.notices)
     )
 
 
-def room_for_text(model: Model) -> int:
+def attachment_byte_limit(model: Model) -> int:
     """In bytes."""
-    return min(MOST_TEXT, int(model.window * _SHARE_OF_WINDOW * BYTES_PER_TOKEN))
+    return min(MAX_TEXT_BYTES, int(model.window * _SHARE_OF_WINDOW * BYTES_PER_TOKEN))
 
 
-async def lines_attached(
-    path: Path, spans: list[tuple[int, int]], scope: Scope, guard: Guard, model: Model
+async def attach_lines(
+    path: Path, spans: list[tuple[int, int]], scope: Scope, guard: PermissionGuard, model: Model
 ) -> list[Attachment | Media]:
     """As if each span had been mentioned. What is left out, the model can ask to read."""
     attacher = _Attacher(scope, guard, model)
@@ -90,7 +90,7 @@ def _existing(name: str, scope: Scope) -> Path | None:
     """On the disk, or so far only in the editor."""
     if "\0" in name:
         return None
-    path = absolute(name, scope.home)
+    path = absolute_path(name, scope.home)
     is_open = scope.files.editor.buffers.get(Path(os.path.realpath(path)))
     return path if is_open or os.path.exists(path) else None  # noqa: PTH110 - never raises
 
@@ -98,7 +98,7 @@ def _existing(name: str, scope: Scope) -> Path | None:
 @dataclass
 class _Attacher:
     scope: Scope
-    guard: Guard
+    guard: PermissionGuard
     model: Model
     attachments: list[Attachment | Media] = field(default_factory=list)
     notices: list[str] = field(default_factory=list)
@@ -113,7 +113,7 @@ class _Attacher:
         try:
             if len(self._tried) > MOST_MENTIONS or self._room() < _LEAST_USEFUL:
                 return self.leave_out(mention, "The prompt is full; the agent can read it itself.")
-            await self.guard.read(path)
+            await self.guard.authorize_read(path)
             if in_reference and path.is_dir():
                 return await self._list(mention, path)
             return await self._read(mention, path)
@@ -123,18 +123,18 @@ class _Attacher:
             return self.leave_out(mention, str(error))
 
     def leave_out(self, mention: Mention, reason: str) -> None:
-        self.notices.append(well_formed(f"@{mention.name} is not attached. {reason}"))
+        self.notices.append(sanitize_unicode(f"@{mention.name} is not attached. {reason}"))
 
     async def _read(self, mention: Mention, path: Path) -> None:
-        name, wanted = shown(path, self.scope.home), self.scope.settings.tool_output
+        name, wanted = display_path(path, self.scope.home), self.scope.settings.tool_output
         first, last = mention.lines or (1, 0)
         call = Read(name, first, last - first + 1)
-        limits = Limits(wanted.max_lines, min(wanted.max_bytes, self._room()))
+        limits = OutputLimits(wanted.max_lines, min(wanted.max_bytes, self._room()))
         digest = self.scope.files.digest(path)
-        page = await page_of(path, name, call, self.scope.files, limits, self.model)
+        page = await read_page(path, name, call, self.scope.files, limits, self.model)
         media = [each for each in (*self.attachments, *page.media) if isinstance(each, Media)]
-        if sum(len(each.data) for each in media) > MOST_MEDIA:
-            reason = f"A prompt takes {MOST_MEDIA // 2**20} MB of images and PDFs."
+        if sum(len(each.data) for each in media) > MAX_MEDIA_BYTES:
+            reason = f"A prompt takes {MAX_MEDIA_BYTES // 2**20} MB of images and PDFs."
             return self.leave_out(mention, reason)
         if (rest := page.next_offset) and rest != last + 1:
             unit = "line" if page.is_file else "entry"
@@ -143,8 +143,8 @@ class _Attacher:
                 "The agent is told how to read the rest."
             )
         label = f"{name}:{first}-{last}" if mention.lines else name
-        text = page.text if page.media else _say("read", path=name, text=page.text)
-        touched = well_formed(str(path.resolve())) if page.is_file else None
+        text = page.text if page.media else _prompt("read", path=name, text=page.text)
+        touched = sanitize_unicode(str(path.resolve())) if page.is_file else None
         lines = page.lines(call.first) if digest else None
         self.attachments += [Attachment(label, text, touched, digest, lines), *page.media]
         return None
@@ -153,19 +153,19 @@ class _Attacher:
         """The shallowest files come first, since they say most about the whole."""
         listed, outcome = await list_files(folder)
         names = await asyncio.to_thread(
-            list, (n for n in listed if not self.guard.hides(folder / n))
+            list, (n for n in listed if not self.guard.is_hidden(folder / n))
         )
         rows, room = [], self._room()
-        for name in heapq.nsmallest(MOST_LISTED, names, lambda name: (name.count("/"), name)):
+        for name in heapq.nsmallest(MAX_LISTED_FILES, names, lambda name: (name.count("/"), name)):
             if (room := room - len(os.fsencode(name)) - 1) >= 0:
-                rows.append(on_one_line(name))
+                rows.append(quote_if_multiline(name))
         if len(names) > len(rows):
-            rows.append(_say("more-files", count=len(names) - len(rows)))
+            rows.append(_prompt("more-files", count=len(names) - len(rows)))
         if outcome != "complete":
-            rows.append(_say("incomplete"))
-        text = _say("files", path=folder, files="\n".join(rows) or _say("no-files"))
-        self.attachments.append(Attachment(f"@{mention.name}", well_formed(text)))
+            rows.append(_prompt("incomplete"))
+        text = _prompt("files", path=folder, files="\n".join(rows) or _prompt("no-files"))
+        self.attachments.append(Attachment(f"@{mention.name}", sanitize_unicode(text)))
 
     def _room(self) -> int:
         texts = (each.text for each in self.attachments if isinstance(each, Attachment))
-        return room_for_text(self.model) - sum(len(text.encode()) for text in texts)
+        return attachment_byte_limit(self.model) - sum(len(text.encode()) for text in texts)

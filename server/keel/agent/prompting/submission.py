@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from keel.conversation.entries import Prompt, SourceComment
+from keel.conversation.model_request import Effort
 from keel.conversation.parts import Attachment, Media
-from keel.conversation.request import Effort
 from keel.store.store import Delivery
 
 
@@ -18,7 +18,7 @@ class Selection:
 
 
 @dataclass(frozen=True, slots=True)
-class Problem:
+class FocusDiagnostic:
     """A diagnostic from another language server."""
 
     line: int
@@ -27,16 +27,16 @@ class Problem:
 
 
 @dataclass(frozen=True, slots=True)
-class Focus:
+class EditorFocus:
     """Where the user is. It changes all the time, so it goes with the prompt and is no source."""
 
     path: Path
     selection: Selection | None = None
-    problems: tuple[Problem, ...] = ()
+    diagnostics: tuple[FocusDiagnostic, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
-class Command:
+class ExpandedCommand:
     """What a template adds to its text. Its agent and model hold for this prompt only."""
 
     typed: str
@@ -47,7 +47,7 @@ class Command:
 
 
 @dataclass(frozen=True, slots=True)
-class Image:
+class PastedImage:
     """As the user pasted or picked it, and not yet checked."""
 
     name: str
@@ -59,14 +59,16 @@ class Draft:
     """A prompt that is handed back to the user, as they typed it."""
 
     text: str
-    images: tuple[Image, ...] = ()
+    images: tuple[PastedImage, ...] = ()
 
 
 def draft_of(prompt: Prompt) -> Draft:
     # A mentioned image follows an attachment with its name, and comes back through its mention.
     mentioned = {part.label for part in prompt.attachments if isinstance(part, Attachment)}
     media = (part for part in prompt.attachments if isinstance(part, Media))
-    images = tuple(Image(part.name, part.data) for part in media if part.name not in mentioned)
+    images = tuple(
+        PastedImage(part.name, part.data) for part in media if part.name not in mentioned
+    )
     return Draft(prompt.command or prompt.text, images)
 
 
@@ -78,11 +80,11 @@ class Submission:
     model: str | None = None
     delivery: Delivery = "steer"
     """Whether it joins a turn that is running, or waits for its end."""
-    focus: Focus | None = None
-    command: Command | None = None
+    focus: EditorFocus | None = None
+    command: ExpandedCommand | None = None
     """Set once `/name` has been expanded into `text`."""
     effort: Effort | None = None
-    images: tuple[Image, ...] = ()
+    images: tuple[PastedImage, ...] = ()
     git_diff: bool = False
     """Attach the changes that are not committed."""
     canned: bool = False

@@ -5,9 +5,9 @@ import shlex
 from dataclasses import dataclass
 
 from keel.conversation.errors import KeelError
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 
-_say = Wording("commands")
+_prompt = PromptFile("commands")
 
 _MOST_IN_SNIPPET = 100
 _INVOCATION = re.compile(r"\s*/(\S+)(.*)", re.DOTALL)
@@ -20,19 +20,19 @@ _UNQUOTABLE = re.compile(r"\$[({\[']|\(\(|\[\[|<<|(?<![^\s;&|()])#|[$\\]\Z")
 
 
 @dataclass(frozen=True, slots=True)
-class Filled:
+class FilledTemplate:
     text: str
     """Where a snippet stood, it points to that one's output by number."""
     snippets: tuple[str, ...]
 
 
-def invocation_in(text: str) -> tuple[str, str] | None:
+def parse_slash_command(text: str) -> tuple[str, str] | None:
     """The name and the arguments of `/name arguments`."""
     found = _INVOCATION.match(text)
     return (found[1], found[2].strip()) if found else None
 
 
-def fill(template: str, arguments: str) -> Filled:
+def fill_template(template: str, arguments: str) -> FilledTemplate:
     used = _PLACEHOLDER.findall(template)
     words = ["".join(groups) for groups in _WORD.findall(arguments)]
     highest = max((int(name) for name in used if name.isdigit()), default=0)
@@ -53,9 +53,9 @@ def fill(template: str, arguments: str) -> Filled:
         raise KeelError(f"A snippet has over {_MOST_IN_SNIPPET} placeholders. Make it a script.")
     snippets = tuple(_PLACEHOLDER.sub(in_snippet, each) for each in pieces[1::2])
     pieces[::2] = [_PLACEHOLDER.sub(in_prose, each) for each in pieces[::2]]
-    pieces[1::2] = [_say("output-mark", number=index + 1) for index in range(len(snippets))]
+    pieces[1::2] = [_prompt("output-mark", number=index + 1) for index in range(len(snippets))]
     text = "".join(pieces)
-    return Filled((text if used else f"{text}\n\n{arguments}").strip(), snippets)
+    return FilledTemplate((text if used else f"{text}\n\n{arguments}").strip(), snippets)
 
 
 def _quoted(words: list[str], before: str) -> str:

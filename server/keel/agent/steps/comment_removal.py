@@ -3,19 +3,19 @@
 from pathlib import Path
 
 from keel.agent.prompting.comments import without_comment
-from keel.agent.session import Session
+from keel.agent.session_state import SessionState
 from keel.agent.steps.step import Step
-from keel.agent.steps.tool_context import tool_context
+from keel.agent.steps.tool_context import build_tool_context
 from keel.conversation.entries import Prompt, Reply, SourceComment, ToolResult
-from keel.conversation.text import well_formed
-from keel.tools.editing.changing import Planned, authorize_changes, load_for_change
+from keel.conversation.text import sanitize_unicode
+from keel.tools.editing.file_changes import PlannedChange, authorize_changes, load_for_change
 from keel.tools.pipeline import Invocation
-from keel.tools.tool import Action, Output, Tool, ToolContext, ready
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, ready
 
 
-async def remove_comment(session: Session, step: Step, reply: Reply) -> None:
+async def remove_comment(session: SessionState, step: Step, reply: Reply) -> None:
     """It is one of the turn's changes. One that stops short or changes nothing leaves it alone."""
-    turn = session.progress.turn
+    turn = session.turn_state.turn
     prompt = next(entry for entry in reversed(session.log.branch) if entry.position == turn)
     assert isinstance(prompt, Prompt) and reply.finish
     if not (comment := prompt.comment) or reply.finish.stop != "done" or not reply.parts:
@@ -23,10 +23,12 @@ async def remove_comment(session: Session, step: Step, reply: Reply) -> None:
     results = [e for e in session.log.branch if isinstance(e, ToolResult) and e.position > turn]
     if not (any(each.diff for each in results) and results[-1].status == "done"):
         return
-    context = tool_context(session, step, calls=1)
+    context = build_tool_context(session, step, calls=1)
     output = await session.pipeline.run(Invocation(_REMOVE_COMMENT, comment, context))
     if output.status != "done":
-        session.notice(well_formed(f"The comment in {comment.path} was not removed: {output.text}"))
+        session.notify_once(
+            sanitize_unicode(f"The comment in {comment.path} was not removed: {output.text}")
+        )
 
 
 async def _authorize(comment: SourceComment, context: ToolContext) -> Action:
@@ -34,8 +36,8 @@ async def _authorize(comment: SourceComment, context: ToolContext) -> Action:
     [state] = await load_for_change(context, path)
     text = state.text and without_comment(state.text, comment.words, comment.offset)
     if text == state.text:
-        return ready(Output(""))
-    return await authorize_changes(context, [Planned(path, state, text)], "")
+        return ready(ToolOutcome(""))
+    return await authorize_changes(context, [PlannedChange(path, state, text)], "")
 
 
 # Keel calls this tool itself. It is not in the registry, so no model is offered it.

@@ -6,35 +6,39 @@ from contextlib import aclosing, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from keel.agent.session import Session
-from keel.agent.steps.retrying import with_retries
+from keel.agent.session_state import SessionState
+from keel.agent.steps.retry import with_retries
 from keel.agent.steps.step import Step
-from keel.context.registry import Sample
+from keel.context.registry import SourceSample
 from keel.conversation.entries import Compaction, CompactionDue, CompactionFailed, Reply
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
-from keel.conversation.parts import ReplyPart, Text, joined
-from keel.conversation.request import Request
-from keel.conversation.text import BYTES_PER_TOKEN, estimate_tokens, middle_cut
+from keel.conversation.model_request import ModelRequest
+from keel.conversation.parts import ReplyPart, Text, join_fragments
+from keel.conversation.text import BYTES_PER_TOKEN, estimate_tokens, truncate_middle
 from keel.conversation.usage import Finish
-from keel.history.cache import is_warm
-from keel.history.cut import Cut, carried_text, choose_cut, files_touched
-from keel.history.summary import flat_request, instruction, warm_request
-from keel.history.tokens import counted, request_tokens
-from keel.providers.errors import BadRequestError, WindowExceededError
+from keel.history.cut_point import CutPoint, files_touched, find_cut_point, render_carried_state
+from keel.history.prompt_cache import is_cache_warm
+from keel.history.summary import (
+    cached_summary_request,
+    standalone_summary_request,
+    summary_instruction,
+)
+from keel.history.tokens import request_tokens, with_estimated_usage
+from keel.providers.errors import BadRequestError, ContextOverflowError
 
 _SMALLER_TRIES = 4
 
 
-async def compact(session: Session, step: Step, due: CompactionDue, is_running: bool) -> None:
-    view, model = session.view, step.provider.model.name
+async def compact(session: SessionState, step: Step, due: CompactionDue, is_running: bool) -> None:
+    view, model = session.history, step.provider.model.name
     summariser = _Summariser(session, step)
     try:
-        cut = choose_cut(
+        cut = find_cut_point(
             view, step.budget, session.project.settings.compaction.tail_turns, is_running
         )
         if cut is None and due.reason != "price":  # All is recent, but room was asked for.
-            cut = choose_cut(view, step.budget, 0, is_running)
+            cut = find_cut_point(view, step.budget, 0, is_running)
         if cut is None:
             raise KeelError("There is nothing to compact yet.")
         summary = await summariser.summary_of(cut, due)
@@ -53,9 +57,9 @@ async def compact(session: Session, step: Step, due: CompactionDue, is_running: 
     changed = [path for path, is_changed in files_touched(branch).items() if is_changed]
     compaction = Compaction(
         reason=due.reason,
-        summary=middle_cut(summary, step.budget.summary * BYTES_PER_TOKEN, "…"),
-        carried=carried_text(branch, view, cut, step.budget, session.project.folder),
-        replaced_from=min(held.entry.position for held in cut.segment),
+        summary=truncate_middle(summary, step.budget.summary * BYTES_PER_TOKEN, "…"),
+        carried=render_carried_state(branch, view, cut, step.budget, session.project.folder),
+        replaced_from=min(held.entry.position for held in cut.summarized),
         kept_from=cut.kept_from,
         live=cut.live,
         touched=touched,
@@ -71,36 +75,36 @@ async def compact(session: Session, step: Step, due: CompactionDue, is_running: 
 class _Summariser:
     """A hidden agent. It runs no tool, whatever it is offered for the sake of the cache."""
 
-    session: Session
+    session: SessionState
     step: Step
     calls: list[Finish] = field(default_factory=list)
 
-    async def summary_of(self, cut: Cut, due: CompactionDue) -> str:
-        view, budget = self.session.view, self.step.budget
-        asked = instruction(budget, due.focus, has_previous=view.compaction is not None)
+    async def summary_of(self, cut: CutPoint, due: CompactionDue) -> str:
+        view, budget = self.session.history, self.step.budget
+        asked = summary_instruction(budget, due.focus, has_previous=view.compaction is not None)
         fits = due.reason != "overflow" and view.tokens + 2 * budget.summary < budget.window
-        if fits and is_warm(view, self.step.provider.model, time.time()):
-            assert view.last
-            own = self.session.composer.request(
-                self.session.log.branch, self.step, False, view.last.cache
+        if fits and is_cache_warm(view, self.step.provider.model, time.time()):
+            assert view.last_reply
+            own = self.session.request_builder.build_request(
+                self.session.log.branch, self.step, False, view.last_reply.cache
             )
-            with suppress(WindowExceededError, BadRequestError):
-                reply = await self._ask(warm_request(own, asked))
+            with suppress(ContextOverflowError, BadRequestError):
+                reply = await self._ask(cached_summary_request(own, asked))
                 # Beside a call, text is mostly a word about the call.
                 if not reply.calls or "# Goal" in _text_of(reply):
                     return _checked(reply)
         tokens = budget.usable
         for tries_left in reversed(range(_SMALLER_TRIES)):
-            request = flat_request(cut, asked, tokens, self.session.id)
+            request = standalone_summary_request(cut, asked, tokens, self.session.id)
             try:
                 return _checked(await self._ask(request))
-            except (WindowExceededError, BadRequestError):
+            except (ContextOverflowError, BadRequestError):
                 if not tries_left:
                     raise
                 tokens = request_tokens(request) // 2
         raise AssertionError
 
-    async def _ask(self, request: Request) -> Reply:
+    async def _ask(self, request: ModelRequest) -> Reply:
         request = self.step.with_reply_limit(request, request_tokens(request))
 
         async def attempt() -> Reply:
@@ -110,8 +114,8 @@ class _Summariser:
             async with aclosing(self.step.provider.stream(request)) as fragments:
                 async for fragment in fragments:
                     if isinstance(fragment, Finish):
-                        reply.parts = joined(received)
-                        reply.finish = counted(fragment, model, request, reply)
+                        reply.parts = join_fragments(received)
+                        reply.finish = with_estimated_usage(fragment, model, request, reply)
                         self.calls.append(reply.finish)
                     else:
                         received.append(fragment)
@@ -132,14 +136,17 @@ def _text_of(reply: Reply) -> str:
     return "\n".join(part.text for part in reply.parts if isinstance(part, Text)).strip()
 
 
-def _still_in_scope(session: Session, step: Step) -> tuple[tuple[str, ...], tuple[str, ...]]:
+def _still_in_scope(session: SessionState, step: Step) -> tuple[tuple[str, ...], tuple[str, ...]]:
     """The touched files and loaded skills, less the oldest if their texts take too much room."""
-    registry, scope = session.project.registry, session.composer.scope(session.log.branch, step)
+    registry, scope = (
+        session.project.registry,
+        session.request_builder.scope(session.log.branch, step),
+    )
     bare = replace(scope, touched=(), skills=())
     recency = {path: rank for rank, path in enumerate(files_touched(session.log.branch))}
     touched = sorted(scope.touched, key=lambda path: recency.get(str(path), len(recency)))
     skills = list(scope.skills)
-    most = _tokens(registry.sample(bare)) + step.budget.carried
+    most = _tokens(registry.sample(bare)) + step.budget.carried_state
     while _tokens(registry.sample(replace(bare, touched=tuple(touched)))) > most:
         del touched[: max(1, len(touched) // 4)]
     while _tokens(registry.sample(replace(bare, skills=tuple(skills)))) > most:
@@ -147,5 +154,5 @@ def _still_in_scope(session: Session, step: Step) -> tuple[tuple[str, ...], tupl
     return tuple(map(str, touched)), tuple(skills)
 
 
-def _tokens(samples: list[Sample]) -> int:
+def _tokens(samples: list[SourceSample]) -> int:
     return sum(estimate_tokens(sample.encoded) for sample in samples)

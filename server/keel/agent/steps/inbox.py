@@ -1,14 +1,14 @@
 """Moves prompts from the inbox into the log, at a safe boundary."""
 
-from keel.agent.session import Session
+from keel.agent.session_state import SessionState
 from keel.conversation.entries import Prompt
-from keel.store.store import Waits
+from keel.store.store import InboxDelivery
 
 
-def promote(session: Session, mid_turn: bool) -> bool:
+def take_queued_prompts(session: SessionState, mid_turn: bool) -> bool:
     """Steering joins a running turn. A queued prompt waits, and then gets a turn to itself."""
     session.log_deferred()
-    if not session.has_mail:
+    if not session.has_queued_prompts:
         return False
     inbox = session.log.store.inbox(session.id)
     if mid_turn:
@@ -21,12 +21,12 @@ def promote(session: Session, mid_turn: bool) -> bool:
     for waiting in taken:
         waiting.prompt.steering = mid_turn
     session.log.append(*(waiting.prompt for waiting in taken), taken=taken)
-    session.has_mail = len(taken) < len(inbox)
+    session.has_queued_prompts = len(taken) < len(inbox)
     return bool(taken)
 
 
-def prompt_before(session: Session, delivery: Waits) -> Prompt | None:
+def preceding_prompt(session: SessionState, delivery: InboxDelivery) -> Prompt | None:
     """The prompt that a new one with this delivery will follow in the log."""
     inbox = session.log.store.inbox(session.id)
     ahead = [each for each in inbox if delivery != "steer" or each.delivery != "queue"]
-    return ahead[-1].prompt if ahead else session.progress.prompt
+    return ahead[-1].prompt if ahead else session.turn_state.prompt

@@ -8,40 +8,40 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from keel.agent.session import Session
-from keel.agent.steps.retrying import with_retries
-from keel.agent.steps.room import note_overflow
+from keel.agent.session_state import SessionState
+from keel.agent.steps.context_window import handle_overflow
+from keel.agent.steps.retry import with_retries
 from keel.agent.steps.step import Step
 from keel.conversation.entries import ReasoningDropped, Reply
-from keel.conversation.events import Notice, Streamed
+from keel.conversation.events import Notice, ReplyFragment
+from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import Text, ToolCall
-from keel.conversation.request import Request
 from keel.conversation.usage import Finish, Usage
-from keel.history.cache import lifetime_for, seconds_kept
-from keel.history.tokens import counted
-from keel.history.truncation import window_cut_to
+from keel.history.prompt_cache import cache_ttl_seconds, choose_cache_lifetime
+from keel.history.tokens import with_estimated_usage
+from keel.history.truncation import detect_truncated_window
 from keel.providers.errors import (
     BadRequestError,
+    ContextOverflowError,
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
-    WindowExceededError,
 )
 
 
-async def call_model(session: Session, step: Step) -> Reply | None:
+async def call_model(session: SessionState, step: Step) -> Reply | None:
     """None if the request was too large, and the step has to be prepared again."""
     model, dropped_reasoning = step.provider.model, False
     while True:
-        native = model.system_updates and model.name not in session.without_system_role
-        cache = lifetime_for(session.view, session.ledger, model, time.time())
-        request = session.composer.request(session.log.branch, step, native, cache)
-        request = step.with_reply_limit(request, session.view.tokens)
+        native = model.system_updates and model.name not in session.models_without_system_role
+        cache = choose_cache_lifetime(session.history, session.ledger, model, time.time())
+        request = session.request_builder.build_request(session.log.branch, step, native, cache)
+        request = step.with_reply_limit(request, session.history.tokens)
         try:
             attempt = partial(_stream, session, step, request, native)
             return await with_retries(attempt, session.id, session.emit)
-        except (WindowExceededError, BadRequestError) as error:
-            note_overflow(session, step, request, error)
+        except (ContextOverflowError, BadRequestError) as error:
+            handle_overflow(session, step, request, error)
             return None
         except StaleReasoningError as error:
             if dropped_reasoning:
@@ -51,15 +51,15 @@ async def call_model(session: Session, step: Step) -> Reply | None:
         except SystemRoleError:
             if not native:
                 raise
-            session.without_system_role.add(model.name)
+            session.models_without_system_role.add(model.name)
 
 
-async def _stream(session: Session, step: Step, request: Request, native: bool) -> Reply:
+async def _stream(session: SessionState, step: Step, request: ModelRequest, native: bool) -> Reply:
     model, cache = step.provider.model, request.cache
-    reply = Reply(model.name, native, request.effort, cache, seconds_kept(model, cache))
+    reply = Reply(model.name, native, request.effort, cache, cache_ttl_seconds(model, cache))
     finish = Finish("failed")
     call_ids: set[str] = set()
-    expected = session.view.tokens
+    expected = session.history.tokens
     session.log.begin_reply(reply)
     try:
         async with aclosing(step.provider.stream(request)) as fragments:
@@ -71,7 +71,7 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
                     fragment = _made_legal(fragment, session, reply.position, call_ids)
                     call_ids.add(fragment.id)
                 session.log.stream(fragment)
-                session.emit(Streamed(session.id, fragment))
+                session.emit(ReplyFragment(session.id, fragment))
         _check_prompt_was_read(session, step, request, finish.usage, expected)
     except asyncio.CancelledError:
         finish = replace(finish, stop="cancelled")
@@ -83,10 +83,10 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
         received = session.log.streaming or reply
         # A reply that broke off is paid for too.
         if received.parts or finish.stop not in ("failed", "cancelled"):
-            finish = counted(finish, model, request, received)
+            finish = with_estimated_usage(finish, model, request, received)
         session.log.finish_reply(finish)
     for notice in step.provider.take_notices():
-        session.notice(notice)
+        session.notify_once(notice)
     if finish.stop == "length" and not reply.calls:
         session.emit(Notice(session.id, "The reply reached the model's output limit."))
     elif finish.stop == "refused":
@@ -97,11 +97,11 @@ async def _stream(session: Session, step: Step, request: Request, native: bool) 
 
 
 def _check_prompt_was_read(
-    session: Session, step: Step, request: Request, usage: Usage, expected: int
+    session: SessionState, step: Step, request: ModelRequest, usage: Usage, expected: int
 ) -> None:
     """Raise if the server cut the prompt. The reply then counts as failed, and no call runs."""
-    model, last = step.provider.model, session.view.last
-    if not (window := window_cut_to(usage.input, expected, request, model)):
+    model, last = step.provider.model, session.history.last_reply
+    if not (window := detect_truncated_window(usage.input, expected, request, model)):
         return
     message = (
         f"{model.name} reports reading only {usage.input:,} tokens of the prompt, "
@@ -112,18 +112,20 @@ def _check_prompt_was_read(
     is_usual_window = window.bit_count() == 1
     # A server that has read more before may only be leaving cached tokens out of its count.
     if read_before > usage.input and not is_usual_window:
-        session.notice(
+        session.notify_once(
             f"{model.name} reports far fewer tokens than it was sent. If its server cuts long "
             "prompts, set the model's `limit.context` to the server's window."
         )
         return
     session.emit(Notice(session.id, message))
-    raise WindowExceededError(message, window)
+    raise ContextOverflowError(message, window)
 
 
-def _made_legal(call: ToolCall, session: Session, position: int, in_reply: set[str]) -> ToolCall:
+def _made_legal(
+    call: ToolCall, session: SessionState, position: int, in_reply: set[str]
+) -> ToolCall:
     """Some servers send garbled names or use ids again. Others would reject that for ever."""
     call = replace(call, name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed")
-    if call.id in session.progress.call_ids or call.id in in_reply:
+    if call.id in session.turn_state.call_ids or call.id in in_reply:
         return replace(call, id=f"call_{position}_{len(in_reply)}")
     return call

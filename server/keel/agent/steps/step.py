@@ -9,21 +9,21 @@ import msgspec
 
 from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
-from keel.conversation.request import Request
-from keel.history.budget import Budget
-from keel.history.view import View
+from keel.conversation.model_request import ModelRequest
+from keel.history.budget import TokenBudget
+from keel.history.visible import VisibleHistory
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
 from keel.providers.provider import Provider
 from keel.tools.registry import OPTIONAL_TOOLS, TOOLS
 from keel.tools.tool import Tool
-from keel.wording import Wording
 from keel.workspace.editor import Editor
 
-_say = Wording("system")
+_prompt = PromptFile("system")
 
-LEAST_WINDOW = 8000
+MIN_CONTEXT_WINDOW = 8000
 """Below this many tokens, a file of ordinary size does not fit, and the user is told so."""
-SMALL_WINDOW = 16_000
+SMALL_CONTEXT_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
 
 # The first that matches a model's id names its section of the prompt.
@@ -43,12 +43,12 @@ _FAMILIES = {
 class Step:
     agent: Agent
     provider: Provider
-    budget: Budget
+    budget: TokenBudget
     prompt: str
     tools: tuple[Tool[Any], ...]
     """Those that are offered."""
 
-    def with_reply_limit(self, request: Request, prompt_tokens: int) -> Request:
+    def with_reply_limit(self, request: ModelRequest, prompt_tokens: int) -> ModelRequest:
         limit = self.budget.reply_limit(self.provider.model.max_output, prompt_tokens)
         return replace(request, max_output=limit)
 
@@ -59,20 +59,20 @@ class Step:
         return {tool.name: tool for tool in (*remembered, *self.tools)}
 
 
-def step_for(
-    agent: Agent, provider: Provider, project: Project, view: View, editor: Editor
+def build_step(
+    agent: Agent, provider: Provider, project: Project, view: VisibleHistory, editor: Editor
 ) -> Step:
     settings = project.settings
     # A window that was learned from the server decides the prompt and the tools as well.
-    model = msgspec.structs.replace(provider.model, window=view.window_of(provider.model))
-    budget = Budget.of(model.window, model.max_output, settings.compaction)
+    model = msgspec.structs.replace(provider.model, window=view.context_window(provider.model))
+    budget = TokenBudget.for_window(model.window, model.max_output, settings.compaction)
     prompt = "\n\n".join(
         filter(None, [agent.prompt or built_in_prompt(model), settings.system.strip()])
     )
     is_usable = {
         "mcp_find": project.mcp.any_configured,
         "mcp_call": project.mcp.any_configured,
-        "lookup": editor.knows_code,
+        "lookup": editor.has_code_intelligence,
         "memory": settings.memory,
     }
     tools = tuple(tool for tool in offered_tools(model) if is_usable.get(tool.name, True))
@@ -83,15 +83,15 @@ def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
     name = model.known_id.lower()
     trained_on_patches = "gpt-" in name and "oss" not in name and "gpt-4" not in name
     left_out = {"edit", "write", "remove"} if trained_on_patches else {"apply_patch"}
-    if model.window < SMALL_WINDOW:
+    if model.window < SMALL_CONTEXT_WINDOW:
         left_out |= OPTIONAL_TOOLS
     return tuple(tool for tool in TOOLS.values() if tool.name not in left_out)
 
 
 def built_in_prompt(model: Model) -> str:
-    if model.window < SMALL_WINDOW:
-        return _say("small")
+    if model.window < SMALL_CONTEXT_WINDOW:
+        return _prompt("small")
     family = next(
         name for name, sign in _FAMILIES.items() if re.search(sign, model.known_id.lower())
     )
-    return f"{_say('base')}\n\n{_say(f'family.{family}')}"
+    return f"{_prompt('base')}\n\n{_prompt(f'family.{family}')}"

@@ -8,10 +8,10 @@ from pathlib import Path
 
 from keel.app.doctor.check import Check
 from keel.conversation.errors import ToolError
-from keel.store.faults import StoreError
-from keel.store.health import examine_store
+from keel.store.errors import StoreError
+from keel.store.health import describe_store_health
 from keel.tools.searching import ripgrep
-from keel.tools.shell import invocation
+from keel.tools.shell import shell_invocation
 
 CANNOT_RUN = (OSError, subprocess.SubprocessError)
 _SECONDS = 10
@@ -31,7 +31,7 @@ def first_line_of(command: Sequence[str], environment: Mapping[str, str] | None 
 
 def check_ripgrep() -> Check:
     try:
-        return Check("ripgrep", "ok", first_line_of([ripgrep.program(), "--version"]))
+        return Check("ripgrep", "ok", first_line_of([ripgrep.ripgrep_path(), "--version"]))
     except (*CANNOT_RUN, ImportError) as error:
         fix = "It comes with Keel, so install Keel again."
         return Check("ripgrep", "FAIL", f"It does not run ({error}). {fix}")
@@ -42,7 +42,7 @@ def check_shell(configured: str | None, environment: dict[str, str]) -> Check:
     if configured is None:
         fix = "Install bash (on Windows, Git for Windows), or set `shell` in keel.json."
     try:
-        command, environment = invocation("exit 0", configured, environment)
+        command, environment = shell_invocation("exit 0", configured, environment)
         first_line_of(command, environment)
     except ToolError:
         return Check("shell", "FAIL", f"{configured or 'bash'} is not found. {fix}")
@@ -68,6 +68,6 @@ def check_path(path: str, folder: Path) -> Check:
 
 def check_store() -> Check:
     try:
-        return Check("store", "ok", examine_store())
+        return Check("store", "ok", describe_store_health())
     except StoreError as error:
         return Check("store", "FAIL", str(error))

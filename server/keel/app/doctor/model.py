@@ -6,23 +6,23 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 
 from keel.agent.definitions.agents import BUILD
-from keel.agent.steps.step import LEAST_WINDOW, SMALL_WINDOW
+from keel.agent.steps.step import MIN_CONTEXT_WINDOW, SMALL_CONTEXT_WINDOW
 from keel.app.doctor.check import Check
 from keel.config.settings import AgentSettings, ModelSettings, Settings
 from keel.conversation.errors import KeelError
+from keel.conversation.model_request import ModelRequest, UserMessage
 from keel.conversation.parts import Text
-from keel.conversation.request import Request, UserMessage
+from keel.prompt_files import PromptFile
 from keel.providers.endpoint import Endpoint
-from keel.providers.errors import KeyRefusedError, NotConnectedError
-from keel.providers.faults import Fault, ServerFault, explain
-from keel.providers.keys import Keys
+from keel.providers.errors import AuthenticationError, NotConnectedError
+from keel.providers.failures import RequestFailure, ServerFailure, to_provider_error
+from keel.providers.keys import KeyStore
 from keel.providers.ollama import probe_ollama
-from keel.providers.presets import CLOUDS, KNOWN
-from keel.providers.probe import list_models, probe
-from keel.providers.providers import Providers
-from keel.wording import Wording
+from keel.providers.presets import ALL_PRESETS, CLOUD_PRESETS
+from keel.providers.probe import list_models, probe_server
+from keel.providers.registry import ProviderRegistry
 
-_say = Wording("doctor")
+_prompt = PromptFile("doctor")
 
 _KEY_REFUSED = (400, 401)  # Gemini answers a wrong key with 400.
 _NO_LIST = (403, 404, 405, 501)
@@ -31,15 +31,18 @@ _TRY_IT = "`keel doctor --ask` tries it, for a few tokens."
 
 
 def check_model(settings: Settings, named: str | None, ask: bool) -> Iterator[Check]:
-    providers, agent = Providers(settings, Keys()), settings.agent.get(BUILD.name, AgentSettings())
+    providers, agent = (
+        ProviderRegistry(settings, KeyStore()),
+        settings.agent.get(BUILD.name, AgentSettings()),
+    )
     try:
-        name = providers.choose(named or agent.model or providers.picked())
+        name = providers.resolve_model_name(named or agent.model or providers.last_picked_model())
         providers.check(name)
     except KeelError as error:
         yield Check("key" if isinstance(error, NotConnectedError) else "model", "FAIL", str(error))
         return
     provider, _, model_id = name.partition("/")
-    endpoint = providers.endpoint_named(provider)
+    endpoint = providers.get_endpoint(provider)
     answer = asyncio.run(_asked(providers, name)) if ask else _looked_up(endpoint, model_id)
     if answer.name != "key":
         source = endpoint.key_source
@@ -49,14 +52,16 @@ def check_model(settings: Settings, named: str | None, ask: bool) -> Iterator[Ch
         yield _check_window(endpoint, model_id)
 
 
-async def _asked(providers: Providers, name: str) -> Check:
-    question = UserMessage(parts=(Text(_say("question")),))
-    request = Request(_say("system"), (), [question], "doctor", cache="none", max_output=64)
+async def _asked(providers: ProviderRegistry, name: str) -> Check:
+    question = UserMessage(parts=(Text(_prompt("question")),))
+    request = ModelRequest(_prompt("system"), (), [question], "doctor", cache="none", max_output=64)
     try:
         async for _ in (await providers.get(name, load=True)).stream(request):
             pass
     except KeelError as error:
-        return Check("key" if isinstance(error, KeyRefusedError) else "model", "FAIL", str(error))
+        return Check(
+            "key" if isinstance(error, AuthenticationError) else "model", "FAIL", str(error)
+        )
     finally:
         await providers.close()
     return Check("model", "ok", f"{name} answers.")
@@ -66,13 +71,13 @@ def _looked_up(endpoint: Endpoint, model_id: str) -> Check:
     """In the provider's list of models, which costs nothing."""
     provider, name = endpoint.provider, f"{endpoint.provider}/{model_id}"
     try:
-        listed = None if provider in CLOUDS else list_models(endpoint, seconds=10)
+        listed = None if provider in CLOUD_PRESETS else list_models(endpoint, seconds=10)
     except KeelError as error:
         return Check("model", "FAIL", str(error))
-    except Fault as fault:
-        status = fault.status if isinstance(fault, ServerFault) else None
+    except RequestFailure as fault:
+        status = fault.status if isinstance(fault, ServerFailure) else None
         if status not in _NO_LIST:
-            why = str(explain(fault, endpoint, model_id))
+            why = str(to_provider_error(fault, endpoint, model_id))
             return Check("key" if status in _KEY_REFUSED else "model", "FAIL", why)
         listed = None
     if listed is None:
@@ -104,13 +109,13 @@ def _instead(model_id: str, listed: list[str], provider: str) -> str:
 
 def _check_window(endpoint: Endpoint, model_id: str) -> Check:
     given = endpoint.models.get(model_id, ModelSettings()).limit.context
-    if endpoint.provider in KNOWN and not (endpoint.preset.local or given):
+    if endpoint.provider in ALL_PRESETS and not (endpoint.preset.is_local or given):
         return Check("window", "skip", "It is the hosted model's own. `keel context` shows it.")
-    setting = endpoint.setting(f"models.{model_id}.limit.context")
+    setting = endpoint.describe_setting(f"models.{model_id}.limit.context")
     if endpoint.provider == "ollama":
         facts = asyncio.run(probe_ollama(endpoint, model_id, given, load=True))
     else:
-        facts = asyncio.run(probe(endpoint, model_id))
+        facts = asyncio.run(probe_server(endpoint, model_id))
     loaded = facts.window
     if loaded and given and given > loaded:
         words = f"The server has {loaded:,} tokens, but {setting} says {given:,}. Make them agree."
@@ -121,9 +126,9 @@ def _check_window(endpoint: Endpoint, model_id: str) -> Check:
     fix = f"Raise {setting}." if given else _how_to_widen(endpoint.provider)
     if facts.window_is_requested:
         fix = f"Raise {setting}, or choose a model that was trained for more."
-    if window < LEAST_WINDOW:
+    if window < MIN_CONTEXT_WINDOW:
         return Check("window", "FAIL", f"{window:,} tokens are too few to work in. {fix}")
-    if window < SMALL_WINDOW:
+    if window < SMALL_CONTEXT_WINDOW:
         return Check("window", "warn", f"With {window:,} tokens, it gets fewer tools. {fix}")
     return Check("window", "ok", f"{window:,} tokens.")
 

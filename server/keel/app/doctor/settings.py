@@ -2,11 +2,11 @@
 
 from keel.app.doctor.check import Check
 from keel.config.findings import Finding
-from keel.config.loading import Loaded, is_settings_file
+from keel.config.loading import LoadedSettings, is_settings_file
 from keel.locations import config_folder
 
 
-def check_settings(loaded: Loaded) -> Check:
+def check_settings(loaded: LoadedSettings) -> Check:
     if errors := [each for each in loaded.findings if each.level == "error"]:
         return Check("settings", "FAIL", _first_of(errors))
     if doubts := [each for each in loaded.findings if each.level == "warning" and not each.claim]:
@@ -16,7 +16,7 @@ def check_settings(loaded: Loaded) -> Check:
     return Check("settings", "ok", f"The defaults. Yours go in {config_folder() / 'keel.json'}.")
 
 
-def check_trust(loaded: Loaded) -> Check:
+def check_trust(loaded: LoadedSettings) -> Check:
     if origins := dict.fromkeys(each.claim.origin for each in loaded.findings if each.claim):
         return Check(
             "trust",

@@ -7,80 +7,82 @@ from msgspec import Struct
 
 from keel.config.frontmatter import FrontmatterError, split_frontmatter
 from keel.context.rules.globs import Globs
-from keel.context.rules.imports import Import, imports_in
+from keel.context.rules.imports import Import, find_imports
 from keel.context.source import Scope, Source
-from keel.context.watched import WatchedFile
-from keel.wording import Wording
-from keel.workspace.diffs import unified
-from keel.workspace.folders import shown
+from keel.context.watched_files import WatchedFile
+from keel.prompt_files import PromptFile
+from keel.workspace.diffs import unified_diff
+from keel.workspace.folders import display_path
 
-_say = Wording("sources/rules")
+_prompt = PromptFile("sources/rules")
 
 RULES_KEY = "keel/rules/"
 
 
 @dataclass(frozen=True, slots=True)
-class Parsed:
+class ParsedRuleFile:
     text: str
     imports: tuple[Import, ...]
     globs: Globs | None = None
     """The files that it is for; None for all."""
-    fault: FrontmatterError | None = None
+    error: FrontmatterError | None = None
 
 
-class Rule(Struct, frozen=True):
+class RuleText(Struct, frozen=True):
     text: str
     reach: str | None = None
     """The files that it is for, where that is not all of them."""
 
 
-class Instructions(Source[Rule]):
+class InstructionSource(Source[RuleText]):
     """How instructions are worded, wherever their text comes from."""
 
-    value_type = Rule
+    value_type = RuleText
 
-    def baseline(self, value: Rule) -> str:
+    def baseline(self, value: RuleText) -> str:
         if value.reach:
-            return _say("for-some", path=self.label, reach=value.reach, text=value.text)
-        return _say("for-all", path=self.label, text=value.text)
+            return _prompt("for-some", path=self.label, reach=value.reach, text=value.text)
+        return _prompt("for-all", path=self.label, text=value.text)
 
-    def update(self, old: Rule, new: Rule) -> str:
+    def update(self, old: RuleText, new: RuleText) -> str:
         changes = []
         if old.text != new.text:
-            diff = unified(f"{old.text}\n", f"{new.text}\n")
-            changes.append(_say("diff", path=self.label, diff=diff))
+            diff = unified_diff(f"{old.text}\n", f"{new.text}\n")
+            changes.append(_prompt("diff", path=self.label, diff=diff))
         if old.reach != new.reach:
-            changes.append(_say("reach", path=self.label, reach=new.reach or "**"))
+            changes.append(_prompt("reach", path=self.label, reach=new.reach or "**"))
         if old.text == new.text:
             return changes[0]
-        return min("\n".join(changes), _say("rewritten", text=self.baseline(new)), key=len)
+        return min("\n".join(changes), _prompt("rewritten", text=self.baseline(new)), key=len)
 
-    def removal(self, value: Rule) -> str:
-        return _say("removed", path=self.label)
+    def removal(self, value: RuleText) -> str:
+        return _prompt("removed", path=self.label)
 
 
-class RuleFile(Instructions):
+class RuleFile(InstructionSource):
     """Each file is a source of its own, so that one can fail or change alone."""
 
     authority = True
     required = True
     path: Path
 
-    def __init__(self, file: WatchedFile[Parsed], home: Path, reach: str | None) -> None:
+    def __init__(self, file: WatchedFile[ParsedRuleFile], home: Path, reach: str | None) -> None:
         self.file, self.path, self.reach = file, file.path, reach
-        self.label = shown(file.path, home)
-        self.key = RULES_KEY + shown(file.real, home)  # A file with two names is in view once.
+        self.label = display_path(file.path, home)
+        self.key = RULES_KEY + display_path(
+            file.real, home
+        )  # A file with two names is in view once.
 
-    def load(self, scope: Scope) -> Rule | None:
+    def load(self, scope: Scope) -> RuleText | None:
         text = self.file.read(scope.files).text
-        return Rule(text, self.reach) if text else None
+        return RuleText(text, self.reach) if text else None
 
 
-def parse_plain(text: str) -> Parsed:
-    return Parsed(text.strip(), tuple(imports_in(text)))
+def parse_plain(text: str) -> ParsedRuleFile:
+    return ParsedRuleFile(text.strip(), tuple(find_imports(text)))
 
 
-def parse_scoped(text: str) -> Parsed:
+def parse_scoped(text: str) -> ParsedRuleFile:
     """A file in `.claude/rules`, whose frontmatter may limit it to some `paths`."""
     try:
         document = split_frontmatter(text)
@@ -88,6 +90,6 @@ def parse_scoped(text: str) -> Parsed:
         globs = Globs(paths, document.lines.get("paths", 0)) if paths else None
     except FrontmatterError as fault:
         # A rule that applies too widely does less harm than one that is never seen.
-        return Parsed(text.strip(), tuple(imports_in(text)), fault=fault)
-    imports = tuple(imports_in(document.body, document.body_line))
-    return Parsed(document.body.strip(), imports, globs)
+        return ParsedRuleFile(text.strip(), tuple(find_imports(text)), error=fault)
+    imports = tuple(find_imports(document.body, document.body_line))
+    return ParsedRuleFile(document.body.strip(), imports, globs)

@@ -6,7 +6,7 @@ from itertools import islice
 from pathlib import Path
 
 from keel.config.frontmatter import FrontmatterError
-from keel.workspace.folders import shown
+from keel.workspace.folders import display_path
 
 _MOST = 1000
 _UP_TO_COMMA = re.compile(r"(?:\{[^{]*\}|[^,])+")  # One in braces does not count.
@@ -31,9 +31,9 @@ class Globs:
             raise FrontmatterError(f"`paths` holds a bad glob: {error}", line) from None
         self._last: tuple[tuple[Path, ...], bool] = (), False
 
-    def shown(self, folder: Path, home: Path) -> str:
+    def describe(self, folder: Path, home: Path) -> str:
         globs = ", ".join(self._written)
-        return globs if folder == home else f"{globs} in {shown(folder, home)}"
+        return globs if folder == home else f"{globs} in {display_path(folder, home)}"
 
     def match_any(self, paths: tuple[Path, ...], folder: Path) -> bool:
         """From step to step `paths` only grows, so only what is new is looked at."""

@@ -16,12 +16,12 @@ class Import:
     line: int
 
     @property
-    def is_meant(self) -> bool:
+    def looks_like_path(self) -> bool:
         """Whether its absence is worth a word. `@alice` and `@types/node` are no files."""
         return bool(_LIKE_A_FILE.search(self.target))
 
 
-def imports_in(text: str, first_line: int = 0) -> Iterator[Import]:
+def find_imports(text: str, first_line: int = 0) -> Iterator[Import]:
     """Those in code blocks and code spans do not count."""
     lines = prose_lines(text, indented_code=True) if _IMPORT.search(text) else []
     for number, line in enumerate(lines, first_line):

@@ -5,13 +5,15 @@ from pathlib import Path
 from keel.config.findings import Finding
 from keel.context.downloads import Download
 from keel.context.skills.skill import Skill, folder_name
-from keel.conversation.text import well_formed
-from keel.permissions.rules import Rules
-from keel.workspace.folders import shown
+from keel.conversation.text import sanitize_unicode
+from keel.permissions.rules import PermissionRules
+from keel.workspace.folders import display_path
 
 
-class Catalogue:
-    def __init__(self, found: list[Skill | Finding], permissions: Rules, home: Path) -> None:
+class SkillCatalogue:
+    def __init__(
+        self, found: list[Skill | Finding], permissions: PermissionRules, home: Path
+    ) -> None:
         """Of several in `found` with one name, the first wins."""
         self.found, self.permissions, self._home = found, permissions, home
         self.skills: dict[str, Skill] = {}
@@ -26,9 +28,9 @@ class Catalogue:
                 self._note(skill, "Not used: `permission.skill` denies it.", is_shadowed=False)
                 continue
             self.skills[name] = skill
-            self.findings += skill.text.remarks
-            if skill.text.for_model and skill.text.description:
-                self.listed.setdefault(skill.download, {})[name] = skill.text.description
+            self.findings += skill.content.findings
+            if skill.content.for_model and skill.content.description:
+                self.listed.setdefault(skill.download, {})[name] = skill.content.description
 
     def _winners(self) -> dict[str, Skill]:
         winners: dict[str, Skill] = {}
@@ -36,15 +38,15 @@ class Catalogue:
             if isinstance(each, Finding):
                 self.findings.append(each)
                 self.broken.setdefault(folder_name(Path(each.path or "")), str(each))
-            elif (winner := winners.setdefault(each.text.name, each)).real != each.real:
-                by = shown(winner.path, self._home) if winner.path else "a built-in skill"
-                message = f"Shadowed by {by}, which is also named {each.text.name}."
+            elif (winner := winners.setdefault(each.content.name, each)).real != each.real:
+                by = display_path(winner.path, self._home) if winner.path else "a built-in skill"
+                message = f"Shadowed by {by}, which is also named {each.content.name}."
                 self._note(each, message, is_shadowed=True)
         return winners
 
     def _note(self, skill: Skill, message: str, is_shadowed: bool) -> None:
         if skill.path:
-            path = well_formed(str(skill.path))
+            path = sanitize_unicode(str(skill.path))
             self.findings.append(
                 Finding(path, message, level="info", state="shadowed" if is_shadowed else "skipped")
             )

@@ -9,10 +9,10 @@ from msgspec import Struct
 
 from keel.config.findings import Finding
 from keel.context.downloads import Download
-from keel.context.fetching import DownloadError, Get
-from keel.context.watched import LARGEST_FILE
+from keel.context.http import DownloadError, HttpGet
+from keel.context.watched_files import MAX_FILE_BYTES
 
-SKILLS = "skills"
+SKILLS_FOLDER = "skills"
 """The folder of a download that holds them."""
 
 _INDEX = "index.json"
@@ -37,19 +37,19 @@ class _Index(Struct):
     skills: list[_Offer]
 
 
-async def fetch_skills(url: str, get: Get) -> dict[str, bytes]:
-    files = {_INDEX: await get(_address(url, _INDEX), LARGEST_FILE)}
+async def fetch_skills(url: str, get: HttpGet) -> dict[str, bytes]:
+    files = {_INDEX: await get(_address(url, _INDEX), MAX_FILE_BYTES)}
     sound = (offer for offer in _offers(files[_INDEX]) if not offer.fault())
     names = [f"{offer.name}/{file}" for offer in sound for file in offer.files]
     if len(names) > _MOST_FILES:
         raise DownloadError(f"{_INDEX} lists over {_MOST_FILES:,} files")
     for name in names:
         left = _MOST_BYTES - sum(map(len, files.values()))
-        files[f"{SKILLS}/{name}"] = await get(_address(url, name), left)
+        files[f"{SKILLS_FOLDER}/{name}"] = await get(_address(url, name), left)
     return files
 
 
-def skipped_offers(download: Download) -> Iterator[Finding]:
+def skipped_skill_findings(download: Download) -> Iterator[Finding]:
     try:
         offers = _offers((download.folder / _INDEX).read_bytes())
     except (OSError, DownloadError):

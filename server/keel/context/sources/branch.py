@@ -1,17 +1,17 @@
 """The git branch."""
 
 from keel.context.source import Scope, Source
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 from keel.workspace.folders import repository_root
-from keel.workspace.git import head_of
+from keel.workspace.git import read_head
 
-_say = Wording("sources/branch")
+_prompt = PromptFile("sources/branch")
 
 LONGEST_NAME = 80
 _COMMIT_DIGITS = 8
 
 
-class Branch(Source[str]):
+class GitBranchSource(Source[str]):
     """It has no authority, since a repository's author chooses the name."""
 
     key = "keel/branch"
@@ -20,7 +20,7 @@ class Branch(Source[str]):
 
     def load(self, scope: Scope) -> str | None:
         root = repository_root(scope.home)
-        if not (head := head_of(root) if root else None):
+        if not (head := read_head(root) if root else None):
             return None
         name = head.removeprefix("refs/heads/")
         short = name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
@@ -30,11 +30,11 @@ class Branch(Source[str]):
 
     def baseline(self, value: str) -> str:
         if value.startswith("refs/"):
-            return _say("on", branch=value.removeprefix("refs/heads/"))
-        return _say("detached", commit=value[:_COMMIT_DIGITS])
+            return _prompt("on", branch=value.removeprefix("refs/heads/"))
+        return _prompt("detached", commit=value[:_COMMIT_DIGITS])
 
     def update(self, old: str, new: str) -> str:
-        return _say("changed", line=self.baseline(new))
+        return _prompt("changed", line=self.baseline(new))
 
     def removal(self, value: str) -> str:
-        return _say("unknown")
+        return _prompt("unknown")

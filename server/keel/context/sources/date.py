@@ -3,12 +3,12 @@
 import datetime
 
 from keel.context.source import Scope, Source
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 
-_say = Wording("sources/date")
+_prompt = PromptFile("sources/date")
 
 
-class Date(Source[datetime.date]):
+class DateSource(Source[datetime.date]):
     key = "keel/date"
     label = "Date"
     value_type = datetime.date
@@ -18,7 +18,7 @@ class Date(Source[datetime.date]):
         return datetime.date.today()
 
     def baseline(self, value: datetime.date) -> str:
-        return _say("today", date=value.isoformat())
+        return _prompt("today", date=value.isoformat())
 
     def update(self, old: datetime.date, new: datetime.date) -> str:
-        return _say("changed", date=new.isoformat())
+        return _prompt("changed", date=new.isoformat())

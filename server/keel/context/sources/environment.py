@@ -5,43 +5,47 @@ import platform
 from msgspec import Struct
 
 from keel.context.source import Scope, Source
-from keel.conversation.text import well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
 from keel.workspace.folders import repository_root
 
-_say = Wording("sources/environment")
+_prompt = PromptFile("sources/environment")
 
 
-class Facts(Struct, frozen=True):
+class EnvironmentInfo(Struct, frozen=True):
     model: str
     folder: str
     repository: str | None
     platform: str
 
 
-class Environment(Source[Facts]):
+class EnvironmentSource(Source[EnvironmentInfo]):
     key = "keel/environment"
     label = "Environment"
-    value_type = Facts
+    value_type = EnvironmentInfo
     authority = True
 
-    def load(self, scope: Scope) -> Facts:
+    def load(self, scope: Scope) -> EnvironmentInfo:
         root = repository_root(scope.home)
-        repository = well_formed(str(root)) if root else None
-        return Facts(scope.model, well_formed(str(scope.home)), repository, platform.system())
+        repository = sanitize_unicode(str(root)) if root else None
+        return EnvironmentInfo(
+            scope.model, sanitize_unicode(str(scope.home)), repository, platform.system()
+        )
 
-    def baseline(self, value: Facts) -> str:
+    def baseline(self, value: EnvironmentInfo) -> str:
         return "\n".join(_lines(value))
 
-    def update(self, old: Facts, new: Facts) -> str:
+    def update(self, old: EnvironmentInfo, new: EnvironmentInfo) -> str:
         changed = [line for line in _lines(new) if line not in _lines(old)]
-        return _say("changed", lines="\n".join(changed))
+        return _prompt("changed", lines="\n".join(changed))
 
 
-def _lines(facts: Facts) -> list[str]:
+def _lines(facts: EnvironmentInfo) -> list[str]:
     return [
-        _say("model", model=facts.model),
-        _say("folder", folder=facts.folder),
-        _say("repository", root=facts.repository) if facts.repository else _say("no-repository"),
-        _say("platform", platform=facts.platform),
+        _prompt("model", model=facts.model),
+        _prompt("folder", folder=facts.folder),
+        _prompt("repository", root=facts.repository)
+        if facts.repository
+        else _prompt("no-repository"),
+        _prompt("platform", platform=facts.platform),
     ]

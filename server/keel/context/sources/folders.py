@@ -1,24 +1,24 @@
 """The workspace folders that are open besides the session's own."""
 
 from keel.context.source import Scope, Source
-from keel.conversation.text import well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
 
-_say = Wording("sources/folders")
+_prompt = PromptFile("sources/folders")
 
 
-class Folders(Source[tuple[str, ...]]):
+class FoldersSource(Source[tuple[str, ...]]):
     key = "keel/folders"
     label = "Workspace folders"
     value_type = tuple[str, ...]
     authority = True
 
     def load(self, scope: Scope) -> tuple[str, ...] | None:
-        others = sorted(well_formed(str(each)) for each in scope.folders if each != scope.home)
+        others = sorted(sanitize_unicode(str(each)) for each in scope.folders if each != scope.home)
         return tuple(others) or None
 
     def baseline(self, value: tuple[str, ...]) -> str:
-        return _say("open", folders="\n".join(value))
+        return _prompt("open", folders="\n".join(value))
 
     def removal(self, value: tuple[str, ...]) -> str:
-        return _say("closed")
+        return _prompt("closed")

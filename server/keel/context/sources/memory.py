@@ -12,21 +12,21 @@ from msgspec import Struct
 
 from keel.config.worktrees import in_all_worktrees
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.context.watched import WatchedFile, WatchedTree
-from keel.conversation.text import truncate, well_formed
-from keel.locations import data_folder, private
-from keel.wording import Wording
-from keel.workspace.files import Files
+from keel.context.watched_files import WatchedFile, WatchedTree
+from keel.conversation.text import sanitize_unicode, truncate
+from keel.locations import data_folder, ensure_private_folder
+from keel.prompt_files import PromptFile
+from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import repository_root
 
-_say = Wording("sources/memory")
+_prompt = PromptFile("sources/memory")
 _logger = logging.getLogger(__name__)
 
-MOST_LISTED = 40
+MAX_LISTED_NOTES = 40
 _LONGEST_LINE = 120
 
 
-class Memory(Finder):
+class MemoryFinder(Finder):
     def __init__(self, home: Path) -> None:
         roots = in_all_worktrees((repository_root(home) or home).resolve())
         self.folder, *others = map(_notes_folder, roots)
@@ -49,7 +49,7 @@ class Memory(Finder):
 
 def _notes_folder(root: Path) -> Path:
     digest = hashlib.sha256(os.fsencode(root)).hexdigest()[:8]
-    return data_folder().resolve() / "memory" / f"{well_formed(root.name)[:40]}-{digest}"
+    return data_folder().resolve() / "memory" / f"{sanitize_unicode(root.name)[:40]}-{digest}"
 
 
 def _move_notes(source: Path, target: Path) -> None:
@@ -59,7 +59,7 @@ def _move_notes(source: Path, target: Path) -> None:
         while os.path.lexists(moved):
             moved = target / f"{note.stem[:56]}-{next(numbers)}.md"
         try:
-            private(target)
+            ensure_private_folder(target)
             note.rename(moved)
         except OSError as error:
             _logger.warning("A note could not be moved to %s: %s", target, error)
@@ -75,7 +75,7 @@ class Index(Struct, frozen=True):
 class _IndexSource(Source[Index]):
     key, label, value_type = "keel/memory", "Memory", Index
 
-    def __init__(self, memory: Memory) -> None:
+    def __init__(self, memory: MemoryFinder) -> None:
         self._memory = memory
         self._watched: dict[Path, WatchedFile[str]] = {}
 
@@ -83,40 +83,40 @@ class _IndexSource(Source[Index]):
         notes = self._memory.notes()
         self._watched = {
             path: self._watched.get(path) or WatchedFile(path, _first_line)
-            for path in notes[:MOST_LISTED]
+            for path in notes[:MAX_LISTED_NOTES]
         }
         lines = {
-            " ".join(well_formed(path.name).split()): _line_of(note, scope.files)
+            " ".join(sanitize_unicode(path.name).split()): _line_of(note, scope.files)
             for path, note in self._watched.items()
             if note.exists()
         }
         unlisted = len(notes) - len(self._watched)
-        return Index(well_formed(str(self._memory.folder)), lines, unlisted) if lines else None
+        return Index(sanitize_unicode(str(self._memory.folder)), lines, unlisted) if lines else None
 
     def baseline(self, value: Index) -> str:
-        lines = [_say("note", name=name, line=line) for name, line in value.first_lines.items()]
-        lines += [_say("unlisted", count=value.unlisted)] if value.unlisted else []
-        return _say("baseline", folder=value.folder, notes="\n".join(lines))
+        lines = [_prompt("note", name=name, line=line) for name, line in value.first_lines.items()]
+        lines += [_prompt("unlisted", count=value.unlisted)] if value.unlisted else []
+        return _prompt("baseline", folder=value.folder, notes="\n".join(lines))
 
     def update(self, old: Index, new: Index) -> str:
         if old.folder != new.folder:
             return super().update(old, new)
         lines = [
-            _say("note", name=name, line=line)
+            _prompt("note", name=name, line=line)
             for name, line in new.first_lines.items()
             if old.first_lines.get(name) != line
         ]
-        lines += [_say("gone", name=n) for n in old.first_lines if n not in new.first_lines]
-        lines += [_say("unlisted", count=new.unlisted)] if new.unlisted != old.unlisted else []
-        return _say("update", notes="\n".join(lines))
+        lines += [_prompt("gone", name=n) for n in old.first_lines if n not in new.first_lines]
+        lines += [_prompt("unlisted", count=new.unlisted)] if new.unlisted != old.unlisted else []
+        return _prompt("update", notes="\n".join(lines))
 
 
-def _line_of(note: WatchedFile[str], files: Files) -> str:
+def _line_of(note: WatchedFile[str], files: WorkspaceFiles) -> str:
     try:
         return note.read(files)
     except UnavailableError as error:
-        return _say("unreadable", reason=error)
+        return _prompt("unreadable", reason=error)
 
 
 def _first_line(text: str) -> str:
-    return truncate(well_formed(text.lstrip("# \t\n").partition("\n")[0]), _LONGEST_LINE)
+    return truncate(sanitize_unicode(text.lstrip("# \t\n").partition("\n")[0]), _LONGEST_LINE)

@@ -14,19 +14,19 @@ from keel.config.findings import Finding
 from keel.config.settings import Reference
 from keel.context.source import Finder, Scope, Source
 from keel.conversation.errors import KeelError
-from keel.conversation.text import well_formed
-from keel.wording import Wording
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
 from keel.workspace.clones import Clone
-from keel.workspace.folders import absolute
+from keel.workspace.folders import absolute_path
 from keel.workspace.git import is_bare_repository
-from keel.workspace.remotes import Remote, remote_of
+from keel.workspace.remotes import GitRemote, parse_remote
 
-_say = Wording("sources/references")
+_prompt = PromptFile("sources/references")
 
 _NAME = re.compile(r"[^/\s`,]+")
 
 
-class Listed(Struct, frozen=True):
+class ListedReference(Struct, frozen=True):
     name: str
     path: str
     description: str
@@ -47,12 +47,12 @@ class _Place:
         return not self.problem and os.path.isdir(self.folder)  # noqa: PTH112 - never raises
 
 
-class References(Finder):
+class ReferenceFinder(Finder):
     def __init__(self) -> None:
         self._list = ReferenceList(self)
         self._settings: dict[str, Reference] = {}
         self._places: list[_Place] = []
-        self._clones: dict[Remote, Clone] = {}
+        self._clones: dict[GitRemote, Clone] = {}
 
     def folders(self, scope: Scope) -> dict[str, Path]:
         """Those that can be read now, sorted by name."""
@@ -98,50 +98,50 @@ class References(Finder):
         return _Place(name, clone.folder, clone)
 
 
-class ReferenceList(Source[tuple[Listed, ...]]):
+class ReferenceList(Source[tuple[ListedReference, ...]]):
     key = "keel/references"
     label = "References"
-    value_type = tuple[Listed, ...]
+    value_type = tuple[ListedReference, ...]
 
-    def __init__(self, references: References) -> None:
+    def __init__(self, references: ReferenceFinder) -> None:
         self._references = references
 
-    def load(self, scope: Scope) -> tuple[Listed, ...] | None:
+    def load(self, scope: Scope) -> tuple[ListedReference, ...] | None:
         settings = scope.settings.references
         listed = (
-            Listed(name, _one_line(str(folder)), _one_line(settings[name].description))
+            ListedReference(name, _one_line(str(folder)), _one_line(settings[name].description))
             for name, folder in self._references.folders(scope).items()
         )
         return tuple(listed) or None
 
-    def baseline(self, value: tuple[Listed, ...]) -> str:
-        return _say("list", references="\n".join(map(_row, value)))
+    def baseline(self, value: tuple[ListedReference, ...]) -> str:
+        return _prompt("list", references="\n".join(map(_row, value)))
 
-    def update(self, old: tuple[Listed, ...], new: tuple[Listed, ...]) -> str:
+    def update(self, old: tuple[ListedReference, ...], new: tuple[ListedReference, ...]) -> str:
         names = {each.name for each in new}
         rows = [_row(each) for each in new if each not in old]
-        rows += [_say("gone", name=each.name) for each in old if each.name not in names]
-        return _say("changed", references="\n".join(rows))
+        rows += [_prompt("gone", name=each.name) for each in old if each.name not in names]
+        return _prompt("changed", references="\n".join(rows))
 
-    def removal(self, value: tuple[Listed, ...]) -> str:
-        return _say("none")
+    def removal(self, value: tuple[ListedReference, ...]) -> str:
+        return _prompt("none")
 
 
-def _origin(reference: Reference, home: Path) -> Path | Remote:
+def _origin(reference: Reference, home: Path) -> Path | GitRemote:
     if reference.repository and not reference.path:
-        return remote_of(reference.repository, reference.branch, home)
+        return parse_remote(reference.repository, reference.branch, home)
     if reference.repository or not reference.path:
         raise KeelError('it needs either "path" or "repository"')
-    folder = Path(os.path.realpath(absolute(reference.path, home)))
+    folder = Path(os.path.realpath(absolute_path(reference.path, home)))
     if is_bare_repository(folder):
-        return remote_of(str(folder), reference.branch, home)
+        return parse_remote(str(folder), reference.branch, home)
     if reference.branch:
         raise KeelError('a "branch" goes with "repository", not with "path"')
     return folder
 
 
 def _finding(place: _Place) -> Finding | None:
-    path, subject = well_formed(str(place.folder)), f"The reference {place.name!r}"
+    path, subject = sanitize_unicode(str(place.folder)), f"The reference {place.name!r}"
     failure = place.clone.problem if place.clone else None
     if place.is_ready:
         stale = f"{subject} could not be refreshed, so its last copy is used: {failure}."
@@ -157,11 +157,11 @@ def _finding(place: _Place) -> Finding | None:
     return Finding(path, f"{subject} {status}.", state="skipped")
 
 
-def _row(listed: Listed) -> str:
+def _row(listed: ListedReference) -> str:
     if listed.description:
-        return _say("described", name=listed.name, path=listed.path, text=listed.description)
-    return _say("bare", name=listed.name, path=listed.path)
+        return _prompt("described", name=listed.name, path=listed.path, text=listed.description)
+    return _prompt("bare", name=listed.name, path=listed.path)
 
 
 def _one_line(text: str) -> str:
-    return " ".join(well_formed(text).strip().splitlines())
+    return " ".join(sanitize_unicode(text).strip().splitlines())

@@ -3,56 +3,58 @@
 from collections.abc import Iterable
 
 from keel.config.findings import Finding
-from keel.context.downloads import Download, Downloads
-from keel.context.fetching import DownloadError, Get
-from keel.context.rules.file import Instructions, Rule
+from keel.context.downloads import Download, DownloadCache
+from keel.context.http import DownloadError, HttpGet
+from keel.context.rules.file import InstructionSource, RuleText
 from keel.context.source import Finder, Scope, UnavailableError
-from keel.context.watched import LARGEST_FILE, WatchedFile
+from keel.context.watched_files import MAX_FILE_BYTES, WatchedFile
 
 _COPY = "instructions.md"
 
 
-class RemoteRules(Finder):
+class RemoteRuleFinder(Finder):
     def __init__(self) -> None:
-        self._downloads = Downloads("instructions", _fetch)
-        self._sources: dict[Download, RemoteFile] = {}
+        self._downloads = DownloadCache("instructions", _fetch)
+        self._sources: dict[Download, RemoteRuleFile] = {}
 
-    def sources(self, scope: Scope) -> Iterable["RemoteFile"]:
-        for download in self._downloads.of(_urls(scope)):
+    def sources(self, scope: Scope) -> Iterable["RemoteRuleFile"]:
+        for download in self._downloads.for_urls(_urls(scope)):
             if download not in self._sources:
-                self._sources[download] = RemoteFile(download)
+                self._sources[download] = RemoteRuleFile(download)
             yield self._sources[download]
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        return [found for each in self._downloads.of(_urls(scope)) for found in each.findings()]
+        return [
+            found for each in self._downloads.for_urls(_urls(scope)) for found in each.findings()
+        ]
 
     async def prepare(self, scope: Scope) -> None:
-        await self._downloads.renew(_urls(scope))
+        await self._downloads.refresh(_urls(scope))
 
     async def close(self) -> None:
         await self._downloads.close()
 
 
-class RemoteFile(Instructions):
+class RemoteRuleFile(InstructionSource):
     """Text from the web: it has no authority, imports nothing and holds no prompt."""
 
     def __init__(self, download: Download) -> None:
         self.key, self.label = f"keel/remote-rules/{download.label}", download.label
         self._download, self._file = download, WatchedFile(download.folder / _COPY, str.strip)
 
-    def load(self, scope: Scope) -> Rule | None:
+    def load(self, scope: Scope) -> RuleText | None:
         if not self._file.exists():
             self._download.require_copy()
             raise UnavailableError("its copy was deleted, and returns with the next download")
-        return Rule(text) if (text := self._file.read(scope.files)) else None
+        return RuleText(text) if (text := self._file.read(scope.files)) else None
 
 
 def _urls(scope: Scope) -> tuple[str, ...]:
     return tuple(entry for entry in scope.settings.instructions if "://" in entry)
 
 
-async def _fetch(url: str, get: Get) -> dict[str, bytes]:
-    body = await get(url, LARGEST_FILE)
+async def _fetch(url: str, get: HttpGet) -> dict[str, bytes]:
+    body = await get(url, MAX_FILE_BYTES)
     if body.lstrip().lower().startswith((b"<!doctype html", b"<html")):  # Often a login page.
         raise DownloadError("it is a web page; give the address of the raw text")
     return {_COPY: body}

@@ -6,47 +6,52 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from keel.config.findings import Claim, Finding
-from keel.context.epoch import change_of
-from keel.context.registry import sample_of
+from keel.config.findings import Finding, TrustItem
+from keel.context.epoch import render_change
+from keel.context.registry import sample_source
+from keel.context.rules.discovery import DiscoveryCache, RuleDiscovery
 from keel.context.rules.file import RuleFile
-from keel.context.rules.gathering import Gathering, Memo
-from keel.context.rules.places import (
-    FOREIGN_NAMES,
-    Place,
-    folder_place,
-    from_root_down,
-    global_place,
+from keel.context.rules.locations import (
+    FOREIGN_RULE_NAMES,
+    RuleLocation,
+    folder_location,
+    folders_from_root,
+    global_location,
 )
 from keel.context.source import Finder, Scope
-from keel.conversation.entries import Known
-from keel.workspace.folders import folder_of, repository_root, shown
+from keel.conversation.entries import SourceSnapshot
+from keel.workspace.folders import containing_folder, display_path, repository_root
 
 # A folder's place, with the files that its rules are for; and those from a root down to a folder.
-Link = tuple[Place, str | None]
+Link = tuple[RuleLocation, str | None]
 Chain = tuple[Link, ...]
 Paths = tuple[Path, ...]
 
 
-class RuleFiles(Finder):
+class RuleFileFinder(Finder):
     def __init__(self, home: Path) -> None:
         self._home, self._root = home, repository_root(home) or home
-        self._global, self._memo = global_place(), Memo()
-        self.claims: set[Claim] = set()
+        self._global, self._memo = global_location(), DiscoveryCache()
+        self.trust_items: set[TrustItem] = set()
         """What waited for trust when `sources` last looked."""
         self._links: dict[Path, Link] = {}
         self._chains: dict[tuple[Path, tuple[Path, ...]], Chain] = {}
-        self._last: tuple[Paths, Paths, dict[Place, None], dict[Chain, None]] = (), (), {}, {}
+        self._last: tuple[Paths, Paths, dict[RuleLocation, None], dict[Chain, None]] = (
+            (),
+            (),
+            {},
+            {},
+        )
         self._listed: dict[str, list[Path]] = {}
         """The files that each local entry of the `instructions` setting stands for."""
 
     def sources(self, scope: Scope) -> Iterable[RuleFile]:
         gathering = self._gather(scope, explain=False)
-        self.claims = gathering.claims
+        self.trust_items = gathering.trust_items
         return gathering.active.values()
 
-    def claims_for(self, path: Path, scope: Scope) -> set[Claim]:
-        return self._gather(replace(scope, touched=(path,)), explain=False).claims
+    def trust_items_for(self, path: Path, scope: Scope) -> set[TrustItem]:
+        return self._gather(replace(scope, touched=(path,)), explain=False).trust_items
 
     def for_file(self, path: Path, scope: Scope) -> list[RuleFile]:
         """Those that apply to one file, as they would be given if it were touched now."""
@@ -56,13 +61,15 @@ class RuleFiles(Finder):
         given = self._gather(replace(scope, touched=(*scope.touched, path)), explain=False).active
         return [source for real, source in given.items() if real in own]
 
-    def is_given(self, path: Path, scope: Scope, snapshot: Mapping[str, Known]) -> bool:
+    def is_in_context(
+        self, path: Path, scope: Scope, snapshot: Mapping[str, SourceSnapshot]
+    ) -> bool:
         """Whether the file's present text is in view as instructions, or will be on a touch."""
         real = path.resolve()
         for source in self.for_file(real, scope) if path.suffix == ".md" else ():
-            if source.file.real == real and (sample := sample_of(source, scope)):
+            if source.file.real == real and (sample := sample_source(source, scope)):
                 known = snapshot.get(source.key)
-                return not sample.problem and (not known or change_of(sample, known) is None)
+                return not sample.problem and (not known or render_change(sample, known) is None)
         return False
 
     def dormant(self, scope: Scope) -> Iterable[RuleFile]:
@@ -71,8 +78,8 @@ class RuleFiles(Finder):
     def findings(self, scope: Scope) -> Iterable[Finding]:
         gathering = self._gather(scope, explain=True)
         for folder in dict.fromkeys([self._root, self._home]):
-            for path in filter(os.path.exists, (folder / name for name in FOREIGN_NAMES)):
-                gathering.leave_out(path, "it is another agent's. List it under `instructions`")
+            for path in filter(os.path.exists, (folder / name for name in FOREIGN_RULE_NAMES)):
+                gathering.skip(path, "it is another agent's. List it under `instructions`")
         empty = [entry for entry, paths in self._listed.items() if not paths]
         missing = (
             Finding(entry, "No file matches this entry of `instructions`.") for entry in empty
@@ -84,14 +91,16 @@ class RuleFiles(Finder):
         local = [each for each in scope.settings.instructions if "://" not in each]
         self._listed = {each: await asyncio.to_thread(self._expand, each) for each in local}
 
-    def _gather(self, scope: Scope, explain: bool) -> Gathering:
-        gathering = Gathering(scope, self._memo, explain)
-        gathering.add_place(self._global, gathering.first_of(self._global), None)
+    def _gather(self, scope: Scope, explain: bool) -> RuleDiscovery:
+        gathering = RuleDiscovery(scope, self._memo, explain)
+        gathering.add_location(self._global, gathering.first_existing(self._global), None)
         for path in (path for paths in self._listed.values() for path in paths):
             if (file := self._memo.file(path)).exists():
                 gathering.add(file, self._root if path.is_relative_to(self._root) else None, None)
         places, chains = self._chains_in(scope)
-        firsts = {place: gathering.first_of(place) for place in places if not place.is_bare()}
+        firsts = {
+            place: gathering.first_existing(place) for place in places if not place.is_empty()
+        }
         done = set()
         for chain in ([link for link in whole if link[0] in firsts] for whole in chains):
             nearest = next((place for place, _ in reversed(chain) if firsts[place]), None)
@@ -99,14 +108,14 @@ class RuleFiles(Finder):
                 first = firsts[place]
                 if scope.settings.rules.nearest_only and first and place is not nearest:
                     if first.real not in gathering.active:
-                        gathering.leave_out(first.path, "`rules.nearest_only` is on")
+                        gathering.skip(first.path, "`rules.nearest_only` is on")
                     first = None
                 if (place, first) not in done:
                     done.add((place, first))
-                    gathering.add_place(place, first, reach)
+                    gathering.add_location(place, first, reach)
         return gathering
 
-    def _chains_in(self, scope: Scope) -> tuple[dict[Place, None], dict[Chain, None]]:
+    def _chains_in(self, scope: Scope) -> tuple[dict[RuleLocation, None], dict[Chain, None]]:
         """Those of the touched files, and the places in them. A session's files only grow."""
         touched, folders, places, chains = self._last
         if not touched or (scope.touched[: len(touched)], scope.folders) != (touched, folders):
@@ -121,20 +130,26 @@ class RuleFiles(Finder):
     def _chain(self, folder: Path, open_folders: tuple[Path, ...]) -> Chain:
         """From the repository's root down, so that the nearest comes last and wins."""
         if (folder, open_folders) not in self._chains:
-            top = folder_of(folder, [self._root, *open_folders])
+            top = containing_folder(folder, [self._root, *open_folders])
             root = top and (
                 self._root if top.is_relative_to(self._root) else repository_root(top) or top
             )
             chain = (
-                (self._link(above, root) for above in from_root_down(folder, root)) if root else ()
+                (self._link(above, root) for above in folders_from_root(folder, root))
+                if root
+                else ()
             )
             self._chains[folder, open_folders] = tuple(chain)
         return self._chains[folder, open_folders]
 
     def _link(self, folder: Path, root: Path) -> Link:
         if folder not in self._links:
-            reach = None if self._home.is_relative_to(folder) else f"{shown(folder, self._home)}/**"
-            self._links[folder] = folder_place(folder, root), reach
+            reach = (
+                None
+                if self._home.is_relative_to(folder)
+                else f"{display_path(folder, self._home)}/**"
+            )
+            self._links[folder] = folder_location(folder, root), reach
         return self._links[folder]
 
     def _expand(self, entry: str) -> list[Path]:
@@ -145,7 +160,7 @@ class RuleFiles(Finder):
         skipped = ["**/node_modules/**", "**/.git/**"] if "**" in entry else []
         found = (
             Path(os.path.normpath(folder / name))
-            for folder in from_root_down(self._home, self._root)
+            for folder in folders_from_root(self._home, self._root)
             for name in sorted(glob.glob(entry, flags=flags, root_dir=folder, exclude=skipped))
         )
         return list(dict.fromkeys(found))

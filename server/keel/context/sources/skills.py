@@ -7,27 +7,32 @@ from typing import Any
 
 from keel.config.findings import Finding
 from keel.config.settings import SkillSettings
-from keel.context.downloads import Downloads
-from keel.context.skills.catalogue import Catalogue
-from keel.context.skills.remote import SKILLS, fetch_skills, skipped_offers
-from keel.context.skills.shelves import Shelf, project_folders, user_folders
-from keel.context.skills.skill import built_in
-from keel.context.skills.telling import SkillBody, SkillList
+from keel.context.downloads import DownloadCache
+from keel.context.skills.catalogue import SkillCatalogue
+from keel.context.skills.discovery import SkillFolder, project_skill_folders, user_skill_folders
+from keel.context.skills.remote import SKILLS_FOLDER, fetch_skills, skipped_skill_findings
+from keel.context.skills.skill import built_in_skill
+from keel.context.skills.sources import SkillBody, SkillList
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.conversation.text import well_formed
+from keel.conversation.text import sanitize_unicode
 from keel.workspace.folders import repository_root
 
 
-class Skills(Finder):
+class SkillFinder(Finder):
     def __init__(self, home: Path) -> None:
         self._home, self._root = home, repository_root(home) or home
-        self._project = [Shelf(each, self._root) for each in project_folders(home, self._root)]
-        self._user, self._built_in = [Shelf(each) for each in user_folders()], built_in()
-        self._downloads = Downloads("skills", fetch_skills)
+        self._project = [
+            SkillFolder(each, self._root) for each in project_skill_folders(home, self._root)
+        ]
+        self._user, self._built_in = (
+            [SkillFolder(each) for each in user_skill_folders()],
+            built_in_skill(),
+        )
+        self._downloads = DownloadCache("skills", fetch_skills)
         self._settings: SkillSettings | None = None
-        self._local: list[Shelf] = []
-        self._remote: list[Shelf] = []
-        self._last: tuple[Catalogue, list[SkillList]] | None = None
+        self._local: list[SkillFolder] = []
+        self._remote: list[SkillFolder] = []
+        self._last: tuple[SkillCatalogue, list[SkillList]] | None = None
 
     def sources(self, scope: Scope) -> Iterator[Source[Any]]:
         catalogue, lists = self._look(scope)
@@ -39,12 +44,14 @@ class Skills(Finder):
 
     def for_model(self, scope: Scope) -> list[str]:
         """The names that the `skill` tool may load."""
-        return [name for name, skill in self._look(scope)[0].skills.items() if skill.text.for_model]
+        return [
+            name for name, skill in self._look(scope)[0].skills.items() if skill.content.for_model
+        ]
 
     def for_user(self, scope: Scope) -> dict[str, str]:
         """Those that the user may name in a prompt, each with its description."""
         skills = self._look(scope)[0].skills.items()
-        return {name: skill.text.description for name, skill in skills if skill.text.for_user}
+        return {name: skill.content.description for name, skill in skills if skill.content.for_user}
 
     def dormant(self, scope: Scope) -> Iterable[SkillBody]:
         skills = self._look(scope)[0].skills.items()
@@ -54,10 +61,12 @@ class Skills(Finder):
         yield from self._look(scope)[0].findings
         for path in scope.settings.skills.paths:
             if not os.path.isdir(path):  # noqa: PTH112 - never raises
-                yield Finding(well_formed(path), "This entry of `skills.paths` is not a folder.")
-        for download in self._downloads.of(scope.settings.skills.urls):
+                yield Finding(
+                    sanitize_unicode(path), "This entry of `skills.paths` is not a folder."
+                )
+        for download in self._downloads.for_urls(scope.settings.skills.urls):
             yield from download.findings()
-            yield from skipped_offers(download)
+            yield from skipped_skill_findings(download)
 
     def readable(self, scope: Scope) -> Iterable[Path]:
         """A SKILL.md that has strayed into `~` does not open all of it."""
@@ -66,19 +75,19 @@ class Skills(Finder):
         return [folder for folder in folders if folder and not user.is_relative_to(folder)]
 
     async def prepare(self, scope: Scope) -> None:
-        await self._downloads.renew(scope.settings.skills.urls)
+        await self._downloads.refresh(scope.settings.skills.urls)
 
     async def close(self) -> None:
         await self._downloads.close()
 
-    def _look(self, scope: Scope) -> tuple[Catalogue, list[SkillList]]:
+    def _look(self, scope: Scope) -> tuple[SkillCatalogue, list[SkillList]]:
         if scope.settings.skills != self._settings:
             self._arrange(scope.settings.skills)
-        found = [each for shelf in self._local for each in shelf.look(scope)]
-        found += [self._built_in, *(each for shelf in self._remote for each in shelf.look(scope))]
+        found = [each for shelf in self._local for each in shelf.scan(scope)]
+        found += [self._built_in, *(each for shelf in self._remote for each in shelf.scan(scope))]
         last = self._last
         if not last or last[0].found != found or last[0].permissions != scope.permissions:
-            catalogue = Catalogue(found, scope.permissions, self._home)
+            catalogue = SkillCatalogue(found, scope.permissions, self._home)
             origins = [None, *(shelf.download for shelf in self._remote)]
             lists = [SkillList(catalogue.listed.get(origin), origin) for origin in origins]
             last = self._last = catalogue, lists
@@ -87,18 +96,22 @@ class Skills(Finder):
     def _arrange(self, settings: SkillSettings) -> None:
         """Puts the shelves in their order of precedence."""
         paths = map(Path, settings.paths)
-        listed = [Shelf(p, self._root if p.is_relative_to(self._root) else None) for p in paths]
-        downloads = self._downloads.of(settings.urls)
+        listed = [
+            SkillFolder(p, self._root if p.is_relative_to(self._root) else None) for p in paths
+        ]
+        downloads = self._downloads.for_urls(settings.urls)
         self._local = [*self._project, *listed, *self._user]
-        self._remote = [Shelf(each.folder / SKILLS, download=each) for each in downloads]
+        self._remote = [
+            SkillFolder(each.folder / SKILLS_FOLDER, download=each) for each in downloads
+        ]
         self._settings, self._last = settings, None
 
-    def _problem(self, name: str, catalogue: Catalogue, scope: Scope) -> str | None:
+    def _problem(self, name: str, catalogue: SkillCatalogue, scope: Scope) -> str | None:
         """Why a loaded skill that is missing may only be unavailable, rather than gone."""
         if scope.permissions.decide("skill", name, "allow") == "deny":
             return None
         try:
-            for download in self._downloads.of(scope.settings.skills.urls):
+            for download in self._downloads.for_urls(scope.settings.skills.urls):
                 download.require_copy()
         except UnavailableError as error:
             return str(error)

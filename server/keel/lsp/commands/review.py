@@ -14,7 +14,7 @@ from keel.api import (
     PendingFile,
     Session,
     UndoResult,
-    lines_of,
+    split_keeping_ends,
 )
 from keel.lsp import messages as m
 from keel.lsp.client import Client
@@ -115,5 +115,7 @@ class ReviewCommands:
 
 
 def _hunk_info(hunk: Hunk) -> m.HunkInfo:
-    old = [line.rstrip("\r\n") for line in lines_of(hunk.old)]
-    return m.HunkInfo(hunk.session, hunk.id, hunk.line, len(lines_of(hunk.new)), hunk.edited, old)
+    old = [line.rstrip("\r\n") for line in split_keeping_ends(hunk.old)]
+    return m.HunkInfo(
+        hunk.session, hunk.id, hunk.line, len(split_keeping_ends(hunk.new)), hunk.edited, old
+    )

@@ -3,16 +3,16 @@
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 
-from keel.permissions.shell.call import Call, absolute
-from keel.permissions.shell.disk import Disk, UnprovenError
+from keel.permissions.shell.disk_probe import DiskProbe, UnprovenError
 from keel.permissions.shell.git import without_global_options
-from keel.permissions.shell.patterns import pattern_for
-from keel.permissions.shell.readers import proven_reads
-from keel.permissions.shell.syntax import Command, Folders, Script
-from keel.permissions.shell.trees import Reach, reach_of
-from keel.permissions.shell.words import Word, joined
-from keel.permissions.shell.wrappers import is_harmless, script_of, wrapped_by
-from keel.permissions.shell.writers import likely_reads, likely_writes
+from keel.permissions.shell.likely_paths import likely_reads, likely_writes
+from keel.permissions.shell.patterns import suggest_allow_pattern
+from keel.permissions.shell.program_call import ProgramCall, resolve_argument
+from keel.permissions.shell.read_only_programs import prove_read_only
+from keel.permissions.shell.syntax import ParsedScript, SimpleCommand, WorkingFolders
+from keel.permissions.shell.trees import TreeAccess, list_tree_access
+from keel.permissions.shell.words import Word, join_words
+from keel.permissions.shell.wrappers import inline_script, is_harmless_assignment, unwrap_command
 
 _LONGEST_COMMAND = 20_000
 _MOST_PARTS = 200
@@ -30,7 +30,7 @@ _OPAQUE = frozenset(
 
 
 @dataclass(frozen=True)
-class Part:
+class CommandPart:
     """One simple command."""
 
     text: str
@@ -45,81 +45,81 @@ class Part:
     writes: tuple[Path, ...]
     pattern: str | None
     """What "always allow" offers. None where a wildcard would allow anything."""
-    swept: tuple[Path, ...] = ()
+    indirect_reads: tuple[Path, ...] = ()
     """Files that it is known to print without naming them, as a recursive search does."""
-    reach: Reach = Reach()  # noqa: RUF009 - immutable
+    tree_access: TreeAccess = TreeAccess()  # noqa: RUF009 - immutable
     """The files inside the folders that it copies, moves or deletes."""
     source: str = ""
     """The command as it was written, with its quotes and redirects."""
     redirects: tuple[str, ...] = ()
     """Each redirect to or from a file, unquoted, as in `> out.txt`."""
     is_piped: bool = False
-    folders: Folders = frozenset()
+    folders: WorkingFolders = frozenset()
     """Where it may run."""
 
 
 @dataclass(frozen=True)
-class Analysis:
-    parts: tuple[Part, ...]
+class CommandAnalysis:
+    parts: tuple[CommandPart, ...]
     understood: bool
     """If not, the command may do more than its parts say, and none of them is read-only."""
     is_truncated: bool = False
     """The command is too long for all of its parts to be listed."""
 
 
-def analyse(command: str, folder: Path, shell: str | None = None) -> Analysis:
+def analyse_command(command: str, folder: Path, shell: str | None = None) -> CommandAnalysis:
     """Blocks for a few seconds at worst: it may ask git or ripgrep which files they would print."""
     analyser = _Analyser(folder)
     analyser.script(command, frozenset({folder}), ())
     if analyser.understood and PurePath(shell or "bash").name in _LIKE_BASH:
-        return Analysis(tuple(analyser.parts), understood=True)
+        return CommandAnalysis(tuple(analyser.parts), understood=True)
     parts = tuple(replace(part, read_only=False) for part in analyser.parts)
-    return Analysis(parts, understood=False, is_truncated=analyser.is_truncated)
+    return CommandAnalysis(parts, understood=False, is_truncated=analyser.is_truncated)
 
 
 class _Analyser:
     def __init__(self, start: Path) -> None:
-        self.parts: list[Part] = []
+        self.parts: list[CommandPart] = []
         self.understood = True
         self.is_truncated = False
         self._start = start
-        self._disk = Disk()
+        self._disk = DiskProbe()
 
-    def script(self, text: str, folders: Folders, outer: tuple[str, ...]) -> None:
+    def script(self, text: str, folders: WorkingFolders, outer: tuple[str, ...]) -> None:
         self.is_truncated |= len(text) > _LONGEST_COMMAND
-        script = Script(text[:_LONGEST_COMMAND], folders)
+        script = ParsedScript(text[:_LONGEST_COMMAND], folders)
         self.understood &= script.understood and len(text) <= _LONGEST_COMMAND
         for command in script.commands:
             self._command(command, outer)
 
-    def _command(self, command: Command, outer: tuple[str, ...]) -> None:
+    def _command(self, command: SimpleCommand, outer: tuple[str, ...]) -> None:
         """`outer` holds the spellings with each wrapper around it."""
         if len(self.parts) >= _MOST_PARTS or len(outer) > _MOST_WRAPPERS:
             self.understood, self.is_truncated = False, True
             return
-        words, spelled = command.words, joined(command.assignments + command.words)
-        if not all(map(is_harmless, command.assignments)):
+        words, spelled = command.words, join_words(command.assignments + command.words)
+        if not all(map(is_harmless_assignment, command.assignments)):
             command = replace(command, understood=False)
         if not words:
             self.parts.append(self._part(command, (spelled,)))
             return
         try:
-            inner = wrapped_by(words)
+            inner = unwrap_command(words)
         except UnprovenError:
-            endings = (joined(words[start:]) for start in range(1, min(len(words), 12)))
+            endings = (join_words(words[start:]) for start in range(1, min(len(words), 12)))
             self.parts.append(self._part(replace(command, understood=False), (*outer, *endings)))
             return
-        script = script_of(words)
+        script = inline_script(words)
         if script and (not script.literal or script.glob):
             command = replace(command, understood=False)
         if inner and inner[0].transparent:
-            outer = (*outer, joined(words)) if command.assignments else outer
+            outer = (*outer, join_words(words)) if command.assignments else outer
         else:
             self.parts.append(self._part(command, (*outer, spelled)))
             command = replace(command, assignments=(), words=(), inputs=[], outputs=[])
         for each in inner:
             # Some wrappers let `cd` move the shell, and some do not.
-            self.understood &= joined(each.words[:1]) != "cd"
+            self.understood &= join_words(each.words[:1]) != "cd"
             understood = command.understood and each.complete
             self._command(
                 replace(
@@ -130,14 +130,14 @@ class _Analyser:
         if script and script.literal:
             self.script(script.text, command.folders, (*outer, spelled))
 
-    def _part(self, command: Command, spellings: tuple[str, ...]) -> Part:
+    def _part(self, command: SimpleCommand, spellings: tuple[str, ...]) -> CommandPart:
         texts = [word.text for word in command.words]
         understood = command.understood and _is_plain(command.words)
         proven = True
         reads: list[Path] = []
         writes: list[Path] = []
         swept: list[Path] = []
-        reach = Reach()
+        reach = TreeAccess()
         for folder in sorted(command.folders):
             try:
                 reads += self._paths(command.inputs, folder)
@@ -149,27 +149,27 @@ class _Analyser:
             if call is None:
                 continue
             # A file whose name starts with a dash becomes an option.
-            understood &= not any(name.startswith("-") for name in call.matched)
-            reads += call.paths(sorted(call.matched))
+            understood &= not any(name.startswith("-") for name in call.glob_matches)
+            reads += call.paths(sorted(call.glob_matches))
             if (known := _proven_reads(call) if understood else None) is None:
                 proven = False
                 writes += likely_writes(call)
-                reach += reach_of(call)
+                reach += list_tree_access(call)
             reads += likely_reads(call) if known is None else known
-            swept += call.swept
+            swept += call.indirect_reads
         text = " ".join(texts)
         if not proven and texts[0] in ("printf", "test", "["):
             understood = False  # These can set a variable or evaluate a subscript.
-        return Part(
+        return CommandPart(
             text=text,
             aliases=tuple(dict.fromkeys(s for s in (*spellings, *_respelled(texts)) if s != text)),
             understood=understood,
             read_only=understood and proven and not writes,
             reads=tuple(dict.fromkeys(reads)),
             writes=tuple(dict.fromkeys(writes)),
-            pattern=pattern_for(texts) if understood else None,
-            swept=tuple(swept),
-            reach=reach,
+            pattern=suggest_allow_pattern(texts) if understood else None,
+            indirect_reads=tuple(swept),
+            tree_access=reach,
             source=command.source,
             redirects=(
                 *(f"> {word.text}" for word in command.outputs),
@@ -179,7 +179,7 @@ class _Analyser:
             folders=command.folders,
         )
 
-    def _call(self, words: tuple[Word, ...], folder: Path) -> Call:
+    def _call(self, words: tuple[Word, ...], folder: Path) -> ProgramCall:
         arguments: list[str] = []
         matched: set[str] = set()
         for word in words[1:]:
@@ -189,15 +189,19 @@ class _Analyser:
                 if word.glob and expanded != [word.text]:
                     matched.update(expanded)
         program = words[0].text
-        return Call(program, tuple(arguments), frozenset(matched), folder, self._start, self._disk)
+        return ProgramCall(
+            program, tuple(arguments), frozenset(matched), folder, self._start, self._disk
+        )
 
     def _paths(self, words: list[Word], folder: Path) -> list[Path]:
-        return [absolute(folder, name) for w in words for name in self._disk.expand(w, folder)]
+        return [
+            resolve_argument(folder, name) for w in words for name in self._disk.expand(w, folder)
+        ]
 
 
-def _proven_reads(call: Call) -> list[Path] | None:
+def _proven_reads(call: ProgramCall) -> list[Path] | None:
     try:
-        return proven_reads(call)
+        return prove_read_only(call)
     except UnprovenError:
         return None
 

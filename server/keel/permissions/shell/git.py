@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from keel.permissions.shell.call import Call, absolute, require
-from keel.permissions.shell.git_programs import runs_own_programs
-from keel.permissions.shell.options import Arguments, parse
-from keel.permissions.shell.searches import MATCHING
+from keel.permissions.shell.git_programs import repository_runs_programs
+from keel.permissions.shell.options import ParsedOptions, parse_options
+from keel.permissions.shell.program_call import ProgramCall, require, resolve_argument
+from keel.permissions.shell.searches import MATCH_OPTIONS
 
 # These choose the commits and files, so they are passed on when git is asked for the names.
 _SELECTING = (
@@ -48,31 +48,33 @@ _STATUS = re.compile(r"([ACDMRTUX]+\d*)?")
 _FILE_AT_REVISION = re.compile(r"[\w./~^@-]*:([^:/][^:]*)")
 
 
-def git(call: Call) -> list[Path]:
-    leading = parse(call.arguments, "-P -C= --no-pager --no-optional-locks", in_order=True)
-    require(leading.operands and call.matched.isdisjoint(leading.operands[:1]))
+def prove_git_read_only(call: ProgramCall) -> list[Path]:
+    leading = parse_options(call.arguments, "-P -C= --no-pager --no-optional-locks", in_order=True)
+    require(leading.operands and call.glob_matches.isdisjoint(leading.operands[:1]))
     for name in leading.values("-C"):
-        require(name not in call.matched)
-        call = replace(call, folder=absolute(call.folder, name))
+        require(name not in call.glob_matches)
+        call = replace(call, folder=resolve_argument(call.folder, name))
     root = _checkout(call.folder)
     require(root == _checkout(call.start))
     subcommand, *arguments = leading.operands
     require(subcommand in _LISTINGS or subcommand in _OTHERS)
-    require(not runs_own_programs(root, lambda at, words: _ask(replace(call, folder=at), words)))
+    require(
+        not repository_runs_programs(root, lambda at, words: _ask(replace(call, folder=at), words))
+    )
     # Checking a signature runs gpg.
     require(not any("%G" in each or "signature" in each for each in arguments if "%" in each))
     if subcommand in ("diff", "log", "show"):
-        return [call.folder, *_history(call, root, subcommand, parse(arguments, _HISTORY))]
+        return [call.folder, *_history(call, root, subcommand, parse_options(arguments, _HISTORY))]
     if subcommand == "grep":
-        return [call.folder, *_grep(call, parse(arguments, f"{MATCHING} -EL"))]
+        return [call.folder, *_grep(call, parse_options(arguments, f"{MATCH_OPTIONS} -EL"))]
     if [subcommand, *arguments] in (["stash", "list"], ["worktree", "list"], ["reflog"]):
         return [call.folder]
     require(subcommand in _LISTINGS)
-    parsed = parse(arguments, _LISTINGS[subcommand])
+    parsed = parse_options(arguments, _LISTINGS[subcommand])
     if subcommand in ("branch", "tag", "remote"):  # Given a name, these make or change it.
         require(not parsed.operands or parsed.has("-l --list --contains --merged --no-merged"))
         return [call.folder]
-    named = call.paths if subcommand == "blame" else call.existing
+    named = call.paths if subcommand == "blame" else call.existing_paths
     return [call.folder, *named(parsed.operands)]
 
 
@@ -103,9 +105,9 @@ def _linked(root: Path) -> Path:
     return Path(os.path.realpath(root / named))
 
 
-def _history(call: Call, root: Path, subcommand: str, parsed: Arguments) -> list[Path]:
+def _history(call: ProgramCall, root: Path, subcommand: str, parsed: ParsedOptions) -> list[Path]:
     revisions = parsed.operands[: parsed.separator]
-    named = call.existing(parsed.operands)
+    named = call.existing_paths(parsed.operands)
     if subcommand == "show" and any(":" in each for each in revisions):
         return named + [_file_at_revision(call, root, each) for each in parsed.operands]
     patch = parsed.has(_PATCHES) or (subcommand != "log" and not parsed.has(_SUMMARIES))
@@ -116,19 +118,19 @@ def _history(call: Call, root: Path, subcommand: str, parsed: Arguments) -> list
     # The same command, printing names in place of text. A renamed file is listed under both.
     listing = [subcommand, "--name-status", "-z", "--no-relative", "--format="]
     paths = [] if parsed.separator is None else ["--", *parsed.operands[parsed.separator :]]
-    printed = _ask(call, [*listing, *parsed.spelled(_SELECTING), *revisions, *paths])
+    printed = _ask(call, [*listing, *parsed.as_arguments(_SELECTING), *revisions, *paths])
     _sweep(call, root, printed)
     return named
 
 
-def _file_at_revision(call: Call, root: Path, operand: str) -> Path:
+def _file_at_revision(call: ProgramCall, root: Path, operand: str) -> Path:
     found = _FILE_AT_REVISION.fullmatch(operand)
     name = found[1] if found else ""
     require(name)
     return Path(os.path.normpath((call.folder if name.startswith(("./", "../")) else root) / name))
 
 
-def _require_commits(call: Call, revisions: list[str]) -> None:
+def _require_commits(call: ProgramCall, revisions: list[str]) -> None:
     """An id can stand for a file or a folder, whose name is then not known."""
     require(not any(":" in each or "\n" in each for each in revisions))
     ends = [end.lstrip("^") for each in revisions for end in re.split(r"\.{2,3}", each) if end]
@@ -138,26 +140,30 @@ def _require_commits(call: Call, revisions: list[str]) -> None:
         require(all(kind == "commit" or kind.endswith(" missing") for kind in kinds))
 
 
-def _grep(call: Call, parsed: Arguments) -> list[Path]:
+def _grep(call: ProgramCall, parsed: ParsedOptions) -> list[Path]:
     skip = 0 if parsed.has("-e") else 1
     # Before `--`, what is not a file is a revision, with files that the index does not list.
     unsure = parsed.operands[skip : parsed.separator]
-    require(not unsure or (parsed.separator is None and len(call.existing(unsure)) == len(unsure)))
+    require(
+        not unsure or (parsed.separator is None and len(call.existing_paths(unsure)) == len(unsure))
+    )
     require(parsed.separator != 0 or not skip)
-    require(call.matched.isdisjoint(parsed.operands[:skip]))
+    require(call.glob_matches.isdisjoint(parsed.operands[:skip]))
     paths = parsed.operands[skip:]
     _sweep(call, call.folder, _ask(call, ["ls-files", "-z", "--", *paths]))
     require(not any(each.startswith(":") for each in paths))
     return call.paths(paths)
 
 
-def _sweep(call: Call, folder: Path, listing: str) -> None:
+def _sweep(call: ProgramCall, folder: Path, listing: str) -> None:
     names = {name.strip("\n") for name in listing.split("\0")}
     # `--name-status` puts a letter, and for a rename a score, before each name.
-    call.swept.extend(folder / name for name in sorted(names) if not _STATUS.fullmatch(name))
+    call.indirect_reads.extend(
+        folder / name for name in sorted(names) if not _STATUS.fullmatch(name)
+    )
     call.require_no_secret()
 
 
-def _ask(call: Call, arguments: list[str], given: str = "") -> str:
+def _ask(call: ProgramCall, arguments: list[str], given: str = "") -> str:
     quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]
-    return call.disk.ask(["git", *quiet, *arguments], call.folder, given)
+    return call.disk.run_listing(["git", *quiet, *arguments], call.folder, given)

@@ -19,7 +19,7 @@ _HARMLESS = re.compile(
 _SUBMODULE = re.compile(r"\x00160000 [^\t]*\t([^\x00]*)")
 
 
-def runs_own_programs(root: Path, ask: Callable[[Path, list[str]], str]) -> bool:
+def repository_runs_programs(root: Path, ask: Callable[[Path, list[str]], str]) -> bool:
     """`ask` runs git in a folder. The user's own settings, outside the repository, are trusted."""
     listed = ask(root, ["config", "--list", "--show-scope", "-z"]).split("\0")
     for scope, setting in zip(listed[::2], listed[1::2], strict=False):
@@ -33,7 +33,7 @@ def runs_own_programs(root: Path, ask: Callable[[Path, list[str]], str]) -> bool
         return True
     submodules = _SUBMODULE.findall("\0" + ask(root, ["ls-files", "--stage", "-z"]))
     return any(
-        runs_own_programs(root / name, ask)
+        repository_runs_programs(root / name, ask)
         for name in submodules
         if os.path.lexists(root / name / ".git")
     )

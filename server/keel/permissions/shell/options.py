@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 
-from keel.permissions.shell.disk import UnprovenError
+from keel.permissions.shell.disk_probe import UnprovenError
 
 
 @dataclass
-class Arguments:
+class ParsedOptions:
     options: list[tuple[str, str | None]] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
-    late: list[str] = field(default_factory=list)
+    after_first_operand: list[str] = field(default_factory=list)
     """All that follows the first operand, which BSD programs take for operands too."""
     separator: int | None = None
     """How many operands come before `--`."""
@@ -23,7 +23,7 @@ class Arguments:
     def values(self, names: str) -> list[str]:
         return [v for name, v in self.options if name in names.split() and v is not None]
 
-    def spelled(self, names: str) -> list[str]:
+    def as_arguments(self, names: str) -> list[str]:
         """Those of the options that are named, fit to be passed on."""
         return [
             argument
@@ -33,19 +33,21 @@ class Arguments:
         ]
 
 
-def parse(arguments: Sequence[str], known: str, *, in_order: bool = False) -> Arguments:
+def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = False) -> ParsedOptions:
     """Raises `UnprovenError` for an option that is not known, or is abbreviated.
 
     In `known`, `-abc` is three flags, `-n=` takes a value, `--color?` takes one only if it is
     attached, and `-#` is a number such as `-5`. With `in_order` the first operand ends the options.
     """
-    kinds, parsed, rest = kinds_of(known), Arguments(), iter(arguments)
+    kinds, parsed, rest = kinds_of(known), ParsedOptions(), iter(arguments)
     for argument in rest:
         if argument == "--":
             parsed.separator = len(parsed.operands)
             parsed.operands += rest
         elif argument == "-" or not argument.startswith("-"):
-            parsed.late = parsed.late or list(arguments[arguments.index(argument) :])
+            parsed.after_first_operand = parsed.after_first_operand or list(
+                arguments[arguments.index(argument) :]
+            )
             parsed.operands += [argument, *rest] if in_order else [argument]
         elif "-#" in kinds and re.fullmatch(r"-[0-9]+", argument):
             parsed.options.append(("-#", argument[1:]))

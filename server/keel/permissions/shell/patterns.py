@@ -34,7 +34,7 @@ _UNBOUNDED_SUBCOMMAND = re.compile(
 _NAME = re.compile(r"[\w./@][\w./:@+-]*")
 
 
-def pattern_for(words: Sequence[str]) -> str | None:
+def suggest_allow_pattern(words: Sequence[str]) -> str | None:
     length = _prefix_length(words)
     return " ".join([*words[:length], "*"]) if length else None
 

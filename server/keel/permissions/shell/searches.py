@@ -5,27 +5,31 @@ import re
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from keel.permissions.shell.call import Call, require
-from keel.permissions.shell.disk import is_folder
-from keel.permissions.shell.options import Arguments, parse
+from keel.permissions.shell.disk_probe import is_folder
+from keel.permissions.shell.options import ParsedOptions, parse_options
+from keel.permissions.shell.program_call import ProgramCall, require
 
-MATCHING = (
+MATCH_OPTIONS = (
     "-achHiIlnoqvwFP -ABCem= --count --files-with-matches --files-without-match --fixed-strings"
     " --ignore-case --invert-match --line-number --only-matching --quiet --word-regexp --color?"
     " --after-context= --before-context= --context= --max-count="
 )
-_GREP = f"{MATCHING} -bELrRsx -# --recursive --extended-regexp --include= --exclude= --exclude-dir="
+_GREP = (
+    f"{MATCH_OPTIONS} -bELrRsx -# --recursive --extended-regexp --include= --exclude= "
+    "--exclude-dir="
+)
 _RIPGREP_FILTERS = (
     "-u -gtTd= --glob= --iglob= --type= --type-not= --hidden --no-ignore --max-depth="
 )
 _RIPGREP = (
-    f"{MATCHING} {_RIPGREP_FILTERS} -NsSUx -Mr= --color= --column --files --heading --json --sort="
+    f"{MATCH_OPTIONS} {_RIPGREP_FILTERS} -NsSUx -Mr= --color= --column --files --heading "
+    "--json --sort="
     " --max-columns= --multiline --no-filename --no-heading --no-messages --smart-case --vimgrep"
 )
 
 
-def grep(call: Call) -> list[Path]:
-    parsed = parse(call.arguments, _GREP)
+def prove_grep_read_only(call: ProgramCall) -> list[Path]:
+    parsed = parse_options(call.arguments, _GREP)
     _require_fixed_pattern(call, parsed)
     files = call.files(parsed, skip=0 if parsed.has("-e") else 1)
     if not parsed.has("-r -R --recursive"):
@@ -39,15 +43,15 @@ def grep(call: Call) -> list[Path]:
         wanted = ["*"]
     for root in files:
         real = Path(os.path.realpath(root))
-        for entry in call.disk.files(real, lambda name: _matches(name, skipped)):
+        for entry in call.disk.walk_files(real, lambda name: _matches(name, skipped)):
             require(not (entry.is_symlink() and parsed.has("-R")))
-            call.swept.extend([Path(entry.path)] * _matches(entry.name, wanted))
+            call.indirect_reads.extend([Path(entry.path)] * _matches(entry.name, wanted))
     call.require_no_secret()
     return files
 
 
-def ripgrep(call: Call) -> list[Path]:
-    parsed = parse(call.arguments, _RIPGREP)
+def prove_ripgrep_read_only(call: ProgramCall) -> list[Path]:
+    parsed = parse_options(call.arguments, _RIPGREP)
     if parsed.has("--files"):
         return call.paths(parsed.operands or ["."])
     names = parsed.operands[0 if parsed.has("-e") else 1 :]
@@ -58,18 +62,25 @@ def ripgrep(call: Call) -> list[Path]:
     require(not any((call.folder / name).is_symlink() for name in folders))
     if folders or not names:
         # Ignore files can both hide and reveal, so only ripgrep knows what it would search.
-        listing = ["rg", "--files", "--null", *parsed.spelled(_RIPGREP_FILTERS), "--", *folders]
-        found = filter(None, call.disk.ask(listing, call.folder).split("\0"))
-        call.swept.extend(call.folder / name for name in found)
+        listing = [
+            "rg",
+            "--files",
+            "--null",
+            *parsed.as_arguments(_RIPGREP_FILTERS),
+            "--",
+            *folders,
+        ]
+        found = filter(None, call.disk.run_listing(listing, call.folder).split("\0"))
+        call.indirect_reads.extend(call.folder / name for name in found)
         call.require_no_secret()
     return files
 
 
-def _require_fixed_pattern(call: Call, parsed: Arguments) -> None:
+def _require_fixed_pattern(call: ProgramCall, parsed: ParsedOptions) -> None:
     """Which match of a glob becomes the pattern, and which the files, depends on the locale."""
     skip = 0 if parsed.has("-e") else 1
     values = [value for _, value in parsed.options]
-    require(call.matched.isdisjoint([*parsed.operands[:skip], *values]))
+    require(call.glob_matches.isdisjoint([*parsed.operands[:skip], *values]))
 
 
 def _is_plain(glob: str) -> bool:

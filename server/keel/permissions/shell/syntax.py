@@ -14,12 +14,12 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from keel.permissions.shell.words import Word, word_of
+from keel.permissions.shell.words import Word, parse_word
 
 if TYPE_CHECKING:
     from tree_sitter import Language, Node
 
-Folders = frozenset[Path]
+WorkingFolders = frozenset[Path]
 
 _MOST_FOLDERS = 16
 _DEEPEST = 100
@@ -42,8 +42,8 @@ _LOOP_VARIABLE = re.compile(r"(?!c?d?path|fpath)[a-z][a-z0-9]*")
 
 
 @dataclass
-class Command:
-    folders: Folders
+class SimpleCommand:
+    folders: WorkingFolders
     assignments: tuple[Word, ...] = ()
     words: tuple[Word, ...] = ()
     inputs: list[Word] = field(default_factory=list)
@@ -55,11 +55,11 @@ class Command:
     """Its input comes from a pipe."""
 
 
-class Script:
-    def __init__(self, text: str, folders: Folders) -> None:
+class ParsedScript:
+    def __init__(self, text: str, folders: WorkingFolders) -> None:
         from tree_sitter import Parser
 
-        self.commands: list[Command] = []
+        self.commands: list[SimpleCommand] = []
         self._source = text.replace("\0", "?").encode(errors="replace")
         root = Parser(_bash()).parse(self._source).root_node
         around = self._source[: root.start_byte] + self._source[root.end_byte :]
@@ -67,8 +67,8 @@ class Script:
         self._visit(root, folders, [], 0)
 
     def _visit(
-        self, node: Node, folders: Folders, redirects: list[Node], depth: int
-    ) -> tuple[Folders, Folders]:
+        self, node: Node, folders: WorkingFolders, redirects: list[Node], depth: int
+    ) -> tuple[WorkingFolders, WorkingFolders]:
         """Returns where the shell may be if it succeeds, and if it fails.
 
         The parser hangs `redirects` on a whole chain or pipe, while they belong to its end.
@@ -121,15 +121,17 @@ class Script:
             self.understood = False  # Each round would start somewhere else.
         return (folders, folders) if node.type == "subshell" else (after, after)
 
-    def _loop_body(self, loop: Node, folders: Folders, depth: int) -> list[Node]:
+    def _loop_body(self, loop: Node, folders: WorkingFolders, depth: int) -> list[Node]:
         self.understood &= bool(_LOOP_VARIABLE.fullmatch(self._text(loop.children[1])))
         for value in loop.children[2:-1]:
             if value.is_named and not self._word(value, folders, depth).literal:
                 self.understood = False
         return loop.children[-1:]
 
-    def _simple(self, nodes: list[Node], folders: Folders, depth: int) -> tuple[Folders, Folders]:
-        command = Command(folders, source=" ".join(map(self._text, nodes)))
+    def _simple(
+        self, nodes: list[Node], folders: WorkingFolders, depth: int
+    ) -> tuple[WorkingFolders, WorkingFolders]:
+        command = SimpleCommand(folders, source=" ".join(map(self._text, nodes)))
         before_it = self._source[: nodes[0].start_byte].rstrip(b" \t\n\\({") if nodes else b""
         command.is_piped = before_it.endswith((b"|", b"|&")) and not before_it.endswith(b"||")
         self.commands.append(command)
@@ -152,7 +154,7 @@ class Script:
         real = {Path(os.path.realpath(folder / target)) for folder in folders}
         return frozenset(moved | real - {Path(os.path.realpath(each)) for each in moved}), folders
 
-    def _redirect(self, node: Node, command: Command, depth: int) -> None:
+    def _redirect(self, node: Node, command: SimpleCommand, depth: int) -> None:
         # The parser takes the arguments after a redirect for more of its targets.
         named = [child for child in node.named_children if child.type != "file_descriptor"]
         closes = any(child.type in (">&-", "<&-") for child in node.children)
@@ -180,11 +182,11 @@ class Script:
         if not (duplicates or operator == "<<<" or target.text == "/dev/null"):
             (command.outputs if ">" in operator else command.inputs).append(target)
 
-    def _word(self, node: Node, folders: Folders, depth: int) -> Word:
+    def _word(self, node: Node, folders: WorkingFolders, depth: int) -> Word:
         self._search(node, folders, depth)
-        return word_of(self._text(node))
+        return parse_word(self._text(node))
 
-    def _search(self, node: Node, folders: Folders, depth: int) -> None:
+    def _search(self, node: Node, folders: WorkingFolders, depth: int) -> None:
         """Visits the commands that are somewhere inside a word or a heredoc."""
         pending = [node]
         while pending:
@@ -219,7 +221,7 @@ def cd_target(words: tuple[Word, ...]) -> Path | None:
     target = words[1]
     if len(words) > 2 or not target.literal or target.glob or target.text.startswith("-"):
         return None
-    return Path(f"{Path.home()}{target.text[1:]}" if target.at_home else target.text)
+    return Path(f"{Path.home()}{target.text[1:]}" if target.starts_with_tilde else target.text)
 
 
 def _pieces(node: Node) -> list[Node]:

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
-from keel.permissions.shell.call import Call
-from keel.permissions.shell.disk import UnprovenError, is_folder
-from keel.permissions.shell.writers import operands_of, targets_of
+from keel.permissions.shell.disk_probe import UnprovenError, is_folder
+from keel.permissions.shell.likely_paths import destination_operands, find_operands
+from keel.permissions.shell.program_call import ProgramCall
 
 _RECURSIVE = re.compile(r"-[a-zA-Z]*[rRa]|--(?:recursive|archive)")
 _FILTER = re.compile(r"--(?:exclude|include|filter|files-from)|-[xX]\Z")
@@ -15,7 +15,7 @@ _TAR_CREATES = re.compile(r"-?[a-zA-Z]*c|--create")
 
 
 @dataclass(frozen=True, slots=True)
-class Reach:
+class TreeAccess:
     reads: tuple[Path, ...] = ()
     writes: tuple[Path, ...] = ()
     known: tuple[bool, ...] = ()
@@ -25,11 +25,13 @@ class Reach:
     def is_complete(self) -> bool:
         return bool(self.known) and all(self.known)
 
-    def __add__(self, other: "Reach") -> "Reach":
-        return Reach(self.reads + other.reads, self.writes + other.writes, self.known + other.known)
+    def __add__(self, other: "TreeAccess") -> "TreeAccess":
+        return TreeAccess(
+            self.reads + other.reads, self.writes + other.writes, self.known + other.known
+        )
 
 
-def reach_of(call: Call) -> Reach:
+def list_tree_access(call: ProgramCall) -> TreeAccess:
     """A folder too large to list gives the files that were found, and is not complete."""
     reads: list[Path] = []
     writes: list[Path] = []
@@ -37,14 +39,14 @@ def reach_of(call: Call) -> Reach:
         is_known = _list_files(call, reads, writes)
     except UnprovenError:
         is_known = False
-    return Reach(tuple(reads), tuple(writes), (is_known,))
+    return TreeAccess(tuple(reads), tuple(writes), (is_known,))
 
 
-def _list_files(call: Call, reads: list[Path], writes: list[Path]) -> bool:
+def _list_files(call: ProgramCall, reads: list[Path], writes: list[Path]) -> bool:
     program, arguments = PurePath(call.program).name, call.arguments
     if program == "git" and arguments[:1] in (("rm",), ("mv",)):
         program, arguments = arguments[0], arguments[1:]
-    operands = operands_of(arguments)
+    operands = find_operands(arguments)
     is_recursive = program == "mv" or any(map(_RECURSIVE.match, arguments))
     if any(map(_FILTER.match, arguments)):  # Only the program knows what its filters leave out.
         return False
@@ -52,7 +54,7 @@ def _list_files(call: Call, reads: list[Path], writes: list[Path]) -> bool:
         for folder in _folders(call, operands):
             _walk(call, folder, writes)
     elif program in ("cp", "mv", "rsync", "scp") and is_recursive:
-        targets = targets_of(call, operands)
+        targets = destination_operands(call, operands)
         for name in operands:
             for source in _folders(call, [] if name in targets else [name]):
                 start = len(reads)
@@ -82,7 +84,7 @@ def _list_files(call: Call, reads: list[Path], writes: list[Path]) -> bool:
     return True
 
 
-def _folders(call: Call, names: list[str]) -> list[Path]:
+def _folders(call: ProgramCall, names: list[str]) -> list[Path]:
     """A link to a folder counts only with a trailing slash; otherwise the link itself is meant."""
     return [
         Path(os.path.realpath(call.folder / name))
@@ -92,6 +94,6 @@ def _folders(call: Call, names: list[str]) -> list[Path]:
     ]
 
 
-def _walk(call: Call, folder: Path, found: list[Path]) -> None:
-    for entry in call.disk.files(folder, lambda _: False):
+def _walk(call: ProgramCall, folder: Path, found: list[Path]) -> None:
+    for entry in call.disk.walk_files(folder, lambda _: False):
         found.append(Path(entry.path))

@@ -28,11 +28,11 @@ class Word:
     literal: bool = True
     glob: str | None = None
     """In `fnmatch` form, if the word has an unquoted wildcard."""
-    at_home: bool = False
+    starts_with_tilde: bool = False
     """It starts with a `~` that stands for the home folder."""
 
 
-def word_of(source: str) -> Word:
+def parse_word(source: str) -> Word:
     text, masked = "", ""
     for piece in _PIECE.finditer(source):
         content = piece[piece.lastgroup or 0]
@@ -48,13 +48,13 @@ def word_of(source: str) -> Word:
     if odd_set or odd_home or _NOT_LITERAL.search(masked) or _BRACES.match(masked):
         return Word(source, literal=False)
     if "*" not in masked and "?" not in masked and not _PLAIN_SET.search(masked):
-        return Word(text, at_home=at_home)
+        return Word(text, starts_with_tilde=at_home)
     glob = "".join(
         f"[{character}]" if mask == _MASK and character in "*?[" else character
         for character, mask in zip(text, masked, strict=True)
     )
-    return Word(text, glob=glob, at_home=at_home)
+    return Word(text, glob=glob, starts_with_tilde=at_home)
 
 
-def joined(words: tuple[Word, ...]) -> str:
+def join_words(words: tuple[Word, ...]) -> str:
     return " ".join(word.text for word in words)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import PurePath
 
-from keel.permissions.shell.call import require
-from keel.permissions.shell.options import parse
+from keel.permissions.shell.options import parse_options
+from keel.permissions.shell.program_call import require
 from keel.permissions.shell.words import Word
 
 SHELLS = frozenset({"sh", "bash", "dash", "zsh", "ksh"})
@@ -37,7 +37,7 @@ _HARMLESS_ASSIGNMENT = re.compile(
 
 
 @dataclass(frozen=True)
-class Wrapped:
+class WrappedCommand:
     words: tuple[Word, ...]
     assignments: tuple[Word, ...] = ()
     transparent: bool = False
@@ -45,16 +45,16 @@ class Wrapped:
     """False if it gets more arguments when it runs."""
 
 
-def wrapped_by(words: tuple[Word, ...]) -> list[Wrapped]:
+def unwrap_command(words: tuple[Word, ...]) -> list[WrappedCommand]:
     """Raises `UnprovenError` if it cannot tell where the inner command starts."""
     program, texts = PurePath(words[0].text).name, [word.text for word in words[1:]]
     if program == "find":
         starts = (index for index, word in enumerate(words, 1) if word.text in _FIND_ACTIONS)
         actions = (takewhile(lambda w: w.text not in (";", "+"), words[i:]) for i in starts)
-        return [Wrapped(tuple(action), complete=False) for action in actions]
+        return [WrappedCommand(tuple(action), complete=False) for action in actions]
     if program not in WRAPPERS or (program == "command" and texts[:1] in (["-v"], ["-V"])):
         return []
-    start = len(words) - len(parse(texts, WRAPPERS[program], in_order=True).operands)
+    start = len(words) - len(parse_options(texts, WRAPPERS[program], in_order=True).operands)
     start += program == "timeout"  # Its duration.
     assignments: tuple[Word, ...] = ()
     if program in ("env", "sudo", "time"):
@@ -62,10 +62,10 @@ def wrapped_by(words: tuple[Word, ...]) -> list[Wrapped]:
     require(all(word.literal and not word.glob for word in words[:start]))
     inner = words[start + len(assignments) :]
     transparent = words[0].text in _TRANSPARENT
-    return [Wrapped(inner, assignments, transparent, program != "xargs")] if inner else []
+    return [WrappedCommand(inner, assignments, transparent, program != "xargs")] if inner else []
 
 
-def script_of(words: tuple[Word, ...]) -> Word | None:
+def inline_script(words: tuple[Word, ...]) -> Word | None:
     """The text that `sh -c` or `eval` would run."""
     program = PurePath(words[0].text).name
     if program == "eval":
@@ -77,5 +77,5 @@ def script_of(words: tuple[Word, ...]) -> Word | None:
     return None
 
 
-def is_harmless(assignment: Word) -> bool:
+def is_harmless_assignment(assignment: Word) -> bool:
     return assignment.literal and bool(_HARMLESS_ASSIGNMENT.fullmatch(assignment.text))

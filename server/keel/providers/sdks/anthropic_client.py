@@ -9,7 +9,7 @@ from anthropic._streaming import ServerSentEvent
 
 from keel.providers.endpoint import Endpoint
 from keel.providers.errors import ProviderError
-from keel.providers.faults import ServerFault
+from keel.providers.failures import ServerFailure
 from keel.providers.sdks import http
 
 # For each cloud: the module that its extra brings, the base of its errors, and how to sign in.
@@ -38,7 +38,7 @@ class _StreamWithPings(anthropic.AsyncStream[_Event]):
 
 class AnthropicClient:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._headers = http.own_headers(endpoint, "anthropic", anthropic.omit)
+        self._headers = http.explicit_headers(endpoint, "anthropic", anthropic.omit)
         self._endpoint = endpoint
         self._sign_in_errors = _sign_in_errors(endpoint)
         self._sdk = _sdk(endpoint)
@@ -48,7 +48,7 @@ class AnthropicClient:
             stream = await self._sdk.post(
                 path,
                 cast_to=object,
-                **http.payload(self._endpoint, body),
+                **http.request_payload(self._endpoint, body),
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=_StreamWithPings[object],
@@ -58,14 +58,14 @@ class AnthropicClient:
                 async for event in stream:
                     yield event
         except anthropic.APIStatusError as error:
-            raise ServerFault(error.body, error.status_code, error.response.headers) from None
+            raise ServerFailure(error.body, error.status_code, error.response.headers) from None
         except anthropic.APIConnectionError as error:
-            raise http.network_fault(error.__cause__) from None
+            raise http.to_network_failure(error.__cause__) from None
         except self._sign_in_errors as error:
             endpoint = self._endpoint
             raise ProviderError(
                 f"Cannot sign in to {endpoint.provider} ({endpoint.redact(str(error))}). "
-                f"Run `{_EXTRAS[endpoint.provider][2]}`, or set {endpoint.key_places}."
+                f"Run `{_EXTRAS[endpoint.provider][2]}`, or set {endpoint.key_locations}."
             ) from None
 
     async def close(self) -> None:
@@ -92,25 +92,28 @@ def _sdk(
         "max_retries": 0,
         "timeout": http.TIMEOUT,
         "open_telemetry": False,
-        "http_client": http.client(endpoint),
+        "http_client": http.create_client(endpoint),
     }
     if endpoint.provider == "bedrock":
         key = endpoint.headers.get("authorization", "").removeprefix("Bearer ")
         return anthropic.AsyncAnthropicBedrock(
             api_key=key or None,
             aws_profile=None if key else endpoint.options.profile,
-            aws_region=endpoint.needed["region"],
+            aws_region=endpoint.required_options["region"],
             base_url=endpoint.url or None,
             **common,
         )
     if endpoint.provider == "vertex":
         # It looks for credentials only when a request has no `authorization` header.
         return anthropic.AsyncAnthropicVertex(
-            region=endpoint.needed["region"],
-            project_id=endpoint.needed["project"],
+            region=endpoint.required_options["region"],
+            project_id=endpoint.required_options["project"],
             base_url=endpoint.url or None,
             **common,
         )
     return anthropic.AsyncAnthropic(
-        api_key=http.UNUSED_KEY, base_url=endpoint.root, default_query=endpoint.query, **common
+        api_key=http.PLACEHOLDER_KEY,
+        base_url=endpoint.root_url,
+        default_query=endpoint.query,
+        **common,
     )

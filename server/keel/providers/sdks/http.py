@@ -9,13 +9,13 @@ import socksio
 
 from keel.providers.endpoint import Endpoint, environment_headers
 from keel.providers.errors import ProviderError
-from keel.providers.faults import NetworkFault, NotAStreamFault, ServerFault
-from keel.providers.presets import CLOUDS, PRESETS
+from keel.providers.failures import NetworkFailure, NotAStreamFailure, ServerFailure
+from keel.providers.presets import CLOUD_PRESETS, PRESETS
 
 Omit = TypeVar("Omit")
 
 # Given no key, an SDK looks for one of the user's. This one is never sent.
-UNUSED_KEY = "unused"
+PLACEHOLDER_KEY = "unused"
 # The adapter watches for stalls.
 TIMEOUT = httpx2.Timeout(None, connect=10)
 # The HTTP library lets the last through, when a proxy does not speak SOCKS.
@@ -30,7 +30,7 @@ DIRECT_TO_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all:/
 """Mounts that keep a client for any address from sending local requests to a proxy."""
 
 
-def client(endpoint: Endpoint) -> httpx2.AsyncClient:
+def create_client(endpoint: Endpoint) -> httpx2.AsyncClient:
     """Blocks, while the trusted certificates are read."""
     certificates = _certificates(endpoint)
     try:
@@ -42,14 +42,14 @@ def client(endpoint: Endpoint) -> httpx2.AsyncClient:
             verify=certificates,
             proxy=endpoint.options.proxy or None,
             # To a proxy from the environment, a loopback address would mean the proxy's machine.
-            trust_env=not endpoint.on_this_machine,
+            trust_env=not endpoint.is_loopback,
         )
     except (ValueError, httpx2.InvalidURL):
         # The library's message is left out, since the URL in it may hold a password.
         raise ProviderError(
             "A proxy in the environment is not an http://, https:// or socks5:// URL. Correct "
             f"ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY, or set "
-            f"{endpoint.setting('options.proxy')}."
+            f"{endpoint.describe_setting('options.proxy')}."
         ) from None
 
 
@@ -62,7 +62,7 @@ def _certificates(endpoint: Endpoint) -> ssl.SSLContext:
         except OSError as error:
             raise ProviderError(
                 f"{path} cannot be read as PEM certificates ({error.strerror}). "
-                f"Correct {endpoint.setting('options.caFile')}."
+                f"Correct {endpoint.describe_setting('options.caFile')}."
             ) from None
     return context
 
@@ -71,7 +71,7 @@ def with_query(url: str, endpoint: Endpoint) -> httpx2.URL:
     return httpx2.URL(url).copy_merge_params(endpoint.query)
 
 
-def document(response: httpx2.Response) -> Any:
+def parse_response(response: httpx2.Response) -> Any:
     """Return a response that has been read as JSON, or else as text."""
     try:
         return response.json()
@@ -79,12 +79,12 @@ def document(response: httpx2.Response) -> Any:
         return response.text
 
 
-def payload(endpoint: Endpoint, body: bytes) -> dict[str, Any]:
+def request_payload(endpoint: Endpoint, body: bytes) -> dict[str, Any]:
     """A cloud's client moves the model from the body to the path, so it needs the body parsed."""
-    return {"body": json.loads(body)} if endpoint.provider in CLOUDS else {"content": body}
+    return {"body": json.loads(body)} if endpoint.provider in CLOUD_PRESETS else {"content": body}
 
 
-def own_headers(endpoint: Endpoint, vendor: str, omit: Omit) -> dict[str, str | Omit]:
+def explicit_headers(endpoint: Endpoint, vendor: str, omit: Omit) -> dict[str, str | Omit]:
     """An SDK sends its vendor's headers from the environment to any host, unless told not to."""
     ambient = ["authorization", *environment_headers(PRESETS[vendor])]
     return {**dict.fromkeys(ambient, omit), **endpoint.headers}
@@ -97,17 +97,17 @@ async def require_stream(response: httpx2.Response) -> None:
     try:
         await response.aread()
     except httpx2.HTTPError as error:
-        raise network_fault(error) from None
-    match body := document(response):
+        raise to_network_failure(error) from None
+    match body := parse_response(response):
         case {"error": _} | [{"error": _}]:
-            raise ServerFault(body, headers=response.headers)
-    raise NotAStreamFault
+            raise ServerFailure(body, headers=response.headers)
+    raise NotAStreamFailure
 
 
-def network_fault(cause: BaseException | None, connected: bool = True) -> NetworkFault:
+def to_network_failure(cause: BaseException | None, connected: bool = True) -> NetworkFailure:
     """Pass `connected=False` to count any failure as a failure to connect."""
     connected = connected and not isinstance(cause, _NEVER_CONNECTED)
-    return NetworkFault(str(cause) or type(cause).__name__, connected, _is_bad_certificate(cause))
+    return NetworkFailure(str(cause) or type(cause).__name__, connected, _is_bad_certificate(cause))
 
 
 def _is_bad_certificate(error: BaseException | None) -> bool:

@@ -4,15 +4,15 @@ import json
 from collections.abc import AsyncGenerator
 
 from keel.providers.endpoint import Endpoint
-from keel.providers.faults import ServerFault
+from keel.providers.failures import ServerFailure
 from keel.providers.sdks import http
 
 
 class OllamaClient:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._root = endpoint.root
+        self._root = endpoint.root_url
         self._headers = {"content-type": "application/json"} | endpoint.headers
-        self._client = http.client(endpoint)
+        self._client = http.create_client(endpoint)
 
     async def events(self, path: str, body: bytes) -> AsyncGenerator[object, None]:
         try:
@@ -22,7 +22,7 @@ class OllamaClient:
                 if not response.is_success:
                     await response.aread()
                     status = response.status_code
-                    raise ServerFault(http.document(response), status, response.headers)
+                    raise ServerFailure(http.parse_response(response), status, response.headers)
                 # The library's own `aiter_lines` would also split at U+2028 inside a string.
                 unfinished = bytearray()
                 async for chunk in response.aiter_bytes():
@@ -32,7 +32,7 @@ class OllamaClient:
                         for line in filter(None, lines):
                             yield json.loads(line)
         except http.NETWORK_ERRORS as error:
-            raise http.network_fault(error) from None
+            raise http.to_network_failure(error) from None
 
     async def close(self) -> None:
         await self._client.aclose()

@@ -7,7 +7,7 @@ from typing import Any
 import openai
 
 from keel.providers.endpoint import Endpoint
-from keel.providers.faults import ServerFault
+from keel.providers.failures import ServerFailure
 from keel.providers.sdks import http
 
 _PATHS = {"responses": "/responses", "chat": "/chat/completions"}
@@ -15,13 +15,13 @@ _PATHS = {"responses": "/responses", "chat": "/chat/completions"}
 
 class OpenAIClient:
     def __init__(self, endpoint: Endpoint) -> None:
-        self._headers = http.own_headers(endpoint, "openai", openai.omit)
+        self._headers = http.explicit_headers(endpoint, "openai", openai.omit)
         self._endpoint = endpoint
         common: dict[str, Any] = {
-            "api_key": http.UNUSED_KEY,
+            "api_key": http.PLACEHOLDER_KEY,
             "max_retries": 0,
             "timeout": http.TIMEOUT,
-            "http_client": http.client(endpoint),
+            "http_client": http.create_client(endpoint),
         }
         self._sdk = (
             _azure_sdk(endpoint, common)
@@ -34,7 +34,7 @@ class OpenAIClient:
             stream = await self._sdk.post(
                 path,
                 cast_to=object,
-                **http.payload(self._endpoint, body),
+                **http.request_payload(self._endpoint, body),
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -44,11 +44,11 @@ class OpenAIClient:
                 async for event in stream:
                     yield event
         except openai.APIStatusError as error:
-            raise ServerFault(error.body, error.status_code, error.response.headers) from None
+            raise ServerFailure(error.body, error.status_code, error.response.headers) from None
         except openai.APIConnectionError as error:
-            raise http.network_fault(error.__cause__) from None
+            raise http.to_network_failure(error.__cause__) from None
         except openai.APIError as error:
-            raise ServerFault(error.body) from None
+            raise ServerFailure(error.body) from None
 
     async def close(self) -> None:
         await self._sdk.close()

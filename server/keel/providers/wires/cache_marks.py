@@ -1,8 +1,8 @@
 """Claude's cache marks, on Anthropic's own format and through OpenRouter."""
 
-from keel.conversation.request import AssistantMessage, Request
-from keel.providers.rejections import OptionalField, Rejections
-from keel.providers.wires.values import Json, dump
+from keel.conversation.model_request import AssistantMessage, ModelRequest
+from keel.providers.rejections import OptionalField, RejectedOptions
+from keel.providers.wires.json_values import Json, dump_json
 
 _LIFETIMES = {"short": "5m", "long": "1h"}
 _END_OF_BLOCKS = b"}]}"
@@ -13,14 +13,16 @@ OPTIONAL_CACHE_FIELDS = (
 )
 
 
-def system_blocks(request: Request, rejected: Rejections) -> list[Json]:
+def system_blocks(request: ModelRequest, rejected: RejectedOptions) -> list[Json]:
     """Marked, so that other sessions with the same tools and system text can share them."""
     block: Json = {"type": "text", "text": request.system}
     mark = _mark(request, rejected)
     return [{**block, "cache_control": mark} if mark else block]
 
 
-def mark_history(encoded: list[bytes], request: Request, rejected: Rejections) -> list[bytes]:
+def mark_history(
+    encoded: list[bytes], request: ModelRequest, rejected: RejectedOptions
+) -> list[bytes]:
     """Marks the end of this request and the end of the one before.
 
     A mark finds cached text only within 20 blocks before it, and one step can add more.
@@ -30,14 +32,14 @@ def mark_history(encoded: list[bytes], request: Request, rejected: Rejections) -
         return encoded
     messages = request.messages
     replies = (i for i in range(len(messages))[::-1] if isinstance(messages[i], AssistantMessage))
-    marked_end = b',"cache_control":' + dump(mark) + _END_OF_BLOCKS
+    marked_end = b',"cache_control":' + dump_json(mark) + _END_OF_BLOCKS
     for index in (next(replies, 0) - 1, len(messages) - 1):
         if index >= 0 and not isinstance(messages[index], AssistantMessage):
             encoded[index] = encoded[index].removesuffix(_END_OF_BLOCKS) + marked_end
     return encoded
 
 
-def _mark(request: Request, rejected: Rejections) -> Json | None:
+def _mark(request: ModelRequest, rejected: RejectedOptions) -> Json | None:
     if request.cache == "none" or "cache_control" in rejected.fields:
         return None
     if "cache_control.ttl" in rejected.fields:

@@ -6,20 +6,20 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from keel.conversation.model_request import AssistantMessage, ModelRequest
 from keel.conversation.parts import Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request
 from keel.conversation.usage import Finish
-from keel.providers.faults import ServerFault
+from keel.providers.failures import ServerFailure
 from keel.providers.model import Model
-from keel.providers.wires.decoder import Decoder, Draft
-from keel.providers.wires.values import Json, as_object, dump
+from keel.providers.wires.decoder import Decoder, PartialToolCall
+from keel.providers.wires.json_values import Json, compact_json_object, dump_json
 
 # The kinds of OpenRouter's `reasoning_details` that arrive in pieces, and the field that grows.
 _GROWING = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class ChatDecoder(Decoder):
-    def __init__(self, model: Model, request: Request) -> None:
+    def __init__(self, model: Model, request: ModelRequest) -> None:
         super().__init__(model, request)
         # Some servers number their calls from zero in every reply.
         replies = (it for it in request.messages if isinstance(it, AssistantMessage))
@@ -42,15 +42,15 @@ class ChatDecoder(Decoder):
             case None | "":
                 pass
             case "error" | "insufficient_system_resource" as reason:
-                raise ServerFault(choice.error or reason)
+                raise ServerFailure(choice.error or reason)
             case reason if self._refusal or reason.startswith("content_filter"):
                 self.stop, self.detail = "refused", self._refusal or reason
             case reason:
                 self.stop = "length" if reason in ("length", "model_length") else "done"
 
-    def rest(self) -> Iterator[ReplyPart]:
+    def flush(self) -> Iterator[ReplyPart]:
         yield from self._end_reasoning()
-        yield from super().rest()
+        yield from super().flush()
 
     def finish(self) -> Finish:
         finish = super().finish()
@@ -61,7 +61,7 @@ class ChatDecoder(Decoder):
     def _read(self, delta: "_Delta") -> Iterator[ReplyPart]:
         if thought := delta.reasoning_content or delta.reasoning:
             self._field = "reasoning_content" if delta.reasoning_content else "reasoning"
-            yield from self.write(Reasoning, thought)
+            yield from self.emit_text(Reasoning, thought)
         for detail in delta.reasoning_details or ():
             self._add_detail(detail)
         if isinstance(delta.content, list):
@@ -71,12 +71,12 @@ class ChatDecoder(Decoder):
             # Gemini puts its summaries among the content, between tags.
             case {"google": {"thought": True}}:
                 summary = text.removeprefix("<thought>").removesuffix("</thought>")
-                yield from self.write(Reasoning, summary)
+                yield from self.emit_text(Reasoning, summary)
             case _ if text:
-                if self.open is Reasoning:
+                if self.open_part is Reasoning:
                     text = text.removeprefix("</thought>")
                 yield from self._end_reasoning()
-                yield from self.write(Text, text)
+                yield from self.emit_text(Text, text)
         self._refusal += delta.refusal or ""
         for piece in delta.tool_calls or ():
             self._add_to_call(piece)
@@ -85,20 +85,22 @@ class ChatDecoder(Decoder):
         """Mistral sends content as a list of blocks, in which reasoning is a list again."""
         for block in blocks:
             if isinstance(block.thinking, list):
-                yield from self.write(Reasoning, "".join(it.text or "" for it in block.thinking))
+                yield from self.emit_text(
+                    Reasoning, "".join(it.text or "" for it in block.thinking)
+                )
             else:
-                yield from self.write(Reasoning, block.thinking)
+                yield from self.emit_text(Reasoning, block.thinking)
             if block.text:
                 yield from self._end_reasoning()
-                yield from self.write(Text, block.text)
+                yield from self.emit_text(Text, block.text)
 
     def _end_reasoning(self) -> Iterator[ReplyPart]:
         if self._details:
             self._join_detail()
-            yield self.close(Reasoning, {"details": self._details})
+            yield self.close_part(Reasoning, {"details": self._details})
             self._details = []
-        elif self.open is Reasoning:
-            yield self.close(Reasoning, {"field": self._field} if self._field else {})
+        elif self.open_part is Reasoning:
+            yield self.close_part(Reasoning, {"field": self._field} if self._field else {})
 
     def _add_detail(self, detail: Json) -> None:
         """A signature covers the whole text, so the pieces must go back joined."""
@@ -123,12 +125,12 @@ class ChatDecoder(Decoder):
         function = piece.function or _Function()
         arguments = function.arguments
         if isinstance(arguments, dict):
-            arguments = dump(arguments).decode()
+            arguments = dump_json(arguments).decode()
         draft = self._draft_for(piece)
         if draft is None or _is_another_call(draft, piece.id, function.name):
-            self.drafts.append(draft := Draft(piece.index))
+            self.partial_calls.append(draft := PartialToolCall(piece.index))
         elif _starts_new_arguments(draft, arguments):
-            self.drafts.append(draft := Draft(piece.index, draft.id, draft.name))
+            self.partial_calls.append(draft := PartialToolCall(piece.index, draft.id, draft.name))
         draft.id = draft.id or piece.id or ""
         draft.name = draft.name or function.name or ""
         if arguments:
@@ -136,17 +138,17 @@ class ChatDecoder(Decoder):
         if piece.extra_content:
             draft.continuation = {"extra_content": piece.extra_content}
 
-    def _draft_for(self, piece: "_CallPiece") -> Draft | None:
+    def _draft_for(self, piece: "_CallPiece") -> PartialToolCall | None:
         if piece.index is not None:
-            return self.draft(piece.index)
-        named = [draft for draft in self.drafts if piece.id and draft.id == piece.id]
-        return (named or self.drafts)[-1] if self.drafts else None
+            return self.find_partial_call(piece.index)
+        named = [draft for draft in self.partial_calls if piece.id and draft.id == piece.id]
+        return (named or self.partial_calls)[-1] if self.partial_calls else None
 
     def _count(self, counts: "_Counts") -> None:
         prompt, inputs = counts.prompt_tokens or 0, counts.prompt_tokens_details or _Inputs()
         read = inputs.cached_tokens or counts.prompt_cache_hit_tokens or counts.cached_tokens or 0
         written = inputs.cache_write_tokens or 0
-        self.tally(
+        self.record_usage(
             fresh=prompt - read - written,
             read=read,
             written=written,
@@ -159,19 +161,22 @@ class ChatDecoder(Decoder):
             self._billed = None if counts.is_byok else counts.cost
 
 
-def _is_another_call(draft: Draft, call_id: str | None, name: str | None) -> bool:
+def _is_another_call(draft: PartialToolCall, call_id: str | None, name: str | None) -> bool:
     """Servers leave out ids and indexes, reuse them, and repeat the name with every piece."""
     if not (name and draft.name):
         return False
     return name != draft.name or bool(call_id and draft.id and call_id != draft.id)
 
 
-def _starts_new_arguments(draft: Draft, arguments: str | None) -> bool:
+def _starts_new_arguments(draft: PartialToolCall, arguments: str | None) -> bool:
     """Whether a second JSON object begins after a complete one."""
     if not (arguments and arguments.lstrip().startswith("{") and draft.pieces):
         return False
     # Parsing takes time in proportion to all the pieces, so the cheap test comes first.
-    return draft.pieces[-1].rstrip().endswith("}") and as_object("".join(draft.pieces)) is not None
+    return (
+        draft.pieces[-1].rstrip().endswith("}")
+        and compact_json_object("".join(draft.pieces)) is not None
+    )
 
 
 class _Inputs(Struct, frozen=True):

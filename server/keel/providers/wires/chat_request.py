@@ -1,21 +1,21 @@
 """Requests in the Chat Completions format, which each server reads a little differently."""
 
+from keel.conversation.model_request import AssistantMessage, ModelRequest, UserMessage
 from keel.conversation.parts import Media, Reasoning, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, UserMessage
+from keel.prompt_files import PromptFile
 from keel.providers.rejections import OptionalField
 from keel.providers.wires.cache_marks import OPTIONAL_CACHE_FIELDS, mark_history, system_blocks
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
     data_url,
-    legal_arguments,
-    legal_id,
-    no_answer,
+    empty_reply_placeholder,
+    valid_arguments,
+    valid_call_id,
 )
-from keel.providers.wires.values import Json, dump
-from keel.wording import Wording
+from keel.providers.wires.json_values import Json, dump_json
 
-_say = Wording("providers")
+_prompt = PromptFile("providers")
 
 # Google's documented stand-in, for a call that Gemini did not sign.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
@@ -23,7 +23,7 @@ _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}
 
 class ChatEncoder(Encoder):
     path = "/chat/completions"
-    optional = (
+    optional_fields = (
         OptionalField("stream_options", "include_usage"),
         OptionalField("prompt_cache_key"),
         OptionalField("store"),
@@ -40,7 +40,7 @@ class ChatEncoder(Encoder):
         *OPTIONAL_CACHE_FIELDS,
     )
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: ModelRequest) -> Json:
         # Other servers refuse fields that they do not know.
         openai = self.model.provider == "openai"
         names = ["max_tokens", "max_completion_tokens"]
@@ -50,46 +50,46 @@ class ChatEncoder(Encoder):
         return {
             "stream_options": {"include_usage": True},
             "store": False if openai else None,
-            "prompt_cache_key": legal_id(request.cache_key, r".{1,64}") if openai else None,
+            "prompt_cache_key": valid_call_id(request.cache_key, r".{1,64}") if openai else None,
             limit: self.max_output(request),
             **self._reasoning(request),
             "tools": [self.function_tool(tool) for tool in request.tools] or None,
         }
 
-    def history(self, request: Request) -> list[bytes]:
-        messages, system = super().history(request), self.system(request.system)
+    def encode_history(self, request: ModelRequest) -> list[bytes]:
+        messages, system = super().encode_history(request), self.encode_system(request.system)
         if self._takes_marks:
             messages = mark_history(messages, request, self.rejected)
             system["content"] = system_blocks(request, self.rejected)
-        return [dump(system), *messages] if request.system else messages
+        return [dump_json(system), *messages] if request.system else messages
 
-    def user(self, message: UserMessage) -> list[Json]:
+    def encode_user(self, message: UserMessage) -> list[Json]:
         items: list[Json] = []
         # A tool's message holds only text, so its media follows in the user's.
         parts: list[Text | Media] = []
         for result in message.results:
             text = result.text
-            for media in map(self.sendable, result.media):
+            for media in map(self.supported_part, result.media):
                 if isinstance(media, Text):
                     text += f"\n{media.text}"
                 else:
-                    parts += [Text(_say("media-from-tool", name=media.name)), media]
+                    parts += [Text(_prompt("media-from-tool", name=media.name)), media]
             call_id = self._call_id(result.call_id)
             items.append({"role": "tool", "tool_call_id": call_id, "content": self._plain(text)})
         parts += message.parts
         if parts:
             if items and self.family.name == "mistral":
                 # It refuses a user message straight after a tool's.
-                items.append({"role": "assistant", "content": no_answer()})
+                items.append({"role": "assistant", "content": empty_reply_placeholder()})
             items.append({"role": "user", "content": [self._content(part) for part in parts]})
         return items
 
-    def assistant(self, message: AssistantMessage) -> list[Json]:
+    def encode_assistant(self, message: AssistantMessage) -> list[Json]:
         text = "".join(part.text for part in message.parts if isinstance(part, Text))
         calls = [self._call(part) for part in message.parts if isinstance(part, ToolCall)]
         item: Json = {"role": "assistant", "content": text}
         if not text.strip():
-            item["content"] = None if calls else no_answer()
+            item["content"] = None if calls else empty_reply_placeholder()
         item |= self._own_reasoning([part for part in message.parts if isinstance(part, Reasoning)])
         if calls:
             item["tool_calls"] = calls
@@ -97,7 +97,7 @@ class ChatEncoder(Encoder):
                 calls[0].setdefault("extra_content", _UNSIGNED)
         return [item]
 
-    def system(self, text: str) -> Json:
+    def encode_system(self, text: str) -> Json:
         return {"role": "system", "content": self._plain(text)}
 
     @property
@@ -113,7 +113,7 @@ class ChatEncoder(Encoder):
         """A gateway passes on a model's demands, and a vendor's newest id may be unknown."""
         return self.family.name in names or self.model.provider in names
 
-    def _reasoning(self, request: Request) -> Json:
+    def _reasoning(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         match self.model.provider:
             case "openrouter":
@@ -146,7 +146,7 @@ class ChatEncoder(Encoder):
         return {name: value for name, value in fields.items() if self.accepts(f"messages.{name}")}
 
     def _call(self, call: ToolCall) -> Json:
-        function = {"name": call.name, "arguments": legal_arguments(call).decode()}
+        function = {"name": call.name, "arguments": valid_arguments(call).decode()}
         item = {"id": self._call_id(call.id), "type": "function", "function": function}
         extra = (call.continuation or {}).get("extra_content")
         if extra and self.accepts("messages.extra_content"):
@@ -156,18 +156,18 @@ class ChatEncoder(Encoder):
     def _call_id(self, call_id: str) -> str:
         match self.family.name:
             case "mistral":
-                return legal_id(call_id, r"[A-Za-z0-9]{9}", length=9)
+                return valid_call_id(call_id, r"[A-Za-z0-9]{9}", length=9)
             case "kimi":
                 # It reads its own ids, which look like `functions.read:0`.
-                return legal_id(call_id, r"[\w.:-]+")
-        return legal_id(call_id, r"[\w-]{1,40}")
+                return valid_call_id(call_id, r"[\w.:-]+")
+        return valid_call_id(call_id, r"[\w-]{1,40}")
 
     def _plain(self, text: str) -> str | list[Json]:
         """Every server takes a string, but only a block can carry a cache mark."""
         return [{"type": "text", "text": text}] if self._takes_marks else text
 
     def _content(self, part: Text | Media) -> Json:
-        part = self.sendable(part)
+        part = self.supported_part(part)
         if isinstance(part, Text):
             return {"type": "text", "text": part.text}
         if part.mime == PDF:

@@ -6,14 +6,14 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import Reasoning, ReplyPart, Text
-from keel.conversation.request import Request
-from keel.conversation.usage import Stop
+from keel.conversation.usage import StopReason
 from keel.providers.model import Model
-from keel.providers.wires.decoder import Decoder, Draft
-from keel.providers.wires.values import Json, dump
+from keel.providers.wires.decoder import Decoder, PartialToolCall
+from keel.providers.wires.json_values import Json, dump_json
 
-_STOPS: dict[str | None, Stop] = {
+_STOPS: dict[str | None, StopReason] = {
     "max_tokens": "length",
     "model_context_window_exceeded": "length",
     "refusal": "refused",
@@ -22,7 +22,7 @@ _STOPS: dict[str | None, Stop] = {
 
 
 class MessagesDecoder(Decoder):
-    def __init__(self, model: Model, request: Request) -> None:
+    def __init__(self, model: Model, request: ModelRequest) -> None:
         super().__init__(model, request)
         self._counts: Json = {}
         self._reason: str | None = None
@@ -56,41 +56,41 @@ class MessagesDecoder(Decoder):
         match block.type:
             case "text":
                 # Blocks go back as they came, since later thinking is signed over them.
-                if self.open is Text:
-                    yield self.close(Text, {})
-                yield from self.write(Text, block.text)
+                if self.open_part is Text:
+                    yield self.close_part(Text, {})
+                yield from self.emit_text(Text, block.text)
             case "thinking":
                 self._signatures[index] = block.signature or ""
-                yield from self.write(Reasoning, block.thinking)
+                yield from self.emit_text(Reasoning, block.thinking)
             case "redacted_thinking":
-                yield self.close(Reasoning, {"redacted": block.data})
+                yield self.close_part(Reasoning, {"redacted": block.data})
             case "tool_use":
-                self.drafts.append(Draft(index, block.id or "", block.name or ""))
+                self.partial_calls.append(PartialToolCall(index, block.id or "", block.name or ""))
                 self._inputs[index] = block.input or {}
 
     def _extend(self, index: int, delta: "_Delta") -> Iterator[ReplyPart]:
-        yield from self.write(Text, delta.text)
-        yield from self.write(Reasoning, delta.thinking)
+        yield from self.emit_text(Text, delta.text)
+        yield from self.emit_text(Reasoning, delta.thinking)
         if delta.signature:
             self._signatures[index] = delta.signature
-        if delta.partial_json and (draft := self.draft(index)):
+        if delta.partial_json and (draft := self.find_partial_call(index)):
             draft.pieces.append(delta.partial_json)
 
     def _end(self, index: int) -> Iterator[ReplyPart]:
         signature = self._signatures.pop(index, None)
         if signature:
-            yield self.close(Reasoning, {"signature": signature})
-        elif signature is not None and self.open is Reasoning:
-            yield self.close(Reasoning, {})
-        elif draft := self.draft(index):
-            draft.pieces = draft.pieces or [dump(self._inputs[index]).decode()]
-            yield from self.call(draft)
+            yield self.close_part(Reasoning, {"signature": signature})
+        elif signature is not None and self.open_part is Reasoning:
+            yield self.close_part(Reasoning, {})
+        elif draft := self.find_partial_call(index):
+            draft.pieces = draft.pieces or [dump_json(self._inputs[index]).decode()]
+            yield from self.emit_call(draft)
 
     def _count(self, usage: Json | None) -> None:
         # Counts are cumulative, and a later event gives only some of them.
         self._counts |= {name: value for name, value in (usage or {}).items() if value}
         counts = msgspec.convert(self._counts, _Counts)
-        self.tally(
+        self.record_usage(
             fresh=counts.input_tokens,
             read=counts.cache_read_input_tokens,
             written=counts.cache_creation_input_tokens,

@@ -2,19 +2,25 @@
 
 from msgspec import Raw
 
+from keel.conversation.model_request import (
+    AssistantMessage,
+    ModelRequest,
+    ToolResultPart,
+    ToolSpec,
+    UserMessage,
+)
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, Result, ToolSpec, UserMessage
 from keel.providers.rejections import OptionalField
 from keel.providers.wires.cache_marks import OPTIONAL_CACHE_FIELDS, mark_history, system_blocks
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
-    base64_of,
-    legal_arguments,
-    legal_id,
-    no_answer,
+    empty_reply_placeholder,
+    to_base64,
+    valid_arguments,
+    valid_call_id,
 )
-from keel.providers.wires.values import Json
+from keel.providers.wires.json_values import Json
 
 _CALL_ID = r"[\w-]{1,64}"
 _BUDGETS = {"low": 2048, "medium": 8192, "high": 16_000, "xhigh": 24_000, "max": 48_000}
@@ -25,7 +31,7 @@ _EAGER_BETA = "fine-grained-tool-streaming-2025-05-14"
 
 class MessagesEncoder(Encoder):
     path = "/v1/messages"
-    optional = (
+    optional_fields = (
         OptionalField(_EAGER),
         OptionalField("anthropic_beta", "beta flag"),
         OptionalField("thinking.display", r"\bdisplay\b"),
@@ -34,7 +40,7 @@ class MessagesEncoder(Encoder):
         *OPTIONAL_CACHE_FIELDS,
     )
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: ModelRequest) -> Json:
         # Models on Bedrock that reject the field on a tool take the beta that came before it.
         needs_beta = self.model.provider == "bedrock" and not self.accepts(_EAGER)
         return {
@@ -45,24 +51,24 @@ class MessagesEncoder(Encoder):
             "system": system_blocks(request, self.rejected) if request.system else None,
         }
 
-    def history(self, request: Request) -> list[bytes]:
-        return mark_history(super().history(request), request, self.rejected)
+    def encode_history(self, request: ModelRequest) -> list[bytes]:
+        return mark_history(super().encode_history(request), request, self.rejected)
 
-    def user(self, message: UserMessage) -> list[Json]:
+    def encode_user(self, message: UserMessage) -> list[Json]:
         blocks = [*map(self._result, message.results), *map(self._block, message.parts)]
         return [{"role": "user", "content": blocks}]
 
-    def assistant(self, message: AssistantMessage) -> list[Json]:
+    def encode_assistant(self, message: AssistantMessage) -> list[Json]:
         blocks = [block for part in message.parts if (block := _own_block(part))]
         # A message may not end in thinking, and signed thinking may not be left out.
         if not blocks or blocks[-1]["type"] not in ("text", "tool_use"):
-            blocks.append(_text(no_answer()))
+            blocks.append(_text(empty_reply_placeholder()))
         return [{"role": "assistant", "content": blocks}]
 
-    def system(self, text: str) -> Json:
+    def encode_system(self, text: str) -> Json:
         return {"role": "system", "content": [_text(text)]}
 
-    def _thinking(self, request: Request) -> Json:
+    def _thinking(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         if effort == "none":
             return {"thinking": {"type": "disabled"}}
@@ -89,20 +95,20 @@ class MessagesEncoder(Encoder):
             spec[_EAGER] = True
         return spec
 
-    def _result(self, result: Result) -> Json:
+    def _result(self, result: ToolResultPart) -> Json:
         blocks = [_text(result.text), *map(self._block, result.media)]
         return {
             "type": "tool_result",
-            "tool_use_id": legal_id(result.call_id, _CALL_ID),
+            "tool_use_id": valid_call_id(result.call_id, _CALL_ID),
             "content": blocks if result.media else result.text,
             **({"is_error": True} if result.is_error else {}),
         }
 
     def _block(self, part: Text | Media) -> Json:
-        part = self.sendable(part)
+        part = self.supported_part(part)
         if isinstance(part, Text):
             return _text(part.text)
-        source = {"type": "base64", "media_type": part.mime, "data": base64_of(part)}
+        source = {"type": "base64", "media_type": part.mime, "data": to_base64(part)}
         return {"type": "document" if part.mime == PDF else "image", "source": source}
 
 
@@ -117,9 +123,9 @@ def _own_block(part: ReplyPart) -> Json | None:
         case ToolCall():
             return {
                 "type": "tool_use",
-                "id": legal_id(part.id, _CALL_ID),
+                "id": valid_call_id(part.id, _CALL_ID),
                 "name": part.name,
-                "input": Raw(legal_arguments(part)),
+                "input": Raw(valid_arguments(part)),
             }
     return None
 

@@ -6,23 +6,28 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
+from keel.conversation.model_request import AssistantMessage, ModelRequest, UserMessage
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, UserMessage
-from keel.providers.faults import ServerFault
+from keel.providers.failures import ServerFailure
 from keel.providers.rejections import OptionalField
-from keel.providers.wires.decoder import Decoder, Draft
-from keel.providers.wires.encoder import Encoder, base64_of, legal_arguments, no_answer
-from keel.providers.wires.values import Json, dump
+from keel.providers.wires.decoder import Decoder, PartialToolCall
+from keel.providers.wires.encoder import (
+    Encoder,
+    empty_reply_placeholder,
+    to_base64,
+    valid_arguments,
+)
+from keel.providers.wires.json_values import Json, dump_json
 
 _TOP_LEVEL_FIELDS = ("think", "keep_alive", "format")
 
 
 class OllamaEncoder(Encoder):
     path = "/api/chat"
-    optional = (OptionalField("think", "does not support thinking"),)
+    optional_fields = (OptionalField("think", "does not support thinking"),)
     _tool_names: dict[str, str]
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         return {
             # Otherwise it drops the oldest messages, without a word, when the window is full.
@@ -44,14 +49,18 @@ class OllamaEncoder(Encoder):
         fields["options"] = {k: v for k, v in fields["options"].items() if v is not None}
         return fields
 
-    def history(self, request: Request) -> list[bytes]:
+    def encode_history(self, request: ModelRequest) -> list[bytes]:
         replies = (it for it in request.messages if isinstance(it, AssistantMessage))
         calls = (part for reply in replies for part in reply.parts if isinstance(part, ToolCall))
         self._tool_names = {call.id: call.name for call in calls}
-        messages = super().history(request)
-        return [dump(self.system(request.system)), *messages] if request.system else messages
+        messages = super().encode_history(request)
+        return (
+            [dump_json(self.encode_system(request.system)), *messages]
+            if request.system
+            else messages
+        )
 
-    def user(self, message: UserMessage) -> list[Json]:
+    def encode_user(self, message: UserMessage) -> list[Json]:
         items = [
             self._message("tool", Text(result.text), *result.media)
             | {"tool_call_id": result.call_id, "tool_name": self._tool_names.get(result.call_id)}
@@ -59,31 +68,31 @@ class OllamaEncoder(Encoder):
         ]
         return [*items, self._message("user", *message.parts)] if message.parts else items
 
-    def assistant(self, message: AssistantMessage) -> list[Json]:
+    def encode_assistant(self, message: AssistantMessage) -> list[Json]:
         text = "".join(part.text for part in message.parts if isinstance(part, Text))
         thinking = "".join(part.text for part in message.parts if isinstance(part, Reasoning))
         calls = [
             {
                 "id": call.id,
-                "function": {"name": call.name, "arguments": Raw(legal_arguments(call))},
+                "function": {"name": call.name, "arguments": Raw(valid_arguments(call))},
             }
             for call in message.parts
             if isinstance(call, ToolCall)
         ]
-        content = text if calls or text.strip() else no_answer()
+        content = text if calls or text.strip() else empty_reply_placeholder()
         return [
             {"role": "assistant", "content": content, "thinking": thinking, "tool_calls": calls}
         ]
 
-    def system(self, text: str) -> Json:
+    def encode_system(self, text: str) -> Json:
         return {"role": "system", "content": text}
 
     def _message(self, role: str, *parts: Text | Media) -> Json:
-        sendable = [self.sendable(part) for part in parts]
+        sendable = [self.supported_part(part) for part in parts]
         return {
             "role": role,
             "content": "\n\n".join(part.text for part in sendable if isinstance(part, Text)),
-            "images": [base64_of(part) for part in sendable if isinstance(part, Media)],
+            "images": [to_base64(part) for part in sendable if isinstance(part, Media)],
         }
 
 
@@ -91,20 +100,22 @@ class OllamaDecoder(Decoder):
     def feed(self, event: object) -> Iterator[ReplyPart]:
         line = msgspec.convert(event, _Line)
         if line.error:
-            raise ServerFault(line.error)
-        yield from self.write(Reasoning, line.message.thinking)
-        if self.open is Reasoning and (
+            raise ServerFailure(line.error)
+        yield from self.emit_text(Reasoning, line.message.thinking)
+        if self.open_part is Reasoning and (
             line.message.content or line.message.tool_calls or line.done
         ):
             # This is where Chat Completions wants it back, should the session go on in that format.
-            yield self.close(Reasoning, {"field": "reasoning"})
-        yield from self.write(Text, line.message.content)
+            yield self.close_part(Reasoning, {"field": "reasoning"})
+        yield from self.emit_text(Text, line.message.content)
         for call in line.message.tool_calls or ():
-            arguments = dump(call.function.arguments or {}).decode()
-            self.drafts.append(draft := Draft(None, call.id, call.function.name, [arguments]))
-            yield from self.call(draft)
+            arguments = dump_json(call.function.arguments or {}).decode()
+            self.partial_calls.append(
+                draft := PartialToolCall(None, call.id, call.function.name, [arguments])
+            )
+            yield from self.emit_call(draft)
         if line.done:
-            self.tally(
+            self.record_usage(
                 fresh=line.prompt_eval_count, read=0, written=0, long=0, output=line.eval_count
             )
             self.stop = "length" if line.done_reason == "length" else "done"

@@ -7,8 +7,8 @@ import msgspec
 from msgspec import Struct
 
 from keel.conversation.parts import Reasoning, ReplyPart, Text
-from keel.providers.faults import ServerFault
-from keel.providers.wires.decoder import Decoder, Draft
+from keel.providers.failures import ServerFailure
+from keel.providers.wires.decoder import Decoder, PartialToolCall
 
 
 class ResponsesDecoder(Decoder):
@@ -18,46 +18,48 @@ class ResponsesDecoder(Decoder):
         it = msgspec.convert(event, _Event)
         match it.type.removeprefix("response."), it.delta:
             case "output_text.delta", str(text):
-                yield from self.write(Text, text)
+                yield from self.emit_text(Text, text)
             case "reasoning_summary_text.delta" | "reasoning_text.delta", str(text):
-                yield from self.write(Reasoning, text)
-            case "reasoning_summary_part.added", _ if self.open is Reasoning:
-                yield from self.write(Reasoning, "\n\n")
+                yield from self.emit_text(Reasoning, text)
+            case "reasoning_summary_part.added", _ if self.open_part is Reasoning:
+                yield from self.emit_text(Reasoning, "\n\n")
             case "refusal.delta", str(text):
                 self._refusal += text
-            case "function_call_arguments.delta", str(text) if self.drafts:
+            case "function_call_arguments.delta", str(text) if self.partial_calls:
                 # llama.cpp gives its calls no item id.
-                (self.draft(it.item_id) or self.drafts[-1]).pieces.append(text)
+                (self.find_partial_call(it.item_id) or self.partial_calls[-1]).pieces.append(text)
             case "output_item.added", _ if it.item.type == "function_call":
-                self.drafts.append(Draft(it.item.id, it.item.call_id or "", it.item.name or ""))
+                self.partial_calls.append(
+                    PartialToolCall(it.item.id, it.item.call_id or "", it.item.name or "")
+                )
             case "output_item.done", _:
                 yield from self._end_item(it.item)
             case "completed" | "incomplete", _:
                 self._end(it.response)
             case "failed", _:
-                raise ServerFault(it.response.error)
+                raise ServerFailure(it.response.error)
             case "error", _:
-                raise ServerFault(event)
+                raise ServerFailure(event)
 
     def _end_item(self, item: "_Item") -> Iterator[ReplyPart]:
         if item.type == "function_call":
-            yield from self.call(self._whole_call(item))
-        elif item.type == "message" and self.open is Text:
-            yield self.close(Text, {"phase": item.phase} if item.phase else {})
+            yield from self.emit_call(self._whole_call(item))
+        elif item.type == "message" and self.open_part is Text:
+            yield self.close_part(Text, {"phase": item.phase} if item.phase else {})
         elif item.type == "reasoning":
             # Open models return their reasoning as plain content, and want it back as that.
             kept = {"encrypted_content": item.encrypted_content, "content": item.content}
             if kept := {name: value for name, value in kept.items() if value}:
-                yield self.close(Reasoning, {"item": {"summary": item.summary or [], **kept}})
-            elif self.open is Reasoning:
-                yield self.close(Reasoning, {})
+                yield self.close_part(Reasoning, {"item": {"summary": item.summary or [], **kept}})
+            elif self.open_part is Reasoning:
+                yield self.close_part(Reasoning, {})
 
-    def _whole_call(self, item: "_Item") -> Draft:
+    def _whole_call(self, item: "_Item") -> PartialToolCall:
         call_id = item.call_id or ""
-        same_id = [draft for draft in self.drafts if draft.id == call_id]
+        same_id = [draft for draft in self.partial_calls if draft.id == call_id]
         draft = next(iter([draft for draft in same_id if draft.key == item.id] or same_id), None)
         if draft is None:
-            self.drafts.append(draft := Draft(item.id, call_id))
+            self.partial_calls.append(draft := PartialToolCall(item.id, call_id))
         draft.name = item.name or draft.name
         draft.pieces = [item.arguments] if item.arguments else draft.pieces
         return draft
@@ -66,7 +68,7 @@ class ResponsesDecoder(Decoder):
         if counts := response.usage:
             inputs = counts.input_tokens_details or _Inputs()
             read, written = inputs.cached_tokens or 0, inputs.cache_write_tokens or 0
-            self.tally(
+            self.record_usage(
                 fresh=counts.input_tokens - read - written,
                 read=read,
                 written=written,

@@ -1,17 +1,23 @@
 """Requests in OpenAI's Responses format."""
 
+from keel.conversation.model_request import (
+    AssistantMessage,
+    ModelRequest,
+    ToolResultPart,
+    ToolSpec,
+    UserMessage,
+)
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.request import AssistantMessage, Request, Result, ToolSpec, UserMessage
 from keel.providers.rejections import OptionalField
 from keel.providers.wires.encoder import (
     PDF,
     Encoder,
     data_url,
-    legal_arguments,
-    legal_id,
-    no_answer,
+    empty_reply_placeholder,
+    valid_arguments,
+    valid_call_id,
 )
-from keel.providers.wires.values import Json
+from keel.providers.wires.json_values import Json
 
 _CALL_ID = r"[\w-]{1,64}"
 
@@ -19,7 +25,7 @@ _CALL_ID = r"[\w-]{1,64}"
 class ResponsesEncoder(Encoder):
     path = "/responses"
     history_field = b"input"
-    optional = (
+    optional_fields = (
         OptionalField("reasoning.summary", r"reasoning summar|(?<!\]\.)\bsummary\b"),
         OptionalField("reasoning.effort", r"(\b|_)effort\b"),
         OptionalField("include", "encrypted.content"),
@@ -32,34 +38,34 @@ class ResponsesEncoder(Encoder):
         OptionalField("max_output_tokens"),
     )
 
-    def fields(self, request: Request) -> Json:
+    def request_fields(self, request: ModelRequest) -> Json:
         return {
             "store": False,
             "max_output_tokens": self.max_output(request),
             **self._reasoning(request),
-            "prompt_cache_key": legal_id(request.cache_key, r".{1,64}"),
+            "prompt_cache_key": valid_call_id(request.cache_key, r".{1,64}"),
             **self._caching(request),
             "tools": [self._tool(tool) for tool in request.tools] or None,
             "instructions": request.system or None,
         }
 
-    def user(self, message: UserMessage) -> list[Json]:
+    def encode_user(self, message: UserMessage) -> list[Json]:
         items = [self._result(result) for result in message.results]
         if message.parts:
             items.append(_message("user", [self._content(part) for part in message.parts]))
         return items
 
-    def assistant(self, message: AssistantMessage) -> list[Json]:
+    def encode_assistant(self, message: AssistantMessage) -> list[Json]:
         items = [item for part in message.parts if (item := _own_item(part))]
         # Reasoning is refused without the item that it led to.
         while items and items[-1]["type"] == "reasoning":
             items.pop()
-        return items or [_answer(no_answer())]
+        return items or [_answer(empty_reply_placeholder())]
 
-    def system(self, text: str) -> Json:
+    def encode_system(self, text: str) -> Json:
         return _message("developer", [{"type": "input_text", "text": text}])
 
-    def _reasoning(self, request: Request) -> Json:
+    def _reasoning(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         chosen = {"effort": effort} if effort else {}
         if self.family.name == "gpt" and self.family.efforts:
@@ -69,7 +75,7 @@ class ResponsesEncoder(Encoder):
             }
         return {"reasoning": chosen or None}
 
-    def _caching(self, request: Request) -> Json:
+    def _caching(self, request: ModelRequest) -> Json:
         if not (self.model.caching and self.model.caching.long_seconds):
             return {}
         if self.family.version < (5, 6):
@@ -88,16 +94,16 @@ class ResponsesEncoder(Encoder):
             **({"strict": False} if self.accepts("strict") else {}),
         }
 
-    def _result(self, result: Result) -> Json:
+    def _result(self, result: ToolResultPart) -> Json:
         content = [self._content(Text(result.text)), *map(self._content, result.media)]
         return {
             "type": "function_call_output",
-            "call_id": legal_id(result.call_id, _CALL_ID),
+            "call_id": valid_call_id(result.call_id, _CALL_ID),
             "output": content if result.media else result.text,
         }
 
     def _content(self, part: Text | Media) -> Json:
-        part = self.sendable(part)
+        part = self.supported_part(part)
         if isinstance(part, Text):
             return {"type": "input_text", "text": part.text}
         if part.mime == PDF:
@@ -117,9 +123,9 @@ def _own_item(part: ReplyPart) -> Json | None:
         case ToolCall():
             return {
                 "type": "function_call",
-                "call_id": legal_id(part.id, _CALL_ID),
+                "call_id": valid_call_id(part.id, _CALL_ID),
                 "name": part.name,
-                "arguments": legal_arguments(part).decode(),
+                "arguments": valid_arguments(part).decode(),
             }
     return None
 

@@ -5,21 +5,21 @@ from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
-from keel.tools.lines import on_one_line
+from keel.prompt_files import PromptFile
+from keel.tools.lines import quote_if_multiline
 from keel.tools.tool import ToolContext
-from keel.wording import Wording
-from keel.workspace.code import Remark
+from keel.workspace.code_intelligence import CodeResult
 
-_say = Wording("tools/lookup")
+_prompt = PromptFile("tools/lookup")
 
 SETTLE_SECONDS = 1.5
 _ANSWER_SECONDS = 0.5
 _MOST_ERRORS, _LONGEST = 10, 300
 
-Errors = dict[Path, list[Remark]]
+Errors = dict[Path, list[CodeResult]]
 
 
-async def errors_in(context: ToolContext, paths: list[Path], wait: float = 0) -> Errors:
+async def collect_errors(context: ToolContext, paths: list[Path], wait: float = 0) -> Errors:
     """A file for which the editor has no answer in time is left out. Errors can quote secrets."""
     editor, found = context.files.editor, Errors()
 
@@ -28,19 +28,19 @@ async def errors_in(context: ToolContext, paths: list[Path], wait: float = 0) ->
             async with asyncio.timeout(wait + _ANSWER_SECONDS):
                 found[path] = await editor.errors(path, wait)
 
-    if editor.knows_code:
-        await asyncio.gather(*(ask(path) for path in paths if not context.guard.hides(path)))
+    if editor.has_code_intelligence:
+        await asyncio.gather(*(ask(path) for path in paths if not context.guard.is_hidden(path)))
     return found
 
 
-async def new_errors(context: ToolContext, before: Errors) -> list[str]:
+async def find_new_errors(context: ToolContext, before: Errors) -> list[str]:
     """An error that has only moved to another line is not new."""
-    after, rows = await errors_in(context, list(before), SETTLE_SECONDS), []
+    after, rows = await collect_errors(context, list(before), SETTLE_SECONDS), []
     for path in sorted(after):
         old = Counter(error.text for error in before[path])
         for error in after[path]:
             old[error.text] -= 1
             if old[error.text] < 0:
-                text = on_one_line(error.text[:_LONGEST])
-                rows.append(f"{context.shown(path)}:{error.line + 1}: {text}")
-    return [_say("new-errors", count=len(rows)), *rows[:_MOST_ERRORS]] if rows else []
+                text = quote_if_multiline(error.text[:_LONGEST])
+                rows.append(f"{context.display_path(path)}:{error.line + 1}: {text}")
+    return [_prompt("new-errors", count=len(rows)), *rows[:_MOST_ERRORS]] if rows else []

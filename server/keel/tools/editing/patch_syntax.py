@@ -4,10 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from keel.conversation.errors import ToolError
-from keel.wording import Wording
-from keel.workspace.line_ends import split_lines
+from keel.prompt_files import PromptFile
+from keel.workspace.line_endings import split_lines
 
-_say = Wording("tools/apply_patch")
+_prompt = PromptFile("tools/apply_patch")
 
 _HEADER = re.compile(r"\*\*\* (Add|Delete|Update) File:\s*(\S.*)")
 _MOVE = re.compile(r"\*\*\* Move to:\s*(\S.*)")
@@ -19,7 +19,7 @@ _Numbered = list[tuple[int, str]]
 
 
 @dataclass(slots=True)
-class Hunk:
+class PatchHunk:
     anchors: list[str] = field(default_factory=list)
     """Lines that come before it, outermost first."""
     old: str = ""
@@ -28,30 +28,30 @@ class Hunk:
 
 
 @dataclass(frozen=True, slots=True)
-class Add:
+class AddFile:
     path: str
     content: str
 
 
 @dataclass(frozen=True, slots=True)
-class Delete:
+class DeleteFile:
     path: str
 
 
 @dataclass(frozen=True, slots=True)
-class Update:
+class UpdateFile:
     path: str
-    hunks: list[Hunk]
+    hunks: list[PatchHunk]
     move_to: str | None = None
 
 
-Operation = Add | Delete | Update
+PatchOperation = AddFile | DeleteFile | UpdateFile
 
 
-def parse(patch: str) -> list[Operation]:
+def parse_patch(patch: str) -> list[PatchOperation]:
     lines = split_lines(patch.strip())
     if lines[0].rstrip() != "*** Begin Patch" or lines[-1] != "*** End Patch":
-        raise ToolError(_say("no-envelope"))
+        raise ToolError(_prompt("no-envelope"))
     sections: list[tuple[str, str, _Numbered]] = []
     for number, line in enumerate(lines[1:-1], 2):
         if header := _HEADER.fullmatch(line.rstrip()):
@@ -59,54 +59,54 @@ def parse(patch: str) -> list[Operation]:
         elif sections:
             sections[-1][2].append((number, line))
         elif line.strip():
-            raise _unexpected(number, line, _say("expected-header"))
+            raise _unexpected(number, line, _prompt("expected-header"))
     if not sections:
-        raise ToolError(_say("empty"))
-    operations: list[Operation] = []
+        raise ToolError(_prompt("empty"))
+    operations: list[PatchOperation] = []
     for kind, path, body in sections:
-        if kind == "Add" and operations[-1:] == [Delete(path)]:
+        if kind == "Add" and operations[-1:] == [DeleteFile(path)]:
             operations.pop()  # The usual way to say "replace".
         operations.append(_operation(kind, path, body))
     return operations
 
 
-def paths_in(patch: str) -> list[str]:
+def patch_paths(patch: str) -> list[str]:
     """Also of a patch that is broken or unfinished."""
     headers = (_HEADER.fullmatch(line.rstrip()) for line in split_lines(patch))
     return list(dict.fromkeys(header[2] for header in headers if header))
 
 
-def _operation(kind: str, path: str, body: _Numbered) -> Operation:
+def _operation(kind: str, path: str, body: _Numbered) -> PatchOperation:
     while body and not body[-1][1]:
         body.pop()
     if kind == "Delete":
         if body:
-            raise _unexpected(*body[0], _say("expected-header"))
-        return Delete(path)
+            raise _unexpected(*body[0], _prompt("expected-header"))
+        return DeleteFile(path)
     if kind == "Add":
         for number, line in body:
             if not line.startswith("+"):
-                raise _unexpected(number, line, _say("expected-plus"))
-        return Add(path, "".join(f"{line[1:]}\n" for _, line in body))
+                raise _unexpected(number, line, _prompt("expected-plus"))
+        return AddFile(path, "".join(f"{line[1:]}\n" for _, line in body))
     move = _MOVE.fullmatch(body[0][1].rstrip()) if body else None
     hunks = _hunks(body[1:] if move else body)
     if not move and all(hunk.old == hunk.new for hunk in hunks):
-        raise ToolError(_say("no-change", path=path))
-    return Update(path, hunks, move[1] if move else None)
+        raise ToolError(_prompt("no-change", path=path))
+    return UpdateFile(path, hunks, move[1] if move else None)
 
 
-def _hunks(body: _Numbered) -> list[Hunk]:
-    hunks = [Hunk()]
+def _hunks(body: _Numbered) -> list[PatchHunk]:
+    hunks = [PatchHunk()]
     for number, line in body:
         hunk = hunks[-1]
         if anchor := _ANCHOR.fullmatch(line):
             if hunk.old or hunk.new or hunk.at_end:
-                hunks.append(Hunk())
+                hunks.append(PatchHunk())
             hunks[-1].anchors += filter(None, [anchor[1].strip()])
         elif line.rstrip() == "*** End of File":
             hunk.at_end = True
         elif hunk.at_end or line[:1] not in ("", " ", "-", "+"):
-            raise _unexpected(number, line, _say("expected-hunk"))
+            raise _unexpected(number, line, _prompt("expected-hunk"))
         else:  # An empty line is context whose space was trimmed.
             hunk.old += "" if line.startswith("+") else f"{line[1:]}\n"
             hunk.new += "" if line.startswith("-") else f"{line[1:]}\n"
@@ -114,4 +114,4 @@ def _hunks(body: _Numbered) -> list[Hunk]:
 
 
 def _unexpected(number: int, line: str, expected: str) -> ToolError:
-    return ToolError(_say("unexpected", number=number, line=line[:_QUOTED], expected=expected))
+    return ToolError(_prompt("unexpected", number=number, line=line[:_QUOTED], expected=expected))

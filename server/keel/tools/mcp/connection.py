@@ -6,17 +6,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from keel.config.settings import McpServer
-from keel.tools.mcp.link import Link, ServerError
+from keel.tools.mcp.client import McpClient, McpError
 from keel.tools.mcp.redaction import Redactor
 
 
-class Connection:
+class McpConnection:
     def __init__(
-        self, server: McpServer, home: Path, after: "Connection | None", redact: Redactor
+        self, server: McpServer, home: Path, after: "McpConnection | None", redact: Redactor
     ) -> None:
         """It starts once `after` has ended, which may hold a port or a lock."""
         self.server, self._redact = server, redact
-        self.link: Link | None = None
+        self.client: McpClient | None = None
         self.failure: str | None = None
         """For the user alone: it can quote the server's stderr."""
         self._settled, self._stop = asyncio.Event(), asyncio.Event()
@@ -35,22 +35,24 @@ class Connection:
         self._stop.set()
 
     def fail(self, why: str) -> None:
-        self.link, self.failure = None, why
+        self.client, self.failure = None, why
         self.stop()
 
-    async def _run(self, home: Path, after: "Connection | None") -> None:
+    async def _run(self, home: Path, after: "McpConnection | None") -> None:
         try:
             if after:
                 await after.task
             sdk = await asyncio.to_thread(importlib.import_module, "keel.tools.mcp.sdk")
             if not self._stop.is_set():
-                await sdk.serve(self.server, home, self._connected, self._stop, self._redact)
-        except (ServerError, ImportError, OSError) as error:
+                await sdk.run_connection(
+                    self.server, home, self._connected, self._stop, self._redact
+                )
+        except (McpError, ImportError, OSError) as error:
             self.failure = str(error)
         finally:
-            self.link = None
+            self.client = None
             self._settled.set()
 
-    def _connected(self, link: Link) -> None:
-        self.link = link
+    def _connected(self, link: McpClient) -> None:
+        self.client = link
         self._settled.set()

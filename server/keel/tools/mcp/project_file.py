@@ -9,44 +9,48 @@ from typing import Any, Literal
 
 import msgspec
 
-from keel.config.claims import quoted, without_secrets
-from keel.config.findings import Claim, Finding
+from keel.config.findings import Finding, TrustItem
 from keel.config.loading import McpOrigin
 from keel.config.settings import McpServer
+from keel.config.trust_filter import quote_value, redact_secrets
 from keel.context.source import Scope, UnavailableError
-from keel.context.watched import WatchedFile
+from keel.context.watched_files import WatchedFile
 
 _NAME = ".mcp.json"
 _VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
 
 
 @dataclass
-class Listed:
+class McpFileContents:
     servers: dict[str, McpServer] = field(default_factory=dict)
     """Those that are trusted."""
     origins: dict[str, McpOrigin] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
 
 
-class ProjectFile:
+class McpProjectFile:
     def __init__(self, home: Path) -> None:
         self.path = home / _NAME
         self._file = WatchedFile(self.path, str)
 
-    def read(self, scope: Scope) -> Listed:
+    def read(self, scope: Scope) -> McpFileContents:
         """Leaves out the names that the settings have: those win."""
-        listed, path = Listed(), str(self.path)
+        listed, path = McpFileContents(), str(self.path)
         if not self._file.exists():
             return listed
         try:
             text = self._file.read(scope.files)
             entries = msgspec.json.decode(text, type=_File).servers
         except (UnavailableError, ValueError, msgspec.DecodeError, RecursionError) as error:
-            return Listed(findings=[Finding(path, f"Not used: {error}.", state="skipped")])
+            return McpFileContents(findings=[Finding(path, f"Not used: {error}.", state="skipped")])
         for name, fields in entries.items():
-            line = text.partition(quoted(name))[0].count("\n") if quoted(name) in text else 0
+            line = (
+                text.partition(quote_value(name))[0].count("\n") if quote_value(name) in text else 0
+            )
             if name in scope.settings.mcp:
-                message = f"The MCP server {quoted(name)} is not used: the settings have that name."
+                message = (
+                    f"The MCP server {quote_value(name)} is not used: the settings have that name."
+                )
                 listed.findings.append(Finding(path, message, line, "info"))
                 continue
             try:
@@ -55,15 +59,18 @@ class ProjectFile:
                     continue
                 server = _expanded(entry)
             except (ValueError, msgspec.ValidationError) as error:
-                message = f"The MCP server {quoted(name)} is not used: {error}."
+                message = f"The MCP server {quote_value(name)} is not used: {error}."
                 listed.findings.append(Finding(path, message, line))
                 continue
             if unused := [key for key in fields if key not in _KNOWN_KEYS]:
-                message = f"Keel does not use {', '.join(map(quoted, unused))} of {quoted(name)}."
+                message = (
+                    f"Keel does not use {', '.join(map(quote_value, unused))} of "
+                    f"{quote_value(name)}."
+                )
                 listed.findings.append(Finding(path, message, line, "info"))
-            if scope.trust.allows(claim := _claim(name, entry)):
+            if scope.trust.is_trusted(claim := _claim(name, entry)):
                 listed.servers[name] = server
-                variables = (found[1] for found in _VARIABLE.finditer(quoted(fields)))
+                variables = (found[1] for found in _VARIABLE.finditer(quote_value(fields)))
                 values = {
                     f"${{{variable}}}": os.environ.get(variable, "") for variable in variables
                 }
@@ -90,17 +97,17 @@ class _Entry(msgspec.Struct, omit_defaults=True):
 _KNOWN_KEYS = (*_Entry.__struct_fields__, "disabled", "enabled", "description")
 
 
-def _claim(name: str, entry: _Entry) -> Claim:
+def _claim(name: str, entry: _Entry) -> TrustItem:
     """Of the entry as written, so that no variable's value is shown or stored."""
     written = msgspec.to_builtins(entry)
-    masked, whole = without_secrets(written, ("mcp", name)), quoted(written)
-    what = f"{'runs' if entry.command else 'connects to'} the MCP server {quoted(name)}"
-    what += f": {quoted(masked)}"
+    masked, whole = redact_secrets(written, ("mcp", name)), quote_value(written)
+    what = f"{'runs' if entry.command else 'connects to'} the MCP server {quote_value(name)}"
+    what += f": {quote_value(masked)}"
     for variable in dict.fromkeys(found[1] for found in _VARIABLE.finditer(whole)):
-        what += f"; reads the variable {quoted(variable)}"
+        what += f"; reads the variable {quote_value(variable)}"
     if masked != written:
         what += f" (fingerprint {hashlib.sha256(whole.encode()).hexdigest()[:24]})"
-    return Claim(_NAME, what)
+    return TrustItem(_NAME, what)
 
 
 def _expanded(entry: _Entry) -> McpServer:

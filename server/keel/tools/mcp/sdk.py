@@ -18,27 +18,27 @@ from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
 from keel.config.settings import McpServer
-from keel.execution.tether import Tether, passes_a_shell, tying_itself
-from keel.tools.mcp.link import Link, RemoteTool, Result, ServerError
+from keel.execution.watchdog import Watchdog, self_registering_command, survives_shell
+from keel.prompt_files import PromptFile
+from keel.tools.mcp.client import McpClient, McpError, McpResult, McpTool
 from keel.tools.mcp.redaction import Redactor
-from keel.wording import Wording
-from keel.workspace.folders import absolute
+from keel.workspace.folders import absolute_path
 
-_say = Wording("tools/mcp_call")
+_prompt = PromptFile("tools/mcp_call")
 
 START_SECONDS = 60
 _STDERR_SHOWN = 300
 _STDERR_READ = 65_536
 
 
-async def serve(
+async def run_connection(
     server: McpServer,
     home: Path,
-    connected: Callable[[Link], None],
+    connected: Callable[[McpClient], None],
     stop: asyncio.Event,
     redact: Redactor,
 ) -> None:
-    """Holds the connection until `stop`, or raises `ServerError`.
+    """Holds the connection until `stop`, or raises `McpError`.
 
     Cancelling the task instead could interrupt the SDK while it ends the child process.
     """
@@ -52,12 +52,14 @@ async def serve(
                     client = await _connect(server, home, stderr, stack)
                     tools = await _tools(client)
                     starting.deadline = float("inf")
-                    connected(Link(tools, partial(_call, client, server.timeout / 1000, redact)))
+                    connected(
+                        McpClient(tools, partial(_call, client, server.timeout / 1000, redact))
+                    )
                     await anyio.sleep_forever()
             if not stop.is_set():
                 raise TimeoutError(f"no answer in {START_SECONDS} seconds")
         except Exception as error:  # Transports raise many kinds, alone and in groups.
-            raise ServerError(redact(_cause(error)) + _last_words(stderr, redact)) from error
+            raise McpError(redact(_cause(error)) + _last_words(stderr, redact)) from error
         finally:
             stopping.cancel()
 
@@ -73,41 +75,45 @@ async def _connect(
         transport = streamable_http_client(server.url, http_client=http)
     else:
         # Without a tether, it still sees its input close when Keel is killed.
-        pipe = stack.enter_context(Tether()).pipe if passes_a_shell(server.environment) else None
-        command = tying_itself(server.command, 2, stderr.name) if pipe else list(server.command)
+        pipe = stack.enter_context(Watchdog()).pipe if survives_shell(server.environment) else None
+        command = (
+            self_registering_command(server.command, 2, stderr.name)
+            if pipe
+            else list(server.command)
+        )
         # Of Keel's own variables the SDK passes on only a few, such as PATH and HOME: no keys.
         process = mcp.StdioServerParameters(
             command=command[0],
             args=command[1:],
             env=server.environment,
-            cwd=absolute(server.cwd or ".", home),
+            cwd=absolute_path(server.cwd or ".", home),
         )
         transport = stdio_client(process, cast(TextIO, pipe or stderr))
     return await stack.enter_async_context(mcp.Client(transport))
 
 
-async def _tools(client: mcp.Client) -> tuple[RemoteTool, ...]:
-    found: dict[str, RemoteTool] = {}
+async def _tools(client: mcp.Client) -> tuple[McpTool, ...]:
+    found: dict[str, McpTool] = {}
     cursor, more = None, client.server_capabilities.tools is not None
     while more:
         page = await client.list_tools(cursor=cursor)
         for tool in page.tools:
-            found[tool.name] = RemoteTool(tool.name, tool.description or "", tool.input_schema)
+            found[tool.name] = McpTool(tool.name, tool.description or "", tool.input_schema)
         more = bool(cursor := page.next_cursor)
     return tuple(found[name] for name in sorted(found))
 
 
 async def _call(
     client: mcp.Client, seconds: float, redact: Redactor, tool: str, arguments: dict[str, Any]
-) -> Result:
+) -> McpResult:
     try:
         result = await client.call_tool(tool, arguments, read_timeout_seconds=seconds)
     except mcp.RequestTimeoutError:
-        raise ServerError(_say("timed-out", seconds=f"{seconds:g}")) from None
+        raise McpError(_prompt("timed-out", seconds=f"{seconds:g}")) from None
     except (mcp.ConnectionClosedError, mcp.SessionNotFoundError) as error:
         raise ConnectionError(redact(_cause(error))) from error
     except Exception as error:  # Such as a result that does not fit the tool's own schema.
-        raise ServerError(redact(_cause(error))) from error
+        raise McpError(redact(_cause(error))) from error
     images = tuple(each.data for each in result.content if isinstance(each, types.ImageContent))
     texts = [_text(each) for each in result.content if not isinstance(each, types.ImageContent)]
     # A server is meant to repeat structured content as text, and once is enough.
@@ -115,7 +121,7 @@ async def _call(
     if result.structured_content is not None and not has_text:
         texts.append(json.dumps(result.structured_content, ensure_ascii=False))
     text = "\n".join(texts)
-    return Result(redact(text) if result.is_error else text, images, result.is_error)
+    return McpResult(redact(text) if result.is_error else text, images, result.is_error)
 
 
 def _text(block: types.ContentBlock) -> str:
@@ -126,7 +132,7 @@ def _text(block: types.ContentBlock) -> str:
             return text
         case types.ResourceLink(uri=uri):
             return str(uri)
-    return _say("left-out", kind=block.type)
+    return _prompt("left-out", kind=block.type)
 
 
 def _cause(error: BaseException) -> str:

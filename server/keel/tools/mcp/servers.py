@@ -12,15 +12,15 @@ from keel.config.findings import Finding
 from keel.config.loading import McpOrigin
 from keel.config.settings import McpServer
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.conversation.text import well_formed
-from keel.permissions.rules import Rules, matches
-from keel.tools.mcp.connection import Connection
-from keel.tools.mcp.link import Link, RemoteTool
-from keel.tools.mcp.project_file import Listed, ProjectFile
+from keel.conversation.text import sanitize_unicode
+from keel.permissions.rules import PermissionRules, matches_wildcard
+from keel.prompt_files import PromptFile
+from keel.tools.mcp.client import McpClient, McpTool
+from keel.tools.mcp.connection import McpConnection
+from keel.tools.mcp.project_file import McpFileContents, McpProjectFile
 from keel.tools.mcp.redaction import Redactor
-from keel.wording import Wording
 
-_say = Wording("sources/mcp")
+_prompt = PromptFile("sources/mcp")
 
 _NAMES_PER_SERVER = 8
 _NAMES_IN_ALL = 32
@@ -30,11 +30,11 @@ _LONGEST_NAME = 40
 class McpServers(Finder):
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._file, self._listed = ProjectFile(home), Listed()
-        self.connections: dict[str, Connection] = {}
+        self._file, self._listed = McpProjectFile(home), McpFileContents()
+        self.connections: dict[str, McpConnection] = {}
         self.origins: Mapping[str, McpOrigin] = {}
         """Where each server of the settings is defined."""
-        self._running: set[Connection] = set()
+        self._running: set[McpConnection] = set()
         """Also those that are on their way out."""
         self._closed = False
         self._list = ServerList(self.connections)
@@ -53,7 +53,7 @@ class McpServers(Finder):
             if connection.failure:
                 origin = self._origin(name)
                 message = f"The MCP server {name!r} failed: {connection.failure}"
-                yield Finding(origin.path, well_formed(message), origin.line)
+                yield Finding(origin.path, sanitize_unicode(message), origin.line)
 
     async def prepare(self, scope: Scope) -> None:
         self._listed = self._file.read(scope)
@@ -65,7 +65,7 @@ class McpServers(Finder):
             if name not in self.connections or self.connections[name].server != server:
                 self._start(name, server)
 
-    def revived(self, name: str) -> Connection:
+    def restart_if_failed(self, name: str) -> McpConnection:
         """Starts it again if it has failed."""
         if self.connections[name].failure:
             self._start(name, self.connections[name].server)
@@ -86,62 +86,68 @@ class McpServers(Finder):
         if old := self.connections.get(name):
             old.stop()
         redact = Redactor(server, self._origin(name).substituted)
-        self.connections[name] = new = Connection(server, self._home, old, redact)
+        self.connections[name] = new = McpConnection(server, self._home, old, redact)
         self._running.add(new)
         new.task.add_done_callback(lambda _: self._running.discard(new))
 
 
-def permission_for(server: str, tool: str) -> str:
+def mcp_permission_name(server: str, tool: str) -> str:
     return _plain(f"{server}_{tool}")
 
 
-def usable(server: str, link: Link, rules: Rules) -> list[RemoteTool]:
+def allowed_tools(server: str, link: McpClient, rules: PermissionRules) -> list[McpTool]:
     """The tools that no rule denies."""
 
-    def is_denied(tool: RemoteTool) -> bool:
-        permission = permission_for(server, tool.name)
-        rule = rules.deciding(permission, lambda rule: matches(rule.pattern, "*"))
+    def is_denied(tool: McpTool) -> bool:
+        permission = mcp_permission_name(server, tool.name)
+        rule = rules.deciding_rule(permission, lambda rule: matches_wildcard(rule.pattern, "*"))
         return rule is not None and rule.action == "deny"
 
     return [tool for tool in link.tools if not is_denied(tool)]
 
 
-class Summary(Struct, frozen=True):
+class ServerSummary(Struct, frozen=True):
     name: str
     count: int | None
     """Of its tools. None if it has failed."""
     examples: tuple[str, ...] = ()
 
 
-class ServerList(Source[tuple[Summary, ...]]):
+class ServerList(Source[tuple[ServerSummary, ...]]):
     key = "keel/mcp"
     label = "MCP server list"
-    value_type = tuple[Summary, ...]
+    value_type = tuple[ServerSummary, ...]
 
-    def __init__(self, connections: Mapping[str, Connection]) -> None:
+    def __init__(self, connections: Mapping[str, McpConnection]) -> None:
         self._connections = connections
 
-    def load(self, scope: Scope) -> tuple[Summary, ...]:
+    def load(self, scope: Scope) -> tuple[ServerSummary, ...]:
         # What the model was last told stands meanwhile, so a restart costs no update.
         if starting := [name for name, each in self._connections.items() if each.is_starting]:
             raise UnavailableError(f"still starting: {', '.join(starting)}")
         most = min(_NAMES_PER_SERVER, _NAMES_IN_ALL // len(self._connections))
         summaries = []
         for name, connection in sorted(self._connections.items()):
-            tools = usable(name, connection.link, scope.permissions) if connection.link else []
+            tools = (
+                allowed_tools(name, connection.client, scope.permissions)
+                if connection.client
+                else []
+            )
             examples = tuple(_plain(tool.name)[:_LONGEST_NAME] for tool in tools[:most])
-            summaries.append(Summary(name, len(tools) if connection.link else None, examples))
+            summaries.append(
+                ServerSummary(name, len(tools) if connection.client else None, examples)
+            )
         return tuple(summaries)
 
-    def baseline(self, value: tuple[Summary, ...]) -> str:
-        return _say("list", servers="\n".join(map(_line, value)))
+    def baseline(self, value: tuple[ServerSummary, ...]) -> str:
+        return _prompt("list", servers="\n".join(map(_line, value)))
 
 
-def _line(server: Summary) -> str:
+def _line(server: ServerSummary) -> str:
     if server.count is None:
-        return _say("failed", name=server.name)
+        return _prompt("failed", name=server.name)
     names = [*server.examples, *["..."] * (server.count > len(server.examples))]
-    return _say("ready", name=server.name, count=server.count, names=", ".join(names))
+    return _prompt("ready", name=server.name, count=server.count, names=", ".join(names))
 
 
 def _plain(name: str) -> str:

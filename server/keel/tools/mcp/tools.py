@@ -13,16 +13,16 @@ from msgspec import Struct
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import Media, parse_arguments
+from keel.prompt_files import PromptFile
 from keel.providers.model import Model
-from keel.tools.mcp.connection import Connection
-from keel.tools.mcp.link import RemoteTool, Result, ServerError
-from keel.tools.mcp.servers import permission_for, usable
+from keel.tools.mcp.client import McpError, McpResult, McpTool
+from keel.tools.mcp.connection import McpConnection
+from keel.tools.mcp.servers import allowed_tools, mcp_permission_name
 from keel.tools.media import load_media, media_type
-from keel.tools.tool import Action, Output, Tool, ToolContext
-from keel.wording import Wording
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
 
-_say_find = Wording("tools/mcp_find")
-_say = Wording("tools/mcp_call")
+_find_prompt = PromptFile("tools/mcp_find")
+_prompt = PromptFile("tools/mcp_call")
 
 MOST_FOUND = 5
 MOST_IMAGES = 5
@@ -48,55 +48,57 @@ async def find(call: Find, context: ToolContext) -> Action:
     names = [_known(call.server, context)] if call.server else sorted(context.mcp.connections)
     connections = {name: context.mcp.connections[name] for name in names}
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         await asyncio.gather(*(each.wait(WAIT_SECONDS) for each in connections.values()))
         words = re.findall(r"[^\W_]+", call.query.lower())
         found = [
             (score, name, tool)
             for name, connection in connections.items()
-            if connection.link
-            for tool in usable(name, connection.link, context.guard.policy.rules)
+            if connection.client
+            for tool in allowed_tools(name, connection.client, context.guard.policy.rules)
             if (score := _score(call.query, words, name, tool)) or not words
         ]
         found.sort(key=lambda each: -each[0])
         lines = [_described(name, tool) for _, name, tool in found[:MOST_FOUND]] or [
-            _say_find("none")
+            _find_prompt("none")
         ]
         if rest := found[MOST_FOUND:]:
             named = ", ".join(tool.name for _, _, tool in rest[:_MOST_NAMED])
-            lines.append(_say_find("more", count=len(rest), names=named))
-        lines += [_not_ready(name, each) for name, each in connections.items() if not each.link]
-        return Output("\n\n".join(lines))
+            lines.append(_find_prompt("more", count=len(rest), names=named))
+        lines += [_not_ready(name, each) for name, each in connections.items() if not each.client]
+        return ToolOutcome("\n\n".join(lines))
 
     return run
 
 
 async def call_tool(call: Call, context: ToolContext) -> Action:
     if context.guard.policy.read_only:
-        raise RefusedError(_say("read-only"))
-    connection = context.mcp.revived(_known(call.server, context))
+        raise RefusedError(_prompt("read-only"))
+    connection = context.mcp.restart_if_failed(_known(call.server, context))
     await connection.wait(WAIT_SECONDS)
-    if not (link := connection.link):
+    if not (link := connection.client):
         raise ToolError(_not_ready(call.server, connection))
     if not any(tool.name == call.tool for tool in link.tools):
-        names = [tool.name for tool in usable(call.server, link, context.guard.policy.rules)]
+        names = [tool.name for tool in allowed_tools(call.server, link, context.guard.policy.rules)]
         near = ", ".join(get_close_matches(call.tool, names, n=5, cutoff=0)) or "-"
-        raise ToolError(_say("unknown-tool", server=call.server, tool=call.tool, near=near))
-    permission = permission_for(call.server, call.tool)
+        raise ToolError(_prompt("unknown-tool", server=call.server, tool=call.tool, near=near))
+    permission = mcp_permission_name(call.server, call.tool)
     arguments = _as_object(call.arguments)
     detail = json.dumps(arguments, indent=2, ensure_ascii=False)
-    await context.guard.permit(permission, "*", f"Call the MCP tool {permission}?", detail, "*")
+    await context.guard.authorize_or_ask(
+        permission, "*", f"Call the MCP tool {permission}?", detail, "*"
+    )
 
-    async def run() -> Output:
+    async def run() -> ToolOutcome:
         try:
             result = await link.call(call.tool, arguments)
         except ConnectionError as error:
             connection.fail(str(error))
-            raise ToolError(_say("lost", server=call.server)) from error
-        except ServerError as error:
+            raise ToolError(_prompt("lost", server=call.server)) from error
+        except McpError as error:
             raise ToolError(str(error)) from error
         if result.failed:
-            raise ToolError(result.text or _say("failed"))
+            raise ToolError(result.text or _prompt("failed"))
         return await asyncio.to_thread(_output, result, permission, context.model)
 
     return run
@@ -112,30 +114,32 @@ def _as_object(arguments: dict[str, Any] | str) -> dict[str, Any]:
     except (ValueError, RecursionError):
         parsed = None
     if not isinstance(parsed, dict):
-        raise ToolError(_say("not-an-object"))
+        raise ToolError(_prompt("not-an-object"))
     return parsed
 
 
 def _known(server: str, context: ToolContext) -> str:
     if server not in context.mcp.connections:
         names = ", ".join(sorted(context.mcp.connections))
-        raise ToolError(_say("unknown-server", server=server, names=names))
+        raise ToolError(_prompt("unknown-server", server=server, names=names))
     return server
 
 
-def _not_ready(server: str, connection: Connection) -> str:
+def _not_ready(server: str, connection: McpConnection) -> str:
     return (
-        _say("starting", server=server) if connection.is_starting else _say("down", server=server)
+        _prompt("starting", server=server)
+        if connection.is_starting
+        else _prompt("down", server=server)
     )
 
 
-def _score(query: str, words: list[str], server: str, tool: RemoteTool) -> int:
+def _score(query: str, words: list[str], server: str, tool: McpTool) -> int:
     name, about = tool.name.lower(), f"{server} {tool.description}".lower()
     return 100 * (tool.name == query) + sum(3 * (word in name) + (word in about) for word in words)
 
 
-def _described(server: str, tool: RemoteTool) -> str:
-    return _say_find(
+def _described(server: str, tool: McpTool) -> str:
+    return _find_prompt(
         "tool",
         server=server,
         tool=tool.name,
@@ -144,7 +148,7 @@ def _described(server: str, tool: RemoteTool) -> str:
     )
 
 
-def _output(result: Result, name: str, model: Model) -> Output:
+def _output(result: McpResult, name: str, model: Model) -> ToolOutcome:
     """An image that cannot be shown does not fail the call, which has had its effect."""
     lines, media = [result.text], []
     for image in result.images[:MOST_IMAGES]:
@@ -153,8 +157,8 @@ def _output(result: Result, name: str, model: Model) -> Output:
         except ToolError as error:
             lines.append(str(error))
     if len(result.images) > MOST_IMAGES:
-        lines.append(_say("too-many-images", most=MOST_IMAGES))
-    return Output("\n".join(filter(None, lines)) or _say("no-text"), tuple(media))
+        lines.append(_prompt("too-many-images", most=MOST_IMAGES))
+    return ToolOutcome("\n".join(filter(None, lines)) or _prompt("no-text"), tuple(media))
 
 
 def _checked(image: str, name: str, model: Model) -> Media:
@@ -163,7 +167,7 @@ def _checked(image: str, name: str, model: Model) -> Media:
     except ValueError:
         data = b""
     if not (mime := media_type(data)):
-        raise ToolError(_say("bad-image"))
+        raise ToolError(_prompt("bad-image"))
     with tempfile.TemporaryDirectory() as folder:
         (path := Path(folder, "image")).write_bytes(data)
         return load_media(path, name, mime, model)

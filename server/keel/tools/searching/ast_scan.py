@@ -12,13 +12,13 @@ from typing import IO, NamedTuple
 import msgspec
 
 from keel.conversation.errors import ToolError
-from keel.execution.tether import Tether
-from keel.tools.lines import clipped
+from keel.execution.watchdog import Watchdog
+from keel.prompt_files import PromptFile
+from keel.tools.lines import truncate_line
 from keel.tools.searching.search import MOST_RESULTS
-from keel.wording import Wording
 
-_say = Wording("tools/ast_grep")
-_as_grep = Wording("tools/grep")
+_prompt = PromptFile("tools/ast_grep")
+_grep_prompt = PromptFile("tools/grep")
 
 # A project's sgconfig.yml can name native libraries to load, so an empty one takes its place.
 _ALWAYS = ("run", f"--config={os.devnull}", "--json=stream", "--color=never")
@@ -27,7 +27,7 @@ _FILES_A_RUN = 100 if os.name == "nt" else 500
 _LONGEST_RECORD = 2**24
 
 
-class Match(NamedTuple):
+class AstMatch(NamedTuple):
     """Matches sort in the order in which they are shown."""
 
     source: int
@@ -38,10 +38,10 @@ class Match(NamedTuple):
 
 
 @dataclass
-class Scan:
+class AstScan:
     pattern: str
     language: str
-    matches: list[Match] = field(default_factory=list)
+    matches: list[AstMatch] = field(default_factory=list)
     """Up to one more than can be shown. They stay if the run is cancelled."""
     notes: list[str] = field(default_factory=list)
 
@@ -54,14 +54,14 @@ class Scan:
                 errors.seek(0)
                 complaint = errors.read(2**14).decode(errors="replace")
             if failed:
-                raise ToolError(_say("failed", reason=_without_advice(complaint)))
+                raise ToolError(_prompt("failed", reason=_without_advice(complaint)))
             if "ERROR: " in complaint:
-                self.notes.append(_as_grep("unreadable"))
+                self.notes.append(_grep_prompt("unreadable"))
             warned |= "Pattern contains an ERROR node" in complaint
             if len(self.matches) > MOST_RESULTS:
                 break
         if warned and not self.matches:
-            self.notes.append(_say("unparsed"))
+            self.notes.append(_prompt("unparsed"))
 
     async def _search(self, batch: dict[str, int], errors: IO[bytes]) -> bool:
         """Returns whether ast-grep failed."""
@@ -75,16 +75,16 @@ class Scan:
                 limit=_LONGEST_RECORD,
             )
         except ValueError:
-            raise ToolError(_as_grep("bad-character")) from None
+            raise ToolError(_grep_prompt("bad-character")) from None
         assert process.stdout
         try:
-            with Tether() as tether:
-                tether.tie(process.pid)
+            with Watchdog() as tether:
+                tether.watch(process.pid)
                 async for line in process.stdout:
                     self._add(msgspec.json.decode(line, type=_Record), batch)
                 return await process.wait() not in (0, 1)
         except ValueError:
-            raise ToolError(_say("too-large")) from None
+            raise ToolError(_prompt("too-large")) from None
         finally:
             if process.returncode is None:
                 process.kill()
@@ -92,10 +92,10 @@ class Scan:
 
     def _add(self, record: "_Record", batch: dict[str, int]) -> None:
         if record.file not in batch:  # Its name is not UTF-8, and has come back changed.
-            self.notes.append(_as_grep("unreadable"))
+            self.notes.append(_grep_prompt("unreadable"))
             return
-        start, text = record.range.start, clipped(record.lines.partition("\n")[0])
-        insort(self.matches, Match(batch[record.file], start.line + 1, start.column, text))
+        start, text = record.range.start, truncate_line(record.lines.partition("\n")[0])
+        insort(self.matches, AstMatch(batch[record.file], start.line + 1, start.column, text))
         del self.matches[MOST_RESULTS + 1 :]
 
 
@@ -118,7 +118,7 @@ def _without_advice(complaint: str) -> str:
     """Links and flags are of no use to the model."""
     advice = ("Help:", "See also:", "For more information", "✖")
     lines = [line.lstrip("╰▻ ") for line in complaint.splitlines() if not line.startswith(advice)]
-    return clipped(" ".join(filter(None, lines)))
+    return truncate_line(" ".join(filter(None, lines)))
 
 
 @cache

@@ -8,10 +8,10 @@ import re
 import shutil
 from pathlib import Path
 
-from keel.conversation.text import well_formed
-from keel.workspace.editable import editable
+from keel.conversation.text import sanitize_unicode
+from keel.workspace.editable import to_editable
 from keel.workspace.encoding import is_unicode
-from keel.workspace.files import LARGEST_EDITED, FileState
+from keel.workspace.files import MAX_EDIT_BYTES, FileState
 from keel.workspace.notebook import NOTEBOOK_SUFFIX
 
 _NOTEBOOK_KEY = '"nbformat":'
@@ -47,9 +47,11 @@ def needs_decoding(name: str, printed: bytes, has_extra_patterns: bool) -> bool:
 
 def write_decoded_copy(path: Path, unsaved: str | None, copy: Path) -> None:
     if unsaved is not None:
-        copy.write_bytes(well_formed(editable(FileState(path, unsaved, version=0)).text).encode())
-    elif path.stat().st_size > LARGEST_EDITED:
+        copy.write_bytes(
+            sanitize_unicode(to_editable(FileState(path, unsaved, version=0)).text).encode()
+        )
+    elif path.stat().st_size > MAX_EDIT_BYTES:
         shutil.copyfile(path, copy)
     else:
         state = FileState(path, path.read_bytes().decode(errors="surrogateescape"))
-        copy.write_bytes(editable(state).text.encode(errors="surrogateescape"))
+        copy.write_bytes(to_editable(state).text.encode(errors="surrogateescape"))

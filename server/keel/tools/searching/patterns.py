@@ -6,15 +6,15 @@ ripgrep's own `--glob` is of no use here: a file that it matches is searched eve
 import re
 
 from keel.conversation.errors import ToolError
-from keel.wording import Wording
+from keel.prompt_files import PromptFile
 
-_say = Wording("tools/glob")
+_prompt = PromptFile("tools/glob")
 
 _MOST_ALTERNATIVES = 200
 _PLAIN_NAME = re.compile(r"[\w.*-]+")
 
 
-class Pattern:
+class GlobPattern:
     """Read as ripgrep would: without a slash it matches at any depth, and `!` turns it round."""
 
     def __init__(self, written: str) -> None:
@@ -27,7 +27,7 @@ class Pattern:
                 written.removeprefix("!"), keep_escapes=True, limit=_MOST_ALTERNATIVES
             )
         except (bracex.ExpansionLimitException, RecursionError):
-            raise ToolError(_say("too-many-alternatives", most=_MOST_ALTERNATIVES)) from None
+            raise ToolError(_prompt("too-many-alternatives", most=_MOST_ALTERNATIVES)) from None
         self._globs = [_from_the_top(alternative) for alternative in alternatives]
         regexes, _ = glob.translate(self._globs, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.CASE)
         self._regex = re.compile("|".join(regexes))
@@ -36,7 +36,7 @@ class Pattern:
         """`name` is relative to the folder that is searched."""
         return bool(self._regex.match(name)) != self._negated
 
-    def among(self, names: list[str]) -> list[str]:
+    def filter(self, names: list[str]) -> list[str]:
         """Of those that ripgrep has listed under `ripgrep_options`."""
         is_by_name = all(glob == f"**/{glob.rpartition('/')[2]}" for glob in self._globs)
         return names if is_by_name and self.ripgrep_options() else list(filter(self.matches, names))

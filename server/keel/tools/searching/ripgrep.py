@@ -10,15 +10,15 @@ from pathlib import Path
 from typing import IO, Literal
 
 from keel.conversation.errors import ToolError
-from keel.execution.tether import Tether
-from keel.wording import Wording
+from keel.execution.watchdog import Watchdog
+from keel.prompt_files import PromptFile
 
-_say = Wording("tools/grep")
+_prompt = PromptFile("tools/grep")
 
-SECONDS = 30.0
+TIMEOUT_SECONDS = 30.0
 
-Outcome = Literal["complete", "unreadable", "timed-out"]
-Take = Callable[[str, bytes], None]
+SearchOutcome = Literal["complete", "unreadable", "timed-out"]
+MatchHandler = Callable[[str, bytes], None]
 """Gets a file's name, relative to the folder, and what was printed for it. Runs in a thread."""
 
 _ALWAYS = ("--no-config", "--no-messages", "--null", "--hidden", "--glob=!.git")
@@ -28,7 +28,7 @@ _CHUNK = 2**16
 
 async def list_files(
     folder: Path, options: Sequence[str] = (), target: str = "."
-) -> tuple[list[str], Outcome]:
+) -> tuple[list[str], SearchOutcome]:
     """Their names, relative to the folder and in no order."""
     names: list[str] = []
 
@@ -41,7 +41,9 @@ async def list_files(
     return names, await _run([*options, "--files"], folder, target, read)
 
 
-async def find_lines(options: Sequence[str], folder: Path, target: str, take: Take) -> Outcome:
+async def find_lines(
+    options: Sequence[str], folder: Path, target: str, take: MatchHandler
+) -> SearchOutcome:
     """`options` hold `--heading`. `target` is "." or a file in `folder`."""
 
     def read(stream: IO[bytes]) -> None:
@@ -53,8 +55,8 @@ async def find_lines(options: Sequence[str], folder: Path, target: str, take: Ta
 
 async def _run(
     options: Sequence[str], folder: Path, target: str, read: Callable[[IO[bytes]], None]
-) -> Outcome:
-    command = [program(), *_ALWAYS, *options, "--", f"./{target}" if target != "." else "./"]
+) -> SearchOutcome:
+    command = [ripgrep_path(), *_ALWAYS, *options, "--", f"./{target}" if target != "." else "./"]
     try:
         process = subprocess.Popen(
             command,
@@ -65,7 +67,7 @@ async def _run(
             bufsize=0,
         )
     except ValueError:
-        raise ToolError(_say("bad-character")) from None
+        raise ToolError(_prompt("bad-character")) from None
 
     def consume() -> bytes:
         with process:
@@ -75,9 +77,9 @@ async def _run(
 
     consuming = asyncio.get_running_loop().run_in_executor(None, consume)
     try:
-        with Tether() as tether:
-            tether.tie(process.pid)
-            in_time, _ = await asyncio.wait([consuming], timeout=SECONDS)
+        with Watchdog() as tether:
+            tether.watch(process.pid)
+            in_time, _ = await asyncio.wait([consuming], timeout=TIMEOUT_SECONDS)
     finally:
         process.kill()
     complaint = (await consuming).decode(errors="replace").removeprefix("rg: ").strip()
@@ -87,12 +89,14 @@ async def _run(
         return "complete"
     if complaint or process.returncode != 2:
         # The advice after a blank line is about flags, which the model cannot give.
-        raise ToolError(_say("failed", reason=complaint.partition("\n\n")[0] or process.returncode))
+        raise ToolError(
+            _prompt("failed", reason=complaint.partition("\n\n")[0] or process.returncode)
+        )
     return "unreadable"
 
 
 @cache
-def program() -> str:
+def ripgrep_path() -> str:
     """The wheel's own record says where it went, in a virtualenv or any other kind of install."""
     from importlib.metadata import files
 

@@ -13,17 +13,17 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keel.conversation.errors import ToolError
-from keel.tools.paths import missing
+from keel.prompt_files import PromptFile
+from keel.tools.paths import not_found_error
 from keel.tools.searching import ripgrep
 from keel.tools.searching.encoded_files import needs_decoding, write_decoded_copy
-from keel.tools.searching.patterns import Pattern
+from keel.tools.searching.patterns import GlobPattern
 from keel.tools.tool import ToolContext
-from keel.wording import Wording
 from keel.workspace.folders import repository_root
 
-_say = Wording("tools/grep")
+_prompt = PromptFile("tools/grep")
 
-MOST_RESULTS, MOST_DATED = 100, 2000
+MOST_RESULTS, MAX_SORTED_BY_DATE = 100, 2000
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 _UNSAVED_AGE = -(2**63)
@@ -38,30 +38,30 @@ class Hit(NamedTuple):
 
 
 @dataclass
-class Found:
+class SearchResult:
     folder: Path
     """From which the names of the hits start."""
     hits: list[Hit] = field(default_factory=list)
     """The newest, up to one more than can be shown, unless all are to be kept."""
-    older: int = 0
+    omitted: int = 0
     """How many more there were. They are not checked, so files with secrets are among them."""
     notes: list[str] = field(default_factory=list)
     """Why there may be others that the search did not find."""
 
 
 async def authorize_search(tool: str, pattern: str, path: Path, context: ToolContext) -> None:
-    await context.guard.search(tool, pattern)
-    await context.guard.read(path)
+    await context.guard.authorize_search(tool, pattern)
+    await context.guard.authorize_read(path)
 
 
-async def search(
+async def search_files(
     path: Path,
     glob: str,
     options: Sequence[str],
     context: ToolContext,
     keep_all: bool = False,
     extra_patterns: Sequence[str] = (),
-) -> Found:
+) -> SearchResult:
     """Runs ripgrep on an authorized file or folder. A `glob` chooses among a folder's files.
 
     `extra_patterns` only find the files that have to be decoded; see `encoded_files`.
@@ -72,19 +72,23 @@ async def search(
     }
     if root in unsaved or root.is_file():
         # The guard has allowed this very file. Without --text, a NUL in it would end the listing.
-        run = _Search(Found(root.parent), root.name, [*options, "--text"], None, context, keep_all)
+        run = _Search(
+            SearchResult(root.parent), root.name, [*options, "--text"], None, context, keep_all
+        )
     elif root.is_dir() or unsaved:
-        unsaved = {file: text for file, text in unsaved.items() if not context.guard.hides(file)}
-        pattern = Pattern(glob) if glob else None
+        unsaved = {
+            file: text for file, text in unsaved.items() if not context.guard.is_hidden(file)
+        }
+        pattern = GlobPattern(glob) if glob else None
         options = [*options, *(pattern.ripgrep_options() if pattern else ())]
         if repository_root(root) is None:
             # Within a repository, this would let in the rules of the folders above it.
             options.append("--no-require-git")
-        run = _Search(Found(root), ".", options, pattern, context, keep_all)
+        run = _Search(SearchResult(root), ".", options, pattern, context, keep_all)
     elif root.exists():
-        raise ToolError(_say("special", path=context.shown(path)))
+        raise ToolError(_prompt("special", path=context.display_path(path)))
     else:
-        raise await missing(path, context)
+        raise await not_found_error(path, context)
     texts = {str(file.relative_to(run.found.folder)): text for file, text in unsaved.items()}
     if root not in unsaved and root.exists():
         try:
@@ -101,10 +105,10 @@ async def search(
 
 @dataclass
 class _Search:
-    found: Found
+    found: SearchResult
     target: str
     options: Sequence[str]
-    pattern: Pattern | None
+    pattern: GlobPattern | None
     context: ToolContext
     keep_all: bool
     to_decode: dict[str, int] = field(default_factory=dict)
@@ -141,13 +145,15 @@ class _Search:
                 try:
                     write_decoded_copy(folder / name, unsaved.get(name), twin / name)
                 except OSError:
-                    self._note(_say("unreadable"))
+                    self._note(_prompt("unreadable"))
             return twin
 
         with tempfile.TemporaryDirectory(prefix="keel-", ignore_cleanup_errors=True) as top:
             await self._run(await asyncio.to_thread(copy, Path(top)), take)
 
-    async def _run(self, folder: Path, take: ripgrep.Take, extra: Sequence[str] = ()) -> None:
+    async def _run(
+        self, folder: Path, take: ripgrep.MatchHandler, extra: Sequence[str] = ()
+    ) -> None:
         def take_wanted(name: str, printed: bytes) -> None:
             if self.pattern is None or self.pattern.matches(name):
                 take(name, printed)
@@ -160,22 +166,22 @@ class _Search:
                 [*self.options, *extra], folder, self.target, take_wanted
             )
         if outcome == "timed-out":
-            self._note(_say("timed-out", seconds=f"{ripgrep.SECONDS:g}"))
+            self._note(_prompt("timed-out", seconds=f"{ripgrep.TIMEOUT_SECONDS:g}"))
         elif outcome == "unreadable":
-            self._note(_say("unreadable"))
+            self._note(_prompt("unreadable"))
 
     def _note(self, note: str) -> None:
         if note not in self.found.notes:
             self.found.notes.append(note)
 
-    def _take_names(self, names: list[str], take: ripgrep.Take) -> None:
-        names = self.pattern.among(names) if self.pattern else names
+    def _take_names(self, names: list[str], take: ripgrep.MatchHandler) -> None:
+        names = self.pattern.filter(names) if self.pattern else names
         if (
-            len(names) > MOST_DATED and not self.keep_all
+            len(names) > MAX_SORTED_BY_DATE and not self.keep_all
         ):  # Asking for every file's age would take far longer.
-            self.found.older += len(names) - MOST_DATED
-            self.found.notes.append(_say("undated", count=MOST_DATED))
-            names = heapq.nsmallest(MOST_DATED, names)
+            self.found.omitted += len(names) - MAX_SORTED_BY_DATE
+            self.found.notes.append(_prompt("undated", count=MAX_SORTED_BY_DATE))
+            names = heapq.nsmallest(MAX_SORTED_BY_DATE, names)
         for name in names:
             take(name, b"")
 
@@ -184,15 +190,15 @@ class _Search:
         if self.keep_all:
             found.hits += [hit] * self._is_shown(hit)
         elif len(found.hits) > MOST_RESULTS and hit > found.hits[-1]:
-            found.older += 1
+            found.omitted += 1
         elif self._is_shown(hit):
             insort(found.hits, hit)
             if len(found.hits) > MOST_RESULTS + 1:
                 found.hits.pop()
-                found.older += 1
+                found.omitted += 1
 
     def _is_shown(self, hit: Hit) -> bool:
-        return self.target != "." or not self.context.guard.hides(self.found.folder / hit.name)
+        return self.target != "." or not self.context.guard.is_hidden(self.found.folder / hit.name)
 
 
 def _copy_folders(folder: Path, names: Iterable[str], top: Path) -> Path:

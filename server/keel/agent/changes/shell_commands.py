@@ -1,0 +1,65 @@
+"""The shell commands that a session ran, and the files that changed while they did."""
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.agent.session_state import SessionState
+from keel.conversation.entries import Entry, Reply, ToolResult, ToolStart
+from keel.tools.registry import describe_call
+from keel.tools.searching.ripgrep import list_files
+
+# File times lag behind the clock by up to one tick.
+_TICK_SECONDS = 0.01
+
+
+@dataclass(frozen=True, slots=True)
+class ExecutedCommand:
+    text: str
+    began: float
+    ended: float
+
+
+def executed_commands(entries: Iterable[Entry]) -> list[ExecutedCommand]:
+    titles: dict[str, str] = {}
+    began: dict[str, float] = {}
+    commands = []
+    for entry in entries:
+        if isinstance(entry, Reply):
+            titles = {
+                call.id: describe_call(call).title
+                for call in entry.calls
+                if call.name.lower() == "bash"
+            }
+        elif isinstance(entry, ToolStart) and entry.call_id in titles:
+            began[entry.call_id] = entry.at
+        elif isinstance(entry, ToolResult) and entry.call_id in began and entry.status != "refused":
+            text = titles[entry.call_id].partition(" ")[2]
+            commands.append(ExecutedCommand(text, began.pop(entry.call_id), entry.at))
+    return commands
+
+
+async def files_changed_by_commands(session: SessionState) -> list[Path]:
+    """Told from the files' times when asked, so a command pays nothing for it.
+
+    Ignored and deleted files are not found, nor those that were changed again later.
+    """
+    if not (commands := executed_commands(session.log.entries)):
+        return []
+    folder = session.project.folder
+    names, _ = await list_files(folder)
+
+    journal = session.journal
+    edited = {path: journal.latest(path).at + _TICK_SECONDS for path in journal.paths()}
+
+    def during_a_command(path: Path) -> bool:
+        with suppress(OSError):
+            changed = path.stat().st_ctime
+            is_during = any(c.began - _TICK_SECONDS <= changed <= c.ended for c in commands)
+            return is_during and changed > edited.get(path, 0)
+        return False
+
+    paths = (folder / name for name in sorted(names))
+    return await asyncio.to_thread(lambda: list(filter(during_a_command, paths)))

@@ -1,1 +1,0 @@
-"""Sessions as wholes: titles, search, forks and recovery."""

@@ -1,0 +1,141 @@
+"""Runs the tool calls of one reply. Whatever happens, each call gets one stored result."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import replace
+from functools import partial
+from itertools import groupby
+from typing import Any
+
+from keel.agent.session_state import SessionState
+from keel.agent.steps.loop_detection import check_for_loop
+from keel.agent.steps.step import Step
+from keel.agent.steps.tool_context import build_tool_context
+from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart
+from keel.conversation.events import CommandOutput, ToolCallStarted
+from keel.conversation.parts import ToolCall
+from keel.conversation.redaction import redact
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.store.log import SessionLog
+from keel.tools.pipeline import Invocation
+from keel.tools.registry import describe_call
+from keel.tools.tool import CallInterrupted, Tool, ToolContext, ToolOutcome
+from keel.workspace.offload import yield_to_event_loop
+
+_prompt = PromptFile("calls")
+
+_WORTH_A_POINTER = 1000
+
+
+async def run_tool_calls(session: SessionState, step: Step, reply: Reply) -> None:
+    """In the model's order, except that neighbours which only read run side by side."""
+    calls = reply.calls
+    if not calls:
+        return
+    if reply.finish and reply.finish.stop == "length" and reply.parts[-1] is calls[-1]:
+        session.log.append(ToolResult(calls.pop().id, "failed", _prompt("cut-off")))
+    tools = step.tools_for(call.name for call in calls)
+    reading = {name for name, tool in tools.items() if tool.read_only}
+    context = build_tool_context(session, step, len(reply.calls))
+
+    async def check(call: ToolCall) -> None:
+        rules = context.guard.policy.rules
+        await check_for_loop(call, session.log, rules, session.ask, session.owner.id)
+
+    for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
+        neighbours = list(group)
+        if only_read and len(neighbours) > 1:
+            for call in neighbours:
+                await check(call)
+            async with asyncio.TaskGroup() as tasks:
+                for call in neighbours:
+                    tasks.create_task(_run(session, call, tools, context))
+        else:
+            for call in neighbours:
+                if call is not calls[0]:
+                    await yield_to_event_loop()
+                await check(call)
+                await _run(session, call, tools, context)
+
+
+def close_unfinished_calls(session: SessionState) -> None:
+    """After a cancel or a crash. A call is never run again: it may have had its effect."""
+    started, ended = set(), set()
+    for entry in reversed(session.log.branch):
+        if isinstance(entry, ToolStart):
+            started.add(entry.call_id)
+        elif isinstance(entry, ToolResult):
+            ended.add(entry.call_id)
+        elif isinstance(entry, Reply):
+            for call in entry.calls:
+                if call.id not in ended:
+                    text = _prompt("interrupted") if call.id in started else _prompt("not-started")
+                    session.log.append(ToolResult(call.id, "cancelled", text))
+            return
+
+
+async def _run(
+    session: SessionState, call: ToolCall, tools: dict[str, Tool[Any]], context: ToolContext
+) -> None:
+    info = describe_call(call, context.home)
+    session.emit(ToolCallStarted(session.id, call.id, call.name, info.kind, info.title, info.paths))
+    context = replace(
+        context,
+        guard=replace(context.guard, call_id=call.id),
+        stream_output=lambda text: session.emit(CommandOutput(session.id, text, call.id)),
+    )
+    shared = session.pipeline
+    pipeline = replace(
+        shared,
+        checkpoints=(*shared.checkpoints, partial(_log_start, session.log, call.id)),
+        after_hooks=(*shared.after_hooks, partial(_point_to_earlier_copy, session)),
+    )
+    try:
+        output = await pipeline.run_call(call, tools, context)
+    except CallInterrupted as interrupted:
+        _log_result(session.log, call.id, interrupted.output)
+        raise asyncio.CancelledError from None
+    _log_result(session.log, call.id, output)
+
+
+@asynccontextmanager
+async def _log_start(log: SessionLog, call_id: str, _: Invocation) -> AsyncIterator[None]:
+    """After a stop or a crash, this entry tells a call that began from one that never ran."""
+    log.append(ToolStart(call_id))
+    yield
+
+
+async def _point_to_earlier_copy(
+    session: SessionState, invocation: Invocation, output: ToolOutcome
+) -> ToolOutcome:
+    """Replace a long result that the model can still see with a reference to the earlier call."""
+    is_lookup = output.status == "done" and invocation.tool.read_only and not output.media
+    is_long = len(output.text) > _WORTH_A_POINTER
+    if (
+        is_lookup
+        and is_long
+        and (copy := session.history.find_identical_result(sanitize_unicode(output.text)))
+    ):
+        return replace(output, text=_prompt("same-as-before", call=copy.call_id), covers=None)
+    return output
+
+
+def _log_result(log: SessionLog, call_id: str, output: ToolOutcome) -> None:
+    result = ToolResult(
+        call_id=call_id,
+        status=output.status,
+        text=output.text,
+        media=output.media,
+        output=output.output,
+        touched=tuple(sanitize_unicode(str(path.resolve())) for path in output.touched),
+        seen={sanitize_unicode(str(path)): digest for path, digest in output.seen.items()},
+        skills=output.skills,
+        covers=output.covers,
+        diff=redact(output.diff),
+        broke=output.broke,
+        shown={sanitize_unicode(str(path)): lines for path, lines in output.shown.items()},
+        exit_code=output.exit_code,
+    )
+    log.append(result, *([] if output.todos is None else [Todos(output.todos)]))

@@ -1,0 +1,22 @@
+"""Files that people write for Keel (rules, skills, settings), as text."""
+
+import json
+from pathlib import Path
+
+from keel.config.charsets import likely_encodings
+
+
+def read_text(path: Path) -> str:
+    """With LF line ends. Raises `OSError`, whose message names the cause."""
+    data = path.read_bytes()
+    try:
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:  # Only then: a guess garbles UTF-8 with ticks or box drawing.
+        if not (encodings := likely_encodings(data)):
+            raise OSError("it is not text") from None
+        text = data.decode(encodings[0], "replace")
+    return normalize_newlines(text)
+
+
+def normalize_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")

@@ -1,0 +1,38 @@
+"""The deny and ask rules of folders other than the project's own, read when a path leads there."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from keel.config.loading import path_to_watch
+from keel.config.restrictions import Restrictions, has_settings
+from keel.permissions.rules import PermissionRules, parse_ruleset
+from keel.workspace.disk import FileStamp, file_stamp
+
+
+@dataclass(frozen=True, slots=True)
+class _Cached:
+    rules: PermissionRules
+    errors: str
+    stamps: dict[Path, FileStamp | None]
+
+
+class FolderPermissions:
+    def __init__(self) -> None:
+        self._cache: dict[Path, _Cached] = {}
+
+    def for_folder(self, folder: Path) -> tuple[PermissionRules, str]:
+        """Return the folder's rules, and a message for those that cannot be enforced."""
+        if not has_settings(folder):
+            return PermissionRules(), ""
+        cached = self._cache.get(folder)
+        if not cached or any(file_stamp(path) != known for path, known in cached.stamps.items()):
+            found = Restrictions()
+            found.add_folder(folder)
+            cached = self._cache[folder] = _Cached(
+                PermissionRules(
+                    tightening=tuple(r for rules in found.rulesets for r in parse_ruleset(rules))
+                ),
+                "\n".join(map(str, found.findings)),
+                {path: file_stamp(path) for path in map(path_to_watch, found.watched)},
+            )
+        return cached.rules, cached.errors

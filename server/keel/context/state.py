@@ -1,0 +1,85 @@
+"""What the model has been told so far, derived from the log."""
+
+from pathlib import Path
+
+from keel.context.seen_files import SeenFiles
+from keel.conversation.entries import (
+    Compaction,
+    ContextUpdate,
+    Entry,
+    Epoch,
+    Prompt,
+    Prune,
+    Reminder,
+    Reply,
+    SourceSnapshot,
+    ToolResult,
+)
+from keel.conversation.log_reducer import LogReducer
+from keel.conversation.parts import Attachment
+
+
+class ContextState(LogReducer):
+    def _reset(self, branch: list[Entry]) -> None:
+        self.epoch: Epoch | None = None
+        self.epochs = 0
+        self.compacted = False
+        """Since the epoch began, which is therefore over."""
+        self.snapshot: dict[str, SourceSnapshot] = {}
+        self.updated_at: dict[str, int] = {}
+        """For keys that changed since the baseline, the step that brought the last change."""
+        self.steps = 0
+        self.files = SeenFiles()
+        self.touched: tuple[Path, ...] = ()
+        """The same object until a file is added, so that finders can tell cheaply."""
+        self.skills: tuple[str, ...] = ()
+        self._touched: set[str] = set()
+
+    def _apply(self, entry: Entry) -> None:
+        match entry:
+            case Epoch():
+                self.epoch, self.snapshot, self.updated_at = entry, dict(entry.snapshot), {}
+                self.epochs, self.compacted = self.epochs + 1, False
+            case Prune():
+                cleared = set(entry.cleared)
+                self.files.forget(lambda position: position in cleared)
+            case Compaction():
+                self.files.forget(lambda position: position < entry.kept_from)
+                self.touched, self._touched = tuple(map(Path, entry.touched)), set(entry.touched)
+                self.skills, self.compacted = entry.skills, True
+            case ContextUpdate():
+                for key, known in entry.snapshot.items():
+                    if known:
+                        self.snapshot[key], self.updated_at[key] = known, self.steps + 1
+                    else:
+                        del self.snapshot[key]
+            case Reply():
+                self.steps += entry.is_completed_step
+                self.files.last_reply = entry.position
+            case ToolResult():
+                self._load(entry.skills)
+                for name in entry.touched:
+                    self._touch(name)
+                is_read, is_own = bool(entry.covers), bool(entry.diff)
+                self.files.record(entry.seen, entry.shown, entry.position, is_read, is_own)
+            case Reminder():
+                self.files.record(entry.seen, {}, entry.position, is_read=False)
+            case Prompt():
+                self._load(entry.skills)
+                for attachment in entry.attachments:
+                    if isinstance(attachment, Attachment) and attachment.path:
+                        self._take_attachment(attachment.path, attachment, entry.position)
+
+    def _take_attachment(self, path: str, attachment: Attachment, position: int) -> None:
+        self._touch(path)
+        if attachment.digest:
+            shown = {path: attachment.shown} if attachment.shown else {}
+            self.files.record({path: attachment.digest}, shown, position, is_read=True)
+
+    def _touch(self, path: str) -> None:
+        if path not in self._touched:
+            self._touched.add(path)
+            self.touched += (Path(path),)
+
+    def _load(self, skills: tuple[str, ...]) -> None:
+        self.skills += tuple(name for name in skills if name not in self.skills)

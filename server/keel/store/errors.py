@@ -1,0 +1,48 @@
+"""What can go wrong with the store, in words for the user."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import peewee as pw
+
+from keel.conversation.errors import KeelError
+from keel.store.file_access import database_files, find_unwritable
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+class StoreError(KeelError):
+    pass
+
+
+class CorruptStoreError(StoreError):
+    pass
+
+
+class NewerStoreError(StoreError):
+    def __init__(self, path: Path) -> None:
+        super().__init__(f"{path} was written by a newer Keel. Upgrade Keel to open it.")
+
+
+@contextmanager
+def translate_errors(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (pw.DatabaseError, sqlite3.DatabaseError, OSError) as error:
+        cause = _first_cause(error)
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+            raise CorruptStoreError(f"Keel's session store is damaged ({cause}).") from error
+        files = ", ".join(map(str, find_unwritable(database_files(path)))) or "the file"
+        raise StoreError(
+            f"Keel cannot use its session store, {path}: {cause}. "
+            f"Check that the disk has room and that {files} can be written."
+        ) from error
+
+
+def _first_cause(error: BaseException) -> BaseException:
+    """peewee wraps SQLite's error, and a rollback that fails in turn would hide it."""
+    while isinstance(error.__context__, pw.DatabaseError | sqlite3.DatabaseError):
+        error = error.__context__
+    return error

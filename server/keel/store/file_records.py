@@ -1,0 +1,85 @@
+"""One session's rows about files: its journal, and the texts that the model has in view."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from keel.store.database import JOURNAL, KNOWN_TEXT
+from keel.store.store import Store
+
+# `applied` is in a buffer only; `saved` is on the disk; `failed` never landed.
+State = Literal["intended", "applied", "saved", "failed"]
+# Stored by first letter: SQLite rewrites a whole row, body and all, when its size changes.
+_STATES: dict[str, State] = {state[0]: state for state in get_args(State)}
+
+
+@dataclass(slots=True)
+class JournalRow:
+    id: int
+    path: Path
+    state: State
+    before: str | None
+    """A digest; None where there is no file."""
+    after: str | None
+
+
+class FileRecords:
+    def __init__(self, store: Store, session: str) -> None:
+        self._store, self._db, self._session = store, store.database, session
+
+    def version(self) -> int:
+        """Changes when another process writes to the store."""
+        with self._store.file.guard_access():
+            return int(self._db.pragma("data_version"))
+
+    def live_rows(self) -> list[JournalRow]:
+        """Those that still have a body, the oldest first."""
+        c = JOURNAL.c
+        query = JOURNAL.select(c.id, c.path, c.state, c.before, c.after).order_by(c.id)
+        rows = self._store.rows(query.where(c.session_id == self._session, c.body.is_null(False)))
+        return [
+            JournalRow(id, Path(os.fsdecode(path)), _STATES[state], *rest)
+            for id, path, state, *rest in rows
+        ]
+
+    def body(self, id: int) -> bytes:
+        [(body,)] = self._store.rows(JOURNAL.select(JOURNAL.c.body).where(JOURNAL.c.id == id))
+        return bytes(body)
+
+    def record_intent(
+        self, path: Path, before: str | None, after: str | None, body: bytes
+    ) -> JournalRow:
+        fields = {"path": os.fsencode(path), "before": before, "after": after, "body": body}
+        query = JOURNAL.insert(session_id=self._session, state="i", **fields)
+        with self._store.transaction():
+            return JournalRow(int(query.execute(self._db)), path, "intended", before, after)
+
+    def record_outcome(self, row: JournalRow, state: State, outdates: Sequence[int] = ()) -> None:
+        """Outdated rows go, so the store holds each file's text once.
+
+        Emptied, a row would keep most of a page. Only a failed one stays, to hold on to its id.
+        """
+        row.state = state
+        fields = {"state": state[0]} | ({"body": None} if state == "failed" else {})
+        with self._store.transaction():
+            JOURNAL.update(**fields).where(JOURNAL.c.id == row.id).execute(self._db)
+            if outdates:
+                JOURNAL.delete().where(JOURNAL.c.id.in_(outdates)).execute(self._db)
+
+    def known_digests(self) -> dict[str, str]:
+        query = KNOWN_TEXT.select(KNOWN_TEXT.c.path, KNOWN_TEXT.c.digest)
+        rows = self._store.rows(query.where(KNOWN_TEXT.c.session_id == self._session))
+        return {os.fsdecode(path): digest for path, digest in rows}
+
+    def known_text(self, path: str) -> str:
+        mine = (KNOWN_TEXT.c.session_id == self._session) & (KNOWN_TEXT.c.path == os.fsencode(path))
+        [(body,)] = self._store.rows(KNOWN_TEXT.select(KNOWN_TEXT.c.body).where(mine))
+        return bytes(body).decode("utf-8", "surrogatepass")
+
+    def save_known_text(self, path: str, digest: str, text: str) -> None:
+        body = text.encode("utf-8", "surrogatepass")
+        row = {"session_id": self._session, "path": os.fsencode(path), "digest": digest}
+        with self._store.transaction():
+            KNOWN_TEXT.insert(body=body, **row).on_conflict_replace().execute(self._db)

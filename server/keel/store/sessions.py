@@ -1,0 +1,54 @@
+"""Changes to a session as a whole: its title and its folder."""
+
+import os
+from pathlib import Path
+
+import msgspec
+
+from keel.conversation.redaction import redact
+from keel.store.database import APPROVAL, AUTO_APPROVE, JOURNAL, SESSION
+from keel.store.store import Choices, Store
+
+
+def rename_session(store: Store, session: str, title: str) -> None:
+    query = SESSION.update(title=redact(title), renamed=True).where(SESSION.c.id == session)
+    with store.transaction():
+        query.execute(store.database)
+
+
+def set_choices(store: Store, session: str, choices: Choices) -> None:
+    query = SESSION.update(choices=msgspec.json.encode(choices)).where(SESSION.c.id == session)
+    with store.transaction():
+        query.execute(store.database)
+
+
+def suggest_title(store: Store, session: str, title: str) -> None:
+    """It gives way to a title that the user chose."""
+    query = SESSION.update(title=title).where(SESSION.c.id == session, SESSION.c.renamed == 0)
+    with store.transaction():
+        query.execute(store.database)
+
+
+def session_with_children(store: Store, session: str) -> list[str]:
+    """The session, and those of its sub-agents."""
+    children = SESSION.select(SESSION.c.id).where(SESSION.c.parent_id == session)
+    return [session, *(id for (id,) in store.rows(children))]
+
+
+def move_session(store: Store, session: str, folder: Path, was_renamed: bool) -> None:
+    """What the user allowed in one folder does not hold in another, unless it `was_renamed`."""
+    db, old, new = store.database, store.session(session).folder, os.fsencode(folder)
+    with store.transaction():
+        SESSION.update(folder=new).where(
+            SESSION.c.id.in_(session_with_children(store, session))
+        ).execute(db)
+        if not was_renamed:
+            APPROVAL.delete().where(APPROVAL.c.session_id == session).execute(db)
+            AUTO_APPROVE.delete().where(AUTO_APPROVE.c.session_id == session).execute(db)
+            return
+        APPROVAL.update(folder=new).where(APPROVAL.c.session_id == session).execute(db)
+        rows = JOURNAL.select(JOURNAL.c.id, JOURNAL.c.path).where(JOURNAL.c.session_id == session)
+        for id, stored in db.execute(rows).fetchall():
+            if (path := Path(os.fsdecode(stored))).is_relative_to(old):
+                moved = os.fsencode(folder / path.relative_to(old))
+                JOURNAL.update(path=moved).where(JOURNAL.c.id == id).execute(db)

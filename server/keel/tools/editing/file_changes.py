@@ -1,0 +1,173 @@
+"""The path that every change takes: match, permission, recheck, journal, apply, confirm."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from keel.changes.journal import TrackedFile
+from keel.conversation.errors import ToolError
+from keel.conversation.parts import LineRange
+from keel.conversation.text import sanitize_unicode
+from keel.prompt_files import PromptFile
+from keel.tools.editing.new_errors import collect_errors, find_new_errors
+from keel.tools.tool import Action, ToolContext, ToolOutcome
+from keel.workspace.diffs import unified_diff
+from keel.workspace.editable import to_editable
+from keel.workspace.encoding import text_digest
+from keel.workspace.files import FileChangedError, FileState
+from keel.workspace.offload import offload, yield_to_event_loop
+
+_prompt = PromptFile("tools/changing")
+
+Note = TypeVar("Note")
+
+
+class UnseenRulesError(ToolError):
+    """The model has to see a folder's rules before it changes anything there."""
+
+    def __init__(self, *paths: Path) -> None:
+        super().__init__(_prompt("held"))
+        self.paths = paths
+
+
+@dataclass(frozen=True, slots=True)
+class PlannedChange:
+    path: Path
+    """As the model named it."""
+    state: FileState
+    """From `load_for_change`."""
+    text: str | None
+    """The whole new file; None deletes it."""
+    source: FileState | None = None
+    """For the target of a move, the file that is moved."""
+
+
+async def load_for_change(context: ToolContext, *paths: Path) -> list[FileState]:
+    for path in paths:
+        if path.exists():
+            await context.guard.authorize_read(
+                path
+            )  # Even a failed match tells something of the text.
+    if unseen := [path for path in paths if context.view.has_unseen_rules(path)]:
+        raise UnseenRulesError(*unseen)
+    return [context.files.load(path) for path in paths]
+
+
+async def apply_rewrite(
+    state: FileState, rewrite: Callable[[str], tuple[str, Note]]
+) -> tuple[str, Note]:
+    """Apply `rewrite` to the file as the model reads it, and return the file's own new text."""
+
+    def work() -> tuple[str, Note]:
+        document = to_editable(state)
+        edited, note = rewrite(document.text)
+        return document.to_file_text(edited), note
+
+    return await offload(len(state.text or ""), work)
+
+
+async def authorize_changes(
+    context: ToolContext, planned: list[PlannedChange], message: str
+) -> Action:
+    """Get approval for every change, and return the action that makes them."""
+    size = sum(len(change.state.text or "") + len(change.text or "") for change in planned)
+    diffs = await offload(size, lambda: [_diff(change) for change in planned])
+    for change, diff in zip(planned, diffs, strict=True):
+        await context.guard.authorize_edit(change.path, diff)
+    return partial(_change_files, context, planned, diffs, message)
+
+
+async def _change_files(
+    context: ToolContext, planned: list[PlannedChange], diffs: list[str], message: str
+) -> ToolOutcome:
+    """If a change fails or is cancelled, the ones before it are rolled back."""
+    errors = await collect_errors(context, [change.state.path for change in planned if change.text])
+    await _apply(context, [change for change in planned if change.text != change.state.text])
+    broken = await find_new_errors(context, errors)
+    if len(planned) > 1:
+        names = (context.display_path(change.path) for change in planned)
+        diffs = [f"=== {name}\n{diff}" for name, diff in zip(names, diffs, strict=True)]
+    seen, shown = _known_after(context, planned)
+    return ToolOutcome(
+        "\n".join([message, *broken]),
+        touched=tuple(change.state.path for change in planned),
+        seen=seen,
+        shown=shown,
+        diff="\n".join(diffs),
+        broke=bool(broken),
+    )
+
+
+def _diff(change: PlannedChange) -> str:
+    """Compare the two texts as the model and the user read them."""
+    before, after = change.state, replace(change.state, text=change.text)
+    return sanitize_unicode(unified_diff(to_editable(before).text, to_editable(after).text))
+
+
+def _known_after(
+    context: ToolContext, planned: list[PlannedChange]
+) -> tuple[dict[Path, str | None], dict[Path, LineRange]]:
+    """The model knows a file after its own change only as far as it knew the file before."""
+    known = context.view.seen
+    seen: dict[Path, str | None] = {}
+    shown: dict[Path, LineRange] = {}
+    for change in planned:
+        path, before = change.state.path, change.source or change.state
+        if change.text is None:
+            seen[path] = None
+        elif not before.text or (
+            change.source and known.has_seen_all(before.path, text_digest(before.text))
+        ):
+            seen[path], shown[path] = text_digest(change.text), LineRange()
+        elif path in known.digests and known.digests[path] == text_digest(before.text):
+            seen[path] = text_digest(change.text)
+    return seen, shown
+
+
+async def _apply(context: ToolContext, planned: list[PlannedChange]) -> None:
+    journal = context.journal
+    async with journal.change_lock:
+        states = [_checked_state(context, change) for change in planned]
+        made: list[tuple[PlannedChange, TrackedFile]] = []
+        try:
+            for change, state in zip(planned, states, strict=True):
+                if made:
+                    await yield_to_event_loop()
+                before = await journal.track_file(state)
+                await journal.change(before, change.text, context.turn)
+                made.append((change, before))
+        except asyncio.CancelledError:
+            await _roll_back(context, made)
+            raise
+        except (ToolError, OSError, UnicodeError) as error:
+            if stuck := ", ".join(await _roll_back(context, made)):
+                raise ToolError(_prompt("not-rolled-back", error=error, paths=stuck)) from None
+            raise ToolError(_prompt("rolled-back", error=error) if made else str(error)) from None
+
+
+def _checked_state(context: ToolContext, change: PlannedChange) -> FileState:
+    context.files.check_unchanged(change.state)
+    if change.text is not None:
+        return change.state
+    if context.files.unsaved_text(change.state.path) is not None:
+        raise ToolError(_prompt("unsaved", path=context.display_path(change.path)))
+    return context.files.load_saved(change.state.path)  # It has to come back byte for byte.
+
+
+async def _roll_back(
+    context: ToolContext, made: list[tuple[PlannedChange, TrackedFile]]
+) -> list[str]:
+    """Return the names of the files that could not be put back."""
+    stuck = []
+    for change, before in reversed(made):
+        try:
+            now = await context.journal.track_file(context.files.load(change.state.path))
+            if text_digest(now.state.text or "") != text_digest(change.text or ""):
+                raise FileChangedError(change.state.path)
+            await context.journal.restore(now, before.track)
+        except (ToolError, OSError):
+            stuck.append(context.display_path(change.path))
+    return stuck
