@@ -189,3 +189,19 @@ async def test_a_finished_session_is_freed_and_a_running_one_is_not(model, proje
         session = await keel.sessions.get(id)
         assert ((await session.wait()).outcome, await session.last_reply()) == ("done", "Done.")
     assert (tmp_path / "own.db").exists()
+
+
+@pytest.mark.parametrize("way", ["undo", "withdraw", "cancel"])
+async def test_a_prompt_that_is_handed_back_keeps_its_agent(harness, model, way):
+    hang = await start_hanging(harness, model)
+    await harness.session.choose(agent="plan")
+    await harness.send("Plan it.", delivery="queue")
+    if way == "undo":
+        model.script("A plan.")
+        hang.release()
+        await harness.wait()
+        await harness.session.undo()
+    elif way == "withdraw":
+        await harness.session.withdraw((await harness.session.queued())[0].id)
+    await harness.cancel()
+    assert (await harness.keel.status()).agent == "plan"

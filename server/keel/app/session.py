@@ -137,7 +137,7 @@ class Session:
         runner = await self._runner()
         withdrawn = await runner.withdraw() if await self.queued() else []
         await runner.cancel()
-        return [draft_of(prompt) for prompt in withdrawn]
+        return [await self._hand_back(prompt) for prompt in withdrawn]
 
     async def retry(self) -> None:
         """Run a failed turn again, with the agent, model and effort that are chosen now."""
@@ -159,9 +159,18 @@ class Session:
     async def withdraw(self, queued_id: int) -> Draft:
         """Take a prompt out of the queue, so that the user can edit or drop it."""
         for prompt in await (await self._runner()).withdraw(queued_id):
-            self._events.emit(StatusChanged(self.id))
-            return draft_of(prompt)
+            return await self._hand_back(prompt)
         raise KeelError("That prompt is no longer queued: it has been sent or withdrawn.")
+
+    async def _hand_back(self, prompt: Prompt) -> Draft:
+        """Choose the prompt's agent again, so that sending it anew cannot leave plan mode."""
+        choices = (await self.info()).choices
+        if choices.agent is None:
+            agent = prompt.resumes[0] if prompt.resumes else prompt.agent
+            store = await self._runtime.store()
+            sessions.set_choices(store, self.id, msgspec.structs.replace(choices, agent=agent))
+        self._events.emit(StatusChanged(self.id))
+        return draft_of(prompt)
 
     @property
     def is_running(self) -> bool:
@@ -259,7 +268,12 @@ class Session:
         """Go back to just before the prompt at position `to`. By default it is the last one."""
         if not (files or conversation):
             raise KeelError("Undo needs `files`, `conversation` or both.")
-        return await self._rewind(lambda runner: undo(runner, to, files, conversation))
+        log = (await self.state()).log
+        prompts = turn_prompts(log.branch)
+        result = await self._rewind(lambda runner: undo(runner, to, files, conversation))
+        if undone := prompts[len(turn_prompts(log.branch)) :]:
+            await self._hand_back(undone[0])
+        return result
 
     async def redo(self) -> UndoResult:
         return await self._rewind(redo)
