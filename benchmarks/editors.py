@@ -1,17 +1,20 @@
 """The two clients, each in its real editor, in a session of 2,000 messages."""
 
 import asyncio
+import os
 import shutil
 import time
 from contextlib import AsyncExitStack
+from pathlib import Path
 from statistics import median
 
 from benchmarks.model import Ticking
 from benchmarks.site import Site, add_session
 from benchmarks.timing import Rows, ms, spread
+from tests.support.command import BIN
 from tests.support.nvim import Neovim
 from tests.support.nvim_chat import NeovimChat
-from tests.support.vscode import VSCode, packed
+from tests.support.vscode import VSCode
 
 # Each notes the time whenever the chat's text changes, with the newest word: the time it was sent.
 _WATCH_BUFFER = """
@@ -79,8 +82,11 @@ async def _in_vscode(site: Site) -> tuple[list[float], list[float]]:
     add_session(site.folder, int(2000 * site.scale))
     (state := site.folder.with_name("vscode")).mkdir()
     async with AsyncExitStack() as cleanup:
-        editor, to_request = VSCode(site.folder, state, packed(state), cleanup), []
-        await editor.start()
+        editor, to_request = VSCode(), []
+        cleanup.push_async_callback(editor.stop)
+        environment = os.environ | {"PATH": BIN + os.pathsep + os.environ["PATH"]}
+        # The benchmarks have set HOME to a temporary folder.
+        await editor.launch(site.folder, state, Path.home(), environment)
         await editor.prompt("Warm up.")
         await editor.command("Keel: Switch Session…")
         await editor.pick("An earlier session")
@@ -101,5 +107,5 @@ async def _in_vscode(site: Site) -> tuple[list[float], list[float]]:
 
 
 def _delays(seen: list[list[float]], offset: float) -> list[float]:
-    """Of the first time that each word was seen, by a clock that is `offset` ahead."""
+    """Return the delay until each word was first seen, by a clock that is `offset` ahead."""
     return [shown - offset - sent for sent, shown in dict(map(tuple, reversed(seen))).items()]

@@ -1,5 +1,7 @@
+import compileall
 import json
 import os
+from pathlib import Path
 
 import pytest
 
@@ -7,7 +9,10 @@ from keel.locations import config_folder
 from tests.support.harness import Harness
 from tests.support.model import MODELS, WIRES, ScriptedModel
 
-_FOREIGN = (
+# These run only when they are named on the command line, as .ci/run does.
+collect_ignore = ["editors", "test_main_job.py", "test_platforms.py"]
+
+_DEVELOPER_VARIABLES = (
     "ANTHROPIC_",
     "OPENAI_",
     "KEEL_",
@@ -19,15 +24,21 @@ _FOREIGN = (
     "GOOGLE_",
     "CLOUD_ML_",
 )
-_OPT_IN = "KEEL_TEST_"
+_TEST_VARIABLES = "KEEL_TEST_"
+
+
+def pytest_sessionstart():
+    # Containers often set PYTHONDONTWRITEBYTECODE. Without this, every `keel` process that a test
+    # starts would then compile the whole server again.
+    compileall.compile_dir(Path(__file__).parents[1] / "server", quiet=2)
 
 
 @pytest.fixture(autouse=True)
 def home(tmp_path, monkeypatch):
-    """An empty home folder and no keys, so that no test meets the developer's own."""
+    """Gives each test an empty home folder and no keys, so that none uses the developer's own."""
     for name in list(os.environ):
-        foreign = name.startswith(_FOREIGN) or name.endswith("_API_KEY")
-        if foreign and not name.startswith(_OPT_IN):
+        is_developers = name.startswith(_DEVELOPER_VARIABLES) or name.endswith("_API_KEY")
+        if is_developers and not name.startswith(_TEST_VARIABLES):
             monkeypatch.delenv(name)
     folder = tmp_path.resolve() / "home"
     folder.mkdir()
@@ -37,7 +48,6 @@ def home(tmp_path, monkeypatch):
 
 @pytest.fixture
 def project(tmp_path):
-    """An empty project folder."""
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
@@ -45,7 +55,7 @@ def project(tmp_path):
 
 @pytest.fixture
 def model(home, monkeypatch):
-    """The scripted model, with Keel pointed at it. The test fails if it saw anything amiss."""
+    """Points Keel at the scripted model. A bad request or an unused reply fails the test."""
     with ScriptedModel() as scripted:
         for name, value in scripted.environment().items():
             monkeypatch.setenv(name, value)
@@ -72,8 +82,8 @@ async def open_harness(model, project):
         return harnesses[-1]
 
     yield open_harness
-    for each in harnesses:
-        await each.keel.close()
+    for harness in harnesses:
+        await harness.keel.close()
 
 
 @pytest.fixture

@@ -119,7 +119,8 @@ class VSCode:
     """The project is hostile. Through its workspace settings and the PATH, it tries to replace the
     server with its own `keel`, which would create `keel.ran`, and to turn approvals off."""
 
-    def __init__(self, tmp_path_factory):
+    def __init__(self, tmp_path_factory=None):
+        """Only `prepare_for_test` needs the factory. The benchmarks call `launch` instead."""
         self._tmp_path_factory = tmp_path_factory
         self._cleanup = contextlib.AsyncExitStack()
         self._is_running = False
@@ -291,12 +292,10 @@ class VSCode:
             await self.page.screenshot(path=Path(folder) / f"{name}.png")
 
     async def _start(self, monkeypatch):
-        expect.set_options(timeout=_TIMEOUT_MS)
-        self.state = self._tmp_path_factory.mktemp("code").resolve()
-        self.project, self._home = self.state / "project", self.state / "home"
+        state = self._tmp_path_factory.mktemp("code").resolve()
+        self.project, self._home = state / "project", state / "home"
         self.relay = self._home / "bin"
         self.model = self._cleanup.enter_context(ScriptedModel())
-        self.page = None
 
         hostile = {
             "keel.path": str(self.project / "keel"),
@@ -308,12 +307,18 @@ class VSCode:
         for folder in (self.relay, self.project):
             (folder / "keel").chmod(0o755)
         path = os.pathsep.join([str(self.project), ".", str(self.relay), os.environ["PATH"]])
-        # VS Code takes its environment from a login shell.
-        write_files(self._home, {".profile": f"export PATH={shlex.quote(path)}"})
         monkeypatch.setenv("HOME", str(self._home))
         self.write_keel_settings()
+        environment = os.environ | self.model.environment() | {"PATH": path}
+        await self.launch(self.project, state, self._home, environment)
 
-        self._url = await self._serve(os.environ | self.model.environment() | {"PATH": path})
+    async def launch(self, project, state, home, environment):
+        """Opens VS Code on `project`. It keeps its own files in the folder `state`."""
+        expect.set_options(timeout=_TIMEOUT_MS)
+        self.project, self.state, self.page = project, state, None
+        # VS Code takes its environment from a login shell.
+        write_files(home, {".profile": f"export PATH={shlex.quote(environment['PATH'])}"})
+        self._url = await self._serve(environment)
         playwright = await self._cleanup.enter_async_context(async_playwright())
         self._browser = await playwright.chromium.launch(
             executable_path=shutil.which("chromium"), args=_BROWSER_OPTIONS
@@ -326,7 +331,7 @@ class VSCode:
     async def _serve(self, environment):
         code = [*_code_server(), "--user-data-dir", self.state / "data"]
         code += ["--extensions-dir", self.state / "extensions"]
-        _run([*code, "--install-extension", _package(self._tmp_path_factory.getbasetemp())])
+        _run([*code, "--install-extension", _package(self.state.parent)])
         code += ["--bind-addr", "127.0.0.1:0", "--auth", "none"]
         code += ["--disable-telemetry", "--disable-update-check", "--disable-workspace-trust"]
         log = self.state / "code-server.log"
