@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from keel.cli import commands
 from keel.conversation.errors import KeelError
-from tests.support.command import keel
+from tests.support.command import keel_in_process as keel
 from tests.support.model import Call
 
 

@@ -5,7 +5,7 @@ import subprocess
 
 from keel.api import escape_for_terminal
 from tests.cli.test_screen import on_terminal
-from tests.support.command import KEEL, keel, start_keel
+from tests.support.command import KEEL, keel, keel_in_process, start_keel
 from tests.support.harness import write_files
 from tests.support.model import Call, Fail, Hang
 
@@ -26,7 +26,7 @@ def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
     events = [json.loads(line) for line in second.stdout.splitlines()]
     assert (events[0]["event"], events[-1]["outcome"]) == ("TurnStarted", "done")
     assert (len(model.requests[2].turns), model.requests[2].latest) == (2, "And now?")
-    assert "Make it two." in keel("sessions", cwd=project).stdout
+    assert "Make it two." in keel_in_process("sessions", cwd=project).stdout
 
 
 def test_on_a_terminal_the_user_is_asked_and_can_answer_in_words(model, project, on_terminal):
@@ -63,13 +63,13 @@ def test_with_no_key_run_says_how_to_connect_and_context_still_works(project):
     run = keel("run", "Go.", cwd=project)
     assert run.returncode == 1
     assert "ANTHROPIC_API_KEY" in run.stderr and "Traceback" not in run.stderr
-    shown = keel("context", "pkg/a.py", cwd=project).stdout
+    shown = keel_in_process("context", "pkg/a.py", cwd=project).stdout
     assert "Root rule." in shown and "Nested rule." in shown and "will load" in shown
 
 
 def test_a_misspelt_provider_is_not_hidden_by_context(project, monkeypatch):
     monkeypatch.setenv("KEEL_MODEL", "olama/x")
-    assert "no provider 'olama'" in keel("context", cwd=project).stderr
+    assert "no provider 'olama'" in keel_in_process("context", cwd=project).stderr
 
 
 def test_a_closed_pipe_ends_the_run_quietly(model, project):

@@ -1,6 +1,6 @@
 import json
 
-from tests.support.command import keel
+from tests.support.command import keel_in_process as keel
 from tests.support.harness import write_files
 
 

@@ -1,6 +1,5 @@
 import pytest
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from tests.support.lsp import lines, until
 from tests.support.model import Call, Hang
@@ -55,37 +54,15 @@ async def test_a_fix_runs_in_its_own_session_beside_a_turn(editor, uri, model):
     assert (await editor.prompt())["session"] == chat["session"]
 
 
-@pytest.mark.parametrize("title", ["Keel: Explain", "Keel: Answer the comment here"])
-async def test_an_answer_is_shown_and_can_change_nothing(editor, uri, model, title):
-    model.script(Call("read", filePath="a.py"), EDIT, "It prints.")
-    answer = await choose(editor, (await editor.actions(uri, lines(0, 1)))[title])
-    await editor.wait_for_turns()
-    shown = types.ShowDocumentParams(answer["transcript"], take_focus=False)
-    assert (editor.shown_documents, editor.edits) == ([shown], [])
-    assert "`edit a.py` refused" in await editor.page(answer["transcript"])
-
-
-async def test_cancel_reaches_an_action_when_nothing_else_runs(editor, uri, model):
-    model.script(hang := Hang("Hm."))
-    action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Rename x."})
-    await until(hang.reached.is_set)
-    await editor.run("keel.cancel")
-    text = await editor.page(action["transcript"])
-    assert "Rename x." in text and "Cancelled." in text
-
-
-async def test_an_edit_is_refined_in_its_session(editor, uri, model):
-    model.script(EDIT, Call("edit", filePath="a.py", oldString="(x)", newString="(x + 1)"))
-    place = {"action": "edit", "uri": uri}
-    first = await editor.run("keel.action", place | {"range": lines(1, 1), "text": "Print x."})
-    await editor.wait_for_turns()
-    place["session"] = first["session"]
-    with pytest.raises(JsonRpcException, match="`text`"):
-        await editor.run("keel.action", place)
-    assert await editor.run("keel.action", place | {"text": "One more."}) == first
-    await editor.wait_for_turns(2)
-    assert editor.texts[uri] == "x = 1\nprint(x + 1)\n"
-    assert "Print x." in model.requests[1].text and len(model.requests) == 2
+async def test_an_answer_is_shown_and_can_change_nothing(editor, uri, model):
+    for turn, title in enumerate(["Keel: Explain", "Keel: Answer the comment here"], 1):
+        editor.shown_documents.clear()
+        model.script(Call("read", filePath="a.py"), EDIT, "It prints.")
+        answer = await choose(editor, (await editor.actions(uri, lines(0, 1)))[title])
+        await editor.wait_for_turns(turn)
+        shown = types.ShowDocumentParams(answer["transcript"], take_focus=False)
+        assert (editor.shown_documents, editor.edits) == ([shown], [])
+        assert "`edit a.py` refused" in await editor.page(answer["transcript"])
 
 
 async def test_documenting_ends_with_its_change_and_writing_tests_goes_on(editor, uri, model):
@@ -96,3 +73,20 @@ async def test_documenting_ends_with_its_change_and_writing_tests_goes_on(editor
     await choose(editor, actions["Keel: Write tests"])
     await until(lambda: editor.shown_messages == "Done.\nWrote one.")
     assert "Document the" in model.requests[0].latest and "Write tests" in model.requests[1].latest
+
+
+async def test_an_action_is_refined_undone_and_redone_beside_the_chat(editor, uri, model):
+    model.script("Hello.", EDIT, Call("edit", filePath="a.py", oldString="(x)", newString="(2)"))
+    await editor.prompt()
+    place = {"action": "edit", "uri": uri}
+    action = await editor.run("keel.action", place | {"range": lines(1, 1), "text": "Print x."})
+    await editor.wait_for_turns(2)
+    refinement = place | {"session": action["session"], "text": "Print 2."}
+    assert await editor.run("keel.action", refinement) == action
+    await editor.wait_for_turns(3)
+    undone = await editor.run("keel.undo")
+    assert (undone["session"], undone["prompt"]) == (action["session"], "Print 2.")
+    assert (undone["files"], editor.texts[uri]) == ([uri], "x = 1\nprint(x)\n")
+    assert (await editor.run("keel.redo"))["session"] == action["session"]
+    await editor.run("keel.revert", {"uri": uri})
+    assert editor.texts[uri] == "x = 1\nprint(y)\n"

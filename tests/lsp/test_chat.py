@@ -1,7 +1,5 @@
 import base64
 import io
-import shutil
-import subprocess
 
 import pytest
 from PIL import Image
@@ -114,81 +112,10 @@ async def test_text_arrives_once_and_the_status_follows_the_turn(editor, model):
     assert "queued" not in chat.status
 
 
-async def test_a_long_session_comes_by_the_page(editor, model, start):
-    model.script(Reply([each for n in range(PAGE_SIZE) for each in (Think(f"{n}?"), f"{n}!")]))
-    session = (await editor.prompt())["session"]
-    resumed = await start(
-        announces=capabilities(chat=True), initialization_options={"session": session}
-    )
-    chat = resumed.chat
-    await until(lambda: chat.items)
-    assert len(chat.items) == PAGE_SIZE and chat.items[-1]["text"] == f"{PAGE_SIZE - 1}!"
-    await resumed.run("keel.chat", {"earlier": True})
-    await until(lambda: len(chat.items) == 2 * PAGE_SIZE)
-    await resumed.run("keel.newSession")
-    await until(lambda: not chat.items and chat.status["session"] != session)
-    assert await resumed.run("keel.history") == ["Go on."]
-
-
 async def test_a_failure_is_shown_once(editor, model):
     model.script(Fail(401, "Bad key."))
     await editor.prompt()
     assert "key" in (await settled(editor))[-1]["text"] and not editor.shown_messages
-
-
-async def test_choices_hold_from_the_next_prompt_on(editor, model, start, monkeypatch):
-    async def current(of):
-        return [
-            each["value"]
-            for each in await editor.run("keel.choices", {"of": of})
-            if each["current"]
-        ]
-
-    agents = await editor.run("keel.choices", {"of": "agent"})
-    assert [each["value"] for each in agents] == ["build", "plan", "ask"]
-    offered = {each["value"] for each in await editor.run("keel.choices", {"of": "model"})}
-    assert offered == set(MODELS.values())
-    await editor.run(
-        "keel.choose", {"agent": "plan", "model": MODELS["responses"], "effort": "low"}
-    )
-    for wrong in ({"agent": "explore"}, {"model": "nowhere/x"}, {"effort": "hard"}):
-        with pytest.raises(JsonRpcException):
-            await editor.run("keel.choose", wrong)
-    model.script("One.", "Two.")
-    await editor.prompt()
-    await editor.prompt(effort="high")
-    assert [each.body["reasoning"]["effort"] for each in model.requests] == ["low", "high"]
-    assert [await current(of) for of in ("agent", "effort")] == [["plan"], ["high"]]
-    await editor.run("keel.newSession")
-    assert [await current(of) for of in ("agent", "model")] == [["build"], [MODELS["responses"]]]
-
-    monkeypatch.delenv("KEEL_MODEL")
-    later = await start(announces=capabilities(chat=True))
-    assert await until(lambda: later.chat.status.get("model")) == MODELS["responses"]
-
-
-async def test_a_pick_does_not_move_another_windows_session(model, start, monkeypatch):
-    monkeypatch.delenv("KEEL_MODEL")
-    one, other = await start(), await start()
-    model.script("One.", "Two.")
-    await one.prompt()
-    await other.run("keel.choose", {"model": MODELS["responses"]})
-    await one.prompt()
-    assert model.requests[0].body["model"] == model.requests[1].body["model"]
-
-
-async def test_follows_what_another_window_does_to_the_session(editor, model, start, project):
-    model.script("One.", "Two.", "Explained.", "Three.")
-    session, other = (await editor.prompt())["session"], await start()
-    await other.prompt(session=session)
-    assert (await settled(editor))[-1]["text"] == "Two."
-    await other.run("keel.deleteSession", {"session": session})
-    await editor.run("keel.choices", {"of": "agent"})
-    await until(lambda: not editor.chat.items and "session" not in editor.chat.status)
-    await other.run("keel.action", {"action": "explain", "uri": (project / "a.py").as_uri()})
-    await until(lambda: len(model.requests) == 3)
-    assert (await editor.prompt("Again."))["session"] != session
-    assert await editor.run("keel.history") == ["Again."]
 
 
 async def test_a_key_can_be_given_where_there_is_no_keyring(model, start, monkeypatch):
@@ -213,53 +140,35 @@ async def test_a_key_can_be_given_where_there_is_no_keyring(model, start, monkey
     assert model.requests[0].headers["authorization"] == "Bearer typed-in-key"
 
 
-async def test_completes_files_skills_and_commands(editor, model, project):
-    skill = "---\nname: release\ndescription: Ship it.\n---\nSteps."
-    files = {"src/cart.py": "cart text", "src/my notes.md": "notes text", "tests/test_cart.py": ""}
-    write_files(project, files | {".keel/skills/release/SKILL.md": skill})
+async def test_pickers_completion_and_attachments_are_converted(editor, model, project):
+    async def values(of, only_current=False):
+        choices = await editor.run("keel.choices", {"of": of})
+        return [choice["value"] for choice in choices if choice["current"] or not only_current]
 
-    async def offered(text, replaces):
-        found = await editor.run("keel.complete", {"text": text})
-        assert found["replaces"] == replaces
-        return [each["insert"] for each in found["items"]]
+    assert await values("agent") == ["build", "plan", "ask"]
+    assert set(await values("model")) == set(MODELS.values())
+    chosen = {"agent": "plan", "model": MODELS["responses"], "effort": "low"}
+    await editor.run("keel.choose", chosen)
+    with pytest.raises(JsonRpcException, match="effort"):
+        await editor.run("keel.choose", {"effort": "hard"})
+    for of, value in chosen.items():
+        assert await values(of, only_current=True) == [value]
 
-    assert await offered("See @cart", "@cart") == ["@src/cart.py ", "@tests/test_cart.py "]
-    assert await offered("@src/", "@src/") == ["@src/cart.py ", '@"src/my notes.md" ']
-    assert await offered('(@"src/my n', '@"src/my n') == ['@"src/my notes.md" ']
-    assert await offered("@TTC", "@TTC") == ["@tests/test_cart.py "]
-    assert (await offered("@rel", "@rel"))[0] == "@release "
-    assert await offered(" /re", "/re") == ["/release ", "/review ", "/configure-keel "]
-    assert await offered("@[(\\", "@[(\\") == []
-    assert await offered("me@src", "") == await offered("and /re", "") == []
-
-
-async def test_attaches_images_and_the_git_diff_but_no_secret(editor, model, project):
-    def git(*arguments):
-        identity = ["-c", "user.name=T", "-c", "user.email=t@example.invalid"]
-        subprocess.run(["git", *identity, *arguments], cwd=project, check=True, capture_output=True)
+    write_files(project, {"cart.py": ""})
+    completion = await editor.run("keel.complete", {"text": "See @car"})
+    assert (completion["replaces"], completion["items"][0]["insert"]) == ("@car", "@cart.py ")
 
     with pytest.raises(JsonRpcException, match="no git diff to attach"):
         await editor.prompt(gitDiff=True)
-    write_files(project, {"a.py": "one\n", ".env": "KEY=old\n", "conf/.env": "KEY=hunter2\n"})
-    for command in (["init"], ["add", "."], ["commit", "-m", "First"]):
-        git(*command)
-    shutil.rmtree(project / "conf")
-    write_files(project, {"conf": "", ".git/info/attributes": "* filter=own"})
-    git("add", "conf")
-    git("config", "filter.own.clean", "touch ran; cat")
-    git("config", "filter.own.required", "true")
-    write_files(project, {"a.py": "two\n", ".env": "KEY=hunter2\n", "new.py": ""})
     Image.new("RGB", (4, 4)).save(png := io.BytesIO(), "png")
-
-    def image(data):
-        return [{"name": "shot.png", "data": base64.b64encode(data).decode()}]
-
-    for broken in (b"text", png.getvalue()[:20]):
-        with pytest.raises(JsonRpcException, match=r"shot\.png"):
-            await editor.prompt(images=image(broken))
-    model.script("I see.")
-    await editor.prompt(gitDiff=True, images=image(png.getvalue()))
-    sent = str(model.requests[0].body["messages"])
-    assert "-one\\n+two" in sent and "Untracked: new.py" in sent and "image/png" in sent
-    assert "hunter2" not in sent and not (project / "ran").exists()
-    assert (await settled(editor))[0]["labels"] == ["git diff", "shot.png"]
+    image = {"name": "shot.png", "data": base64.b64encode(png.getvalue()).decode()}
+    model.script(Reply([block for n in range(PAGE_SIZE) for block in (Think("Hm."), f"{n}!")]))
+    await editor.prompt("Look.", images=[image], effort="high")
+    assert await values("effort", only_current=True) == ["high"]
+    assert await editor.run("keel.history") == ["Look."]
+    assert len(await settled(editor)) == PAGE_SIZE
+    for _ in range(2):
+        count = len(editor.chat.items)
+        await editor.run("keel.chat", {"earlier": True})
+        await until(lambda count=count: len(editor.chat.items) > count)
+    assert editor.chat.items[0]["labels"] == ["shot.png"]

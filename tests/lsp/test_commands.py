@@ -30,10 +30,10 @@ async def test_prompts_go_to_the_windows_current_session(editor, model, start):
     assert "no session deleted" in misled.shown_messages
 
 
-async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
+async def test_commands_are_announced_and_a_bad_one_is_an_error_that_the_user_sees(editor, project):
     missing = (project / "missing.py").as_uri()
     backwards = {"start": {"line": -1, "character": 0}, "end": {"line": 0, "character": 0}}
-    for command, arguments, said in [
+    for command, arguments, message in [
         ("keel.showTranscript", [], "no session yet"),
         ("keel.nothing", [], "Try: keel.action"),
         ("keel.prompt", [], "missing required field `text`"),
@@ -49,12 +49,14 @@ async def test_a_bad_command_is_an_error_that_the_user_sees(editor, project):
         ("keel.showOutput", [], "No output has been cut"),
         ("keel.showOutput", [{"name": "../../keel.db"}], "not the name of an output"),
         ("keel.action", [{"action": "fix"}], "needs the `uri`"),
+        ("keel.action", [{"action": "edit", "uri": missing, "session": "abc"}], "`text`"),
     ]:
-        with pytest.raises(JsonRpcException, match=said):
+        with pytest.raises(JsonRpcException, match=message):
             await editor.run(command, *arguments)
-        assert said in editor.messages[-1].message
+        assert message in editor.messages[-1].message
     for nothing in ([], [None], [[]], [{}]):
         assert await editor.run("keel.cancel", *nothing) == {"drafts": []}
+    assert sorted(editor.server.capabilities.execute_command_provider.commands) == sorted(COMMANDS)
 
 
 async def test_hover_answers_while_the_provider_hangs_and_progress_cancels(editor, model, project):
@@ -120,7 +122,3 @@ async def test_no_command_outlives_the_server(editor, model, project, leaving):
     await editor.process.wait()
     with pytest.raises(ProcessLookupError):
         os.kill(int((project / "pid").read_text()), 0)
-
-
-async def test_every_command_is_announced(editor):
-    assert sorted(editor.server.capabilities.execute_command_provider.commands) == sorted(COMMANDS)

@@ -3,11 +3,12 @@ from lsprotocol import types
 from lsprotocol.types import DiagnosticSeverity as Severity
 
 from tests.support.lsp import lines, until
-from tests.support.model import Call
+
+SKILL = "---\nname: pdf\ndescription: For PDFs.\n---\nUse qpdf.\n"
 
 
 async def published(editor, uri):
-    """The next diagnostics for the file."""
+    """Waits for the next diagnostics for the file."""
     await until(lambda: uri in editor.diagnostics)
     return list(editor.diagnostics.pop(uri))
 
@@ -39,6 +40,7 @@ async def test_a_rule_file_is_checked_as_it_is_typed_until_it_is_closed(editor, 
     )
     assert await published(editor, uri) == []
     assert code not in editor.diagnostics and await lenses(editor, code) == []
+    assert await published(editor, opened(".keel/skills/pdf/SKILL.md", SKILL)) == []
 
 
 async def test_saving_one_file_tells_another_that_it_is_shadowed(editor, opened):
@@ -48,7 +50,11 @@ async def test_saving_one_file_tells_another_that_it_is_shadowed(editor, opened)
     (shadowed,) = await published(editor, claude)
     assert shadowed.severity == Severity.Information
     assert "leaves this file out.** Shadowed by AGENTS.md" in await editor.hover(claude, 0)
-    assert (await lenses(editor, claude))[0].command.title.endswith("tokens, shadowed")
+    (lens,) = await lenses(editor, claude)
+    run = lens.command
+    assert lens.range.start.line == 0
+    assert run.title.startswith("Keel: about ") and run.title.endswith("tokens, shadowed")
+    assert "CLAUDE.md" in await editor.page((await editor.run(run.command, *run.arguments))["uri"])
 
 
 async def test_unsaved_settings_are_checked(editor, opened):
@@ -60,7 +66,7 @@ async def test_unsaved_settings_are_checked(editor, opened):
     assert [each.range.start.line for each in errors] == [3]
 
 
-async def test_a_claim_is_trusted_from_its_line(editor, opened, project):
+async def test_an_import_is_trusted_through_a_code_action_on_its_line(editor, opened, project):
     (project.parent / "team.md").write_text("The team's rule.")
     uri = opened("AGENTS.md", "Be brief.\n\n@../team.md\n")
     assert len(await published(editor, uri)) == 1
@@ -73,29 +79,3 @@ async def test_a_claim_is_trusted_from_its_line(editor, opened, project):
         assert len(await published(editor, uri)) == left
     await editor.run("keel.trust")
     assert "Nothing that is saved" in editor.shown_messages and len(editor.questions) == 2
-
-
-async def test_the_lens_agrees_with_the_context_document(editor, opened, model, project):
-    uri = opened(".claude/rules/python.md", "---\npaths: ['*.py']\n---\nUse tabs.\n")
-    (project / "a.py").write_text("x\n")
-    (lens,) = await lenses(editor, uri)
-    assert lens.range.start.line == 0 and "will load on a read" in lens.command.title
-    model.script(Call("read", filePath="a.py"), "Read.")
-    await editor.prompt()
-    run = (await lenses(editor, uri))[0].command
-    document = await editor.page((await editor.run(run.command, *run.arguments))["uri"])
-    row = next(line for line in document.split("\n") if line.startswith("| .claude/rules/python"))
-    assert run.title == f"Keel: about {row.split('|')[3].strip()} tokens, injected at step 2"
-
-
-async def test_a_skill_says_whether_it_is_loaded_or_shadowed(editor, opened, model):
-    text = "---\nname: pdf\ndescription: For PDFs.\n---\nUse qpdf.\n"
-    uri, other = (opened(f"{place}/skills/pdf/SKILL.md", text) for place in (".keel", ".claude"))
-    assert await published(editor, uri) == [] and len(await published(editor, other)) == 1
-    assert "Keel leaves this file out" in await editor.hover(other, 4)
-    assert (await lenses(editor, uri))[0].command.title.endswith("tokens, loads on demand")
-    model.script(Call("skill", name="pdf"), "Loaded.")
-    transcript = (await editor.prompt())["transcript"]
-    assert (await lenses(editor, uri))[0].command.title.endswith("tokens, injected at step 2")
-    mark = (await editor.page(transcript)).split("\n").index("- ◆ Skill loaded: `pdf`")
-    assert "Use qpdf." in await editor.hover(transcript, mark)

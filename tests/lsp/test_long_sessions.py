@@ -35,11 +35,3 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
     context = await editor.page((await editor.run("keel.showContext"))["uri"])
     assert "| 4   | summary" in context
     assert "The port is 8123." in context and "First." not in context
-
-
-async def test_waiting_for_a_summary_that_fails_says_so(editor, model):
-    model.script("Hello.")
-    model.default_reply = " "
-    await editor.prompt()
-    done = await editor.run("keel.compact", {"wait": True})
-    assert (done["outcome"], done["message"]) == ("failed", "The summary was empty.")

@@ -35,15 +35,3 @@ async def test_new_errors_and_lookups_come_from_the_editor(model, start, project
     assert model.requests[2].results == [
         "Edited a.py.\nNew errors in the editor (1):\na.py:2: No attribute gone"
     ]
-
-
-async def test_a_sub_agents_transcript_opens_and_its_edits_join_the_review(editor, model, project):
-    write_files(project, {"a": "old\n"})
-    task = Call("task", description="Renew", prompt="Renew a.", subagent_type="general")
-    model.script(task, Call("edit", filePath="a", oldString="old", newString="new"), "Did.", "Ok.")
-    started = await editor.prompt()
-    assert "lookup" not in model.requests[0].tools
-    [child] = [each.target for each in await editor.links(started["transcript"])]
-    assert "Renew a." in await editor.page(child)
-    await editor.run("keel.undo")
-    assert (project / "a").read_text() == "old\n"

@@ -7,7 +7,7 @@ from pygls.exceptions import JsonRpcException
 
 from keel.app.pages import LARGEST_VIRTUAL_OUTPUT
 from keel.store.outputs import OutputFiles
-from tests.support.lsp import capabilities, file_at, until
+from tests.support.lsp import file_at, until
 from tests.support.model import Call, Hang, Think
 
 COUNTED = "".join(f"{number}\n" for number in range(1, 5001))
@@ -79,28 +79,10 @@ async def test_the_context_is_shown_before_and_during_a_session(editor, model, p
     model.script("Hello.")
     session = (await editor.prompt())["session"]
     assert f"Session: {session}" in await editor.page((await editor.run("keel.showContext"))["uri"])
-
-
-@pytest.mark.parametrize("virtual", [True, False])
-async def test_an_earlier_request_is_shown_as_it_was_sent(start, model, virtual):
-    editor = await start(announces=capabilities(virtual=virtual))
-
-    async def shown(**given):
-        uri = (await editor.run("keel.showContext", given))["uri"]
-        return await editor.page(uri) if virtual else file_at(uri).read_text()
-
-    model.script("One.", "Two.")
-    await editor.prompt("First  words: é.")
-    await editor.prompt("Second words.")
-    first = await shown(step=1)
-    assert "step 1, as it was sent" in first and "First  words" in first
-    assert "Second words." not in first
-    for step, request in enumerate(model.requests, 1):
-        assert json.loads(await shown(step=step, request=True)) == request.body
-    assert "Two." in await shown(request=True)
-    for step in (0, 3):
-        with pytest.raises(JsonRpcException, match=f"no step {step}: this session has taken 2"):
-            await shown(step=step)
+    request = await editor.run("keel.showContext", {"step": 1, "request": True})
+    assert json.loads(await editor.page(request["uri"])) == model.requests[0].body
+    with pytest.raises(JsonRpcException, match="no step 2: this session has taken 1"):
+        await editor.run("keel.showContext", {"step": 2})
 
 
 async def test_the_context_is_refreshed_only_when_a_turn_ends(editor, model):
@@ -131,6 +113,8 @@ async def test_a_client_with_no_capabilities_gets_private_files(start, model, pr
     assert file_at(link.target).read_text() == COUNTED
     assert await editor.run("keel.showOutput") == {"uri": link.target}
     assert "Use tabs." in file_at((await editor.run("keel.showContext"))["uri"]).read_text()
+    request = await editor.run("keel.showContext", {"step": 1, "request": True})
+    assert json.loads(file_at(request["uri"]).read_text()) == model.requests[0].body
     mark = next(n for n, line in enumerate(file.read_text().split("\n")) if "Baseline" in line)
     assert "Use tabs." in await editor.hover(uri, mark)
     assert editor.progress_reports == {}

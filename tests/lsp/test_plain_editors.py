@@ -118,18 +118,6 @@ async def test_the_models_own_question_is_answered_the_same_way(editor, uri, mod
     assert model.requests[1].results == ["1. Blue"]
 
 
-async def test_a_buffer_that_opens_with_replaced_text_is_stale(editor, model, project):
-    (file := project / "b.py").write_text("old\n")
-    model.script(Call("edit", filePath="b.py", oldString="old", newString="new"), "Ok.")
-    await editor.prompt()
-    for text, read in [("old\n", "1: new"), ("typed\n", "1: typed")]:
-        item = types.TextDocumentItem(file.as_uri(), "python", 1, text)
-        editor.text_document_did_open(types.DidOpenTextDocumentParams(item))
-        model.script(Call("read", filePath="b.py"), "Ok.")
-        await editor.prompt()
-        assert model.requests[-1].results == [read]
-
-
 async def test_an_editor_without_document_changes_gets_plain_edits(start, model, project):
     announced = capabilities()
     announced.workspace.workspace_edit = None

@@ -75,21 +75,6 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(editor, model, a
     assert "Too loud." in model.requests[-1].text
 
 
-async def test_a_code_actions_change_is_reviewed_and_undone_beside_the_chats(editor, model, a):
-    uri = editor.open(a)
-    model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "three\n", ""))
-    chat = await editor.prompt()
-    action = await editor.run("keel.action", {"action": "edit", "uri": uri, "text": "Cut it."})
-    await editor.wait_for_turns(2)
-    assert {line for line, _ in await lenses(editor, uri)} == {0, 7}
-    undone = await editor.run("keel.undo")
-    assert (undone["session"], undone["prompt"]) == (action["session"], "Cut it.")
-    assert (undone["files"], editor.texts[uri]) == ([uri], TEXT.replace("one", "ONE"))
-    assert (await editor.run("keel.redo"))["session"] != chat["session"]
-    await editor.run("keel.revert", {"uri": uri})
-    assert editor.texts[uri] == TEXT
-
-
 async def test_after_a_restart_a_plain_client_reviews_and_rewinds(start, model, a, project):
     first = await start()
     first.answers.append("Allow")

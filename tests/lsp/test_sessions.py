@@ -3,6 +3,9 @@ import json
 import pytest
 from pygls.exceptions import JsonRpcException
 
+from tests.support.lsp import until
+from tests.support.model import Fail, Hang
+
 
 async def test_a_session_is_found_renamed_forked_moved_and_deleted(model, start, project):
     second = project.with_name("second")
@@ -32,3 +35,26 @@ async def test_a_session_is_found_renamed_forked_moved_and_deleted(model, start,
     await editor.run("keel.deleteSession", {"session": fork})
     assert [each["session"] for each in await editor.run("keel.sessions", {"all": True})] == [first]
     assert (await editor.prompt())["session"] not in (first, fork)
+
+
+async def test_a_session_is_relinked_opened_retried_and_a_prompt_withdrawn(
+    open_harness, editor, model, project
+):
+    (old := project.with_name("old")).mkdir()
+    earlier = open_harness(old)
+    model.script(Fail(401, "Bad key."), hang := Hang("Back."))
+    await earlier.run_failing_turn()
+    session = earlier.session_id
+    move = {"old": old.as_uri(), "to": project.as_uri()}
+    assert await editor.run("keel.relinkSessions", move) == {"sessions": [session]}
+    assert (await editor.run("keel.openSession", {"session": session}))["session"] == session
+
+    model.allow_new_prefix(None)
+    await editor.run("keel.retry")
+    await until(hang.reached.is_set)
+    await editor.prompt("Later.", wait=False, delivery="queue")
+    (queued,) = await earlier.session.queued()
+    assert (await editor.run("keel.withdraw", {"id": queued.id}))["text"] == "Later."
+    hang.release()
+    await editor.wait_for_turns()
+    assert len(model.requests) == 2
