@@ -1,4 +1,4 @@
-"""Imports large libraries quickly, and without holding up the event loop."""
+"""Pauses garbage collection during large imports, so that they do not block the event loop."""
 
 import gc
 import sys
@@ -16,19 +16,19 @@ def allow_gc_control() -> None:
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """An import makes many objects that last, and a collection holds the GIL while it visits them.
+    """Pause garbage collection, then exclude the newly imported objects from later collections.
 
-    So none runs meanwhile, and later ones pass those objects over.
+    An import creates many long-lived objects, and a collection holds the GIL while it scans them.
     """
     if not _may_control_collector:
         yield
         return
-    was_enabled, modules = gc.isenabled(), len(sys.modules)
+    was_enabled, module_count = gc.isenabled(), len(sys.modules)
     gc.disable()
     try:
         yield
     finally:
-        if len(sys.modules) > modules:
+        if len(sys.modules) > module_count:
             gc.freeze()
         if was_enabled:
             gc.enable()

@@ -1,4 +1,4 @@
-"""The user's folders in which Keel keeps things, and where programs are found."""
+"""Locates Keel's config, data and cache folders, and the programs that it runs."""
 
 import errno
 import os
@@ -21,22 +21,22 @@ def cache_folder() -> Path:
 
 
 def ensure_private_folder(folder: Path) -> Path:
-    """Makes sure that `folder` exists, creating it so that only the user can enter it."""
+    """Create `folder` if it is missing, so that only the user can enter it, and return it."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 
 
 def opencode_folder() -> Path:
-    """OpenCode's global settings. It follows the XDG convention on every platform."""
+    """Return OpenCode's global settings folder, which follows XDG on every platform."""
     base = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
     return Path(os.environ.get("OPENCODE_CONFIG_DIR") or Path(base, "opencode"))
 
 
 def find_program(name: str) -> str:
-    """What to start for `name`. Windows would look in the current folder, a project, first."""
+    """Return the executable to run. Left to itself, Windows would search the project first."""
     if sys.platform != "win32":
         return name
     folders = (folder for folder in map(Path, os.get_exec_path()) if folder.is_absolute())
-    if found := next(filter(Path.is_file, (folder / f"{name}.exe" for folder in folders)), None):
-        return str(found)
+    if match := next(filter(Path.is_file, (folder / f"{name}.exe" for folder in folders)), None):
+        return str(match)
     raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)

@@ -66,7 +66,7 @@ def test_nested_and_long_values_are_repaired_too(written, value):
         'a: "b: c\n  d: e: f" # Note.',
     ],
 )
-def test_sound_yaml_is_left_as_it_is(written):
+def test_valid_yaml_is_left_as_it_is(written):
     assert parsed(written).fields == yaml.load(f"{written}\n", yaml.BaseLoader)
 
 

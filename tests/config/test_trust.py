@@ -9,7 +9,7 @@ from tests.support.harness import write_files
 from tests.support.model import Call, ScriptedModel
 
 
-def claims_of(loaded):
+def trust_items(loaded):
     return [finding.claim for finding in loaded.findings if finding.claim]
 
 
@@ -44,9 +44,9 @@ def test_what_reaches_beyond_the_project_waits_for_trust(load, project, home, wr
     (project / "link.md").symlink_to(".env")
     before = load({"keel.json": written})
     empty = Settings(agent=before.settings.agent)
-    assert before.settings == empty and not any(each.prompt for each in empty.agent.values())
-    assert len(claims_of(before)) == 1 and "hunter2" not in repr(before)
-    TrustStore(project).grant(claims_of(before))
+    assert before.settings == empty and not any(agent.prompt for agent in empty.agent.values())
+    assert len(trust_items(before)) == 1 and "hunter2" not in repr(before)
+    TrustStore(project).grant(trust_items(before))
     after = load()
     assert after.settings != before.settings and not after.findings
 
@@ -67,7 +67,7 @@ def test_a_project_tightens_but_loosens_only_with_trust(load, project):
     def decisions(loaded):
         layers = (loaded.permissions, loaded.tightening)
         rules = PermissionRules(
-            *(tuple(r for each in kind for r in parse_ruleset(each)) for kind in layers)
+            *(tuple(r for ruleset in kind for r in parse_ruleset(ruleset)) for kind in layers)
         )
         return [rules.decide("skill", name, "allow") for name in "ab"]
 
@@ -75,14 +75,14 @@ def test_a_project_tightens_but_loosens_only_with_trust(load, project):
         return {"permission": {"skill": actions}}
 
     asking = load({"keel.json": skills(a="ask", b="ask")}, user=skills(a="deny"))
-    assert (decisions(asking), claims_of(asking)) == (["deny", "ask"], [])
+    assert (decisions(asking), trust_items(asking)) == (["deny", "ask"], [])
     allowing = load({"keel.json": skills(a="allow", b="deny")})
     assert decisions(allowing) == ["deny", "deny"]
-    TrustStore(project).grant(claims_of(allowing))
+    TrustStore(project).grant(trust_items(allowing))
     assert decisions(load()) == ["allow", "deny"]
 
 
-def test_a_claim_hides_secrets_yet_is_bound_to_them_and_to_the_files_it_reads(load):
+def test_a_trust_item_hides_secrets_yet_is_bound_to_them_and_to_the_files_it_reads(load):
     def claim(secret="hunter2", key="one"):
         options = {
             "baseURL": f"https://me:{secret}@lab.example/v1?k={secret}",
@@ -91,7 +91,7 @@ def test_a_claim_hides_secrets_yet_is_bound_to_them_and_to_the_files_it_reads(lo
         }
         loaded = load({"keel.json": {"provider": {"lab": {"options": options}}}, "key": key})
         assert secret not in repr(loaded.findings)
-        return claims_of(loaded)[0]
+        return trust_items(loaded)[0]
 
     assert "@lab.example/v1" in claim().what and 'reads the variable "HOME"' in claim().what
     assert len({claim(), claim(), claim(secret="hunter3"), claim(key="two")}) == 3

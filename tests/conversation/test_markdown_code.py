@@ -59,7 +59,7 @@ def test_only_an_open_fence_is_closed(text, closing):
     assert close_open_fences(text) == text + closing
 
 
-def test_contained_text_never_swallows_the_next_heading():
+def test_text_with_closed_fences_never_swallows_the_next_heading():
     chance, parser = random.Random(1), MarkdownIt()
     pieces = ["```", "~~~", "````", "\n", "\n", "\n", "- ", "> ", "  ", "\t", "1. ", "a", "`"]
     for _ in range(1000):

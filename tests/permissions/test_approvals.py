@@ -41,7 +41,7 @@ async def test_a_deny_beats_an_approval(attempt, harness, model, configure):
     assert await attempt(Call("bash", command="touch b")) == "denied"
 
 
-async def test_leave_to_read_a_folder_covers_no_secret_and_no_edit(
+async def test_approval_to_read_a_folder_covers_no_secret_and_no_edit(
     attempt, harness, model, project
 ):
     write_files(project.parent, {"lib/a": "", "lib/b": "", "lib/.env": "hunter2"})

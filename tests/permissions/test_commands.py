@@ -9,7 +9,7 @@ def bash(command, **more):
     return Call("bash", command=command, **more)
 
 
-async def test_each_part_is_judged_and_the_whole_is_shown(attempt, harness, configure, project):
+async def test_each_part_is_checked_and_the_whole_is_shown(attempt, harness, configure, project):
     subprocess.run(["git", "init", "-q"], cwd=project, check=True)
     configure(permission={"bash": {"git log *": "allow", "head *": "allow"}})
     for joint in ("; {}", " && {}", "\n{}", " $({})", " `{}`", " | {}", " '; {}"):
@@ -70,7 +70,7 @@ async def test_nothing_unlocks_plan_mode(attempt, harness, configure, project):
     assert {path.name: path.read_text() for path in project.iterdir()} == {"a": "old"}
 
 
-async def test_unasked_keeps_denies_secrets_and_outside_paths(attempt, harness, configure, project):
+async def test_auto_approve_keeps_the_other_guards(attempt, harness, configure, project):
     write_files(project, {".env": "hunter2"})
     configure(permission={"bash": {"rm *": "deny"}})
     assert await attempt(bash("touch a")) == "asked"

@@ -1,4 +1,4 @@
-"""Files that a command reaches without naming them are judged like those that it names."""
+"""Files that a command reaches without naming them are checked like those that it names."""
 
 import pytest
 
@@ -19,7 +19,7 @@ from tests.support.model import Call
         "cp -r private pub && cat pub/a",
     ],
 )
-async def test_even_unasked_commands_keep_to_the_rules(harness, model, project, configure, command):
+async def test_auto_approved_commands_obey_the_rules(harness, model, project, configure, command):
     write_files(project, {"private/a": "hunter2", "mig/a": "kept"})
     commit(project)
     write_files(project, {".env": "hunter2"})

@@ -102,7 +102,7 @@ async def test_another_folders_denies_hold_for_its_paths(open_harness, model, pr
 
 
 @pytest.mark.parametrize("name", [".env", "denied.txt"])
-async def test_a_withheld_file_reaches_no_request_and_no_store(
+async def test_a_denied_file_reaches_no_request_and_no_store(
     harness, model, configure, project, name
 ):
     write_files(project, {name: "KEY=hunter2\n", "AGENTS.md": "See @.env\n"})

@@ -283,8 +283,8 @@ def test_other_spellings_are_given_for_denies(command, alias, project):
         ("git commit -m 'a b'", "git commit *"),
         ("python -m pytest -q", "python -m pytest *"),
         ("uv run pytest -q", "uv run pytest *"),
-        *((each, None) for each in ("python a.py", "bash -c ls", "sudo ls", "rm a", "xargs ls")),
-        *((each, None) for each in ("uv run python a.py", "git -c a=b push", "'*' a", "make $A")),
+        *((text, None) for text in ("python a.py", "bash -c ls", "sudo ls", "rm a", "xargs ls")),
+        *((text, None) for text in ("uv run python a.py", "git -c a=b push", "'*' a", "make $A")),
     ],
 )
 def test_the_offered_pattern_never_allows_everything(command, pattern, project):
@@ -328,11 +328,11 @@ def test_git_is_not_read_only_where_the_repository_names_a_program(tmp_path, whe
         git(tmp_path / where, "config", "include.path", "more")
     else:
         git(tmp_path / where, "config", setting, program)
-    assert not any(is_read_only(f"git {each}", tmp_path) for each in ("status", "diff", "log"))
+    assert not any(is_read_only(f"git {name}", tmp_path) for name in ("status", "diff", "log"))
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_glob_that_multiplies_is_given_up(tmp_path):
+def test_a_glob_that_matches_too_much_is_not_expanded(tmp_path):
     for name in "abcdefghij":
         (tmp_path / name).mkdir()
     assert not analyse_command("ls " + "*/../" * 12, tmp_path).parts[0].understood

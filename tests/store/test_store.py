@@ -87,7 +87,7 @@ async def test_streamed_text_reaches_the_store_by_itself_and_is_never_rewritten(
     assert rows(store, "entry") == first_row
 
 
-async def test_deleting_a_session_takes_all_that_is_its_own(store, log, project):
+async def test_deleting_a_session_deletes_all_of_its_data(store, log, project):
     kept = store.create_session(project).id
     store.enqueue_prompt(kept, prompt("Kept"), "steer")
     store.enqueue_prompt(log.session, prompt("Gone"), "queue")

@@ -1,1 +1,1 @@
-"""Settings and the files that they come from."""
+"""Loads and validates settings."""

@@ -20,9 +20,9 @@ def likely_encodings(data: bytes) -> tuple[str, ...]:
     results = chardet.detect_all(
         data, ignore_threshold=True, include_encodings=_CANDIDATES, compat_names=False
     )
-    least = results[0]["confidence"] * _ALTERNATIVE_CONFIDENCE
+    threshold = results[0]["confidence"] * _ALTERNATIVE_CONFIDENCE
     return tuple(
         codecs.lookup(result["encoding"]).name
         for result in results
-        if result["encoding"] and result["confidence"] >= least
+        if result["encoding"] and result["confidence"] >= threshold
     )

@@ -1,4 +1,4 @@
-"""Claude Code's settings files, of which Keel keeps the rules that deny or ask."""
+"""Reads the deny and ask rules of Claude Code's settings files."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,7 @@ _MAIN_PARAMETER = re.compile(
     r"(?:command|file_path|notebook_path|path|url|subagent_type|skill)\s*:\s*(?!\*\Z)"
 )
 _SEARCH_TOOLS = ("glob", "grep", "ls")
-# Each list of restrictions, with its action and the form that makes a rule of one of its items.
+# This maps each list of restrictions to its action, and to a template that makes an item a rule.
 _LISTS: dict[KeyPath, tuple[Action, str]] = {
     ("permissions", "ask"): ("ask", "{}"),
     ("permissions", "deny"): ("deny", "{}"),
@@ -37,28 +37,25 @@ class UnenforceableRuleError(ValueError):
 def read_claude_settings(
     path: Path, anchors: Sequence[Path], base: Path | None = None
 ) -> tuple[list[Ruleset], list[Finding]]:
-    """Each set may only tighten, so a deny wins wherever it stands, as it does in Claude Code.
+    """Return one ruleset per rule, so that a deny wins in any order, as it does in Claude Code.
 
     A pattern with one leading slash starts at each of `anchors`, and a relative one at `base`.
     """
     layer = SettingsLayer(path, path.parent, only_rules=True)
     layer.read()
     rulesets: list[Ruleset] = []
-    for keys, (action, form) in _LISTS.items():
+    for keys, (action, template) in _LISTS.items():
         for index, entry in enumerate(_list_at(layer, keys)):
             try:
                 if not isinstance(entry, str):
                     raise UnenforceableRuleError('write it as text, like "Bash(rm *)"')
-                rules = (
-                    []
-                    if _COMMENT.match(entry)
-                    else translate_claude_rule(form.format(entry), anchors)
-                )
+                if _COMMENT.match(entry):
+                    continue
+                rules = translate_claude_rule(template.format(entry), anchors)
             except UnenforceableRuleError as error:
                 message = f"The {action} rule {entry!r} cannot be enforced: {error}"
-                layer.report_blocking(
-                    (*keys, index), message if message.endswith("?") else f"{message}."
-                )
+                ending = "" if message.endswith("?") else "."
+                layer.report_blocking((*keys, index), message + ending)
             else:
                 rulesets += [
                     Ruleset({name: {pattern: action}}, str(path), base=base)
@@ -69,14 +66,12 @@ def read_claude_settings(
 
 
 def translate_claude_rule(entry: str, anchors: Sequence[PurePath]) -> list[tuple[str, str]]:
-    """Translate `Tool(specifier)` into permissions and patterns. Raises
-    `UnenforceableRuleError`.
-    """
+    """Translate `Tool(specifier)` into (permission, pattern) pairs, or raise if impossible."""
     if not (match := _ENTRY.fullmatch(entry.strip())):
         raise UnenforceableRuleError('write it like "Bash(rm *)" or "Read(.env)"')
     tool, specifier = match[1], (match[2] or "*").strip()
-    if meant := suggest_tool_name(tool):
-        raise UnenforceableRuleError(f"did you mean `{meant}`?")
+    if suggestion := suggest_tool_name(tool):
+        raise UnenforceableRuleError(f"did you mean `{suggestion}`?")
     if parameter := _MAIN_PARAMETER.match(specifier):
         specifier = specifier[parameter.end() :]
     names = [permission_for_tool(tool)]
@@ -85,18 +80,21 @@ def translate_claude_rule(entry: str, anchors: Sequence[PurePath]) -> list[tuple
         names += [permission_for_tool(name) for name in known if fnmatchcase(name, tool.lower())]
     if not specifier.strip("*"):
         return [(name, "*") for name in names]
-    if tool.lower() in _SEARCH_TOOLS:  # Their specifier is a path, and only `read` judges paths.
+    if tool.lower() in _SEARCH_TOOLS:  # These take a path, and only `read` rules match paths.
         names = ["read"]
-    return [(name, pattern) for name in names for pattern in _patterns(name, specifier, anchors)]
+    return [
+        (name, pattern)
+        for name in names
+        for pattern in _translate_specifier(name, specifier, anchors)
+    ]
 
 
 def _list_at(layer: SettingsLayer, keys: KeyPath) -> list[Any]:
-    holder = layer.data if len(keys) == 1 else layer.data.get("permissions")
-    value = holder.get(str(keys[-1])) if isinstance(holder, dict) else None
+    parent = layer.data if len(keys) == 1 else layer.data.get("permissions")
+    value = parent.get(str(keys[-1])) if isinstance(parent, dict) else None
     if value and not isinstance(value, list):
-        layer.report_blocking(
-            keys, f"{format_key_path(keys)} cannot be enforced: it must be a list."
-        )
+        message = f"{format_key_path(keys)} cannot be enforced: it must be a list."
+        layer.report_blocking(keys, message)
     return value if isinstance(value, list) else []
 
 
@@ -120,14 +118,13 @@ def _report_unused(layer: SettingsLayer) -> None:
         else:
             unused.append(keys)
     if unused:
-        layer.report(
-            unused[0], f"Keel does not use {', '.join(map(format_key_path, unused))}.", "info"
-        )
+        names = ", ".join(map(format_key_path, unused))
+        layer.report(unused[0], f"Keel does not use {names}.", "info")
 
 
-def _patterns(permission: str, written: str, anchors: Sequence[PurePath]) -> list[str]:
+def _translate_specifier(permission: str, written: str, anchors: Sequence[PurePath]) -> list[str]:
     if permission in ("read", "edit"):
-        return list(_paths(written, anchors))
+        return list(_translate_path(written, anchors))
     if permission == "bash":
         if re.match(r"run_in_background\s*:", written):
             raise UnenforceableRuleError("Keel matches a command's text, and not its options")
@@ -141,8 +138,8 @@ def _patterns(permission: str, written: str, anchors: Sequence[PurePath]) -> lis
     return ["*"]
 
 
-def _paths(written: str, anchors: Sequence[PurePath]) -> Iterator[str]:
-    """From gitignore's syntax to wildcards. Where the two differ, more is matched, never less."""
+def _translate_path(written: str, anchors: Sequence[PurePath]) -> Iterator[str]:
+    """Translate a gitignore pattern to wildcards. Where they differ, match more, never less."""
     path = re.sub(r"\\([][*?!# ()])", r"\1", written).replace("\\", "/")
     path = path.removeprefix("./").rstrip("/") or "*"
     if path.startswith("//"):

@@ -1,4 +1,4 @@
-"""What Keel has to say about a file that the user wrote for it."""
+"""Defines the problems and notes that Keel reports about the user's configuration files."""
 
 from typing import Literal
 
@@ -11,25 +11,25 @@ class TrustItem(Struct, frozen=True):
     origin: str
     """The file, relative to the project."""
     what: str
-    """What it would do, in full, since trust is bound to these words."""
+    """The full description of what it would do. Trust is bound to this exact text."""
 
     @property
     def untrusted_message(self) -> str:
-        """For the finding on a file that is left out until this is trusted."""
+        """Return the message for a file that is ignored until this item is trusted."""
         return f"Waits for your trust: it {self.what}."
 
 
 class Finding(Struct, frozen=True, omit_defaults=True):
     path: str | None
-    """None for the editor's settings."""
+    """The file's path, or None for the editor's settings."""
     message: str
     line: int = 0
-    """From 0."""
+    """The line number, counted from 0."""
     level: Literal["error", "warning", "info"] = "warning"
     state: Literal["shadowed", "skipped"] | None = None
-    """Set where the whole file is left out."""
+    """This is set if the whole file is ignored."""
     claim: TrustItem | None = None
-    """Set where trust would lift it."""
+    """This is set if trusting the item would resolve the finding."""
     blocks: bool = False
     """True if a deny or ask rule cannot be enforced, so that no prompt may run."""
 

@@ -1,4 +1,4 @@
-"""The YAML between two `---` lines at the top of a Markdown file."""
+"""Parses the YAML between two `---` lines at the top of a Markdown file."""
 
 import re
 from dataclasses import dataclass
@@ -6,9 +6,9 @@ from typing import Any
 
 from keel.conversation.text import sanitize_unicode
 
-_LONGEST = 65_536
-_DEEPEST = 16
-_MOST_ALIASES = 10
+_MAX_LENGTH = 65_536
+_MAX_DEPTH = 16
+_MAX_ALIASES = 10
 
 _OPENING = re.compile(r"\s*^---[ \t]*$\n?", re.MULTILINE)
 _CLOSING = re.compile(r"^---[ \t]*$\n?", re.MULTILINE)
@@ -34,22 +34,15 @@ class MarkdownDocument:
     body_line: int
 
     def get_text(self, name: str) -> str:
-        """Empty where the field is missing. Raises `FrontmatterError`."""
+        """Return a text field, or "" if it is missing. Raise `FrontmatterError` if not text."""
         if not isinstance(value := self.fields.get(name, ""), str):
             raise FrontmatterError(f"`{name}` has to be text; put it in quotes", self.lines[name])
         return value.strip()
 
     def get_flag(self, name: str) -> bool:
-        """False where the field is missing. Raises `FrontmatterError`."""
-        if (value := self.get_text(name).lower()) not in (
-            "true",
-            "yes",
-            "on",
-            "false",
-            "no",
-            "off",
-            "",
-        ):
+        """Return a flag, or False if it is missing. Raise `FrontmatterError` if invalid."""
+        value = self.get_text(name).lower()
+        if value not in ("true", "yes", "on", "false", "no", "off", ""):
             raise FrontmatterError(f"`{name}` has to be true or false", self.lines[name])
         return value in ("true", "yes", "on")
 
@@ -61,26 +54,24 @@ class FrontmatterError(Exception):
 
 
 def split_frontmatter(text: str) -> MarkdownDocument:
-    """`text` has LF line ends. Without frontmatter, all of it is the body."""
+    """Parse text that has LF line ends. Without frontmatter, all of it is the body."""
     if not (opening := _OPENING.match(text)):
         return MarkdownDocument({}, {}, text, 0)
     first = text.count("\n", 0, opening.end() - 1)
     if not (closing := _CLOSING.search(text, opening.end())):
         raise FrontmatterError("this `---` has no closing `---` line", first)
-    if len(written := text[opening.end() : closing.start()]) > _LONGEST:
-        raise FrontmatterError(f"it is over {_LONGEST:,} characters long", first)
-    written = sanitize_unicode(written).replace(
-        "\xa0", " "
-    )  # As a paste from a web page leaves them.
+    if len(source := text[opening.end() : closing.start()]) > _MAX_LENGTH:
+        raise FrontmatterError(f"it is over {_MAX_LENGTH:,} characters long", first)
+    # Text that is pasted from a web page often has non-breaking spaces.
+    source = sanitize_unicode(source).replace("\xa0", " ")
     # With blank lines in front, the parser's line numbers are those of the file.
-    fields, lines = _parse("\n" * (first + 1) + _ENTRY.sub(_repaired, written))
-    return MarkdownDocument(
-        fields, lines, text[closing.end() :], text.count("\n", 0, closing.end())
-    )
+    fields, lines = _parse("\n" * (first + 1) + _ENTRY.sub(_quote_if_needed, source))
+    body_line = text.count("\n", 0, closing.end())
+    return MarkdownDocument(fields, lines, text[closing.end() :], body_line)
 
 
-def _repaired(entry: re.Match[str]) -> str:
-    """Quotes a value that is meant as text, but that YAML would refuse or cut short."""
+def _quote_if_needed(entry: re.Match[str]) -> str:
+    """Quote a value that is meant as text, but that YAML would reject or truncate."""
     above, end, last = (entry["value"] or "").rstrip().rpartition("\n")
     value = (above + end + _COMMENT.sub("", last)).rstrip()
     if value and _needs_quotes(value, entry.string):
@@ -88,14 +79,14 @@ def _repaired(entry: re.Match[str]) -> str:
     return entry[0]
 
 
-def _needs_quotes(value: str, whole: str) -> bool:
+def _needs_quotes(value: str, source: str) -> bool:
     if value[0] in "[{\"'":  # `[file] [flags]`, `{src,lib}/**`, `"Deploy" means...`
         closed = _CLOSED.match(value)
         if not closed or (value[0] in "[{" and value[0] in closed[0][1:]):
             return False
         after = value[closed.end() :].lstrip()
         return bool(after) and after[0] not in "#,]}\"'"
-    is_alias = re.fullmatch(r"\*[\w-]+", value) and f"&{value[1:]}" in whole
+    is_alias = re.fullmatch(r"\*[\w-]+", value) and f"&{value[1:]}" in source
     return not is_alias and value[0] != "&" and bool(_MISREAD.search(value))
 
 
@@ -111,7 +102,7 @@ def _parse(source: str) -> tuple[dict[str, Any], dict[str, int]]:
             raise FrontmatterError("it has to be `key: value` lines", node.start_mark.line)
         fields = loader.construct_document(node)
     except yaml.MarkedYAMLError as error:
-        # What is left open is noticed only lines later, so its beginning is the place to show.
+        # An unclosed quote or bracket is noticed lines later, so point at where it began.
         is_block = "block" in (error.context or "")
         mark = error.problem_mark if is_block else error.context_mark or error.problem_mark
         message = " ".join(filter(None, [error.problem, error.context]))
@@ -128,7 +119,7 @@ def _parse(source: str) -> tuple[dict[str, Any], dict[str, int]]:
 
 
 def _check_size(source: str) -> None:
-    """Before anything is built: a few bytes can overflow the stack, or stand for gigabytes."""
+    """Reject YAML that would overflow the stack or expand to gigabytes, before building it."""
     import yaml
 
     depth = aliases = 0
@@ -137,7 +128,7 @@ def _check_size(source: str) -> None:
         depth -= isinstance(event, yaml.CollectionEndEvent)
         aliases += isinstance(event, yaml.AliasEvent)
         line = event.start_mark.line if event.start_mark else 0
-        if depth > _DEEPEST:
-            raise FrontmatterError(f"it is nested over {_DEEPEST} deep", line)
-        if aliases > _MOST_ALIASES:
-            raise FrontmatterError(f"it has over {_MOST_ALIASES} aliases", line)
+        if depth > _MAX_DEPTH:
+            raise FrontmatterError(f"it is nested over {_MAX_DEPTH} deep", line)
+        if aliases > _MAX_ALIASES:
+            raise FrontmatterError(f"it has over {_MAX_ALIASES} aliases", line)

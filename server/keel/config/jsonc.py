@@ -1,4 +1,4 @@
-"""JSON with comments and trailing commas, read together with the line of each key."""
+"""Parses JSON with comments and trailing commas, and records the line of each key."""
 
 import json
 import re
@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 KeyPath = tuple[str | int, ...]
-"""The way from the top of a document to one value."""
+"""The keys and indexes that lead from the top of a document to one value."""
 
-_DEEPEST = 50
+_MAX_DEPTH = 50
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _COMMENT = rf"({_STRING})|//[^\n]*|/\*[\s\S]*?(?:\*/|\Z)"
 _TRAILING_COMMA = rf"({_STRING})|,(?=\s*+[}}\]])"
@@ -35,7 +35,7 @@ class JsoncError(ValueError):
 class JsoncDocument:
     value: Any
     lines: dict[KeyPath, int] = field(default_factory=dict)
-    """From 0."""
+    """The line of each value, counted from 0."""
     duplicate_keys: list[tuple[KeyPath, int]] = field(default_factory=list)
     """Each key that a later one of the same name replaces, with its line."""
     overridden_values: list[tuple[str, Any, Any]] = field(default_factory=list)
@@ -43,9 +43,9 @@ class JsoncDocument:
 
 
 def parse_jsonc(text: str) -> JsoncDocument:
-    """Raises `JsoncError`, which never quotes the text, since that may hold a key."""
+    """Parse `text`, or raise a `JsoncError` that never quotes it, as it may hold an API key."""
     text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
-    text = re.sub(_TRAILING_COMMA, _blanked, re.sub(_COMMENT, _blanked, text))
+    text = re.sub(_TRAILING_COMMA, _blank_out, re.sub(_COMMENT, _blank_out, text))
     document = JsoncDocument({})
 
     def to_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -64,31 +64,31 @@ def parse_jsonc(text: str) -> JsoncDocument:
         raise JsoncError(f"at column {error.colno}, {fix}", error.lineno - 1) from None
     except (RecursionError, ValueError):
         raise JsoncError("it is nested too deeply, or a number is too long", 0) from None
-    _locate(text, document)
+    _record_lines(text, document)
     return document
 
 
-def _blanked(match: re.Match[str]) -> str:
-    """Strings are matched only to be stepped over. Spaces keep every position as it was."""
+def _blank_out(match: re.Match[str]) -> str:
+    """Replace a comment or comma with spaces, which keeps positions. Leave strings alone."""
     if match[0].startswith("/*") and not match[0].endswith("*/"):
         raise JsoncError("close the comment with */", match.string.count("\n", 0, match.start()))
     return match[1] or re.sub(r"[^\n]", " ", match[0])
 
 
-def _locate(text: str, document: JsoncDocument) -> None:
-    """`text` is valid JSON. In an object, None stands for a key that is yet to come."""
+def _record_lines(text: str, document: JsoncDocument) -> None:
+    """Fill in `document.lines` from valid JSON. In `keys`, None is a key not yet read."""
     keys: list[Any] = []
     line = 0
     members: dict[KeyPath, list[KeyPath]] = {}
 
-    def note(here: KeyPath) -> None:
-        document.lines[here] = line
-        if here:
-            members.setdefault(here[:-1], []).append(here)
+    def note(key_path: KeyPath) -> None:
+        document.lines[key_path] = line
+        if key_path:
+            members.setdefault(key_path[:-1], []).append(key_path)
 
-    def forget(here: KeyPath) -> None:
-        document.lines.pop(here, None)
-        for member in members.pop(here, ()):
+    def forget(key_path: KeyPath) -> None:
+        document.lines.pop(key_path, None)
+        for member in members.pop(key_path, ()):
             forget(member)
 
     for token in re.findall(_TOKEN, text):
@@ -102,14 +102,14 @@ def _locate(text: str, document: JsoncDocument) -> None:
             raise JsoncError(r"a \u escape is only half of a character; complete it", line)
         elif keys and keys[-1] is None:
             keys[-1] = json.loads(token)
-            if (here := tuple(keys)) in document.lines:
-                document.duplicate_keys.append((here, document.lines[here]))
-                forget(here)
-            note(here)
+            if (key_path := tuple(keys)) in document.lines:
+                document.duplicate_keys.append((key_path, document.lines[key_path]))
+                forget(key_path)
+            note(key_path)
         else:
             if tuple(keys) not in document.lines:
                 note(tuple(keys))
             if token in ("{", "["):
                 keys.append(None if token == "{" else 0)
-            if len(keys) > _DEEPEST:
-                raise JsoncError(f"it is nested more than {_DEEPEST} levels deep", line)
+            if len(keys) > _MAX_DEPTH:
+                raise JsoncError(f"it is nested more than {_MAX_DEPTH} levels deep", line)

@@ -1,4 +1,4 @@
-"""One file of settings, or the editor's, on its way from what was written to what is used."""
+"""Holds one source of settings, a file or the editor, while it is translated and validated."""
 
 import json
 import os
@@ -17,39 +17,38 @@ Json = dict[str, Any]
 Level = Literal["error", "warning", "info"]
 
 DROPPED: Any = object()
-"""Takes the place of a value that is not used, so that a list's other items keep their lines."""
+"""Replaces a value that is not used, so that a list's other items keep their indexes."""
 
-_LARGEST = 1_000_000
+_MAX_FILE_BYTES = 1_000_000
 _EMPTY_LIST = re.compile(r"\w+\W?\s*:\s*\[\s*\]")
 _RULE_WORD = re.compile(r"(?i)\b(deny|ask|tools|disallowedTools|ignorePatterns)\b")
-_DESTINATION_WORD = re.compile(r"\b(model|providers?|spending_cap)\b")
+_ENDPOINT_WORD = re.compile(r"\b(model|providers?|spending_cap)\b")
 
 
 @dataclass
 class SettingsLayer:
     path: Path | None
-    """None for the editor's settings."""
+    """The file's path, or None for the editor's settings."""
     base: Path
-    """Where its relative paths start."""
+    """The folder that relative paths start from."""
     data: Json = field(default_factory=dict)
     lines: dict[KeyPath, int] = field(default_factory=dict)
     findings: list[Finding] = field(default_factory=list)
     watched: list[Path] = field(default_factory=list)
     placeholders_expanded: bool = False
-    """Its placeholders have been replaced."""
     only_rules: bool = False
-    """Keel uses only its deny and ask rules."""
+    """True if Keel uses only this layer's deny and ask rules."""
     substituted: dict[KeyPath, dict[str, str]] = field(default_factory=dict)
     """For each setting, the text that each of its placeholders stood for."""
     rejected: list[KeyPath] = field(default_factory=list)
 
     @property
     def is_foreign(self) -> bool:
-        """Written for another agent."""
+        """True if the file was written for another agent."""
         return self.path is not None and self.path.stem != "keel"
 
     def read(self, text: str | None = None) -> None:
-        """From `text`, or else from the disk."""
+        """Parse `text`, or the file on disk if no text is given."""
         assert self.path
         try:
             text = read_settings_text(self.path) if text is None else text
@@ -57,7 +56,9 @@ class SettingsLayer:
         except OSError as error:
             self.report_blocking((), f"{self.path.name} cannot be read: {error.strerror or error}.")
         except JsoncError as error:
-            self._unreadable(f"{self.path.name} cannot be read: {error}.", text or "", error.line)
+            self._report_unreadable(
+                f"{self.path.name} cannot be read: {error}.", text or "", error.line
+            )
         else:
             self.lines = document.lines
             # Of two plain actions the last wins, as it does among any rules that match.
@@ -73,23 +74,22 @@ class SettingsLayer:
                     message = "is set again further down, so its rules are lost. Merge the two."
                     self.report_blocking(keys, f"{format_key_path(keys)} {message}", line)
                 else:
-                    message = (
-                        f"{format_key_path(keys)} is set again further down, which "
-                        "wins. Remove one."
-                    )
-                    self.report(keys, message, line=line)
+                    message = "is set again further down, which wins. Remove one."
+                    self.report(keys, f"{format_key_path(keys)} {message}", line=line)
             self.set_data(document.value)
 
     def set_data(self, value: Any) -> None:
         if isinstance(value, dict):
             self.data = without_dropped(value)
         else:
-            self._unreadable('Settings must be one object, as in {"effort": "low"}.', str(value))
+            self._report_unreadable(
+                'Settings must be one object, as in {"effort": "low"}.', str(value)
+            )
 
-    def _unreadable(self, message: str, text: str, line: int = 0) -> None:
+    def _report_unreadable(self, message: str, text: str, line: int = 0) -> None:
         """Stop prompts only if the text may restrict the agent, or say where code is sent."""
-        names_destination = not self.only_rules and _DESTINATION_WORD.search(text)
-        if names_destination or _RULE_WORD.search(_EMPTY_LIST.sub("", text)):
+        names_endpoint = not self.only_rules and _ENDPOINT_WORD.search(text)
+        if names_endpoint or _RULE_WORD.search(_EMPTY_LIST.sub("", text)):
             self.report_blocking((), message, line)
         else:
             self.report((), message, "warning" if self.is_foreign else "error", line)
@@ -131,7 +131,7 @@ class SettingsLayer:
         return self.lines.get(keys, 0)
 
     def move_lines(self, old: KeyPath, new: KeyPath) -> None:
-        """Keeps the lines of a value that now has another place."""
+        """Carry line numbers over to a value's new key path."""
         inner = {keys[len(old) :]: n for keys, n in self.lines.items() if keys[: len(old)] == old}
         self.lines |= {(*new, *keys): line for keys, line in inner.items()}
 
@@ -140,25 +140,25 @@ class SettingsLayer:
 
 
 def read_settings_text(path: Path) -> str:
-    if path.stat().st_size > _LARGEST or not path.is_file():
-        raise OSError(f"it must be a plain file of at most {_LARGEST:,} bytes")
+    if path.stat().st_size > _MAX_FILE_BYTES or not path.is_file():
+        raise OSError(f"it must be a plain file of at most {_MAX_FILE_BYTES:,} bytes")
     return read_text(path)
 
 
 def is_endpoint_setting(keys: KeyPath) -> bool:
-    """Return whether a request would go to another host without this setting."""
+    """True if a request would go to another host without this setting."""
     if keys[0] == "provider":
         return keys[2:] in ((), ("options",), ("options", "baseURL"), ("options", "proxy"))
     return keys[0] == "model"
 
 
 def is_permission_setting(keys: KeyPath) -> bool:
-    own = keys[2:3] if keys[0] == "agent" else keys[:1]
-    return own in (("permission",), ("permissions",), ("tools",))
+    section = keys[2:3] if keys[0] == "agent" else keys[:1]
+    return section in (("permission",), ("permissions",), ("tools",))
 
 
 def contains_restriction(keys: KeyPath, value: Any) -> bool:
-    """Return whether a value that Keel would drop looks like a deny or ask rule, or has one."""
+    """True if a value that Keel would drop looks like a deny or ask rule, or has one."""
     key = str(keys[-1]).lower()
     if key.startswith(("_", "/", "#", "$")):  # JSON has no comments, so people rename keys.
         return False
@@ -188,7 +188,7 @@ def format_key_path(keys: KeyPath) -> str:
 
 
 def child_items(value: Any) -> list[tuple[Any, Any]]:
-    """The keys or positions of an object or list, with the values that are still in use."""
+    """Return an object's or list's (key or index, value) pairs, skipping dropped values."""
     if not isinstance(value, dict | list):
         return []
     pairs = value.items() if isinstance(value, dict) else enumerate(value)
@@ -203,17 +203,17 @@ def strings_in(value: Any) -> Iterator[str]:
 
 
 def without_dropped(value: Any) -> Any:
-    """A copy without what is left out. A list that has lost every item does not replace another."""
+    """Return a copy without dropped values. A list that lost every item is dropped too."""
     if isinstance(value, list):
         kept = [without_dropped(child) for _, child in child_items(value)]
-        return [each for each in kept if each is not DROPPED] if kept or not value else DROPPED
+        return [item for item in kept if item is not DROPPED] if kept or not value else DROPPED
     if isinstance(value, dict):
         pairs = ((key, without_dropped(child)) for key, child in child_items(value))
         return {key: child for key, child in pairs if child is not DROPPED}
     return value
 
 
-def deep_merge(under: Any, over: Any) -> Any:
-    if isinstance(under, dict) and isinstance(over, dict):
-        return under | {key: deep_merge(under.get(key), value) for key, value in over.items()}
-    return over
+def deep_merge(base: Any, override: Any) -> Any:
+    if isinstance(base, dict) and isinstance(override, dict):
+        return base | {key: deep_merge(base.get(key), value) for key, value in override.items()}
+    return override

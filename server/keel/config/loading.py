@@ -16,13 +16,12 @@ from keel.config.ruleset import Ruleset, make_ruleset
 from keel.config.settings import Settings
 from keel.config.trust import TrustStore
 from keel.config.trust_filter import TrustFilter
-from keel.config.unsupported_settings import drop_unsupported_settings
-from keel.config.validation import validate_layer, validate_rules
+from keel.config.validation import drop_unsupported_settings, validate_layer, validate_rules
 from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder, opencode_folder
 
 _INVALID = "(invalid setting)"
-"""Stands for a model or an address that cannot be read. Using it fails, as a default would not."""
+"""Replaces an unreadable model or URL, so that a request fails and no default is used."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,7 @@ class McpOrigin:
     path: str | None = None
     line: int = 0
     substituted: dict[str, str] = field(default_factory=dict)
-    """The text that each placeholder stood for, which no message may show."""
+    """The value of each placeholder, which no message may show."""
 
 
 @dataclass(frozen=True)
@@ -40,13 +39,13 @@ class LoadedSettings:
     settings: Settings
     """Paths in `skills.paths` and `references` are absolute."""
     permissions: tuple[Ruleset, ...] = ()
-    """The `permission` of each trusted layer, the one that wins last."""
+    """The `permission` of each trusted layer. Later ones win."""
     tightening: tuple[Ruleset, ...] = ()
-    """That of each layer which may only make decisions stricter."""
+    """The `permission` of each layer that may only make decisions stricter."""
     findings: tuple[Finding, ...] = ()
-    """What was found but not used. While one of them `blocks`, no prompt runs."""
+    """The problems and notes from loading. While one of them `blocks`, no prompt runs."""
     watched: tuple[Path, ...] = ()
-    """The files whose change calls for loading again."""
+    """The settings must be reloaded when one of these files changes."""
     mcp_origins: dict[str, McpOrigin] = field(default_factory=dict)
 
 
@@ -54,57 +53,55 @@ class LoadedSettings:
 class EditorSettings:
     values: Json = field(default_factory=dict)
     needs_trust: bool = False
-    """The editor may have read them from the project's files."""
+    """True if the editor may have read the values from the project's files."""
     startup: Json = field(default_factory=dict)
-    """Those that the user's editor started the server with. They lie beneath `values`."""
+    """The settings that the editor started the server with. `values` overrides them."""
     misplaced: Json = field(default_factory=dict)
-    """Those that were given in the wrong place. Their deny and ask rules hold all the same."""
+    """Settings that were given in the wrong place. Their deny and ask rules still apply."""
 
 
 def load_settings(
     folder: Path, trust: TrustStore, editor: EditorSettings | None = None
 ) -> LoadedSettings:
-    folders = _from_root_down(folder)
-    places = [_user_place(), *(_project_place(each, folders[0]) for each in folders)]
+    folders = _folders_from_root(folder)
+    locations = [_user_location(), *(_project_location(path, folders[0]) for path in folders)]
     layers: list[SettingsLayer] = []
     tightening: list[Ruleset] = []
     findings: list[Finding] = []
-    for place in places:
-        for path in filter(os.path.lexists, place.files):
-            if shadowed := place.shadowed(path):
+    for location in locations:
+        for path in filter(os.path.lexists, location.files):
+            if shadowed := location.shadowed(path):
                 findings.append(shadowed)
             elif all(layer.path != path for layer in layers):  # The user's folder may be open.
                 layers.append(layer := SettingsLayer(path, path.parent))
                 layer.read()
-                tightening += _refine(layer, place.root, trust)
+                tightening += _process_layer(layer, location.root, trust)
     editor = editor or EditorSettings()
     for values, needs_trust in ((editor.startup, False), (editor.values, editor.needs_trust)):
         layers.append(layer := SettingsLayer(None, folder))
         layer.set_data(values)
-        tightening += _refine(layer, folders[0] if needs_trust else None, trust)
+        tightening += _process_layer(layer, folders[0] if needs_trust else None, trust)
 
-    others = Restrictions(already_read={layer.path for layer in layers})
-    for path in _user_place().opencode:
-        others.add_file(path)
-    others.add_machine(folder)
+    restrictions = Restrictions(already_read={layer.path for layer in layers})
+    for path in _user_location().opencode:
+        restrictions.add_file(path)
+    restrictions.add_machine(folder)
     for project_folder in folders:
-        others.add_folder(project_folder, folder)
-    others.add_above(folders[0])
-    others.add_values(editor.misplaced, folder)
-    tightening += others.rulesets
-    findings += [
-        *(finding for layer in layers for finding in _findings_of(layer)),
-        *others.findings,
-    ]
-    watched = [*_user_place().own, *others.watched]
+        restrictions.add_folder(project_folder, folder)
+    restrictions.add_above(folders[0])
+    restrictions.add_values(editor.misplaced, folder)
+    tightening += restrictions.rulesets
+    findings += [finding for layer in layers for finding in _findings_of(layer)]
+    findings += restrictions.findings
+    watched = [*_user_location().keel, *restrictions.watched]
     watched += [path for layer in layers for path in layer.watched]
     return LoadedSettings(
-        _combined(layers),
+        _merge_layers(layers),
         tuple(
-            make_ruleset(layer, keys, holder["permission"])
+            make_ruleset(layer, keys, owner["permission"])
             for layer in layers
-            for keys, holder in objects_with_permissions(layer.data)
-            if "permission" in holder
+            for keys, owner in objects_with_permissions(layer.data)
+            if "permission" in owner
         ),
         tuple(tightening),
         tuple(findings),
@@ -114,69 +111,73 @@ def load_settings(
 
 
 def check_settings(path: Path, text: str, folder: Path, trust: TrustStore) -> list[Finding]:
-    """What `load_settings` would find in the file at `path`, were `text` saved there."""
-    place = _user_place()
-    if path.resolve() not in [each.resolve() for each in place.files]:
-        home = path.parent.parent if path.parent.name in (".keel", ".opencode") else path.parent
-        root = _from_root_down(folder)[0]
-        place = _project_place(home, root if home.is_relative_to(root) else home)
-    if shadowed := place.shadowed(path):
+    """Return what `load_settings` would report for `path` if `text` were saved there."""
+    location = _user_location()
+    if path.resolve() not in [file.resolve() for file in location.files]:
+        owner_folder = (
+            path.parent.parent if path.parent.name in (".keel", ".opencode") else path.parent
+        )
+        root = _folders_from_root(folder)[0]
+        location = _project_location(
+            owner_folder, root if owner_folder.is_relative_to(root) else owner_folder
+        )
+    if shadowed := location.shadowed(path):
         rules, layer = Restrictions(), SettingsLayer(path, path.parent, only_rules=True)
         layer.read(text)
         rules.add_layer(layer)
         return [shadowed, *rules.findings]
     layer = SettingsLayer(path, path.parent)
     layer.read(text)
-    _refine(layer, place.root, trust)
+    _process_layer(layer, location.root, trust)
     return _findings_of(layer)
 
 
 def is_settings_file(path: Path) -> bool:
-    return path.name in (*KEEL_NAMES, *OPENCODE_NAMES) or path in _user_place().files
+    return path.name in (*KEEL_NAMES, *OPENCODE_NAMES) or path in _user_location().files
 
 
 @dataclass(frozen=True)
-class _Place:
-    own: list[Path]
+class _Location:
+    keel: list[Path]
     opencode: list[Path]
-    """Where one of Keel's own exists, only their deny and ask rules are used."""
+    """If one of Keel's files exists, only the deny and ask rules of these are used."""
     root: Path | None
-    """The project that it belongs to. None for the user's."""
+    """The project's root, or None for the user's own settings."""
 
     @property
     def files(self) -> list[Path]:
-        return [*self.own, *self.opencode]
+        return [*self.keel, *self.opencode]
 
     def shadowed(self, path: Path) -> Finding | None:
-        if path in self.opencode and (own := next(filter(os.path.lexists, self.own), None)):
-            message = sanitize_unicode(
-                f"Only its deny and ask rules are used: {own} takes its place."
-            )
+        if path in self.opencode and (keel_file := next(filter(os.path.lexists, self.keel), None)):
+            message = f"Only its deny and ask rules are used: {keel_file} takes its place."
+            message = sanitize_unicode(message)
             return Finding(sanitize_unicode(str(path)), message, level="info", state="shadowed")
         return None
 
 
-def _user_place() -> _Place:
-    own = [config_folder() / name for name in KEEL_NAMES]
-    return _Place(
-        own, [opencode_folder() / name for name in ("config.json", *OPENCODE_NAMES)], None
-    )
+def _user_location() -> _Location:
+    keel = [config_folder() / name for name in KEEL_NAMES]
+    opencode = [opencode_folder() / name for name in ("config.json", *OPENCODE_NAMES)]
+    return _Location(keel, opencode, None)
 
 
-def _project_place(folder: Path, root: Path) -> _Place:
-    own = [each / name for each in (folder, folder / ".keel") for name in KEEL_NAMES]
-    opencode = [each / name for each in (folder, folder / ".opencode") for name in OPENCODE_NAMES]
-    return _Place(own, opencode, root)
+def _project_location(folder: Path, root: Path) -> _Location:
+    keel_files = [parent / name for parent in (folder, folder / ".keel") for name in KEEL_NAMES]
+    opencode = [
+        parent / name for parent in (folder, folder / ".opencode") for name in OPENCODE_NAMES
+    ]
+    return _Location(keel_files, opencode, root)
 
 
-def _from_root_down(folder: Path) -> list[Path]:
+def _folders_from_root(folder: Path) -> list[Path]:
     upwards = [folder, *folder.parents]
-    depth = next((n for n, each in enumerate(upwards) if os.path.lexists(each / ".git")), 0)
+    depth = next((n for n, parent in enumerate(upwards) if os.path.lexists(parent / ".git")), 0)
     return upwards[depth::-1]
 
 
 def path_to_watch(path: Path) -> Path:
-    """A link that loops, or a file in a locked folder, is watched through its folder."""
+    """Return `path`, or a folder above it if it is a link loop or in an unreadable folder."""
     try:
         path.stat()
     except (FileNotFoundError, NotADirectoryError):
@@ -186,8 +187,8 @@ def path_to_watch(path: Path) -> Path:
     return path
 
 
-def _refine(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[Ruleset]:
-    """Leaves in `layer.data` only what is used. Returns the rules that may only tighten."""
+def _process_layer(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[Ruleset]:
+    """Reduce `layer.data` to what is used, and return the rules that may only tighten."""
     translate_opencode(layer)
     drop_unsupported_settings(layer)
     validate_layer(layer)
@@ -196,7 +197,7 @@ def _refine(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[
     expand_placeholders(layer)
     validate_layer(layer)
     layer.data = without_dropped(layer.data)
-    _mark_invalid_destinations(layer)
+    _mark_invalid_endpoints(layer)
     if paths := layer.data.get("skills", {}).get("paths"):
         paths[:] = [os.path.realpath(layer.resolve_path(path)) for path in paths]
     for reference in layer.data.get("references", {}).values():
@@ -208,7 +209,7 @@ def _refine(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[
     return tightening
 
 
-def _mark_invalid_destinations(layer: SettingsLayer) -> None:
+def _mark_invalid_endpoints(layer: SettingsLayer) -> None:
     """Keep a request from going to a default host in place of the one that the user meant."""
     for keys in filter(is_endpoint_setting, layer.rejected):
         if keys[0] == "model":
@@ -223,7 +224,7 @@ def _mark_invalid_destinations(layer: SettingsLayer) -> None:
 
 
 def _mcp_origins(layers: list[SettingsLayer]) -> dict[str, McpOrigin]:
-    """A server belongs to the last layer that says how to reach it."""
+    """Attribute each MCP server to the last layer that gives its command or URL."""
     origins: dict[str, McpOrigin] = {}
     for layer in layers:
         for name, server in layer.data.get("mcp", {}).items():
@@ -241,8 +242,8 @@ def _findings_of(layer: SettingsLayer) -> list[Finding]:
     return sorted(dict.fromkeys(layer.findings), key=lambda finding: finding.line)
 
 
-def _combined(layers: list[SettingsLayer]) -> Settings:
-    """Objects merge and lists are replaced, but for these two."""
+def _merge_layers(layers: list[SettingsLayer]) -> Settings:
+    """Merge objects and replace lists, but add up instructions and replace a reference whole."""
     data: Json = {}
     for layer in layers:
         instructions = [*data.get("instructions", ()), *layer.data.get("instructions", ())]

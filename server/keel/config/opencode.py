@@ -1,4 +1,4 @@
-"""Rewrites the forms of OpenCode 1 and 2 into Keel's. Where both are given, version 2 wins."""
+"""Translates OpenCode 1 and 2 settings into Keel's. If both forms are given, version 2 wins."""
 
 import os
 import re
@@ -23,33 +23,33 @@ _LOCAL = re.compile(r"[./~{\\]|[A-Za-z]:[/\\]")
 def translate_opencode(layer: SettingsLayer) -> None:
     data = layer.data
     data.pop("$schema", None)
-    _move(layer, data, (), "providers", "provider")
-    _move(layer, data, (), "reference", "references", wins=False)
-    _move(layer, data, (), "mode", "agent", wins=False)
-    _move(layer, data, (), "agents", "agent")
+    _move_key(layer, data, (), "providers", "provider")
+    _move_key(layer, data, (), "reference", "references", wins=False)
+    _move_key(layer, data, (), "mode", "agent", wins=False)
+    _move_key(layer, data, (), "agents", "agent")
     for name, agent in child_objects(data.get("agent")):
-        _move(layer, agent, ("agent", name), "system", "prompt")
-        _move(layer, agent, ("agent", name), "maxSteps", "steps", wins=False)
-        _move(layer, agent, ("agent", name), "disabled", "disable")
-    _move(layer, data, (), "commands", "command")
-    _mcp(layer)
+        _move_key(layer, agent, ("agent", name), "system", "prompt")
+        _move_key(layer, agent, ("agent", name), "maxSteps", "steps", wins=False)
+        _move_key(layer, agent, ("agent", name), "disabled", "disable")
+    _move_key(layer, data, (), "commands", "command")
+    _translate_mcp(layer)
     for name, provider in child_objects(data.get("provider")):
-        _provider(layer, provider, ("provider", name))
+        _translate_provider(layer, provider, ("provider", name))
     for name, reference in child_items(data.get("references")):
         if isinstance(reference, str):
-            data["references"][name] = {
-                "path" if _LOCAL.match(reference) else "repository": reference
-            }
-    _compaction(layer)
-    _model(layer)
-    _skills(layer)
-    for keys, holder in objects_with_permissions(data):
-        _permission(layer, holder, keys)
+            kind = "path" if _LOCAL.match(reference) else "repository"
+            data["references"][name] = {kind: reference}
+    _translate_compaction(layer)
+    _translate_model(layer)
+    _translate_skills(layer)
+    for keys, owner in objects_with_permissions(data):
+        _translate_permission(layer, owner, keys)
 
 
 def objects_with_permissions(data: Json) -> list[tuple[KeyPath, Json]]:
-    """The objects that can have a `permission`: the whole, and then each agent."""
-    return [((), data), *((("agent", name), own) for name, own in child_objects(data.get("agent")))]
+    """Return the objects that can have a `permission`: the top level, then each agent."""
+    agents = child_objects(data.get("agent"))
+    return [((), data), *((("agent", name), agent) for name, agent in agents)]
 
 
 def child_objects(value: Any) -> list[tuple[str, Json]]:
@@ -57,26 +57,30 @@ def child_objects(value: Any) -> list[tuple[str, Json]]:
     return [(name, child) for name, child in pairs if isinstance(child, dict)]
 
 
-def _move(
-    layer: SettingsLayer, within: Json, keys: KeyPath, old: str, *new: str, wins: bool = True
+def _move_key(
+    layer: SettingsLayer, parent: Json, keys: KeyPath, old: str, *new: str, wins: bool = True
 ) -> None:
-    if old not in within:
+    if old not in parent:
         return
-    value = within.pop(old)
+    value = parent.pop(old)
     layer.move_lines((*keys, old), (*keys, *new))
     for key in reversed(new):
         value = {key: value}
-    within.update(deep_merge(within, value) if wins else deep_merge(value, within))
+    parent.update(deep_merge(parent, value) if wins else deep_merge(value, parent))
 
 
-def _mcp(layer: SettingsLayer) -> None:
+def _report_unused(layer: SettingsLayer, keys: KeyPath, reason: str) -> None:
+    layer.report(keys, f"{format_key_path(keys)} is not used: {reason}.")
+
+
+def _translate_mcp(layer: SettingsLayer) -> None:
     if not isinstance(servers := layer.data.get("mcp"), dict):
         return
     # In version 1 these two can be the names of servers.
-    groups = [name for name, it in child_objects(servers) if not _is_server(it)]
+    groups = [name for name, fields in child_objects(servers) if not _is_server(fields)]
     if "timeout" in groups:
         servers["timeout"] = DROPPED
-        layer.report(("mcp", "timeout"), "`mcp.timeout` is not used: set it for each server.")
+        _report_unused(layer, ("mcp", "timeout"), "set it for each server")
     if "servers" in groups:
         for name, server in child_items(servers.pop("servers")):
             layer.move_lines(("mcp", "servers", name), ("mcp", name))
@@ -86,64 +90,57 @@ def _mcp(layer: SettingsLayer) -> None:
         if "disabled" in server:
             value = server["disabled"]
             server["disabled"] = not value if isinstance(value, bool) else value
-            _move(layer, server, keys, "disabled", "enabled")
+            _move_key(layer, server, keys, "disabled", "enabled")
         if isinstance(limits := server.get("timeout"), dict):
             server["timeout"] = limits.pop("execution", DROPPED)
             for key in limits:
-                here = (*keys, "timeout", key)
-                layer.report(
-                    here, f"{format_key_path(here)} is not used: Keel takes only `execution`."
-                )
+                _report_unused(layer, (*keys, "timeout", key), "Keel takes only `execution`")
 
 
 def _is_server(fields: Json) -> bool:
     return any(not isinstance(fields.get(key, {}), dict) for key in ("command", "url", "enabled"))
 
 
-def _provider(layer: SettingsLayer, provider: Json, keys: KeyPath) -> None:
-    _move(layer, provider, keys, "package", "npm")
-    _move(layer, provider, keys, "settings", "options")
-    _move(layer, provider, keys, "headers", "options", "headers")
+def _translate_provider(layer: SettingsLayer, provider: Json, keys: KeyPath) -> None:
+    _move_key(layer, provider, keys, "package", "npm")
+    _move_key(layer, provider, keys, "settings", "options")
+    _move_key(layer, provider, keys, "headers", "options", "headers")
     if isinstance(options := provider.get("options"), dict):
-        _move(layer, options, (*keys, "options"), "location", "region", wins=False)
-    _move(layer, provider, keys, "api", "options", "baseURL", wins=False)
+        _move_key(layer, options, (*keys, "options"), "location", "region", wins=False)
+    _move_key(layer, provider, keys, "api", "options", "baseURL", wins=False)
     if variables := [name for _, name in child_items(provider.get("env")) if isinstance(name, str)]:
         provider["env"] = f"{{env:{next(filter(os.environ.get, variables), variables[0])}}}"
-        _move(layer, provider, keys, "env", "options", "apiKey", wins=False)
+        _move_key(layer, provider, keys, "env", "options", "apiKey", wins=False)
     if "npm" in provider:
         if wire := _WIRES.get(str(provider.pop("npm")).removeprefix("aisdk:")):
             provider.setdefault("wire", wire)
         else:
-            layer.report(
-                (*keys, "npm"),
-                f"{format_key_path((*keys, 'npm'))} is not used: Keel loads no packages. "
-                "If the server "
-                "speaks one of the APIs `chat`, `responses` and `messages`, name it in `wire`.",
+            reason = (
+                "Keel loads no packages. If the server speaks one of the APIs `chat`, "
+                "`responses` and `messages`, name it in `wire`"
             )
+            _report_unused(layer, (*keys, "npm"), reason)
     for name, model in child_objects(provider.get("models")):
-        here = (*keys, "models", name)
-        _move(layer, model, here, "settings", "options")
+        key_path = (*keys, "models", name)
+        _move_key(layer, model, key_path, "settings", "options")
         for key, value in child_items(model.get("options")) if layer.is_foreign else ():
             # OpenCode's SDK renames these, and a server would refuse them as they are.
             if _has_camel_case({key: value}):
                 model["options"][key] = DROPPED
-                option = (*here, "options", key)
-                layer.report(
-                    option,
-                    f"{format_key_path(option)} is not used: Keel takes the API's own field names.",
-                )
+                option = (*key_path, "options", key)
+                _report_unused(layer, option, "Keel takes the API's own field names")
 
 
 def _has_camel_case(value: Any) -> bool:
     return any(re.search("[a-z][A-Z]", str(k)) or _has_camel_case(v) for k, v in child_items(value))
 
 
-def _compaction(layer: SettingsLayer) -> None:
+def _translate_compaction(layer: SettingsLayer) -> None:
     if not isinstance(compaction := layer.data.get("compaction"), dict):
         return
     keys = ("compaction",)
     if isinstance(compaction.get("buffer"), int | float):
-        _move(layer, compaction, keys, "buffer", "reserved")
+        _move_key(layer, compaction, keys, "buffer", "reserved")
     if isinstance(keep := compaction.get("keep"), dict) and "tokens" in keep:
         compaction["preserve_recent_tokens"] = keep.pop("tokens")
         layer.move_lines((*keys, "keep", "tokens"), (*keys, "preserve_recent_tokens"))
@@ -151,7 +148,7 @@ def _compaction(layer: SettingsLayer) -> None:
             del compaction["keep"]
 
 
-def _model(layer: SettingsLayer) -> None:
+def _translate_model(layer: SettingsLayer) -> None:
     if isinstance(model := layer.data.get("model"), str) and "#" in model:
         layer.data["model"], _, variant = model.rpartition("#")
         if variant in get_args(Effort):
@@ -160,7 +157,7 @@ def _model(layer: SettingsLayer) -> None:
             layer.report(("model",), "The variant after `#` is not used. Set `effort` instead.")
 
 
-def _skills(layer: SettingsLayer) -> None:
+def _translate_skills(layer: SettingsLayer) -> None:
     if isinstance(entries := layer.data.get("skills"), list):
         skills: dict[str, list[Any]] = {}
         for index, entry in enumerate(entries):
@@ -170,32 +167,34 @@ def _skills(layer: SettingsLayer) -> None:
         layer.data["skills"] = skills
 
 
-def _permission(layer: SettingsLayer, data: Json, keys: KeyPath) -> None:
-    """`tools` goes beneath `permission`, and the list `permissions` above it."""
+def _translate_permission(layer: SettingsLayer, data: Json, keys: KeyPath) -> None:
+    """Merge `tools`, `permission` and the `permissions` list, in rising order of priority."""
     if "tools" not in data and "permissions" not in data:
         return
-    own = data.get("permission", {})
-    if not isinstance(own := {"*": own} if isinstance(own, str) else own, dict):
+    permission = data.get("permission", {})
+    if not isinstance(
+        permission := {"*": permission} if isinstance(permission, str) else permission, dict
+    ):
         return
     rules = _legacy_tools(layer, data, keys)
-    for name, value in [*own.items(), *_listed_rules(layer, data, keys)]:
-        _append(rules, name, value)
+    for name, value in [*permission.items(), *_listed_rules(layer, data, keys)]:
+        _append_rule(rules, name, value)
     data["permission"] = rules
 
 
-def _append(rules: Json, name: str, value: Any) -> None:
-    """The last match wins, and an object holds each name once, so a name moves to the end.
+def _append_rule(rules: Json, name: str, value: Any) -> None:
+    """Add a rule at the end, since the last match wins and an object holds each name once.
 
-    What the wildcard names in between have said of it moves along, and so keeps its rank.
+    Matching wildcard rules that came after the name's old position move too, to keep their rank.
     """
     while name in rules and name.endswith("*") and name != list(rules)[-1]:
         name += "*"  # It matches the same, and leaves the earlier rules beneath narrower names.
     patterns: Json = {}
     if name in rules:
         since = list(rules)[list(rules).index(name) :]
-        layers = [rules[each] for each in since if fnmatchcase(name, each)]
-        for each in (*layers, value):
-            for pattern, action in (each if isinstance(each, dict) else {"*": each}).items():
+        earlier = [rules[other] for other in since if fnmatchcase(name, other)]
+        for rule in (*earlier, value):
+            for pattern, action in (rule if isinstance(rule, dict) else {"*": rule}).items():
                 patterns.pop(pattern, None)
                 patterns[pattern] = action
         del rules[name]
@@ -219,13 +218,17 @@ def permission_for_tool_switch(tool: str, is_on: bool, tools: Json) -> str:
 
     A tool that is switched off keeps its name, so that no other entry switches it on again.
     """
-    own = TOOL_ALIASES.get(tool, tool)
-    return own if is_on and own not in tools else tool
+    permission = TOOL_ALIASES.get(tool, tool)
+    return permission if is_on and permission not in tools else tool
 
 
 def _listed_rules(layer: SettingsLayer, data: Json, keys: KeyPath) -> list[tuple[str, Json]]:
     listed, rules = data.pop("permissions", []), []
-    for index, rule in enumerate(listed if isinstance(listed, list) else [None]):
+    problem = 'is not in the form [{"action": "bash", "resource": "*", "effect": "ask"}]'
+    if not isinstance(listed, list):
+        layer.reject((*keys, "permissions"), problem, listed)
+        return []
+    for index, rule in enumerate(listed):
         match rule:
             case {"action": str(action), "resource": str(resource), "effect": effect} if (
                 effect in get_args(Action)
@@ -234,11 +237,5 @@ def _listed_rules(layer: SettingsLayer, data: Json, keys: KeyPath) -> list[tuple
                 layer.move_lines((*keys, "permissions", index), (*keys, "permission", name))
                 rules.append((name, {resource: effect}))
             case _:
-                layer.reject(
-                    (*keys, "permissions", index)
-                    if isinstance(listed, list)
-                    else (*keys, "permissions"),
-                    'is not in the form [{"action": "bash", "resource": "*", "effect": "ask"}]',
-                    rule if isinstance(listed, list) else listed,
-                )
+                layer.reject((*keys, "permissions", index), problem, rule)
     return rules

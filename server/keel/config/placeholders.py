@@ -1,4 +1,4 @@
-"""`{env:NAME}` and `{file:path}`. They are filled in after parsing, so they cannot add a key."""
+"""Expands `{env:NAME}` and `{file:path}`. This happens after parsing, so they cannot add keys."""
 
 import os
 import re
@@ -18,26 +18,26 @@ PLACEHOLDER = re.compile(r"\{(env|file):([^{}\x00]+)\}")
 
 
 def expand_placeholders(layer: SettingsLayer) -> None:
-    _fill(layer, layer.data, ())
+    _expand_value(layer, layer.data, ())
     layer.placeholders_expanded = True
 
 
-def _fill(layer: SettingsLayer, value: Any, keys: KeyPath) -> Any:
+def _expand_value(layer: SettingsLayer, value: Any, keys: KeyPath) -> Any:
     if isinstance(value, str):
-        return _filled(layer, value, keys)
+        return _expand_text(layer, value, keys)
     for key, child in child_items(value):
-        value[key] = _fill(layer, child, (*keys, key))
+        value[key] = _expand_value(layer, child, (*keys, key))
     return value
 
 
-def _filled(layer: SettingsLayer, text: str, keys: KeyPath) -> Any:
+def _expand_text(layer: SettingsLayer, text: str, keys: KeyPath) -> Any:
     values = {match[0]: _value_of(layer, match, keys) for match in PLACEHOLDER.finditer(text)}
     missing = [placeholder for placeholder, value in values.items() if value is None]
     if not missing:
         if values:
             layer.substituted[keys] = {name: value for name, value in values.items() if value}
         return PLACEHOLDER.sub(lambda match: values[match[0]] or "", text)
-    # With no address, the provider's public host would be called. This one is refused on use.
+    # Dropping a URL would select the provider's public host. The placeholder fails on use.
     return missing[0] if keys[-1] == "baseURL" else DROPPED
 
 

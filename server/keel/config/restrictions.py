@@ -30,7 +30,7 @@ class Restrictions:
     rulesets: list[Ruleset] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     watched: list[Path] = field(default_factory=list)
-    """The paths whose change, or creation, calls for reading again."""
+    """The rules must be read again when one of these paths changes or is created."""
     already_read: set[Path | None] = field(default_factory=set)
 
     def add_folder(self, folder: Path, workspace: Path | None = None) -> None:
@@ -61,10 +61,8 @@ class Restrictions:
     def add_machine(self, workspace: Path) -> None:
         """Add the user's Claude Code settings, an administrator's, and those in variables."""
         home = Path.home()
-        for folder in (
-            home / ".claude",
-            Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude"),
-        ):
+        configured = Path(os.environ.get("CLAUDE_CONFIG_DIR") or home / ".claude")
+        for folder in (home / ".claude", configured):
             for name in _CLAUDE_NAMES:
                 self.add_claude(folder / name, [folder])
         claude, opencode = managed_folders()
@@ -72,24 +70,21 @@ class Restrictions:
         for path in (claude / "managed-settings.json", *sorted(extras.glob("*.json"))):
             self.add_claude(path, [claude, workspace])
         # OpenCode reads its usual folder as well as the one in OPENCODE_CONFIG_DIR.
-        usual = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
-        paths = [
-            folder / name
-            for folder in (usual, home / ".opencode", opencode)
-            for name in OPENCODE_NAMES
-        ]
-        if given := os.environ.get("OPENCODE_CONFIG"):
-            paths.append(workspace / given)
+        default_folder = Path(os.environ.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
+        folders = (default_folder, home / ".opencode", opencode)
+        paths = [folder / name for folder in folders for name in OPENCODE_NAMES]
+        if config_file := os.environ.get("OPENCODE_CONFIG"):
+            paths.append(workspace / config_file)
         for path in paths:
             if self.add_file(path):
                 self._note(str(path), "Only its deny and ask rules are used.")
-        for name, form in (
+        for name, template in (
             ("OPENCODE_CONFIG_CONTENT", "{}"),
             ("OPENCODE_PERMISSION", '{{"permission": {}}}'),
         ):
             if text := os.environ.get(name):
                 layer = SettingsLayer(Path(f"${name}"), workspace, only_rules=True)
-                layer.read(form.format(text))
+                layer.read(template.format(text))
                 self.add_layer(layer)
                 self._note(f"${name}", "Only its deny and ask rules are used.")
         for name in sorted(os.environ):
@@ -115,8 +110,8 @@ class Restrictions:
         validate_layer(layer)
         validate_rules(layer)
         self.findings += [finding for finding in layer.findings if finding.blocks]
-        for keys, holder in objects_with_permissions(layer.data):
-            if (rules := without_dropped(holder.get("permission", DROPPED))) is not DROPPED:
+        for keys, owner in objects_with_permissions(layer.data):
+            if (rules := without_dropped(owner.get("permission", DROPPED))) is not DROPPED:
                 self.rulesets.append(make_ruleset(layer, keys, assume_strictest_actions(rules)))
 
     def add_claude(
@@ -151,15 +146,14 @@ def managed_folders() -> tuple[Path, Path]:
 
 
 def has_settings(folder: Path) -> bool:
-    """Return whether `folder` has a settings file or a folder for one, without listing it."""
+    """True if `folder` has a settings file or a folder for one, without listing it."""
     names = (*KEEL_NAMES, *OPENCODE_NAMES, *_SETTINGS_FOLDERS)
     return any(os.access(f"{folder}{os.sep}{name}", os.F_OK) for name in names)
 
 
 def _main_checkout(root: Path) -> Path | None:
     with suppress(OSError):
-        link = re.fullmatch(
-            r"gitdir: (.*)/\.git/worktrees/[^/]+\s*", read_settings_text(root / ".git")
-        )
+        text = read_settings_text(root / ".git")
+        link = re.fullmatch(r"gitdir: (.*)/\.git/worktrees/[^/]+\s*", text)
         return (root / link[1]).resolve() if link else None
     return None

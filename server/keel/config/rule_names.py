@@ -1,4 +1,4 @@
-"""The names that a permission rule may use, and the check that each restriction can be enforced."""
+"""Lists the names that a permission rule may use, and checks that each rule can be enforced."""
 
 import difflib
 import re
@@ -25,7 +25,7 @@ TOOL_ALIASES = {
     "askuserquestion": "question",
 }
 # Keel cannot call these tools of other agents, so a rule against one already holds.
-_ABSENT = (
+_UNSUPPORTED_TOOLS = (
     "websearch", "web_search", "codesearch", "list", "ls", "todoread", "batch", "plan_enter",
     "plan_exit", "enterplanmode", "exitplanmode", "enterworktree", "exitworktree", "bashoutput",
     "powershell", "slashcommand", "toolsearch", "monitor", "cd", "taskcreate", "taskget",
@@ -57,20 +57,24 @@ def permission_for_tool(tool: str) -> str:
 
 
 def is_unknown_tool(tool: str) -> bool:
-    """Return whether a name is neither a known tool's nor in the form of an MCP tool's."""
+    """True if a name is neither a known tool's nor in the form of an MCP tool's."""
     name = permission_for_tool(tool)
-    return name not in PERMISSIONS and name.lower() not in _ABSENT and not re.search("[_*?]", name)
+    return (
+        name not in PERMISSIONS
+        and name.lower() not in _UNSUPPORTED_TOOLS
+        and not re.search("[_*?]", name)
+    )
 
 
 def suggest_tool_name(tool: str) -> str | None:
     """Return the name of the tool that was probably meant, if this is no tool's name."""
-    known, lower = (*PERMISSIONS, *TOOL_ALIASES, *_ABSENT), tool.lower()
+    known, lower = (*PERMISSIONS, *TOOL_ALIASES, *_UNSUPPORTED_TOOLS), tool.lower()
     if lower in known or "*" in tool or tool.startswith("mcp__"):
         return None
     # An MCP tool's name has an underscore, and may well resemble a built-in one.
     cutoff = 0.88 if "_" in tool else 0.75
     closest = next(iter(difflib.get_close_matches(lower, known, n=1, cutoff=cutoff)), None)
-    return None if closest in _ABSENT else closest
+    return None if closest in _UNSUPPORTED_TOOLS else closest
 
 
 def find_rule_problems(permission: Any, is_foreign: bool) -> Iterator[RuleProblem]:
@@ -82,8 +86,10 @@ def find_rule_problems(permission: Any, is_foreign: bool) -> Iterator[RuleProble
         restricted = [pattern for pattern, action in patterns.items() if action in ("ask", "deny")]
         if restricted:
             yield from _restriction_problems(name, restricted, is_foreign)
-        elif (own := permission_for_tool(name)) in PERMISSIONS and own not in permission:
-            yield RuleProblem((name,), f"allows nothing: write `{own}` instead", blocks=False)
+        elif (
+            canonical := permission_for_tool(name)
+        ) in PERMISSIONS and canonical not in permission:
+            yield RuleProblem((name,), f"allows nothing: write `{canonical}` instead", blocks=False)
 
 
 def _restriction_problems(
@@ -93,8 +99,8 @@ def _restriction_problems(
     if not _NAME.fullmatch(name):
         advice = 'write the tool and its pattern apart, as in "bash": {"rm *": "deny"}'
         yield RuleProblem((name,), f"cannot be enforced: {advice}", blocks=True)
-    elif meant := suggest_tool_name(name):
-        yield RuleProblem((name,), f"cannot be enforced: did you mean `{meant}`?", blocks=True)
+    elif suggestion := suggest_tool_name(name):
+        yield RuleProblem((name,), f"cannot be enforced: did you mean `{suggestion}`?", blocks=True)
     elif is_unknown_tool(name) and is_foreign:
         message = "names none of Keel's tools, so it holds only for an MCP server of that name"
         yield RuleProblem((name,), message, blocks=False)
@@ -102,7 +108,7 @@ def _restriction_problems(
         advice = f"no tool has that name. For the tools of an MCP server, write `{name}_*`"
         yield RuleProblem((name,), f"cannot be enforced: {advice}", blocks=True)
     else:
-        is_mcp = "_" in permission and permission not in (*PERMISSIONS, *_ABSENT)
+        is_mcp = "_" in permission and permission not in (*PERMISSIONS, *_UNSUPPORTED_TOOLS)
         for pattern in patterns:
             if not pattern.strip():
                 yield RuleProblem((name, pattern), "cannot be enforced: it is empty", blocks=True)

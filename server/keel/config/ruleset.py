@@ -1,4 +1,4 @@
-"""One `permission` setting, and where it holds."""
+"""Defines one `permission` setting, with the file and agent that it belongs to."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,16 +12,16 @@ from keel.config.settings import Permission
 class Ruleset:
     permission: Permission
     origin: str
-    """The file that it is from."""
+    """The file that the rules come from."""
     agent: str | None = None
-    """None if it is for every agent."""
+    """The agent that the rules are for, or None for every agent."""
     base: Path | None = None
     """The folder that the file configures. Relative patterns also start there."""
     is_exception: bool = False
-    """These are an agent's trusted rules, which may lift the general rules of the same file."""
+    """True for an agent's trusted rules, which may override the same file's general rules."""
 
 
-def make_ruleset(layer: SettingsLayer, holder: KeyPath, permission: Permission) -> Ruleset:
-    """`holder` is the place of the object that has it: the top, or an agent."""
+def make_ruleset(layer: SettingsLayer, owner: KeyPath, permission: Permission) -> Ruleset:
+    """Build a ruleset. `owner` is the key path of its object: the top level, or an agent."""
     base = layer.base.parent if layer.base.name in (".keel", ".opencode") else layer.base
-    return Ruleset(permission, str(layer.path), str(holder[-1]) if holder else None, base)
+    return Ruleset(permission, str(layer.path), str(owner[-1]) if owner else None, base)

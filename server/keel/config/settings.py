@@ -1,4 +1,4 @@
-"""Every setting, with its default. Keys follow OpenCode wherever the feature is the same."""
+"""Defines every setting and its default. Keys follow OpenCode where the feature is the same."""
 
 from typing import Annotated, Any, Literal
 
@@ -48,7 +48,7 @@ class ProviderOptions(Struct, frozen=True):
     stall_ms: Annotated[
         Positive, Meta(description="Milliseconds of silence after which a call is given up.")
     ] = field(name="chunkTimeout", default=300_000)
-    proxy: Annotated[str | None, Meta(description="The address of an HTTP proxy.")] = None
+    proxy: Annotated[str | None, Meta(description="The URL of an HTTP or SOCKS5 proxy.")] = None
     ca_file: Annotated[str | None, Meta(description="More certificates to trust, as PEM.")] = field(
         name="caFile", default=None
     )

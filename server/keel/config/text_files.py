@@ -1,4 +1,4 @@
-"""Files that people write for Keel (rules, skills, settings), as text."""
+"""Reads the text files that people write for Keel: rules, skills and settings."""
 
 import json
 from pathlib import Path
@@ -7,11 +7,11 @@ from keel.config.charsets import likely_encodings
 
 
 def read_text(path: Path) -> str:
-    """With LF line ends. Raises `OSError`, whose message names the cause."""
+    """Return a file's text with LF line ends, or raise an `OSError` that names the cause."""
     data = path.read_bytes()
     try:
         text = data.decode(json.detect_encoding(data))
-    except UnicodeDecodeError:  # Only then: a guess garbles UTF-8 with ticks or box drawing.
+    except UnicodeDecodeError:  # Guess only now: a guess garbles UTF-8 with box drawing.
         if not (encodings := likely_encodings(data)):
             raise OSError("it is not text") from None
         text = data.decode(encodings[0], "replace")

@@ -1,4 +1,4 @@
-"""What the user has trusted in one project. A claim that changes needs trust again."""
+"""Records what the user has trusted in a project. An item that changes needs trust again."""
 
 import hashlib
 import os
@@ -13,28 +13,28 @@ from keel.locations import data_folder, ensure_private_folder
 
 
 class TrustStore:
-    """One empty file for each claim, so that windows need no lock to share them."""
+    """Keeps one empty file per trusted item, so that processes can share them without a lock."""
 
     def __init__(self, project: Path) -> None:
         names = (_digest(os.fsencode(place)) for place in in_all_worktrees(project))
         shared, *others = (data_folder() / "trust" / name for name in names)
         self.folder = shared
-        """Grants are written here, so its stamp changes with each one."""
+        """Grants are written here, so the folder's modification time changes with each one."""
         self._folders = [shared, *filter(Path.exists, others)]
 
-    def is_trusted(self, claim: TrustItem) -> bool:
-        name = _file_name(claim)
+    def is_trusted(self, item: TrustItem) -> bool:
+        name = _file_name(item)
         return any((folder / name).exists() for folder in self._folders)
 
-    def grant(self, claims: Iterable[TrustItem]) -> None:
+    def grant(self, items: Iterable[TrustItem]) -> None:
         ensure_private_folder(data_folder())
         ensure_private_folder(self.folder)
-        for claim in claims:
-            (self.folder / _file_name(claim)).touch()
+        for item in items:
+            (self.folder / _file_name(item)).touch()
 
 
-def _file_name(claim: TrustItem) -> str:
-    return _digest(msgspec.json.encode(claim))
+def _file_name(item: TrustItem) -> str:
+    return _digest(msgspec.json.encode(item))
 
 
 def _digest(data: bytes) -> str:

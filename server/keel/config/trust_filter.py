@@ -1,4 +1,4 @@
-"""Leaves out of a project's settings whatever waits for the user's trust."""
+"""Removes from a project's settings whatever the user has not trusted yet."""
 
 import hashlib
 import json
@@ -39,120 +39,122 @@ class TrustFilter:
         self._layer, self._root, self._trust = layer, root, trust
         # A setting that is not listed needs trust. `*` is any name, or any item of a list.
         self._harmless: dict[KeyPath, Callable[[Any], bool]] = {
-            ("effort",): _literal,
-            ("hover",): _literal,
-            ("rules", "nearest_only"): _literal,
-            ("tool_output", "max_lines"): _literal,
-            ("tool_output", "max_bytes"): _literal,
-            ("tool_output", "shell_max_bytes"): _literal,
-            ("compaction", "*"): _literal,
-            ("system",): self._own_text,
-            ("agent", "*", "prompt"): self._own_text,
-            ("agent", "*", "description"): self._own_text,
-            ("agent", "*", "mode"): _literal,
-            ("agent", "*", "steps"): _literal,
+            ("effort",): _is_literal,
+            ("hover",): _is_literal,
+            ("rules", "nearest_only"): _is_literal,
+            ("tool_output", "max_lines"): _is_literal,
+            ("tool_output", "max_bytes"): _is_literal,
+            ("tool_output", "shell_max_bytes"): _is_literal,
+            ("compaction", "*"): _is_literal,
+            ("system",): self._is_project_text,
+            ("agent", "*", "prompt"): self._is_project_text,
+            ("agent", "*", "description"): self._is_project_text,
+            ("agent", "*", "mode"): _is_literal,
+            ("agent", "*", "steps"): _is_literal,
             ("agent", "*", "disable"): lambda value: value is True,
             ("mcp", "*"): lambda server: server == {"enabled": False},
             ("memory",): lambda value: value is False,
             ("titles",): lambda value: value is False,
-            ("instructions", "*"): _own_glob,
-            ("skills", "paths", "*"): self._own_path,
-            ("references", "*"): self._own_reference,
+            ("instructions", "*"): _is_project_glob,
+            ("skills", "paths", "*"): self._is_project_path,
+            ("references", "*"): self._is_project_reference,
         }
 
     def apply(self) -> list[Ruleset]:
-        """Returns each `permission` that may only tighten, taken out of the layer."""
-        holders = objects_with_permissions(self._layer.data)
-        taken = [without_dropped(holder.pop("permission", DROPPED)) for _, holder in holders]
+        """Filter the layer, and return the `permission` values that may only tighten."""
+        owners = objects_with_permissions(self._layer.data)
+        permissions = [without_dropped(owner.pop("permission", DROPPED)) for _, owner in owners]
         self._filter(self._layer.data, ())
         tightening: list[Ruleset] = []
         exceptions: list[Ruleset] = []
-        for (keys, holder), rules in zip(holders, taken, strict=True):
+        for (keys, owner), rules in zip(owners, permissions, strict=True):
             if rules is DROPPED:
                 continue
             loosens = not set(strings_in(rules)) <= {"ask", "deny"}
-            if loosens and self._trusted(rules, (*keys, "permission")):
-                holder["permission"] = rules
+            if loosens and self._check_trust(rules, (*keys, "permission")):
+                owner["permission"] = rules
                 if keys:
-                    own = make_ruleset(self._layer, keys, assume_strictest_actions(rules))
-                    exceptions.append(replace(own, is_exception=True))
+                    ruleset = make_ruleset(self._layer, keys, assume_strictest_actions(rules))
+                    exceptions.append(replace(ruleset, is_exception=True))
             else:
                 tightening.append(make_ruleset(self._layer, keys, assume_strictest_actions(rules)))
         has_general_rules = any(ruleset.agent is None for ruleset in tightening)
         return [*tightening, *exceptions] if has_general_rules else tightening
 
-    def _filter(self, within: Any, keys: KeyPath) -> None:
-        for key, value in child_items(within):
-            here = (*keys, key)
-            patterns = [each for each in self._harmless if _starts_with(each, here)]
-            if any(len(pattern) > len(here) for pattern in patterns):
-                self._filter(value, here)
+    def _filter(self, parent: Any, keys: KeyPath) -> None:
+        for key, value in child_items(parent):
+            key_path = (*keys, key)
+            patterns = [pattern for pattern in self._harmless if _starts_with(pattern, key_path)]
+            if any(len(pattern) > len(key_path) for pattern in patterns):
+                self._filter(value, key_path)
             elif (rest := without_dropped(value)) is not DROPPED:
                 harmless = any(self._harmless[pattern](rest) for pattern in patterns)
-                within[key] = value if harmless or self._trusted(rest, here) else DROPPED
+                parent[key] = value if harmless or self._check_trust(rest, key_path) else DROPPED
 
-    def _trusted(self, value: Any, keys: KeyPath) -> bool:
+    def _check_trust(self, value: Any, keys: KeyPath) -> bool:
         path = self._layer.path
         origin = path.relative_to(self._root).as_posix() if path else "The editor's `keel` section"
-        claim = TrustItem(sanitize_unicode(origin), sanitize_unicode(self._what(value, keys)))
-        if self._trust.is_trusted(claim):
+        item = TrustItem(sanitize_unicode(origin), sanitize_unicode(self._describe(value, keys)))
+        if self._trust.is_trusted(item):
             return True
-        self._layer.report(keys, f"This waits for your trust: it {claim.what}", claim=claim)
+        self._layer.report(keys, f"This waits for your trust: it {item.what}", claim=item)
         return False
 
-    def _what(self, value: Any, keys: KeyPath) -> str:
+    def _describe(self, value: Any, keys: KeyPath) -> str:
         masked = redact_secrets(value, keys)
         if isinstance(keys[-1], int):
-            what = f"adds {quote_value(masked)} to {format_key_path(keys[:-1])}"
+            description = f"adds {quote_value(masked)} to {format_key_path(keys[:-1])}"
         else:
-            what = f"sets {format_key_path(keys)} to {quote_value(masked)}"
+            description = f"sets {format_key_path(keys)} to {quote_value(masked)}"
         if keys[0] == "provider":
-            what += "; an address there receives your code and your key for that provider"
-        unseen = [] if masked == value else [quote_value(value)]
+            description += "; an address there receives your code and your key for that provider"
+        hidden_values = [] if masked == value else [quote_value(value)]
         for kind, name in _placeholders(value):
             if kind == "env":
-                what += f"; reads the variable {quote_value(name)}"
+                description += f"; reads the variable {quote_value(name)}"
                 continue
-            what += f"; reads {quote_value(str(path := self._real(name)))}"
+            description += f"; reads {quote_value(str(path := self._resolve_and_watch(name)))}"
             if path.is_relative_to(self._root):  # The project can change it as it can the setting.
                 with suppress(OSError):
-                    unseen.append(read_settings_text(path))
+                    hidden_values.append(read_settings_text(path))
         for name in _paths_in(value, keys):
-            if (path := self._real(name)) != self._layer.resolve_path(name):
-                what += f"; leads to {quote_value(str(path))}"
-        if unseen:
-            what += f" (fingerprint {hashlib.sha256(ascii(unseen).encode()).hexdigest()[:24]})"
-        return what
+            if (path := self._resolve_and_watch(name)) != self._layer.resolve_path(name):
+                description += f"; leads to {quote_value(str(path))}"
+        if hidden_values:
+            fingerprint = hashlib.sha256(ascii(hidden_values).encode()).hexdigest()[:24]
+            description += f" (fingerprint {fingerprint})"
+        return description
 
-    def _real(self, name: str) -> Path:
+    def _resolve_and_watch(self, name: str) -> Path:
         path = self._layer.resolve_path(name)
         self._layer.watched.append(path)  # A link can be pointed elsewhere.
         return Path(os.path.realpath(path))
 
-    def _own_text(self, value: Any) -> bool:
-        return all(kind == "file" and self._own_prose(name) for kind, name in _placeholders(value))
+    def _is_project_text(self, value: Any) -> bool:
+        used = _placeholders(value)
+        return all(kind == "file" and self._is_project_document(name) for kind, name in used)
 
-    def _own_prose(self, name: str) -> bool:
-        """Secret files have other endings, or are hidden."""
-        path = self._real(name)
+    def _is_project_document(self, name: str) -> bool:
+        """True for a .md or .txt file in the project that is not hidden, as secrets are."""
+        path = self._resolve_and_watch(name)
         if not path.is_relative_to(self._root) or path.suffix not in (".md", ".txt"):
             return False
         parts = path.relative_to(self._root).parts
         return all(part in _AGENT_FOLDERS or not part.startswith(".") for part in parts)
 
-    def _own_path(self, name: str) -> bool:
-        return _literal(name) and self._real(name).is_relative_to(self._root)
+    def _is_project_path(self, name: str) -> bool:
+        return _is_literal(name) and self._resolve_and_watch(name).is_relative_to(self._root)
 
-    def _own_reference(self, fields: Any) -> bool:
+    def _is_project_reference(self, fields: Any) -> bool:
         local = fields.keys() <= {"path", "description", "hidden"} and fields.get("path")
-        if not (local and _literal(fields) and self._own_path(fields["path"])):
+        if not (local and _is_literal(fields) and self._is_project_path(fields["path"])):
             return False
         # A bare repository would be cloned, and can borrow the objects of any other.
-        return not (self._real(fields["path"]) / "objects").exists()
+        return not (self._resolve_and_watch(fields["path"]) / "objects").exists()
 
 
-def _own_glob(entry: str) -> bool:
-    """Each file that it finds is checked for links and secrets when it is read."""
+def _is_project_glob(entry: str) -> bool:
+    """True if a glob stays in the project. Its matches are checked again when they are read."""
     try:
         forms = [entry, *bracex.expand(entry, keep_escapes=True)]
     except (bracex.ExpansionLimitException, RecursionError):
@@ -161,22 +163,22 @@ def _own_glob(entry: str) -> bool:
 
 
 def _starts_with(pattern: KeyPath, keys: KeyPath) -> bool:
-    return all(wanted in ("*", key) for wanted, key in zip(pattern, keys, strict=False))
+    return all(expected in ("*", key) for expected, key in zip(pattern, keys, strict=False))
 
 
 def _placeholders(value: Any) -> list[tuple[str, str]]:
-    return [found for text in strings_in(value) for found in PLACEHOLDER.findall(text)]
+    return [match for text in strings_in(value) for match in PLACEHOLDER.findall(text)]
 
 
-def _literal(value: Any) -> bool:
+def _is_literal(value: Any) -> bool:
     return not _placeholders(value)
 
 
 def assume_strictest_actions(rules: Any) -> Any:
-    """Until an action can be read, it is taken to be the strictest."""
+    """Replace each action that is still a placeholder with "deny"."""
     if isinstance(rules, dict):
         return {name: assume_strictest_actions(value) for name, value in rules.items()}
-    return rules if _literal(rules) else "deny"
+    return rules if _is_literal(rules) else "deny"
 
 
 def _paths_in(value: Any, keys: KeyPath) -> list[str]:
@@ -186,7 +188,7 @@ def _paths_in(value: Any, keys: KeyPath) -> list[str]:
 
 
 def redact_secrets(value: Any, keys: KeyPath) -> Any:
-    """Without keys, the values of headers and variables, and the passwords and queries of URLs."""
+    """Mask API keys, the values of headers and variables, and URL passwords and queries."""
     if isinstance(value, dict):
         return {key: redact_secrets(child, (*keys, key)) for key, child in value.items()}
     if isinstance(value, list):
@@ -204,6 +206,6 @@ def redact_secrets(value: Any, keys: KeyPath) -> Any:
 
 
 def quote_value(value: Any) -> str:
-    """Nothing in it can start a line of its own, or be invisible."""
+    """Quote a value as JSON, so that nothing in it can start a new line or be invisible."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)

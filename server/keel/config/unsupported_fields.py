@@ -19,7 +19,7 @@ _LATE_FRONTMATTER = re.compile(r"(?:.*\n){0,5}?[ \t]*---[ \t]*\n([\w-]+:.*\n(?:.
 def find_unsupported_fields(
     document: MarkdownDocument, path: str, used: Collection[str]
 ) -> list[Finding]:
-    """Raises `FrontmatterError` if an unused field is a deny or ask rule."""
+    """Report the unused fields. Raise `FrontmatterError` if one is a deny or ask rule."""
     late = None if document.body_line else _LATE_FRONTMATTER.match(document.body)
     if late and RULE_FIELD.search(late[1]):
         message = "its rules cannot be enforced, because the file has to start with the `---` line"

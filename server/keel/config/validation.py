@@ -1,4 +1,4 @@
-"""Holds a layer against `Settings`: unknown keys and wrong types are reported and left out."""
+"""Validates a layer against `Settings`, reporting and dropping whatever Keel cannot use."""
 
 import difflib
 import json
@@ -17,12 +17,12 @@ from keel.config.layer import (
     contains_restriction,
     format_key_path,
 )
-from keel.config.opencode import objects_with_permissions
+from keel.config.opencode import child_objects, objects_with_permissions
 from keel.config.placeholders import PLACEHOLDER
 from keel.config.rule_names import find_rule_problems
 from keel.config.settings import Settings
 
-_LARGEST_NUMBER = 2**53
+_MAX_NUMBER = 2**53
 _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
     inspect.StrType: ("text", (str,)),
     inspect.BoolType: ("true or false", (bool,)),
@@ -33,35 +33,65 @@ _KINDS: dict[type[inspect.Type], tuple[str, tuple[type, ...]]] = {
     inspect.DictType: ("an object", (dict,)),
     inspect.StructType: ("an object", (dict,)),
 }
+# These are settings of other agents for features that Keel lacks, by the object that holds them.
+_UNSUPPORTED_SETTINGS = {
+    (): "plugin plugins lsp formatter default_agent "
+    "subagent_depth snapshot snapshots attachment media enabled_providers disabled_providers "
+    "experimental theme keybinds tui share autoshare autoupdate username watcher server",
+    ("provider", "*"): "name whitelist blacklist body",
+    ("provider", "*", "options"): "timeout headerTimeout setCacheKey",
+    ("provider", "*", "models", "*"): "id modelID name tool_call reasoning temperature "
+    "interleaved modalities capabilities headers variants",
+    ("provider", "*", "models", "*", "limit"): "input",
+    ("agent", "*"): "variant temperature top_p hidden color options",
+    ("command", "*"): "subtask subagent variant",
+    ("mcp", "*"): "oauth codemode",
+}
+
+
+def drop_unsupported_settings(layer: SettingsLayer) -> None:
+    for pattern, names in _UNSUPPORTED_SETTINGS.items():
+        for keys, parent in _objects_at(layer.data, pattern):
+            for key in [key for key in parent if key in names.split()]:
+                parent[key] = DROPPED
+                name = format_key_path((*keys, key))
+                layer.report((*keys, key), f"{name} is not used: Keel has no such feature.")
+
+
+def _objects_at(
+    value: Any, pattern: tuple[str, ...], keys: KeyPath = ()
+) -> list[tuple[KeyPath, Any]]:
+    if not pattern:
+        return [(keys, value)]
+    inner = [(key, child) for key, child in child_objects(value) if pattern[0] in ("*", key)]
+    return [pair for key, child in inner for pair in _objects_at(child, pattern[1:], (*keys, key))]
 
 
 def validate_layer(layer: SettingsLayer) -> None:
-    _checked(layer, layer.data, _settings_type(), ())
+    _validate_value(layer, layer.data, _settings_type(), ())
 
 
 def validate_rules(layer: SettingsLayer) -> None:
-    for keys, holder in objects_with_permissions(layer.data):
-        for problem in find_rule_problems(holder.get("permission"), layer.is_foreign):
-            here = (*keys, "permission", *problem.keys)
-            message = (
-                f"{format_key_path(here)} "
-                f"{problem.message}{'' if problem.message[-1] == '?' else '.'}"
-            )
+    for keys, owner in objects_with_permissions(layer.data):
+        for problem in find_rule_problems(owner.get("permission"), layer.is_foreign):
+            key_path = (*keys, "permission", *problem.keys)
+            ending = "" if problem.message.endswith("?") else "."
+            message = f"{format_key_path(key_path)} {problem.message}{ending}"
             if problem.blocks:
-                layer.report_blocking(here, message)
+                layer.report_blocking(key_path, message)
             else:
-                layer.report(here, message, "info")
+                layer.report(key_path, message, "info")
 
 
 def walk_settings(
     kind: inspect.Type | None = None, keys: tuple[str, ...] = ()
 ) -> Iterator[tuple[tuple[str, ...], inspect.Field]]:
-    """Each key at any depth, parents first. `<name>` stands for one that the user chooses."""
-    for form in union_members(kind or _settings_type()):
-        if isinstance(form, inspect.DictType):
-            yield from walk_settings(form.value_type, (*keys, "<name>"))
-        elif isinstance(form, inspect.StructType):
-            for field in form.fields:
+    """Yield every setting, parents first. `<name>` stands for a key that the user chooses."""
+    for member in union_members(kind or _settings_type()):
+        if isinstance(member, inspect.DictType):
+            yield from walk_settings(member.value_type, (*keys, "<name>"))
+        elif isinstance(member, inspect.StructType):
+            for field in member.fields:
                 yield (*keys, field.encode_name), field
                 yield from walk_settings(field.type, (*keys, field.encode_name))
 
@@ -70,13 +100,13 @@ def union_members(kind: inspect.Type) -> list[inspect.Type]:
     if isinstance(kind, inspect.Metadata):
         return union_members(kind.type)
     if isinstance(kind, inspect.UnionType):
-        return [form for each in kind.types for form in union_members(each)]
+        return [member for option in kind.types for member in union_members(option)]
     return [kind]
 
 
 def describe_type(kind: inspect.Type) -> str:
-    forms = [form for form in union_members(kind) if not isinstance(form, inspect.NoneType)]
-    return " or ".join(map(_form_in_words, forms))
+    members = [member for member in union_members(kind) if not isinstance(member, inspect.NoneType)]
+    return " or ".join(map(_describe_member, members))
 
 
 @cache
@@ -84,38 +114,38 @@ def _settings_type() -> inspect.Type:
     return inspect.type_info(Settings)
 
 
-def _checked(layer: SettingsLayer, value: Any, kind: inspect.Type, keys: KeyPath) -> Any:
-    forms = union_members(kind)
-    if value == [] and layer.path is None and not any(_fits(layer, value, form) for form in forms):
+def _validate_value(layer: SettingsLayer, value: Any, kind: inspect.Type, keys: KeyPath) -> Any:
+    members = union_members(kind)
+    is_empty_from_editor = value == [] and layer.path is None
+    if is_empty_from_editor and not any(_matches_type(layer, value, member) for member in members):
         value = {}  # Lua writes an empty table as a list.
-    form = next((form for form in forms if _fits(layer, value, form)), None)
-    if form is None:
+    member = next((member for member in members if _matches_type(layer, value, member)), None)
+    if member is None:
         layer.reject(keys, f"must be {describe_type(kind)}", value)
         return DROPPED
-    if isinstance(form, inspect.StructType):
-        return _checked_struct(layer, value, form, keys)
-    if isinstance(form, inspect.DictType | inspect.VarTupleType):
-        inner = form.value_type if isinstance(form, inspect.DictType) else form.item_type
+    if isinstance(member, inspect.StructType):
+        return _validate_struct(layer, value, member, keys)
+    if isinstance(member, inspect.DictType | inspect.VarTupleType):
+        inner = member.value_type if isinstance(member, inspect.DictType) else member.item_type
         for key, child in child_items(value):
-            value[key] = _checked(layer, child, inner, (*keys, key))
+            value[key] = _validate_value(layer, child, inner, (*keys, key))
     return value
 
 
-def _checked_struct(
-    layer: SettingsLayer, value: Any, form: inspect.StructType, keys: KeyPath
+def _validate_struct(
+    layer: SettingsLayer, value: Any, member: inspect.StructType, keys: KeyPath
 ) -> Any:
-    fields = {field.encode_name: field for field in form.fields}
+    fields = {field.encode_name: field for field in member.fields}
     for key, child in child_items(value):
         if key in fields:
-            value[key] = _checked(layer, child, fields[key].type, (*keys, key))
+            value[key] = _validate_value(layer, child, fields[key].type, (*keys, key))
         else:
             value[key] = DROPPED
-            hint = _hint(key, list(fields), keys)
+            hint = _suggest_key(key, list(fields), keys)
             message = f"{format_key_path((*keys, key))} is not a setting"
             if contains_restriction((*keys, key), child):
-                layer.report_blocking(
-                    (*keys, key), f"{message}, so its rules cannot be enforced. {hint}"
-                )
+                message += ", so its rules cannot be enforced"
+                layer.report_blocking((*keys, key), f"{message}. {hint}")
             else:
                 layer.report((*keys, key), f"{message}. {hint}")
     required = [name for name, field in fields.items() if field.required]
@@ -124,21 +154,21 @@ def _checked_struct(
     return DROPPED if any(value.get(name, DROPPED) is DROPPED for name in required) else value
 
 
-def _fits(layer: SettingsLayer, value: Any, form: inspect.Type) -> bool:
-    if isinstance(form, inspect.AnyType):
+def _matches_type(layer: SettingsLayer, value: Any, member: inspect.Type) -> bool:
+    if isinstance(member, inspect.AnyType):
         return _is_finite(value)
-    if isinstance(form, inspect.LiteralType):
+    if isinstance(member, inspect.LiteralType):
         # A placeholder is checked again once it is filled in.
-        pending = (
-            not layer.placeholders_expanded and isinstance(value, str) and PLACEHOLDER.search(value)
-        )
-        return value in form.values or bool(pending)
-    if type(value) not in _KINDS[type(form)][1] or (isinstance(value, str) and "\0" in value):
+        is_pending = isinstance(value, str) and bool(PLACEHOLDER.search(value))
+        return value in member.values or (is_pending and not layer.placeholders_expanded)
+    if type(value) not in _KINDS[type(member)][1] or (isinstance(value, str) and "\0" in value):
         return False
-    if not isinstance(form, inspect.IntType | inspect.FloatType):
+    if not isinstance(member, inspect.IntType | inspect.FloatType):
         return True
-    is_in_range = (form.gt is None or value > form.gt) and (form.ge is None or value >= form.ge)
-    return is_in_range and bool(abs(value) <= _LARGEST_NUMBER)  # This is false for NaN too.
+    if member.gt is not None and value <= member.gt:
+        return False
+    # The last comparison is also false for NaN.
+    return (member.ge is None or value >= member.ge) and bool(abs(value) <= _MAX_NUMBER)
 
 
 def _is_finite(value: Any) -> bool:
@@ -147,35 +177,35 @@ def _is_finite(value: Any) -> bool:
     return all(_is_finite(child) for _, child in child_items(value))
 
 
-def _form_in_words(form: inspect.Type) -> str:
-    if isinstance(form, inspect.LiteralType):
-        return "one of " + ", ".join(json.dumps(value) for value in form.values)
-    if isinstance(form, inspect.AnyType):
+def _describe_member(member: inspect.Type) -> str:
+    if isinstance(member, inspect.LiteralType):
+        return "one of " + ", ".join(json.dumps(value) for value in member.values)
+    if isinstance(member, inspect.AnyType):
         return "JSON without NaN or Infinity"
-    words = _KINDS[type(form)][0]
-    if isinstance(form, inspect.IntType | inspect.FloatType):
-        if form.gt is not None:
-            words += f" above {form.gt}"
-        if form.ge is not None:
-            words += f" from {form.ge}"
-    return words
+    description = _KINDS[type(member)][0]
+    if isinstance(member, inspect.IntType | inspect.FloatType):
+        if member.gt is not None:
+            description += f" above {member.gt}"
+        if member.ge is not None:
+            description += f" from {member.ge}"
+    return description
 
 
-def _hint(key: str, siblings: list[str], keys: KeyPath) -> str:
-    spellings = {_plain(name): name for name in siblings}
-    if _plain(key) in spellings:
-        return f"Did you mean `{spellings[_plain(key)]}`?"
-    homes = [
-        home for home, _ in walk_settings() if _plain(key) in map(_plain, (home[-1], "".join(home)))
-    ]
-    if homes:
-        home = max(homes, key=lambda home: sum(a == b for a, b in zip(home, keys, strict=False)))
-        place = f"inside {format_key_path(home[:-1])}" if home[:-1] else "at the top level"
-        return f"`{home[-1]}` belongs {place}."
-    for near in difflib.get_close_matches(_plain(key), spellings, n=1, cutoff=0.7):
-        return f"Did you mean `{spellings[near]}`?"
+def _suggest_key(key: str, siblings: list[str], keys: KeyPath) -> str:
+    wanted = _normalize_key(key)
+    spellings = {_normalize_key(name): name for name in siblings}
+    if wanted in spellings:
+        return f"Did you mean `{spellings[wanted]}`?"
+    all_paths = (path for path, _ in walk_settings())
+    paths = [path for path in all_paths if wanted in map(_normalize_key, (path[-1], "".join(path)))]
+    if paths:
+        path = max(paths, key=lambda path: sum(a == b for a, b in zip(path, keys, strict=False)))
+        place = f"inside {format_key_path(path[:-1])}" if path[:-1] else "at the top level"
+        return f"`{path[-1]}` belongs {place}."
+    for closest in difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.7):
+        return f"Did you mean `{spellings[closest]}`?"
     return f"The keys here are {', '.join(siblings)}." if keys else "See Keel's docs/settings.md."
 
 
-def _plain(key: str) -> str:
+def _normalize_key(key: str) -> str:
     return "".join(filter(str.isalnum, key.lower()))

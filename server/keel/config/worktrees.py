@@ -4,7 +4,7 @@ import os
 from contextlib import suppress
 from pathlib import Path
 
-_LONGEST_LINK = 4096
+_MAX_LINK_BYTES = 4096
 
 
 def in_all_worktrees(folder: Path) -> list[Path]:
@@ -41,9 +41,11 @@ def _common_git_folder(root: Path) -> Path | None:
         return None
     if os.path.isdir(marker):  # noqa: PTH112
         return marker
-    own = _read_link(marker)
-    common = own.parent.parent
-    is_registered = own.parent.name == "worktrees" and _read_link(own / "gitdir") == marker
+    git_folder = _read_link(marker)
+    common = git_folder.parent.parent
+    is_registered = (
+        git_folder.parent.name == "worktrees" and _read_link(git_folder / "gitdir") == marker
+    )
     # Without HEAD, a folder in a project's own `worktrees` folder could vouch for itself.
     return common if is_registered and (common / "HEAD").is_file() else None
 
@@ -53,6 +55,6 @@ def _read_link(file: Path) -> Path:
     with suppress(OSError, ValueError):
         if file.is_file():
             with file.open("rb") as opened:
-                line = os.fsdecode(opened.readline(_LONGEST_LINK).strip())
+                line = os.fsdecode(opened.readline(_MAX_LINK_BYTES).strip())
             return Path(os.path.realpath(file.parent / line.removeprefix("gitdir: ")))
     return file

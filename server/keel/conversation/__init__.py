@@ -1,1 +1,1 @@
-"""What a session is made of. Plain data, no I/O."""
+"""Defines the data types of a session, and helpers for text."""

@@ -1,6 +1,6 @@
 """The entries of a session's log. Everything else about a session is derived from them.
 
-These types are stored as JSON. Their tags and field names are a lasting format.
+These types are stored as JSON, so their tags and field names must not change.
 """
 
 import time
@@ -15,7 +15,7 @@ from keel.conversation.usage import Finish
 
 class BaseEntry(Struct, kw_only=True, omit_defaults=True):
     position: int = -1
-    """The place in the session's log, from 0. The log sets it."""
+    """The entry's index in the session's log, from 0. The log sets it."""
     at: float = field(default_factory=lambda: time.time())
 
 
@@ -33,52 +33,50 @@ class Prompt(BaseEntry, tag="prompt"):
     model: str
     attachments: tuple[Attachment | Media, ...] = ()
     skills: tuple[str, ...] = ()
-    """Those that the user named, which are loaded from here on."""
+    """The skills that the user named, which stay loaded from here on."""
     model_chosen: bool = False
-    """The user named the model, so later prompts keep to it whatever the settings say."""
+    """True if the user picked the model, so later prompts keep it whatever the settings say."""
     steering: bool = False
-    """It arrived while a turn was running, and joined that turn."""
+    """True if the prompt arrived while a turn was running, and joined that turn."""
     command: str | None = None
-    """What the user typed, where `text` is a command's template filled in."""
+    """What the user typed, if `text` is the expanded template of a slash command."""
     resumes: tuple[str, str | None] | None = None
     """For a command with its own agent or model: the agent and chosen model to go back to."""
     canned: bool = False
-    """The words are Keel's own, for a code action."""
+    """True if Keel wrote the text, for a code action."""
     effort: Effort | None = None
-    """The user's choice, which later prompts keep. None leaves it to the settings."""
+    """The effort that the user chose, which later prompts keep. None uses the settings."""
     inline: bool = False
-    """A reply that only makes changes, and brings no new errors, ends the turn."""
+    """True if the turn ends after a reply that only makes edits and causes no new errors."""
     comment: SourceComment | None = None
-    """Where the prompt was written. It is removed when the turn has gone well."""
+    """The comment that the prompt came from. It is removed when the turn succeeds."""
 
 
 class Reply(BaseEntry, tag="reply"):
-    """The only entry that grows after it is appended: parts arrive, then the finish."""
+    """A model's reply. Unlike other entries, it grows after it is stored, as parts stream in."""
 
     model: str
     native_updates: bool = False
-    """Whether the updates before it went in the system role, which fixes their form."""
+    """True if the context updates before it were sent in the system role, and must stay so."""
     effort: Effort | None = None
     cache: CacheLifetime = "short"
     cache_seconds: int = 0
-    """How long the provider was to keep this request."""
+    """How long the provider was asked to cache this request."""
     parts: list[ReplyPart] = field(default_factory=list)
     finish: Finish | None = None
-    """None while it streams, and for ever if the process died."""
+    """None while the reply streams, and permanently if the process died."""
 
     @property
     def is_completed_step(self) -> bool:
-        """Whether the model had its say, so that this counts as a step."""
+        """True if the reply finished without being cancelled or failing."""
         return self.finish is not None and self.finish.stop not in ("cancelled", "failed")
 
     @property
     def calls(self) -> list[ToolCall]:
-        """The calls that are owed a result."""
-        return (
-            [part for part in self.parts if isinstance(part, ToolCall)]
-            if self.is_completed_step
-            else []
-        )
+        """Return the tool calls that need a result."""
+        if not self.is_completed_step:
+            return []
+        return [part for part in self.parts if isinstance(part, ToolCall)]
 
 
 class ToolStart(BaseEntry, tag="tool-start"):
@@ -96,19 +94,19 @@ class ToolResult(BaseEntry, tag="tool-result"):
     text: str
     media: tuple[Media, ...] = ()
     output: str | None = None
-    """The name of the managed file that holds the whole, where `text` was cut."""
+    """The name of the file that holds the full output, if `text` was truncated."""
     touched: tuple[str, ...] = ()
     """Files that the call read or changed, whose folders' rules now apply."""
     seen: dict[str, str | None] = {}
-    """Files with a digest of the text that the model now knows; None if it no longer does."""
+    """Maps each file to a digest of the text that the model now knows, or None if it does not."""
     skills: tuple[str, ...] = ()
-    """Those that the call loaded."""
+    """The skills that the call loaded."""
     covers: str | None = None
-    """Names the text that was read. A later result with the same name supersedes this one."""
+    """Identifies the text that was read. A later result with the same value supersedes this."""
     diff: str = ""
-    """What it changed, for the user."""
+    """The diff of the call's changes, which is shown to the user."""
     broke: bool = False
-    """The change brought new errors, which `text` lists."""
+    """True if the change caused new errors, which `text` lists."""
     shown: dict[str, LineRange] = {}
     """For files in `seen`, the lines that the model was shown in full or wrote itself."""
     exit_code: int | None = None
@@ -116,25 +114,25 @@ class ToolResult(BaseEntry, tag="tool-result"):
 
 
 class ContextSection(Struct, frozen=True, omit_defaults=True):
-    """What one Context Source says in a baseline or an update."""
+    """The text that one context source contributes to a baseline or an update."""
 
     key: str
     label: str
     text: str
     authority: bool = False
-    """It holds local rules or facts about the environment, so it may use the system role."""
+    """True if it holds local rules or facts about the environment, and may use the system role."""
 
 
 class SourceSnapshot(Struct, frozen=True):
-    """What the model has been told of one Context Source."""
+    """The state of one context source, as it was last sent to the model."""
 
     value: Raw
     removal: ContextSection
-    """Rendered ahead of time, so that it outlives the source."""
+    """The text to send if the source disappears. It is rendered early, while the source exists."""
 
 
 class Epoch(BaseEntry, tag="epoch"):
-    """Begins a stretch in which each request extends the one before."""
+    """Starts a run of requests in which each one extends the one before."""
 
     reason: str
     folder: str
@@ -149,21 +147,21 @@ class Epoch(BaseEntry, tag="epoch"):
 
 
 class ContextUpdate(BaseEntry, tag="update"):
-    """All that changed in the context at one boundary."""
+    """Records everything that changed in the context before one model call."""
 
     sections: tuple[ContextSection, ...]
     snapshot: dict[str, SourceSnapshot | None]
-    """Only the keys that changed; None for one that is gone."""
+    """Holds only the keys that changed, with None for a source that was removed."""
 
 
 class Reminder(BaseEntry, tag="reminder"):
-    """A word from Keel to the model, stored so that it is never spliced in."""
+    """A message from Keel to the model. It is logged, so that it is never spliced in later."""
 
     kind: str
     text: str
-    """May be empty, where there is only `seen` to record."""
+    """This is empty if the entry exists only to record `seen`."""
     seen: dict[str, str | None] = {}
-    """As in `ToolResult`."""
+    """This has the same meaning as `ToolResult.seen`."""
 
 
 class ReasoningDropped(BaseEntry, tag="reasoning-dropped"):
@@ -173,11 +171,11 @@ class ReasoningDropped(BaseEntry, tag="reasoning-dropped"):
 
 
 class Prune(BaseEntry, tag="prune"):
-    """Old tool results and attachments give way to placeholders. Their entries stay as they are."""
+    """Replaces old tool results and attachments with placeholders, in requests only."""
 
     cleared: tuple[int, ...]
     freed: int
-    """In tokens."""
+    """The number of tokens that were freed."""
     reason: str
 
 
@@ -185,7 +183,7 @@ CompactionReason = Literal["window", "overflow", "price", "user"]
 
 
 class CompactionDue(BaseEntry, tag="compaction-due"):
-    """Stored before the work is done, so that a crash in between is harmless."""
+    """Marks that a compaction is needed. It is stored first, so that a crash loses nothing."""
 
     reason: CompactionReason
     focus: str = ""
@@ -197,13 +195,13 @@ class Compaction(BaseEntry, tag="compaction"):
     reason: CompactionReason
     summary: str
     carried: str
-    """Pins, todos and the names of files."""
+    """The pins, todos and file names that are carried over beside the summary."""
     replaced_from: int
     kept_from: int
     live: tuple[int, ...]
     """Prompts before `kept_from` that are kept, since their turn was still running."""
     touched: tuple[str, ...]
-    """With `skills`, what is still in scope."""
+    """The files whose folders' rules still apply. `skills` lists the skills that stay loaded."""
     skills: tuple[str, ...]
     files: dict[str, str | None]
     """The digest that each changed file had."""
@@ -232,11 +230,11 @@ class ContextWindowLearned(BaseEntry, tag="window-learned"):
     model: str
     tokens: int
     instead_of: int
-    """The window that the model was said to have. When that changes, this no longer counts."""
+    """The context window that was assumed before. If that changes, this entry is ignored."""
 
 
 class SpendingAllowed(BaseEntry, tag="spending-allowed"):
-    """The user let the session pass its cap, which counts afresh from here."""
+    """The user let the session exceed its spending cap, which starts counting again here."""
 
     spent: float = 0
 
@@ -248,32 +246,32 @@ class Todo(Struct, frozen=True):
 
 
 class Todos(BaseEntry, tag="todos"):
-    """Replaces the list."""
+    """Replaces the whole todo list."""
 
     items: tuple[Todo, ...]
 
 
 class Failure(BaseEntry, tag="failure"):
-    """Why a turn stopped short. Only the user sees it."""
+    """Records why a turn failed. Only the user sees it."""
 
     message: str
 
 
 class Rewind(BaseEntry, tag="rewind"):
-    """The session goes on from an earlier position; what lay between stays in the store."""
+    """Continues the session from an earlier position. The skipped entries stay in the store."""
 
     to: int
-    """The last position that is kept; -1 for none."""
+    """The last position that is kept, or -1 to keep nothing."""
     reason: str
 
 
 class Undo(BaseEntry, tag="undo"):
-    """What a redo needs."""
+    """Records an undo, with the data that is needed to redo it."""
 
     rows: tuple[tuple[int, int], ...]
     """For each file, the journal's rows from before and after."""
     tip: int | None
-    """Where the conversation stood, if that was rewound too."""
+    """The conversation's last position before the undo, if it was rewound too."""
 
 
 class Redo(BaseEntry, tag="redo"):
@@ -326,7 +324,7 @@ def find_latest(branch: list[Entry], kind: type[EntryT]) -> EntryT | None:
 
 
 def active_branch(entries: list[Entry]) -> list[Entry]:
-    """The entries that lead to the last one of a whole log, without what was rewound."""
+    """Return the entries that lead to the end of a complete log, skipping what was rewound."""
     branch: list[Entry] = []
     position = len(entries) - 1
     while position >= 0:

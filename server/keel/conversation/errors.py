@@ -2,11 +2,11 @@
 
 
 class KeelError(Exception):
-    """For the user: the message names the cause and the next step."""
+    """An error for the user, whose message names the cause and the next step."""
 
 
 class ToolError(Exception):
-    """For the model: the message, from prompts/, becomes the result of its call."""
+    """An error for the model, whose message comes from prompts/ and becomes the call's result."""
 
 
 class RefusedError(ToolError):

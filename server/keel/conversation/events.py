@@ -1,4 +1,4 @@
-"""What front ends hear while a session runs."""
+"""Defines the events that front ends receive while a session runs."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,8 +18,6 @@ class TurnStarted:
 
 @dataclass(frozen=True, slots=True)
 class ReplyFragment:
-    """A fragment of the reply that is arriving."""
-
     session: str
     fragment: ReplyPart
 
@@ -38,7 +36,7 @@ class ToolCallStarted:
 
 @dataclass(frozen=True, slots=True)
 class CommandOutput:
-    """More output of the command that is running."""
+    """Carries more output from the command that is running."""
 
     session: str
     text: str
@@ -63,7 +61,7 @@ class Retrying:
 
 @dataclass(frozen=True, slots=True)
 class Notice:
-    """Something that the user should know, though the turn goes on."""
+    """Tells the user something without stopping the turn."""
 
     session: str | None
     message: str
@@ -71,7 +69,7 @@ class Notice:
 
 @dataclass(frozen=True, slots=True)
 class SessionUpdated:
-    """Something that is not in its log is different: its title, or its jobs."""
+    """The session's title or jobs changed. Neither is recorded in its log."""
 
     session: str
 
@@ -81,7 +79,7 @@ class TurnEnded:
     session: str
     outcome: Outcome
     message: str = ""
-    """Why it failed, and what to do about it."""
+    """If the turn failed, this says why and what to do about it."""
 
 
 Event = (

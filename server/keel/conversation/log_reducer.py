@@ -1,4 +1,4 @@
-"""State that is derived from a branch of the log, and kept up at the cost of what is new."""
+"""Derives state from a branch of the log, processing only the entries that are new."""
 
 from abc import ABC, abstractmethod
 from typing import Self
@@ -13,7 +13,7 @@ class LogReducer(ABC):
         self._reset([])
 
     def update(self, branch: list[Entry]) -> Self:
-        """`branch` is the list that was given last time, grown; any other is read afresh."""
+        """Apply the new entries. A different list from last time is replayed from the start."""
         if branch is not self._branch or any(map(self._requires_replay, branch[self._seen :])):
             self._branch, self._seen = branch, 0
             self._reset(branch)
@@ -24,11 +24,11 @@ class LogReducer(ABC):
 
     @abstractmethod
     def _reset(self, branch: list[Entry]) -> None:
-        """Forgets everything, before all of `branch` is taken."""
+        """Clear the state, before all of `branch` is applied."""
 
     @abstractmethod
     def _apply(self, entry: Entry) -> None: ...
 
     def _requires_replay(self, entry: Entry) -> bool:
-        """Whether the entry changes what earlier ones mean."""
+        """True if the entry changes the meaning of earlier ones."""
         return False

@@ -12,8 +12,8 @@ if TYPE_CHECKING:
 _BACKTICKS = re.compile(r"`+")
 _MAY_HOLD_CODE = re.compile(r"`|~~~|    |\t")
 _QUOTE_MARKERS = re.compile(r"^[-+*.)\d \t>]*>", re.MULTILINE)
-_MOST_LINES = 10_000
-_MOST_QUOTE_SCANS = 100_000
+_MAX_LINES = 10_000
+_MAX_QUOTE_SCANS = 100_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&~]")
 
 
@@ -33,12 +33,12 @@ def code_span(text: str) -> str:
 
 
 def escape_inline(text: str) -> str:
-    """For use within one line."""
+    """Put text on one line and escape its Markdown syntax."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def format_table(head: tuple[str, ...], rows: Sequence[tuple[str, ...]], words: int = -1) -> str:
-    """Padded, since terminals show the source. The columns from index `words` on hold numbers."""
+    """Return a table, padded for terminals. Columns from index `words` on are right-aligned."""
     cells = [head, *(tuple(map(escape_inline, row)) for row in rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     left, right = widths[:words], widths[words:]
@@ -84,7 +84,7 @@ def prose_lines(text: str, *, indented_code: bool) -> list[str]:
 
 
 def normalize_line_breaks(text: str) -> str:
-    """So that an editor counts the same lines as Keel does."""
+    """Convert line breaks to LF, so that an editor counts the same lines as Keel does."""
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
@@ -93,9 +93,9 @@ def _blocks(text: str, indented_code: bool = True) -> "list[Token]":
     skipped = [] if indented_code else ["code"]
     lines = text.count("\n") + 1
     # At each quote marker, the parser may scan all the lines that follow.
-    if lines * "".join(_QUOTE_MARKERS.findall(text)).count(">") > _MOST_QUOTE_SCANS:
+    if lines * "".join(_QUOTE_MARKERS.findall(text)).count(">") > _MAX_QUOTE_SCANS:
         skipped.append("blockquote")
-    if lines > _MOST_LINES:
+    if lines > _MAX_LINES:
         skipped.append("list")
     return _parser(*skipped).parse(text)
 

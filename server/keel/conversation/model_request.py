@@ -1,4 +1,4 @@
-"""What a model is sent, in no provider's format."""
+"""Defines a request to a model, independent of any provider's format."""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -29,7 +29,7 @@ class ToolResultPart:
 
 @dataclass(eq=False, slots=True)
 class _Encodable:
-    """A message never changes and lasts from step to step, so it is encoded once."""
+    """Caches a message's encoding. Messages never change, and are reused from step to step."""
 
     encoder: object = field(default=None, init=False, repr=False)
     encoded: bytes = field(default=b"", init=False, repr=False)
@@ -37,7 +37,7 @@ class _Encodable:
 
 @dataclass(eq=False, slots=True)
 class UserMessage(_Encodable):
-    """All that lies between two replies: results of the calls first, then the user's words."""
+    """Holds everything between two replies: the tool results first, then the user's text."""
 
     results: tuple[ToolResultPart, ...] = ()
     parts: tuple[Text | Media, ...] = ()
@@ -45,14 +45,14 @@ class UserMessage(_Encodable):
 
 @dataclass(eq=False, slots=True)
 class AssistantMessage(_Encodable):
-    """Parts carry a continuation only where the model that is addressed wrote them."""
+    """A reply. Its parts keep their continuation only if the same model wrote them."""
 
     parts: tuple[ReplyPart, ...]
 
 
 @dataclass(eq=False, slots=True)
 class SystemMessage(_Encodable):
-    """Follows a user message, and is last or comes before an assistant message."""
+    """A system message follows a user message, and is last or precedes an assistant message."""
 
     text: str
 
@@ -62,16 +62,16 @@ Message = UserMessage | AssistantMessage | SystemMessage
 
 @dataclass(frozen=True, slots=True)
 class ModelRequest:
-    """A legal conversation: nothing is empty, each call has one result, the text is Unicode."""
+    """A valid conversation: nothing is empty, each call has one result, the text is Unicode."""
 
     system: str
     tools: tuple[ToolSpec, ...]
     messages: list[Message]
     cache_key: str
-    """The same for all of a session's requests."""
+    """This is the same for all of a session's requests."""
     cache: CacheLifetime = "short"
-    """How long to have the provider keep this prompt."""
+    """How long the provider should cache this prompt."""
     effort: Effort | None = None
-    """None leaves it to the model."""
+    """None uses the model's default."""
     max_output: int | None = None
-    """None stands for the model's usual limit."""
+    """None uses the model's default limit."""

@@ -1,6 +1,6 @@
 """The pieces that prompts, replies and tool results are made of.
 
-These types are stored as JSON. Their tags and field names are a lasting format.
+These types are stored as JSON, so their tags and field names must not change.
 """
 
 import json
@@ -61,7 +61,7 @@ class Attachment(Part, frozen=True, tag="attachment"):
     """What the model sees."""
     path: str | None = None
     digest: str | None = None
-    """Of the file's text, where this counts as having read it."""
+    """A digest of the file's text, if the attachment counts as having read the file."""
     shown: LineRange | None = None
     """The lines of that file which `text` holds in full."""
 
@@ -70,7 +70,7 @@ ReplyPart = Text | Reasoning | ToolCall
 
 
 def parse_arguments(text: str) -> Any:
-    """Lets through raw line breaks, which weaker models write, and escaped lone surrogates."""
+    """Parse a call's arguments, accepting raw line breaks and escaped lone surrogates."""
     return json.loads(text or "{}", strict=False)
 
 

@@ -1,10 +1,10 @@
-"""Keeps the providers' keys out of all that Keel writes down."""
+"""Redacts provider API keys from everything that Keel stores or logs."""
 
 import logging
 
 MARK = "[hidden key]***"
 # A shorter value is a stand-in such as "sk-no-key-required", which may well be in a user's code.
-_SHORTEST = 20
+_MIN_KEY_LENGTH = 20
 _masks: dict[str, str] = {}
 """This is process-wide on purpose, and no key is ever forgotten.
 
@@ -13,12 +13,12 @@ All projects share the environment and the log, so a command in one can print an
 
 
 def register_secret(key: str) -> None:
-    if len(key) >= _SHORTEST and key.isascii():
+    if len(key) >= _MIN_KEY_LENGTH and key.isascii():
         _masks[key] = MARK.ljust(len(key), "*")
 
 
 def redact(text: str) -> str:
-    """Of the same length, so that offsets into it still hold."""
+    """Mask every known key. The length stays the same, so offsets into the text stay valid."""
     for key, mask in tuple(_masks.items()):
         text = text.replace(key, mask)
     return text
@@ -31,17 +31,17 @@ def redact_bytes(data: bytes) -> bytes:
 
 
 def adds_redaction_mask(before: str, after: str) -> bool:
-    """Whether the model is writing out what it was shown in place of a key."""
+    """True if an edit writes out the mask that the model was shown in place of a key."""
     return any(after.count(mask) > before.count(mask) for mask in tuple(_masks.values()))
 
 
 def configure_redacted_logging(format: str) -> None:
-    """To standard error."""
+    """Send log records to standard error, with keys redacted."""
     handler = logging.StreamHandler()
-    handler.setFormatter(_Formatter(format))
+    handler.setFormatter(_RedactingFormatter(format))
     logging.basicConfig(handlers=[handler], force=True)
 
 
-class _Formatter(logging.Formatter):
+class _RedactingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return redact(super().format(record))

@@ -53,7 +53,7 @@ class UserRequest:
 
     def escaped(self) -> Self:
         """Return a copy that is safe to display, with invisible characters spelled out."""
-        options = tuple(replace(it, label=escape_line(it.label)) for it in self.options)
+        options = tuple(replace(option, label=escape_line(option.label)) for option in self.options)
         return replace(
             self, title=self._escaped_title(), detail=self._escaped_detail(), options=options
         )
@@ -113,7 +113,7 @@ class LoopRequest(UserRequest):
 
 
 class SessionRequest(UserRequest):
-    """Asks what to do with a session that was interrupted, or that another window is running."""
+    """Asks what to do with a session that was interrupted, or that is running elsewhere."""
 
     kind = "session"
 

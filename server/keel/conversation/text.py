@@ -1,4 +1,4 @@
-"""Text as it has to be before it is stored, sent or shown."""
+"""Sanitises, measures and truncates text."""
 
 BYTES_PER_TOKEN = 4
 # Combining marks and whitespace add no width, so `truncate` needs a limit on how far it reads.
@@ -6,7 +6,7 @@ _CHARACTERS_PER_COLUMN = 32
 
 
 def sanitize_unicode(text: str) -> str:
-    """Replaces lone surrogates, which UTF-8 cannot carry, and joins pairs that arrived split."""
+    """Replace lone surrogates, which UTF-8 cannot encode, and join pairs that arrived split."""
     if text.isascii():
         return text
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
@@ -35,9 +35,9 @@ def truncate(text: str, width: int) -> str:
     return line if is_whole and columns <= width else f"{kept.rstrip()}…"
 
 
-def truncate_middle(text: str, most: int, mark: str) -> str:
-    """Keeps about `most` characters, from the two ends."""
-    if len(text) <= most:
+def truncate_middle(text: str, max_length: int, mark: str) -> str:
+    """Keep about `max_length` characters from the two ends, with `mark` between them."""
+    if len(text) <= max_length:
         return text
-    half = max(most - len(mark), 2) // 2
+    half = max(max_length - len(mark), 2) // 2
     return f"{text[:half]}{mark}{text[-half:]}"

@@ -1,4 +1,4 @@
-"""What one model call used, and how it ended."""
+"""Describes the tokens that a model call used, and how it ended."""
 
 from typing import Literal
 
@@ -12,11 +12,11 @@ class Usage(Struct, frozen=True, omit_defaults=True):
     cache_read: int = 0
     cache_write: int = 0
     cache_write_long: int = 0
-    """Written with the provider's longer, dearer lifetime."""
+    """Tokens written to the provider's longer-lived, more expensive cache."""
     output: int = 0
-    """Reasoning included."""
+    """This includes reasoning tokens."""
     estimated: bool = False
-    """The server reported nothing, so these are Keel's own guesses."""
+    """True if the server reported no usage, so Keel estimated these counts."""
 
     @property
     def input(self) -> int:
@@ -25,7 +25,7 @@ class Usage(Struct, frozen=True, omit_defaults=True):
 
 StopReason = Literal[
     "done",  # The model ended its message, with tool calls or without.
-    "length",  # It ran into the output limit or the end of the window.
+    "length",  # It reached the output limit or the end of the context window.
     "refused",  # The provider withheld the rest; its calls must not run.
     "cancelled",
     "failed",
@@ -36,14 +36,12 @@ class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
     stop: StopReason
     usage: Usage = Usage()
     cost: float | None = None
-    """In US dollars; None where no price is known."""
+    """The cost in US dollars, or None if no price is known."""
     detail: str = ""
-    """Why it was refused or failed, for the user."""
+    """Tells the user why the call was refused or failed."""
 
 
 class UsageTotal(Struct):
-    """A running total."""
-
     input: int = 0
     cached: int = 0
     output: int = 0
@@ -65,4 +63,4 @@ class UsageTotal(Struct):
             cost = f"at least {cost}" if self.cost else "no price known"
         cached = f"{self.cached / max(self.input, 1):.0%} cached"
         tokens = f"{self.input:,} tokens in ({cached}), {self.output:,} out"
-        return f"{'Estimated: ' * self.estimated}{tokens}, {cost}"
+        return f"Estimated: {tokens}, {cost}" if self.estimated else f"{tokens}, {cost}"

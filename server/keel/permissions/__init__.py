@@ -1,1 +1,1 @@
-"""What a tool call may do, and when the user is asked."""
+"""Decides what a tool call may do, and when the user is asked."""

@@ -1,4 +1,4 @@
-"""Why an action cannot go ahead unasked."""
+"""Describes why an action needs the user's approval."""
 
 from dataclasses import dataclass
 
@@ -15,11 +15,11 @@ class ApprovalReason:
     subject: str
     """A real path, a command or a name."""
     reason: str = ""
-    """For the user. Empty where there is no more to say than that this kind of action asks."""
+    """The explanation for the user. It is empty if this kind of action simply asks by default."""
     pattern: str | None = None
-    """What the user may allow from now on. With None, no stored approval covers it either."""
+    """The pattern that the user may allow from now on. If None, no stored approval applies."""
     always_ask: bool = False
-    """It is asked even in a session that runs commands unasked."""
+    """True if the user is asked even in a session that auto-approves commands."""
 
 
 def raise_if_denied(rule: PermissionRule | None, subject: object) -> PermissionRule | None:
@@ -33,7 +33,7 @@ def raise_if_denied(rule: PermissionRule | None, subject: object) -> PermissionR
 def approval_reason_for_rule(
     rule: PermissionRule, permission: str, subject: str, pattern: str | None
 ) -> ApprovalReason:
-    """For a rule that asks. One that singles something out is meant to ask every time."""
+    """Return the reason for an ask rule. Unless it is a catch-all, it asks every time."""
     if rule.is_catch_all:
         return ApprovalReason(permission, subject, pattern=pattern)
     return ApprovalReason(permission, subject, f"the rule `{rule.pattern}` asks")

@@ -21,7 +21,7 @@ def match_shell_syntax_rule(
     """Return the strictest such rule that the command matches, unless that allows it."""
     whole = " ".join(command.split())
 
-    def fits(rule: PermissionRule) -> bool:
+    def matches(rule: PermissionRule) -> bool:
         if not _SHELL_SYNTAX.search(rule.pattern):
             return False
         # Around a function, such as the fork bomb, the spacing varies and the parts say nothing.
@@ -31,12 +31,12 @@ def match_shell_syntax_rule(
         is_literal_match = any(matches_wildcard(rule.pattern, text) for text in (whole, *sources))
         return is_literal_match or _matches_in_order(rule.pattern, parts)
 
-    rule = rules.deciding_rule("bash", fits)
+    rule = rules.deciding_rule("bash", matches)
     return rule if rule and rule.action != "allow" else None
 
 
 def _matches_in_order(pattern: str, parts: Sequence[CommandPart]) -> bool:
-    """Return whether each command of the pattern matches a later part than the one before it."""
+    """True if each command of the pattern matches a later part than the one before it."""
     remaining = iter(parts)
     return bool(_segments(pattern)) and all(
         any(

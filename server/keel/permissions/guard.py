@@ -17,12 +17,12 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import matches_wildcard
 from keel.permissions.shell.analysis import analyse_command
 from keel.prompt_files import PromptFile
-from keel.store.approvals import ApprovalScope, ApprovalStore
+from keel.store.approvals import Approval, ApprovalScope, ApprovalStore
 
 _prompt = PromptFile("permissions")
 
 _ALLOW, _REFUSE = yes_or_no("Allow", "Refuse")
-_MOST_REASONS = 8
+_MAX_REASONS = 8
 _SCOPES: dict[OptionKind, ApprovalScope] = {"allow_session": "session", "allow_project": "project"}
 
 
@@ -34,82 +34,75 @@ class PermissionGuard:
     policy: PathPolicy
     approvals: ApprovalStore
     call_id: str | None = None
-    _asking: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _ask_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def authorize_read(self, path: Path) -> None:
-        """Also for listing or searching a folder."""
-        if concerns := self.policy.check_read(path):
-            await self._settle(concerns, "Read this?", str(path.resolve()))
+        """Authorise reading a file, or listing or searching a folder."""
+        if reasons := self.policy.check_read(path):
+            await self._ask_if_needed(reasons, "Read this?", str(path.resolve()))
 
     def is_hidden(self, path: Path) -> bool:
-        """Whether a search has to leave this file out."""
+        """True if a search has to leave this file out."""
         return self.policy.is_hidden(path)
 
     async def authorize_edit(self, path: Path, diff: str) -> None:
         real = path.resolve()
-        await self._settle(self.policy.check_edit(path), f"Change {real}?", diff, real)
+        await self._ask_if_needed(self.policy.check_edit(path), f"Change {real}?", diff, real)
 
     async def authorize_command(self, command: str, folder: Path, shell: str | None) -> bool:
-        """Returns whether the command is proven to only read."""
+        """Authorise a shell command, and return whether it is proven to be read-only."""
         analysis = await asyncio.to_thread(analyse_command, command, folder, shell)
-        concerns = await check_command(command, analysis, folder, self.policy)
-        if concerns and self.approvals.is_auto_approve():
-            concerns = [concern for concern in concerns if concern.always_ask]
-        await self._settle(concerns, f"Run this command in {folder.resolve()}?", command)
+        reasons = await check_command(command, analysis, folder, self.policy)
+        if reasons and self.approvals.is_auto_approve():
+            reasons = [reason for reason in reasons if reason.always_ask]
+        await self._ask_if_needed(reasons, f"Run this command in {folder.resolve()}?", command)
         return is_read_only(analysis)
 
     async def authorize_skill(self, name: str) -> None:
-        await self._by_name("skill", name, "Load this skill?", remembered_as=name)
+        await self._allow_unless_ruled("skill", name, "Load this skill?", pattern=name)
 
     async def authorize_search(self, tool: str, pattern: str) -> None:
-        await self._by_name(tool, pattern, f"Search with {tool}?", remembered_as="*")
+        await self._allow_unless_ruled(tool, pattern, f"Search with {tool}?", pattern="*")
 
     async def authorize_or_ask(
         self, permission: str, subject: str, title: str, detail: str, pattern: str | None
     ) -> None:
-        """For what asks unless a rule says otherwise. `pattern` is what may be remembered."""
-        rule = self.policy.rules.deciding_rule(
-            permission, lambda rule: matches_wildcard(rule.pattern, subject)
-        )
-        if raise_if_denied(rule, subject) is None:
-            await self._settle(
-                [ApprovalReason(permission, subject, pattern=pattern)], title, detail
-            )
-        elif rule and rule.action == "ask":
-            await self._settle(
-                [approval_reason_for_rule(rule, permission, subject, pattern)], title, detail
-            )
+        """Ask unless a rule decides. `pattern` is what the user may allow from now on."""
+        rule = raise_if_denied(self.policy.rules.rule_for(permission, subject), subject)
+        if rule is None:
+            reason = ApprovalReason(permission, subject, pattern=pattern)
+            await self._ask_if_needed([reason], title, detail)
+        elif rule.action == "ask":
+            reason = approval_reason_for_rule(rule, permission, subject, pattern)
+            await self._ask_if_needed([reason], title, detail)
 
     async def authorize_by_default(self, permission: str, name: str) -> None:
-        """For what is allowed unless a rule says otherwise."""
-        await self._by_name(permission, name, f"Allow {permission}?", remembered_as=name)
+        """Allow the action unless a rule asks or denies."""
+        await self._allow_unless_ruled(permission, name, f"Allow {permission}?", pattern=name)
 
-    async def _by_name(self, permission: str, name: str, title: str, remembered_as: str) -> None:
-        rule = self.policy.rules.deciding_rule(
-            permission, lambda rule: matches_wildcard(rule.pattern, name)
-        )
-        if raise_if_denied(rule, name) and rule and rule.action == "ask":
-            await self._settle(
-                [approval_reason_for_rule(rule, permission, name, remembered_as)], title, name
-            )
-
-    async def _settle(
-        self, concerns: list[ApprovalReason], title: str, detail: str, path: Path | None = None
+    async def _allow_unless_ruled(
+        self, permission: str, name: str, title: str, pattern: str
     ) -> None:
-        """Asks one question about all that no stored approval covers."""
-        if not concerns:
+        if self.policy.rules.rule_for(permission, name):
+            await self.authorize_or_ask(permission, name, title, name, pattern)
+
+    async def _ask_if_needed(
+        self, reasons: list[ApprovalReason], title: str, detail: str, path: Path | None = None
+    ) -> None:
+        """Ask one question about all the reasons that no stored approval covers."""
+        if not reasons:
             return
-        async with self._asking:  # Calls run side by side, but people answer one at a time.
-            if not (concerns := self._uncovered(concerns)):
+        async with self._ask_lock:  # Calls run side by side, but people answer one at a time.
+            if not (reasons := self._not_yet_approved(reasons)):
                 return
-            reasons = list(dict.fromkeys(concern.reason for concern in concerns if concern.reason))
-            if (more := len(reasons) - _MOST_REASONS) > 0:
-                reasons[_MOST_REASONS:] = [f"and {more} more"]
-            if reasons:
-                title += f" ({'; '.join(reasons)})"
-            grants = _grants(concerns)
+            notes = list(dict.fromkeys(reason.reason for reason in reasons if reason.reason))
+            if (more := len(notes) - _MAX_REASONS) > 0:
+                notes[_MAX_REASONS:] = [f"and {more} more"]
+            if notes:
+                title += f" ({'; '.join(notes)})"
+            grants = _grants(reasons)
             offers = [
-                Option(id=kind, label=_offer(grants, scope), kind=kind)
+                Option(id=kind, label=_grant_label(grants, scope), kind=kind)
                 for kind, scope in _SCOPES.items()
                 if grants
             ]
@@ -132,30 +125,28 @@ class PermissionGuard:
                     _prompt("refused-with-note", note=note) if note else _prompt("refused")
                 )
 
-    def _uncovered(self, concerns: list[ApprovalReason]) -> list[ApprovalReason]:
+    def _not_yet_approved(self, reasons: list[ApprovalReason]) -> list[ApprovalReason]:
         approvals = self.approvals.all()
         return [
-            concern
-            for concern in concerns
-            if not any(
-                each.permission == concern.permission
-                and concern.pattern is not None
-                and (
-                    each.pattern == concern.pattern
-                    or matches_wildcard(each.pattern, concern.subject)
-                )
-                for each in approvals
-            )
+            reason
+            for reason in reasons
+            if not any(_covers(approval, reason) for approval in approvals)
         ]
 
 
-def _grants(concerns: list[ApprovalReason]) -> list[tuple[str, str]]:
-    """Empty unless remembering them would spare the whole question next time."""
-    grants = [(each.permission, each.pattern) for each in concerns if each.pattern]
-    return list(dict.fromkeys(grants)) if len(grants) == len(concerns) else []
+def _covers(approval: Approval, reason: ApprovalReason) -> bool:
+    if approval.permission != reason.permission or reason.pattern is None:
+        return False
+    return approval.pattern == reason.pattern or matches_wildcard(approval.pattern, reason.subject)
 
 
-def _offer(grants: list[tuple[str, str]], scope: ApprovalScope) -> str:
+def _grants(reasons: list[ApprovalReason]) -> list[tuple[str, str]]:
+    """Return the approvals to offer, or none if they would not cover the whole question."""
+    grants = [(reason.permission, reason.pattern) for reason in reasons if reason.pattern]
+    return list(dict.fromkeys(grants)) if len(grants) == len(reasons) else []
+
+
+def _grant_label(grants: list[tuple[str, str]], scope: ApprovalScope) -> str:
     shown = (
         f"`{pattern}`" if name == "bash" else f"{name} `{pattern}`" for name, pattern in grants
     )

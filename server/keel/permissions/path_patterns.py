@@ -15,34 +15,36 @@ import bracex
 from keel.permissions.rules import PermissionRule, compile_wildcards, expand_home
 
 _ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
-_MOST_GAPS = 4
+_MAX_GLOBSTARS = 4
 
 
 def path_matcher(path: PurePath, bases: Sequence[PurePath]) -> Callable[[PermissionRule], bool]:
-    """A relative pattern starts at one of `bases`, and is not held against the folders above."""
+    """Return a test of rules against `path`. A relative pattern starts at one of `bases`."""
 
     def relative_to(folders: Sequence[PurePath]) -> list[str]:
         return [path.relative_to(base).as_posix() for base in folders if path.is_relative_to(base)]
 
-    whole = [path.as_posix()]
+    absolute_names = [path.as_posix()]
     if re.fullmatch("[A-Za-z]:", path.drive):  # Claude Code writes C:\x as /c/x.
-        whole.append(f"/{path.drive[0].lower()}{whole[0][2:]}")
+        absolute_names.append(f"/{path.drive[0].lower()}{absolute_names[0][2:]}")
     names: dict[PurePath | None, list[str]] = {}
 
     def fits(rule: PermissionRule) -> bool:
         if rule.action == "allow":
             pattern = expand_home(rule.pattern).removeprefix("./")
             return rule_matches_paths(rule, (pattern,), subjects(pattern, None))
-        groups = _form_groups(rule, bases)
+        groups = _pattern_groups(rule, bases)
         return any(
             rule_matches_paths(rule, forms, subjects(forms[0], rule.base)) for forms in groups
         )
 
     def subjects(pattern: str, base: PurePath | None) -> list[str]:
         if _ABSOLUTE.match(pattern):
-            return whole
+            return absolute_names
         if base not in names:
-            names[base] = (relative_to(bases) or whole) + relative_to([base] if base else [])
+            names[base] = (relative_to(bases) or absolute_names) + relative_to(
+                [base] if base else []
+            )
         return names[base]
 
     return fits
@@ -54,39 +56,39 @@ def may_match_below(rule: PermissionRule, folder: PurePath, bases: Sequence[Pure
     # A path on Windows has several spellings, and one outside the bases is matched as a whole.
     if folder.drive or not any(map(folder.is_relative_to, bases)):
         return True
-    [inside] = _folded([f"{folder.as_posix().rstrip('/')}/"])
-    for forms in _form_groups(rule, bases):
+    [inside] = _fold_case([f"{folder.as_posix().rstrip('/')}/"])
+    for forms in _pattern_groups(rule, bases):
         for form in forms:
             fixed = re.split(r" ?\*|\?", form)[0]
-            wholes = [f"{start.as_posix().rstrip('/')}/{fixed}" for start in starts]
-            prefixes = _folded([fixed] if _ABSOLUTE.match(form) else wholes)
+            absolute_prefixes = [f"{start.as_posix().rstrip('/')}/{fixed}" for start in starts]
+            prefixes = _fold_case([fixed] if _ABSOLUTE.match(form) else absolute_prefixes)
             if any(prefix.startswith(inside) or inside.startswith(prefix) for prefix in prefixes):
                 return True
     return False
 
 
-def _form_groups(rule: PermissionRule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
+def _pattern_groups(rule: PermissionRule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
     written = [expand_home(rule.pattern.strip().replace("\\", "/"))]
     if written[0].startswith("../"):
         written = [f"{base.as_posix()}/{written[0]}" for base in (*bases, rule.base) if base]
-    return [forms for glob in written for forms in _restricting_forms(glob)]
+    return [forms for glob in written for forms in _expand_restriction(glob)]
 
 
 def rule_matches_paths(
     rule: PermissionRule, patterns: tuple[str, ...], paths: Sequence[str]
 ) -> bool:
-    """Where disks take several spellings for one name, none of them gets past a deny or an ask."""
+    """True if a pattern matches. On macOS and Windows, a deny or ask rule ignores case."""
     if rule.action != "allow" and sys.platform in ("darwin", "win32"):
-        patterns, paths = _folded(patterns), _folded(paths)
+        patterns, paths = _fold_case(patterns), _fold_case(paths)
     return any(map(compile_wildcards(patterns).fullmatch, paths))
 
 
-def _folded(texts: Sequence[str]) -> tuple[str, ...]:
+def _fold_case(texts: Sequence[str]) -> tuple[str, ...]:
     return tuple(unicodedata.normalize("NFC", text).lower() for text in texts)
 
 
 @cache
-def _restricting_forms(written: str) -> list[tuple[str, ...]]:
+def _expand_restriction(written: str) -> list[tuple[str, ...]]:
     """Return the wildcard patterns that a deny or ask rule stands for, absolute ones apart.
 
     People write these as globs: `**/` may be no folder at all, a folder's name stands for what is
@@ -101,7 +103,7 @@ def _restricting_forms(written: str) -> list[tuple[str, ...]]:
     for glob in dict.fromkeys(globs):
         glob = posixpath.normpath(glob).removesuffix("/**") or "/*"
         for spelling in ("*",) if glob == "." else (glob, _with_links_resolved(glob)):
-            first, *rest = spelling.split("**/", _MOST_GAPS)
+            first, *rest = spelling.split("**/", _MAX_GLOBSTARS)
             for gaps in product(("", "*/"), repeat=len(rest)):
                 form = first + "".join(gap + piece for gap, piece in zip(gaps, rest, strict=True))
                 form = re.sub(r"\*\*+/?", "*", form)
@@ -112,7 +114,7 @@ def _restricting_forms(written: str) -> list[tuple[str, ...]]:
 
 
 def _with_links_resolved(glob: str) -> str:
-    """Paths are judged with their links resolved, and `/tmp` or the home folder may be one."""
+    """Resolve the links in a glob's fixed prefix, since paths are matched with theirs resolved."""
     fixed = re.match(r"/[^*?\0]*(?=/|\Z)", glob)
     if not fixed or sys.platform == "win32":
         return glob

@@ -1,4 +1,4 @@
-"""What the rules and the defaults say of reading or changing a path."""
+"""Applies the rules and the defaults to reading or changing a path."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -24,18 +24,19 @@ from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("permissions")
 
+_PathTest = Callable[[Path], bool]
 _APPLICATION_FOLDERS = ("Library", "AppData")
 
 
 @dataclass(frozen=True)
 class PathPolicy:
-    """Each judgement returns what to ask about, and raises `RefusedError` for a deny."""
+    """Each check returns the reasons to ask the user, and raises `RefusedError` for a deny."""
 
     rules: PermissionRules
     bases: Sequence[Path]
-    """Where relative patterns start."""
+    """The folders that relative patterns start from."""
     folders: Sequence[Path]
-    """The workspace, symlinks resolved."""
+    """The workspace folders, with symlinks resolved."""
     readable: Callable[[], Sequence[Path]]
     """Other folders that may be read, such as that of the managed outputs."""
     plan_file: Path
@@ -46,218 +47,216 @@ class PathPolicy:
     They can only restrict. Raises `RefusedError` if their rules cannot be read.
     """
     can_write_plan: bool = False
-    """Though it is read-only, it may write the plan file."""
-    _restricted: dict[tuple[str, Path], bool] = field(
+    """True if the agent may write the plan file even though it is read-only."""
+    _restriction_cache: dict[tuple[str, Path], bool] = field(
         default_factory=dict, init=False, compare=False
     )
 
     def check_read(self, path: Path) -> list[ApprovalReason]:
         real = _real(path)
-        concerns = self._by_rule("read", path, real)
-        concerns += self._guarded("read", path, real, is_secret_file, "may hold secrets")
-        if self._is_open_to_read(real):
-            return concerns
-        return concerns + self._beyond_workspace("read", real)
+        reasons = self._check_rules("read", path, real)
+        reasons += self._check_sensitive("read", path, real, is_secret_file, "may hold secrets")
+        if self._is_readable_by_default(real):
+            return reasons
+        return reasons + self._check_outside_workspace("read", real)
 
     def check_edit(self, path: Path) -> list[ApprovalReason]:
         real = _real(path)
         if self.read_only and not (self.can_write_plan and real == self.plan_file):
             raise RefusedError(_prompt("read-only-edit"))
-        concerns = self._by_rule("edit", path, real)
+        reasons = self._check_rules("edit", path, real)
         if real == self.plan_file:
             return []
-        concerns += self._guarded("edit", path, real, is_secret_file, "may hold secrets")
-        concerns += self._guarded("edit", path, real, self._holds_settings, "holds settings")
-        concerns += self._guarded("edit", path, real, runs_at_login, "is run at login")
-        return concerns + self._beyond_workspace("edit", real)
+        reasons += self._check_sensitive("edit", path, real, is_secret_file, "may hold secrets")
+        reasons += self._check_sensitive("edit", path, real, self._holds_settings, "holds settings")
+        reasons += self._check_sensitive("edit", path, real, runs_at_login, "is run at login")
+        return reasons + self._check_outside_workspace("edit", real)
 
     def is_hidden(self, path: Path) -> bool:
-        """Whether a search leaves out a file that it came upon in a real folder."""
+        """True if a search must leave out this file. The path's folder must be resolved already."""
         try:
-            concerns = self._by_rule("read", path, path)
-            if not self._is_open_to_read(path):
-                beyond = self._beyond_workspace("read", path)
+            reasons = self._check_rules("read", path, path)
+            if not self._is_readable_by_default(path):
+                outside = self._check_outside_workspace("read", path)
                 # The user was asked about the folder, which may hold more than they had in mind.
-                if self._is_keels_own(path) or _is_within(path, self.folders):
-                    concerns += beyond
+                if self._is_keel_data(path) or _is_within(path, self.folders):
+                    reasons += outside
         except RefusedError:
             return True
-        return any(each.always_ask for each in concerns) or self._is_guarded(
-            "read", path, is_secret_file
-        )
+        always_asks = any(reason.always_ask for reason in reasons)
+        return always_asks or self._is_sensitive("read", path, is_secret_file)
 
     def check_indirect_read(self, path: Path) -> list[ApprovalReason]:
-        """Judge one of the many files that a command reads by naming a folder above it."""
-        is_judged = self._has_restrictions("read", path.parent) or is_secret_file(path)
-        return self.check_read(path) if is_judged else []
+        """Check one of the many files that a command reads by naming a folder above it."""
+        needs_check = self._has_restrictions("read", path.parent) or is_secret_file(path)
+        return self.check_read(path) if needs_check else []
 
     def check_indirect_edit(self, path: Path) -> list[ApprovalReason]:
-        """Judge one of the many files that a command changes by naming a folder above it.
+        """Check one of the many files that a command changes by naming a folder above it.
 
         As with the file tools, a file that may not be read may not be replaced or deleted.
         """
         return [
-            concern
+            reason
             for permission in ("edit", "read")
             if self._has_restrictions(permission, path.parent)
             and (permission == "edit" or os.path.lexists(path))
-            for concern in self._by_rule(permission, path, path)
-            if concern.always_ask
+            for reason in self._check_rules(permission, path, path)
+            if reason.always_ask
         ]
 
     def check_private_descendants(self, folder: Path) -> list[ApprovalReason]:
         """Ask before a command changes a whole folder that holds Keel's data or the user's."""
         real = _real(folder)
-        if self._leads_to_private(real):
-            return [
-                ApprovalReason("edit", str(real), f"{real} holds Keel's own data", always_ask=True)
-            ]
+        if self._contains_private_data(real):
+            return [_always_ask("edit", real, "holds Keel's own data")]
         return []
 
     def is_explicitly_denied(self, path: Path) -> bool:
-        """Whether reading it is denied, other than by a rule for all files."""
+        """True if reading the path is denied by a rule that is not a catch-all."""
         rule = self._rule_for("read", path, _real(path))
         return bool(rule and rule.action == "deny" and not rule.is_catch_all)
 
     def restricts_read(self, path: Path) -> bool:
-        """Whether a rule keeps this file from being read unasked."""
+        """True if a rule denies reading this file, or always asks first."""
         try:
-            return any(concern.always_ask for concern in self._by_rule("read", path, _real(path)))
+            return any(reason.always_ask for reason in self._check_rules("read", path, _real(path)))
         except RefusedError:
             return True
 
     def may_restrict_reads_in(self, folder: Path, count_secrets: bool) -> bool:
-        """Whether a rule may keep files in there from being read."""
+        """True if a rule may restrict reading some file in the folder."""
 
         def singles_out(rule: PermissionRule) -> bool:
-            counts = count_secrets or not _names(rule, is_secret_file)
+            counts = count_secrets or not _pattern_names_kind(rule, is_secret_file)
             return counts and rule.action != "allow" and not rule.is_catch_all
 
         return self._has_rule_below("read", folder, singles_out)
 
     def may_restrict_edits_in(self, folder: Path) -> bool:
-        """Whether a rule may keep files in there from being changed."""
+        """True if a rule may restrict changing some file in the folder."""
         return self._has_rule_below("edit", folder, _restricts)
 
     def _has_rule_below(
         self, permission: str, folder: Path, counts: Callable[[PermissionRule], bool]
     ) -> bool:
-        names = {_real(folder), _as_named(folder)}
+        names = {_real(folder), _normalized(folder)}
 
-        def has_one(policy: PathPolicy) -> bool:
-            def fits(rule: PermissionRule) -> bool:
-                return counts(rule) and any(may_match_below(rule, it, policy.bases) for it in names)
+        for policy in self._with_nested_policies(_real(folder)):
 
-            return policy.rules.deciding_rule(permission, fits) is not None
+            def fits(rule: PermissionRule, bases: Sequence[Path] = policy.bases) -> bool:
+                return counts(rule) and any(may_match_below(rule, name, bases) for name in names)
 
-        return any(map(has_one, self._with_neighbours(_real(folder))))
+            if policy.rules.deciding_rule(permission, fits):
+                return True
+        return False
 
     def _has_restrictions(self, permission: str, folder: Path) -> bool:
         """Return false if every file in this folder is ordinary and no rule can concern it."""
-        if (permission, folder) not in self._restricted:
-            policies = self._with_neighbours(folder)
-            self._restricted[permission, folder] = (
-                not self._is_ordinary(folder)
-                or self._leads_to_private(folder)
+        if (permission, folder) not in self._restriction_cache:
+            policies = self._with_nested_policies(folder)
+            self._restriction_cache[permission, folder] = (
+                not self._is_workspace_path(folder)
+                or self._contains_private_data(folder)
                 or any(policy.rules.deciding_rule(permission, _restricts) for policy in policies)
             )
-        return self._restricted[permission, folder]
+        return self._restriction_cache[permission, folder]
 
-    def _with_neighbours(self, folder: Path) -> Sequence["PathPolicy"]:
+    def _with_nested_policies(self, folder: Path) -> Sequence["PathPolicy"]:
         return (self, *self.nested_policies(folder))
 
-    def _is_open_to_read(self, real: Path) -> bool:
-        return self._is_ordinary(real) or real == self.plan_file or _is_within(real, self._readable)
+    def _is_readable_by_default(self, real: Path) -> bool:
+        is_plan = real == self.plan_file
+        return self._is_workspace_path(real) or is_plan or _is_within(real, self._readable)
 
-    def _is_ordinary(self, real: Path) -> bool:
-        """Return whether a path is in the workspace, and is there as part of the user's work."""
-        return not self._is_keels_own(real) and any(
+    def _is_workspace_path(self, real: Path) -> bool:
+        """True if a path is in the workspace, and is there as part of the user's work."""
+        return not self._is_keel_data(real) and any(
             real.is_relative_to(folder) and not self._is_hidden_in_home(real, folder)
             for folder in self.folders
         )
 
     def _is_hidden_in_home(self, real: Path, folder: Path) -> bool:
-        """Opening the home folder does not open up what programs keep in it."""
+        """True for a hidden or application folder of the home folder, when that is open."""
         if not (self._home.is_relative_to(folder) and real.is_relative_to(self._home)):
             return False
         first = next(iter(real.relative_to(self._home).parts), "")
         return first.startswith(".") or first in _APPLICATION_FOLDERS
 
-    def _is_keels_own(self, real: Path) -> bool:
-        return f"{real}{os.sep}".casefold().startswith(self._own_prefixes)
+    def _is_keel_data(self, real: Path) -> bool:
+        return f"{real}{os.sep}".casefold().startswith(self._keel_data_prefixes)
 
-    def _leads_to_private(self, folder: Path) -> bool:
+    def _contains_private_data(self, folder: Path) -> bool:
         prefix = f"{folder}{os.sep}".casefold()
-        return folder == self._home or any(own.startswith(prefix) for own in self._own_prefixes)
+        holds_keel_data = any(path.startswith(prefix) for path in self._keel_data_prefixes)
+        return folder == self._home or holds_keel_data
 
-    def _beyond_workspace(self, permission: str, real: Path) -> list[ApprovalReason]:
-        if self._is_ordinary(real):
+    def _check_outside_workspace(self, permission: str, real: Path) -> list[ApprovalReason]:
+        if self._is_workspace_path(real):
             return []
-        concerns = self._outside(permission, real)
-        if self._is_keels_own(real):  # No rule or stored approval lifts this question.
-            return [
-                ApprovalReason(permission, str(real), f"{real} is Keel's own data", always_ask=True)
-            ]
-        return concerns
+        reasons = self._check_external_directory(permission, real)
+        if self._is_keel_data(real):  # No rule or stored approval lifts this question.
+            return [_always_ask(permission, real, "is Keel's own data")]
+        return reasons
 
     @cached_property
     def _home(self) -> Path:
         return _real(Path.home())
 
     @cached_property
-    def _own_prefixes(self) -> tuple[str, ...]:
+    def _keel_data_prefixes(self) -> tuple[str, ...]:
         return tuple(f"{path}{os.sep}".casefold() for path in keel_data_paths())
 
     def _holds_settings(self, path: Path) -> bool:
-        """A workspace may itself lie in such a folder, as Claude Code's worktrees do."""
-        holding = [each for each in self.folders if path.is_relative_to(each)]
-        inner = max(holding, key=lambda each: len(each.parts), default=None)
+        """True for protected config. Folders above the workspace, such as .claude, are ignored."""
+        holding = [root for root in self.folders if path.is_relative_to(root)]
+        inner = max(holding, key=lambda root: len(root.parts), default=None)
         return is_protected_config(path.relative_to(inner.parent) if inner else path)
 
     @cached_property
     def _readable(self) -> Sequence[Path]:
         return self.readable()
 
-    def _by_rule(self, permission: str, path: Path, real: Path) -> list[ApprovalReason]:
-        folders = dict.fromkeys([real.parent, _as_named(path).parent])
-        neighbours = (policy for folder in folders for policy in self.nested_policies(folder))
-        theirs = (policy._rule_for(permission, path, real) for policy in neighbours)
-        stricter = [rule for rule in theirs if rule and rule.action != "allow"]
-        rule = raise_if_denied(
-            strictest_rule(self._rule_for(permission, path, real), *stricter), path
-        )
+    def _check_rules(self, permission: str, path: Path, real: Path) -> list[ApprovalReason]:
+        folders = dict.fromkeys([real.parent, _normalized(path).parent])
+        nested = (policy for folder in folders for policy in self.nested_policies(folder))
+        nested_rules = (policy._rule_for(permission, path, real) for policy in nested)
+        stricter = [rule for rule in nested_rules if rule and rule.action != "allow"]
+        rule = strictest_rule(self._rule_for(permission, path, real), *stricter)
+        raise_if_denied(rule, path)
         if rule is None or rule.action == "allow":
             return []
-        folder = next((each for each in self.folders if real.is_relative_to(each)), None)
-        pattern = _all_in(folder or _folder_of(real))
-        concern = approval_reason_for_rule(rule, permission, str(real), pattern)
-        return [replace(concern, always_ask=not rule.is_catch_all)]
+        folder = next((root for root in self.folders if real.is_relative_to(root)), None)
+        pattern = _pattern_for_folder(folder or _folder_of(real))
+        reason = approval_reason_for_rule(rule, permission, str(real), pattern)
+        return [replace(reason, always_ask=not rule.is_catch_all)]
 
     def _rule_for(self, permission: str, path: Path, real: Path) -> PermissionRule | None:
         rule = self.rules.deciding_rule(permission, path_matcher(real, self.bases))
-        if (named := _as_named(path)) == real:
+        if (named := _normalized(path)) == real:
             return rule
         other = self.rules.deciding_rule(permission, path_matcher(named, self.bases))
         return rule if other is None or other.is_catch_all else strictest_rule(rule, other)
 
-    def _guarded(
-        self, permission: str, path: Path, real: Path, is_kind: Callable[[Path], bool], what: str
+    def _check_sensitive(
+        self, permission: str, path: Path, real: Path, is_kind: _PathTest, description: str
     ) -> list[ApprovalReason]:
-        if any(self._is_guarded(permission, each, is_kind) for each in {_as_named(path), real}):
-            return [ApprovalReason(permission, str(real), f"{real} {what}", always_ask=True)]
+        for name in (_normalized(path), real):
+            if self._is_sensitive(permission, name, is_kind):
+                return [_always_ask(permission, real, description)]
         return []
 
-    def _is_guarded(self, permission: str, path: Path, is_kind: Callable[[Path], bool]) -> bool:
-        """Only a pattern that is itself of that kind, like `*.env`, lifts the question."""
+    def _is_sensitive(self, permission: str, path: Path, is_kind: _PathTest) -> bool:
+        """True for a sensitive file, unless an allow rule names its kind, as `*.env` does."""
         if not is_kind(path):
             return False
         fits = path_matcher(path, self.bases)
         rule = self.rules.deciding_rule(
-            permission, lambda rule: fits(rule) and _names(rule, is_kind)
+            permission, lambda rule: fits(rule) and _pattern_names_kind(rule, is_kind)
         )
         return rule is None or rule.action != "allow"
 
-    def _outside(self, permission: str, real: Path) -> list[ApprovalReason]:
+    def _check_external_directory(self, permission: str, real: Path) -> list[ApprovalReason]:
         folder = _folder_of(real)
         subjects = (real.as_posix(), f"{folder.as_posix()}/*")
         fits = path_matcher(real, ())
@@ -269,23 +268,29 @@ class PathPolicy:
         )
         if raise_if_denied(rule, real) and rule and rule.action == "allow":
             return []
-        is_singled_out = rule is not None and not rule.is_catch_all
-        pattern = None if is_singled_out else _all_in(folder)
+        is_specific = rule is not None and not rule.is_catch_all
+        pattern = None if is_specific else _pattern_for_folder(folder)
         is_hidden = _is_within(real, self.folders)
         place = "among your home folder's hidden files" if is_hidden else "outside the workspace"
-        return [ApprovalReason(permission, str(real), f"{real} is {place}", pattern, True)]
+        return [_always_ask(permission, real, f"is {place}", pattern)]
+
+
+def _always_ask(
+    permission: str, real: Path, description: str, pattern: str | None = None
+) -> ApprovalReason:
+    return ApprovalReason(permission, str(real), f"{real} {description}", pattern, always_ask=True)
 
 
 def _restricts(rule: PermissionRule) -> bool:
-    """Return whether a rule can stop an action on a file, other than by asking about all files."""
+    """True if a rule can stop an action on a file, other than by asking about all files."""
     return rule.action == "deny" or (rule.action == "ask" and not rule.is_catch_all)
 
 
-def _names(rule: PermissionRule, is_kind: Callable[[Path], bool]) -> bool:
+def _pattern_names_kind(rule: PermissionRule, is_kind: _PathTest) -> bool:
     return is_kind(Path(expand_home(rule.pattern).removesuffix("/*").replace("*", "")))
 
 
-def _as_named(path: Path) -> Path:
+def _normalized(path: Path) -> Path:
     return Path(os.path.normpath(path))
 
 
@@ -293,8 +298,8 @@ def _folder_of(path: Path) -> Path:
     return path if os.path.isdir(path) else path.parent  # noqa: PTH112 - never raises
 
 
-def _all_in(folder: Path) -> str | None:
-    """None where that would be far more than was asked for, or cannot be written as a pattern."""
+def _pattern_for_folder(folder: Path) -> str | None:
+    """Return a pattern for the folder's files, or None if it is too broad or cannot be written."""
     name = str(folder)
     is_plain = name.isprintable() and not {"*", "?"} & set(name)
     return f"{name}/*" if is_plain and not Path.home().resolve().is_relative_to(folder) else None
@@ -305,5 +310,5 @@ def _is_within(path: Path, folders: Sequence[Path]) -> bool:
 
 
 def _real(path: Path) -> Path:
-    """A command may name a symlink loop, on which `Path.resolve` raises."""
+    """Resolve links. Unlike `Path.resolve`, this does not raise on a symlink loop."""
     return Path(os.path.realpath(path))

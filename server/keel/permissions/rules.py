@@ -19,9 +19,9 @@ class PermissionRule:
     pattern: str
     action: Action
     origin: tuple[str, str | None]
-    """The file, and the agent under whose name it stands there."""
+    """The file that the rule is from, and the agent that it is listed under."""
     agent: str | None = None
-    """It lies idle until that agent runs."""
+    """If this is set, the rule applies only while that agent runs."""
     base: Path | None = None
     """The folder that its file configures. Relative patterns also start there."""
     alias: str | None = None
@@ -46,11 +46,11 @@ class PermissionRule:
 class PermissionRules:
     trusted: tuple[PermissionRule, ...] = ()
     tightening: tuple[PermissionRule, ...] = ()
-    """From files that may make a decision stricter, but never looser."""
+    """These rules come from files that may make a decision stricter, but never looser."""
     outer: "PermissionRules | None" = None
 
     def for_agent(self, agent: str) -> "PermissionRules":
-        """With that agent's own rules on top of those that hold so far."""
+        """Return these rules with the agent's own rules added on top."""
 
         def with_own(rules: tuple[PermissionRule, ...]) -> tuple[PermissionRule, ...]:
             return (*rules, *(replace(rule, agent=None) for rule in rules if rule.agent == agent))
@@ -61,17 +61,20 @@ class PermissionRules:
         return PermissionRules(self.trusted + later.trusted, self.tightening + later.tightening)
 
     def limited_by(self, outer: "PermissionRules") -> "PermissionRules":
-        """These rules, made no looser than `outer` or the defaults that it leaves in place."""
+        """Return these rules, made no looser than `outer` or the defaults that it leaves."""
         return replace(self, outer=outer)
 
     def decide(self, permission: str, subject: str, default: Action) -> Action:
-        rule = self.deciding_rule(permission, lambda rule: matches_wildcard(rule.pattern, subject))
+        rule = self.rule_for(permission, subject)
         return rule.action if rule else default
+
+    def rule_for(self, permission: str, subject: str) -> PermissionRule | None:
+        return self.deciding_rule(permission, lambda rule: matches_wildcard(rule.pattern, subject))
 
     def deciding_rule(
         self, permission: str, fits: Callable[[PermissionRule], bool]
     ) -> PermissionRule | None:
-        """The strictest of the last trusted rule that fits and the last of each other origin."""
+        """Return the strictest of the last trusted match and each other origin's last match."""
 
         def fitting(rules: tuple[PermissionRule, ...]) -> list[PermissionRule]:
             return [r for r in rules if r.agent is None and r.applies_to(permission) and fits(r)]
@@ -79,13 +82,15 @@ class PermissionRules:
         by_origin: dict[tuple[str, str | None], list[PermissionRule]] = {}
         for tightening in fitting(self.tightening):
             by_origin.setdefault(tightening.origin, []).append(tightening)
-        stricter = [r for rules in by_origin.values() for r in _last(rules) if r.action != "allow"]
-        own = strictest_rule(*_last(fitting(self.trusted)), *stricter)
+        stricter = [
+            r for rules in by_origin.values() for r in _last_per_name(rules) if r.action != "allow"
+        ]
+        inner = strictest_rule(*_last_per_name(fitting(self.trusted)), *stricter)
         if self.outer is None:
-            return own
+            return inner
         outer = self.outer.deciding_rule(permission, fits)
-        rule = strictest_rule(own, outer)
-        return None if rule and rule.action == "allow" and not (own and outer) else rule
+        rule = strictest_rule(inner, outer)
+        return None if rule and rule.action == "allow" and not (inner and outer) else rule
 
 
 def parse_ruleset(ruleset: Ruleset) -> Iterator[PermissionRule]:
@@ -121,7 +126,7 @@ def _spellings(permission: str, pattern: str) -> list[str]:
     return [pattern]
 
 
-def _last(fitting: list[PermissionRule]) -> list[PermissionRule]:
+def _last_per_name(fitting: list[PermissionRule]) -> list[PermissionRule]:
     """Return the last rule under each name of a permission. A wildcard counts for all names."""
     last: dict[str | None, PermissionRule] = {}
     for rule in fitting:
@@ -132,7 +137,7 @@ def _last(fitting: list[PermissionRule]) -> list[PermissionRule]:
 
 
 def strictest_rule(*rules: PermissionRule | None) -> PermissionRule | None:
-    """Of two that say the same, one with a pattern of its own counts for more."""
+    """Return the strictest rule. If two have the same action, a specific pattern wins."""
     return max(
         filter(None, rules),
         key=lambda rule: (_STRICTNESS.index(rule.action), not rule.is_catch_all),

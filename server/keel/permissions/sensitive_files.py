@@ -1,4 +1,4 @@
-"""Which files are taken to hold secrets or settings. Their text is never looked at."""
+"""Recognises the files that hold secrets or settings, by path alone."""
 
 import fnmatch
 import os
@@ -46,23 +46,27 @@ _LOGIN_PLACE = re.compile(
 _SAMPLE_SUFFIXES = (".example", ".sample", ".template", ".dist", ".pub")
 _SECRET_NAME = re.compile("|".join(map(fnmatch.translate, _SECRET_NAMES)))
 # Changing these makes something run later, or changes what Keel itself may do.
-_GUARDED_FOLDERS = frozenset(
+_PROTECTED_FOLDERS = frozenset(
     {".git", ".keel", ".opencode", ".claude", ".vscode", ".idea", ".helix", ".zed", ".vim"}
 )
-_GUARDED_NAMES = SETTINGS_NAMES | {
+_PROTECTED_NAMES = SETTINGS_NAMES | {
     *(".nvim.lua", ".nvimrc", ".exrc", ".neoconf.json"),
     *(".dir-locals.el", ".dir-locals-2.el", ".kateproject", ".mcp.json"),
 }
 
 
 def is_protected_config(path: Path) -> bool:
-    is_named = (name := _plain(path.name)) in _GUARDED_NAMES or name.endswith(".sublime-project")
-    return is_named or not _GUARDED_FOLDERS.isdisjoint(map(_plain, path.parts))
+    is_named = (name := _normalize_name(path.name)) in _PROTECTED_NAMES or name.endswith(
+        ".sublime-project"
+    )
+    return is_named or not _PROTECTED_FOLDERS.isdisjoint(map(_normalize_name, path.parts))
 
 
 def runs_at_login(path: Path) -> bool:
-    """Return whether the user's shell, desktop or git runs this file without being asked to."""
-    return _plain(path.name) in _LOGIN_NAMES or bool(_LOGIN_PLACE.search(path.as_posix().lower()))
+    """True if the user's shell, desktop or git runs this file without being asked to."""
+    return _normalize_name(path.name) in _LOGIN_NAMES or bool(
+        _LOGIN_PLACE.search(path.as_posix().lower())
+    )
 
 
 def keel_data_paths() -> list[Path]:
@@ -76,13 +80,11 @@ def keel_data_paths() -> list[Path]:
 
 
 def is_secret_file(path: Path) -> bool:
-    name = _plain(path.name)
+    name = _normalize_name(path.name)
     if name in SETTINGS_NAMES:  # The user's own can hold the providers' keys.
-        own = (
-            str((folder / name).resolve()).lower()
-            for folder in (config_folder(), opencode_folder())
-        )
-        return os.path.realpath(path).lower() in own
+        folders = (config_folder(), opencode_folder())
+        user_files = (str((folder / name).resolve()).lower() for folder in folders)
+        return os.path.realpath(path).lower() in user_files
     if name.endswith(_SAMPLE_SUFFIXES):
         return False
     return (
@@ -92,6 +94,6 @@ def is_secret_file(path: Path) -> bool:
     )
 
 
-def _plain(name: str) -> str:
-    """Some file systems ignore case, and Windows' takes `name::$DATA` for `name`."""
+def _normalize_name(name: str) -> str:
+    """Lower the case and drop `::$DATA`, both of which some file systems ignore."""
     return name.lower().partition("::")[0]

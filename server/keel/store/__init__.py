@@ -1,1 +1,1 @@
-"""Where sessions and long outputs are kept."""
+"""Stores sessions and long tool outputs."""

@@ -1,4 +1,4 @@
-"""What the user has allowed for longer than one call, as one session sees it."""
+"""Stores the approvals that last longer than one call."""
 
 import os
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class Approval:
 
 
 class ApprovalStore:
-    """Nothing is cached, so what another window removes is gone at once."""
+    """One session's approvals. Nothing is cached, so a removal elsewhere applies at once."""
 
     def __init__(self, store: Store, session: str, folders: list[Path]) -> None:
         """Approvals under any of `folders` apply, and new ones are stored under the first."""
@@ -32,9 +32,9 @@ class ApprovalStore:
         self.session, self._folders = session, [os.fsencode(folder) for folder in folders]
 
     def all(self) -> list[Approval]:
-        """The session's and its project's, the oldest first."""
+        """Return the approvals of the session and its project, oldest first."""
         c = APPROVAL.c
-        query = APPROVAL.select(c.id, c.session_id, c.permission, c.pattern).where(self._in_force)
+        query = APPROVAL.select(c.id, c.session_id, c.permission, c.pattern).where(self._applies)
         return [
             Approval(id, "session" if session else "project", permission, pattern)
             for id, session, permission, pattern in self._store.rows(query.order_by(c.id))
@@ -48,15 +48,13 @@ class ApprovalStore:
 
     def remove(self, id: int) -> None:
         with self._store.transaction():
-            removed = APPROVAL.delete().where(self._in_force, APPROVAL.c.id == id).execute(self._db)
+            removed = APPROVAL.delete().where(self._applies, APPROVAL.c.id == id).execute(self._db)
         if not removed:
             raise KeelError(f"This session has no approval {id}. List them to see what is left.")
 
     def is_auto_approve(self) -> bool:
-        query = AUTO_APPROVE.select(AUTO_APPROVE.c.session_id).where(
-            AUTO_APPROVE.c.session_id == self.session
-        )
-        return bool(self._store.rows(query))
+        query = AUTO_APPROVE.select(AUTO_APPROVE.c.session_id)
+        return bool(self._store.rows(query.where(AUTO_APPROVE.c.session_id == self.session)))
 
     def set_auto_approve(self, on: bool) -> None:
         with self._store.transaction():
@@ -65,8 +63,8 @@ class ApprovalStore:
                 AUTO_APPROVE.insert(session_id=self.session).execute(self._db)
 
     @property
-    def _in_force(self) -> pw.Expression:
+    def _applies(self) -> pw.Expression:
         c = APPROVAL.c
-        mine = (c.session_id == self.session) | c.session_id.is_null()
-        in_force: pw.Expression = c.folder.in_(self._folders) & mine
-        return in_force
+        in_scope = (c.session_id == self.session) | c.session_id.is_null()
+        condition: pw.Expression = c.folder.in_(self._folders) & in_scope
+        return condition

@@ -1,4 +1,4 @@
-"""The SQLite file: opening it, bringing it up to date, recovering it, and its tables."""
+"""Opens, migrates and recovers the SQLite file, and names its tables."""
 
 import os
 import sqlite3
@@ -16,57 +16,57 @@ from keel.store.errors import CorruptStoreError, NewerStoreError, StoreError, tr
 from keel.store.file_access import database_files, find_read_only_sidecars, find_unwritable
 from keel.store.salvage import SalvageResult, salvage
 
-# The migrations give their columns.
+# The migrations define the columns of these tables.
 SESSION = pw.Table("session")
-# Messages, epochs, todos and all else that `Entry` names, as JSON.
+# Each row is one `Entry`, as JSON.
 ENTRY = pw.Table("entry")
-# What was added to a reply while it streamed.
+# Each row holds the parts that were added to a reply while it streamed.
 PART = pw.Table("part")
 INBOX = pw.Table("inbox")
 JOURNAL = pw.Table("journal")
 KNOWN_TEXT = pw.Table("known")
 APPROVAL = pw.Table("approval")
-# The sessions that run commands without asking.
+# This lists the sessions that auto-approve commands.
 AUTO_APPROVE = pw.Table("unasked")
-# Titles, prompts and replies as plain text, under the full-text index.
+# This holds titles, prompts and replies as plain text, for the full-text index.
 PASSAGE = pw.Table("passage")
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _REBUILD_INDEX = "INSERT INTO passage_index (passage_index) VALUES ('rebuild')"
-_LONGEST_IDLE_WAL = 8 * 2**20
-_MOST_TITLES = 5
+_MAX_IDLE_WAL_BYTES = 8 * 2**20
+_MAX_TITLES = 5
 
 
 class DatabaseFile:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or store_path()
         self.notice: str | None = None
-        """For the user, if the file that was there had to be set aside."""
-        # Windows that start together would race to set up a new file, or to set one aside.
+        """A message for the user, if a damaged file had to be set aside."""
+        # Processes that start together would race to set up a new file, or to set one aside.
         self._lock = FileLock(self.path.with_suffix(".lock"))
-        self.database = _database(self.path)
+        self.database = _new_database(self.path)
         with translate_errors(self.path):
             ensure_private_folder(self.path.parent)
-            self._restore_modes()
+            self._make_sidecars_writable()
         with translate_errors(self.path), self._lock:
             try:
                 self._open()
-            except CorruptStoreError as damage:
-                self.notice = self._recover(damage)
+            except CorruptStoreError as error:
+                self.notice = self._recover(error)
                 self.database.close()
                 self._open()
 
     @property
     def is_moved_or_deleted(self) -> bool:
-        """Whether it has been set aside or removed, by this window or by another hand."""
+        """True if the file has been moved or deleted, by Keel or by anything else."""
         try:
-            return not os.path.samestat(self.path.stat(), self._opened)
+            return not os.path.samestat(self.path.stat(), self._opened_stat)
         except OSError:
             return True
 
     @contextmanager
     def guard_access(self) -> Iterator[None]:
-        """Around every use, since SQLite would go on writing to a file that has been moved."""
+        """Wrap every use of the database, since SQLite would keep writing to a moved file."""
         if self.is_moved_or_deleted:
             raise StoreError(
                 f"Keel's session store, {self.path}, has been set aside or removed. Try once more."
@@ -76,20 +76,19 @@ class DatabaseFile:
                 self._reopen_if_writable()
             with translate_errors(self.path):
                 yield
-        except CorruptStoreError as damage:
-            if self._mends_index():
+        except CorruptStoreError as error:
+            if self._try_rebuild_index():
                 message = "The index for searching sessions was damaged, and has been made again."
-                raise StoreError(f"{message} Try once more.") from damage
+                raise StoreError(f"{message} Try once more.") from error
             with translate_errors(self.path), self._lock:
-                raise StoreError(
-                    damage if self.is_moved_or_deleted else self._recover(damage)
-                ) from damage
+                message = str(error) if self.is_moved_or_deleted else self._recover(error)
+                raise StoreError(message) from error
 
     def _open(self) -> None:
         mode = journal_mode()
         if not self.path.exists():
             self.path.touch(mode=0o600)
-        self._opened = self.path.stat()
+        self._opened_stat = self.path.stat()
         self._is_read_only = bool(find_unwritable(database_files(self.path)))
         with translate_errors(self.path):
             _set_up(self.database, self.path, mode)
@@ -97,51 +96,51 @@ class DatabaseFile:
     def _reopen_if_writable(self) -> None:
         """SQLite decides whether it may write only when it opens the files."""
         with translate_errors(self.path):
-            self._restore_modes()
+            self._make_sidecars_writable()
             if not find_unwritable(database_files(self.path)):
                 self.database.close()
                 self._open()
 
-    def _restore_modes(self) -> None:
+    def _make_sidecars_writable(self) -> None:
         for file in find_read_only_sidecars(self.path):
             file.chmod(file.stat().st_mode | 0o600)
 
-    def _mends_index(self) -> bool:
-        """Only if nothing else is damaged. Newer SQLites name the index in their check."""
+    def _try_rebuild_index(self) -> bool:
+        """Rebuild the search index if SQLite's check reports no other damage. True if rebuilt."""
         with suppress(StoreError), translate_errors(self.path):
-            found = self.database.execute_sql("PRAGMA quick_check").fetchall()
-            if all(line == "ok" or "fts5" in line.lower() for (line,) in found):
+            report = self.database.execute_sql("PRAGMA quick_check").fetchall()
+            if all(line == "ok" or "fts5" in line.lower() for (line,) in report):
                 self.database.execute_sql(_REBUILD_INDEX)
                 return True
         return False
 
-    def _recover(self, damage: CorruptStoreError) -> str:
-        """Replaces the file with a copy of what can be read, and returns words for the user.
+    def _recover(self, error: CorruptStoreError) -> str:
+        """Replace the file with a copy of what can be read, and return a message for the user.
 
         The copy is finished first, so a kill or a full disk in the middle of it loses nothing.
         """
         draft = self.path.with_name(f"{self.path.name}.recovered")
-        copy = _database(draft)
+        copy = _new_database(draft)
         try:
             _remove(draft)
             draft.touch(mode=0o600)
             _set_up(copy, draft, journal_mode())
-            with self._writers_held():
+            with self._block_writers():
                 salvaged = salvage(self.path, copy.connection())
                 copy.close()
-                aside = self._set_aside()
+                backup_folder = self._set_aside()
                 draft.rename(self.path)
         finally:
             copy.close()
             _remove(draft)
         return (
-            f"{damage} It has been set aside in {aside}. {_describe(salvaged)} "
+            f"{error} It has been set aside in {backup_folder}. {_describe(salvaged)} "
             "Your files are as they were."
         )
 
     @contextmanager
-    def _writers_held(self) -> Iterator[None]:
-        """Keeps other windows from storing what the copy would miss, if the damage allows."""
+    def _block_writers(self) -> Iterator[None]:
+        """Stop other processes from writing what the copy would miss, if the damage allows."""
         with ExitStack() as stack:
             with suppress(pw.DatabaseError, sqlite3.DatabaseError):
                 connection = self.database.connection()
@@ -150,16 +149,16 @@ class DatabaseFile:
             yield
 
     def _set_aside(self) -> Path:
-        """While it is still open: closing it first would fold the WAL into the damaged file."""
+        """Move the files while they are open. Closing would merge the WAL into the damage."""
         prefix = time.strftime("damaged-%Y-%m-%d-")
-        aside = Path(tempfile.mkdtemp(prefix=prefix, dir=self.path.parent))
+        backup_folder = Path(tempfile.mkdtemp(prefix=prefix, dir=self.path.parent))
         for file in database_files(self.path):
             with suppress(FileNotFoundError):
-                file.rename(aside / file.name)
-        return aside
+                file.rename(backup_folder / file.name)
+        return backup_folder
 
 
-def _database(path: Path) -> pw.SqliteDatabase:
+def _new_database(path: Path) -> pw.SqliteDatabase:
     return pw.SqliteDatabase(
         str(path),
         timeout=30,
@@ -169,23 +168,23 @@ def _database(path: Path) -> pw.SqliteDatabase:
 
 
 def _set_up(database: pw.SqliteDatabase, path: Path, mode: str) -> None:
-    wanted = schema_version()
-    if (found := database.pragma("user_version")) > wanted:
+    latest_version = schema_version()
+    if (version := database.pragma("user_version")) > latest_version:
         database.close()
         raise NewerStoreError(path)
-    if not found:
+    if not version:
         database.pragma("auto_vacuum", "incremental")
-    if mode or not found:
+    if mode or not version:
         database.pragma("journal_mode", mode or "wal")
     if database.pragma("journal_mode") == "wal":
         database.pragma("synchronous", "normal")
-    database.pragma("journal_size_limit", _LONGEST_IDLE_WAL)
+    database.pragma("journal_size_limit", _MAX_IDLE_WAL_BYTES)
     database.pragma("foreign_keys", "on")
-    if found < wanted:
+    if version < latest_version:
         from playhouse.migrations import Runner
 
         Runner(database, str(_MIGRATIONS)).up()
-        database.pragma("user_version", wanted)
+        database.pragma("user_version", latest_version)
 
 
 def _remove(path: Path) -> None:
@@ -196,8 +195,8 @@ def _remove(path: Path) -> None:
 def _describe(salvaged: SalvageResult) -> str:
     sentences = [f"Keel goes on with the sessions that could be read ({salvaged.kept})."]
     if salvaged.lost:
-        titles = ", ".join(f'"{title}"' for title in salvaged.lost[:_MOST_TITLES])
-        more = ", …" if len(salvaged.lost) > _MOST_TITLES else ""
+        titles = ", ".join(f'"{title}"' for title in salvaged.lost[:_MAX_TITLES])
+        more = ", …" if len(salvaged.lost) > _MAX_TITLES else ""
         sentences.append(f"Sessions that could not ({len(salvaged.lost)}): {titles}{more}.")
     if salvaged.lost_other_rows:
         sentences.append("Some approvals, queued prompts or records for undo were lost.")
@@ -205,10 +204,10 @@ def _describe(salvaged: SalvageResult) -> str:
 
 
 def store_path() -> Path:
-    given = os.environ.get("KEEL_STORE_DIR")
-    folder = Path(given).expanduser() if given else data_folder()
-    if given and not folder.is_absolute():
-        raise StoreError(f"KEEL_STORE_DIR is {given!r}. Give it an absolute path.")
+    configured = os.environ.get("KEEL_STORE_DIR")
+    folder = Path(configured).expanduser() if configured else data_folder()
+    if configured and not folder.is_absolute():
+        raise StoreError(f"KEEL_STORE_DIR is {configured!r}. Give it an absolute path.")
     return folder / "keel.db"
 
 

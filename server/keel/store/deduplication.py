@@ -1,30 +1,30 @@
-"""Epochs repeat the prompt, the tools and the rules. A session stores each such piece once."""
+"""Stores once per session the prompt, tools and rules that its epochs repeat."""
 
 import hashlib
 import re
 
 import peewee as pw
 
-_PACKED = b"pieces "
-# Where an epoch's JSON is cut decides only how much is shared: joined, it is the same bytes.
-_SEAM = re.compile(rb'(?="(?:prompt|tools|baseline|key|value|removal)":)')
+_PACKED_PREFIX = b"pieces "
+# Where the JSON is split affects only how much is shared. Joining always restores the same bytes.
+_SPLIT_POINT = re.compile(rb'(?="(?:prompt|tools|baseline|key|value|removal)":)')
 _ADD = "INSERT OR IGNORE INTO piece (session_id, digest, body) VALUES (?, ?, ?)"
 _FIND = "SELECT id FROM piece WHERE session_id = ? AND digest = ?"
 _READ = "SELECT body FROM piece WHERE id = ?"
 
 
 def pack_body(database: pw.Database, session: str, body: bytes) -> bytes:
-    """Stores the pieces that are new, and returns what stands for `body`."""
+    """Store the pieces of `body` that are new, and return the list of ids that replaces it."""
     ids = []
-    for piece in _SEAM.split(body):
+    for piece in _SPLIT_POINT.split(body):
         key = session, hashlib.sha256(piece).digest()
         database.execute_sql(_ADD, (*key, piece))
         ids.append(b"%d" % database.execute_sql(_FIND, key).fetchone())
-    return _PACKED + b" ".join(ids)
+    return _PACKED_PREFIX + b" ".join(ids)
 
 
 def unpack_body(database: pw.Database, body: bytes) -> bytes:
-    if not body.startswith(_PACKED):
+    if not body.startswith(_PACKED_PREFIX):
         return body
-    ids = map(int, body.removeprefix(_PACKED).split())
+    ids = map(int, body.removeprefix(_PACKED_PREFIX).split())
     return b"".join(piece for id in ids for (piece,) in database.execute_sql(_READ, (id,)))

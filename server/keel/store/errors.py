@@ -1,4 +1,4 @@
-"""What can go wrong with the store, in words for the user."""
+"""Turns SQLite and file system errors into messages for the user."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import peewee as pw
 from keel.conversation.errors import KeelError
 from keel.store.file_access import database_files, find_unwritable
 
-_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_CORRUPTION_CODES = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 class StoreError(KeelError):
@@ -31,8 +31,8 @@ def translate_errors(path: Path) -> Iterator[None]:
     try:
         yield
     except (pw.DatabaseError, sqlite3.DatabaseError, OSError) as error:
-        cause = _first_cause(error)
-        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _DAMAGE:
+        cause = _root_cause(error)
+        if getattr(cause, "sqlite_errorcode", 0) & 0xFF in _CORRUPTION_CODES:
             raise CorruptStoreError(f"Keel's session store is damaged ({cause}).") from error
         files = ", ".join(map(str, find_unwritable(database_files(path)))) or "the file"
         raise StoreError(
@@ -41,8 +41,8 @@ def translate_errors(path: Path) -> Iterator[None]:
         ) from error
 
 
-def _first_cause(error: BaseException) -> BaseException:
-    """peewee wraps SQLite's error, and a rollback that fails in turn would hide it."""
+def _root_cause(error: BaseException) -> BaseException:
+    """Return SQLite's original error, which peewee wraps and a failed rollback would hide."""
     while isinstance(error.__context__, pw.DatabaseError | sqlite3.DatabaseError):
         error = error.__context__
     return error

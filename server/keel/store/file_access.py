@@ -1,4 +1,4 @@
-"""Which of the store's files cannot be written."""
+"""Finds the store's files that cannot be written."""
 
 import os
 import sys
@@ -8,7 +8,7 @@ from pathlib import Path
 
 
 def database_files(path: Path) -> list[Path]:
-    """Returns the files that SQLite keeps beside the database, and last the database itself."""
+    """Return the files that SQLite keeps beside the database, and last the database itself."""
     return [path.with_name(path.name + ending) for ending in ("-wal", "-shm", "-journal", "")]
 
 
@@ -19,21 +19,21 @@ def find_unwritable(files: Iterable[Path]) -> list[Path]:
 
 
 def find_read_only_sidecars(path: Path) -> list[Path]:
-    """Returns the user's own files that are read-only beside a database which no longer is.
+    """Return the user's own files that are read-only beside a database which no longer is.
 
     SQLite gives them the database's mode when it makes them, and never changes it.
     """
-    found = []
+    sidecars = []
     if os.access(path, os.R_OK | os.W_OK):
         for file in find_unwritable([*database_files(path), path.with_suffix(".lock")]):
             with suppress(FileNotFoundError):
                 if sys.platform == "win32" or file.stat().st_uid == os.getuid():
-                    found.append(file)
-    return found
+                    sidecars.append(file)
+    return sidecars
 
 
 def find_write_obstacles(path: Path) -> list[Path]:
-    """Returns the files and folders that the user has to make writable."""
+    """Return the files and folders that the user has to make writable."""
     locks = path.with_name("locks")
     needed = [*database_files(path), path.with_suffix(".lock"), locks]
     with suppress(OSError):

@@ -1,4 +1,4 @@
-"""One session's rows about files: its journal, and the texts that the model has in view."""
+"""Stores a session's journal of file changes, and the file texts that the model knows."""
 
 import os
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from keel.store.store import Store
 
 # `applied` is in a buffer only; `saved` is on the disk; `failed` never landed.
 State = Literal["intended", "applied", "saved", "failed"]
-# Stored by first letter: SQLite rewrites a whole row, body and all, when its size changes.
+# States are stored by first letter, since SQLite rewrites a whole row when its size changes.
 _STATES: dict[str, State] = {state[0]: state for state in get_args(State)}
 
 
@@ -21,7 +21,7 @@ class JournalRow:
     path: Path
     state: State
     before: str | None
-    """A digest; None where there is no file."""
+    """A digest of the file's text, or None if there was no file."""
     after: str | None
 
 
@@ -30,12 +30,12 @@ class FileRecords:
         self._store, self._db, self._session = store, store.database, session
 
     def version(self) -> int:
-        """Changes when another process writes to the store."""
+        """Return a number that changes when another process writes to the store."""
         with self._store.file.guard_access():
             return int(self._db.pragma("data_version"))
 
     def live_rows(self) -> list[JournalRow]:
-        """Those that still have a body, the oldest first."""
+        """Return the rows that still have a body, oldest first."""
         c = JOURNAL.c
         query = JOURNAL.select(c.id, c.path, c.state, c.before, c.after).order_by(c.id)
         rows = self._store.rows(query.where(c.session_id == self._session, c.body.is_null(False)))
@@ -57,9 +57,9 @@ class FileRecords:
             return JournalRow(int(query.execute(self._db)), path, "intended", before, after)
 
     def record_outcome(self, row: JournalRow, state: State, outdates: Sequence[int] = ()) -> None:
-        """Outdated rows go, so the store holds each file's text once.
+        """Set a row's state, and delete the rows that it outdates so each text is stored once.
 
-        Emptied, a row would keep most of a page. Only a failed one stays, to hold on to its id.
+        An emptied row still takes most of a page, so only a failed one stays, to reserve its id.
         """
         row.state = state
         fields = {"state": state[0]} | ({"body": None} if state == "failed" else {})
@@ -74,8 +74,9 @@ class FileRecords:
         return {os.fsdecode(path): digest for path, digest in rows}
 
     def known_text(self, path: str) -> str:
-        mine = (KNOWN_TEXT.c.session_id == self._session) & (KNOWN_TEXT.c.path == os.fsencode(path))
-        [(body,)] = self._store.rows(KNOWN_TEXT.select(KNOWN_TEXT.c.body).where(mine))
+        c = KNOWN_TEXT.c
+        query = KNOWN_TEXT.select(c.body).where(c.session_id == self._session)
+        [(body,)] = self._store.rows(query.where(c.path == os.fsencode(path)))
         return bytes(body).decode("utf-8", "surrogatepass")
 
     def save_known_text(self, path: str, digest: str, text: str) -> None:

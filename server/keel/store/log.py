@@ -31,7 +31,7 @@ class SessionLog:
         self._folder = store.session(session).folder
         self.entries = store.entries(session)
         self.branch = active_branch(self.entries)
-        """What leads to the present. It only grows; a rewind makes a new list."""
+        """The entries that were not rewound. The list only grows; a rewind makes a new one."""
         self._reply: Reply | None = None
         self._unjoined: list[ReplyPart] = []
         self.lock_file = store.folder / "locks" / f"{session}.lock"
@@ -50,7 +50,7 @@ class SessionLog:
         return self._reply
 
     def lock(self) -> None:
-        """Needed before anything is appended. The system frees it if the process dies."""
+        """Take the lock that appending requires. The system releases it if the process dies."""
         if not self._try_to_lock():
             raise SessionBusyError
         try:
@@ -64,21 +64,21 @@ class SessionLog:
 
     def is_locked_elsewhere(self) -> bool:
         if is_free := self._try_to_lock():
-            self.unlock()  # The lock counts, so a hold of this window's own stays.
+            self.unlock()  # The lock is reentrant, so this process keeps any earlier hold.
         return not is_free
 
     def catch_up(self) -> None:
-        """Another window may have run the session, and finished a reply that was seen in part."""
+        """Load what another process has appended, including the rest of a partial reply."""
         if (folder := self.store.session(self.session).folder) != self._folder:
             raise KeelError(f"This session has been moved to {folder}. Open it again.")
-        known = max(len(self.entries) - 1, 0)
-        stored = self.store.entries(self.session, start=known)
-        if stored != self.entries[known:]:
-            self.entries = self.entries[:known] + stored
+        start = max(len(self.entries) - 1, 0)
+        stored = self.store.entries(self.session, start=start)
+        if stored != self.entries[start:]:
+            self.entries = self.entries[:start] + stored
             self.branch = active_branch(self.entries)
 
     def append(self, *entries: Entry, taken: Sequence[QueuedPrompt] = ()) -> None:
-        """Stores all of them or none, and with them takes prompts out of the inbox."""
+        """Store the entries and remove the `taken` prompts from the inbox, atomically."""
         assert self._lock.is_locked and self._reply is None
         if not entries:
             return
@@ -89,19 +89,19 @@ class SessionLog:
             if taken:
                 self.store.remove_from_inbox(list(taken))
         for entry in entries:
-            self._keep(entry)
+            self._add_to_memory(entry)
 
     def begin_reply(self, reply: Reply) -> None:
         reply.position = len(self.entries)
         self._reply, self._row, self._unwritten = reply, None, []
 
     def stream(self, fragment: ReplyPart) -> None:
-        """The fragment reaches the store within `FLUSH_SECONDS`."""
+        """Add a fragment to the reply. It reaches the store within `FLUSH_SECONDS`."""
         assert self._reply
         self._unjoined.append(fragment)
         self._unwritten.append(fragment)
         if self._timer is None:
-            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_soon)
+            self._timer = asyncio.get_running_loop().call_later(FLUSH_SECONDS, self._flush_on_timer)
 
     def finish_reply(self, finish: Finish) -> None:
         reply = self.streaming
@@ -111,7 +111,7 @@ class SessionLog:
             self._flush()
         finally:
             self._reply = None
-        self._keep(reply)
+        self._add_to_memory(reply)
 
     def _try_to_lock(self) -> bool:
         with translate_errors(self.lock_file), suppress(Timeout):
@@ -119,7 +119,7 @@ class SessionLog:
             self._lock.acquire()
         return self._lock.is_locked
 
-    def _flush_soon(self) -> None:
+    def _flush_on_timer(self) -> None:
         with suppress(StoreError):  # The text is kept; the last flush tries again and reports it.
             self._flush()
 
@@ -136,7 +136,7 @@ class SessionLog:
                 self.store.add_parts(row, [*join_fragments(self._unwritten), *ending])
         self._row, self._unwritten = row, []
 
-    def _keep(self, entry: Entry) -> None:
+    def _add_to_memory(self, entry: Entry) -> None:
         self.entries.append(entry)
         if isinstance(entry, Rewind):
             self.branch = active_branch(self.entries)

@@ -1,4 +1,4 @@
-"""Managed files, which hold the whole of outputs that were too long for the history."""
+"""Manages the files that hold tool outputs which were too long for the history."""
 
 import time
 import uuid
@@ -11,22 +11,20 @@ RETENTION_DAYS = 7
 
 
 class OutputFiles:
-    """One session's managed files."""
-
     def __init__(self, session: str) -> None:
         self.folder = _root() / session
 
     def new_path(self) -> Path:
-        """A free path. Its name is what a `ToolResult` keeps."""
+        """Return an unused path. A `ToolResult` stores its file name."""
         ensure_private_folder(data_folder())
         return ensure_private_folder(self.folder) / f"{uuid.uuid4().hex[:8]}.txt"
 
 
 def delete_expired_outputs() -> None:
-    """Deletes those of all sessions that have had their time."""
+    """Delete the output files of all sessions that are older than `RETENTION_DAYS`."""
     oldest = time.time() - RETENTION_DAYS * 86_400
     for path in list(_root().glob("*/*.txt")):
-        # Another window may be sweeping too, and a folder goes only with its last file.
+        # Another process may be deleting too, and `rmdir` fails until the folder is empty.
         with suppress(OSError):
             if path.stat().st_mtime < oldest:
                 path.unlink()

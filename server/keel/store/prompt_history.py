@@ -1,4 +1,4 @@
-"""The prompts that a user has sent before."""
+"""Lists the prompts that the user has sent before."""
 
 from pathlib import Path
 
@@ -8,12 +8,12 @@ import peewee as pw
 from keel.store.database import ENTRY
 from keel.store.store import Store
 
-MOST_PROMPTS, _MOST_SESSIONS = 100, 30
-_OPENING = b'{"type":"prompt"'
+MOST_PROMPTS, _MAX_SESSIONS = 100, 30
+_PROMPT_PREFIX = b'{"type":"prompt"'
 
 
-class _Typed(msgspec.Struct):
-    """As much of a `Prompt` as is needed, so that its images are not decoded."""
+class _PromptText(msgspec.Struct):
+    """Holds only the needed fields of a `Prompt`, so that its images are not decoded."""
 
     text: str
     command: str | None = None
@@ -21,10 +21,10 @@ class _Typed(msgspec.Struct):
 
 
 def recent_prompts(store: Store, folder: Path) -> list[str]:
-    """As they were typed, the newest first, each once."""
-    sessions = [info.id for info in store.sessions(folder, _MOST_SESSIONS)]
-    is_prompt = pw.fn.substr(ENTRY.c.body, 1, len(_OPENING)) == _OPENING
+    """Return the folder's prompts as they were typed, newest first, without duplicates."""
+    sessions = [info.id for info in store.sessions(folder, _MAX_SESSIONS)]
+    is_prompt = pw.fn.substr(ENTRY.c.body, 1, len(_PROMPT_PREFIX)) == _PROMPT_PREFIX
     query = ENTRY.select(ENTRY.c.body).where(ENTRY.c.session_id.in_(sessions), is_prompt)
     rows = store.rows(query.order_by(ENTRY.c.id.desc()).limit(MOST_PROMPTS))
-    prompts = (msgspec.json.decode(body, type=_Typed) for (body,) in rows)
-    return list(dict.fromkeys(each.command or each.text for each in prompts if not each.canned))
+    prompts = (msgspec.json.decode(body, type=_PromptText) for (body,) in rows)
+    return list(dict.fromkeys(sent.command or sent.text for sent in prompts if not sent.canned))

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-_MOST_UNREADABLE_ROWS = 100_000
-"""After this many row ids in a run, the rest of the table is taken to be lost."""
+_MAX_UNREADABLE_ROWS = 100_000
+"""After this many unreadable ids in a row, the rest of the table is assumed to be lost."""
 _UNTITLED = "Recovered session"
 # The search index is made again from the logs.
 _TABLES = """
     SELECT name FROM sqlite_master
     WHERE type = 'table' AND name NOT LIKE 'sqlite%' AND name NOT LIKE 'passage%'"""
-# Of the tables that hold a conversation. Indexes answer these without reading the rows.
+# These count a session's conversation rows. Indexes answer them without reading the rows.
 _COUNTS = {
     "entry": "SELECT count(*) FROM entry WHERE session_id = ?",
     "piece": "SELECT count(*) FROM piece WHERE session_id = ?",
@@ -31,22 +31,22 @@ class SalvageResult:
     lost: list[str]
     """The titles of the sessions whose conversation could not be read."""
     lost_other_rows: bool
-    """Something outside the conversations was lost, such as an approval or a record for undo."""
+    """True if something else was lost, such as an approval or a record for undo."""
 
 
 def salvage(damaged: Path, new: sqlite3.Connection) -> SalvageResult:
-    """Fills `new`, which has the tables and no sessions. The damaged file is only read."""
+    """Fill `new`, which has the tables but no sessions. The damaged file is only read."""
     with closing(sqlite3.connect(f"{damaged.as_uri()}?mode=ro", uri=True)) as old:
         _query(old, "PRAGMA writable_schema = ON")  # Or SQLite reads none of a truncated file.
         new.execute("PRAGMA foreign_keys = OFF")
         new.execute("BEGIN")
         tables = [name for (name,) in new.execute(_TABLES).fetchall() if _is_empty(new, name)]
-        torn = {table for table in tables if not _copy(old, new, table)}
-        if "session" in torn:
+        incomplete = {table for table in tables if not _copy_table(old, new, table)}
+        if "session" in incomplete:
             _restore_sessions(old, new)
         lost = {session for (session,) in new.execute(_WITH_GAPS)}
         titles = dict(new.execute("SELECT id, title FROM session"))
-        for count in (_COUNTS[table] for table in torn & _COUNTS.keys()):
+        for count in (_COUNTS[table] for table in incomplete & _COUNTS.keys()):
             for session in titles:
                 if _query(old, count, session) not in ([], _query(new, count, session)):
                     lost.add(session)
@@ -61,15 +61,15 @@ def salvage(damaged: Path, new: sqlite3.Connection) -> SalvageResult:
     new.execute("COMMIT")
     [(kept,)] = new.execute("SELECT count(*) FROM session WHERE parent_id IS NULL AND title != ''")
     lost_titles = sorted(titles.get(session) or session for session in lost)
-    return SalvageResult(kept, lost_titles, bool(torn - _COUNTS.keys() - {"session"}))
+    return SalvageResult(kept, lost_titles, bool(incomplete - _COUNTS.keys() - {"session"}))
 
 
 def _is_empty(database: sqlite3.Connection, table: str) -> bool:
     return not database.execute(f'SELECT 1 FROM "{table}" LIMIT 1').fetchall()
 
 
-def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
-    """Returns whether every row could be read. An older store lacks some tables and columns."""
+def _copy_table(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
+    """Copy a table, and return whether no row was lost. An older store may lack columns."""
     columns = "SELECT name FROM pragma_table_info(?)"
     shared = set(_query(old, columns, table)) & set(_query(new, columns, table))
     if not shared:
@@ -84,26 +84,26 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection, table: str) -> bool:
 
 
 def _rows(old: sqlite3.Connection, table: str, columns: str) -> Iterator[tuple[Any, ...] | None]:
-    """Yields None where a row cannot be read. Each is sought anew, as a scan ends at damage."""
-    following = f'SELECT rowid, {columns} FROM "{table}" WHERE rowid >= ? ORDER BY rowid LIMIT 1'
-    wanted = failures = 0
-    while failures < _MOST_UNREADABLE_ROWS:
+    """Yield each row, or None if it is unreadable. A plain scan would stop at the damage."""
+    next_row = f'SELECT rowid, {columns} FROM "{table}" WHERE rowid >= ? ORDER BY rowid LIMIT 1'
+    next_id = failures = 0
+    while failures < _MAX_UNREADABLE_ROWS:
         try:
-            row = old.execute(following, (wanted,)).fetchone()
+            row = old.execute(next_row, (next_id,)).fetchone()
         except sqlite3.DatabaseError as error:
             if not _is_damage(error):
                 raise
-            wanted, failures = wanted + 1, failures + 1
+            next_id, failures = next_id + 1, failures + 1
             yield None
             continue
         if row is None:
             return
-        wanted, failures = max(wanted, row[0]) + 1, 0
+        next_id, failures = max(next_id, row[0]) + 1, 0
         yield row
 
 
 def _restore_sessions(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
-    """One page of the table names dozens of sessions, and its indexes hold what they need."""
+    """Rebuild lost session rows from the table's indexes. One bad page can hold dozens."""
 
     def indexed(index: str, column: str) -> dict[int, Any]:
         return dict(_query(old, f"SELECT rowid, {column} FROM session INDEXED BY {index}"))
@@ -111,9 +111,9 @@ def _restore_sessions(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
     folders = indexed("session_folder_updated", "folder")
     times = indexed("session_folder_updated", "updated")
     parents = indexed("session_parent_id", "parent_id")
-    titled = "SELECT text FROM passage WHERE session_id = ? AND position = -1"
+    title_query = "SELECT text FROM passage WHERE session_id = ? AND position = -1"
     for row, session in indexed("sqlite_autoindex_session_1", "id").items():
-        [(title,)] = _query(old, titled, session) or [(_UNTITLED,)]
+        [(title,)] = _query(old, title_query, session) or [(_UNTITLED,)]
         new.execute(
             "INSERT OR IGNORE INTO session (id, folder, title, created, updated, parent_id) "
             "VALUES (?, ?, ?, ?, ?, ?)",
@@ -122,7 +122,7 @@ def _restore_sessions(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
 
 
 def _query(database: sqlite3.Connection, statement: str, *values: object) -> list[Any]:
-    """Returns no rows if the damage is in the way."""
+    """Return no rows if the damage is in the way."""
     try:
         return database.execute(statement, values).fetchall()
     except sqlite3.DatabaseError as error:
@@ -132,6 +132,6 @@ def _query(database: sqlite3.Connection, statement: str, *values: object) -> lis
 
 
 def _is_damage(error: sqlite3.DatabaseError) -> bool:
-    """A store that is only busy must not be taken for one that cannot be read."""
+    """False if the store is only busy, which must not be mistaken for corruption."""
     code = getattr(error, "sqlite_errorcode", 0) & 0xFF
     return code not in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED)

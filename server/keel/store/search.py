@@ -1,4 +1,4 @@
-"""Full-text search. The index catches up when it is asked, so a turn pays nothing for it."""
+"""Searches sessions by full text. The index is updated on search, so turns pay nothing for it."""
 
 import asyncio
 import os
@@ -12,7 +12,7 @@ from keel.store.database import PASSAGE, SESSION
 from keel.store.store import SessionInfo, Store
 
 _IN_SCOPE = "parent_id IS NULL AND (:folder IS NULL OR folder = :folder)"
-_BEHIND = f"""
+_UNINDEXED = f"""
     SELECT id, indexed_to FROM session WHERE {_IN_SCOPE}
     AND EXISTS (SELECT 1 FROM entry WHERE session_id = session.id AND position >= indexed_to)"""
 _MATCHES = f"""
@@ -27,35 +27,34 @@ _MATCHES = f"""
 class SessionMatch:
     session: SessionInfo
     position: int | None
-    """Of the prompt or reply; None for the title."""
+    """The position of the matching prompt or reply, or None if the title matched."""
     excerpt: str
 
 
 async def search_sessions(
     store: Store, text: str, folder: Path | None, limit: int
 ) -> list[SessionMatch]:
-    """Each session's best passage that has words beginning with all those of `text`."""
+    """Return each session's best passage that has every word of `text` as a word prefix."""
     scope = {"folder": os.fsencode(folder) if folder else None}
     with store.file.guard_access():
-        behind = store.database.execute_sql(_BEHIND, scope).fetchall()
-    for session, start in behind:
+        unindexed = store.database.execute_sql(_UNINDEXED, scope).fetchall()
+    for session, start in unindexed:
         _index(store, session, start)
         await asyncio.sleep(0)  # A first search may have many sessions to read.
     # In quotes, nothing is FTS5 syntax. A NUL would end the query.
     quoted = (word.replace('"', '""') for word in text.replace("\0", " ").split())
     words = " ".join(f'"{word}"*' for word in quoted) or '""'
-    found: dict[str, SessionMatch] = {}
+    matches: dict[str, SessionMatch] = {}
     values = scope | {"words": words}
     with store.file.guard_access(), closing(store.database.execute_sql(_MATCHES, values)) as rows:
         for session, position, excerpt in rows:
-            if len(found) == limit:
+            if len(matches) == limit:
                 break
-            if session not in found:
+            if session not in matches:
                 place = None if position < 0 else position
-                found[session] = SessionMatch(
-                    store.session(session), place, " ".join(excerpt.split())
-                )
-    return list(found.values())
+                excerpt = " ".join(excerpt.split())
+                matches[session] = SessionMatch(store.session(session), place, excerpt)
+    return list(matches.values())
 
 
 def _index(store: Store, session: str, start: int) -> None:
@@ -63,7 +62,7 @@ def _index(store: Store, session: str, start: int) -> None:
     caught_up = SESSION.update(indexed_to=start + len(entries)).where(SESSION.c.id == session)
     with store.transaction():
         if not caught_up.execute(store.database):
-            return  # Another window has deleted it.
+            return  # Another process has deleted it.
         for entry in entries:
             if text := _text_of(entry):
                 row = PASSAGE.insert(session_id=session, position=entry.position, text=text)

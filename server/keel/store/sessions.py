@@ -1,4 +1,4 @@
-"""Changes to a session as a whole: its title and its folder."""
+"""Updates a session's title, choices and folder."""
 
 import os
 from pathlib import Path
@@ -23,25 +23,24 @@ def set_choices(store: Store, session: str, choices: Choices) -> None:
 
 
 def suggest_title(store: Store, session: str, title: str) -> None:
-    """It gives way to a title that the user chose."""
+    """Set the title, unless the user has chosen one."""
     query = SESSION.update(title=title).where(SESSION.c.id == session, SESSION.c.renamed == 0)
     with store.transaction():
         query.execute(store.database)
 
 
 def session_with_children(store: Store, session: str) -> list[str]:
-    """The session, and those of its sub-agents."""
+    """Return the ids of the session and of its sub-agents' sessions."""
     children = SESSION.select(SESSION.c.id).where(SESSION.c.parent_id == session)
     return [session, *(id for (id,) in store.rows(children))]
 
 
 def move_session(store: Store, session: str, folder: Path, was_renamed: bool) -> None:
-    """What the user allowed in one folder does not hold in another, unless it `was_renamed`."""
+    """Move a session to `folder`. Its approvals are dropped, unless the folder was renamed."""
     db, old, new = store.database, store.session(session).folder, os.fsencode(folder)
     with store.transaction():
-        SESSION.update(folder=new).where(
-            SESSION.c.id.in_(session_with_children(store, session))
-        ).execute(db)
+        ids = session_with_children(store, session)
+        SESSION.update(folder=new).where(SESSION.c.id.in_(ids)).execute(db)
         if not was_renamed:
             APPROVAL.delete().where(APPROVAL.c.session_id == session).execute(db)
             AUTO_APPROVE.delete().where(AUTO_APPROVE.c.session_id == session).execute(db)

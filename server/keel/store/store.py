@@ -1,4 +1,4 @@
-"""All sessions of one user, and every query that is made of them."""
+"""Reads and writes one user's sessions, with their logs and inboxes."""
 
 import os
 import secrets
@@ -36,9 +36,9 @@ _SESSIONS = SESSION.select(
     *(SESSION.c.id, SESSION.c.folder, SESSION.c.title, SESSION.c.updated, SESSION.c.in_turn),
     *(SESSION.c.kind, SESSION.c.choices, SESSION.c.parent_id),
 )
-# Written out, since building this query three times a step cost more than running it.
+# This is raw SQL, since building the query three times a step cost more than running it.
 _ADD_ENTRY = "INSERT INTO entry (body, position, session_id) VALUES (?, ?, ?)"
-# The index only notes a deletion, until it is told to merge its segments.
+# The index only marks a deletion, and frees the space when its segments are merged.
 _SHRINK = """
     INSERT INTO passage_index (passage_index) VALUES ('optimize');
     PRAGMA incremental_vacuum;
@@ -67,7 +67,7 @@ class SessionInfo:
     title: str
     updated: float
     in_turn: bool = False
-    """A turn has begun and not ended: it is running, or was cut short."""
+    """True if a turn has begun and not ended, so it is running or was interrupted."""
     kind: SessionKind = "chat"
     choices: Choices = _NO_CHOICES
     is_subagent: bool = False
@@ -111,14 +111,11 @@ class Store:
             secrets.token_hex(6), folder, "", time.time(), False, kind, choices, bool(parent)
         )
         row = {"id": info.id, "folder": os.fsencode(folder), "title": "", "parent_id": parent}
+        times = {"created": info.updated, "updated": info.updated}
         with self.transaction():
-            SESSION.insert(
-                created=info.updated,
-                updated=info.updated,
-                kind=kind,
-                choices=_encode(choices),
-                **row,
-            ).execute(self.database)
+            SESSION.insert(kind=kind, choices=_encode(choices), **row, **times).execute(
+                self.database
+            )
         return info
 
     def session(self, session: str) -> SessionInfo:
@@ -128,14 +125,13 @@ class Store:
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
 
     def is_child(self, session: str, parent: str) -> bool:
-        return bool(
-            self._sessions(_SESSIONS.where(SESSION.c.id == session, SESSION.c.parent_id == parent))
-        )
+        query = _SESSIONS.where(SESSION.c.id == session, SESSION.c.parent_id == parent)
+        return bool(self.rows(query))
 
     def sessions(
         self, folder: Path | None, limit: int, offset: int = 0, kind: SessionKind | None = None
     ) -> list[SessionInfo]:
-        """Those that were ever prompted, the last used first."""
+        """Return the top-level sessions that have had a prompt, most recently used first."""
         query = _SESSIONS.where(SESSION.c.title != "", SESSION.c.parent_id.is_null())
         if kind:
             query = query.where(SESSION.c.kind == kind)
@@ -149,20 +145,20 @@ class Store:
         shutil.rmtree(OutputFiles(session).folder, ignore_errors=True)
 
     def reclaim_space(self) -> None:
-        """Gives back the room that deleted sessions took."""
+        """Release the disk space that deleted sessions used."""
         with self.file.guard_access():
             self.database.connection().executescript(_SHRINK)
 
     def enqueue_prompt(self, session: str, prompt: Prompt, delivery: InboxDelivery) -> None:
         title = title_from(redact(prompt.text))
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
-        # A sub-agent's turn is its parent's to continue.
+        # Only a parent resumes a sub-agent's turn, so that is never marked as in a turn.
         fields = {"title": kept_title, "in_turn": SESSION.c.parent_id.is_null()}
-        used = SESSION.update(updated=prompt.at, **fields).where(SESSION.c.id == session)
-        waiting = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
+        update = SESSION.update(updated=prompt.at, **fields).where(SESSION.c.id == session)
+        insert = INBOX.insert(session_id=session, delivery=delivery, body=_encode(prompt))
         with self.transaction():
-            used.execute(self.database)
-            waiting.execute(self.database)
+            update.execute(self.database)
+            insert.execute(self.database)
 
     def set_in_turn(self, session: str, in_turn: bool) -> None:
         with self.transaction():
@@ -171,16 +167,15 @@ class Store:
     def inbox(self, session: str) -> list[QueuedPrompt]:
         query = INBOX.select(INBOX.c.id, INBOX.c.delivery, INBOX.c.body).order_by(INBOX.c.id)
         rows = self.rows(query.where(INBOX.c.session_id == session))
-        with _decoding(session):
+        with _decode_errors(session):
             return [QueuedPrompt(id, delivery, _decode_prompt(body)) for id, delivery, body in rows]
 
     def remove_from_inbox(self, taken: list[QueuedPrompt]) -> None:
-        INBOX.delete().where(INBOX.c.id.in_([waiting.id for waiting in taken])).execute(
-            self.database
-        )
+        ids = [queued.id for queued in taken]
+        INBOX.delete().where(INBOX.c.id.in_(ids)).execute(self.database)
 
     def add_entry(self, session: str, entry: Entry) -> int:
-        """Returns the row to which `add_parts` adds."""
+        """Store an entry, and return the row id that `add_parts` takes."""
         body = _encode(entry)
         if isinstance(entry, Epoch):
             body = pack_body(self.database, session, body)
@@ -190,23 +185,22 @@ class Store:
         PART.insert(entry_id=row, body=_encode(parts)).execute(self.database)
 
     def entries(self, session: str, start: int = 0, limit: int | None = None) -> list[Entry]:
-        """A page of a session's log, from position `start`."""
+        """Return a page of a session's log, from position `start`."""
         page = (ENTRY.c.session_id == session) & (ENTRY.c.position >= start)
         if limit is not None:
             page &= ENTRY.c.position < start + limit
         bodies = ENTRY.select(ENTRY.c.id, ENTRY.c.body).where(page).order_by(ENTRY.c.position)
-        parts = PART.select(PART.c.entry_id, PART.c.body).join(
-            ENTRY, on=PART.c.entry_id == ENTRY.c.id
-        )
-        with self.file.guard_access(), self.database.transaction(), _decoding(session):
+        parts = PART.select(PART.c.entry_id, PART.c.body)
+        parts = parts.join(ENTRY, on=PART.c.entry_id == ENTRY.c.id)
+        with self.file.guard_access(), self.database.transaction(), _decode_errors(session):
             rows = self.database.execute(bodies)
             entries = {row: _decode_entry(unpack_body(self.database, body)) for row, body in rows}
             for row, body in self.database.execute(parts.where(page).order_by(PART.c.id)):
-                _grow(entries[row], _decode_parts(body))
+                _append_parts(entries[row], _decode_parts(body))
         return list(entries.values())
 
     def finished_entries(self, session: str, start: int) -> list[Entry]:
-        """Without a last reply that may still grow."""
+        """Return the entries from `start`, leaving out a last reply that is unfinished."""
         entries = self.entries(session, start)
         if entries and isinstance(last := entries[-1], Reply) and last.finish is None:
             entries.pop()
@@ -229,7 +223,7 @@ class Store:
 
 
 def title_from(text: str) -> str:
-    """Its first words, on one line."""
+    """Return the first words of `text`, on one line."""
     return " ".join(text[: 4 * TITLE_LENGTH].split())[:TITLE_LENGTH]
 
 
@@ -238,8 +232,8 @@ def _encode(value: object) -> bytes:
 
 
 @contextmanager
-def _decoding(session: str) -> Iterator[None]:
-    """SQLite does not notice damage within a value. The other sessions may well be whole."""
+def _decode_errors(session: str) -> Iterator[None]:
+    """Report a corrupt value, which SQLite cannot detect, as damage to this session only."""
     try:
         yield
     except (msgspec.DecodeError, ValueError) as error:
@@ -248,7 +242,7 @@ def _decoding(session: str) -> Iterator[None]:
         ) from error
 
 
-def _grow(reply: Entry, parts: list[ReplyPart | Finish]) -> None:
+def _append_parts(reply: Entry, parts: list[ReplyPart | Finish]) -> None:
     assert isinstance(reply, Reply)
     append_fragments(reply.parts, *(part for part in parts if not isinstance(part, Finish)))
     reply.finish = next((part for part in parts if isinstance(part, Finish)), reply.finish)

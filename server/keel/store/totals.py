@@ -1,4 +1,4 @@
-"""What a session has used, kept so that a list of sessions need not read their logs."""
+"""Caches each session's usage totals, so that listing sessions need not read their logs."""
 
 import msgspec
 from msgspec import Struct, field
@@ -10,7 +10,7 @@ from keel.store.store import Store
 
 class SessionTotals(Struct):
     counted: int = 0
-    """How many entries of the log are in it."""
+    """The number of log entries that these totals cover."""
     requests: int = 0
     spent: UsageTotal = field(default_factory=UsageTotal)
 

@@ -1,1 +1,1 @@
-"""What a shell command would run, read and write, told without running it."""
+"""Works out what a shell command would run, read and write, without running it."""

@@ -1,4 +1,4 @@
-"""Splits a shell command into the parts that are judged. What is not known is not read-only."""
+"""Splits a shell command into parts to check. Anything unknown counts as not read-only."""
 
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
@@ -14,11 +14,11 @@ from keel.permissions.shell.trees import TreeAccess, list_tree_access
 from keel.permissions.shell.words import Word, join_words
 from keel.permissions.shell.wrappers import inline_script, is_harmless_assignment, unwrap_command
 
-_LONGEST_COMMAND = 20_000
-_MOST_PARTS = 200
-_MOST_WRAPPERS = 8
+_MAX_COMMAND_LENGTH = 20_000
+_MAX_PARTS = 200
+_MAX_WRAPPERS = 8
 # To any other shell, the same text may mean something else.
-_LIKE_BASH = ("bash", "sh", "dash", "zsh")
+_BASH_LIKE_SHELLS = ("bash", "sh", "dash", "zsh")
 # These run text, or change what later commands mean. The keywords show a misread structure.
 _OPAQUE = frozenset(
     {"eval", "source", ".", "exec", "trap", "alias", "unalias", "hash", "enable", "builtin", "fc"}
@@ -38,13 +38,13 @@ class CommandPart:
     aliases: tuple[str, ...]
     """Other spellings, which a deny must catch too."""
     understood: bool
-    """If not, an allow rule with a wildcard must not cover it."""
+    """If this is false, an allow rule with a wildcard must not cover the part."""
     read_only: bool
-    """It changes nothing, and prints no secret file that is not in `reads`."""
+    """True if it changes nothing, and prints no secret file that is not in `reads`."""
     reads: tuple[Path, ...]
     writes: tuple[Path, ...]
     pattern: str | None
-    """What "always allow" offers. None where a wildcard would allow anything."""
+    """The pattern that "always allow" offers, or None if a wildcard would allow anything."""
     indirect_reads: tuple[Path, ...] = ()
     """Files that it is known to print without naming them, as a recursive search does."""
     tree_access: TreeAccess = TreeAccess()  # noqa: RUF009 - immutable
@@ -55,23 +55,23 @@ class CommandPart:
     """Each redirect to or from a file, unquoted, as in `> out.txt`."""
     is_piped: bool = False
     folders: WorkingFolders = frozenset()
-    """Where it may run."""
+    """The folders that it may run in."""
 
 
 @dataclass(frozen=True)
 class CommandAnalysis:
     parts: tuple[CommandPart, ...]
     understood: bool
-    """If not, the command may do more than its parts say, and none of them is read-only."""
+    """If this is false, the command may do more than its parts say, and none is read-only."""
     is_truncated: bool = False
     """The command is too long for all of its parts to be listed."""
 
 
 def analyse_command(command: str, folder: Path, shell: str | None = None) -> CommandAnalysis:
-    """Blocks for a few seconds at worst: it may ask git or ripgrep which files they would print."""
+    """Analyse a command. This can block for seconds, to ask git or ripgrep for file lists."""
     analyser = _Analyser(folder)
     analyser.script(command, frozenset({folder}), ())
-    if analyser.understood and PurePath(shell or "bash").name in _LIKE_BASH:
+    if analyser.understood and PurePath(shell or "bash").name in _BASH_LIKE_SHELLS:
         return CommandAnalysis(tuple(analyser.parts), understood=True)
     parts = tuple(replace(part, read_only=False) for part in analyser.parts)
     return CommandAnalysis(parts, understood=False, is_truncated=analyser.is_truncated)
@@ -86,15 +86,15 @@ class _Analyser:
         self._disk = DiskProbe()
 
     def script(self, text: str, folders: WorkingFolders, outer: tuple[str, ...]) -> None:
-        self.is_truncated |= len(text) > _LONGEST_COMMAND
-        script = ParsedScript(text[:_LONGEST_COMMAND], folders)
-        self.understood &= script.understood and len(text) <= _LONGEST_COMMAND
+        self.is_truncated |= len(text) > _MAX_COMMAND_LENGTH
+        script = ParsedScript(text[:_MAX_COMMAND_LENGTH], folders)
+        self.understood &= script.understood and len(text) <= _MAX_COMMAND_LENGTH
         for command in script.commands:
             self._command(command, outer)
 
     def _command(self, command: SimpleCommand, outer: tuple[str, ...]) -> None:
-        """`outer` holds the spellings with each wrapper around it."""
-        if len(self.parts) >= _MOST_PARTS or len(outer) > _MOST_WRAPPERS:
+        """Add a command's parts. `outer` holds its spellings with each enclosing wrapper."""
+        if len(self.parts) >= _MAX_PARTS or len(outer) > _MAX_WRAPPERS:
             self.understood, self.is_truncated = False, True
             return
         words, spelled = command.words, join_words(command.assignments + command.words)
@@ -117,16 +117,14 @@ class _Analyser:
         else:
             self.parts.append(self._part(command, (*outer, spelled)))
             command = replace(command, assignments=(), words=(), inputs=[], outputs=[])
-        for each in inner:
+        for wrapped in inner:
             # Some wrappers let `cd` move the shell, and some do not.
-            self.understood &= join_words(each.words[:1]) != "cd"
-            understood = command.understood and each.complete
-            self._command(
-                replace(
-                    command, assignments=each.assignments, words=each.words, understood=understood
-                ),
-                (*outer, spelled),
+            self.understood &= join_words(wrapped.words[:1]) != "cd"
+            understood = command.understood and wrapped.complete
+            unwrapped = replace(
+                command, assignments=wrapped.assignments, words=wrapped.words, understood=understood
             )
+            self._command(unwrapped, (*outer, spelled))
         if script and script.literal:
             self.script(script.text, command.folders, (*outer, spelled))
 
@@ -136,8 +134,8 @@ class _Analyser:
         proven = True
         reads: list[Path] = []
         writes: list[Path] = []
-        swept: list[Path] = []
-        reach = TreeAccess()
+        indirect_reads: list[Path] = []
+        tree_access = TreeAccess()
         for folder in sorted(command.folders):
             try:
                 reads += self._paths(command.inputs, folder)
@@ -154,22 +152,24 @@ class _Analyser:
             if (known := _proven_reads(call) if understood else None) is None:
                 proven = False
                 writes += likely_writes(call)
-                reach += list_tree_access(call)
+                tree_access += list_tree_access(call)
             reads += likely_reads(call) if known is None else known
-            swept += call.indirect_reads
+            indirect_reads += call.indirect_reads
         text = " ".join(texts)
         if not proven and texts[0] in ("printf", "test", "["):
             understood = False  # These can set a variable or evaluate a subscript.
         return CommandPart(
             text=text,
-            aliases=tuple(dict.fromkeys(s for s in (*spellings, *_respelled(texts)) if s != text)),
+            aliases=tuple(
+                dict.fromkeys(s for s in (*spellings, *_other_spellings(texts)) if s != text)
+            ),
             understood=understood,
             read_only=understood and proven and not writes,
             reads=tuple(dict.fromkeys(reads)),
             writes=tuple(dict.fromkeys(writes)),
             pattern=suggest_allow_pattern(texts) if understood else None,
-            indirect_reads=tuple(swept),
-            tree_access=reach,
+            indirect_reads=tuple(indirect_reads),
+            tree_access=tree_access,
             source=command.source,
             redirects=(
                 *(f"> {word.text}" for word in command.outputs),
@@ -211,11 +211,13 @@ def _is_plain(words: tuple[Word, ...]) -> bool:
         return True
     program = words[0]
     # With a space in it, a program's name would pass for another's with arguments.
-    odd = program.glob or program.text in _OPAQUE or any(each in program.text for each in " \t\n=")
-    return not odd and all(word.literal for word in words)
+    is_unusual = (
+        program.glob or program.text in _OPAQUE or any(char in program.text for char in " \t\n=")
+    )
+    return not is_unusual and all(word.literal for word in words)
 
 
-def _respelled(texts: list[str]) -> list[str]:
+def _other_spellings(texts: list[str]) -> list[str]:
     if not texts:
         return []
     program, arguments = PurePath(texts[0]).name, texts[1:]

@@ -54,19 +54,24 @@ def prove_git_read_only(call: ProgramCall) -> list[Path]:
     for name in leading.values("-C"):
         require(name not in call.glob_matches)
         call = replace(call, folder=resolve_argument(call.folder, name))
-    root = _checkout(call.folder)
-    require(root == _checkout(call.start))
+    root = _checkout_root(call.folder)
+    require(root == _checkout_root(call.start))
     subcommand, *arguments = leading.operands
     require(subcommand in _LISTINGS or subcommand in _OTHERS)
     require(
-        not repository_runs_programs(root, lambda at, words: _ask(replace(call, folder=at), words))
+        not repository_runs_programs(
+            root, lambda at, words: _run_git(replace(call, folder=at), words)
+        )
     )
     # Checking a signature runs gpg.
-    require(not any("%G" in each or "signature" in each for each in arguments if "%" in each))
+    require(not any("%G" in word or "signature" in word for word in arguments if "%" in word))
     if subcommand in ("diff", "log", "show"):
-        return [call.folder, *_history(call, root, subcommand, parse_options(arguments, _HISTORY))]
+        return [
+            call.folder,
+            *_history_reads(call, root, subcommand, parse_options(arguments, _HISTORY)),
+        ]
     if subcommand == "grep":
-        return [call.folder, *_grep(call, parse_options(arguments, f"{MATCH_OPTIONS} -EL"))]
+        return [call.folder, *_grep_reads(call, parse_options(arguments, f"{MATCH_OPTIONS} -EL"))]
     if [subcommand, *arguments] in (["stash", "list"], ["worktree", "list"], ["reflog"]):
         return [call.folder]
     require(subcommand in _LISTINGS)
@@ -85,31 +90,32 @@ def without_global_options(arguments: Sequence[str]) -> Sequence[str]:
     return arguments[start:]
 
 
-def _checkout(folder: Path) -> Path:
-    """A repository that is bare or lies inside another may have come with its own config."""
+def _checkout_root(folder: Path) -> Path:
+    """Return the checkout's root. A bare or nested repository may bring its own config."""
     real = Path(os.path.realpath(folder))
     above = [real, *real.parents]
-    require(not any(os.path.lexists(each / "HEAD") for each in above))
-    roots = [each for each in above if os.path.lexists(each / ".git")]
-    is_worktree = len(roots) > 1 and _linked(roots[0]).parent == roots[1] / _WORKTREES
-    require(roots and roots[1 + is_worktree :] in ([], [Path.home()]))
+    require(not any(os.path.lexists(parent / "HEAD") for parent in above))
+    roots = [parent for parent in above if os.path.lexists(parent / ".git")]
+    is_worktree = len(roots) > 1 and _linked_git_folder(roots[0]).parent == roots[1] / _WORKTREES
+    outer_roots = roots[2:] if is_worktree else roots[1:]
+    require(roots and outer_roots in ([], [Path.home()]))
     return roots[0]
 
 
-def _linked(root: Path) -> Path:
-    """Where a worktree's `.git` file leads."""
+def _linked_git_folder(root: Path) -> Path:
+    """Return the folder that a worktree's `.git` file points to."""
     link = root / ".git"
-    named = (
-        link.read_text(errors="replace").removeprefix("gitdir: ").strip() if link.is_file() else ""
-    )
-    return Path(os.path.realpath(root / named))
+    text = link.read_text(errors="replace") if link.is_file() else ""
+    return Path(os.path.realpath(root / text.removeprefix("gitdir: ").strip()))
 
 
-def _history(call: ProgramCall, root: Path, subcommand: str, parsed: ParsedOptions) -> list[Path]:
+def _history_reads(
+    call: ProgramCall, root: Path, subcommand: str, parsed: ParsedOptions
+) -> list[Path]:
     revisions = parsed.operands[: parsed.separator]
     named = call.existing_paths(parsed.operands)
-    if subcommand == "show" and any(":" in each for each in revisions):
-        return named + [_file_at_revision(call, root, each) for each in parsed.operands]
+    if subcommand == "show" and any(":" in operand for operand in revisions):
+        return named + [_file_at_revision(call, root, operand) for operand in parsed.operands]
     patch = parsed.has(_PATCHES) or (subcommand != "log" and not parsed.has(_SUMMARIES))
     if patch or subcommand == "show":
         _require_commits(call, revisions)
@@ -118,29 +124,31 @@ def _history(call: ProgramCall, root: Path, subcommand: str, parsed: ParsedOptio
     # The same command, printing names in place of text. A renamed file is listed under both.
     listing = [subcommand, "--name-status", "-z", "--no-relative", "--format="]
     paths = [] if parsed.separator is None else ["--", *parsed.operands[parsed.separator :]]
-    printed = _ask(call, [*listing, *parsed.as_arguments(_SELECTING), *revisions, *paths])
-    _sweep(call, root, printed)
+    printed = _run_git(call, [*listing, *parsed.as_arguments(_SELECTING), *revisions, *paths])
+    _record_indirect_reads(call, root, printed)
     return named
 
 
 def _file_at_revision(call: ProgramCall, root: Path, operand: str) -> Path:
-    found = _FILE_AT_REVISION.fullmatch(operand)
-    name = found[1] if found else ""
+    match = _FILE_AT_REVISION.fullmatch(operand)
+    name = match[1] if match else ""
     require(name)
     return Path(os.path.normpath((call.folder if name.startswith(("./", "../")) else root) / name))
 
 
 def _require_commits(call: ProgramCall, revisions: list[str]) -> None:
-    """An id can stand for a file or a folder, whose name is then not known."""
-    require(not any(":" in each or "\n" in each for each in revisions))
-    ends = [end.lstrip("^") for each in revisions for end in re.split(r"\.{2,3}", each) if end]
+    """Require revisions to be commits. An id could name a blob or tree, whose path is unknown."""
+    require(not any(":" in operand or "\n" in operand for operand in revisions))
+    ends = [
+        end.lstrip("^") for operand in revisions for end in re.split(r"\.{2,3}", operand) if end
+    ]
     if ends:
-        asked = "".join(f"{end}^{{}}\n" for end in ends)
-        kinds = _ask(call, ["cat-file", "--batch-check=%(objecttype)"], asked).splitlines()
+        queries = "".join(f"{end}^{{}}\n" for end in ends)
+        kinds = _run_git(call, ["cat-file", "--batch-check=%(objecttype)"], queries).splitlines()
         require(all(kind == "commit" or kind.endswith(" missing") for kind in kinds))
 
 
-def _grep(call: ProgramCall, parsed: ParsedOptions) -> list[Path]:
+def _grep_reads(call: ProgramCall, parsed: ParsedOptions) -> list[Path]:
     skip = 0 if parsed.has("-e") else 1
     # Before `--`, what is not a file is a revision, with files that the index does not list.
     unsure = parsed.operands[skip : parsed.separator]
@@ -150,12 +158,12 @@ def _grep(call: ProgramCall, parsed: ParsedOptions) -> list[Path]:
     require(parsed.separator != 0 or not skip)
     require(call.glob_matches.isdisjoint(parsed.operands[:skip]))
     paths = parsed.operands[skip:]
-    _sweep(call, call.folder, _ask(call, ["ls-files", "-z", "--", *paths]))
-    require(not any(each.startswith(":") for each in paths))
+    _record_indirect_reads(call, call.folder, _run_git(call, ["ls-files", "-z", "--", *paths]))
+    require(not any(operand.startswith(":") for operand in paths))
     return call.paths(paths)
 
 
-def _sweep(call: ProgramCall, folder: Path, listing: str) -> None:
+def _record_indirect_reads(call: ProgramCall, folder: Path, listing: str) -> None:
     names = {name.strip("\n") for name in listing.split("\0")}
     # `--name-status` puts a letter, and for a rename a score, before each name.
     call.indirect_reads.extend(
@@ -164,6 +172,6 @@ def _sweep(call: ProgramCall, folder: Path, listing: str) -> None:
     call.require_no_secret()
 
 
-def _ask(call: ProgramCall, arguments: list[str], given: str = "") -> str:
+def _run_git(call: ProgramCall, arguments: list[str], stdin: str = "") -> str:
     quiet = ["--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "log.showSignature=false"]
-    return call.disk.run_listing(["git", *quiet, *arguments], call.folder, given)
+    return call.disk.run_listing(["git", *quiet, *arguments], call.folder, stdin)

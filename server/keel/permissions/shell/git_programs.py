@@ -1,4 +1,4 @@
-"""Whether a repository would have git run a program, as one from an unpacked archive can."""
+"""Detects a repository that makes git run a program, as one from an unpacked archive can."""
 
 import os
 import re
@@ -19,21 +19,23 @@ _HARMLESS = re.compile(
 _SUBMODULE = re.compile(r"\x00160000 [^\t]*\t([^\x00]*)")
 
 
-def repository_runs_programs(root: Path, ask: Callable[[Path, list[str]], str]) -> bool:
-    """`ask` runs git in a folder. The user's own settings, outside the repository, are trusted."""
-    listed = ask(root, ["config", "--list", "--show-scope", "-z"]).split("\0")
+def repository_runs_programs(root: Path, run_git: Callable[[Path, list[str]], str]) -> bool:
+    """True if the repository's own config or hooks run a program. Global config is trusted."""
+    listed = run_git(root, ["config", "--list", "--show-scope", "-z"]).split("\0")
     for scope, setting in zip(listed[::2], listed[1::2], strict=False):
-        is_own = scope in ("local", "worktree")
-        if is_own and _RUNS.match(setting) and not _HARMLESS.fullmatch(setting):
+        is_local = scope in ("local", "worktree")
+        if is_local and _RUNS.match(setting) and not _HARMLESS.fullmatch(setting):
             return True
     # Even `git status` may write the index.
-    places = ask(root, ["rev-parse", "--show-toplevel", "--git-path", "hooks/post-index-change"])
+    places = run_git(
+        root, ["rev-parse", "--show-toplevel", "--git-path", "hooks/post-index-change"]
+    )
     top, _, hook = places.removesuffix("\n").partition("\n")
     if not (os.path.exists(top) and root.samefile(top)) or os.path.lexists(root / hook):  # noqa: PTH110 - never raises
         return True
-    submodules = _SUBMODULE.findall("\0" + ask(root, ["ls-files", "--stage", "-z"]))
+    submodules = _SUBMODULE.findall("\0" + run_git(root, ["ls-files", "--stage", "-z"]))
     return any(
-        repository_runs_programs(root / name, ask)
+        repository_runs_programs(root / name, run_git)
         for name in submodules
         if os.path.lexists(root / name / ".git")
     )

@@ -1,4 +1,4 @@
-"""The paths that a command which is not proven read-only seems to touch."""
+"""Guesses the paths that a command touches when it is not proven read-only."""
 
 import os
 import re
@@ -25,10 +25,10 @@ _OUTPUT_OPTIONS = {
 
 
 def likely_reads(call: ProgramCall) -> list[Path]:
-    """Every argument, or value of an option, that looks like a path or names a file."""
-    values = (re.sub(r"\A(?:-*[\w-]+=@?|-[a-zA-Z]|@)", "", each) for each in call.arguments)
-    whole = (each for each in call.arguments if not each.startswith("-"))
-    revised = (each.rpartition(":")[2] for each in call.arguments if call.program == "git")
+    """Return every argument or option value that looks like a path or names a file."""
+    values = (re.sub(r"\A(?:-*[\w-]+=@?|-[a-zA-Z]|@)", "", word) for word in call.arguments)
+    whole = (word for word in call.arguments if not word.startswith("-"))
+    revised = (word.rpartition(":")[2] for word in call.arguments if call.program == "git")
     names = dict.fromkeys([*whole, *values, *(n for n in revised if not n.startswith("/"))])
     return call.paths(
         name
@@ -45,9 +45,8 @@ def likely_writes(call: ProgramCall) -> list[Path]:
     if program in _WRITE_AFTER_MODE:
         # A mode such as `-x` looks like an option.
         has_mode = bool(operands) and call.arguments[0] == operands[0]
-        return call.existing_paths(operands[:1]) + call.paths(
-            operands[has_mode or len(operands) > 1 :]
-        )
+        files = operands[1:] if has_mode or len(operands) > 1 else operands
+        return call.existing_paths(operands[:1]) + call.paths(files)
     if program in _WRITE_LAST:
         return _destinations(call, operands) + call.paths(operands if program == "mv" else [])
     if program in ("sed", "perl") and any(map(_IN_PLACE.match, call.arguments)):
@@ -56,13 +55,12 @@ def likely_writes(call: ProgramCall) -> list[Path]:
         return (call.paths if operands[0] == "mv" else call.existing_paths)(operands[1:])
     if program in ("gzip", "gunzip", "bzip2", "xz", "patch"):
         prints = any(re.match(r"-[a-z]*[ck]|--stdout", option) for option in call.arguments)
-        return (
-            [] if prints else call.existing_paths(operands[:1] if program == "patch" else operands)
-        )
+        files = operands[:1] if program == "patch" else operands
+        return [] if prints else call.existing_paths(files)
     if program == "uniq":
         return call.paths(operands[1:][-1:])
     if program == "dd":
-        return call.paths(each[3:] for each in operands if each.startswith("of="))
+        return call.paths(word[3:] for word in operands if word.startswith("of="))
     if program == "find" and "-delete" in call.arguments:
         return call.existing_paths(operands) or [call.folder]
     return call.paths(_values(call.arguments, _OUTPUT_OPTIONS.get(program, ())))
@@ -76,7 +74,7 @@ def destination_operands(call: ProgramCall, operands: list[str]) -> list[str]:
 
 def _destinations(call: ProgramCall, operands: list[str]) -> list[Path]:
     targets = destination_operands(call, operands)
-    sources = [PurePath(each).name for each in operands if each not in targets]
+    sources = [PurePath(word).name for word in operands if word not in targets]
     return [
         path
         for target in call.paths(targets)
@@ -86,7 +84,7 @@ def _destinations(call: ProgramCall, operands: list[str]) -> list[Path]:
 
 def find_operands(arguments: tuple[str, ...]) -> list[str]:
     end = arguments.index("--") if "--" in arguments else len(arguments)
-    return [each for each in arguments[:end] if not each.startswith("-")] + [*arguments[end + 1 :]]
+    return [word for word in arguments[:end] if not word.startswith("-")] + [*arguments[end + 1 :]]
 
 
 def _values(arguments: tuple[str, ...], options: tuple[str, ...]) -> list[str]:

@@ -13,7 +13,7 @@ class ParsedOptions:
     options: list[tuple[str, str | None]] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
     after_first_operand: list[str] = field(default_factory=list)
-    """All that follows the first operand, which BSD programs take for operands too."""
+    """The arguments from the first operand on, which BSD programs treat as operands too."""
     separator: int | None = None
     """How many operands come before `--`."""
 
@@ -24,17 +24,17 @@ class ParsedOptions:
         return [v for name, v in self.options if name in names.split() and v is not None]
 
     def as_arguments(self, names: str) -> list[str]:
-        """Those of the options that are named, fit to be passed on."""
+        """Return the options listed in `names`, as arguments to pass on."""
         return [
             argument
             for name, value in self.options
             if name in kinds_of(names)
-            for argument in _spelled(name, value)
+            for argument in _format_option(name, value)
         ]
 
 
 def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = False) -> ParsedOptions:
-    """Raises `UnprovenError` for an option that is not known, or is abbreviated.
+    """Parse arguments. Raise `UnprovenError` for an unknown or abbreviated option.
 
     In `known`, `-abc` is three flags, `-n=` takes a value, `--color?` takes one only if it is
     attached, and `-#` is a number such as `-5`. With `in_order` the first operand ends the options.
@@ -45,20 +45,19 @@ def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = Fals
             parsed.separator = len(parsed.operands)
             parsed.operands += rest
         elif argument == "-" or not argument.startswith("-"):
-            parsed.after_first_operand = parsed.after_first_operand or list(
-                arguments[arguments.index(argument) :]
-            )
+            if not parsed.after_first_operand:
+                parsed.after_first_operand = list(arguments[arguments.index(argument) :])
             parsed.operands += [argument, *rest] if in_order else [argument]
         elif "-#" in kinds and re.fullmatch(r"-[0-9]+", argument):
             parsed.options.append(("-#", argument[1:]))
         elif argument.startswith("--"):
             name, equals, value = argument.partition("=")
-            parsed.options.append(_option(name, value if equals else None, kinds, rest))
+            parsed.options.append(_parse_option(name, value if equals else None, kinds, rest))
         else:
             for end, letter in enumerate(argument[1:], 2):
                 takes_value = kinds.get(f"-{letter}")
                 attached = argument[end:] if takes_value else ""
-                parsed.options.append(_option(f"-{letter}", attached or None, kinds, rest))
+                parsed.options.append(_parse_option(f"-{letter}", attached or None, kinds, rest))
                 if takes_value:
                     break
     return parsed
@@ -74,7 +73,7 @@ def kinds_of(known: str) -> dict[str, str]:
     return kinds
 
 
-def _option(
+def _parse_option(
     name: str, value: str | None, kinds: dict[str, str], rest: Iterator[str]
 ) -> tuple[str, str | None]:
     if name not in kinds or (value is not None and not kinds[name]):
@@ -87,7 +86,7 @@ def _option(
     return name, value
 
 
-def _spelled(name: str, value: str | None) -> list[str]:
+def _format_option(name: str, value: str | None) -> list[str]:
     if value is None:
         return [name]
     if name == "-#":

@@ -1,4 +1,4 @@
-"""The pattern that "always allow" offers for a command."""
+"""Suggests the pattern that "always allow" offers for a command."""
 
 import re
 from collections.abc import Sequence
@@ -50,8 +50,9 @@ def _prefix_length(words: Sequence[str]) -> int | None:
             return length + inner if inner else None
     if program in SHELLS or program in WRAPPERS or _UNBOUNDED.fullmatch(program):
         return None
-    length = 1 + bool(_WITH_SUBCOMMANDS.fullmatch(program))
-    length += bool(_GROUP.fullmatch(" ".join(named[:2])))
+    length = 2 if _WITH_SUBCOMMANDS.fullmatch(program) else 1
+    if _GROUP.fullmatch(" ".join(named[:2])):
+        length += 1
     if len(words) < length or not all(map(_NAME.fullmatch, words[:length])):
         return None
     return None if _UNBOUNDED_SUBCOMMAND.fullmatch(" ".join(named[:length])) else length

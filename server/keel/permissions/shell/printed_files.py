@@ -1,4 +1,4 @@
-"""What a command may print or copy, where Keel cannot tell which of a folder's files it takes."""
+"""Finds what a command may print or copy, when Keel cannot tell exactly which files it reads."""
 
 import re
 from collections.abc import Sequence
@@ -21,31 +21,31 @@ _GIT_TEXT = re.compile(
 
 
 def prints_from_git(part: CommandPart) -> bool:
-    return _is_spelled(part, _GIT_TEXT)
+    return _any_spelling_matches(part, _GIT_TEXT)
 
 
 def folders_printed(part: CommandPart, start: Path, roots: Sequence[Path]) -> list[Path]:
-    """`roots` includes that of the repository, since git prints files from all over it."""
+    """Return the folders whose files may be printed. Git can print from all over `roots`."""
     named, here = list(filter(is_folder, part.reads)), sorted(part.folders or [start])
     if prints_from_git(part):
         above = [root for root in roots if any(folder.is_relative_to(root) for folder in here)]
         return list(dict.fromkeys([*above, *here, *named]))
-    if _is_spelled(part, _SEARCH_HERE) and not part.is_piped and not part.reads:
+    if _any_spelling_matches(part, _SEARCH_HERE) and not part.is_piped and not part.reads:
         return here
-    return named if _is_spelled(part, _COPY_OR_SEARCH) else []
+    return named if _any_spelling_matches(part, _COPY_OR_SEARCH) else []
 
 
 def reachable_files(part: CommandPart, folder: Path) -> list[Path]:
-    """Blocks. Raises `UnprovenError` if the files cannot be listed at a fair cost."""
+    """List the files that the part could print. This blocks, and may raise `UnprovenError`."""
     disk = DiskProbe()
     if prints_from_git(part):  # Git prints no file that it does not track.
         command = ["git", "-c", "core.fsmonitor=false", "ls-files", "-z"]
-    elif _is_spelled(part, _RIPGREP_AS_USUAL):
+    elif _any_spelling_matches(part, _RIPGREP_AS_USUAL):
         command = ["rg", "--files", "--null"]
     else:
         return [Path(entry.path) for entry in disk.walk_files(folder, lambda _: False)]
     return [folder / name for name in disk.run_listing(command, folder).split("\0") if name]
 
 
-def _is_spelled(part: CommandPart, pattern: re.Pattern[str]) -> bool:
+def _any_spelling_matches(part: CommandPart, pattern: re.Pattern[str]) -> bool:
     return any(map(pattern.match, (part.text, *part.aliases)))

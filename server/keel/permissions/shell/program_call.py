@@ -1,4 +1,4 @@
-"""One program with its arguments as it gets them, in one folder."""
+"""Describes one run of a program: its expanded arguments and its working folder."""
 
 import os
 from collections.abc import Iterable
@@ -15,7 +15,7 @@ class ProgramCall:
     program: str
     arguments: tuple[str, ...]
     glob_matches: frozenset[str]
-    """The arguments that came of a glob. Their order depends on the locale."""
+    """The arguments that a glob expanded to. Their order depends on the locale."""
     folder: Path
     start: Path
     """Where the whole command starts, before any `cd`."""
@@ -33,13 +33,13 @@ class ProgramCall:
         return self.paths(name for name in names if os.path.lexists(self.folder / name))
 
     def files(self, parsed: ParsedOptions, skip: int = 0) -> list[Path]:
-        """The files among the operands, of which the first `skip` are something else."""
+        """Return the files among the operands, ignoring the first `skip` operands."""
         late = sorted(set(parsed.after_first_operand).difference(parsed.operands))
         return self.paths(parsed.operands[skip:]) + self.existing_paths(late)
 
 
 def resolve_argument(folder: Path, name: str) -> Path:
-    """`..` is taken as the system takes it: after the links before it."""
+    """Return an argument's path. Like the system, follow links before applying `..`."""
     path = folder / name
     if ".." not in path.parts:
         return path

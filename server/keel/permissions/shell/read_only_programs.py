@@ -1,4 +1,4 @@
-"""The programs that are known only to read, with the options under which that holds."""
+"""Lists the programs that are known to be read-only, and the options for which that holds."""
 
 import re
 from collections.abc import Callable
@@ -11,9 +11,9 @@ from keel.permissions.shell.options import parse_options
 from keel.permissions.shell.program_call import ProgramCall, require
 from keel.permissions.shell.searches import prove_grep_read_only, prove_ripgrep_read_only
 
-_ENDS = "-qv -# -cn= --bytes= --lines= --quiet"
+_HEAD_TAIL_OPTIONS = "-qv -# -cn= --bytes= --lines= --quiet"
 # Their operands are files.
-_OF_FILES = {
+_FILE_PROGRAMS = {
     "cat": "-AbeEnstTuv --number",
     "cmp": "-bls",
     "comm": "-123",
@@ -21,7 +21,7 @@ _OF_FILES = {
     "df": "-hHikPT",
     "du": "-achkmsx -d= --max-depth= --apparent-size --exclude= --summarize --human-readable",
     "file": "-bhiL --brief --mime --mime-type --mime-encoding",
-    "head": _ENDS,
+    "head": _HEAD_TAIL_OPTIONS,
     "ls": "-1aAcCdfFgGhiklmnopqrRsStuUvxX --all --almost-all --color? --group-directories-first"
     " --human-readable --full-time --sort= --time-style=",
     "md5sum": "-b",
@@ -35,12 +35,12 @@ _OF_FILES = {
     "sort": "-bdfghMnrsuVz -kt= --key= --numeric-sort --reverse --unique",
     "stat": "-fL -c= --format= --printf=",
     "tac": "",
-    "tail": _ENDS,
+    "tail": _HEAD_TAIL_OPTIONS,
     "tree": "-adfFhipsCD -ILP= --dirsfirst --gitignore --noreport --prune",
     "wc": "-clLmw --bytes --chars --lines --words",
 }
 # Their operands are text.
-_OF_TEXT = {
+_TEXT_PROGRAMS = {
     "basename": "-a -s=",
     "command": "-vV",
     "dirname": "",
@@ -72,35 +72,34 @@ _FIND_TEST = re.compile(
 
 
 def prove_read_only(call: ProgramCall) -> list[Path]:
-    """All that the call reads. Raises `UnprovenError` unless it does nothing else."""
-    if call.program in _OF_FILES:
-        parsed = parse_options(call.arguments, _OF_FILES[call.program])
+    """Return the paths that the call reads. Raise `UnprovenError` if it may do anything else."""
+    if call.program in _FILE_PROGRAMS:
+        parsed = parse_options(call.arguments, _FILE_PROGRAMS[call.program])
         # In a cluster such as `-Io`, tree takes the value from the next argument and reads on.
         require(call.program != "tree" or not any(map(_TREE_CLUSTER.match, call.arguments)))
         lists_folder = call.program in ("ls", "du", "tree")
         return call.files(parsed) or ([call.folder] if lists_folder else [])
-    if call.program in _OF_TEXT:
-        parse_options(call.arguments, _OF_TEXT[call.program])
+    if call.program in _TEXT_PROGRAMS:
+        parse_options(call.arguments, _TEXT_PROGRAMS[call.program])
         return []
-    require(call.program in _PARTICULAR)
-    return _PARTICULAR[call.program](call)
+    require(call.program in _SPECIAL_CASES)
+    return _SPECIAL_CASES[call.program](call)
 
 
 def _date(call: ProgramCall) -> list[Path]:
-    require(all(each.startswith("+") for each in parse_options(call.arguments, "-uR -I?").operands))
+    require(all(word.startswith("+") for word in parse_options(call.arguments, "-uR -I?").operands))
     return []
 
 
 def _diff(call: ProgramCall) -> list[Path]:
-    files = call.files(
-        parse_options(call.arguments, "-abBciNpqsuwy -U= --brief --color? --unified?")
-    )
+    parsed = parse_options(call.arguments, "-abBciNpqsuwy -U= --brief --color? --unified?")
+    files = call.files(parsed)
     require(not any(map(is_folder, files)))
     return files
 
 
 def _find(call: ProgramCall) -> list[Path]:
-    roots = list(takewhile(lambda each: each[:1] not in ("-", "(", "!"), call.arguments))
+    roots = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), call.arguments))
     rest = iter(call.arguments[len(roots) :])
     for argument in rest:
         if _FIND_TEST.fullmatch(argument):
@@ -132,14 +131,14 @@ def _sed(call: ProgramCall) -> list[Path]:
     parsed = parse_options(call.arguments, "-nEr -e= --quiet")
     scripts = parsed.values("-e") or parsed.operands[:1]
     require(not (parsed.has("-e") and "-e" in parsed.after_first_operand))
-    require(all(_SED_SCRIPT.fullmatch(each) and each not in call.glob_matches for each in scripts))
+    require(all(_SED_SCRIPT.fullmatch(word) and word not in call.glob_matches for word in scripts))
     return call.files(parsed, skip=0 if parsed.has("-e") else 1)
 
 
 def _test(call: ProgramCall) -> list[Path]:
     # `-v` evaluates a subscript, which can run a command.
-    options = [each for each in call.arguments if each.startswith("-")]
-    require(all(re.fullmatch(r"-(?:[adefhLnorswxz]|eq|ne|[lg][te])", each) for each in options))
+    options = [word for word in call.arguments if word.startswith("-")]
+    require(all(re.fullmatch(r"-(?:[adefhLnorswxz]|eq|ne|[lg][te])", word) for word in options))
     pairs = zip(call.arguments, call.arguments[1:], strict=False)
     return call.paths(name for option, name in pairs if re.fullmatch("-[adefhLrswx]", option))
 
@@ -150,7 +149,7 @@ def _uniq(call: ProgramCall) -> list[Path]:
     return call.paths(parsed.operands)
 
 
-_PARTICULAR: dict[str, Callable[[ProgramCall], list[Path]]] = {
+_SPECIAL_CASES: dict[str, Callable[[ProgramCall], list[Path]]] = {
     ":": lambda _: [],
     "[": _test,
     "cd": lambda call: call.paths(call.arguments or [str(Path.home())]),

@@ -34,10 +34,11 @@ def prove_grep_read_only(call: ProgramCall) -> list[Path]:
     files = call.files(parsed, skip=0 if parsed.has("-e") else 1)
     if not parsed.has("-r -R --recursive"):
         return files
-    if len(parsed.operands) <= (not parsed.has("-e")):
+    pattern_operands = 0 if parsed.has("-e") else 1
+    if len(parsed.operands) <= pattern_operands:
         files.append(call.folder)
     # Only globs that `fnmatch` reads as grep does may narrow the walk.
-    skipped = [each for each in parsed.values("--exclude-dir") if _is_plain(each)]
+    skipped = [glob for glob in parsed.values("--exclude-dir") if _is_plain(glob)]
     wanted = parsed.values("--include")
     if not wanted or parsed.has("--exclude") or not all(map(_is_plain, wanted)):
         wanted = ["*"]
@@ -45,7 +46,8 @@ def prove_grep_read_only(call: ProgramCall) -> list[Path]:
         real = Path(os.path.realpath(root))
         for entry in call.disk.walk_files(real, lambda name: _matches(name, skipped)):
             require(not (entry.is_symlink() and parsed.has("-R")))
-            call.indirect_reads.extend([Path(entry.path)] * _matches(entry.name, wanted))
+            if _matches(entry.name, wanted):
+                call.indirect_reads.append(Path(entry.path))
     call.require_no_secret()
     return files
 
@@ -62,22 +64,16 @@ def prove_ripgrep_read_only(call: ProgramCall) -> list[Path]:
     require(not any((call.folder / name).is_symlink() for name in folders))
     if folders or not names:
         # Ignore files can both hide and reveal, so only ripgrep knows what it would search.
-        listing = [
-            "rg",
-            "--files",
-            "--null",
-            *parsed.as_arguments(_RIPGREP_FILTERS),
-            "--",
-            *folders,
-        ]
-        found = filter(None, call.disk.run_listing(listing, call.folder).split("\0"))
-        call.indirect_reads.extend(call.folder / name for name in found)
+        filters = parsed.as_arguments(_RIPGREP_FILTERS)
+        listing = ["rg", "--files", "--null", *filters, "--", *folders]
+        listed = filter(None, call.disk.run_listing(listing, call.folder).split("\0"))
+        call.indirect_reads.extend(call.folder / name for name in listed)
         call.require_no_secret()
     return files
 
 
 def _require_fixed_pattern(call: ProgramCall, parsed: ParsedOptions) -> None:
-    """Which match of a glob becomes the pattern, and which the files, depends on the locale."""
+    """Reject a glob as the pattern, since the locale decides which of its matches comes first."""
     skip = 0 if parsed.has("-e") else 1
     values = [value for _, value in parsed.options]
     require(call.glob_matches.isdisjoint([*parsed.operands[:skip], *values]))

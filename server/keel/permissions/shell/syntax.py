@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 WorkingFolders = frozenset[Path]
 
-_MOST_FOLDERS = 16
-_DEEPEST = 100
+_MAX_FOLDERS = 16
+_MAX_DEPTH = 100
 _SEQUENCES = frozenset(
     {"program", "compound_statement", "do_group", "if_statement", "elif_clause", "else_clause"}
     | {"subshell", "pipeline", "while_statement", "command_substitution", "process_substitution"}
@@ -52,7 +52,7 @@ class SimpleCommand:
     source: str = ""
     """The command as it was written, with its quotes and redirects."""
     is_piped: bool = False
-    """Its input comes from a pipe."""
+    """True if its input comes from a pipe."""
 
 
 class ParsedScript:
@@ -69,24 +69,24 @@ class ParsedScript:
     def _visit(
         self, node: Node, folders: WorkingFolders, redirects: list[Node], depth: int
     ) -> tuple[WorkingFolders, WorkingFolders]:
-        """Returns where the shell may be if it succeeds, and if it fails.
+        """Return the folders that the shell may be in if the node succeeds, and if it fails.
 
         The parser hangs `redirects` on a whole chain or pipe, while they belong to its end.
         """
         children, depth = node.children, depth + 1
-        if depth > _DEEPEST or len(folders) > _MOST_FOLDERS:
+        if depth > _MAX_DEPTH or len(folders) > _MAX_FOLDERS:
             self.understood = False
-            folders = frozenset(sorted(folders)[:_MOST_FOLDERS])
-            if depth > _DEEPEST:
+            folders = frozenset(sorted(folders)[:_MAX_FOLDERS])
+            if depth > _MAX_DEPTH:
                 return folders, folders
         if node.type in _SIMPLE:
-            return self._simple(_pieces(node) + redirects, folders, depth)
+            return self._visit_simple(_pieces(node) + redirects, folders, depth)
         self.understood &= all(
             not self._between(*pair).strip(b" \t\n") for pair in pairwise(children)
         )
         if node.type == "redirected_statement":
             if children[0].type in _REDIRECTS:
-                return self._simple(children + redirects, folders, depth)
+                return self._visit_simple(children + redirects, folders, depth)
             self.understood &= b"\n" not in self._between(*children[:2])
             return self._visit(children[0], folders, children[1:] + redirects, depth)
         if node.type == "list" and len(children) == 3:
@@ -100,7 +100,7 @@ class ParsedScript:
             passed, failed = self._visit(children[-1], folders, redirects, depth)
             return passed | failed, passed | failed
         if redirects and node.type != "pipeline":
-            self._simple(redirects, folders, depth)
+            self._visit_simple(redirects, folders, depth)
             redirects = []
         if node.type == "for_statement":
             children = self._loop_body(node, folders, depth)
@@ -109,8 +109,8 @@ class ParsedScript:
         after = folders
         for child in children:
             if child.is_named:
-                own = redirects if child == children[-1] else []
-                passed, failed = self._visit(child, after, own, depth)
+                child_redirects = redirects if child == children[-1] else []
+                passed, failed = self._visit(child, after, child_redirects, depth)
                 # The parser puts all of `cd a && b 2>&1` at the start of a pipe that follows it.
                 if node.type == "pipeline" and child != children[0] and passed != after:
                     self.understood = False  # Shells differ in whether a pipe's end moves them.
@@ -128,7 +128,7 @@ class ParsedScript:
                 self.understood = False
         return loop.children[-1:]
 
-    def _simple(
+    def _visit_simple(
         self, nodes: list[Node], folders: WorkingFolders, depth: int
     ) -> tuple[WorkingFolders, WorkingFolders]:
         command = SimpleCommand(folders, source=" ".join(map(self._text, nodes)))
@@ -152,7 +152,7 @@ class ParsedScript:
         # `cd` drops `..` together with the name before it, and follows links if that fails.
         moved = {Path(os.path.normpath(folder / target)) for folder in folders}
         real = {Path(os.path.realpath(folder / target)) for folder in folders}
-        return frozenset(moved | real - {Path(os.path.realpath(each)) for each in moved}), folders
+        return frozenset(moved | real - {Path(os.path.realpath(path)) for path in moved}), folders
 
     def _redirect(self, node: Node, command: SimpleCommand, depth: int) -> None:
         # The parser takes the arguments after a redirect for more of its targets.
@@ -160,7 +160,7 @@ class ParsedScript:
         closes = any(child.type in (">&-", "<&-") for child in node.children)
         if node.type == "heredoc_redirect" or closes or not named:
             self.understood = False
-            self._search(node, command.folders, depth)
+            self._visit_nested(node, command.folders, depth)
             for child in named:  # In `cat <<EOF > file`, the parser puts it inside the heredoc.
                 if child.type == "file_redirect":
                     self._redirect(child, command, depth)
@@ -169,11 +169,11 @@ class ParsedScript:
             self._check_gap(before, after)
         target, *arguments = (self._word(child, command.folders, depth) for child in named)
         command.words += tuple(arguments)
-        found = _REDIRECT.fullmatch(self._source[node.start_byte : named[0].end_byte].decode())
-        if not found or found[3] != self._text(named[0]) or not target.literal:
+        match = _REDIRECT.fullmatch(self._source[node.start_byte : named[0].end_byte].decode())
+        if not match or match[3] != self._text(named[0]) or not target.literal:
             self.understood = command.understood = False
             return
-        operator = found[1] or found[2]
+        operator = match[1] or match[2]
         if operator.endswith("&"):
             self.understood &= bool(re.fullmatch("[0-9]", target.text))
         if target.text.startswith(("/dev/tcp/", "/dev/udp/")):  # Bash opens a connection.
@@ -183,11 +183,11 @@ class ParsedScript:
             (command.outputs if ">" in operator else command.inputs).append(target)
 
     def _word(self, node: Node, folders: WorkingFolders, depth: int) -> Word:
-        self._search(node, folders, depth)
+        self._visit_nested(node, folders, depth)
         return parse_word(self._text(node))
 
-    def _search(self, node: Node, folders: WorkingFolders, depth: int) -> None:
-        """Visits the commands that are somewhere inside a word or a heredoc."""
+    def _visit_nested(self, node: Node, folders: WorkingFolders, depth: int) -> None:
+        """Visit the commands that are nested inside a word or a heredoc."""
         pending = [node]
         while pending:
             inner = pending.pop()
@@ -225,7 +225,7 @@ def cd_target(words: tuple[Word, ...]) -> Path | None:
 
 
 def _pieces(node: Node) -> list[Node]:
-    """The words and redirects of a simple command. The parser makes a tree of those in `[ ]`."""
+    """Return a simple command's words and redirects, flattening the tree inside `[ ]`."""
     if node.type == "variable_assignment":
         return [node]
     pieces, pending = [], node.children[::-1]
@@ -239,7 +239,7 @@ def _pieces(node: Node) -> list[Node]:
 
 
 def _is_ambiguous(text: str) -> bool:
-    """A line continuation, or a character that the parser or a reader may take for a blank."""
+    """True if there is a line continuation, or a character that could be taken for a space."""
     return "\\\n" in text or not text.replace("\n", "").replace("\t", "").isprintable()
 
 

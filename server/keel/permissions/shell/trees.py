@@ -32,7 +32,7 @@ class TreeAccess:
 
 
 def list_tree_access(call: ProgramCall) -> TreeAccess:
-    """A folder too large to list gives the files that were found, and is not complete."""
+    """List the files. A folder that is too large gives a partial, incomplete result."""
     reads: list[Path] = []
     writes: list[Path] = []
     try:
@@ -62,13 +62,12 @@ def _list_files(call: ProgramCall, reads: list[Path], writes: list[Path]) -> boo
                 if program == "mv":
                     writes += reads[start:]
                 for target in call.paths(targets):
-                    only_contents = PurePath(name).name == "" or name.endswith(
-                        ("/.", "/") if program == "rsync" else "/."
-                    )
-                    landing = Path(os.path.realpath(target))
+                    endings = ("/.", "/") if program == "rsync" else ("/.",)
+                    only_contents = PurePath(name).name == "" or name.endswith(endings)
+                    destination = Path(os.path.realpath(target))
                     if is_folder(target) and not only_contents and "-T" not in arguments:
-                        landing /= PurePath(name).name
-                    writes += [landing / file.relative_to(source) for file in reads[start:]]
+                        destination /= PurePath(name).name
+                    writes += [destination / file.relative_to(source) for file in reads[start:]]
         return not any(argument.startswith("--delete") for argument in arguments)
     elif (program in ("zip", "diff", "grep", "egrep", "fgrep") and is_recursive) or (
         program == "tar"
@@ -85,7 +84,7 @@ def _list_files(call: ProgramCall, reads: list[Path], writes: list[Path]) -> boo
 
 
 def _folders(call: ProgramCall, names: list[str]) -> list[Path]:
-    """A link to a folder counts only with a trailing slash; otherwise the link itself is meant."""
+    """Return the named folders. A link to a folder counts only with a trailing slash."""
     return [
         Path(os.path.realpath(call.folder / name))
         for name in names
@@ -94,6 +93,6 @@ def _folders(call: ProgramCall, names: list[str]) -> list[Path]:
     ]
 
 
-def _walk(call: ProgramCall, folder: Path, found: list[Path]) -> None:
+def _walk(call: ProgramCall, folder: Path, files: list[Path]) -> None:
     for entry in call.disk.walk_files(folder, lambda _: False):
-        found.append(Path(entry.path))
+        files.append(Path(entry.path))

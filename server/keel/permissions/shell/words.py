@@ -1,4 +1,4 @@
-"""Unquotes one word as bash would, and tells whether that is all there is to it."""
+"""Unquotes one word as bash would, and detects whether the shell would expand it further."""
 
 import re
 from dataclasses import dataclass
@@ -24,12 +24,12 @@ _MASK = "\0"
 @dataclass(frozen=True)
 class Word:
     text: str
-    """Without its quotes, or as written if it is not literal."""
+    """The word without its quotes, or as written if it is not literal."""
     literal: bool = True
     glob: str | None = None
-    """In `fnmatch` form, if the word has an unquoted wildcard."""
+    """The word in `fnmatch` form, if it has an unquoted wildcard."""
     starts_with_tilde: bool = False
-    """It starts with a `~` that stands for the home folder."""
+    """True if it starts with a `~` that stands for the home folder."""
 
 
 def parse_word(source: str) -> Word:

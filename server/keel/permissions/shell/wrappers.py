@@ -1,4 +1,4 @@
-"""Programs that run another command, and the variables that may be set for one."""
+"""Recognises programs that run another command, and variables that are safe to set for one."""
 
 import re
 from dataclasses import dataclass
@@ -46,7 +46,7 @@ class WrappedCommand:
 
 
 def unwrap_command(words: tuple[Word, ...]) -> list[WrappedCommand]:
-    """Raises `UnprovenError` if it cannot tell where the inner command starts."""
+    """Return the inner commands. Raise `UnprovenError` if it is unclear where one starts."""
     program, texts = PurePath(words[0].text).name, [word.text for word in words[1:]]
     if program == "find":
         starts = (index for index, word in enumerate(words, 1) if word.text in _FIND_ACTIONS)
@@ -55,7 +55,8 @@ def unwrap_command(words: tuple[Word, ...]) -> list[WrappedCommand]:
     if program not in WRAPPERS or (program == "command" and texts[:1] in (["-v"], ["-V"])):
         return []
     start = len(words) - len(parse_options(texts, WRAPPERS[program], in_order=True).operands)
-    start += program == "timeout"  # Its duration.
+    if program == "timeout":
+        start += 1  # Skip its duration.
     assignments: tuple[Word, ...] = ()
     if program in ("env", "sudo", "time"):
         assignments = tuple(takewhile(lambda word: "=" in word.text, words[start:]))
@@ -66,7 +67,7 @@ def unwrap_command(words: tuple[Word, ...]) -> list[WrappedCommand]:
 
 
 def inline_script(words: tuple[Word, ...]) -> Word | None:
-    """The text that `sh -c` or `eval` would run."""
+    """Return the script that `sh -c` or `eval` would run."""
     program = PurePath(words[0].text).name
     if program == "eval":
         return Word(" ".join(w.text for w in words[1:]), all(w.literal for w in words))

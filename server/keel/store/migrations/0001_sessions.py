@@ -1,4 +1,4 @@
-"""Sessions, their logs and their inboxes."""
+"""Create the tables for sessions, their logs and their inboxes."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator

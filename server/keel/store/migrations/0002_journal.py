@@ -1,4 +1,4 @@
-"""The journal of the agent's changes, and the texts that the model has in view."""
+"""Add the journal of the agent's changes, and the file texts that the model knows."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator

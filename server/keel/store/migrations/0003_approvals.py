@@ -1,4 +1,4 @@
-"""What the user has allowed for longer than one call."""
+"""Add stored approvals and the auto-approve switch."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator

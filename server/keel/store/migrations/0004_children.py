@@ -1,4 +1,4 @@
-"""A sub-agent's session belongs to the one that started it."""
+"""Link a sub-agent's session to the one that started it."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator

@@ -1,4 +1,4 @@
-"""Titles that the user chose, and the full-text index."""
+"""Add the flag for titles that the user chose, and the full-text index."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator

@@ -1,4 +1,4 @@
-"""Turns that were cut short, running totals, and text that epochs share."""
+"""Add the flag for interrupted turns, usage totals, and the text that epochs share."""
 
 import peewee as pw
 from playhouse.migrate import SchemaMigrator
