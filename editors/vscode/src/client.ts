@@ -9,12 +9,13 @@ import {
   LanguageClient,
   ShowMessageRequest,
   type ShowMessageRequestParams,
+  type TextDocumentIdentifier,
 } from 'vscode-languageclient/node';
 import { getErrors } from './editor/diagnostics';
 import { applyEdit, type CheckedEdit } from './editor/edits';
 import { lookUp, lookupState } from './editor/lookup';
 import { save } from './editor/save';
-import type { QuestionInfo } from './protocol';
+import type { QuestionDetails } from './protocol';
 import { ignoreReportedError, type Server } from './server';
 import { runCommand } from './utils';
 
@@ -65,13 +66,13 @@ export class KeelClient extends LanguageClient {
           executeCommand: (command, [argument]: (object | undefined)[]) =>
             command === 'keel.action'
               ? runCommand('action', argument)
-              : ignoreReportedError(server.run(command, argument)),
+              : ignoreReportedError(server.runUnchecked(command, argument)),
         },
       },
     );
     server.forwardNotifications(this);
     this.onRequest(ApplyWorkspaceEditRequest.method, (edit: CheckedEdit) => applyEdit(edit));
-    this.onRequest('keel/save', ({ uri }: { uri: string }) => save(vscode.Uri.parse(uri)));
+    this.onRequest('keel/save', ({ uri }: TextDocumentIdentifier) => save(vscode.Uri.parse(uri)));
     this.onRequest('keel/errors', getErrors);
     this.onRequest('keel/lookup', lookUp);
     this.onRequest(ShowMessageRequest.type, (params, token) => this.askUser(server, params, token));
@@ -111,7 +112,7 @@ export class KeelClient extends LanguageClient {
     cancelled: vscode.CancellationToken,
   ) {
     const { keel: info } = params as ShowMessageRequestParams & {
-      keel: QuestionInfo;
+      keel: QuestionDetails;
     };
     const withdrawn = new vscode.CancellationTokenSource();
     const listeners = [cancelled, this.stopped.token].map((token) =>

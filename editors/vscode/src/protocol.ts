@@ -1,196 +1,255 @@
-// The types of docs/protocol.md. The server omits fields that are empty, zero or false.
-import type { Range } from 'vscode-languageclient';
+// The types of docs/protocol.md. scripts/generate.py writes this file; do not edit it.
+import type { Position, Range } from 'vscode-languageclient';
 
-/** One entry of the conversation. */
-export interface ChatItem {
-  kind:
-    | 'prompt'
-    | 'text'
-    | 'reasoning'
-    | 'call'
-    | 'mark'
-    | 'task'
-    | 'todo'
-    | 'summary'
-    | 'warning'
-    | 'failure';
+/** The argument and the result of each command. */
+export interface Commands {
+  'keel.action': { params: ActionParams; result: SessionResult };
+  'keel.answer': { params: AnswerParams; result: null };
+  'keel.approvals': { params: SessionOrFileParams; result: ApprovalsResult };
+  'keel.cancel': { params: SessionOrFileParams; result: CancelResult };
+  'keel.changes': { params: FileParams; result: FileChanges[] };
+  'keel.chat': { params: ChatParams; result: null };
+  'keel.choices': { params: ChoicesParams; result: ChoiceInfo[] };
+  'keel.choose': { params: ChooseParams; result: null };
+  'keel.clearFindings': { params: Params; result: null };
+  'keel.commands': { params: FileParams; result: SlashCommandInfo[] };
+  'keel.compact': { params: CompactParams; result: SessionResult };
+  'keel.complete': { params: CompleteParams; result: Completion };
+  'keel.deleteSession': { params: RequiredSessionParams; result: null };
+  'keel.detail': { params: DetailParams; result: ItemDetail };
+  'keel.exportSession': { params: ExportParams; result: ExportResult };
+  'keel.forkSession': { params: ForkParams; result: SessionResult };
+  'keel.history': { params: Params; result: string[] };
+  'keel.jobs': { params: SessionParams; result: JobsResult };
+  'keel.keep': { params: KeepParams; result: null };
+  'keel.moveSession': { params: MoveParams; result: null };
+  'keel.newSession': { params: SessionOrFileParams; result: SessionResult };
+  'keel.open': { params: OpenParams; result: UriResult };
+  'keel.openSession': { params: RequiredSessionParams; result: SessionResult };
+  'keel.pin': { params: PinParams; result: null };
+  'keel.prompt': { params: PromptParams; result: SessionResult };
+  'keel.prompts': { params: SessionParams; result: PromptsResult };
+  'keel.providers': { params: Params; result: ProviderSummary[] };
+  'keel.redo': { params: SessionParams; result: RevertResult };
+  'keel.relinkSessions': { params: RelinkParams; result: RelinkResult };
+  'keel.removeApproval': { params: RemoveApprovalParams; result: null };
+  'keel.renameSession': { params: RenameParams; result: null };
+  'keel.retry': { params: RetryParams; result: SessionResult };
+  'keel.revert': { params: RevertParams; result: RevertResult };
+  'keel.runCommand': { params: RunCommandParams; result: SessionResult };
+  'keel.searchSessions': { params: SearchSessionsParams; result: SessionSummary[] };
+  'keel.sessions': { params: ListSessionsParams; result: SessionSummary[] };
+  'keel.setKey': { params: SetKeyParams; result: SetKeyResult };
+  'keel.showBefore': { params: ShowBeforeParams; result: UriResult };
+  'keel.showChanges': { params: SessionParams; result: UriResult };
+  'keel.showContext': { params: ShowContextParams; result: UriResult };
+  'keel.showMemory': { params: FileParams; result: MemoryResult };
+  'keel.showOutput': { params: ShowOutputParams; result: UriResult };
+  'keel.showQuestion': { params: ShowQuestionParams; result: UriResult };
+  'keel.showTranscript': { params: SessionOrFileParams; result: UriResult };
+  'keel.stopJob': { params: StopJobParams; result: JobInfo };
+  'keel.trust': { params: SessionOrFileParams; result: null };
+  'keel.unasked': { params: AutoApproveParams; result: SessionResult };
+  'keel.undo': { params: UndoParams; result: RevertResult };
+  'keel.withdraw': { params: WithdrawParams; result: Draft };
+}
+
+export interface ActionParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+  range?: Range;
+  diagnostics?: PromptDiagnostic[];
+  action: 'ask' | 'document' | 'edit' | 'explain' | 'fix' | 'test' | 'comment';
+  /** The instruction or question that the user typed. */
   text?: string;
+  /** The session of an earlier action, which this one refines. */
+  session?: string;
+}
+
+export interface AnswerParams {
+  /** This is never implied, since the question that the user saw may have been replaced. */
+  question: number;
+  /** Choices are counted from 1. */
+  choice: number;
+  note?: string;
+}
+
+export interface Approval {
+  id: number;
+  scope: 'project' | 'session';
+  permission: string;
+  pattern: string;
+}
+
+export interface ApprovalsResult {
+  session: string | null;
+  approvals: Approval[];
+}
+
+export interface AutoApproveParams {
+  session?: string;
+  uri?: string;
+  on: boolean;
+}
+
+/** The result of `keel.cancel`, and the `keel/drafts` notification. */
+export interface CancelResult {
+  drafts: Draft[];
+}
+
+/** These types are also the `keel/chat` notification, so their field names are public. */
+export interface ChatItem {
+  kind: 'call' | 'failure' | 'mark' | 'prompt' | 'reasoning' | 'summary' | 'task' | 'text' | 'todo' | 'warning';
+  text: string;
   labels?: string[];
   status?: string;
-  /** The exit code of a command, if it is not 0. */
-  exitCode?: number;
   position?: number;
   pinned?: boolean;
-  /** True if `keel.detail` has more to show for this item. */
+  /** `Chat.detail` has more to show. */
   detail?: boolean;
   link?: string;
-  /** True if the output was truncated. `link` then points to the full output. */
+  /** The link leads to the whole of an output that was cut short. */
   cut?: boolean;
   added?: number;
   removed?: number;
+  exitCode?: number;
 }
 
-/** Replaces the item at `index`, or appends text to it. */
-export interface ChatChange {
+export interface ChatParams {
+  earlier?: boolean;
+}
+
+export interface ChatUpdate {
+  /** The index of the first item that was sent. */
+  first: number;
+  length: number;
+  changes: ItemChange[];
+  session?: string;
+  reset?: boolean;
+}
+
+export interface ChoiceInfo {
+  value: string;
+  detail: string;
+  current: boolean;
+}
+
+export interface ChoicesParams {
+  of: 'agent' | 'effort' | 'model';
+}
+
+export interface ChooseParams {
+  agent?: string;
+  model?: string;
+  effort?: 'high' | 'low' | 'max' | 'medium' | 'none' | 'xhigh';
+}
+
+/** An element of the reply to `keel/errors` or `keel/lookup`. */
+export interface CodeLocation {
+  uri: string;
+  /** Lines are counted from 0. */
+  line: number;
+  text?: string;
+}
+
+export interface CompactParams {
+  session?: string;
+  wait?: boolean;
+  focus?: string;
+}
+
+export interface CompleteParams {
+  text: string;
+}
+
+export interface Completion {
+  replaces: string;
+  items: CompletionCandidate[];
+}
+
+export interface CompletionCandidate {
+  label: string;
+  insert: string;
+  kind: 'command' | 'file' | 'folder' | 'reference' | 'skill';
+  detail: string;
+}
+
+export interface DetailParams {
+  index: number;
+}
+
+/** A prompt that is handed back to the user, as they typed it. */
+export interface Draft {
+  text: string;
+  images: PastedImage[];
+}
+
+/** The `keel` member of `workspace/applyEdit`. */
+export interface EditGuard {
+  after: string;
+  save: boolean;
+  /** The digest of the text that the edits apply to. It is absent if they create the file. */
+  before?: string;
+}
+
+export interface ErrorsParams {
+  uri: string;
+  /** How long to wait for diagnostics, in milliseconds. */
+  wait: number;
+}
+
+export interface ExportParams {
+  session?: string;
+  format?: 'json' | 'markdown';
+}
+
+export interface ExportResult {
+  text: string;
+}
+
+export interface FileChanges {
+  uri: string;
+  name: string;
+  kind: 'changed' | 'created' | 'deleted';
+  added: number;
+  removed: number;
+  before: string;
+  hunks: HunkInfo[];
+}
+
+export interface FileParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+}
+
+export interface ForkParams {
+  session?: string;
+  before?: number;
+}
+
+export interface HunkInfo {
+  session: string;
+  id: number;
+  /** `count` lines from this one, counted from 0, have replaced the lines `old`. */
+  line: number;
+  count: number;
+  edited: boolean;
+  old: string[];
+}
+
+/** Either puts `item` at the index, or appends to the text of the item that is there. */
+export interface ItemChange {
   index: number;
   item?: ChatItem;
   append?: string;
 }
 
-/** The `keel/chat` notification. The client holds the items from `first` up to `length`. */
-export interface ChatUpdate {
-  session?: string;
-  reset?: boolean;
-  first: number;
-  length: number;
-  changes?: ChatChange[];
-}
-
-export interface Todo {
-  content: string;
-  status: 'pending' | 'in_progress' | 'completed' | 'cancelled';
-}
-
-/** The `keel/status` notification. */
-export interface Status {
-  session?: string;
-  title?: string;
-  state: 'idle' | 'working' | 'waiting';
-  activity?: string;
-  outcome?: 'done' | 'cancelled' | 'failed';
-  /** True if `keel.retry` can run the failed turn again. */
-  canRetry?: boolean;
-  /** The ids of other running sessions, such as inline edits. */
-  others?: string[];
-  agent?: string;
-  model?: string;
-  effort?: string;
-  used?: number;
-  window?: number;
-  cost?: number;
-  cacheRate?: number;
-  usage?: string;
-  todos?: Todo[];
-  queued?: string[];
-  /** The ids that `keel.withdraw` takes, parallel to `queued`. */
-  queuedIds?: number[];
-  /** The indexes in `queued` of the prompts that will join the running turn. */
-  steering?: number[];
-  jobs?: number;
-  /** True if commands are auto-approved. */
-  unasked?: boolean;
-  problem?: { kind: 'key' | 'settings'; message: string };
-}
-
-/** The `keel` field of `window/showMessageRequest`. */
-export interface QuestionInfo {
-  id: string;
-  kind: 'approval' | 'save' | 'trust' | 'spending' | 'loop' | 'question' | 'session';
-  title: string;
-  detail?: string;
-  session?: string;
-  /** Set only if the question was not the current session's when it was asked. */
-  sessionTitle?: string;
-  callId?: string;
-  uri?: string;
-  /** Parallel to the request's actions. */
-  options: QuestionOption[];
-}
-
-export interface QuestionOption {
-  id: string;
-  label: string;
-  kind: 'allow_once' | 'allow_session' | 'allow_project' | 'reject' | 'answer';
-}
-
-export interface Image {
-  name: string;
-  /** Base64-encoded. */
-  data: string;
-}
-
-/** A prompt that the server hands back to the user. It is the result of `keel.withdraw`. */
-export interface Draft {
-  text: string;
-  images?: Image[];
-}
-
-/** The result of `keel.cancel`, and the `keel/drafts` notification. */
-export interface Drafts {
-  drafts?: Draft[];
-}
-
-export interface Answer {
-  title: string;
-  note?: string;
-}
-
-/** The result of `keel.detail`. */
 export interface ItemDetail {
   text: string;
-  language: 'diff' | 'text' | 'markdown';
+  language: 'diff' | 'markdown' | 'text';
 }
 
-export interface Completion {
-  label: string;
-  insert: string;
-  kind: 'file' | 'folder' | 'reference' | 'command' | 'skill';
-  detail?: string;
-}
-
-/** The result of `keel.complete`. */
-export interface Completions {
-  replaces?: string;
-  items?: Completion[];
-}
-
-/** An element of the result of `keel.choices`. */
-export interface Choice {
-  value: string;
-  detail?: string;
-  current?: boolean;
-}
-
-export interface Hunk {
-  session: string;
-  id: number;
-  line?: number;
-  count?: number;
-  old?: string[];
-  edited?: boolean;
-}
-
-/** An element of the result of `keel.changes`. */
-export interface ChangedFile {
-  uri: string;
-  name: string;
-  kind: 'changed' | 'created' | 'deleted';
-  added?: number;
-  removed?: number;
-  before: string;
-  hunks?: Hunk[];
-}
-
-/** An element of the result of `keel.providers`. */
-export interface Provider {
-  name: string;
-  variable?: string;
-  connected?: boolean;
-  local?: boolean;
-}
-
-/** An element of the result of `keel.sessions` or `keel.searchSessions`. */
-export interface SessionInfo {
-  session: string;
-  title: string;
-  /** Unix time in seconds. */
-  updated: number;
-  current: boolean;
-  excerpt?: string;
-}
-
-/** A background job in the result of `keel.jobs`. */
-export interface Job {
+export interface JobInfo {
   id: string;
   session: string;
   command: string;
@@ -199,33 +258,336 @@ export interface Job {
   log: string;
 }
 
-/** The result of `keel.approvals`. */
-export interface Approvals {
-  session: string | null;
-  approvals: { id: number; scope: string; permission: string; pattern: string }[];
+export interface JobsResult {
+  jobs: JobInfo[];
 }
 
-/** The result of `keel.revert`, `keel.undo` and `keel.redo`. */
-export interface UndoResult {
+export interface KeepParams {
+  session?: string;
+  uri?: string;
+  hunk?: number;
+  /** A line of the file, counted from 0. This is another way to name the hunk. */
+  line?: number;
+  /** A prompt's position. True means the named hunk's turn, or else the last unreviewed one. */
+  turn?: number | boolean;
+  all?: boolean;
+}
+
+export interface ListSessionsParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+  all?: boolean;
+  limit?: number;
+}
+
+export interface LookupParams {
+  operation: 'definition' | 'hover' | 'references' | 'symbols';
+  uri: string;
+  position: Position;
+  query: string;
+}
+
+export interface MemoryResult {
+  enabled: boolean;
+  folder: string;
+  notes: NoteInfo[];
+}
+
+export interface MoveParams {
+  session?: string;
+  to: string;
+}
+
+export interface NoteInfo {
+  name: string;
+  uri: string;
+}
+
+export interface OpenParams {
+  place: string;
+}
+
+export interface Option {
+  id: string;
+  label: string;
+  kind: 'allow_once' | 'allow_project' | 'allow_session' | 'answer' | 'reject';
+}
+
+export type Params = Record<string, never>;
+
+export interface PastPrompt {
+  /** Its position in the session's log, which `undo` and `pin` take. */
+  position: number;
+  text: string;
+}
+
+/** As the user pasted or picked it, and not yet checked. */
+export interface PastedImage {
+  name: string;
+  /** This is encoded in Base64. */
+  data: string;
+}
+
+export interface PinParams {
+  session?: string;
+  position?: number;
+  /** A line of the transcript, counted from 0. This is another way to name the message. */
+  line?: number;
+  pinned?: boolean;
+}
+
+/** The part of an LSP diagnostic that the model is sent. */
+export interface PromptDiagnostic {
+  range: Range;
+  message: string;
+  source?: string;
+}
+
+export interface PromptParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+  range?: Range;
+  diagnostics?: PromptDiagnostic[];
+  text: string;
+  session?: string;
+  agent?: string;
+  model?: string;
+  effort?: 'high' | 'low' | 'max' | 'medium' | 'none' | 'xhigh';
+  delivery?: 'queue' | 'steer';
+  gitDiff?: boolean;
+  images?: PastedImage[];
+  wait?: boolean;
+}
+
+export interface PromptsResult {
+  session: string;
+  prompts: PastPrompt[];
+}
+
+export interface ProviderSummary {
+  name: string;
+  connected: boolean;
+  local: boolean;
+  variable?: string;
+}
+
+export interface QuestionAnswer {
+  title: string;
+  /** A message from the user to the model. */
+  note?: string;
+}
+
+/** The `keel` member of `window/showMessageRequest`. */
+export interface QuestionDetails {
+  /** The id of the request, which `$/cancelRequest` names to withdraw it. */
+  id: string;
+  kind: 'approval' | 'loop' | 'question' | 'save' | 'session' | 'spending' | 'trust';
+  title: string;
+  detail: string;
+  /** These are in the same order as the request's actions. */
+  options: Option[];
+  session?: string;
+  /** This is set only if the request comes from a session other than the current one. */
+  sessionTitle?: string;
+  callId?: string;
+  /** If this is set, `detail` is a diff of that file. */
+  uri?: string;
+}
+
+export interface RelinkParams {
+  old: string;
+  to: string;
+}
+
+export interface RelinkResult {
+  sessions: string[];
+}
+
+export interface RemoveApprovalParams {
+  session?: string;
+  uri?: string;
+  id: number;
+}
+
+export interface RenameParams {
+  session?: string;
+  title: string;
+}
+
+export interface RequiredSessionParams {
+  session: string;
+}
+
+export interface RetryParams {
+  session?: string;
+  wait?: boolean;
+}
+
+export interface RevertParams {
+  session?: string;
+  uri?: string;
+  hunk?: number;
+  /** A line of the file, counted from 0. This is another way to name the hunk. */
+  line?: number;
+  /** A prompt's position. True means the named hunk's turn, or else the last unreviewed one. */
+  turn?: number | boolean;
+  all?: boolean;
+  reason?: string;
+}
+
+export interface RevertResult {
   files: string[];
   conflicts: string[];
   commands: string[];
   prompt: string | null;
-  images?: Image[];
-}
-
-/** The argument of `keel.action`. */
-export interface ActionParams {
-  action: 'fix' | 'edit' | 'document' | 'test' | 'explain' | 'ask';
-  uri: string;
-  range?: Range;
-  text?: string;
+  images?: PastedImage[];
   session?: string;
 }
 
-/** An element of the reply to `keel/errors` or `keel/lookup`. */
-export interface CodeLocation {
+export interface RunCommandParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+  range?: Range;
+  diagnostics?: PromptDiagnostic[];
+  name: string;
+  arguments?: string;
+}
+
+export interface SearchSessionsParams {
+  /** The file that the user is in, which tells which project is meant. */
+  uri?: string;
+  all?: boolean;
+  limit?: number;
+  text: string;
+}
+
+export interface SessionOrFileParams {
+  session?: string;
+  uri?: string;
+}
+
+export interface SessionParams {
+  session?: string;
+}
+
+export interface SessionResult {
+  session: string;
+  transcript: string;
+  /** This and `message` are set only if the command waited for the turn's end. */
+  outcome?: 'cancelled' | 'done' | 'failed';
+  message?: string;
+}
+
+export interface SessionSummary {
+  session: string;
+  title: string;
+  folder: string;
+  /** The Unix time in seconds. */
+  updated: number;
+  current: boolean;
+  /** This and `excerpt` are set only in search results. */
+  position?: number;
+  excerpt?: string;
+}
+
+export interface SetKeyParams {
+  provider: string;
+  key: string;
+}
+
+export interface SetKeyResult {
+  stored: boolean;
+}
+
+export interface ShowBeforeParams {
+  session?: string;
   uri: string;
-  line: number;
-  text?: string;
+  show?: boolean;
+}
+
+export interface ShowContextParams {
+  session?: string;
+  uri?: string;
+  step?: number;
+  request?: boolean;
+}
+
+export interface ShowOutputParams {
+  session?: string;
+  name?: string;
+}
+
+export interface ShowQuestionParams {
+  question?: number;
+}
+
+export interface SlashCommandInfo {
+  name: string;
+  description: string;
+}
+
+/** This is also the `keel/status` notification, so its field names are public. */
+export interface Status {
+  state: 'idle' | 'waiting' | 'working';
+  session?: string;
+  title?: string;
+  activity?: string;
+  /** How the last turn ended. */
+  outcome?: 'cancelled' | 'done' | 'failed';
+  canRetry?: boolean;
+  /** The other sessions that are running, such as inline edits. */
+  others?: string[];
+  agent?: string;
+  model?: string;
+  effort?: string;
+  /** The tokens in the last request and reply. */
+  used?: number;
+  window?: number;
+  cost?: number;
+  cacheRate?: number;
+  /** The tokens, cost and cache rate in words. */
+  usage?: string;
+  todos?: StatusTodo[];
+  queued?: string[];
+  queuedIds?: number[];
+  /** The indexes in `queued` of the prompts that will join the running turn. */
+  steering?: number[];
+  jobs?: number;
+  /** Commands are auto-approved. */
+  unasked?: boolean;
+  problem?: StatusProblem;
+}
+
+/** Why no prompt can run. */
+export interface StatusProblem {
+  kind: 'key' | 'settings';
+  message: string;
+}
+
+export interface StatusTodo {
+  content: string;
+  status: 'cancelled' | 'completed' | 'in_progress' | 'pending';
+}
+
+export interface StopJobParams {
+  session?: string;
+  id: string;
+}
+
+export interface UndoParams {
+  session?: string;
+  to?: number;
+  /** A line of the transcript, counted from 0. This is another way to name the prompt. */
+  line?: number;
+  files?: boolean;
+  conversation?: boolean;
+}
+
+export interface UriResult {
+  uri: string;
+}
+
+export interface WithdrawParams {
+  session?: string;
+  id: number;
 }

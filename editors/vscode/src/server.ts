@@ -6,12 +6,24 @@ import {
   ResponseError,
   TextDocumentContentRequest,
 } from 'vscode-languageclient/node';
-import type { Answer, ChatUpdate, Draft, Drafts, QuestionInfo, Status } from './protocol';
+import type {
+  CancelResult,
+  ChatUpdate,
+  Commands,
+  Draft,
+  QuestionAnswer,
+  QuestionDetails,
+  Status,
+} from './protocol';
 
 export type QuestionHandler = (
-  info: QuestionInfo,
+  info: QuestionDetails,
   token: vscode.CancellationToken,
-) => Promise<Answer | undefined>;
+) => Promise<QuestionAnswer | undefined>;
+
+/** A command's argument may be left out if none of its fields is required. */
+type CommandArguments<Params> =
+  Record<string, never> extends Params ? [params?: Params] : [params: Params];
 
 /** The rest of the extension talks to the server through this object, which survives restarts. */
 export class Server {
@@ -43,14 +55,22 @@ export class Server {
   }
 
   /** Runs a server command. On failure it shows the error and throws a `ReportedError`. */
-  async run<T = null>(command: string, argument: object = {}): Promise<T> {
+  run<Name extends keyof Commands>(
+    command: Name,
+    ...[params]: CommandArguments<Commands[Name]['params']>
+  ): Promise<Commands[Name]['result']> {
+    return this.runUnchecked(command, params);
+  }
+
+  /** Like `run`, for a command that the server itself put in a code action or a lens. */
+  async runUnchecked<Result>(command: string, argument: object = {}): Promise<Result> {
     try {
       const client = await this.client;
       if (!client) {
         throw new Error(this.startupError);
       }
       const params = { command, arguments: [argument] };
-      return (await client.sendRequest(ExecuteCommandRequest.type, params)) as T;
+      return await client.sendRequest<Result>(ExecuteCommandRequest.method, params);
     } catch (error) {
       const isReportedByServer =
         error instanceof ResponseError && error.code === LSPErrorCodes.RequestFailed;
@@ -63,7 +83,7 @@ export class Server {
 
   /** Stops a session. By default that is the current one, or if it is idle, the inline edits. */
   async cancel(session?: string): Promise<void> {
-    const { drafts = [] } = await this.run<Drafts>('keel.cancel', { session });
+    const { drafts } = await this.run('keel.cancel', { session });
     this.draftsEmitter.fire(drafts);
   }
 
@@ -85,7 +105,7 @@ export class Server {
     client.onNotification('keel/chat', (chat: ChatUpdate) => {
       this.chatEmitter.fire(chat);
     });
-    client.onNotification('keel/drafts', ({ drafts = [] }: Drafts) => {
+    client.onNotification('keel/drafts', ({ drafts }: CancelResult) => {
       this.draftsEmitter.fire(drafts);
     });
     client.onNotification('keel/changes', () => {

@@ -11,7 +11,6 @@ from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from keel.api import escape_for_message
-from keel.lsp.extension import announced, announcement
 
 _logger = logging.getLogger(__name__)
 
@@ -20,13 +19,15 @@ class Client:
     def __init__(self, server: LanguageServer, capabilities: types.ClientCapabilities) -> None:
         self.server, self.capabilities = server, capabilities
         self.encoding: str = ServerCapabilitiesBuilder.choose_position_encoding(capabilities)
-        self.can_save = announced(capabilities, "save")
-        self.can_take_input = announced(capabilities, "input")
-        self.pads_empty = announced(capabilities, "padsEmpty")
-        self.has_chat = announced(capabilities, "chat")
+        extensions = as_object(as_object(capabilities.experimental).get("keel"))
+        self.can_save = extensions.get("save") is True
+        self.can_take_input = extensions.get("input") is True
+        self.pads_empty = extensions.get("padsEmpty") is True
+        self.has_chat = extensions.get("chat") is True
         self.has_virtual_documents = self.has("workspace.text_document_content")
-        self.shows_questions = announced(capabilities, "questions")
-        connect = announcement(capabilities, "connect")
+        self.shows_questions = extensions.get("questions") is True
+        self.has_code_intelligence = extensions.get("code") is True
+        connect = extensions.get("connect")
         self.connect_command = connect if isinstance(connect, str) else None
         # Either capability stands for `documentChanges`, and Neovim announces only the second.
         self.takes_document_changes = (
@@ -70,3 +71,8 @@ class Client:
             if (await self.server.window_show_document_async(params)).success:
                 return
         self.show_message(f"This editor did not open the document. It is at {uri}")
+
+
+def as_object(value: Any) -> dict[str, Any]:
+    """Return `value` if it is a JSON object, and an empty object otherwise."""
+    return value if isinstance(value, dict) else {}

@@ -9,7 +9,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from keel.api import BackgroundTasks, EditorSettings, Keel, Settings
-from keel.lsp.client import Client
+from keel.lsp.client import Client, as_object
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.settings_request import SECTION, SettingsRequest
 from keel.lsp.uris import path_of
@@ -31,8 +31,8 @@ class Configuration:
     ) -> None:
         self._keel, self._client, self._diagnostics = keel, client, diagnostics
         self._request, self._tasks = request, tasks
-        self._is_plugin = "keel" in _table(self._client.capabilities.experimental)
-        self._options = _table(params.initialization_options)
+        self._is_plugin = "keel" in as_object(self._client.capabilities.experimental)
+        self._options = as_object(params.initialization_options)
         self._section: Any = None
         self._misplaced = _settings_among(self._options)
         self._pass_on()
@@ -57,7 +57,7 @@ class Configuration:
             self._tasks.start(self._ask_for_changes())
 
     def did_change(self, params: types.DidChangeConfigurationParams) -> None:
-        sections = _table(params.settings)
+        sections = as_object(params.settings)
         if SECTION in sections:
             self._request.supersede()
             self._misplaced = _settings_among(self._options)
@@ -131,10 +131,6 @@ class Configuration:
 
 def _settings_among(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key in Settings.__struct_fields__}
-
-
-def _table(value: Any) -> dict[str, Any]:
-    return value if isinstance(value, dict) else {}
 
 
 def _paths(uris: Sequence[str]) -> list[Path]:

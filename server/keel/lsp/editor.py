@@ -19,7 +19,6 @@ from keel.lsp.extension import (
     ErrorsParams,
     GuardedEditParams,
     LookupParams,
-    announced,
 )
 from keel.lsp.positions import Lines
 from keel.lsp.uris import path_of
@@ -30,7 +29,7 @@ _logger = logging.getLogger(__name__)
 class LspEditor:
     def __init__(self, client: Client, documents: Documents) -> None:
         self.buffers, self.can_save = documents.buffers, client.can_save
-        self.has_code_intelligence = announced(client.capabilities, "code")
+        self.has_code_intelligence = client.has_code_intelligence
         self._client, self._server, self._documents = client, client.server, documents
 
     async def apply(self, change: EditorChange) -> None:

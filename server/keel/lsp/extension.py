@@ -1,26 +1,33 @@
-"""What Keel's own plugins add to the protocol. docs/protocol.md describes it."""
+"""What Keel's own plugins add to the protocol. docs/protocol.md describes it.
 
-from typing import Any
+These are attrs classes because they travel inside lsprotocol's messages, whose converter writes
+names in camel case and leaves out defaults.
+"""
+
+from typing import Literal
 
 import attrs
 from lsprotocol import types
 
+from keel.api import Option, RequestKind
+
 SAVE_REQUEST = "keel/save"
-ERRORS_REQUEST, LOOKUP_REQUEST = "keel/errors", "keel/lookup"
-CHAT_NOTIFICATION, STATUS_NOTIFICATION, CHANGES_NOTIFICATION = (
-    "keel/chat",
-    "keel/status",
-    "keel/changes",
-)
+ERRORS_REQUEST = "keel/errors"
+LOOKUP_REQUEST = "keel/lookup"
+CHAT_NOTIFICATION = "keel/chat"
+STATUS_NOTIFICATION = "keel/status"
+CHANGES_NOTIFICATION = "keel/changes"
 DRAFTS_NOTIFICATION = "keel/drafts"
 INPUT_COMMAND = "keel.input"
-"""Runs in the client: it asks the user for words, and passes them on to `keel.action`."""
+"""The client runs this command itself. It asks the user for text, and calls `keel.action`."""
 
 
 @attrs.define(kw_only=True)
 class EditGuard:
-    before: str | None
-    """The digest of the text that the edits are for; None for a file to create."""
+    """The `keel` member of `workspace/applyEdit`."""
+
+    before: str | None = None
+    """The digest of the text that the edits apply to. It is absent if they create the file."""
     after: str
     save: bool
 
@@ -33,26 +40,22 @@ class GuardedEditParams(types.ApplyWorkspaceEditParams):
 
 
 @attrs.define(kw_only=True)
-class QuestionOption:
-    id: str
-    label: str
-    kind: str
-
-
-@attrs.define(kw_only=True)
 class QuestionDetails:
+    """The `keel` member of `window/showMessageRequest`."""
+
     id: str
-    """That of the request, by which `$/cancelRequest` withdraws it."""
-    kind: str
+    """The id of the request, which `$/cancelRequest` names to withdraw it."""
+    kind: RequestKind
     title: str
     detail: str
-    options: list[QuestionOption]
+    options: list[Option]
+    """These are in the same order as the request's actions."""
     session: str | None = None
     session_title: str | None = None
-    """Set only if the request is not the current session's."""
+    """This is set only if the request comes from a session other than the current one."""
     call_id: str | None = None
     uri: str | None = None
-    """The file of which `detail` is a diff."""
+    """If this is set, `detail` is a diff of that file."""
 
 
 @attrs.resolve_types
@@ -65,7 +68,7 @@ class QuestionParams(types.ShowMessageRequestParams):
 class QuestionAnswer:
     title: str
     note: str = ""
-    """A word from the user to the model."""
+    """A message from the user to the model."""
 
 
 @attrs.define(kw_only=True)
@@ -79,12 +82,12 @@ class QuestionResponse:
 class ErrorsParams:
     uri: str
     wait: int
-    """In milliseconds."""
+    """How long to wait for diagnostics, in milliseconds."""
 
 
 @attrs.define(kw_only=True)
 class LookupParams:
-    operation: str
+    operation: Literal["definition", "references", "hover", "symbols"]
     uri: str
     position: types.Position
     query: str
@@ -92,8 +95,11 @@ class LookupParams:
 
 @attrs.define(kw_only=True)
 class CodeLocation:
+    """An element of the reply to `keel/errors` or `keel/lookup`."""
+
     uri: str
     line: int
+    """Lines are counted from 0."""
     text: str = ""
 
 
@@ -104,13 +110,8 @@ class LocationsResponse:
     jsonrpc: str = "2.0"
 
 
-def announced(capabilities: types.ClientCapabilities, feature: str) -> bool:
-    return announcement(capabilities, feature) is True
-
-
-def announcement(capabilities: types.ClientCapabilities, feature: str) -> object:
-    """What the client has set `experimental.keel.FEATURE` to."""
-    found: Any = capabilities.experimental
-    for key in ("keel", feature):
-        found = found.get(key) if isinstance(found, dict) else None
-    return found
+RESPONSE_TYPES: dict[str, type] = {
+    ERRORS_REQUEST: LocationsResponse,
+    LOOKUP_REQUEST: LocationsResponse,
+    types.WINDOW_SHOW_MESSAGE_REQUEST: QuestionResponse,
+}

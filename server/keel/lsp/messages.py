@@ -67,7 +67,7 @@ class PromptParams(PlaceParams, kw_only=True):
 class ActionParams(PlaceParams, kw_only=True):
     action: ActionName | Literal["comment"]
     text: str | None = None
-    """The user's own words."""
+    """The instruction or question that the user typed."""
     session: str | None = None
     """The session of an earlier action, which this one refines."""
 
@@ -101,7 +101,7 @@ class KeepParams(SessionOrFileParams, kw_only=True):
     line: int | None = None
     """A line of the file, counted from 0. This is another way to name the hunk."""
     turn: int | bool = False
-    """A prompt's position. True stands for the named hunk's turn, or else the last to review."""
+    """A prompt's position. True means the named hunk's turn, or else the last unreviewed one."""
     all: bool = False
 
 
@@ -139,7 +139,7 @@ class AnswerParams(Params, kw_only=True):
     question: int
     """This is never implied, since the question that the user saw may have been replaced."""
     choice: int
-    """Counted from 1."""
+    """Choices are counted from 1."""
     note: str = ""
 
 
@@ -225,6 +225,8 @@ class SessionResult(Struct, omit_defaults=True):
 
 
 class CancelResult(Struct):
+    """The result of `keel.cancel`, and the `keel/drafts` notification."""
+
     drafts: list[Draft]
 
 
@@ -250,6 +252,7 @@ class HunkInfo(Struct):
     session: str
     id: int
     line: int
+    """`count` lines from this one, counted from 0, have replaced the lines `old`."""
     count: int
     edited: bool
     old: list[str]
@@ -275,6 +278,7 @@ class SessionSummary(Struct, omit_defaults=True):
     title: str
     folder: str
     updated: float
+    """The Unix time in seconds."""
     current: bool
     position: int | None = None
     """This and `excerpt` are set only in search results."""

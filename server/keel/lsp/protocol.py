@@ -18,7 +18,6 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from keel.api import sanitize_unicode
-from keel.lsp.extension import ERRORS_REQUEST, LOOKUP_REQUEST, LocationsResponse, QuestionResponse
 from keel.lsp.stdio import LARGEST_MESSAGE
 
 _logger = logging.getLogger(__name__)
@@ -45,10 +44,9 @@ class Protocol(LanguageServerProtocol):
         return None if method in _EXTENDED else super().get_message_type(method)
 
     def get_result_type(self, method: str) -> type[Any] | None:
-        if method in (ERRORS_REQUEST, LOOKUP_REQUEST):
-            return LocationsResponse
-        is_question = method == types.WINDOW_SHOW_MESSAGE_REQUEST
-        return QuestionResponse if is_question else super().get_result_type(method)
+        from keel.lsp.extension import RESPONSE_TYPES  # Importing it earlier would slow the start.
+
+        return RESPONSE_TYPES.get(method) or super().get_result_type(method)
 
     def send_request_async(
         self, method: str, params: Any = None, msg_id: int | str | None = None

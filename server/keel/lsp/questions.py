@@ -20,7 +20,7 @@ from keel.api import (
 )
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
-from keel.lsp.extension import QuestionDetails, QuestionOption, QuestionParams
+from keel.lsp.extension import QuestionDetails, QuestionParams
 
 _SUMMARY_LENGTH = 60
 
@@ -88,7 +88,7 @@ class Questions:
             kind=shown.kind,
             title=shown.title,
             detail=shown.detail,
-            options=[QuestionOption(id=o.id, label=o.label, kind=o.kind) for o in shown.options],
+            options=list(shown.options),
             session=shown.session,
             session_title=session_title,
         )

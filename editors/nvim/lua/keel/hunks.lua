@@ -41,7 +41,7 @@ local function removed_line_chunks(text, tabstop)
 end
 
 ---@param buf integer
----@param hunk keel.Hunk
+---@param hunk keel.HunkInfo
 local function draw(buf, hunk)
   local length = vim.api.nvim_buf_line_count(buf)
   local row = math.min(hunk.line, length - 1)
@@ -76,7 +76,7 @@ local function reveal_lines_above_top(win)
   end)
 end
 
----@param files keel.ChangedFile[]
+---@param files keel.FileChanges[]
 function M.show(files)
   for buf in pairs(tracked_buffers) do
     if vim.api.nvim_buf_is_loaded(buf) then
@@ -136,8 +136,8 @@ end
 ---@class keel.HunkLocation
 ---@field path string
 ---@field line integer 1-based.
----@field file keel.ChangedFile
----@field hunk keel.Hunk
+---@field file keel.FileChanges
+---@field hunk keel.HunkInfo
 
 ---@param a { path: string, line: integer }
 ---@param b { path: string, line: integer }
@@ -146,7 +146,7 @@ local function is_before(a, b)
   return a.path < b.path or a.path == b.path and a.line < b.line
 end
 
----@param files keel.ChangedFile[]
+---@param files keel.FileChanges[]
 ---@return keel.HunkLocation[]
 local function sorted_locations(files)
   local locations = {}
@@ -222,7 +222,7 @@ function M.open_quickfix()
 end
 
 --- Updates the quickfix list, so that kept and reverted hunks disappear from it.
----@param files keel.ChangedFile[]
+---@param files keel.FileChanges[]
 function M.update_quickfix(files)
   local list = quickfix_id and vim.fn.getqflist({ id = quickfix_id, idx = 0 })
   if list and list.id == quickfix_id then

@@ -4,7 +4,7 @@ local ui = require('keel.ui')
 
 local M = {}
 
----@param job keel.Job
+---@param job keel.JobInfo
 local function show_menu(job)
   local function show_log()
     require('keel.documents').show(job.log, true, math.huge)

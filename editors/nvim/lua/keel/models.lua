@@ -8,8 +8,8 @@ local M = {}
 
 local PICKER_TITLES = { model = 'Model:', effort = 'Reasoning effort:', agent = 'Agent:' }
 local COMPLETION_TIMEOUT_MS = 1000
----@type keel.Choice
-local OTHER_MODEL = { value = 'Another…' }
+---@type keel.ChoiceInfo
+local OTHER_MODEL = { value = 'Another…', detail = '', current = false }
 
 ---@param setting keel.Setting
 ---@param value string
@@ -19,10 +19,10 @@ local function choose(setting, value)
   end)
 end
 
----@param choice keel.Choice
+---@param choice keel.ChoiceInfo
 ---@return string
 local function label(choice)
-  local detail = (choice.detail or '') ~= '' and '  ' .. choice.detail or ''
+  local detail = choice.detail ~= '' and '  ' .. choice.detail or ''
   return choice.value .. (choice.current and ' (current)' or '') .. detail
 end
 
@@ -60,7 +60,7 @@ function M.completions(subcommand)
   end, reply and reply.result or {})
 end
 
----@param provider keel.Provider
+---@param provider keel.ProviderSummary
 local function connect(provider)
   if provider['local'] then
     return ui.text_or_input('', { prompt = ('Model in %s: '):format(provider.name) }, function(id)

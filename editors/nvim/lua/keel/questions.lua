@@ -11,7 +11,7 @@ local M = {}
 ---@field label string
 
 ---@class keel.Question
----@field info keel.QuestionInfo
+---@field info keel.QuestionDetails
 ---@field choices keel.QuestionChoice[]
 ---@field thread thread The request handler's coroutine, which waits for the answer.
 ---@field win? integer The question's own window, while the chat is hidden.
@@ -108,7 +108,7 @@ local function has_been_seen(question)
   return is_seen
 end
 
----@param options keel.QuestionOption[]
+---@param options keel.Option[]
 ---@return keel.QuestionChoice[]
 local function assign_keys(options)
   local choices, number = {}, 0

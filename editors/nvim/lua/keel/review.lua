@@ -6,7 +6,7 @@ local M = {}
 M.SCOPES = { 'hunk', 'file', 'turn', 'all' }
 
 --- Reloads the buffers of files that were restored on disk, and puts an undone prompt in the input.
----@param result? keel.UndoResult
+---@param result? keel.RevertResult
 local function on_undone(result)
   for _, uri in ipairs(result and result.files or {}) do
     local buf = vim.uri_to_bufnr(uri)

@@ -43,7 +43,7 @@ local function fork(session)
   end)
 end
 
----@param info keel.SessionInfo
+---@param info keel.SessionSummary
 local function delete(info)
   local question = ('Delete "%s" permanently?'):format(info.title)
   ui.select(question, { 'No', 'Yes' }, tostring, function(choice)
@@ -55,7 +55,7 @@ local function delete(info)
   end)
 end
 
----@param info keel.SessionInfo
+---@param info keel.SessionSummary
 local function show_menu(info)
   ui.select(info.title, { 'Open', 'Rename', 'Fork', 'Delete' }, tostring, function(choice)
     if choice == 'Open' then
@@ -70,7 +70,7 @@ local function show_menu(info)
   end)
 end
 
----@param info keel.SessionInfo
+---@param info keel.SessionSummary
 ---@return string
 local function label(info)
   local when = os.date('%b %d %H:%M', math.floor(info.updated))

@@ -4,16 +4,18 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { basename, dirname, join } from 'node:path';
 import * as vscode from 'vscode';
 import { toProtocolRange } from '../editor/edits';
-import type { Image } from '../protocol';
+import type { PastedImage, PromptParams } from '../protocol';
 import { errorMessage, escapeLinks } from '../server';
 import { activeFileEditor } from '../utils';
 import { type Chip, MAX_IMAGE_MEGABYTES } from './messages';
+
+type PromptFields = Omit<PromptParams, 'text'>;
 
 type Attachment =
   | { kind: 'selection'; document: vscode.TextDocument; start: number; end: number }
   | { kind: 'diagnostics'; document: vscode.TextDocument; diagnostics: vscode.Diagnostic[] }
   | { kind: 'gitDiff' }
-  | { kind: 'image'; image: Image };
+  | { kind: 'image'; image: PastedImage };
 
 // The message leaves out the file name, because a notification would render a link in the name.
 const REPLACED_WARNING =
@@ -62,7 +64,7 @@ export class Attachments {
     this.add({ kind: 'gitDiff' });
   }
 
-  addImage({ name, data }: Image): void {
+  addImage({ name, data }: PastedImage): void {
     const attached = imagesOf(this.pending.map(([, attachment]) => attachment));
     if (attached.some((image) => image.name === name && image.data === data)) return;
     this.add({ kind: 'image', image: { name, data } });
@@ -105,7 +107,7 @@ export class Attachments {
   }
 
   /** Calls `send` with the attachments as `keel.prompt` fields. They stay attached if it fails. */
-  async sendWith(send: (fields: object) => Promise<unknown>): Promise<void> {
+  async sendWith(send: (fields: PromptFields) => Promise<unknown>): Promise<void> {
     const batch = this.pending;
     for (const [id] of batch) this.inFlightIds.add(id);
     this.onChange();
@@ -160,16 +162,18 @@ export class SavedImages {
     this.path = join(context.globalStorageUri.fsPath, 'draft-images', `${name}.json`);
   }
 
-  load(): Image[] {
+  load(): PastedImage[] {
     try {
-      return existsSync(this.path) ? (JSON.parse(readFileSync(this.path, 'utf8')) as Image[]) : [];
+      return existsSync(this.path)
+        ? (JSON.parse(readFileSync(this.path, 'utf8')) as PastedImage[])
+        : [];
     } catch (error) {
       warn(`Keel could not restore your draft's images: ${errorMessage(error)}`);
       return [];
     }
   }
 
-  save(images: Image[]): void {
+  save(images: PastedImage[]): void {
     try {
       if (images.length === 0) {
         rmSync(this.path, { force: true });
@@ -187,7 +191,7 @@ function warn(message: string): void {
   void vscode.window.showWarningMessage(escapeLinks(message));
 }
 
-function imagesOf(attachments: Attachment[]): Image[] {
+function imagesOf(attachments: Attachment[]): PastedImage[] {
   return attachments.flatMap((attachment) => (attachment.kind === 'image' ? attachment.image : []));
 }
 
@@ -197,8 +201,8 @@ function requireFileEditor(): vscode.TextEditor {
   return editor;
 }
 
-function promptFields(attachments: Attachment[]): object {
-  const fields: Record<string, unknown> = { uri: activeFileEditor()?.document.uri.toString() };
+function promptFields(attachments: Attachment[]): PromptFields {
+  const fields: PromptFields = { uri: activeFileEditor()?.document.uri.toString() };
   for (const attachment of attachments) {
     if ('document' in attachment) fields.uri = attachment.document.uri.toString();
     if (attachment.kind === 'gitDiff') fields.gitDiff = true;

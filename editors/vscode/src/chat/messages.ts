@@ -1,12 +1,13 @@
 // The messages that the extension and the chat webview exchange.
 import type {
-  Answer,
-  ChangedFile,
   ChatUpdate,
-  Completions,
-  Image,
+  Completion,
+  FileChanges,
   ItemDetail,
-  QuestionInfo,
+  PastedImage,
+  PromptParams,
+  QuestionAnswer,
+  QuestionDetails,
   Status,
 } from '../protocol';
 
@@ -33,7 +34,10 @@ export type WebviewCommand = (typeof WEBVIEW_COMMANDS)[number];
 export const MAX_IMAGE_MEGABYTES = 15;
 
 /** Whether a prompt joins the running turn (`steer`) or waits for it to end (`queue`). */
-export type Delivery = 'steer' | 'queue';
+export type Delivery = NonNullable<PromptParams['delivery']>;
+
+/** A changed file as the chat lists it. */
+export type FileSummary = Omit<FileChanges, 'hunks'>;
 
 /** An attachment as the input box displays it. */
 export interface Chip {
@@ -49,8 +53,8 @@ export interface WebviewRequests {
   send(text: string, delivery: Delivery): void;
   editQueued(id: number): void;
   removeQueued(id: number): void;
-  answer(id: string, answer: Answer): void;
-  complete(text: string): Completions;
+  answer(id: string, answer: QuestionAnswer): void;
+  complete(text: string): Completion;
   history(): string[];
   detail(index: number): ItemDetail;
   loadEarlier(): void;
@@ -61,7 +65,7 @@ export interface WebviewRequests {
   rewind(position: number): void;
   pin(position: number, pinned: boolean): void;
   attach(): void;
-  attachImage(image: Image): void;
+  attachImage(image: PastedImage): void;
   detach(id: number): void;
 }
 
@@ -75,8 +79,8 @@ export type ExtensionMessage =
   | { type: 'reply'; id: number; result?: unknown; error?: string }
   | { type: 'chat'; chat: ChatUpdate }
   | { type: 'status'; status?: Status; startupError?: string; fixTitle?: string }
-  | { type: 'questions'; questions: QuestionInfo[] }
-  | { type: 'changes'; files: Omit<ChangedFile, 'hunks'>[] }
+  | { type: 'questions'; questions: QuestionDetails[] }
+  | { type: 'changes'; files: FileSummary[] }
   | { type: 'chips'; chips: Chip[] }
   | { type: 'draft'; text: string }
   | { type: 'focus' };

@@ -1,5 +1,5 @@
 import type * as vscode from 'vscode';
-import type { Answer, QuestionInfo } from '../protocol';
+import type { QuestionAnswer, QuestionDetails } from '../protocol';
 
 /**
  * The server's unanswered questions. The extension holds them so that they survive a webview
@@ -8,24 +8,24 @@ import type { Answer, QuestionInfo } from '../protocol';
 export class PendingQuestions {
   private readonly byId = new Map<
     string,
-    { question: QuestionInfo; finish(answer?: Answer): void }
+    { question: QuestionDetails; finish(answer?: QuestionAnswer): void }
   >();
 
   constructor(private readonly onChange: () => void) {}
 
   /** Returns the questions, oldest first. */
-  get all(): QuestionInfo[] {
+  get all(): QuestionDetails[] {
     return [...this.byId.values()].map((entry) => entry.question);
   }
 
   /** Resolves with the user's answer, or with `undefined` if the server withdraws the question. */
-  ask(info: QuestionInfo, token: vscode.CancellationToken) {
-    return new Promise<Answer | undefined>((resolve) => {
+  ask(info: QuestionDetails, token: vscode.CancellationToken) {
+    return new Promise<QuestionAnswer | undefined>((resolve) => {
       if (token.isCancellationRequested) {
         resolve(undefined);
         return;
       }
-      const finish = (answer?: Answer) => {
+      const finish = (answer?: QuestionAnswer) => {
         cancelListener.dispose();
         this.byId.delete(info.id);
         this.onChange();
@@ -39,7 +39,7 @@ export class PendingQuestions {
     });
   }
 
-  answer(id: string, answer: Answer): void {
+  answer(id: string, answer: QuestionAnswer): void {
     this.byId.get(id)?.finish(answer);
   }
 }

@@ -49,7 +49,7 @@ function createHandlers({
   restoreDrafts,
 }: Dependencies): Handlers {
   const withdraw = (id: number) =>
-    server.run<Draft>('keel.withdraw', { session: server.status?.session, id });
+    server.run('keel.withdraw', { session: server.status?.session, id });
   return {
     ready,
     runCommand: async (command) => {

@@ -1,6 +1,6 @@
 // Answers `keel/errors` with the errors that other extensions report for a file.
 import * as vscode from 'vscode';
-import type { CodeLocation } from '../protocol';
+import type { CodeLocation, ErrorsParams } from '../protocol';
 import { waitForEvent } from '../utils';
 
 /** Language servers often report syntax errors first and type errors later, so wait for a pause. */
@@ -12,7 +12,7 @@ interface ExtensionManifest {
   contributes?: { languages?: { id: string }[] };
 }
 
-export async function getErrors(params: { uri: string; wait: number }): Promise<CodeLocation[]> {
+export async function getErrors(params: ErrorsParams): Promise<CodeLocation[]> {
   const uri = vscode.Uri.parse(params.uri);
   const deadline = Date.now() + params.wait;
   const hasChecker = startDiagnostics(uri);

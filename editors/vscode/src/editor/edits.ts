@@ -9,6 +9,7 @@ import {
   TextDocumentEdit,
   type TextEdit,
 } from 'vscode-languageclient/node';
+import type { EditGuard } from '../protocol';
 import { errorMessage, escapeLinks } from '../server';
 import { waitForEvent } from '../utils';
 import { canSaveInBackground, createFile, replaceFile, save } from './save';
@@ -17,8 +18,7 @@ const RELOAD_TIMEOUT_MS = 3000;
 
 export interface CheckedEdit {
   edit: { documentChanges: object[] };
-  /** `before` and `after` are text hashes. `before` is absent when the edit creates the file. */
-  keel: { before?: string; after: string; save: boolean };
+  keel: EditGuard;
 }
 
 const didApplyEdit = new vscode.EventEmitter<vscode.Uri>();
@@ -57,7 +57,7 @@ async function createDocument(uri: vscode.Uri, edits: TextEdit[]): Promise<void>
 }
 
 /** Applies the edits. If this throws, the document is unchanged. */
-async function editDocument(uri: vscode.Uri, edits: TextEdit[], checks: CheckedEdit['keel']) {
+async function editDocument(uri: vscode.Uri, edits: TextEdit[], checks: EditGuard) {
   const document = await vscode.workspace.openTextDocument(uri);
   if (hashText(document.getText()) !== checks.before) {
     throw new Error('the buffer holds other text; read it again');

@@ -1,14 +1,6 @@
 // Answers `keel/lookup` (definitions, references, hovers, symbols) using other extensions.
 import * as vscode from 'vscode';
-import type { Position } from 'vscode-languageclient';
-import type { CodeLocation } from '../protocol';
-
-interface LookupParams {
-  operation: 'definition' | 'references' | 'hover' | 'symbols';
-  uri: string;
-  position: Position;
-  query?: string;
-}
+import type { CodeLocation, LookupParams } from '../protocol';
 
 /** VS Code returns document symbols with the fields of both of its symbol types. */
 type MergedSymbol = vscode.SymbolInformation & Partial<vscode.DocumentSymbol>;

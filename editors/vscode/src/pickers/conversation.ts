@@ -1,6 +1,6 @@
 // Commands that act on the conversation: stop, retry, undo, rewind, compact and background jobs.
 import * as vscode from 'vscode';
-import type { Job, UndoResult } from '../protocol';
+import type { UndoParams } from '../protocol';
 import type { Server } from '../server';
 import { activeFileEditor, escapeIcons, registerCommands, runCommand } from '../utils';
 
@@ -36,8 +36,8 @@ export function registerConversationCommands(
 }
 
 /** Undoes a prompt and puts it back in the chat input. */
-async function undo(server: Server, params: object): Promise<void> {
-  const { prompt, images } = await server.run<UndoResult>('keel.undo', params);
+async function undo(server: Server, params: UndoParams): Promise<void> {
+  const { prompt, images } = await server.run('keel.undo', params);
   if (prompt) {
     await runCommand('restoreDraft', { text: prompt, images });
   }
@@ -54,17 +54,14 @@ async function rewind(server: Server, position: unknown): Promise<void> {
 }
 
 async function pickPrompt(server: Server, session?: string): Promise<number | undefined> {
-  const { prompts } = await server.run<{ prompts: { position: number; text: string }[] }>(
-    'keel.prompts',
-    { session },
-  );
+  const { prompts } = await server.run('keel.prompts', { session });
   const items = prompts.map(({ position, text }) => ({ label: escapeIcons(text), position }));
   const options = { title: REWIND_TITLE, placeHolder: 'Newest first' };
   return (await vscode.window.showQuickPick(items.reverse(), options))?.position;
 }
 
 async function pickJob(server: Server): Promise<void> {
-  const { jobs } = await server.run<{ jobs: Job[] }>('keel.jobs');
+  const { jobs } = await server.run('keel.jobs');
   if (jobs.length === 0) {
     void vscode.window.showInformationMessage('There are no background jobs.');
     return;

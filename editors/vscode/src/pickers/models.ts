@@ -1,10 +1,10 @@
 // The pickers for the model, the reasoning effort and the agent.
 import * as vscode from 'vscode';
-import type { Choice } from '../protocol';
+import type { ChoicesParams } from '../protocol';
 import type { Server } from '../server';
 import { escapeIcons, registerCommands, runCommand } from '../utils';
 
-type Setting = 'model' | 'effort' | 'agent';
+type Setting = ChoicesParams['of'];
 
 interface ChoiceItem extends vscode.QuickPickItem {
   value: () => PromiseLike<string | undefined> | string;
@@ -47,12 +47,12 @@ async function pick(
   setting: Setting,
   extraItems: ChoiceItem[] = [],
 ): Promise<void> {
-  const choices = await server.run<Choice[]>('keel.choices', { of: setting });
+  const choices = await server.run('keel.choices', { of: setting });
   if (choices.length + extraItems.length === 0) {
     void vscode.window.showInformationMessage(`${TITLES[setting]}: no options are available.`);
     return;
   }
-  const items = choices.map(({ value, detail = '', current }) => ({
+  const items = choices.map(({ value, detail, current }) => ({
     label: `$(${current ? 'check' : 'blank'}) ${escapeIcons(value)}`,
     description: escapeIcons(detail),
     value: () => value,

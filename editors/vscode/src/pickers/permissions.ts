@@ -1,6 +1,5 @@
 // Commands that manage saved approvals, auto-approve and project trust.
 import * as vscode from 'vscode';
-import type { Approvals } from '../protocol';
 import type { Server } from '../server';
 import { activeFileEditor, escapeIcons, registerCommands } from '../utils';
 
@@ -16,11 +15,11 @@ async function pickApproval(server: Server): Promise<void> {
     session: server.status?.session,
     uri: activeFileEditor()?.document.uri.toString(),
   };
-  const { session, approvals } = await server.run<Approvals>('keel.approvals', target);
+  const { session, approvals } = await server.run('keel.approvals', target);
   const items = approvals.map(({ id, scope, permission, pattern }) => ({
     label: `$(trash) ${escapeIcons(pattern)}`,
     description: `${permission}, for this ${scope}`,
-    run: () => server.run('keel.removeApproval', { id, session }),
+    run: () => server.run('keel.removeApproval', { id, session: session ?? undefined }),
   }));
   const on = !server.status?.unasked;
   const toggle = {

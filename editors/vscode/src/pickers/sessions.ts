@@ -1,15 +1,15 @@
 // The session picker, which can search, open, rename, fork and delete sessions.
 import * as vscode from 'vscode';
-import type { SessionInfo } from '../protocol';
+import type { SessionSummary } from '../protocol';
 import { ignoreReportedError, type Server } from '../server';
 import { activeFileEditor, escapeIcons, registerCommands, runCommand } from '../utils';
 
 interface SessionItem extends vscode.QuickPickItem {
-  info: SessionInfo;
+  info: SessionSummary;
 }
 
 interface SessionButton extends vscode.QuickInputButton {
-  run: (server: Server, info: SessionInfo) => Promise<void>;
+  run: (server: Server, info: SessionSummary) => Promise<void>;
 }
 
 const SESSION_BUTTONS: SessionButton[] = [
@@ -38,8 +38,8 @@ async function pickSession(server: Server): Promise<void> {
     const text = picker.value;
     picker.busy = true;
     const sessions = await (text.trim()
-      ? server.run<SessionInfo[]>('keel.searchSessions', { text, uri })
-      : server.run<SessionInfo[]>('keel.sessions', { uri }));
+      ? server.run('keel.searchSessions', { text, uri })
+      : server.run('keel.sessions', { uri }));
     if (text === picker.value) {
       picker.items = sessions.map(toItem);
       picker.busy = false;
@@ -64,7 +64,7 @@ async function pickSession(server: Server): Promise<void> {
   await refresh();
 }
 
-function toItem(info: SessionInfo): SessionItem {
+function toItem(info: SessionSummary): SessionItem {
   const time = new Date(info.updated * 1000);
   return {
     label: `$(${info.current ? 'check' : 'blank'}) ${escapeIcons(info.title) || 'Untitled'}`,
@@ -79,16 +79,20 @@ function toItem(info: SessionInfo): SessionItem {
   };
 }
 
-async function open(server: Server, command: string, { session }: SessionInfo): Promise<void> {
+async function open(
+  server: Server,
+  command: 'keel.openSession' | 'keel.forkSession',
+  { session }: SessionSummary,
+): Promise<void> {
   await server.run(command, { session });
   await runCommand('focusChat');
 }
 
-function fork(server: Server, info: SessionInfo): Promise<void> {
+function fork(server: Server, info: SessionSummary): Promise<void> {
   return open(server, 'keel.forkSession', info);
 }
 
-async function rename(server: Server, { session, title: value }: SessionInfo): Promise<void> {
+async function rename(server: Server, { session, title: value }: SessionSummary): Promise<void> {
   const title = await vscode.window.showInputBox({ title: 'Rename the session', value });
   if (title) {
     await server.run('keel.renameSession', { session, title });
@@ -96,7 +100,7 @@ async function rename(server: Server, { session, title: value }: SessionInfo): P
   await pickSession(server);
 }
 
-async function confirmAndDelete(server: Server, { session, title }: SessionInfo): Promise<void> {
+async function confirmAndDelete(server: Server, { session, title }: SessionSummary): Promise<void> {
   const detail = 'This cannot be undone. Your files are not affected.';
   if (
     await vscode.window.showWarningMessage(`Delete “${title}”?`, { modal: true, detail }, 'Delete')

@@ -1,6 +1,6 @@
 // Highlights pending hunks in the editor. The Keep and Revert code lenses come from the server.
 import * as vscode from 'vscode';
-import type { Hunk } from '../protocol';
+import type { HunkInfo } from '../protocol';
 import { hunkRange, type PendingChanges } from './pendingChanges';
 
 const MAX_PREVIEW_LENGTH = 80;
@@ -52,10 +52,10 @@ export function registerDecorations(
  * preview says how many are not shown.
  */
 function removedLinePreviews(
-  hunk: Hunk,
+  hunk: HunkInfo,
   document: vscode.TextDocument,
 ): vscode.DecorationOptions[] {
-  const { old = [] } = hunk;
+  const { old } = hunk;
   const { start, end } = hunkRange(hunk, document);
   const previewed = old.slice(0, end.line - start.line + 1);
   const hoverMessage = new vscode.MarkdownString('Before Keel changed it:');

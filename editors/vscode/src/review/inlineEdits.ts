@@ -1,7 +1,7 @@
 // Inline edits and code actions. Each runs in its own short session, which the user can refine.
 import * as vscode from 'vscode';
 import { onDidApplyEdit, toProtocolRange, toVsCodeRange } from '../editor/edits';
-import type { ActionParams, Hunk } from '../protocol';
+import type { ActionParams, HunkInfo } from '../protocol';
 import { ignoreReportedError, type Server } from '../server';
 import { activeFileEditor, registerCommands, setContext } from '../utils';
 import { hunkRange, type PendingChanges } from './pendingChanges';
@@ -21,7 +21,7 @@ export function registerInlineEdits(
 
   const run = async (action: ActionParams) => {
     showProgressFor(action);
-    const { session } = await server.run<{ session: string }>('keel.action', action);
+    const { session } = await server.run('keel.action', action);
     inlineSessions.set(session, action);
     lensesChanged.fire();
   };
@@ -40,8 +40,8 @@ export function registerInlineEdits(
       if (action.action === 'ask') unappliedInstructions.delete(file);
     }
   };
-  const refinableHunks = (document: vscode.TextDocument | undefined): Hunk[] =>
-    changes.forFile(document?.uri)?.hunks?.filter((hunk) => inlineSessions.has(hunk.session)) ?? [];
+  const refinableHunks = (document: vscode.TextDocument | undefined): HunkInfo[] =>
+    changes.forFile(document?.uri)?.hunks.filter((hunk) => inlineSessions.has(hunk.session)) ?? [];
 
   const refineLenses = (document: vscode.TextDocument) =>
     refinableHunks(document).map((hunk) => {
@@ -72,7 +72,7 @@ export function registerInlineEdits(
     refine: async (line?: unknown) => {
       const editor = activeFileEditor();
       const fromLine = typeof line === 'number' ? line : (editor?.selection.active.line ?? 0);
-      const distance = (hunk: Hunk) => Math.abs((hunk.line ?? 0) - fromLine);
+      const distance = (hunk: HunkInfo) => Math.abs(hunk.line - fromLine);
       const [hunk] = refinableHunks(editor?.document).sort((a, b) => distance(a) - distance(b));
       if (!(editor && hunk)) {
         void vscode.window.showInformationMessage('This file has no inline edit to refine.');
@@ -107,7 +107,7 @@ export function registerInlineEdits(
 }
 
 /** Returns the action's URI as VS Code spells it, which may differ from the server's spelling. */
-function fileOf({ uri }: ActionParams): string {
+function fileOf({ uri = '' }: ActionParams): string {
   return vscode.Uri.parse(uri).toString();
 }
 

@@ -1,13 +1,13 @@
 // Tracks the changes that the user has not kept or reverted yet, as the server last listed them.
 import * as vscode from 'vscode';
-import type { ChangedFile, Hunk } from '../protocol';
+import type { FileChanges, HunkInfo } from '../protocol';
 import { ignoreReportedError, type Server } from '../server';
 import { setContext } from '../utils';
 
 const TYPING_DEBOUNCE_MS = 150;
 
 export class PendingChanges {
-  files: ChangedFile[] = [];
+  files: FileChanges[] = [];
   private readonly didChange = new vscode.EventEmitter<void>();
   readonly onChange = this.didChange.event;
   private timer: NodeJS.Timeout | undefined;
@@ -37,13 +37,13 @@ export class PendingChanges {
     );
   }
 
-  forFile(uri: vscode.Uri | undefined): ChangedFile | undefined {
+  forFile(uri: vscode.Uri | undefined): FileChanges | undefined {
     return this.files.find((file) => vscode.Uri.parse(file.uri).toString() === uri?.toString());
   }
 
-  async refresh(): Promise<ChangedFile[]> {
+  async refresh(): Promise<FileChanges[]> {
     const requestId = ++this.lastRequestId;
-    const files = this.server.status ? await this.server.run<ChangedFile[]>('keel.changes') : [];
+    const files = this.server.status ? await this.server.run('keel.changes') : [];
     if (requestId === this.lastRequestId) {
       this.files = files;
       this.notifyListeners();
@@ -70,8 +70,8 @@ export class PendingChanges {
  * Returns the lines that a hunk covers. For a pure deletion this is the following line, or the last
  * line of the file.
  */
-export function hunkRange(hunk: Hunk, document: vscode.TextDocument): vscode.Range {
-  const first = hunk.line ?? 0;
-  const last = first + Math.max((hunk.count ?? 0) - 1, 0);
+export function hunkRange(hunk: HunkInfo, document: vscode.TextDocument): vscode.Range {
+  const first = hunk.line;
+  const last = first + Math.max(hunk.count - 1, 0);
   return document.validateRange(new vscode.Range(first, 0, last, Number.MAX_SAFE_INTEGER));
 }

@@ -1,6 +1,6 @@
 // Commands that diff, navigate, keep and revert the agent's pending changes.
 import * as vscode from 'vscode';
-import type { ChangedFile } from '../protocol';
+import type { FileChanges } from '../protocol';
 import type { Server } from '../server';
 import { activeFileEditor, registerCommands, setContext } from '../utils';
 import { hunkRange, type PendingChanges } from './pendingChanges';
@@ -13,14 +13,14 @@ export function registerReview(
   server: Server,
   changes: PendingChanges,
 ): void {
-  const hunkCommand = (command: string) => async () => {
+  const hunkCommand = (command: 'keel.keep' | 'keel.revert') => async () => {
     const editor = activeFileEditor();
     if (editor) {
       const uri = editor.document.uri.toString();
       await server.run(command, { uri, line: editor.selection.active.line });
     }
   };
-  const fileCommand = (command: string) => async (argument?: unknown) => {
+  const fileCommand = (command: 'keel.keep' | 'keel.revert') => async (argument?: unknown) => {
     const uri = targetUri(argument);
     if (uri) {
       await server.run(command, { uri: uri.toString() });
@@ -71,7 +71,7 @@ function targetUri(argument: unknown): vscode.Uri | undefined {
   return argument instanceof vscode.Uri ? argument : activeFileEditor()?.document.uri;
 }
 
-async function openReview(files: ChangedFile[]): Promise<void> {
+async function openReview(files: FileChanges[]): Promise<void> {
   if (files.length === 0) {
     showNothingToReview();
     return;
@@ -95,7 +95,7 @@ async function closeReview(): Promise<void> {
   await vscode.window.tabGroups.close(reviews, true);
 }
 
-async function showDiff(file: ChangedFile | undefined): Promise<void> {
+async function showDiff(file: FileChanges | undefined): Promise<void> {
   if (!file) {
     showNothingToReview();
     return;
@@ -105,7 +105,7 @@ async function showDiff(file: ChangedFile | undefined): Promise<void> {
 }
 
 /** Moves to the next or previous hunk across files, and wraps around. Deleted files are skipped. */
-async function goToHunk(files: ChangedFile[], direction: 1 | -1): Promise<void> {
+async function goToHunk(files: FileChanges[], direction: 1 | -1): Promise<void> {
   const targets = files
     .filter((file) => file.kind !== 'deleted')
     .flatMap(({ uri, hunks = [] }) => hunks.map((hunk) => ({ uri: vscode.Uri.parse(uri), hunk })));
@@ -142,7 +142,7 @@ function showNothingToReview(): void {
  * Returns the URI of a file's text before its pending changes. The URI keeps the file's path,
  * because VS Code labels a diff "renamed" when the two paths differ.
  */
-function originalUri({ uri, before }: ChangedFile): vscode.Uri {
+function originalUri({ uri, before }: FileChanges): vscode.Uri {
   return vscode.Uri.from({
     scheme: ORIGINAL_SCHEME,
     path: vscode.Uri.parse(uri).path,

@@ -1,7 +1,6 @@
 // The "Connect a Model" command: stores an API key, or chooses a model on a local server.
 import * as vscode from 'vscode';
 import { askForModel } from '../pickers/models';
-import type { Provider } from '../protocol';
 import type { Server } from '../server';
 import { escapeIcons } from '../utils';
 
@@ -10,7 +9,7 @@ export async function connect(
   keys: ApiKeyStore,
   restart: () => Promise<void>,
 ): Promise<void> {
-  const providers = await server.run<Provider[]>('keel.providers');
+  const providers = await server.run('keel.providers');
   const storedKeys = await keys.all();
   const setKey = async (variable: string, key?: string) => {
     await keys.set(variable, key);

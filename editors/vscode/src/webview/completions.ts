@@ -1,9 +1,9 @@
-import type { Completion } from '../protocol';
+import type { CompletionCandidate } from '../protocol';
 import { createElement, setChildren } from './dom';
 import { request } from './host';
 import { icon, type IconName } from './icons';
 
-const ICONS: Record<Completion['kind'], IconName> = {
+const ICONS: Record<CompletionCandidate['kind'], IconName> = {
   file: 'file',
   folder: 'folder',
   reference: 'open',
@@ -18,7 +18,7 @@ export class CompletionMenu {
     role: 'listbox',
     ariaLabel: 'Completions',
   });
-  private items: Completion[] = [];
+  private items: CompletionCandidate[] = [];
   /** The text before the cursor when the items were requested. */
   private typed = '';
   /** The suffix of `typed` that an accepted item replaces. */
@@ -73,7 +73,7 @@ export class CompletionMenu {
     this.showItems(completions?.items ?? []);
   }
 
-  private showItems(items: Completion[]): void {
+  private showItems(items: CompletionCandidate[]): void {
     this.items = items;
     const options = items.map(({ kind, label, detail }, index) =>
       createElement(
@@ -111,7 +111,7 @@ export class CompletionMenu {
     return false;
   }
 
-  private insert(item: Completion | undefined): void {
+  private insert(item: CompletionCandidate | undefined): void {
     const { typed, replaces, input } = this;
     this.close();
     if (!item || typed !== this.beforeCursor) return;

@@ -1,6 +1,7 @@
 // The panels that display server state: progress, todos, changed files and the footer.
 import type { WebviewCommand } from '../chat/messages';
-import type { ChangedFile, Status } from '../protocol';
+import type { FileSummary } from '../chat/messages';
+import type { Status } from '../protocol';
 import { button, createElement, diffStat, pluralize, setChildren } from './dom';
 import { commandHandler, request } from './host';
 import { icon } from './icons';
@@ -96,9 +97,8 @@ export class ChangesPanel extends CollapsiblePanel {
     );
   }
 
-  show(files: ChangedFile[]): void {
-    const sum = (field: 'added' | 'removed') =>
-      files.reduce((all, file) => all + (file[field] ?? 0), 0);
+  show(files: FileSummary[]): void {
+    const sum = (field: 'added' | 'removed') => files.reduce((all, file) => all + file[field], 0);
     this.element.hidden = files.length === 0;
     const total = diffStat({ added: sum('added'), removed: sum('removed') });
     setChildren(
@@ -106,7 +106,7 @@ export class ChangesPanel extends CollapsiblePanel {
       createElement('span', 'truncated', pluralize(files.length, 'file')),
       total,
     );
-    const row = (file: ChangedFile) =>
+    const row = (file: FileSummary) =>
       button(
         'file',
         [createElement('span', `truncated ${file.kind}`, file.name), diffStat(file)],

@@ -1,4 +1,4 @@
-import type { QuestionInfo, QuestionOption, Status } from '../protocol';
+import type { Option, QuestionDetails, Status } from '../protocol';
 import { diffBlock, plainBlock } from './code';
 import { button, createElement, renderInlineCode, setChildren } from './dom';
 import { request } from './host';
@@ -8,7 +8,7 @@ const CLICK_GUARD_MS = 500;
 /** The kinds of question whose answer goes to the model, so a note can go with it. */
 const KINDS_WITH_NOTE = ['approval', 'loop', 'question'];
 /** The order of the buttons. Allow and reject come before the choices that are remembered. */
-const OPTION_ORDER: QuestionOption['kind'][] = [
+const OPTION_ORDER: Option['kind'][] = [
   'allow_once',
   'answer',
   'reject',
@@ -21,14 +21,14 @@ export class QuestionCard {
   readonly element = createElement('div', { className: 'question-area', ariaLive: 'polite' });
   private readonly queueCount = createElement('span', 'muted small');
   private readonly sessionLabel = createElement('div', 'muted small wrapped');
-  private shown: QuestionInfo | undefined;
+  private shown: QuestionDetails | undefined;
   private currentSession: string | undefined;
   /** The titles of the sessions that the chat has shown, for a question that the user left behind. */
   private readonly titles = new Map<string | undefined, string | undefined>();
 
   constructor(private readonly returnFocus: () => void) {}
 
-  show([question, ...others]: QuestionInfo[]): void {
+  show([question, ...others]: QuestionDetails[]): void {
     this.queueCount.textContent = others.length ? `${others.length} more waiting` : '';
     if (question?.id === this.shown?.id) return;
     this.shown = question;
@@ -51,7 +51,7 @@ export class QuestionCard {
     this.sessionLabel.textContent = `From another session${title ? `: ${title}` : ''}`;
   }
 
-  private render({ id, kind, title, detail, uri, options }: QuestionInfo): HTMLElement {
+  private render({ id, kind, title, detail, uri, options }: QuestionDetails): HTMLElement {
     const placeholder =
       kind === 'question' ? 'Or answer in your own words' : 'Add a note (Enter refuses)';
     const note = createElement('input', { placeholder, ariaLabel: 'Note for Keel' });

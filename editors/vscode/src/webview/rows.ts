@@ -49,15 +49,15 @@ function createRenderer(kind: ChatItem['kind'], element: HTMLElement, index: num
     case 'text':
       element.classList.add('markdown');
       return (item) => {
-        renderMarkdown(element, item.text ?? '');
+        renderMarkdown(element, item.text);
       };
     case 'todo':
       return (item) => {
-        setChildren(element, todoLine(item.text ?? '', item.status));
+        setChildren(element, todoLine(item.text, item.status));
       };
     case 'warning':
     case 'failure':
-      return ({ text = '', labels = [] }) => {
+      return ({ text, labels = [] }) => {
         const details = labels.map((label) =>
           createElement('div', 'muted', ...renderInlineCode(label)),
         );
@@ -128,7 +128,7 @@ function collapsibleRenderer(element: HTMLElement, index: number): Row['show'] {
 
   async function showBody(item: ChatItem): Promise<void> {
     const detail = hasInlineBody(item)
-      ? { text: item.text ?? '', language: 'markdown' }
+      ? { text: item.text, language: 'markdown' }
       : (await request('detail', index))?.result;
     if (!detail) return;
     if (detail.language === 'markdown') {
@@ -155,7 +155,7 @@ function hasInlineBody({ kind }: ChatItem): boolean {
 }
 
 function heading(item: ChatItem): (Element | false)[] {
-  const { kind, text = '', labels = [], status } = item;
+  const { kind, text, labels = [], status } = item;
   const title = (...parts: (Node | string)[]) => createElement('span', 'truncated', ...parts);
   if (kind === 'reasoning') return [icon('thought'), title('Reasoning')];
   if (kind === 'summary') return [icon('mark'), title('Summary of the messages above')];

@@ -37,7 +37,7 @@ export class Transcript {
   }
 
   /** Applies an update, and returns true if it switches to another session. */
-  apply({ session, reset, first, length, changes = [] }: ChatUpdate): boolean {
+  apply({ session, reset, first, length, changes }: ChatUpdate): boolean {
     const isOtherSession = session !== this.session;
     if (reset) {
       [this.session, this.first, this.items, this.wasReset] = [session, first, [], true];
@@ -48,7 +48,7 @@ export class Transcript {
     for (const { index, item, append = '' } of changes) {
       const offset = index - first;
       const base = item ?? this.items[offset];
-      if (base) this.items[offset] = { ...base, text: (base.text ?? '') + append };
+      if (base) this.items[offset] = { ...base, text: base.text + append };
       this.dirtyOffsets.add(offset);
     }
     this.frame ||= requestAnimationFrame(() => {

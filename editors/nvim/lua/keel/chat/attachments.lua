@@ -8,7 +8,7 @@ local M = {}
 ---@field label string
 ---@field buf? integer
 ---@field mark? integer The extmark that tracks the selected lines while the file is edited.
----@field image? keel.Image
+---@field image? keel.PastedImage
 
 ---@class keel.AttachOptions
 ---@field line1? integer
@@ -125,7 +125,7 @@ function M.add(kind, options)
 end
 
 --- Attaches images that were read earlier, except those that are already attached.
----@param images keel.Image[]
+---@param images keel.PastedImage[]
 function M.add_images(images)
   for _, image in ipairs(images) do
     local is_attached = vim.iter(M.images()):any(function(other)
@@ -137,7 +137,7 @@ function M.add_images(images)
   end
 end
 
----@return keel.Image[]
+---@return keel.PastedImage[]
 function M.images()
   local images = {}
   for _, attachment in ipairs(attached) do

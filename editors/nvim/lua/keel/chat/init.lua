@@ -99,7 +99,7 @@ function M.restore_drafts(drafts)
 end
 
 --- Shows the queued prompts of a turn that was stopped.
----@param result keel.Drafts
+---@param result keel.CancelResult
 function M.on_cancelled(result)
   if #(result.drafts or {}) > 0 then
     M.restore_drafts(result.drafts)

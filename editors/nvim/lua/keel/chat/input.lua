@@ -17,7 +17,7 @@ local is_sending = false
 ---@type { texts: string[], index: integer }?
 local history
 --- The file that holds the draft's images, and the images that were last written to it.
----@type { path: string, images: keel.Image[] }?
+---@type { path: string, images: keel.PastedImage[] }?
 local saved_images
 
 --- Returns the file that holds the current folder's draft. Only the user can read it.

@@ -1,0 +1,1 @@
+"""Tools for working on Keel. They are not part of the installed package."""
