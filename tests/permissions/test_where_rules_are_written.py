@@ -24,7 +24,7 @@ async def assert_denies_hold(harness, model, folder):
     """The user approves every question, so only a deny stops these calls."""
     write_files(folder, FILES | {"new/locked/a": "changed"})
     commands = ["cat private/a", "cp -r private copy", "tar cf - .", "mv private moved"]
-    commands += ["grep -r hunter .", "rm -r locked", "rm -rf private", "cp -r new/locked ."]
+    commands += ["grep -r hunter .", "rm -r locked", "cp -r new/locked ."]
     commands += ["cp -r new/. .", "git rm -rf locked", "chmod -R 0 ."]
     denied = [Call("read", filePath=str(folder / "private/a"))]
     denied += [Call("write", filePath=str(folder / "locked/b"), content="")]

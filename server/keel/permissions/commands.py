@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
@@ -13,7 +14,7 @@ from keel.permissions.approval_reasons import (
 )
 from keel.permissions.command_rules import match_shell_syntax_rule
 from keel.permissions.paths import PathPolicy
-from keel.permissions.rules import PermissionRule, PermissionRules, strictest_rule
+from keel.permissions.rules import PermissionRule, PermissionRules, matches_wildcard, strictest_rule
 from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
 from keel.permissions.shell.disk_probe import UnprovenError, is_folder
 from keel.permissions.shell.printed_files import folders_printed, prints_from_git, reachable_files
@@ -34,7 +35,12 @@ async def check_command(
     """Return the reasons to ask. Raise `RefusedError` if a part or one of its paths is denied."""
     if policy.read_only and not is_read_only(analysis):
         raise RefusedError(_prompt("read-only-shell"))
-    reasons = [reason for part in analysis.parts for reason in _check_part(part, folder, policy)]
+    # A `cd` only chooses where the other commands run, so it needs no allow rule of its own.
+    only_cd = all(map(_is_plain_cd, analysis.parts))
+    reasons: list[ApprovalReason] = []
+    for part in analysis.parts:
+        skip_catch_all = _is_plain_cd(part) and not only_cd
+        reasons += _check_part(part, folder, policy, skip_catch_all)
     for part in analysis.parts:
         reasons += await _check_indirect_access(part, folder, policy)
     for rules in _applicable_rules(analysis.parts, folder, policy):
@@ -54,9 +60,19 @@ async def check_command(
     return reasons
 
 
-def _check_part(part: CommandPart, folder: Path, policy: PathPolicy) -> Iterator[ApprovalReason]:
+def _is_plain_cd(part: CommandPart) -> bool:
+    return part.program == "cd" and part.read_only and not part.redirects
+
+
+def _only_deletes(part: CommandPart) -> bool:
+    return part.program == "rm" and part.understood and not part.redirects
+
+
+def _check_part(
+    part: CommandPart, folder: Path, policy: PathPolicy, skip_catch_all: bool
+) -> Iterator[ApprovalReason]:
     applicable = _applicable_rules([part], folder, policy)
-    session_rule, *nearby = (_part_rule(part, rules) for rules in applicable)
+    session_rule, *nearby = (_part_rule(part, rules, skip_catch_all) for rules in applicable)
     stricter = [rule for rule in nearby if rule and rule.action != "allow"]
     rule = raise_if_denied(strictest_rule(session_rule, *stricter), part.text)
     if not part.understood:
@@ -66,7 +82,8 @@ def _check_part(part: CommandPart, folder: Path, policy: PathPolicy) -> Iterator
     elif rule is None and part.understood and not part.read_only:
         yield ApprovalReason("bash", part.text, pattern=part.pattern or None)
     for path in part.reads:
-        yield from policy.check_read(path)
+        is_deleted = _only_deletes(part) and path in part.writes
+        yield from policy.check_delete(path) if is_deleted else policy.check_read(path)
     for path in part.writes:
         yield from policy.check_edit(path)
 
@@ -78,10 +95,8 @@ async def _check_indirect_access(
     access = part.tree_access
     reasons: list[ApprovalReason] = []
     reads = (*part.indirect_reads, *access.reads)
-    for check, paths in (
-        (policy.check_indirect_read, reads),
-        (policy.check_indirect_edit, access.writes),
-    ):
+    check_edit = partial(policy.check_indirect_edit, is_deleted=_only_deletes(part))
+    for check, paths in ((policy.check_indirect_read, reads), (check_edit, access.writes)):
         for count, path in enumerate(paths, 1):
             reasons += check(path)
             if count % _FILES_PER_YIELD == 0:
@@ -113,11 +128,18 @@ def _applicable_rules(
     return [policy.rules, *{id(other): other.rules for other in nearby}.values()]
 
 
-def _part_rule(part: CommandPart, rules: PermissionRules) -> PermissionRule | None:
+def _part_rule(
+    part: CommandPart, rules: PermissionRules, skip_catch_all: bool
+) -> PermissionRule | None:
+    def fits(rule: PermissionRule) -> bool:
+        if skip_catch_all and rule.is_catch_all and rule.action != "allow":
+            return False
+        return matches_wildcard(rule.pattern, part.text)
+
     # Another spelling can make the decision stricter, but only by a rule that singles it out.
     others = filter(None, (rules.rule_for("bash", alias) for alias in part.aliases))
     stricter = (rule for rule in others if rule.action != "allow" and not rule.is_catch_all)
-    return strictest_rule(rules.rule_for("bash", part.text), *stricter)
+    return strictest_rule(rules.deciding_rule("bash", fits), *stricter)
 
 
 def _reason_for_ask_rule(rule: PermissionRule, text: str, pattern: str | None) -> ApprovalReason:

@@ -91,19 +91,29 @@ class PathPolicy:
         needs_check = self._has_restrictions("read", path.parent) or is_secret_file(path)
         return self.check_read(path) if needs_check else []
 
-    def check_indirect_edit(self, path: Path) -> list[ApprovalReason]:
+    def check_indirect_edit(self, path: Path, is_deleted: bool) -> list[ApprovalReason]:
         """Check one of the many files that a command changes by naming a folder above it.
 
-        As with the file tools, a file that may not be read may not be replaced or deleted.
+        A file that may not be read may not be moved or replaced, and deleting it always asks.
         """
-        return [
-            reason
-            for permission in ("edit", "read")
-            if self._has_restrictions(permission, path.parent)
-            and (permission == "edit" or os.path.lexists(path))
-            for reason in self._check_rules(permission, path, path)
-            if reason.always_ask
-        ]
+        reasons = []
+        if self._has_restrictions("edit", path.parent):
+            reasons += self._check_rules("edit", path, path)
+        if self._has_restrictions("read", path.parent) and os.path.lexists(path):
+            try:
+                reasons += self._check_rules("read", path, path)
+            except RefusedError:
+                if not is_deleted:
+                    raise
+                reasons.append(_deletes_unreadable(path))
+        return [reason for reason in reasons if reason.always_ask]
+
+    def check_delete(self, path: Path) -> list[ApprovalReason]:
+        """Check the read rules for a path that is only deleted. A deny becomes a question."""
+        try:
+            return self.check_read(path)
+        except RefusedError:
+            return [_deletes_unreadable(path)]
 
     def check_private_descendants(self, folder: Path) -> list[ApprovalReason]:
         """Ask before a command changes a whole folder that holds Keel's data or the user's."""
@@ -279,6 +289,11 @@ def _always_ask(
     permission: str, real: Path, description: str, pattern: str | None = None
 ) -> ApprovalReason:
     return ApprovalReason(permission, str(real), f"{real} {description}", pattern, always_ask=True)
+
+
+def _deletes_unreadable(path: Path) -> ApprovalReason:
+    reason = "it deletes files that a rule denies reading"
+    return ApprovalReason("edit", str(path), reason, always_ask=True)
 
 
 def _restricts(rule: PermissionRule) -> bool:

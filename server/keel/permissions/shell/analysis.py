@@ -56,6 +56,8 @@ class CommandPart:
     is_piped: bool = False
     folders: WorkingFolders = frozenset()
     """The folders that it may run in."""
+    program: str = ""
+    """Its first word, exactly as it would be looked up."""
 
 
 @dataclass(frozen=True)
@@ -177,6 +179,7 @@ class _Analyser:
             ),
             is_piped=command.is_piped,
             folders=command.folders,
+            program=texts[0] if texts else "",
         )
 
     def _call(self, words: tuple[Word, ...], folder: Path) -> ProgramCall:
