@@ -1,9 +1,10 @@
 """Applies the rules and the defaults to each part of a shell command."""
 
 import asyncio
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from keel.conversation.errors import RefusedError
@@ -12,7 +13,6 @@ from keel.permissions.approval_reasons import (
     approval_reason_for_rule,
     raise_if_denied,
 )
-from keel.permissions.command_rules import match_shell_syntax_rule
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRule, PermissionRules, matches_wildcard, strictest_rule
 from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
@@ -23,6 +23,9 @@ from keel.prompt_files import PromptFile
 _prompt = PromptFile("permissions")
 
 _FILES_PER_YIELD = 100
+_SHELL_SYNTAX = re.compile(r"""[|&;<>()`'"\\]""")
+_SEPARATOR = re.compile(r"\s*(\|\||&&|\|&?|;|(?<![<>])&(?!>))\s*")
+_REDIRECT = re.compile(r"\s*(?:&|(?<!\S)\d)?(?:>>|>\||([<>]))\s*")
 
 
 def is_read_only(analysis: CommandAnalysis) -> bool:
@@ -44,12 +47,10 @@ async def check_command(
     for part in analysis.parts:
         reasons += await _check_indirect_access(part, folder, policy)
     for rules in _applicable_rules(analysis.parts, folder, policy):
-        rule = match_shell_syntax_rule(rules, command, analysis.parts)
+        rule = _match_shell_syntax_rule(rules, command, analysis.parts)
         if rule := raise_if_denied(rule, command):
             reasons.append(_reason_for_ask_rule(rule, command, None))
-        if analysis.is_truncated and rules.deciding_rule(
-            "bash", lambda rule: rule.action != "allow"
-        ):
+        if analysis.is_truncated and rules.deciding_rule("bash", lambda r: r.action != "allow"):
             reason = "it is too long to check against your rules"
             reasons.append(ApprovalReason("bash", command, reason, always_ask=True))
     if not analysis.understood and all(part.understood for part in analysis.parts):
@@ -169,3 +170,63 @@ async def _may_print_restricted(part: CommandPart, folder: Path, policy: PathPol
 
 def _not_understood(text: str) -> ApprovalReason:
     return ApprovalReason("bash", text, "Keel cannot tell all that it does")
+
+
+def _match_shell_syntax_rule(
+    rules: PermissionRules, command: str, parts: Sequence[CommandPart]
+) -> PermissionRule | None:
+    """Return the deny or ask rule with pipes, redirects or quotes that matches the command.
+
+    The words of one part never match such a rule, so it is compared with the whole command.
+    """
+    whole = " ".join(command.split())
+
+    def matches(rule: PermissionRule) -> bool:
+        if not _SHELL_SYNTAX.search(rule.pattern):
+            return False
+        # Around a function, such as the fork bomb, the spacing varies and the parts say nothing.
+        if "(){" in (unspaced := rule.pattern.replace(" ", "")):
+            return matches_wildcard(f"*{unspaced}*", whole.replace(" ", ""))
+        sources = (" ".join(part.source.split()) for part in parts)
+        is_literal_match = any(matches_wildcard(rule.pattern, text) for text in (whole, *sources))
+        return is_literal_match or _matches_in_order(rule.pattern, parts)
+
+    rule = rules.deciding_rule("bash", matches)
+    return rule if rule and rule.action != "allow" else None
+
+
+def _matches_in_order(pattern: str, parts: Sequence[CommandPart]) -> bool:
+    """True if each command of the pattern matches a later part than the one before it."""
+    remaining = iter(parts)
+    return bool(_segments(pattern)) and all(
+        any(
+            (part.is_piped or not is_piped)
+            and any(matches_wildcard(segment, spelling) for spelling in _spellings(part))
+            for part in remaining
+        )
+        for segment, is_piped in _segments(pattern)
+    )
+
+
+@cache
+def _segments(pattern: str) -> tuple[tuple[str, bool], ...]:
+    """Split a pattern into its commands, each with whether it reads from a pipe."""
+    first, *rest = _SEPARATOR.split(pattern)
+    if rest[-1:] == [""]:  # As in `* &`, the separator is the point, which only the text shows.
+        return ()
+    segments = []
+    for separator, written in zip(["", *rest[::2]], [first, *rest[1::2]], strict=True):
+        segment = _REDIRECT.sub(lambda match: f" {match[1] or '>'} ", written).strip()
+        segment = re.sub(r"""(["'])(.*?)\1""", r"\2", segment)
+        if segment.startswith((">", "<")):
+            segment = f"*{segment}"
+        if rest and not segment.endswith("*"):  # `| sh` also stands for `| sh -s`.
+            segment += " *"
+        if segment != " *":
+            segments.append((segment, separator in ("|", "|&")))
+    return tuple(segments)
+
+
+def _spellings(part: CommandPart) -> list[str]:
+    commands = [part.text, *part.aliases]
+    return [*commands, *(f"{text} {redirect}" for text in commands for redirect in part.redirects)]
