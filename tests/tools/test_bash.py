@@ -104,7 +104,7 @@ async def test_huge_output_goes_to_a_file_with_flat_memory(context, shape):
 
 @pytest.fixture
 def lifeline(project):
-    """A pipe that a command opens. Reading it ends once all who inherited it are gone."""
+    """Make a pipe for a command to open. It reaches EOF once every process holding it is gone."""
     os.mkfifo(project / "lifeline")
     return project / "lifeline"
 
@@ -135,7 +135,7 @@ async def test_a_cancel_ends_the_whole_group_even_if_it_ignores_term(context, li
     assert len(list(context.outputs.folder.iterdir())) == 1  # The output so far is kept.
 
 
-async def test_a_command_sees_nothing_of_its_watcher(context, monkeypatch):
+async def test_a_command_sees_nothing_of_its_supervisor(context, monkeypatch):
     monkeypatch.setenv("BASH_FUNC_greet%%", "() { echo hello; }")
     monkeypatch.setenv("odd.name", "a b")
     assert await run(context, "greet; printenv odd.name; wait; jobs; cat") == "hello\na b\n"

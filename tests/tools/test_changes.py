@@ -26,8 +26,8 @@ async def test_an_edit_keeps_every_other_byte(
     open_harness, run_calls, project, before, after, can_save
 ):
     write_files(project, {"a": before})
-    told = await run_calls(edit("a\nb", "A\nB"), harness=open_harness(can_save=can_save))
-    assert told.startswith("Edited a.")
+    message = await run_calls(edit("a\nb", "A\nB"), harness=open_harness(can_save=can_save))
+    assert message.startswith("Edited a.")
     assert (project / "a").read_bytes() == after
 
 
@@ -43,7 +43,7 @@ async def test_an_edit_keeps_the_mode_and_links(run_calls, project):
 
 
 @pytest.mark.parametrize(
-    ("attempt", "told"),
+    ("attempt", "message"),
     [
         (edit("absent", "x"), "not found"),
         (edit("same", "x"), "matches 2 places in a"),
@@ -58,17 +58,17 @@ async def test_an_edit_keeps_the_mode_and_links(run_calls, project):
         (Call("remove", filePath="."), "file"),
     ],
 )
-async def test_a_change_that_is_in_doubt_changes_nothing(run_calls, project, attempt, told):
+async def test_an_invalid_or_ambiguous_change_changes_nothing(run_calls, project, attempt, message):
     write_files(project, {"a": "same\nsame\n"})
-    assert told in await run_calls(attempt)
+    assert message in await run_calls(attempt)
     assert [path.read_text() for path in project.iterdir()] == ["same\nsame\n"]
 
 
 async def test_a_block_quoted_with_too_little_indent_still_parses(run_calls, project):
     head = "class A:\n    def f(self):\n"
     write_files(project, {"a": f"{head}        x = 1\n        return x\n"})
-    told = await run_calls(edit("    x = 1\n    return x", "    if self:\n        return 1"))
-    assert "loose (indentation)" in told
+    message = await run_calls(edit("    x = 1\n    return x", "    if self:\n        return 1"))
+    assert "loose (indentation)" in message
     assert (project / "a").read_text() == f"{head}        if self:\n            return 1\n"
     ast.parse((project / "a").read_text())
 
@@ -106,8 +106,8 @@ async def test_remove_spares_links_and_existing_files(run_calls, project, source
     write_files(project, {"a": "a", "b": "b"})
     (project / "link").symlink_to("a")
     (project / "dangling").symlink_to("nowhere")
-    told = await run_calls(Call("remove", filePath=source, moveTo=target))
-    assert ("is a symlink" if source == "link" else "already exists") in told
+    message = await run_calls(Call("remove", filePath=source, moveTo=target))
+    assert ("is a symlink" if source == "link" else "already exists") in message
     assert {path.name for path in project.iterdir()} == {"a", "b", "link", "dangling"}
     assert [(project / name).read_text() for name in "ab"] == ["a", "b"]
 
@@ -190,17 +190,17 @@ async def test_an_edit_that_the_editor_only_claims_is_not_sent_again(
 
 
 @pytest.mark.parametrize(
-    ("choice", "told"),
+    ("choice", "message"),
     [("Save and run", "new"), ("Run without saving", "saw the old text"), ("Refuse", "not run")],
 )
 async def test_a_command_after_an_unsaved_edit_asks_to_save(
-    open_harness, run_calls, project, choice, told
+    open_harness, run_calls, project, choice, message
 ):
     write_files(project, {"a": "old\n"})
     harness = open_harness(can_save=True)
     harness.editor.type(project / "a", "old\nmine\n")
     harness.editor.answer = lambda q: Answer(choice if q.kind == "save" else labels(q)[0])
-    assert told in await run_calls(
+    assert message in await run_calls(
         edit("old", "new"), Call("bash", command="sh -c 'cat a'"), harness=harness
     )
 

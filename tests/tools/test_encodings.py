@@ -100,6 +100,46 @@ async def test_code_that_mentions_an_encoding_declares_nothing(run_calls, projec
     assert (project / "a").read_text("utf-8").endswith("thé\n")
 
 
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("notes.md", "# Text encoding: latin1 is not supported"),
+        ("notes.TXT", "Notes\n# Encoding: latin1"),
+        ("README", "# Text encoding: latin1 is not supported"),
+        ("ci.yaml", "# Text encoding: latin1 is not supported"),
+        ("guide.md", '<p>Never write <meta charset="latin1"></p>'),
+        ("guide.rst", "Old scripts begin with -*- coding: latin-1 -*-"),
+    ],
+)
+@pytest.mark.parametrize("is_open", [False, True])
+async def test_prose_that_mentions_an_encoding_stays_utf8(
+    open_harness, run_calls, project, name, header, is_open
+):
+    harness = open_harness(can_save=False)
+    write_files(project, {name: f"{header}\ntea\n"})
+    if is_open:
+        harness.editor.open(project / name)
+    text = f"{header}\nthé →\n"
+    change = Call("edit", filePath=name, oldString="tea", newString="thé →")
+    await run_calls(change, overwrite(text, f"new/{name}"), harness=harness)
+    edited = harness.editor.text(project / name) if is_open else (project / name).read_text("utf-8")
+    assert (edited, (project / "new" / name).read_text("utf-8")) == (text, text)
+
+
+@pytest.mark.parametrize(
+    ("name", "header"),
+    [
+        ("a.py", "# This file uses the encoding: latin-1"),
+        ("a.rb", "# encoding: iso-8859-1"),
+        ("a.sh", "#!/bin/sh\n# vim: set fileencoding=latin1 :"),
+        ("a.c", "/* -*- coding: latin-1 -*- */"),
+    ],
+)
+async def test_a_format_with_declarations_follows_them(run_calls, project, name, header):
+    await run_calls(overwrite(f"{header}\nthé\n", name))
+    assert (project / name).read_bytes() == f"{header}\nthé\n".encode("latin-1")
+
+
 async def test_changing_the_declaration_converts_the_file(run_calls, project):
     write_files(project, {"a": b"# coding: latin-1\ncaf\xe9\n"})
     await run_calls(edit("latin-1", "utf-8"))

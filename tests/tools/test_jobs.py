@@ -33,7 +33,7 @@ async def start(context, command):
     return list(context.jobs.by_id.values())[-1]
 
 
-async def test_a_job_outlives_the_turn_and_its_exit_is_told_once(harness, model, project):
+async def test_a_job_outlives_the_turn_and_its_exit_is_reported_once(harness, model, project):
     model.script(Call("bash", command=f"{UNTIL_GO}; seq 50; exit 3", background=True), "Begun.")
     await harness.run_turn()
     (job,) = (await harness.session.state()).jobs.by_id.values()
@@ -45,7 +45,7 @@ async def test_a_job_outlives_the_turn_and_its_exit_is_told_once(harness, model,
     news = model.requests[2].latest
     assert "exited with code 3" in news and "\n50" in news and "\n40" not in news
     assert "40" in model.requests[3].results[-1]
-    assert [each.kind for each in await harness.entries(Reminder)].count("jobs") == 1
+    assert [entry.kind for entry in await harness.entries(Reminder)].count("jobs") == 1
     assert len(harness.editor.questions) == 1
 
 
@@ -56,7 +56,7 @@ async def test_a_refused_command_starts_no_job(context):
     assert (await call(JOB, context)).text.startswith("No jobs")
 
 
-async def test_stopping_ends_the_process_and_is_not_told_again(context):
+async def test_stopping_ends_the_process_and_is_not_reported_again(context):
     job = await start(context, "echo $$; exec sleep 600")
     await until(job.log.read_text)
     assert "running" in (await call(JOB, context)).text
@@ -109,7 +109,7 @@ def test_live_output_is_printed_only_on_a_terminal(is_terminal, expected, capsys
     assert click.unstyle(capsys.readouterr().err) == expected
 
 
-async def test_of_a_sub_agent_only_the_calls_are_printed(harness, model, capsys):
+async def test_only_a_sub_agents_calls_are_printed(harness, model, capsys):
     harness.keel.events.subscribe(TextPrinter())
     task = Call("task", subagent_type="explore", description="Look around", prompt="Look.")
     model.script(task, Call("glob", pattern="*.py"), "The child's words.", "The answer.")

@@ -75,18 +75,18 @@ def context(project):
     return tool_context(project)
 
 
-async def test_at_a_normal_end(context, escapees):
+async def test_leftovers_end_at_a_normal_end(context, escapees):
     output = await call(BASH, context, command=escapees.command("echo done"))
     assert escapees.are_gone()
     assert output.text == "done\n[Its background jobs were ended]"
 
 
-async def test_at_a_timeout(context, escapees):
+async def test_leftovers_end_at_a_timeout(context, escapees):
     output = await call(BASH, context, command=escapees.command("sleep 100"), timeout=1000)
     assert escapees.are_gone() and "Timed out" in output.text
 
 
-async def test_at_a_cancel(context, escapees):
+async def test_leftovers_end_at_a_cancel(context, escapees):
     running = asyncio.create_task(call(BASH, context, command=escapees.command("sleep 100")))
     await escapees.started()
     running.cancel()
@@ -94,8 +94,8 @@ async def test_at_a_cancel(context, escapees):
     assert escapees.are_gone()
 
 
-@pytest.mark.parametrize("ending", ["stopped", "window closed"])
-async def test_those_of_a_job_end_with_the_job_and_not_with_a_command(context, escapees, ending):
+@pytest.mark.parametrize("ending", ["stopped", "Keel closed"])
+async def test_a_jobs_processes_end_with_the_job_and_not_with_a_command(context, escapees, ending):
     await call(BASH, context, command=escapees.command("sleep 100"), background=True)
     await escapees.started()
     await call(BASH, context, command="setsid sleep 100 &")
@@ -105,7 +105,7 @@ async def test_those_of_a_job_end_with_the_job_and_not_with_a_command(context, e
     assert escapees.are_gone()
 
 
-async def test_when_keel_is_killed(project, escapees):
+async def test_leftovers_end_when_keel_is_killed(project, escapees):
     command = [sys.executable, "-c", KEEL, escapees.command("sleep 100")]
     with subprocess.Popen(command, cwd=project) as keel:
         await escapees.started()
@@ -114,7 +114,7 @@ async def test_when_keel_is_killed(project, escapees):
 
 
 async def test_without_a_subreaper_the_commands_session_is_ended(context, escapees, monkeypatch):
-    """This is how macOS is served."""
+    """This is the code path that macOS takes."""
     *python, script = local._SUPERVISOR
     as_macos = (
         f"import runpy, subprocess, sys; sys.platform = 'darwin'; "
@@ -126,7 +126,7 @@ async def test_without_a_subreaper_the_commands_session_is_ended(context, escape
 
 
 async def test_a_process_that_another_program_starts_for_the_command_is_left(context, project):
-    """As a terminal multiplexer does, even with the command's environment."""
+    """A terminal multiplexer starts processes this way, even with the command's environment."""
     os.mkfifo(project / "request")
     serve = ". ./request; echo >served; exec cat"
     with subprocess.Popen(["bash", "-c", serve], cwd=project, stdin=subprocess.PIPE) as server:

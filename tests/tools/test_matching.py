@@ -49,7 +49,7 @@ def test_the_new_text_fits_the_file_and_the_result_says_how(text, old, new, afte
 
 
 @pytest.mark.parametrize(
-    ("text", "old", "new", "told"),
+    ("text", "old", "new", "message"),
     [
         ("aaa", "aa", "b", "matches 2 places"),
         ("a\nb\na\r\nb\n", "a\nb", "c", "matches 2 places"),
@@ -64,27 +64,27 @@ def test_the_new_text_fits_the_file_and_the_result_says_how(text, old, new, afte
         ("a\r\n", "a\r\n", "a\n", "are the same"),
     ],
 )
-def test_nothing_is_guessed(text, old, new, told):
-    assert told in refusal(text, old, new)
+def test_nothing_is_guessed(text, old, new, message):
+    assert message in refusal(text, old, new)
 
 
 def test_matching_ends_with_another_middle_show_the_nearest_text():
     text = "other\n" * 50 + "def total():\n    count = 1\n    return count\n"
-    told = refusal(text, "def total():\n    count = 2\n    return count")
-    assert told.endswith("50: other\n51: def total():\n52:     count = 1\n53:     return count")
+    message = refusal(text, "def total():\n    count = 2\n    return count")
+    assert message.endswith("50: other\n51: def total():\n52:     count = 1\n53:     return count")
 
 
 def test_what_is_shown_is_bounded_and_holds_the_line_that_differs():
     lines = [f"line{n} {'x' * 500}\n" for n in range(100)]
-    told = refusal("".join(lines), "".join([*lines[:70], "wrong\n", *lines[71:]]))
-    assert "71: line70" in told and len(told) < 3000
+    message = refusal("".join(lines), "".join([*lines[:70], "wrong\n", *lines[71:]]))
+    assert "71: line70" in message and len(message) < 3000
     assert len(refusal("".join(lines), "x\n")) < 3500
 
 
 def test_replace_all_fits_each_place_and_skips_overlaps():
-    assert replace_text("aaa", "aa", "b", "a", every=True)[0] == "ba"
-    assert replace_text("a\nb", "\n", ",", "a", every=True)[0] == "a,b"
-    after, _ = replace_text("  a\n  b\n\ta\r\n\tb\r\n", "a\nb", "a\nc", "a", every=True)
+    assert replace_text("aaa", "aa", "b", "a", replace_all=True)[0] == "ba"
+    assert replace_text("a\nb", "\n", ",", "a", replace_all=True)[0] == "a,b"
+    after, _ = replace_text("  a\n  b\n\ta\r\n\tb\r\n", "a\nb", "a\nc", "a", replace_all=True)
     assert after == "  a\n  c\n\ta\r\n\tc\r\n"
 
 
@@ -128,8 +128,8 @@ def test_any_quote_is_applied_or_refused_and_an_exact_one_is_plain_replacement(s
     for _ in range(600):
         text, old, new = some(20), some(4), some(4)
         try:
-            after, said = replace_text(text, old, new, "a")
+            after, message = replace_text(text, old, new, "a")
         except ToolError:
             continue
-        if said == "Edited a." and old in text and "\r" not in text + new:
+        if message == "Edited a." and old in text and "\r" not in text + new:
             assert after == text.replace(old, new)

@@ -22,10 +22,26 @@ def call(tool, /, **arguments):
     return Call("mcp_call", server="box", tool=tool, arguments=arguments)
 
 
-async def settled(harness):
+async def wait_for_servers(harness):
     await harness.context_report()
     connections = harness.runtime.project(None).mcp.connections
-    await until(lambda: not any(each.is_starting for each in connections.values()))
+    await until(lambda: not any(server.is_starting for server in connections.values()))
+
+
+@pytest.fixture
+def unreachable_proxy(monkeypatch):
+    """Set the environment's proxy to a port that is reserved here and refuses connections."""
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{reserved.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(name, raising=False)
+        yield
+
+
+def test_the_mcp_sdk_loads_no_provider_sdk():
+    script = "import sys, keel.tools.mcp.sdk; print({'anthropic', 'openai'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
 
 
 def has_ended(project):
@@ -36,9 +52,9 @@ def has_ended(project):
     return False
 
 
-async def test_a_stdio_server_is_searched_called_and_revived(harness, model, configure, project):
+async def test_a_stdio_server_is_searched_called_and_restarted(harness, model, configure, project):
     configure(mcp={"box": {"command": COMMAND}}, permission={"box_header": "deny"})
-    await settled(harness)
+    await wait_for_servers(harness)
     steps = [Call("mcp_find", query="sums header"), call("add", a=2, b=3), call("header", name="x")]
     steps += [call("variable", name="ANTHROPIC_API_KEY"), call("add", a="x"), call("picture")]
     model.script(*steps, call("die"), call("add", a=1, b=1), "Ok.")
@@ -49,23 +65,23 @@ async def test_a_stdio_server_is_searched_called_and_revived(harness, model, con
     assert (total.text, key.text, again.text) == ("5", "unset", "2")
     assert "box_header" in denied.text
     assert "validation error" in bad.text
-    assert [each.mime for each in picture.media] == ["image/png"]
+    assert [media.mime for media in picture.media] == ["image/png"]
     assert "was lost" in died.text
-    asked = harness.editor.questions[0]
-    assert ("box_add" in asked.title, json.loads(asked.detail)) == (True, {"a": 2, "b": 3})
+    question = harness.editor.questions[0]
+    assert ("box_add" in question.title, json.loads(question.detail)) == (True, {"a": 2, "b": 3})
     await harness.restart()
     assert has_ended(project)
 
 
-async def test_an_http_server_gets_its_headers_and_calls_time_out(
-    harness, model, configure, project
+async def test_a_local_http_server_bypasses_the_proxy_gets_its_headers_and_times_out(
+    harness, model, configure, project, unreachable_proxy
 ):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         url, number = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp", listener.fileno()
         process = subprocess.Popen([*COMMAND, str(number)], pass_fds=[number], cwd=project)
     try:
         configure(mcp={"box": {"url": url, "headers": {"x-team": "blue"}, "timeout": 2000}})
-        await settled(harness)
+        await wait_for_servers(harness)
         model.script(call("header", name="x-team"), call("hang"), "Ok.")
         await harness.run_turn()
         header, hung = await harness.entries(ToolResult)
@@ -81,7 +97,7 @@ async def test_200_late_tools_come_as_one_small_update(harness, model, configure
     model.script("One.", "Two.", "Three.")
     await harness.run_turn()
     (project / "go").touch()
-    await settled(harness)
+    await wait_for_servers(harness)
     await harness.run_turn()
     (project / "go").unlink()
     await harness.restart()
@@ -95,7 +111,7 @@ async def test_200_late_tools_come_as_one_small_update(harness, model, configure
 
 async def test_cancel_reaches_the_server(harness, model, configure, project):
     configure(mcp={"box": {"command": COMMAND}})
-    await settled(harness)
+    await wait_for_servers(harness)
     model.script(call("hang"))
     await harness.send("Go.")
     await until((project / "hanging").exists)
@@ -114,7 +130,7 @@ async def test_closing_ends_a_server_that_never_answered(harness, configure, pro
 
 async def test_a_dead_server_is_reported_with_its_stderr(harness, model, configure):
     configure(mcp={"box": {"command": [sys.executable, "-c", "exit('No database.')"]}})
-    await settled(harness)
+    await wait_for_servers(harness)
     model.script(call("add"), "Ok.")
     await harness.run_turn()
     assert "box has failed" in model.requests[1].results[0]
@@ -141,10 +157,12 @@ async def test_a_project_file_waits_for_trust(harness, model, project, monkeypat
     assert "hunter2" not in question.detail
     assert not harness.runtime.project(None).mcp.any_configured
 
-    harness.editor.answer = lambda asked: Answer("Trust" if asked.kind == "trust" else "Allow")
+    harness.editor.answer = lambda question: Answer(
+        "Trust" if question.kind == "trust" else "Allow"
+    )
     model.allow_new_prefix()  # The first server brings the two tools.
     await harness.keel.project().ask_for_trust()
-    await settled(harness)
+    await wait_for_servers(harness)
     await harness.run_turn()
     assert model.requests[2].results == ["blue sky"]
 
@@ -155,14 +173,14 @@ async def test_a_project_file_waits_for_trust(harness, model, project, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [("{", "Not used"), ('{"mcpServers": {"box": {"url": "${NOT_SET}"}}}', "NOT_SET is not set")],
 )
-async def test_a_bad_project_file_is_reported(harness, model, project, text, said):
+async def test_a_bad_project_file_is_reported(harness, model, project, text, message):
     write_files(project, {".mcp.json": text})
     model.script("Ok.")
     await harness.run_turn()
-    assert said in " ".join(harness.notices)
+    assert message in " ".join(harness.notices)
 
 
 async def test_a_call_through_the_language_server(model, configure, project):

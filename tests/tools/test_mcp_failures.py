@@ -34,7 +34,7 @@ async def test_a_failure_names_its_file_and_no_variables_value(
     assert placeholder in finding.message and "0123456789" not in finding.message
 
 
-async def test_what_is_not_used_of_a_project_file_is_honoured_or_reported(harness, project):
+async def test_a_project_file_honours_disabled_and_reports_unused_fields(harness, project):
     servers = {"off": {"command": "a", "disabled": True}, "on": {"command": "a", "cwd": "b"}}
     write_files(project, {".mcp.json": json.dumps({"mcpServers": servers})})
     unused, waiting = (await harness.context_report()).findings

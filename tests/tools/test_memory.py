@@ -36,7 +36,7 @@ async def test_a_note_is_asked_for_and_a_later_session_can_read_it(open_harness,
     await second.run_turn()
     assert "- build.md: Use ninja" in model.requests[2].text
     assert "Make is broken" not in model.requests[2].text
-    assert ["Make is broken" in each for each in model.requests[3].results] == [True, True]
+    assert ["Make is broken" in text for text in model.requests[3].results] == [True, True]
     assert not second.editor.questions
 
 
@@ -59,7 +59,7 @@ async def test_the_index_is_bounded_and_says_so(harness, model, folder):
     assert "Notes not listed: 3." in text and "x" * 121 not in text
 
 
-async def test_switched_off_nothing_is_told_or_written(harness, model, folder, configure):
+async def test_disabled_memory_is_neither_listed_nor_written(harness, model, folder, configure):
     configure(memory=False)
     write_files(folder, {"a.md": "Use ninja"})
     model.script(Call("memory", name="a", content=""), "Oh.")
@@ -81,9 +81,9 @@ async def test_a_bad_note_is_refused_before_any_question(context, folder, name, 
 async def test_nothing_is_written_when_refused_or_read_only(context, project, folder):
     context.files.editor.refuse()
     planning = replace(tool_context(project, read_only=True), memory=context.memory)
-    for each in (context, planning):
+    for refused_context in (context, planning):
         with pytest.raises(RefusedError):
-            await call(MEMORY, each, name="a", content="x")
+            await call(MEMORY, refused_context, name="a", content="x")
     assert not folder.exists()
 
 

@@ -41,7 +41,7 @@ def notebook():
 
 
 def saved(document):
-    """The text that Jupyter would save."""
+    """Return the text that Jupyter would save."""
     return nbformat.writes(document) + "\n"
 
 

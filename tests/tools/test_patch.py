@@ -79,7 +79,7 @@ def test_hunks_land_where_they_say(text, hunks, after):
 
 
 @pytest.mark.parametrize(
-    ("text", "hunks", "told"),
+    ("text", "hunks", "message"),
     [
         (TWINS, "-    x\n+    y", "Hunk 1 of a: It matches 2 places"),
         (TWINS, "@@ def f():\n-    x\n+    y", "matches 2 places"),
@@ -93,8 +93,8 @@ def test_hunks_land_where_they_say(text, hunks, after):
         ("a\n", " a", "changes no line"),
     ],
 )
-def test_a_hunk_in_doubt_is_refused(text, hunks, told):
-    with pytest.raises(ToolError, match=told):
+def test_an_ambiguous_or_unmatched_hunk_is_refused(text, hunks, message):
+    with pytest.raises(ToolError, match=message):
         updated(text, hunks)
 
 
@@ -105,16 +105,16 @@ def test_a_patch_without_its_end_is_refused():
 
 async def test_one_patch_does_everything_and_one_undo_takes_it_back(patch, project, harness):
     (project / "m").chmod(0o750)
-    told = await patch(EVERYTHING)
+    message = await patch(EVERYTHING)
     assert files_in(project) == {"a": b"1\r\ntwo", "new/c": b"c\n", "n": b"first\n2nd\n"}
     assert (project / "n").stat().st_mode & 0o777 == 0o750
-    assert "Updated a. The match was loose (line ends)" in told and "Moved m to n." in told
+    assert "Updated a. The match was loose (line ends)" in message and "Moved m to n." in message
     await harness.session.undo()
     assert files_in(project) == FILES
 
 
 @pytest.mark.parametrize(
-    ("last", "told"),
+    ("last", "message"),
     [
         ("*** Update File: m\n-absent\n+x", "Hunk 1 of m"),
         ("*** Update File: absent\n+x", "does not exist"),
@@ -127,8 +127,8 @@ async def test_one_patch_does_everything_and_one_undo_takes_it_back(patch, proje
         ("*** Add File: c\nx", "starting with +"),
     ],
 )
-async def test_one_bad_file_changes_none(patch, project, last, told):
-    assert told in await patch(f"*** Update File: a\n-one\n+1\n{last}")
+async def test_one_bad_file_changes_none(patch, project, last, message):
+    assert message in await patch(f"*** Update File: a\n-one\n+1\n{last}")
     assert files_in(project) == FILES
 
 
@@ -139,8 +139,8 @@ async def test_a_file_that_was_read_can_be_replaced(patch, project):
 
 async def test_a_failure_part_way_is_rolled_back(patch, project):
     # The last file's folder is a file by the time it is written.
-    told = await patch(f"{EVERYTHING}\n*** Add File: new/c/d\n+d")
-    assert "were put back" in told
+    message = await patch(f"{EVERYTHING}\n*** Add File: new/c/d\n+d")
+    assert "were put back" in message
     assert files_in(project) == FILES
 
 
@@ -152,7 +152,7 @@ def test_the_title_of_a_patch_names_its_files():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_a_mangled_patch_is_applied_or_refused_in_words(seed):
+def test_a_mangled_patch_is_applied_or_refused_with_a_message(seed):
     rng, outcomes = random.Random(seed), set()
     lines = wrapped(EVERYTHING).splitlines()
     odd = ["", " ", "@@", "@@ \r", "+", "-", "***", "\0", "\r", "-\r", " first", "@@ one", "@@ (["]

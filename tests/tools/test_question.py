@@ -13,7 +13,7 @@ async def ask(project, answers, count):
     return output.text, context.files.editor.questions
 
 
-async def test_a_choice_free_text_and_the_way_out_all_reach_the_model(project):
+async def test_a_choice_free_text_and_none_of_these_all_reach_the_model(project):
     answers = [Answer("Postgres"), Answer("None of these", "DuckDB"), Answer("None of these")]
     text, (first, *_) = await ask(project, answers, 3)
     assert text == "1. Postgres\n2. DuckDB\n3. None of these."
@@ -26,6 +26,6 @@ async def test_a_choice_free_text_and_the_way_out_all_reach_the_model(project):
 
 
 async def test_a_dismissal_ends_the_questions_and_leaves_it_to_the_model(project):
-    text, asked = await ask(project, [Answer("SQLite"), None], 3)
+    text, questions = await ask(project, [Answer("SQLite"), None], 3)
     assert text.startswith("1. SQLite\nNo answer from question 2 on. Decide yourself")
-    assert len(asked) == 2
+    assert len(questions) == 2

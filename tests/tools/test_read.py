@@ -135,7 +135,7 @@ async def test_a_symlink_loop_is_an_ordinary_error(context, project):
 
 
 @pytest.mark.parametrize("name", [".env", "innocent", "link/file", "link", "link/missing"])
-async def test_secrets_and_the_outside_need_approval(context, project, name):
+async def test_secrets_and_files_outside_the_workspace_need_approval(context, project, name):
     write_files(project, {".env": "KEY=1", "../beside/file": "text"})
     (project / "innocent").symlink_to(".env")
     (project / "link").symlink_to("../beside")

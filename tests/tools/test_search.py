@@ -130,7 +130,9 @@ async def test_secret_files_are_left_out_unless_named_and_allowed(context, edito
             await grep(context, "KEY", path=name)
 
 
-async def test_the_outside_is_searched_only_with_approval(context, editor, project):
+async def test_a_folder_outside_the_workspace_is_searched_only_with_approval(
+    context, editor, project
+):
     write_files(project, {"../beside/file": "hit"})
     (project / "link").symlink_to("../beside")
     (project / "loop").symlink_to(".")
@@ -211,7 +213,7 @@ async def test_bad_arguments_say_what_is_wrong(context, project, tool, arguments
 
 @pytest.fixture
 def stuck(project, monkeypatch):
-    """Makes ripgrep wait for ever, on an ignore file that is a pipe. Gives its process."""
+    """Make ripgrep block on an ignore file that is a pipe, and provide its process."""
     os.mkfifo(project / ".ignore")
     started = asyncio.Queue()
 

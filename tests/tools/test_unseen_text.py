@@ -70,9 +70,9 @@ async def test_a_pruned_page_no_longer_counts(harness, model, run_calls, project
     write_files(project, {"a": LONG})
     await run_calls(read(limit=1500), read(offset=1501))
     first, _ = await harness.entries(ToolResult)
-    turns = await harness.runtime.runner(harness.session_id)
-    async with turns.locked():
-        turns.session.log.append(Prune((first.position,), 1, "window"))
+    runner = await harness.runtime.runner(harness.session_id)
+    async with runner.locked():
+        runner.session.log.append(Prune((first.position,), 1, "window"))
     model.allow_new_prefix()
     assert REFUSED in await run_calls(overwrite("gone\n"))
 

@@ -6,8 +6,7 @@ from PIL import Image
 from keel.context import http
 from keel.context.http import FetchedPage
 from keel.conversation.errors import RefusedError, ToolError
-from keel.tools.web_pages import convert_page
-from keel.tools.webfetch import MAX_PAGE_BYTES, WEBFETCH
+from keel.tools.webfetch import MAX_PAGE_BYTES, WEBFETCH, convert_page
 from tests.support.editor import Answer, labels
 from tests.support.model import Call
 from tests.support.tools import call, tool_context

@@ -25,23 +25,23 @@ else:
 
 GRACE_SECONDS = 1.0
 KILL_SECONDS = 2.0
-"""How long to go on killing. A process of another user, such as one under sudo, never goes."""
+"""How long to keep sending KILL. Another user's process, as under sudo, never dies of it."""
 _POLL_SECONDS = 0.01
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
-_KEEL, _LENGTH_BYTES = 0, 4
+_KEEL_SOCKET, _LENGTH_BYTES = 0, 4
 
 
 class SupervisedCommand:
-    def __init__(self, words: list[str], environment: dict[str, str]) -> None:
+    def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
         self._adopts_orphans = _adopt_orphans()
         self._leader = os.fork()
         if not self._leader:
-            _become(words, environment)
+            _exec_command(arguments, environment)
         self._sessions = {self._leader}
         _report("started", self._leader)
 
     def is_alive(self) -> bool:
-        """Collects the children that have exited, and returns whether any process is left."""
+        """Reap the children that have exited, and return True if any process is left."""
         try:
             while (child := os.waitpid(-1, os.WNOHANG))[0]:
                 if child[0] == self._leader:
@@ -60,7 +60,7 @@ class SupervisedCommand:
             time.sleep(_POLL_SECONDS)
 
     def _signal(self, number: int) -> int:
-        """Returns how many processes it reached."""
+        """Signal all of the command's processes, and return how many were reached."""
         reached = 0
         for pid in self._processes():
             try:
@@ -71,19 +71,19 @@ class SupervisedCommand:
         return reached
 
     def _processes(self) -> list[int]:
-        """Returns the command's processes, parents first."""
+        """Return the command's processes, parents first."""
         table = _table_from_proc() if self._adopts_orphans else _table_from_ps()
         children: dict[int, list[int]] = {}
         for pid, (parent, _) in table.items():
             children.setdefault(parent, []).append(pid)
-        found = children.pop(os.getpid(), [])
+        pids = children.pop(os.getpid(), [])
         if not self._adopts_orphans:
-            found += [pid for pid, (_, session) in table.items() if session in self._sessions]
-        for pid in found:
-            found += children.pop(pid, [])
+            pids += [pid for pid, (_, session) in table.items() if session in self._sessions]
+        for pid in pids:
+            pids += children.pop(pid, [])
         # A process cannot join an existing session, so these hold only the command's processes.
-        self._sessions = {table[pid][1] for pid in found} - {os.getsid(0)}
-        return list(dict.fromkeys(found))
+        self._sessions = {table[pid][1] for pid in pids} - {os.getsid(0)}
+        return list(dict.fromkeys(pids))
 
 
 def _adopt_orphans() -> bool:
@@ -92,27 +92,27 @@ def _adopt_orphans() -> bool:
     import ctypes
 
     prctl = ctypes.CDLL(None).prctl
-    prctl(_PR_SET_NAME, b"keel-supervisor")  # A command that ends every `python` must spare it.
+    prctl(_PR_SET_NAME, b"keel-supervisor")  # The name saves it from `pkill python`.
     return bool(prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0)
 
 
-def _become(words: list[str], environment: dict[str, str]) -> None:
-    """Turns this newly forked process into the command. It never returns."""
-    keel = os.dup(_KEEL)  # The copy closes when the command starts.
+def _exec_command(arguments: list[str], environment: dict[str, str]) -> None:
+    """Replace this newly forked process with the command. This never returns."""
+    descriptor = os.dup(_KEEL_SOCKET)  # The copy closes when the command starts.
     try:
         os.setsid()
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
-        os.execvpe(words[0], words, environment)
+        os.execvpe(arguments[0], arguments, environment)
     except OSError as error:
-        _report("failed", error.errno or 0, keel)
+        _report("failed", error.errno or 0, descriptor)
     finally:
         os._exit(127)
 
 
 def _table_from_proc() -> dict[int, tuple[int, int]]:
-    """Maps each process to its parent and its session."""
+    """Map each process id to the ids of its parent and its session, using /proc."""
     table = {}
     for name in filter(str.isdecimal, os.listdir("/proc")):  # noqa: PTH208
         try:
@@ -125,7 +125,7 @@ def _table_from_proc() -> dict[int, tuple[int, int]]:
 
 
 def _table_from_ps() -> dict[int, tuple[int, int]]:
-    """Maps each process to its parent and its session."""
+    """Map each process id to the ids of its parent and its session, using `ps`."""
     import subprocess
 
     table = {}
@@ -139,41 +139,41 @@ def _table_from_ps() -> dict[int, tuple[int, int]]:
     return table
 
 
-def _report(event: str, number: int, keel: int = _KEEL) -> None:
+def _report(event: str, number: int, descriptor: int = _KEEL_SOCKET) -> None:
     try:
-        os.write(keel, f"{event} {number}\n".encode())
+        os.write(descriptor, f"{event} {number}\n".encode())
     except ConnectionError:  # Keel is gone, and the command still has to be ended.
         return
 
 
 def _requested_grace() -> float:
     try:
-        return float(os.read(_KEEL, 64).split()[0])
+        return float(os.read(_KEEL_SOCKET, 64).split()[0])
     except (IndexError, ConnectionError):  # Keel is gone.
         return GRACE_SECONDS
 
 
 def _receive(size: int) -> bytes:
-    """Reads no further than `size`, since a request to end the command may follow at once."""
+    """Read at most `size` bytes, since a request to end the command may follow at once."""
     data = b""
-    while len(data) < size and (piece := os.read(_KEEL, size - len(data))):
-        data += piece
+    while len(data) < size and (chunk := os.read(_KEEL_SOCKET, size - len(data))):
+        data += chunk
     return data
 
 
-def encode_request(words: list[str], environment: dict[str, str]) -> bytes:
-    """Returns the first message from Keel."""
-    body = marshal.dumps((words, environment))
+def encode_request(arguments: list[str], environment: dict[str, str]) -> bytes:
+    """Build Keel's first message to the supervisor, which says what to run."""
+    body = marshal.dumps((arguments, environment))
     return len(body).to_bytes(_LENGTH_BYTES) + body
 
 
 def main() -> None:
     try:
-        words, environment = marshal.loads(_receive(int.from_bytes(_receive(_LENGTH_BYTES))))
+        arguments, environment = marshal.loads(_receive(int.from_bytes(_receive(_LENGTH_BYTES))))
     except EOFError:  # The command was cancelled before it began.
         return
-    command = SupervisedCommand(words, environment)
-    for output in (1, 2):  # Keel reads until all who hold the pipe have closed it.
+    command = SupervisedCommand(arguments, environment)
+    for output in (1, 2):  # Keel reads until every writer has closed the pipe.
         os.dup2(os.open(os.devnull, os.O_WRONLY), output)
     for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(stop, signal.SIG_IGN)
@@ -182,7 +182,7 @@ def main() -> None:
     signal.set_wakeup_fd(wake)
     signal.signal(signal.SIGCHLD, lambda *_: None)
     while command.is_alive():
-        if _KEEL in select.select([_KEEL, child_exited], [], [])[0]:
+        if _KEEL_SOCKET in select.select([_KEEL_SOCKET, child_exited], [], [])[0]:
             command.end(_requested_grace())
             return
         os.read(child_exited, 4096)
@@ -190,4 +190,4 @@ def main() -> None:
 
 if __name__ == "__main__":
     main()
-    os._exit(0)  # Keel is waiting, and the interpreter has nothing to put in order.
+    os._exit(0)  # Keel is waiting, and the interpreter has nothing to clean up.

@@ -10,38 +10,38 @@ from contextlib import suppress
 from typing import IO, Literal
 
 # The second `read` returns when the system closes Keel's end of the pipe.
-_WATCH = """
+_WATCHDOG_SCRIPT = """
 read -r target || exit
 read -r _
 kill -s TERM -- "$target" || exit
 sleep 1
 kill -s KILL -- "$target"
 """
-# A shell may drop or change other variables, and macOS keeps those of its loader from one.
-_PASSES_A_SHELL = re.compile(r"(?!DYLD_|SHELLOPTS)[A-Za-z_]\w*", re.ASCII)
+# A shell may drop or change other variables, and macOS strips DYLD_* when it starts one.
+_SHELL_SAFE_VARIABLE = re.compile(r"(?!DYLD_|SHELLOPTS)[A-Za-z_]\w*", re.ASCII)
 
 
 class Watchdog:
-    """A shell that waits beside the child, which sees nothing of it. Leaving the block ends it.
+    """A separate shell that ends the watched child if Keel dies. Leaving the block ends the shell.
 
-    On Windows it is a job that holds the child, and leaving the block ends the child too.
+    On Windows it is a job object instead, and leaving the block ends the child too.
     """
 
     def __enter__(self) -> "Watchdog":
         self.pipe: IO[str] | None = None
-        """To the watcher. None on Windows, which has none."""
+        """The pipe to the watching shell, or None on Windows."""
         if sys.platform == "win32":
             from keel.execution.win32 import JobObject
 
             self._job = JobObject()
         else:
             self._watcher = subprocess.Popen(
-                ["/bin/sh", "-c", _WATCH, "keel-tether"],
+                ["/bin/sh", "-c", _WATCHDOG_SCRIPT, "keel-tether"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 stderr=subprocess.DEVNULL,
                 encoding="ascii",
-                start_new_session=True,  # Or a signal to Keel's whole group would take it along.
+                start_new_session=True,  # Otherwise a signal to Keel's group would kill it.
             )
             self.pipe = self._watcher.stdin
         return self
@@ -54,10 +54,10 @@ class Watchdog:
                 self._watcher.kill()
 
     def watch(self, target: int) -> None:
-        """As for `kill`: the id of a process, or that of a group with a minus sign.
+        """Watch a process id or, as with `kill`, a negated process group id.
 
-        Keel may die just before this, so a child that could run for ever uses
-        `self_registering_command`.
+        Keel may die just before this call, so start a child that could run forever with
+        `self_registering_command` instead.
         """
         if sys.platform == "win32":
             self._job.add(abs(target))
@@ -66,9 +66,9 @@ class Watchdog:
                 os.write(self.pipe.fileno(), b"%d\n" % target)
 
     def signal_group(self, group: int, name: Literal["SIGTERM", "SIGKILL"] | None) -> bool:
-        """Returns whether the tied group had a process left. Without a name, it only looks.
+        """Signal the group, and return True if it had any process. With no name, only check.
 
-        Windows cannot ask a process to end, so there each call ends them all.
+        Windows cannot ask a process to exit, so there every call kills them all.
         """
         if sys.platform == "win32":
             return self._job.end()
@@ -80,14 +80,14 @@ class Watchdog:
 
 
 def survives_shell(environment: Mapping[str, str]) -> bool:
-    return all(map(_PASSES_A_SHELL.fullmatch, environment))
+    return all(map(_SHELL_SAFE_VARIABLE.fullmatch, environment))
 
 
-def self_registering_command(command: Sequence[str], stream: int, then: str) -> list[str]:
-    """For the leader of a new group, started with a tether's pipe as its standard `stream`.
+def self_registering_command(command: Sequence[str], stream: int, redirect_path: str) -> list[str]:
+    """Wrap `command` so that it registers its own process group with a watchdog.
 
-    It tells the watcher its id, opens the file `then` as that stream, and becomes `command`.
-    Its environment has to be one that `survives_shell`.
+    Start it as a group leader, with the watchdog's pipe as descriptor `stream` and an environment
+    that `survives_shell`. It writes its id there, then redirects `stream` to `redirect_path`.
     """
     script = f'echo -$$ >&{stream}; exec "$@" {stream}{">>" if stream else "<"}"$0"'
-    return ["/bin/sh", "-c", script, then, *command]
+    return ["/bin/sh", "-c", script, redirect_path, *command]

@@ -10,7 +10,7 @@ import win32job
 
 
 class JobObject:
-    """Processes, and all that they start. They end when it is closed, as by Keel's own death."""
+    """A set of processes and their descendants, which end when it is closed or Keel dies."""
 
     def __init__(self) -> None:
         # The stubs wrongly say that it returns nothing.
@@ -26,7 +26,7 @@ class JobObject:
             win32job.AssignProcessToJobObject(self._handle, win32api.OpenProcess(rights, False, id))
 
     def end(self) -> bool:
-        """Returns whether there was anything to end."""
+        """End every process in the job, and return True if there were any."""
         kind = win32job.JobObjectBasicAccountingInformation
         active = win32job.QueryInformationJobObject(self._handle, kind)["ActiveProcesses"]
         win32job.TerminateJobObject(self._handle, 1)

@@ -39,28 +39,28 @@ class Arguments(Struct, rename="camel"):
 
 async def apply_patch(arguments: Arguments, context: ToolContext) -> Action:
     operations = parse_patch(arguments.patch_text)
-    named = [_paths(operation, context) for operation in operations]
-    paths = [path for each in named for path in each]
-    [(commonest, count)] = Counter(path.resolve() for path in paths).most_common(1)
+    operation_paths = [_paths(operation, context) for operation in operations]
+    paths = [path for group in operation_paths for path in group]
+    [(most_common, count)] = Counter(path.resolve() for path in paths).most_common(1)
     if count > 1:
-        raise ToolError(_prompt("twice", path=context.display_path(commonest)))
+        raise ToolError(_prompt("twice", path=context.display_path(most_common)))
     states = dict(zip(paths, await load_for_change(context, *paths), strict=True))
-    try:
-        plans = [
-            await _plan(*pair, states, context) for pair in zip(operations, named, strict=True)
-        ]
-    except ToolError as problem:
-        raise ToolError(_prompt("not-applied", problem=problem)) from None
-    planned = [each for plan, _ in plans for each in plan]
-    return await authorize_changes(context, planned, "\n".join(said for _, said in plans))
+    planned, messages = [], []
+    for operation, group in zip(operations, operation_paths, strict=True):
+        try:
+            changes, message = await _plan(operation, group, states, context)
+        except ToolError as error:
+            raise ToolError(_prompt("not-applied", problem=error)) from None
+        planned += changes
+        messages.append(message)
+    return await authorize_changes(context, planned, "\n".join(messages))
 
 
 def _paths(operation: PatchOperation, context: ToolContext) -> list[Path]:
-    """The file, and where it moves to if it does."""
+    """Return the operation's file, followed by its destination if it moves."""
     target = operation.move_to if isinstance(operation, UpdateFile) else None
-    return list(
-        dict.fromkeys(checked_path(each, context) for each in (operation.path, target) if each)
-    )
+    paths = [checked_path(name, context) for name in (operation.path, target) if name]
+    return list(dict.fromkeys(paths))
 
 
 async def _plan(
@@ -72,25 +72,25 @@ async def _plan(
     path, target = paths[0], paths[-1]
     state, name = states[path], context.display_path(path)
     if isinstance(operation, AddFile):
-        change, said = await plan_overwrite(context, path, state, operation.content)
-        return [change], said
+        change, message = await plan_overwrite(context, path, state, operation.content)
+        return [change], message
     if isinstance(operation, DeleteFile):
         return [plan_deletion(context, path, state)], _prompt("deleted", path=name)
     if state.text is None:
         raise ToolError(_prompt("missing", path=name))
     if target == path:
-        planned, said = [PlannedChange(path, state, state.text)], _prompt("updated", path=name)
+        planned, message = [PlannedChange(path, state, state.text)], _prompt("updated", path=name)
     else:
         planned = plan_move(context, path, state, target, states[target])
-        said = _prompt("moved", path=name, target=context.display_path(target))
+        message = _prompt("moved", path=name, target=context.display_path(target))
     if not operation.hunks:
-        return planned, said
+        return planned, message
     change, hunks = planned[0], operation.hunks
     text, differences = await apply_rewrite(
         change.source or state, lambda text: apply_hunks(text, hunks, name)
     )
     changed = replace(change, state=replace(change.state, moved_from=None), text=text)
-    return [changed, *planned[1:]], add_loose_match_note(said, differences)
+    return [changed, *planned[1:]], add_loose_match_note(message, differences)
 
 
 def _named_files(arguments: RawArguments) -> list[str]:

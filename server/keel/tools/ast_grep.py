@@ -1,4 +1,4 @@
-"""`ast_grep`: the code that matches a syntax pattern, in the files that `grep` would search."""
+"""The `ast_grep` tool: finds code by its syntax, in the files that `grep` would search."""
 
 import asyncio
 import tempfile
@@ -15,8 +15,8 @@ from keel.tools.lines import quote_if_multiline
 from keel.tools.paths import checked_path
 from keel.tools.searching import ripgrep
 from keel.tools.searching.ast_scan import AstScan
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
-from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
+from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
+from keel.tools.tool import Action, ToolContext, ToolOutcome
 
 _prompt = PromptFile("tools/ast_grep")
 _grep_prompt = PromptFile("tools/grep")
@@ -35,7 +35,8 @@ async def ast_grep(call: AstGrep, context: ToolContext) -> Action:
 
 
 async def _scan(call: AstGrep, path: Path, context: ToolContext) -> ToolOutcome:
-    files, notes = await _files(path, context)
+    result = await search_files(path, "", ["--files"], context, keep_all=True)
+    files, notes = [result.folder / hit.name for hit in result.hits], result.notes
     unsaved = dict(context.files.all_unsaved())
     scan = AstScan(call.pattern, call.lang)
     with tempfile.TemporaryDirectory(prefix="keel-") as folder:
@@ -46,23 +47,17 @@ async def _scan(call: AstGrep, path: Path, context: ToolContext) -> ToolOutcome:
         except TimeoutError:
             notes.append(_grep_prompt("timed-out", seconds=f"{ripgrep.TIMEOUT_SECONDS:g}"))
     rows = []
-    for index, matches in groupby(scan.matches[:MOST_RESULTS], lambda match: match.source):
+    for index, matches in groupby(scan.matches[:MAX_RESULTS], lambda match: match.source):
         rows.append(quote_if_multiline(context.display_path(files[index])))
         rows += [f"{match.line}: {match.text}" for match in matches]
-    if len(scan.matches) > MOST_RESULTS:
-        rows.append(_prompt("more", shown=MOST_RESULTS))
+    if len(scan.matches) > MAX_RESULTS:
+        rows.append(_prompt("more", shown=MAX_RESULTS))
     notes = list(dict.fromkeys([*notes, *scan.notes]))
     return ToolOutcome("\n".join([*(rows or [_grep_prompt("none")]), *notes]))
 
 
-async def _files(path: Path, context: ToolContext) -> tuple[list[Path], list[str]]:
-    """Newest first, with notes on why there may be more."""
-    found = await search_files(path, "", ["--files"], context, keep_all=True)
-    return [found.folder / hit.name for hit in found.hits], found.notes
-
-
 def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[Path]:
-    """Where the text of each file is. A copy keeps its name, which tells its language."""
+    """Return the paths to scan. Unsaved text is copied under its name, which gives its language."""
     sources = list(files)
     for index, file in enumerate(files):
         if file in unsaved:
@@ -72,12 +67,4 @@ def _sources(files: list[Path], unsaved: dict[Path, str], folder: Path) -> list[
     return sources
 
 
-AST_GREP = Tool(
-    "ast_grep",
-    AstGrep,
-    ast_grep,
-    kind="search",
-    title=argument("pattern"),
-    paths=path_arguments("path"),
-    read_only=True,
-)
+AST_GREP = search_tool("ast_grep", AstGrep, ast_grep)

@@ -1,4 +1,4 @@
-"""`bash`: runs a shell command."""
+"""The `bash` tool: runs a shell command."""
 
 import asyncio
 import signal
@@ -16,7 +16,7 @@ from keel.execution.executor import ProcessResult, ProcessSpec
 from keel.prompt_files import PromptFile
 from keel.tools.environment import command_environment
 from keel.tools.paths import checked_path
-from keel.tools.save_before_command import save_before_command
+from keel.tools.save_before_command import save_before_command, unsaved_files_note
 from keel.tools.shell import shell_invocation
 from keel.tools.terminal_output import TerminalOutputFilter
 from keel.tools.tool import (
@@ -31,17 +31,16 @@ from keel.tools.tool import (
 from keel.tools.truncation import OutputSpool
 
 _prompt = PromptFile("tools/bash")
-_say_of_calls = PromptFile("calls")
-_saving_prompt = PromptFile("tools/saving")
+_calls_prompt = PromptFile("calls")
 
-_SHOW_EVERY_SECONDS = 0.25
-_MOST_SHOWN = 2000
+_FLUSH_SECONDS = 0.25
+_MAX_STREAMED_CHARS = 2000
 
 
 class Bash(Struct, rename="camel"):
     command: Annotated[str, Meta(min_length=1)]
     timeout: Annotated[int, Meta(gt=0, le=600_000)] = 120_000
-    """In milliseconds."""
+    """The timeout is in milliseconds."""
     workdir: str = "."
     background: bool = False
 
@@ -51,33 +50,35 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     if "\0" in command:
         raise ToolError(_prompt("nul"))
     only_reads = await context.guard.authorize_command(command, folder, context.settings.shell)
-    unsaved = _old_text_note(context) if only_reads else await save_before_command(context)
+    if not only_reads:  # A read-only command is not worth a question, but still gets the note.
+        await save_before_command(context)
+    unsaved_note = unsaved_files_note(context)
     if not folder.is_dir():
         raise ToolError(_prompt("no-folder", path=context.display_path(folder)))
     environment = command_environment(context.settings, context.guard.policy.folders)
     arguments, environment = shell_invocation(command, context.settings.shell, environment)
     spec = ProcessSpec(arguments, folder, environment)
     if call.background:
-        return partial(_start_job, command, spec, unsaved, context)
-    return partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved, context)
+        return partial(_start_job, command, spec, unsaved_note, context)
+    return partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved_note, context)
 
 
 async def _start_job(
-    command: str, spec: ProcessSpec, unsaved: str | None, context: ToolContext
+    command: str, spec: ProcessSpec, unsaved_note: str | None, context: ToolContext
 ) -> ToolOutcome:
     job = context.jobs.start(command, spec, context.executor)
-    return ToolOutcome(
-        "\n".join(filter(None, [_prompt("started", id=job.id, log=job.log), unsaved]))
-    )
+    started = _prompt("started", id=job.id, log=job.log)
+    return ToolOutcome(f"{started}\n{unsaved_note}" if unsaved_note else started)
 
 
-async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> ToolOutcome:
-    terminal, live = TerminalOutputFilter(), _Live(context.stream_output)
-    # Of a long log the ends matter, while a file that is read is wanted whole.
-    most = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
-    with OutputSpool(replace(context, limits=OutputLimits(context.limits.lines, most))) as spool:
+async def _run(spec: ProcessSpec, unsaved_note: str | None, context: ToolContext) -> ToolOutcome:
+    terminal, live = TerminalOutputFilter(), _LiveOutput(context.stream_output)
+    # Commands get a lower limit than `read`, because only the ends of a long log matter.
+    max_bytes = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
+    limits = OutputLimits(context.limits.lines, max_bytes)
+    with OutputSpool(replace(context, limits=limits)) as spool:
 
-        def take(data: bytes) -> None:
+        def on_output(data: bytes) -> None:
             text = terminal.feed(data)
             spool.write(text)
             live.write(text)
@@ -85,15 +86,15 @@ async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> 
         def finish(*notes: str | None) -> ToolOutcome:
             spool.write(terminal.finish())
             # Notes come last, where they survive as part of the tail.
-            for note in filter(None, [*notes, unsaved]):
+            for note in filter(None, [*notes, unsaved_note]):
                 spool.write(f"\n{note}" if spool.mid_line else note)
             return spool.finish()
 
         try:
             with closing(live):
-                result = await context.executor.run(spec, take)
+                result = await context.executor.run(spec, on_output)
         except asyncio.CancelledError:
-            output = finish(_say_of_calls("interrupted"))
+            output = finish(_calls_prompt("interrupted"))
             raise CallInterrupted(replace(output, status="cancelled")) from None
         output = finish(*_notes(result, spec))
     if not (output.text.strip() or output.output):
@@ -104,38 +105,32 @@ async def _run(spec: ProcessSpec, unsaved: str | None, context: ToolContext) -> 
 BASH = Tool("bash", Bash, bash, kind="execute", title=argument("command"))
 
 
-class _Live:
-    """Shows the newest output a few times a second. The result has the whole."""
+class _LiveOutput:
+    """Streams the newest output to the user a few times a second."""
 
     def __init__(self, show: Callable[[str], None]) -> None:
-        self._show, self._unshown = show, ""
+        self._show, self._pending = show, ""
         self._timer: asyncio.TimerHandle | None = None
 
     def write(self, text: str) -> None:
-        self._unshown = (self._unshown + text)[-_MOST_SHOWN:]
-        if self._unshown and not self._timer:
-            self._timer = asyncio.get_running_loop().call_later(_SHOW_EVERY_SECONDS, self._flush)
+        self._pending = (self._pending + text)[-_MAX_STREAMED_CHARS:]
+        if self._pending and not self._timer:
+            self._timer = asyncio.get_running_loop().call_later(_FLUSH_SECONDS, self._flush)
 
     def close(self) -> None:
         if self._timer:
             self._timer.cancel()
 
     def _flush(self) -> None:
-        text, self._unshown, self._timer = self._unshown, "", None
+        text, self._pending, self._timer = self._pending, "", None
         self._show(text)
-
-
-def _old_text_note(context: ToolContext) -> str | None:
-    """A command that only reads is not worth a question, but it may print old text."""
-    paths = ", ".join(map(context.display_path, context.files.awaiting_save()))
-    return _saving_prompt("not-saved", paths=paths) if paths else None
 
 
 def _notes(result: ProcessResult, spec: ProcessSpec) -> Iterator[str]:
     if result.exit_code is None:
         yield _prompt("timed-out", milliseconds=round((spec.timeout or 0) * 1000))
     elif result.exit_code < 0:
-        names = {known.value: known.name for known in signal.Signals}
+        names = {member.value: member.name for member in signal.Signals}
         yield _prompt("signal", name=names.get(-result.exit_code, -result.exit_code))
     elif result.exit_code:
         yield _prompt("exit-code", code=result.exit_code)

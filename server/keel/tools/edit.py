@@ -33,38 +33,40 @@ async def edit(arguments: Arguments, context: ToolContext) -> Action:
     [state] = await load_for_change(context, path)
     if state.text is None:
         raise ToolError(_prompt("missing", path=name))
-    old, new, every = arguments.old_string, arguments.new_string, arguments.replace_all
+    old, new = arguments.old_string, arguments.new_string
     text, message = await apply_rewrite(
-        state, lambda text: replace_text(text, old, new, name, every)
+        state, lambda text: replace_text(text, old, new, name, arguments.replace_all)
     )
     return await authorize_changes(context, [PlannedChange(path, state, text)], message)
 
 
-def replace_text(text: str, old: str, new: str, name: str, every: bool = False) -> tuple[str, str]:
-    """The new text, and a word to the model."""
+def replace_text(
+    text: str, old: str, new: str, name: str, replace_all: bool = False
+) -> tuple[str, str]:
+    """Return the new text and a message for the model."""
     if old.startswith(BOM) and text.startswith(BOM):
         old, new = old.removeprefix(BOM), new.removeprefix(BOM)
     if not old:
         raise ToolError(_prompt("empty-old"))
     original = SearchableText(text)
     if not (matches := original.find(old)):
-        raise ToolError(
-            _prompt("no-match", path=name, nearest=describe_closest_lines(original.text, old))
-        )
-    if len(matches) > 1 and not every:
-        shown = describe_matches(original.text, matches)
-        raise ToolError(_prompt("ambiguous", path=name, count=len(matches), places=shown))
+        nearest = describe_closest_lines(original.text, old)
+        raise ToolError(_prompt("no-match", path=name, nearest=nearest))
+    if len(matches) > 1 and not replace_all:
+        places = describe_matches(original.text, matches)
+        raise ToolError(_prompt("ambiguous", path=name, count=len(matches), places=places))
     replacement = Replacement(old, new)
-    splices = [replacement.splice_at(original.text, match) for match in _apart(matches)]
+    splices = [replacement.splice_at(original.text, match) for match in _without_overlaps(matches)]
     if (after := original.with_splices(splices)) == text:
         raise ToolError(_prompt("same"))
-    many = _prompt("done-many", path=name, count=len(splices))
-    said = many if len(splices) > 1 else _prompt("done", path=name)
-    return after, add_loose_match_note(said, replacement.differences)
+    message = _prompt("done", path=name)
+    if len(splices) > 1:
+        message = _prompt("done-many", path=name, count=len(splices))
+    return after, add_loose_match_note(message, replacement.differences)
 
 
-def _apart(matches: list[TextMatch]) -> list[TextMatch]:
-    """Of those that overlap, the first."""
+def _without_overlaps(matches: list[TextMatch]) -> list[TextMatch]:
+    """Drop each match that overlaps an earlier one."""
     kept = matches[:1]
     for match in matches[1:]:
         if match.start >= kept[-1].end:

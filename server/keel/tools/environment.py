@@ -1,4 +1,4 @@
-"""The environment in which commands run: the user's own, less what is Keel's."""
+"""Builds the environment in which the agent's commands run."""
 
 import os
 import sys
@@ -9,8 +9,8 @@ from keel.config.settings import Settings
 from keel.providers.presets import KEY_VARIABLES
 from keel.workspace.folders import repository_root
 
-# Nobody is there to page, to type or to see colours.
-_UNATTENDED = {
+# Nobody is there to page through output, to type or to see colours.
+_NON_INTERACTIVE = {
     "TERM": "dumb",
     "NO_COLOR": "1",
     "PAGER": "cat",
@@ -25,28 +25,30 @@ _UNATTENDED = {
     "GCM_INTERACTIVE": "never",
     "SSH_ASKPASS_REQUIRE": "never",
 }
-_FORCING_COLOUR = ("FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM")
+_COLOUR_VARIABLES = ("FORCE_COLOR", "CLICOLOR_FORCE", "COLORTERM")
 
 
 def command_environment(settings: Settings, folders: Sequence[Path]) -> dict[str, str]:
+    """Return the user's environment, without provider keys or Keel's own virtualenv."""
     keys = {key for provider in settings.provider.values() if (key := provider.options.api_key)}
-    dropped = {*KEY_VARIABLES, *_FORCING_COLOUR}
+    dropped = {*KEY_VARIABLES, *_COLOUR_VARIABLES}
     environment = {
         name: value
         for name, value in os.environ.items()
         if name not in dropped and value not in keys
     }
-    own = Path(sys.prefix).resolve()
-    if sys.prefix != sys.base_prefix and not any(_serves(own, folder) for folder in folders):
-        _deactivate(own, environment)
-    return environment | _UNATTENDED
+    virtualenv = Path(sys.prefix).resolve()
+    is_virtualenv = sys.prefix != sys.base_prefix
+    if is_virtualenv and not any(_belongs_to(virtualenv, folder) for folder in folders):
+        _deactivate(virtualenv, environment)
+    return environment | _NON_INTERACTIVE
 
 
-def _serves(virtualenv: Path, project: Path) -> bool:
-    """Whether it is the project's, with Keel merely installed in it.
+def _belongs_to(virtualenv: Path, project: Path) -> bool:
+    """True if the virtualenv is the project's own, with Keel merely installed in it.
 
-    It is if it lies in the project or at the top of its repository, or is named after it, as
-    Poetry, Pipenv and virtualenvwrapper name those that they keep elsewhere.
+    That is so if it is in the project or at its repository's root, or is named after the project,
+    as Poetry, Pipenv and virtualenvwrapper do.
     """
     return (
         virtualenv.is_relative_to(project)
@@ -57,9 +59,8 @@ def _serves(virtualenv: Path, project: Path) -> bool:
 
 def _deactivate(virtualenv: Path, environment: dict[str, str]) -> None:
     def is_inside(entry: str) -> bool:
-        return Path(entry).is_absolute() and Path(os.path.realpath(entry)).is_relative_to(
-            virtualenv
-        )
+        path = Path(entry)
+        return path.is_absolute() and Path(os.path.realpath(path)).is_relative_to(virtualenv)
 
     if is_inside(environment.get("VIRTUAL_ENV", "")):
         del environment["VIRTUAL_ENV"]

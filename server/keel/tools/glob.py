@@ -1,4 +1,4 @@
-"""`glob`: the files whose paths match a pattern."""
+"""The `glob` tool: lists the files whose paths match a pattern."""
 
 import re
 from typing import Annotated
@@ -9,12 +9,12 @@ from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
 from keel.tools.lines import quote_if_multiline
 from keel.tools.paths import checked_path
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
-from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
+from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
+from keel.tools.tool import Action, ToolContext, ToolOutcome
 
 _prompt = PromptFile("tools/glob")
 
-# The folders, free of wildcards, at the start of a pattern that does not begin in `path`.
+# This matches the leading, wildcard-free folders of a pattern that starts outside `path`.
 _OTHER_FOLDER = re.compile(r"(?:~|\.\.)?/(?:[^/*?\[{]+/)*")
 
 
@@ -33,25 +33,15 @@ async def glob(call: Glob, context: ToolContext) -> Action:
         raise ToolError(_prompt("not-a-folder", path=context.display_path(folder)))
 
     async def run() -> ToolOutcome:
-        found = await search_files(folder, pattern, ["--files"], context)
-        rows = [
-            quote_if_multiline(context.display_path(found.folder / hit.name)) for hit in found.hits
-        ]
-        if len(rows) > MOST_RESULTS:
-            rows[MOST_RESULTS:] = [
-                _prompt("more", shown=MOST_RESULTS, count=len(rows) + found.omitted)
-            ]
-        return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *found.notes]))
+        result = await search_files(folder, pattern, ["--files"], context)
+        paths = (result.folder / hit.name for hit in result.hits)
+        rows = [quote_if_multiline(context.display_path(path)) for path in paths]
+        if len(rows) > MAX_RESULTS:
+            total = len(rows) + result.omitted
+            rows[MAX_RESULTS:] = [_prompt("more", shown=MAX_RESULTS, count=total)]
+        return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *result.notes]))
 
     return run
 
 
-GLOB = Tool(
-    "glob",
-    Glob,
-    glob,
-    kind="search",
-    title=argument("pattern"),
-    paths=path_arguments("path"),
-    read_only=True,
-)
+GLOB = search_tool("glob", Glob, glob)

@@ -1,4 +1,4 @@
-"""`grep`: the lines that match a regex, grouped by file."""
+"""The `grep` tool: lists the lines that match a regex, grouped by file."""
 
 import re
 from functools import partial
@@ -11,8 +11,8 @@ from keel.prompt_files import PromptFile
 from keel.tools.lines import MAX_LINE_CHARS, quote_if_multiline, truncate_line
 from keel.tools.paths import checked_path
 from keel.tools.searching.encoded_files import extra_patterns
-from keel.tools.searching.search import MOST_RESULTS, authorize_search, search_files
-from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
+from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
+from keel.tools.tool import Action, ToolContext, ToolOutcome
 
 _prompt = PromptFile("tools/grep")
 
@@ -21,7 +21,7 @@ _OPTIONS = (
     "--with-filename",
     "--line-number",
     "--crlf",
-    f"--max-count={MOST_RESULTS + 1}",
+    f"--max-count={MAX_RESULTS + 1}",
     # ripgrep counts bytes, of which a character has up to four.
     f"--max-columns={4 * (MAX_LINE_CHARS + 1)}",
     "--max-columns-preview",
@@ -30,7 +30,7 @@ _MATCH = re.compile(rb"^(\d+):(.*)\n", re.MULTILINE)
 
 
 class Grep(Struct, rename="camel"):
-    # ripgrep's complaint repeats the pattern, and has to fit into a pipe that is read last.
+    # ripgrep's error repeats the pattern, and has to fit into a pipe that is read last.
     pattern: Annotated[str, Meta(min_length=1, max_length=8000)]
     path: str = "."
     include: Annotated[str, Meta(max_length=2000)] = ""
@@ -45,28 +45,20 @@ async def grep(call: Grep, context: ToolContext) -> Action:
 async def _grep(call: Grep, path: Path, context: ToolContext) -> ToolOutcome:
     options = [*_OPTIONS, f"--regexp={call.pattern}"]
     extra = extra_patterns(call.pattern)
-    found = await search_files(path, call.include, options, context, extra_patterns=extra)
+    result = await search_files(path, call.include, options, context, extra_patterns=extra)
     rows: list[str] = []
-    # `found.older` stays out of the count, which would otherwise tell what secret files hold.
+    # `result.omitted` is not counted, since that would reveal what secret files contain.
     count = 0
-    for hit in found.hits:
+    for hit in result.hits:
         matches = _MATCH.findall(hit.printed)
-        if count < MOST_RESULTS:
-            rows.append(quote_if_multiline(context.display_path(found.folder / hit.name)))
-            for number, line in matches[: MOST_RESULTS - count]:
+        if count < MAX_RESULTS:
+            rows.append(quote_if_multiline(context.display_path(result.folder / hit.name)))
+            for number, line in matches[: MAX_RESULTS - count]:
                 rows.append(f"{int(number)}: {truncate_line(line.decode(errors='replace'))}")
         count += len(matches)
-    if count > MOST_RESULTS:
-        rows.append(_prompt("more", shown=MOST_RESULTS, count=count))
-    return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *found.notes]))
+    if count > MAX_RESULTS:
+        rows.append(_prompt("more", shown=MAX_RESULTS, count=count))
+    return ToolOutcome("\n".join([*(rows or [_prompt("none")]), *result.notes]))
 
 
-GREP = Tool(
-    "grep",
-    Grep,
-    grep,
-    kind="search",
-    title=argument("pattern"),
-    paths=path_arguments("path"),
-    read_only=True,
-)
+GREP = search_tool("grep", Grep, grep)

@@ -1,4 +1,4 @@
-"""`job`: lists or stops background commands."""
+"""The `job` tool: lists or stops background commands."""
 
 from msgspec import Struct
 
@@ -16,19 +16,18 @@ class JobCall(Struct):
 async def job(call: JobCall, context: ToolContext) -> Action:
     jobs = context.jobs.by_id
     if not call.stop:
-        return ready(
-            ToolOutcome("\n".join(job.summary() for job in jobs.values()) or _prompt("none"))
-        )
-    if not (found := jobs.get(call.stop)):
+        summaries = "\n".join(job.summary() for job in jobs.values())
+        return ready(ToolOutcome(summaries or _prompt("none")))
+    if not (target := jobs.get(call.stop)):
         raise ToolError(_prompt("unknown"))
     if context.guard.policy.read_only:
         raise RefusedError(_prompt("read-only"))
-    await context.guard.authorize_by_default("job", found.title)
+    await context.guard.authorize_by_default("job", target.title)
 
     async def run() -> ToolOutcome:
-        await found.stop()
-        found.reported = True
-        return ToolOutcome(found.report())
+        await target.stop()
+        target.reported = True
+        return ToolOutcome(target.report())
 
     return run
 

@@ -1,4 +1,4 @@
-"""Commands that run in the background: they outlive the turn, but not the window."""
+"""Commands that run in the background. They outlive the turn, but not the Keel process."""
 
 import asyncio
 import logging
@@ -19,17 +19,17 @@ _logger = logging.getLogger(__name__)
 MAX_RUNNING_JOBS = 8
 MAX_LOG_BYTES = 2**20
 _TAIL_LINES, _TAIL_CHARACTERS = 10, 1000
-_LONGEST_TITLE = 120
+_MAX_TITLE_CHARS = 120
 
 
 class Job:
-    """Making one starts it."""
+    """A background command, which starts as soon as this object is created."""
 
     def __init__(self, command: str, spec: ProcessSpec, executor: Executor, log: Path) -> None:
         self.id, self.command, self.log = log.stem, command, log
         self.state = _prompt("running")
         self.reported = False
-        """Whether the model knows that it has ended."""
+        """True once the model has been told that the job has ended."""
         self._tail = ""
         log.touch()
         self.task = asyncio.create_task(self._run(spec, executor))
@@ -40,7 +40,7 @@ class Job:
 
     @property
     def title(self) -> str:
-        return truncate(self.command, _LONGEST_TITLE)
+        return truncate(self.command, _MAX_TITLE_CHARS)
 
     def summary(self) -> str:
         return _prompt("summary", id=self.id, command=self.title, state=self.state, log=self.log)
@@ -87,7 +87,7 @@ class Jobs:
         self.by_id: dict[str, Job] = {}
 
     def start(self, command: str, spec: ProcessSpec, executor: Executor) -> Job:
-        """`command` is the text that names the job in lists and reports."""
+        """Start a job. `command` is the text that names it in lists and reports."""
         if len(self._running()) >= MAX_RUNNING_JOBS:
             raise ToolError(_prompt("too-many", count=MAX_RUNNING_JOBS))
         job = Job(command, spec, executor, self._outputs.new_path())
@@ -96,14 +96,14 @@ class Jobs:
         return job
 
     def pending_updates(self) -> Reminder | None:
-        """Called at each boundary: which jobs have ended since the last."""
+        """Return a reminder about the jobs that have ended since the previous step, if any."""
         ended = [job for job in self.by_id.values() if not (job.running or job.reported)]
         for job in ended:
             job.reported = True
         return Reminder("jobs", "\n\n".join(job.report() for job in ended)) if ended else None
 
     async def close(self) -> None:
-        """Called when the window closes."""
+        """Stop all running jobs, and log which ones were stopped."""
         running = self._running()
         await asyncio.gather(*(job.stop() for job in running))
         for job in running:

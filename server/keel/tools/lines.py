@@ -9,19 +9,18 @@ from keel.prompt_files import PromptFile
 _prompt = PromptFile("tools/read")
 
 MAX_LINE_CHARS = 2000
-"""In characters."""
 
 
 class LineReader:
-    """The lines of a text that arrives in chunks. As in ripgrep, only a line feed ends one."""
+    """Splits a text that arrives in chunks into lines. As in ripgrep, only LF ends a line."""
 
     def __init__(self, chunks: Iterable[str]) -> None:
         self._chunks = chunks
         self.count = 0
-        """How many have gone by, given or skipped."""
+        """The number of lines read so far, including skipped ones."""
 
     def starting_at(self, first: int) -> Iterator[str]:
-        """Counts from 1. Of a long line, only enough is kept for `clipped` to see that it is."""
+        """Yield lines from `first`, counted from 1. Only the start of an overlong line is exact."""
         unfinished = ""
         for chunk in self._chunks:
             ends = chunk.count("\n")
@@ -46,6 +45,6 @@ def truncate_line(line: str) -> str:
 
 
 def quote_if_multiline(name: str) -> str:
-    """A file's name, quoted as the model would write it if it holds a line end."""
+    """Quote a file name as a JSON string if it contains a line break."""
     name = sanitize_unicode(name)
     return json.dumps(name, ensure_ascii=False) if "\n" in name or "\r" in name else name

@@ -1,4 +1,4 @@
-"""`lookup`: definitions, references, types and symbols, from the editor's language servers."""
+"""The `lookup` tool: gets definitions, references, types and symbols from the editor."""
 
 import asyncio
 import re
@@ -19,8 +19,8 @@ from keel.workspace.encoding import BOM
 
 _prompt = PromptFile("tools/lookup")
 
-_SECONDS = 10
-_MOST_RESULTS, _LONGEST_LINE = 100, 200
+_TIMEOUT_SECONDS = 10
+_MAX_RESULTS, _MAX_QUOTED_CHARS = 100, 200
 
 
 class Arguments(Struct, rename="camel"):
@@ -43,22 +43,19 @@ async def lookup(call: Arguments, context: ToolContext) -> Action:
             raise await not_found_error(path, context)
         text = state.text.removeprefix(BOM)
         if call.operation == "symbols":
-            asked = LookupRequest("symbols", state.path, text, 0, call.symbol)
+            request = LookupRequest("symbols", state.path, text, 0, call.symbol)
         else:
-            asked = LookupRequest(call.operation, state.path, text, _offset(text, call))
+            request = LookupRequest(call.operation, state.path, text, _offset(text, call))
         try:
-            async with asyncio.timeout(_SECONDS):
-                found = await editor.look_up(asked)
+            async with asyncio.timeout(_TIMEOUT_SECONDS):
+                results = await editor.look_up(request)
         except TimeoutError:
-            raise ToolError(_prompt("timed-out", seconds=_SECONDS)) from None
-        shown = [
-            each
-            for each in found
-            if each.path == state.path or not context.guard.is_hidden(each.path)
-        ]
-        rows = _rows(shown[:_MOST_RESULTS], context)
-        if len(shown) > len(rows):
-            rows.append(_prompt("more", count=len(shown) - len(rows)))
+            raise ToolError(_prompt("timed-out", seconds=_TIMEOUT_SECONDS)) from None
+        is_hidden = context.guard.is_hidden
+        visible = [item for item in results if item.path == state.path or not is_hidden(item.path)]
+        rows = _rows(visible[:_MAX_RESULTS], context)
+        if len(visible) > len(rows):
+            rows.append(_prompt("more", count=len(visible) - len(rows)))
         return ToolOutcome("\n".join(rows) or _prompt("none"))
 
     return run
@@ -76,27 +73,29 @@ LOOKUP = Tool(
 
 
 def _offset(text: str, call: Arguments) -> int:
-    """Models count columns badly, so they name the symbol."""
+    """Find the symbol's offset. Models count columns badly, so they give its name instead."""
     start = sum(map(len, split_keeping_ends(text)[: max(call.line - 1, 0)]))
-    found = re.compile(rf"(?<!\w){re.escape(call.symbol)}(?!\w)").search(text, start)
-    if not (call.symbol and found):
+    match = re.compile(rf"(?<!\w){re.escape(call.symbol)}(?!\w)").search(text, start)
+    if not (call.symbol and match):
         raise ToolError(_prompt("no-symbol", symbol=call.symbol, line=call.line))
-    return found.end() - 1  # In `a.b`, it is `b` that is meant.
+    return match.end() - 1  # In `a.b`, it is `b` that is meant.
 
 
-def _rows(found: list[CodeResult], context: ToolContext) -> list[str]:
+def _rows(results: list[CodeResult], context: ToolContext) -> list[str]:
     @cache
     def lines(path: Path) -> list[str]:
-        """Only of files that could be read without a question."""
+        """Return the file's lines, or none if reading it would need approval."""
         with suppress(ToolError, OSError, UnicodeError):
             if not context.guard.policy.check_read(path):
                 return split_keeping_ends(context.files.load(path).text or "")
         return []
 
-    def quoted(each: CodeResult) -> str:
-        return "".join(lines(each.path)[each.line : each.line + 1]).strip()[:_LONGEST_LINE]
+    def source_line(result: CodeResult) -> str:
+        line = "".join(lines(result.path)[result.line : result.line + 1])
+        return line.strip()[:_MAX_QUOTED_CHARS]
 
-    return [
-        f"{context.display_path(e.path)}:{e.line + 1}: {e.text or quoted(e)}".rstrip()
-        for e in found
-    ]
+    rows = []
+    for result in results:
+        location = f"{context.display_path(result.path)}:{result.line + 1}"
+        rows.append(f"{location}: {result.text or source_line(result)}".rstrip())
+    return rows

@@ -15,15 +15,15 @@ from keel.providers.model import Model
 
 _prompt = PromptFile("tools/read")
 
-LARGEST_IMAGE_FILE = 30 * 2**20
-MOST_PIXELS = 50_000_000
-"""Of an image that is decoded in order to be scaled down."""
-LONGEST_SIDE = 2000
-"""In pixels. More is rejected once a request holds over 20 images."""
+MAX_IMAGE_FILE_BYTES = 30 * 2**20
+MAX_PIXELS = 50_000_000
+"""An image has to be decoded to be scaled down, so its pixel count is limited."""
+MAX_IMAGE_SIDE = 2000
+"""Anthropic rejects a side of more pixels than this once a request holds over 20 images."""
 MAX_IMAGE_BYTES = 3_750_000
-"""5 MB in base64."""
+"""This is 5 MB once it is encoded in base64."""
 MAX_PDF_BYTES = 10 * 2**20
-MOST_PAGES = 100
+MAX_PDF_PAGES = 100
 
 _PDF = "application/pdf"
 _SIGNATURES = {
@@ -40,19 +40,19 @@ def media_type(start: bytes) -> str | None:
 
 
 def load_media(path: Path, name: str, mime: str, model: Model) -> Media:
-    """Slow: call it off the event loop."""
+    """Read and prepare an image or PDF. This is slow, so call it off the event loop."""
     with path.open("rb") as file:
-        return prepare_media(Media(name, mime, file.read(LARGEST_IMAGE_FILE + 1)), model)
+        return prepare_media(Media(name, mime, file.read(MAX_IMAGE_FILE_BYTES + 1)), model)
 
 
 def prepare_media(media: Media, model: Model) -> Media:
-    """Slow too."""
+    """Check a PDF, or scale an image to fit. This is slow, so call it off the event loop."""
     name, mime = media.name, media.mime
     if not (model.pdfs if mime == _PDF else model.images):
         raise ToolError(_prompt("media-not-taken", path=name, mime=mime))
-    largest = MAX_PDF_BYTES if mime == _PDF else LARGEST_IMAGE_FILE
-    if len(media.data) > largest:
-        raise ToolError(_prompt("media-too-large", path=name, megabytes=largest // 2**20))
+    max_bytes = MAX_PDF_BYTES if mime == _PDF else MAX_IMAGE_FILE_BYTES
+    if len(media.data) > max_bytes:
+        raise ToolError(_prompt("media-too-large", path=name, megabytes=max_bytes // 2**20))
     try:
         return _checked_pdf(media) if mime == _PDF else _fitted_image(media)
     except (ToolError, ImportError):
@@ -67,8 +67,8 @@ def _checked_pdf(media: Media) -> Media:
     reader = PdfReader(io.BytesIO(media.data))
     if reader.is_encrypted:
         raise ToolError(_prompt("pdf-encrypted", path=media.name))
-    if not 0 < (pages := len(reader.pages)) <= MOST_PAGES:
-        raise ToolError(_prompt("pdf-pages", path=media.name, pages=pages, most=MOST_PAGES))
+    if not 0 < (pages := len(reader.pages)) <= MAX_PDF_PAGES:
+        raise ToolError(_prompt("pdf-pages", path=media.name, pages=pages, most=MAX_PDF_PAGES))
     return media
 
 
@@ -76,17 +76,16 @@ def _fitted_image(media: Media) -> Media:
     from PIL import Image, ImageOps
 
     with Image.open(io.BytesIO(media.data)) as image:
-        if image.width * image.height > MOST_PIXELS:
-            raise ToolError(
-                _prompt("too-many-pixels", path=media.name, millions=MOST_PIXELS // 10**6)
-            )
+        if image.width * image.height > MAX_PIXELS:
+            millions = MAX_PIXELS // 10**6
+            raise ToolError(_prompt("too-many-pixels", path=media.name, millions=millions))
         image.load()
         # OpenAI takes no animated GIF.
-        still = not getattr(image, "is_animated", False)
-        if still and max(image.size) <= LONGEST_SIDE and len(media.data) <= MAX_IMAGE_BYTES:
+        is_still = not getattr(image, "is_animated", False)
+        if is_still and max(image.size) <= MAX_IMAGE_SIDE and len(media.data) <= MAX_IMAGE_BYTES:
             return media
         fitted = ImageOps.exif_transpose(image).convert("RGBA")
-    side, mime = LONGEST_SIDE, "image/jpeg" if media.mime == "image/jpeg" else "image/png"
+    side, mime = MAX_IMAGE_SIDE, "image/jpeg" if media.mime == "image/jpeg" else "image/png"
     if mime == "image/jpeg":
         fitted = fitted.convert("RGB")
     while True:

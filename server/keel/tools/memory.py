@@ -1,4 +1,4 @@
-"""`memory`: writes or deletes a note that later sessions are told of."""
+"""The `memory` tool: writes or deletes a note that later sessions are told about."""
 
 import re
 from pathlib import Path
@@ -18,7 +18,6 @@ from keel.workspace.write_lock import write_lock
 _prompt = PromptFile("tools/memory")
 
 MAX_NOTE_BYTES = 8000
-"""In bytes."""
 _NAME = re.compile(r"\w[\w .-]{0,59}")
 
 
@@ -46,9 +45,8 @@ async def memory(call: Note, context: ToolContext) -> Action:
         return ready(ToolOutcome(_prompt("unchanged")))
 
     title = f"Keep the note {path} for later sessions?" if after else f"Delete the note {path}?"
-    await context.guard.authorize_or_ask(
-        "memory", name, title, unified_diff(before or "", after), None
-    )
+    diff = unified_diff(before or "", after)
+    await context.guard.authorize_or_ask("memory", name, title, diff, None)
 
     async def run() -> ToolOutcome:
         ensure_private_folder(data_folder())

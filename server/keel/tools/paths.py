@@ -1,4 +1,4 @@
-"""Paths as a model writes them, which may lead nowhere."""
+"""Checks the paths that the model gives, and suggests similar names for missing ones."""
 
 import asyncio
 import difflib
@@ -16,16 +16,16 @@ from keel.workspace.folders import is_on_another_host
 
 _prompt = PromptFile("tools/read")
 
-_MOST_COMPARED = 5000
+_MAX_COMPARED_NAMES = 5000
 
 
 def checked_path(written: str, context: ToolContext) -> Path:
-    """`context.path`, for a path that can be resolved."""
+    """Return the absolute path, or raise `ToolError` if it cannot be resolved."""
     return with_real_path(written, context)[0]
 
 
 def with_real_path(written: str, context: ToolContext) -> tuple[Path, Path]:
-    """That path, and where it leads."""
+    """Return the checked path, and the same path with its symlinks resolved."""
     try:
         path = context.absolute_path(written)
         if is_on_another_host(path, context.guard.policy.folders):
@@ -38,17 +38,17 @@ def with_real_path(written: str, context: ToolContext) -> tuple[Path, Path]:
 
 
 async def not_found_error(path: Path, context: ToolContext) -> ToolError:
-    """The error for a path that does not exist, with the names that may have been meant."""
-    near = await asyncio.to_thread(_near, path)
-    if not near:
+    """Return the error for a missing path, with the names that may have been meant."""
+    similar = await asyncio.to_thread(_similar_paths, path)
+    if not similar:
         return ToolError(_prompt("missing", path=context.display_path(path)))
-    names = ", ".join(quote_if_multiline(context.display_path(other)) for other in near)
+    names = ", ".join(quote_if_multiline(context.display_path(other)) for other in similar)
     return ToolError(_prompt("missing-but-near", path=context.display_path(path), names=names))
 
 
-def _near(path: Path) -> list[Path]:
+def _similar_paths(path: Path) -> list[Path]:
     names: dict[str, str] = {}
     with suppress(OSError), os.scandir(path.parent) as entries:
-        names = {entry.name.lower(): entry.name for entry in islice(entries, _MOST_COMPARED)}
+        names = {entry.name.lower(): entry.name for entry in islice(entries, _MAX_COMPARED_NAMES)}
     close = difflib.get_close_matches(path.name.lower(), names, n=3, cutoff=0.7)
     return [path.with_name(names[name]) for name in close if names[name] != path.name]

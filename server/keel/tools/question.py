@@ -1,4 +1,4 @@
-"""`question`: choices that the model puts to the user, one after another."""
+"""The `question` tool: asks the user multiple-choice questions, one after another."""
 
 from typing import Annotated
 
@@ -34,25 +34,26 @@ async def question(call: Queries, context: ToolContext) -> Action:
     async def run() -> ToolOutcome:
         rows = []
         for number, query in enumerate(call.questions, 1):
-            request = _for_user(query, context.session)
+            request = _to_user_question(query, context.session)
             answer = await context.guard.ask(request)
             if answer is None:
                 rows.append(_prompt("unanswered", number=number))
                 break
             option = request.chosen(answer)
             chosen = option.label if option.kind == "answer" else ""
-            said = "; ".join(filter(None, [chosen, answer.note])) or _prompt("none")
-            rows.append(f"{number}. {said}")
+            reply = "; ".join(filter(None, [chosen, answer.note])) or _prompt("none")
+            rows.append(f"{number}. {reply}")
         return ToolOutcome("\n".join(rows))
 
     return run
 
 
-def _for_user(query: Query, session: str) -> UserQuestion:
+def _to_user_question(query: Query, session: str) -> UserQuestion:
     labels = dict.fromkeys(sanitize_unicode(option.label) for option in query.options)
     labels.pop(_NONE_OF_THESE.label, None)
     options = [Option(id=str(n), label=label, kind="answer") for n, label in enumerate(labels, 1)]
-    detail = "\n".join(f"{o.label}: {o.description}" for o in query.options if o.description)
+    described = [choice for choice in query.options if choice.description]
+    detail = "\n".join(f"{choice.label}: {choice.description}" for choice in described)
     return UserQuestion(
         session=session,
         title=sanitize_unicode(query.question),

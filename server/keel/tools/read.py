@@ -1,4 +1,4 @@
-"""`read`: a page of a file or a folder, or an image or PDF."""
+"""The `read` tool: returns a page of a file or a folder, or an image or PDF."""
 
 import asyncio
 import codecs
@@ -41,9 +41,9 @@ from keel.workspace.offload import offload
 
 _prompt = PromptFile("tools/read")
 
-_CHUNK = 2**16
-_SAMPLE = 1024
-_STORED = re.compile(r"keel:(\d{1,9})")
+_CHUNK_SIZE = 2**16
+_BINARY_SAMPLE_CHARS = 1024
+_STORED_ENTRY = re.compile(r"keel:(\d{1,9})")
 _CONTROL = re.compile(r"[\x01-\x07\x0e-\x1a\x1c-\x1f]")
 
 
@@ -51,7 +51,7 @@ class Read(Struct, rename="camel"):
     file_path: str
     offset: Annotated[int, Meta(ge=0)] = 1
     limit: Annotated[int, Meta(ge=0)] = 0
-    """0 for as many as fit."""
+    """The most lines to return. With 0, as many as fit are returned."""
 
     @property
     def first(self) -> int:
@@ -62,7 +62,7 @@ class Read(Struct, rename="camel"):
 class FilePage:
     text: str
     next_offset: int | None = None
-    """Where the next page starts, if there is one."""
+    """The line at which the next page starts, if there is one."""
     is_exact: bool = True
     """False if a line was cut, or has something in it that the model cannot see."""
     media: tuple[Media, ...] = ()
@@ -76,8 +76,8 @@ class FilePage:
 
 
 async def read(call: Read, context: ToolContext) -> Action:
-    if found := _STORED.fullmatch(call.file_path):
-        return ready(_read_stored(int(found[1]), call, context))
+    if match := _STORED_ENTRY.fullmatch(call.file_path):
+        return ready(_read_stored(int(match[1]), call, context))
     path, real = with_real_path(call.file_path, context)
     await context.guard.authorize_read(path)
     return partial(_read_path, path, real, call, context)
@@ -116,7 +116,7 @@ def _read_stored(position: int, call: Read, context: ToolContext) -> ToolOutcome
 async def read_page(
     path: Path, name: str, call: Read, files: WorkspaceFiles, limits: OutputLimits, model: Model
 ) -> FilePage:
-    """The caller has asked the guard. `name` is how the path is shown."""
+    """Read a page of a path that has been authorized. Messages refer to it as `name`."""
     if (text := files.unsaved_text(path)) is not None:
         buffer = FileState(path.resolve(), text, version=0)
         return await offload(len(text), lambda: _page_of_file(buffer, call, limits))
@@ -129,7 +129,7 @@ async def read_page(
     if not stat.S_ISREG(status.st_mode):
         raise ToolError(_prompt("special", path=name))
     with path.open("rb", buffering=0) as file:
-        start = file.read(_CHUNK)
+        start = file.read(_CHUNK_SIZE)
         if mime := media_type(start):
             media = await asyncio.to_thread(load_media, path, name, mime, model)
             return FilePage(_prompt("attached", path=name), is_exact=False, media=(media,))
@@ -137,16 +137,16 @@ async def read_page(
         if _is_binary(start.decode(encoding, "replace")):
             raise ToolError(_prompt("binary", path=name, size=status.st_size))
 
-        def read_page() -> FilePage:
+        def decode_page() -> FilePage:
             if encoding == "utf-8" and status.st_size <= MAX_EDIT_BYTES:
                 state = FileState(path.resolve(), decode(start + file.read()))
                 return _page_of_file(state, call, limits)
-            chunks = chain([start], iter(partial(file.read, _CHUNK), b""))
+            chunks = chain([start], iter(partial(file.read, _CHUNK_SIZE), b""))
             decoded = codecs.iterdecode(chunks, _stream_encoding(start), "replace")
             return _page_of_text(decoded, call, limits)
 
         # On a cancel the file is closed, which also stops the thread.
-        return await offload(status.st_size, read_page)
+        return await offload(status.st_size, decode_page)
 
 
 READ = Tool(
@@ -168,21 +168,22 @@ def _stream_encoding(start: bytes) -> str:
     return (legacy and legacy.name) or encoding
 
 
-def _slices(text: str) -> Iterator[str]:
-    return (text[start : start + _CHUNK] for start in range(0, len(text), _CHUNK))
+def _chunks(text: str) -> Iterator[str]:
+    return (text[start : start + _CHUNK_SIZE] for start in range(0, len(text), _CHUNK_SIZE))
 
 
 def _is_binary(text: str) -> bool:
-    sample = text[:_SAMPLE]
+    sample = text[:_BINARY_SAMPLE_CHARS]
     return "\0" in text or len(_CONTROL.findall(sample)) > len(sample) * 0.3
 
 
 def _page_of_file(state: FileState, call: Read, limits: OutputLimits) -> FilePage:
     document = to_editable(state)
     if not (document.note and document.text):
-        return _page_of_text(_slices(document.text), call, limits)
-    room = OutputLimits(max(limits.lines - 1, 1), limits.bytes - len(document.note.encode()) - 1)
-    page = _page_of_text(_slices(document.text), call, room)
+        return _page_of_text(_chunks(document.text), call, limits)
+    note_bytes = len(document.note.encode()) + 1
+    remaining = OutputLimits(max(limits.lines - 1, 1), limits.bytes - note_bytes)
+    page = _page_of_text(_chunks(document.text), call, remaining)
     return replace(page, text=f"{document.note}\n{page.text}")
 
 
@@ -220,29 +221,30 @@ def _page_of_folder(folder: Path, unsaved: list[str], call: Read, limits: Output
 def _entry_name(entry: os.DirEntry[str]) -> str:
     try:
         return f"{entry.name}/" if entry.is_dir() else entry.name
-    except OSError:  # A symlink that leads in a circle.
+    except OSError:  # The entry is a symlink loop.
         return entry.name
 
 
 def _page(rows: Iterable[str], call: Read, limits: OutputLimits) -> FilePage:
-    """As many of `rows` as were asked for and fit, and where to go on if there are more."""
-    most = min(call.limit or limits.lines, limits.lines)
-    taken: list[bytes] = []
+    """Return the requested rows that fit, with the next offset if there are more."""
+    max_rows = min(call.limit or limits.lines, limits.lines)
+    page_rows: list[bytes] = []
     size = 0
     for row in rows:
-        taken.append(sanitize_unicode(row).encode())
-        size += len(taken[-1]) + 1
-        if len(taken) > most or size - 1 > limits.bytes:
+        page_rows.append(sanitize_unicode(row).encode())
+        size += len(page_rows[-1]) + 1
+        if len(page_rows) > max_rows or size - 1 > limits.bytes:
             break
     else:
-        return FilePage(b"\n".join(taken).decode())
-    room = limits.bytes - len(_prompt("more", offset=call.first + len(taken)).encode())
-    while len(taken) > 1 and (len(taken) > min(most, limits.lines - 1) or size > room):
-        size -= len(taken.pop()) + 1
-    text = b"\n".join(taken)
-    if size > room:  # Even one row is too much, but a page has to make progress.
+        return FilePage(b"\n".join(page_rows).decode())
+    max_bytes = limits.bytes - len(_prompt("more", offset=call.first + len(page_rows)).encode())
+    max_rows = min(max_rows, limits.lines - 1)  # The note about the next page takes a line.
+    while len(page_rows) > 1 and (len(page_rows) > max_rows or size > max_bytes):
+        size -= len(page_rows.pop()) + 1
+    text = b"\n".join(page_rows)
+    if size > max_bytes:  # Even one row is too much, but a page has to make progress.
         mark = _prompt("line-cut").encode()
-        text = text[: max(room - len(mark) - 1, 0)] + mark
-    offset = call.first + len(taken)
+        text = text[: max(max_bytes - len(mark) - 1, 0)] + mark
+    offset = call.first + len(page_rows)
     more = _prompt("more", offset=offset)
-    return FilePage(f"{text.decode(errors='ignore')}\n{more}", offset, is_exact=size <= room)
+    return FilePage(f"{text.decode(errors='ignore')}\n{more}", offset, is_exact=size <= max_bytes)

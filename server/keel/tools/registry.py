@@ -31,9 +31,8 @@ from keel.workspace.folders import absolute_path
 
 _ESSENTIAL: tuple[Tool[Any], ...] = (READ, GREP, EDIT, WRITE, APPLY_PATCH, BASH)
 _OPTIONAL: tuple[Tool[Any], ...] = (
-    *(GLOB, AST_GREP, LOOKUP, REMOVE, JOB, WEBFETCH),
-    *(SKILL, TASK, TODOWRITE, QUESTION, MEMORY),
-)
+    GLOB, AST_GREP, LOOKUP, REMOVE, JOB, WEBFETCH, SKILL, TASK, TODOWRITE, QUESTION, MEMORY,
+)  # fmt: skip
 
 TOOLS: dict[str, Tool[Any]] = {
     tool.name: tool for tool in (*_ESSENTIAL, *_OPTIONAL, MCP_FIND, MCP_CALL)

@@ -14,7 +14,7 @@ from keel.workspace.files import FileState
 from keel.workspace.metadata import read_metadata
 
 _prompt = PromptFile("tools/remove")
-_say_of_changes = PromptFile("tools/changing")
+_changes_prompt = PromptFile("tools/changing")
 
 
 # A misspelt `moveTo` must not turn a move into a deletion.
@@ -31,9 +31,10 @@ async def remove(arguments: Arguments, context: ToolContext) -> Action:
         planned = [plan_deletion(context, path, state)]
         return await authorize_changes(context, planned, _prompt("deleted", path=name))
     target = checked_path(arguments.move_to, context)
-    state, free = await load_for_change(context, path, target)
-    said = _prompt("moved", path=name, target=context.display_path(target))
-    return await authorize_changes(context, plan_move(context, path, state, target, free), said)
+    state, target_state = await load_for_change(context, path, target)
+    message = _prompt("moved", path=name, target=context.display_path(target))
+    planned = plan_move(context, path, state, target, target_state)
+    return await authorize_changes(context, planned, message)
 
 
 def plan_deletion(context: ToolContext, path: Path, state: FileState) -> PlannedChange:
@@ -45,17 +46,17 @@ def plan_deletion(context: ToolContext, path: Path, state: FileState) -> Planned
 
 
 def plan_move(
-    context: ToolContext, path: Path, state: FileState, target: Path, free: FileState
+    context: ToolContext, path: Path, state: FileState, target: Path, target_state: FileState
 ) -> list[PlannedChange]:
-    """The new file, then the deletion of the old: a crash in between loses nothing."""
+    """Create the new file before deleting the old one, so that a crash loses nothing."""
     deleted = plan_deletion(context, path, state)
-    if free.text is not None or target.is_symlink():
+    if target_state.text is not None or target.is_symlink():
         raise ToolError(_prompt("taken", path=context.display_path(target)))
     if context.files.unsaved_text(path) is not None:
-        raise ToolError(_say_of_changes("unsaved", path=context.display_path(path)))
-    saved = context.files.load_saved(state.path)  # A buffer hides the mark and the encoding.
+        raise ToolError(_changes_prompt("unsaved", path=context.display_path(path)))
+    saved = context.files.load_saved(state.path)  # A buffer hides the BOM and the encoding.
     created = replace(
-        free,
+        target_state,
         encoding=saved.encoding,
         version=None,
         metadata=read_metadata(state.path),

@@ -1,4 +1,4 @@
-"""`skill`: loads a skill. Its text is a Context Source from then on, and comes as an update."""
+"""The `skill` tool: loads a skill, whose text then reaches the model as a context update."""
 
 from difflib import get_close_matches
 
@@ -18,8 +18,8 @@ class Skill(Struct):
 async def skill(call: Skill, context: ToolContext) -> Action:
     names = context.view.skills()
     if call.name not in names:
-        near = get_close_matches(call.name, names, n=5, cutoff=0)
-        raise ToolError(_prompt("unknown", name=call.name, near=", ".join(near) or "-"))
+        similar = get_close_matches(call.name, names, n=5, cutoff=0)
+        raise ToolError(_prompt("unknown", name=call.name, near=", ".join(similar) or "-"))
     await context.guard.authorize_skill(call.name)
 
     return ready(ToolOutcome(_prompt("loaded", name=call.name), skills=(call.name,)))

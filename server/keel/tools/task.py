@@ -1,4 +1,4 @@
-"""`task`: hands work to a sub-agent, which has a context of its own."""
+"""The `task` tool: delegates work to a sub-agent, which has its own context."""
 
 from msgspec import Struct
 
@@ -16,13 +16,12 @@ async def task(call: Task, context: ToolContext) -> Action:
     await context.guard.authorize_by_default("task", call.subagent_type)
 
     async def run() -> ToolOutcome:
-        earlier = call.task_id or None
-        return ToolOutcome(
-            await context.delegate(call.subagent_type, call.description, call.prompt, earlier)
-        )
+        task_id = call.task_id or None
+        answer = await context.delegate(call.subagent_type, call.description, call.prompt, task_id)
+        return ToolOutcome(answer)
 
     return run
 
 
-# Tasks run side by side. Their changes take turns in the journal.
+# Tasks are marked read-only so that they run in parallel. The journal serializes their changes.
 TASK = Tool("task", Task, task, kind="think", read_only=True)

@@ -5,10 +5,10 @@ import re
 
 from keel.conversation.redaction import redact
 
-# Control sequences such as colours; strings such as titles and links; the short escapes.
+# This matches control sequences such as colours, strings such as titles, and short escapes.
 _ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\a\x1b\n]*(?:\a|\x1b\\)|[ -/]*[0-~]|)")
-_LONGEST_HELD = 2**16
-_LONGEST_ESCAPE = 256
+_MAX_PENDING_CHARS = 2**16
+_MAX_ESCAPE_CHARS = 256
 
 
 class TerminalOutputFilter:
@@ -16,29 +16,29 @@ class TerminalOutputFilter:
 
     def __init__(self) -> None:
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
-        self._held = ""
+        self._pending = ""
 
     def feed(self, data: bytes) -> str:
-        lines, end, held = (self._held + self._decoder.decode(data)).rpartition("\n")
+        lines, end, pending = (self._pending + self._decoder.decode(data)).rpartition("\n")
         ready = lines + end
-        if len(held) > _LONGEST_HELD:
-            held = held[held.rstrip("\r").rfind("\r") + 1 :]
-        if len(held) > _LONGEST_HELD:
-            held = redact(held)  # What is kept back below may be the start of another key.
-            escape = held.rfind("\x1b", -_LONGEST_ESCAPE)
-            cut = escape if escape >= 0 else len(held) - _LONGEST_ESCAPE
-            ready, held = ready + held[:cut], held[cut:]
-        self._held = held
-        return _plain(ready)
+        if len(pending) > _MAX_PENDING_CHARS:
+            pending = pending[pending.rstrip("\r").rfind("\r") + 1 :]
+        if len(pending) > _MAX_PENDING_CHARS:
+            pending = redact(pending)  # The part kept below may be the start of another key.
+            escape = pending.rfind("\x1b", -_MAX_ESCAPE_CHARS)
+            cut = escape if escape >= 0 else len(pending) - _MAX_ESCAPE_CHARS
+            ready, pending = ready + pending[:cut], pending[cut:]
+        self._pending = pending
+        return _to_plain_text(ready)
 
     def finish(self) -> str:
-        return _plain(self._held + self._decoder.decode(b"", final=True))
+        return _to_plain_text(self._pending + self._decoder.decode(b"", final=True))
 
 
-def _plain(text: str) -> str:
+def _to_plain_text(text: str) -> str:
     if "\x1b" in text:
         text = _ESCAPE.sub("", text)
     if "\r" in text:
         text = "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in text.split("\n"))
-    # With a NUL in it, the managed file would count as binary and could not be read.
+    # With a NUL in it, the saved output would count as binary and could not be read.
     return redact(text).replace("\0", "\N{SYMBOL FOR NULL}")

@@ -1,4 +1,4 @@
-"""`todowrite`: the model's list of what is left to do."""
+"""The `todowrite` tool: replaces the model's list of what is left to do."""
 
 from typing import Annotated
 

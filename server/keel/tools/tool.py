@@ -49,13 +49,13 @@ class ContextView(Protocol):
     def has_unseen_rules(self, path: Path) -> bool: ...
 
     def is_loaded_as_instructions(self, path: Path) -> bool:
-        """Whether the file's present text is in view as instructions, or is about to be."""
+        """True if the file's current text is in context as instructions, or is about to be."""
 
     def stored_entry(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
-        """The text and media of an entry of the log, even one that is out of view."""
+        """Return the text and media of a log entry, even one that is no longer in context."""
 
     def skills(self) -> list[str]:
-        """Those that the model may load."""
+        """Return the names of the skills that the model may load."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -74,9 +74,10 @@ class ToolContext:
     """The position of the prompt that began the running turn."""
     session: str
     stream_output: Callable[[str], None]
-    """Shows the user output while the call still runs."""
+    """Shows output to the user while the call is still running."""
     delegate: Callable[[str, str, str, str | None], Awaitable[str]]
-    """Given an agent, a description, a prompt and perhaps an earlier task, returns its answer."""
+    """Runs a sub-agent, given its name, a description, a prompt and an optional task id to resume.
+    """
     jobs: Jobs
     mcp: McpServers
     memory: MemoryFinder
@@ -152,32 +153,36 @@ class Tool(Generic[ArgumentsT]):
     paths: Callable[[RawArguments], list[str]] = field(default=lambda arguments: [])
     """Returns the files and folders that a call names."""
     read_only: bool = False
-    """Calls that only read run side by side."""
+    """If True, the call may run in parallel with adjacent read-only calls."""
 
     @cached_property
     def spec(self) -> ToolSpec:
-        """The description is the section of that name; a parameter's is `parameter.NAME`."""
+        """Build the definition from the prompt sections `description` and `parameter.NAME`."""
         sections = PromptFile(f"tools/{self.name}").sections
-        [whole], named = msgspec.json.schema_components([self.arguments])
-        parameters = _lean(whole, named)
-        for name, rules in parameters["properties"].items():
+        [schema], definitions = msgspec.json.schema_components([self.arguments])
+        parameters = _minimal_schema(schema, definitions)
+        for name, parameter in parameters["properties"].items():
             if description := sections.get(f"parameter.{name}"):
-                rules["description"] = description.substitute()
+                parameter["description"] = description.substitute()
         return ToolSpec(self.name, sections["description"].substitute(), parameters)
 
 
-def _lean(schema: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
-    """Defaults and bounds would cost tokens in every request; errors tell of them."""
-    schema = named[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
+def _minimal_schema(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Drop defaults and bounds, which cost tokens in every request. Errors report the bounds."""
+    schema = definitions[schema["$ref"].rpartition("/")[2]] if "$ref" in schema else schema
     if "anyOf" in schema:
         # Gemini wants one type for each property, so a union is shown as its first member.
-        return _lean(next(it for it in schema["anyOf"] if it.get("type") != "null"), named)
-    lean = {key: schema[key] for key in ("type", "enum") if key in schema}
-    if "enum" in lean:
-        lean = {"type": "string"} | lean
+        first = next(member for member in schema["anyOf"] if member.get("type") != "null")
+        return _minimal_schema(first, definitions)
+    minimal = {key: schema[key] for key in ("type", "enum") if key in schema}
+    if "enum" in minimal:
+        minimal = {"type": "string"} | minimal
     if "items" in schema:
-        lean["items"] = _lean(schema["items"], named)
+        minimal["items"] = _minimal_schema(schema["items"], definitions)
     if "properties" in schema:
-        lean["properties"] = {name: _lean(v, named) for name, v in schema["properties"].items()}
-        lean["required"] = schema["required"]
-    return lean
+        minimal["properties"] = {
+            name: _minimal_schema(value, definitions)
+            for name, value in schema["properties"].items()
+        }
+        minimal["required"] = schema["required"]
+    return minimal

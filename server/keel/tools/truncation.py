@@ -1,4 +1,4 @@
-"""Keeps a result within the limits: head and tail for the history, the whole in a managed file."""
+"""Truncates a long result to its head and tail, and saves the full text to a file."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +12,7 @@ from keel.tools.tool import OutputLimits, ToolContext, ToolOutcome
 _prompt = PromptFile("tools/bounded")
 
 MAX_SAVED_BYTES = 2 * 2**30
-"""In bytes. A command that prints without end must not fill the disk."""
+"""A command that prints without end must not fill the disk."""
 
 
 def truncate_output(text: str, context: ToolContext) -> ToolOutcome:
@@ -22,13 +22,13 @@ def truncate_output(text: str, context: ToolContext) -> ToolOutcome:
 
 
 class OutputSpool:
-    """Takes well-formed text piece by piece, and holds only its two ends in memory."""
+    """Collects well-formed text piece by piece, and holds only its head and tail in memory."""
 
     def __init__(self, context: ToolContext) -> None:
         self._limits = context.limits
         self._outputs = context.outputs
         self._head = self._tail = b""
-        self._size = self._line_ends = 0
+        self._size = self._newlines = 0
         self._path: Path | None = None
         self._file: BinaryIO | None = None
         self._failure: str | None = None
@@ -44,25 +44,25 @@ class OutputSpool:
         return bool(self._tail) and not self._tail.endswith(b"\n")
 
     def write(self, text: str) -> None:
-        data, most = text.encode(), self._limits.bytes
+        data, max_bytes = text.encode(), self._limits.bytes
         self._size += len(data)
-        self._line_ends += data.count(b"\n")
-        self._tail = (self._tail + data[-most:])[-most:]
+        self._newlines += data.count(b"\n")
+        self._tail = (self._tail + data[-max_bytes:])[-max_bytes:]
         if self._overflows and self._failure is None:
-            self._keep(data)
-        self._head += data[: most - len(self._head)]
+            self._save(data)
+        self._head += data[: max_bytes - len(self._head)]
 
     def finish(self) -> ToolOutcome:
         if not self._overflows:
             return ToolOutcome(self._head.decode())
         # The note is measured with the largest numbers that it could hold.
-        longest = self._note(self._lines, self._lines, self._size)
-        lines = max(self._limits.lines - longest.count("\n") - 1, 0)
-        size = max(self._limits.bytes - len(longest.encode()) - 2, 0)
-        head = _start(self._head, OutputLimits(lines // 2, size // 2))
-        tail = _end(self._tail, OutputLimits(lines - lines // 2, size - size // 2))
+        longest_note = self._note(self._lines, self._lines, self._size)
+        lines = max(self._limits.lines - longest_note.count("\n") - 1, 0)
+        size = max(self._limits.bytes - len(longest_note.encode()) - 2, 0)
+        head = _fit_head(self._head, OutputLimits(lines // 2, size // 2))
+        tail = _fit_tail(self._tail, OutputLimits(lines - lines // 2, size - size // 2))
         omitted = self._size - len(head) - len(tail)
-        last = self._line_ends - self._tail[-len(tail) - 1 :].count(b"\n") + 1
+        last = self._newlines - self._tail[-len(tail) - 1 :].count(b"\n") + 1
         note = self._note(head.count(b"\n") + 1, last, omitted)
         pieces = (
             head.decode(errors="ignore").removesuffix("\n"),
@@ -71,18 +71,18 @@ class OutputSpool:
         )
         if self._file:
             self._file.close()
-        kept, self._file, self._path = self._path, None, None
-        return ToolOutcome("\n".join(filter(None, pieces)), output=kept.name if kept else None)
+        saved, self._file, self._path = self._path, None, None
+        return ToolOutcome("\n".join(filter(None, pieces)), output=saved.name if saved else None)
 
     @property
     def _lines(self) -> int:
-        return self._line_ends + self.mid_line
+        return self._newlines + self.mid_line
 
     @property
     def _overflows(self) -> bool:
         return self._size > self._limits.bytes or self._lines > self._limits.lines
 
-    def _keep(self, data: bytes) -> None:
+    def _save(self, data: bytes) -> None:
         if self._size > MAX_SAVED_BYTES:
             self._fail(_prompt("too-large", gigabytes=MAX_SAVED_BYTES // 2**30))
             return
@@ -90,7 +90,7 @@ class OutputSpool:
             if self._file is None:
                 self._path = self._outputs.new_path()
                 self._file = self._path.open("xb")
-                self._file.write(self._head)  # All that came before, since that still fitted.
+                self._file.write(self._head)  # Until now, all of the output fitted in the head.
             self._file.write(data)
             self._file.flush()
         except OSError as error:
@@ -111,25 +111,24 @@ class OutputSpool:
     def _note(self, first: int, last: int, size: int) -> str:
         if self._path is None:
             return _prompt("lost", first=first, last=last, size=size, reason=self._failure)
-        return _prompt(
-            "kept", first=first, last=last, size=size, path=sanitize_unicode(str(self._path))
-        )
+        path = sanitize_unicode(str(self._path))
+        return _prompt("kept", first=first, last=last, size=size, path=path)
 
 
-def _start(data: bytes, room: OutputLimits) -> bytes:
-    """As much as fits, in whole lines unless that would waste half of the room."""
-    data = data[: room.bytes]
-    *whole, rest = data.split(b"\n", room.lines)
-    if len(whole) == room.lines or len(rest) < room.bytes // 2:
+def _fit_head(data: bytes, limits: OutputLimits) -> bytes:
+    """Return the start that fits, in whole lines unless that would waste half of the space."""
+    data = data[: limits.bytes]
+    *lines, rest = data.split(b"\n", limits.lines)
+    if len(lines) == limits.lines or len(rest) < limits.bytes // 2:
         return data[: len(data) - len(rest)]
     return data
 
 
-def _end(data: bytes, room: OutputLimits) -> bytes:
-    if not room.lines or not room.bytes:
+def _fit_tail(data: bytes, limits: OutputLimits) -> bytes:
+    if not limits.lines or not limits.bytes:
         return b""
-    data = data[-room.bytes :]
-    rest, *whole = data.removesuffix(b"\n").rsplit(b"\n", room.lines)
-    if whole and (len(whole) == room.lines or len(rest) < room.bytes // 2):
+    data = data[-limits.bytes :]
+    rest, *lines = data.removesuffix(b"\n").rsplit(b"\n", limits.lines)
+    if lines and (len(lines) == limits.lines or len(rest) < limits.bytes // 2):
         return data[len(rest) + 1 :]
     return data

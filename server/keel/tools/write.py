@@ -42,32 +42,31 @@ async def plan_overwrite(
     name = context.display_path(path)
     if state.text and not context.view.seen.has_seen_all(state.path, text_digest(state.text)):
         raise ToolError(_prompt("unread", path=name))
-    message = (
-        _prompt("created", path=name) if state.text is None else _prompt("replaced", path=name)
-    )
-    text, _ = await apply_rewrite(state, lambda old: (_in_the_style_of(old, content), None))
-    return PlannedChange(path, state, text), message
+    text, _ = await apply_rewrite(state, lambda old: (_keep_file_style(old, content), None))
+    change = PlannedChange(path, state, text)
+    if state.text is None:
+        return change, _prompt("created", path=name)
+    return change, _prompt("replaced", path=name)
 
 
-def _in_the_style_of(old: str, content: str) -> str:
+def _keep_file_style(old: str, content: str) -> str:
     """Keep what the model cannot see: the byte-order mark, and the end of each unchanged line."""
     if not old:
         return content
-    mark = BOM if old.startswith(BOM) else ""
+    bom = BOM if old.startswith(BOM) else ""
     old, content = old.removeprefix(BOM), with_line_ending(content.removeprefix(BOM), "\n")
     if old.count("\r\n") in (0, old.count("\n")):
-        return mark + with_line_ending(content, line_ending_at(old, 0))
+        return bom + with_line_ending(content, line_ending_at(old, 0))
     old_lines, new_lines = split_keeping_ends(old), split_keeping_ends(content)
     end = line_ending_at(old, 0)
     lines: list[str] = []
     position = 0
     for block in changed_blocks([with_line_ending(line, "\n") for line in old_lines], new_lines):
         lines += old_lines[position : block.old_start]
-        lines += [
-            with_line_ending(line, end) for line in new_lines[block.new_start : block.new_end]
-        ]
+        added = new_lines[block.new_start : block.new_end]
+        lines += [with_line_ending(line, end) for line in added]
         position = block.old_end
-    return "".join([mark, *lines, *old_lines[position:]])
+    return "".join([bom, *lines, *old_lines[position:]])
 
 
 WRITE = Tool(

@@ -1,6 +1,6 @@
-"""The editor's open files, and how each stands to the disk.
+"""Tracks the editor's open files, and whether each is in sync with the disk.
 
-LSP has no "unsaved" flag, so a buffer remembers what both sides held when they last agreed.
+LSP has no "unsaved" flag, so a buffer remembers both texts from when they last matched.
 """
 
 import asyncio
@@ -13,13 +13,13 @@ from keel.workspace.disk import FileStamp, file_stamp
 from keel.workspace.encoding import decode, encode, is_unicode, normalize_text
 from keel.workspace.legacy_encoding import editor_codecs, may_be_legacy
 
-_LARGEST_COMPARED = 128 * 2**20
+_MAX_COMPARED_BYTES = 128 * 2**20
 
 SyncState = Literal[
     "clean",
     "unsaved",  # The buffer has changed, and wins.
     "stale",  # The disk has changed, and wins.
-    "conflict",  # Both have.
+    "conflict",  # Both have changed.
 ]
 
 
@@ -29,14 +29,14 @@ class Buffer:
     text: str
     version: int
     _clean_text: str | None = None
-    """None if the buffer already held unsaved work when it was opened."""
-    _clean_disk: int | None = None
-    _disk: int | None = None
-    _disk_text: str | None = None
+    """The text when it last matched the disk, or None if it was opened with unsaved work."""
+    _clean_disk_hash: int | None = None
+    _disk_hash: int | None = None
+    _disk_text: str = ""
     legacy_text: str | None = None
     """The disk's text, if that may be in a legacy encoding."""
     _mixed_crlf: int = 0
-    """How many of the disk's line ends are CRLF, where others are not."""
+    """The number of CRLF endings on disk if the file mixes line endings, and otherwise 0."""
     _stamp: FileStamp | None = None
 
     @property
@@ -45,85 +45,86 @@ class Buffer:
 
     @property
     def is_lossy(self) -> bool:
-        """Whether the editor could not decode the file, so that saving would destroy text."""
+        """True if the editor could not decode the file, so that saving would destroy text."""
         return self.is_reencoded and "\ufffd" in self.text
 
     @property
     def may_change_bytes(self) -> bool:
-        """Whether the editor may save other line ends or another encoding than the file has."""
-        has_evened_out = self._mixed_crlf and self._mixed_crlf != self.text.count("\r\n")
-        return bool(has_evened_out or self.legacy_text)
+        """True if the editor may save different line endings or encoding than the file has."""
+        normalized_endings = self._mixed_crlf and self._mixed_crlf != self.text.count("\r\n")
+        return bool(normalized_endings or self.legacy_text)
 
     def sync_state(self) -> SyncState:
-        self.look_at_disk()
-        if self._disk == self._clean_disk and self.text == self._clean_text:
+        self.refresh_disk_state()
+        if self._disk_hash == self._clean_disk_hash and self.text == self._clean_text:
             return "clean"
         if self._matches_disk():
             self.mark_clean()
             return "clean"
-        if self._disk == self._clean_disk:
+        if self._disk_hash == self._clean_disk_hash:
             return "unsaved"
-        if self._is_a_reading_of_disk():
+        if self._is_reloaded_legacy_file():
             self.mark_clean()
             return "clean"
         return "stale" if self.text == self._clean_text else "conflict"
 
     def mark_clean(self) -> None:
-        self.look_at_disk()
-        self._clean_text, self._clean_disk = self.text, self._disk
+        self.refresh_disk_state()
+        self._clean_text, self._clean_disk_hash = self.text, self._disk_hash
 
     def mark_opened(self, was_saved: bool) -> None:
-        """`was_saved`: the disk once held this text, so it is nobody's unsaved work."""
+        """Set the initial state. `was_saved` means that this text was on disk at some time."""
         self.mark_clean()
-        # Of a file that is not Unicode, the editor's reading cannot be checked.
+        # If the file is not Unicode, the editor's decoding cannot be checked.
         if self.is_reencoded or self._matches_disk():
             return
-        if was_saved and self._disk is not None:
-            self._clean_disk = None
+        if was_saved and self._disk_hash is not None:
+            self._clean_disk_hash = None
         else:
             self._clean_text = None
 
-    def look_at_disk(self) -> bool:
-        """Returns whether the disk has changed since the two last agreed."""
+    def refresh_disk_state(self) -> bool:
+        """Refresh the disk's state, and return True if it changed since the buffer was clean."""
         try:
-            now = file_stamp(self.path)
-            if now != self._stamp:
-                data = self._on_disk(now)
-                self._stamp, self._disk = now, None if data is None else hash(data)
-                text = None if data is None else decode(data)
-                self._disk_text, crlf = text and normalize_text(text), (text or "").count("\r\n")
-                self.legacy_text = self._disk_text if text and may_be_legacy(text) else None
-                self._mixed_crlf = crlf if text and crlf < text.count("\n") else 0
+            stamp = file_stamp(self.path)
+            if stamp != self._stamp:
+                data = self._read_disk(stamp)
+                self._stamp, self._disk_hash = stamp, None if data is None else hash(data)
+                text = "" if data is None else decode(data)
+                self._disk_text = normalize_text(text)
+                self.legacy_text = self._disk_text if may_be_legacy(self.path, text) else None
+                crlf = text.count("\r\n")
+                self._mixed_crlf = crlf if crlf < text.count("\n") else 0
         except (OSError, UnicodeError):
             pass  # What the editor shows is all that is known of an unreadable file.
-        return self._disk != self._clean_disk
+        return self._disk_hash != self._clean_disk_hash
 
-    def _on_disk(self, now: FileStamp | None) -> bytes | None:
-        """Of a file that is too large to hold, the stamp stands for the text."""
+    def _read_disk(self, stamp: FileStamp | None) -> bytes | None:
+        """Return the file's bytes, or its stamp as a stand-in if the file is too large."""
         if not self.path.is_file():
             return None
-        is_too_large = self.path.stat().st_size > _LARGEST_COMPARED
-        return repr(now).encode() if is_too_large else self.path.read_bytes()
+        is_too_large = self.path.stat().st_size > _MAX_COMPARED_BYTES
+        return repr(stamp).encode() if is_too_large else self.path.read_bytes()
 
     def _matches_disk(self) -> bool:
-        return normalize_text(self.text) == (self._disk_text or "")
+        return normalize_text(self.text) == self._disk_text
 
-    def _is_a_reading_of_disk(self) -> bool:
-        """Whether the editor has reloaded a legacy file, perhaps in the wrong encoding."""
+    def _is_reloaded_legacy_file(self) -> bool:
+        """True if the editor has reloaded a legacy file, perhaps in the wrong encoding."""
         if not (self.legacy_text and self.is_reencoded):
             return False
-        data, shown = encode(self.legacy_text, "utf-8"), normalize_text(self.text)
+        data, text = encode(self.legacy_text, "utf-8"), normalize_text(self.text)
         codecs = ("utf-8", *editor_codecs(self.legacy_text))
-        return any(data.decode(codec, "replace") == shown for codec in codecs)
+        return any(data.decode(codec, "replace") == text for codec in codecs)
 
 
 class Buffers:
-    """Fed by the front end. Paths have their symlinks resolved."""
+    """The open buffers, kept up to date by the front end. Paths have their symlinks resolved."""
 
     def __init__(self) -> None:
         self._open: dict[Path, Buffer] = {}
-        self._once_saved: set[tuple[Path, int]] = set()
-        self._waiting: dict[asyncio.Future[None], Callable[[], bool]] = {}
+        self._saved_hashes: set[tuple[Path, int]] = set()
+        self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
 
     def __iter__(self) -> Iterator[Buffer]:
         return iter(list(self._open.values()))
@@ -136,37 +137,37 @@ class Buffers:
 
     def opened(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path] = Buffer(path, text, version)
-        buffer.mark_opened(was_saved=(path, hash(normalize_text(text))) in self._once_saved)
-        self._wake()
+        buffer.mark_opened(was_saved=(path, hash(normalize_text(text))) in self._saved_hashes)
+        self._wake_waiters()
 
     def changed(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path]
         buffer.text, buffer.version = text, version
-        if buffer.look_at_disk():
+        if buffer.refresh_disk_state():
             buffer.sync_state()  # A reload has to be noticed before the user types again.
-        self._wake()
+        self._wake_waiters()
 
     def saved(self, path: Path) -> None:
         self._open[path].mark_clean()
-        self._wake()
+        self._wake_waiters()
 
     def closed(self, path: Path) -> None:
         if (buffer := self._open.pop(path)).sync_state() in ("clean", "stale"):
             self.record_disk_text(path, buffer.text)
-        self._wake()
+        self._wake_waiters()
 
     def record_disk_text(self, path: Path, text: str) -> None:
-        """A buffer that is later opened with this text is stale, if the disk has moved on."""
-        self._once_saved.add((path, hash(normalize_text(text))))
+        """Remember a saved text, so that a buffer opened with it later is stale, not unsaved."""
+        self._saved_hashes.add((path, hash(normalize_text(text))))
 
     def wait_until(self, condition: Callable[[], bool]) -> asyncio.Future[None]:
-        """Done at the first change after which `condition` holds. Cancel it when giving up."""
+        """Return a future that resolves once a change makes `condition` true. Cancel to give up."""
         future = asyncio.get_running_loop().create_future()
-        self._waiting[future] = condition
-        future.add_done_callback(self._waiting.pop)
+        self._waiters[future] = condition
+        future.add_done_callback(self._waiters.pop)
         return future
 
-    def _wake(self) -> None:
-        for future, condition in self._waiting.items():
+    def _wake_waiters(self) -> None:
+        for future, condition in self._waiters.items():
             if not future.done() and condition():
                 future.set_result(None)

@@ -1,4 +1,4 @@
-"""Shallow clones in the cache, which all windows share."""
+"""Shallow git clones in the cache folder, shared by all Keel processes."""
 
 import asyncio
 import shutil
@@ -15,36 +15,36 @@ from keel.workspace.remotes import GitRemote
 
 FRESH_SECONDS = 3600.0
 RETRY_SECONDS = 120.0
-LONGEST_SECONDS = 1800.0
+TIMEOUT_SECONDS = 1800.0
 FIRST_WAIT_SECONDS = 2.0
-_MOST_DOUBLINGS = 5
+_MAX_DOUBLINGS = 5
 
 
 class Clone:
-    """Its folder is whole or absent: each version is made beside it and renamed into place."""
+    """A clone that is never half-written: each version is staged, then renamed into place."""
 
     def __init__(self, remote: GitRemote) -> None:
         self._remote = remote
         self._home = cache_folder().resolve() / "references" / remote.slug
         self.folder = self._home / "files"
         self.problem: str | None = None
-        """Why the last attempt failed."""
+        """The reason why the last attempt failed, if it did."""
         self._checked = self._home / "checked"
         self._unfinished = self._home / "unfinished"
-        """Holds a byte for each attempt in a row that was cut short."""
+        """This file holds one byte for each consecutive attempt that was interrupted."""
         self._task: asyncio.Task[None] | None = None
         self._retry_at = 0.0
 
     async def prepare(self) -> None:
-        """Starts to clone or refresh if that is due. Only a first clone is waited for, briefly."""
+        """Start a clone or refresh if one is due. Wait briefly, and only for the first clone."""
         is_running = self._task and not self._task.done()
         if is_running or time.monotonic() < self._retry_at or self._is_fresh():
             return
         self._task = asyncio.create_task(self._attempt())
         if not self.problem and not self.folder.exists():
-            # Git cannot resume a clone, so without this short runs would never get a large one.
-            cut_short = self._unfinished.stat().st_size if self._unfinished.exists() else 0
-            seconds = FIRST_WAIT_SECONDS * 2 ** min(cut_short, _MOST_DOUBLINGS)
+            # Git cannot resume a clone, so wait longer each time, or short runs never finish one.
+            interruptions = self._unfinished.stat().st_size if self._unfinished.exists() else 0
+            seconds = FIRST_WAIT_SECONDS * 2 ** min(interruptions, _MAX_DOUBLINGS)
             await asyncio.wait([self._task], timeout=seconds)
 
     async def close(self) -> None:
@@ -61,11 +61,11 @@ class Clone:
     async def _attempt(self) -> None:
         try:
             lock = AsyncFileLock(ensure_private_folder(self._home) / "lock", run_in_executor=False)
-            async with asyncio.timeout(LONGEST_SECONDS), lock:
-                if not self._is_fresh():  # Another window may have been at work.
+            async with asyncio.timeout(TIMEOUT_SECONDS), lock:
+                if not self._is_fresh():  # Another process may have just updated it.
                     await self._update()
         except TimeoutError:
-            self._fail(f"git took over {LONGEST_SECONDS / 60:g} minutes")
+            self._fail(f"git took over {TIMEOUT_SECONDS / 60:g} minutes")
         except (GitError, OSError) as error:
             self._fail(str(error))
         else:
@@ -76,8 +76,8 @@ class Clone:
         self._retry_at = time.monotonic() + RETRY_SECONDS
 
     async def _update(self) -> None:
-        for left_by_a_kill in self._home.glob("staging-*"):
-            await asyncio.to_thread(shutil.rmtree, left_by_a_kill, ignore_errors=True)
+        for leftover in self._home.glob("staging-*"):
+            await asyncio.to_thread(shutil.rmtree, leftover, ignore_errors=True)
         if not await self._is_current():
             with self._unfinished.open("ab") as attempts:
                 attempts.write(b".")
@@ -96,13 +96,13 @@ class Clone:
         if not self.folder.exists():
             return False
         name = self._remote.branch
-        # The last gives the commit behind an annotated tag.
-        named = (f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}")
-        refs = named if name else ("HEAD",)
-        listed = await run_git(self._home, "ls-remote", "--", self._remote.url, *refs)
+        # The `^{}` form gives the commit behind an annotated tag.
+        named_refs = (f"refs/heads/{name}", f"refs/tags/{name}", f"refs/tags/{name}^{{}}")
+        refs = named_refs if name else ("HEAD",)
+        remote_refs = await run_git(self._home, "ls-remote", "--", self._remote.url, *refs)
         commit = await run_git(self.folder, "rev-parse", "--revs-only", "HEAD")
         # A pattern matches the end of a name, so refs/remotes/origin/HEAD is listed too.
-        return any(f"{commit.strip()}\t{ref}\n" in listed for ref in refs)
+        return any(f"{commit.strip()}\t{ref}\n" in remote_refs for ref in refs)
 
     async def _replace(self, staging: Path) -> None:
         options = ["--quiet", "--depth=1", "--no-recurse-submodules", "--template=", "--origin=o"]

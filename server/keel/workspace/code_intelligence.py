@@ -1,4 +1,4 @@
-"""What the user's own language servers know, as the editor passes it on."""
+"""Requests to the editor's other language servers, and their results."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,18 +12,18 @@ class LookupRequest:
     operation: LookupOperation
     path: Path
     text: str
-    """Of the file."""
+    """The text of the whole file."""
     offset: int
-    """Of the symbol in that text."""
+    """The symbol's offset in `text`."""
     query: str = ""
-    """With one, `symbols` searches the whole workspace."""
+    """If this is set, `symbols` searches the whole workspace."""
 
 
 @dataclass(frozen=True, slots=True)
 class CodeResult:
-    """An error, a place, a symbol or a hover."""
+    """A diagnostic, a location, a symbol or a hover text."""
 
     path: Path
     line: int
-    """From 0."""
+    """The line number, counted from 0."""
     text: str = ""

@@ -11,7 +11,7 @@ _CONTEXT_LINES = 3
 
 @dataclass(frozen=True, slots=True)
 class Splice:
-    """Puts `text` in place of the characters from `start` up to `end`."""
+    """An edit that replaces the characters from `start` up to `end` with `text`."""
 
     start: int
     end: int
@@ -19,7 +19,7 @@ class Splice:
 
 
 def split_keeping_ends(text: str) -> list[str]:
-    """With their ends. As in LSP, and unlike `str.splitlines`, a form feed ends no line."""
+    """Split into lines with their endings. As in LSP, a form feed does not end a line."""
     # One regex call over a large text would hold the GIL for long, and splitlines is far faster.
     if any(mark in text for mark in "\v\f\x1c\x1d\x1e\x85\u2028\u2029"):
         return [line[0] for line in _LINE.finditer(text)]
@@ -27,7 +27,7 @@ def split_keeping_ends(text: str) -> list[str]:
 
 
 def apply_splices(text: str, splices: list[Splice]) -> str:
-    """`splices` are in order and do not overlap."""
+    """Apply splices that are in order and do not overlap."""
     pieces, position = [], 0
     for splice in splices:
         pieces += [text[position : splice.start], splice.text]
@@ -36,7 +36,7 @@ def apply_splices(text: str, splices: list[Splice]) -> str:
 
 
 def line_splices(before: str, after: str) -> list[Splice]:
-    """One splice for each run of whole lines that differs."""
+    """Return one splice for each run of whole lines that differs."""
     start, old, new = _differing_lines(before, after, context=0)
     splices, line = [], 0
     for block in changed_blocks(old, new):
@@ -48,7 +48,7 @@ def line_splices(before: str, after: str) -> list[Splice]:
 
 
 def unified_diff(before: str, after: str) -> str:
-    """The hunks of a unified diff, without file names."""
+    """Return the hunks of a unified diff, without file names."""
     start, old, new = _differing_lines(before, after, context=_CONTEXT_LINES)
     skipped = before.count("\n", 0, start)
     out = []
@@ -83,7 +83,7 @@ def _span(first: int, count: int) -> str:
 
 
 def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[str], list[str]]:
-    """Cuts off what both begin and end with, so that a small edit to a large file is cheap."""
+    """Trim the common start and end, so that a small edit to a large file is cheap to diff."""
     start = common_prefix_length(before, after)
     shared_end = common_prefix_length(before[start:][::-1], after[start:][::-1])
     start = before.rfind("\n", 0, start) + 1
@@ -91,7 +91,8 @@ def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[s
     both_at_a_line_start = all(
         at == start or text[at - 1] == "\n" for text, at in ((before, end), (after, new_end))
     )
-    for _ in range(context + (not both_at_a_line_start)):
+    trailing_lines = context if both_at_a_line_start else context + 1
+    for _ in range(trailing_lines):
         end = before.find("\n", end) + 1 or len(before)
     for _ in range(context):
         start = before.rfind("\n", 0, max(start - 1, 0)) + 1
@@ -100,7 +101,6 @@ def _differing_lines(before: str, after: str, context: int) -> tuple[int, list[s
 
 
 def common_prefix_length(a: str, b: str) -> int:
-    """Return the length of the common prefix."""
     low, high = 0, min(len(a), len(b))
     while low < high:
         middle = (low + high + 1) // 2

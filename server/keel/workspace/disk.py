@@ -1,4 +1,4 @@
-"""Noticing that a file has changed, and replacing one without ever leaving half of it."""
+"""Detects changes to files, and writes files so that they are never left half-written."""
 
 import errno
 import hashlib
@@ -15,13 +15,14 @@ FileStamp = tuple[int, ...]
 
 # File times move in ticks, so a second change this soon after the first may not show.
 _TICK_NS = 20_000_000
-_WHOLE = ".whole"
+_COMPLETE_SUFFIX = ".whole"
 
 
 def file_stamp(path: Path | str, settled: bool = True) -> FileStamp | None:
-    """Differs after any change to a file; None if there is none.
+    """Return a value that differs after any change to the file, or None if there is no file.
 
-    To be sure of that, a file that has only just changed equals no stamp, unless `settled` is off.
+    To guarantee that, a file that has only just changed gets a unique stamp, unless `settled` is
+    off.
     """
     try:
         status = os.stat(path)  # noqa: PTH116 - called for every rule file at every step
@@ -50,52 +51,51 @@ def write_atomically(
         if not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, "The file is read-only", str(path))
         metadata = read_metadata(path)
-    draft = path.with_name(f"{_draft_prefix(path)}{uuid.uuid4().hex}.tmp")
-    has_draft = not exists or os.access(path.parent, os.W_OK)
+    temp = path.with_name(f"{_temp_prefix(path)}{uuid.uuid4().hex}.tmp")
+    has_temp = not exists or os.access(path.parent, os.W_OK)
     try:
-        keeps_metadata = has_draft and _write_draft(draft, data, metadata)
+        keeps_metadata = has_temp and _write_temp(temp, data, metadata)
         if last_check:
             last_check()
         if not exists:
-            draft.replace(path)
-        elif not (keeps_metadata and _replace(path, draft)):
-            if (
-                has_draft
-            ):  # After a kill, `clean_up_interrupted_write` finishes the write from this copy.
-                draft = draft.rename(draft.with_suffix(_WHOLE))
-            _overwrite(path, data, draft)
+            temp.replace(path)
+        elif not (keeps_metadata and _replace(path, temp)):
+            # After a kill, `clean_up_interrupted_write` finishes the write from this copy.
+            if has_temp:
+                temp = temp.rename(temp.with_suffix(_COMPLETE_SUFFIX))
+            _overwrite(path, data, temp)
     finally:
-        draft.unlink(missing_ok=True)
+        temp.unlink(missing_ok=True)
 
 
 def clean_up_interrupted_write(path: Path) -> None:
-    """For a `write_atomically` that was killed: no draft stays, and no half of a file."""
-    for draft in list(path.parent.glob(f"{_draft_prefix(path)}*")):
-        is_usable = draft.suffix == _WHOLE and not draft.is_symlink() and path.is_file()
-        # Anything but a beginning of the new text is the old text, or the user's since.
-        if is_usable and (data := draft.read_bytes()).startswith(path.read_bytes()):
+    """Finish or discard a `write_atomically` that was killed, and delete its temporary files."""
+    for temp in list(path.parent.glob(f"{_temp_prefix(path)}*")):
+        is_usable = temp.suffix == _COMPLETE_SUFFIX and not temp.is_symlink() and path.is_file()
+        # If the file is not a prefix of the new text, it has the old text or a later user edit.
+        if is_usable and (data := temp.read_bytes()).startswith(path.read_bytes()):
             path.write_bytes(data)
-        draft.unlink()
+        temp.unlink()
 
 
-def _write_draft(draft: Path, data: bytes, metadata: FileMetadata | None) -> bool:
-    """Return whether the draft could be given all of `metadata`."""
+def _write_temp(temp: Path, data: bytes, metadata: FileMetadata | None) -> bool:
+    """Return True if the temporary file could be given all of `metadata`."""
     # Until it has its final mode, nobody else may open a copy of what may be a private file.
     mode = 0o600 if metadata else 0o666
-    with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+    with open(temp, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())
-    return metadata is None or apply_metadata(draft, metadata)
+    return metadata is None or apply_metadata(temp, metadata)
 
 
-def _replace(path: Path, draft: Path) -> bool:
-    """Rename the draft over the file, unless the file would lose something by that."""
+def _replace(path: Path, temp: Path) -> bool:
+    """Rename the temporary file over `path`, unless that would lose links or metadata."""
     # On other systems, Python cannot copy access control lists, tags or alternate streams.
     if sys.platform != "linux" or path.stat().st_nlink > 1:
         return False
     try:
-        draft.replace(path)
+        temp.replace(path)
     except OSError as error:
         if error.errno != errno.EBUSY:  # The file is a mount point, as is usual in containers.
             raise
@@ -103,12 +103,12 @@ def _replace(path: Path, draft: Path) -> bool:
     return True
 
 
-def _overwrite(path: Path, data: bytes, draft: Path) -> None:
+def _overwrite(path: Path, data: bytes, temp: Path) -> None:
     before, metadata = path.read_bytes(), read_metadata(path)
     try:
         path.write_bytes(data)
     except OSError:
-        draft.unlink(missing_ok=True)  # If the disk is full, this makes room.
+        temp.unlink(missing_ok=True)  # If the disk is full, this makes room.
         path.write_bytes(before)
         raise
     finally:
@@ -116,5 +116,5 @@ def _overwrite(path: Path, data: bytes, draft: Path) -> None:
             apply_metadata(path, metadata)
 
 
-def _draft_prefix(path: Path) -> str:
+def _temp_prefix(path: Path) -> str:
     return f".keel-{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:8]}-"

@@ -5,6 +5,7 @@ shown as cells.
 """
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Protocol
 
 from keel.conversation.errors import ToolError
@@ -17,6 +18,7 @@ from keel.workspace.legacy_encoding import (
     as_file_text,
     declared_encoding,
     detect_legacy_encoding,
+    may_be_legacy,
 )
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, RawNotebook, open_notebook
 
@@ -26,11 +28,11 @@ _prompt = PromptFile("files")
 class EditableText(Protocol):
     @property
     def text(self) -> str:
-        """What the model is shown, and what its edits are matched against."""
+        """The text that the model is shown, and that its edits are matched against."""
 
     @property
     def note(self) -> str:
-        """Tells the model how `text` differs from the file. Empty if it does not."""
+        """A note that tells the model how `text` differs from the file, if it does."""
 
     def to_file_text(self, edited: str) -> str:
         """Return the file's new text. Raises `ToolError` if the file cannot hold the edit."""
@@ -44,7 +46,7 @@ def to_editable(state: FileState) -> EditableText:
         return _UnicodeText(text)
     if state.version is not None:
         return _BufferText(text, detect_legacy_encoding(state.legacy_text or ""))
-    return _DiskText(text, detect_legacy_encoding(text))
+    return _DiskText(state.path, text)
 
 
 def decoder_for(file_text: str) -> Callable[[str], str]:
@@ -82,8 +84,9 @@ class _BufferText:
 
 
 class _DiskText:
-    def __init__(self, file_text: str, legacy: LegacyEncoding | None) -> None:
-        self._file_text, self._legacy = file_text, legacy
+    def __init__(self, path: Path, file_text: str) -> None:
+        legacy = detect_legacy_encoding(file_text) if may_be_legacy(path, file_text) else None
+        self._path, self._file_text, self._legacy = path, file_text, legacy
         self._codec = legacy.name if legacy and legacy.name else "utf-8"
         self.text, self.note = file_text, ""
         if self._codec != "utf-8":
@@ -91,8 +94,8 @@ class _DiskText:
             self.note = _prompt("decoded", encoding=self._codec)
 
     def to_file_text(self, edited: str) -> str:
-        declared = declared_encoding(edited)
-        if declared and declared != declared_encoding(self.text) and is_unicode(edited):
+        declared = declared_encoding(self._path, edited)
+        if declared and declared != declared_encoding(self._path, self.text) and is_unicode(edited):
             # The edit changes the file's header, and the bytes have to follow it.
             _check_new_characters("", edited, LegacyEncoding(declared))
             return as_file_text(edited, declared)

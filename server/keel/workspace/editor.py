@@ -12,12 +12,12 @@ from keel.workspace.code_intelligence import CodeResult, LookupRequest
 class EditorChange:
     path: Path
     before: str | None
-    """What the editor has to hold, without a byte-order mark; None for a file to create."""
+    """The text that the editor must hold, without a byte-order mark, or None for a new file."""
     after: str
     version: int | None
-    """Of the open buffer; None for a file that is closed or new."""
+    """The open buffer's version, or None if the file is closed or new."""
     save: bool
-    """Save in the same step. Only asked of an editor that can."""
+    """True to save in the same step. This is only set if the editor `can_save`."""
 
 
 class NotAppliedError(Exception):
@@ -29,25 +29,23 @@ class Editor(Protocol):
 
     @property
     def can_save(self) -> bool:
-        """Whether it can be told to save, and so be trusted with closed and new files."""
+        """True if the editor saves on request, so that it can also edit closed and new files."""
 
     @property
     def has_code_intelligence(self) -> bool:
-        """Whether it can ask its other language servers for diagnostics and lookups."""
+        """True if the editor can ask its other language servers for diagnostics and lookups."""
 
     async def apply(self, change: EditorChange) -> None:
-        """Sends the change once. Returning proves nothing: `WorkspaceFiles` confirms it from
-        the text.
-        """
+        """Send the change once. The caller must confirm from the text that it was applied."""
 
     async def save(self, path: Path) -> None:
-        """Saves an open buffer without formatting it. Only asked of an editor that can."""
+        """Save an open buffer without formatting it. This requires `can_save`."""
 
     async def errors(self, path: Path, wait: float) -> list[CodeResult]:
-        """Once they have settled, or after `wait` seconds. Only if it `knows_code`."""
+        """Return the file's errors once they have settled, or after `wait` seconds."""
 
-    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
-        """Only if it `knows_code`. Both raise `OSError` if the editor cannot answer."""
+    async def look_up(self, request: LookupRequest) -> list[CodeResult]:
+        """Like `errors`, this needs `has_code_intelligence`, and may raise `OSError`."""
 
 
 class NoEditor:
@@ -67,5 +65,5 @@ class NoEditor:
     async def errors(self, path: Path, wait: float) -> list[CodeResult]:
         return []
 
-    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
+    async def look_up(self, request: LookupRequest) -> list[CodeResult]:
         return []

@@ -8,12 +8,12 @@ _UTF16 = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 
 
 def detect_encoding(data: bytes) -> str:
-    """From the first two bytes. Anything but UTF-16 with a mark is taken for UTF-8."""
+    """Return UTF-16 if the data starts with its byte-order mark, and otherwise UTF-8."""
     return _UTF16.get(data[:2], "utf-8")
 
 
 def decode(data: bytes) -> str:
-    """Keeps the byte-order mark and line ends. A byte that is not UTF-8 becomes a surrogate."""
+    """Decode, keeping the byte-order mark and line endings. Invalid bytes become surrogates."""
     encoding = detect_encoding(data)
     return data.decode(encoding, _errors(encoding))
 
@@ -31,14 +31,14 @@ def is_unicode(text: str) -> bool:
 
 
 def normalize_text(text: str) -> str:
-    """Without what editors add or hide: the mark, the kind of line end, the final one."""
+    """Remove what editors add or hide: the byte-order mark, CRLF and the final newline."""
     if "\r" in text:  # Looking for one character is many times faster than for two.
         text = text.replace("\r\n", "\n")
     return text.removeprefix(BOM).removesuffix("\n")
 
 
 def text_digest(text: str) -> str:
-    """The same for a buffer and for the file that it is saved as."""
+    """Return a hash that is the same for a buffer and for the file that it is saved as."""
     return hashlib.sha256(normalize_text(text).encode("utf-8", "surrogatepass")).hexdigest()[:32]
 
 

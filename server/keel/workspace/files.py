@@ -1,4 +1,4 @@
-"""Files as the user sees them, buffers over disk, and the one way in which they are changed."""
+"""Reads and changes files as the user sees them, with open buffers layered over the disk."""
 
 import asyncio
 import os
@@ -40,115 +40,114 @@ class FileState:
     """A file at one moment."""
 
     path: Path
-    """With symlinks resolved."""
+    """The path, with symlinks resolved."""
     text: str | None
-    """None if there is no such file."""
+    """The text, or None if there is no such file."""
     encoding: str = "utf-8"
     version: int | None = None
-    """Set where the text is that of an open buffer."""
+    """The buffer's version, if the text comes from an open buffer."""
     mode: int | None = field(default=None, compare=False)
     legacy_text: str | None = None
-    """For an open buffer: the disk's text, if that may be in a legacy encoding."""
+    """The text on disk, if the file is open and may be in a legacy encoding."""
     metadata: FileMetadata | None = None
-    """For a file that is about to be moved here or brought back: what to create it with."""
+    """The metadata to create the file with, if it is about to be moved here or restored."""
     moved_from: Path | None = None
-    """For a file that is about to be moved here unchanged."""
+    """The source path, if the file is about to be moved here unchanged."""
 
     @property
     def reencoded(self) -> bool:
-        """Whether the text is the editor's reading of bytes that are not Unicode."""
+        """True if the text is the editor's decoding of bytes that are not Unicode."""
         return not encoding.is_unicode(self.legacy_text or "")
 
 
 class WorkspaceFiles:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
-        self._awaiting: dict[Path, FileStamp | None] = {}
+        self._awaiting_save: dict[Path, FileStamp | None] = {}
 
     def unsaved_text(self, path: Path) -> str | None:
-        """The buffer's text where it wins over the disk. A conflict is a `ToolError`."""
+        """Return the buffer's text if it has unsaved changes. Raise `ToolError` on a conflict."""
         buffer = self.editor.buffers.get(path.resolve()) if self.editor.buffers else None
         if buffer is None:
             return None
-        standing = buffer.sync_state()
-        if standing == "conflict":
+        sync_state = buffer.sync_state()
+        if sync_state == "conflict":
             raise ToolError(_prompt("conflict", path=path))
-        return buffer.text if standing == "unsaved" else None
+        return buffer.text if sync_state == "unsaved" else None
 
     def all_unsaved(self) -> Iterator[tuple[Path, str]]:
-        """Every buffer that holds work which is not on the disk."""
+        """Yield the path and text of every buffer that has unsaved changes."""
         for buffer in self.editor.buffers:
             if buffer.sync_state() in ("unsaved", "conflict"):
                 yield buffer.path, buffer.text
 
     def awaiting_save(self) -> list[Path]:
-        """The files in which changes made through `change` have not reached the disk."""
-        return sorted(filter(self.is_awaiting_save, self._awaiting))
+        """Return the files in which changes made through `change` have not reached the disk."""
+        return sorted(filter(self.is_awaiting_save, self._awaiting_save))
 
     def is_awaiting_save(self, path: Path) -> bool:
-        if path not in self._awaiting or not (buffer := self.editor.buffers.get(path)):
+        if path not in self._awaiting_save or not (buffer := self.editor.buffers.get(path)):
             return False
-        standing = buffer.sync_state()
-        is_disk_unchanged = self._awaiting[path] == self.disk_stamp(path)
-        return standing == "conflict" or (standing == "unsaved" and is_disk_unchanged)
+        sync_state = buffer.sync_state()
+        is_disk_unchanged = self._awaiting_save[path] == self.disk_stamp(path)
+        return sync_state == "conflict" or (sync_state == "unsaved" and is_disk_unchanged)
 
     def expect_save(self, path: Path, disk: FileStamp | None) -> None:
-        """A change is in the buffer alone for as long as the disk stays as it was."""
-        self._awaiting[path] = disk
+        """Treat a change as unsaved for as long as the file keeps the stamp `disk`."""
+        self._awaiting_save[path] = disk
 
     def disk_stamp(self, path: Path) -> FileStamp | None:
         return file_stamp(path, settled=False)
 
     def version(self, path: Path) -> object:
-        """Differs after any change to the file or its buffer. `path` has its symlinks resolved."""
+        """Return a value that differs after any change to the resolved `path` or its buffer."""
         buffer = self.editor.buffers.get(path)
         try:
             return file_stamp(path), buffer and buffer.text
         except OSError:
             return None
 
-    def load(self, path: Path, largest: int = MAX_EDIT_BYTES) -> FileState:
-        """The whole file, in order to change it."""
+    def load(self, path: Path, max_bytes: int = MAX_EDIT_BYTES) -> FileState:
+        """Load the whole file, from its buffer if that is where changes should go."""
         path = path.resolve()
         self.unsaved_text(path)
         buffer = self.editor.buffers.get(path)
-        # An empty buffer of a file that is not there is no file.
-        if buffer and self._stands_for_file(buffer) and (buffer.text.strip() or path.exists()):
+        # An empty buffer whose file does not exist counts as a missing file.
+        if buffer and self._should_edit_buffer(buffer) and (buffer.text.strip() or path.exists()):
             mode = path.stat().st_mode if path.exists() else None
             return FileState(path, buffer.text, "utf-8", buffer.version, mode, buffer.legacy_text)
-        return self.load_saved(path, largest)
+        return self.load_saved(path, max_bytes)
 
-    def load_saved(self, path: Path, largest: int = MAX_EDIT_BYTES) -> FileState:
-        """From the disk, and so with the mark and encoding that a buffer hides."""
+    def load_saved(self, path: Path, max_bytes: int = MAX_EDIT_BYTES) -> FileState:
+        """Load the file from disk, with the byte-order mark and encoding that a buffer hides."""
         if not path.exists():
             return FileState(path, None)
         if not stat.S_ISREG((status := path.stat()).st_mode):
             raise ToolError(_prompt("not-a-file", path=path))
-        if status.st_size > largest:
-            raise ToolError(_prompt("too-large", path=path, megabytes=largest // 2**20))
+        if status.st_size > max_bytes:
+            raise ToolError(_prompt("too-large", path=path, megabytes=max_bytes // 2**20))
         data = path.read_bytes()
-        return FileState(
-            path, encoding.decode(data), encoding.detect_encoding(data), mode=status.st_mode
-        )
+        text = encoding.decode(data)
+        return FileState(path, text, encoding.detect_encoding(data), mode=status.st_mode)
 
     def exists(self, path: Path) -> bool:
-        """As a file on the disk, or so far only in the editor."""
+        """True if the file is on disk, or so far exists only in the editor."""
         return os.path.isfile(path) or bool(self.editor.buffers.get(Path(os.path.realpath(path))))  # noqa: PTH113 - never raises
 
-    def text_if_readable(self, path: Path, largest: int = MAX_EDIT_BYTES) -> str | None:
+    def text_if_readable(self, path: Path, max_bytes: int = MAX_EDIT_BYTES) -> str | None:
         with suppress(ToolError, OSError, UnicodeError):
-            return self.load(path, largest).text
+            return self.load(path, max_bytes).text
         return None
 
     def digest(self, path: Path) -> str | None:
-        """Of the text as it is now; None unless it is small enough to be known whole."""
+        """Return the digest of the current text, or None if it is unreadable or too large."""
         text = self.text_if_readable(path, MAX_TRACKED_BYTES)
         return None if text is None else encoding.text_digest(text)
 
     def check_unchanged(self, state: FileState) -> None:
         is_saved = state.version is None and self.unsaved_text(state.path) is None
-        now = self.load_saved(state.path) if is_saved else self.load(state.path)
-        if (now.text, now.version) != (state.text, state.version):
+        current = self.load_saved(state.path) if is_saved else self.load(state.path)
+        if (current.text, current.version) != (state.text, state.version):
             raise FileChangedError(state.path)
 
     async def change(self, state: FileState, text: str | None) -> None:
@@ -156,31 +155,31 @@ class WorkspaceFiles:
 
         The caller holds the file's `write_lock`.
         """
-        checked = self.disk_stamp(state.path)
+        checked_stamp = self.disk_stamp(state.path)
         self.check_unchanged(state)
         path, buffer = state.path, self.editor.buffers.get(state.path)
-        standing = buffer.sync_state() if buffer else None
+        sync_state = buffer.sync_state() if buffer else None
         if text is None:
-            if buffer and standing == "unsaved":
+            if buffer and sync_state == "unsaved":
                 await self._apply(EditorChange(path, buffer.text, "", buffer.version, save=False))
             path.unlink(missing_ok=True)
         elif buffer and state.version is not None:
             # Saving the user's own unsaved work is for the user to decide.
-            save = self.editor.can_save and standing == "clean"
+            save = self.editor.can_save and sync_state == "clean"
             await self._apply(EditorChange(path, buffer.text, text, buffer.version, save))
         elif self.editor.can_save and not buffer and _editor_keeps_bytes(state, text):
             await self._apply(EditorChange(path, state.text, text, None, save=True))
         else:
-            await offload_to_completion(len(text), lambda: self._write(state, text, checked))
+            await offload_to_completion(len(text), lambda: self._write(state, text, checked_stamp))
             self.editor.buffers.record_disk_text(path, state.text or "")
         if state.text is None and state.mode is not None and path.exists():
             with suppress(PermissionError):  # A file that was moved may be another user's.
                 path.chmod(stat.S_IMODE(state.mode))
 
-    def _write(self, state: FileState, text: str, checked: FileStamp | None) -> None:
+    def _write(self, state: FileState, text: str, checked_stamp: FileStamp | None) -> None:
         def last_check() -> None:
             # The user's editor and formatters do not take Keel's lock.
-            if self.disk_stamp(state.path) != checked:
+            if self.disk_stamp(state.path) != checked_stamp:
                 raise FileChangedError(state.path)
 
         if state.moved_from:
@@ -190,55 +189,55 @@ class WorkspaceFiles:
         data = encoding.encode(text, state.encoding)
         write_atomically(state.path, data, state.metadata, last_check)
 
-    def _stands_for_file(self, buffer: Buffer) -> bool:
-        """Whether changes go into this buffer, rather than to the disk behind it."""
-        standing = buffer.sync_state()
-        if standing != "clean":
-            return standing != "stale"
-        # An editor that can save also reloads. Other editors are bypassed only to save text.
+    def _should_edit_buffer(self, buffer: Buffer) -> bool:
+        """True if changes go into this buffer, rather than to the disk behind it."""
+        sync_state = buffer.sync_state()
+        if sync_state != "clean":
+            return sync_state != "stale"
+        # An editor that can save also reloads. Others are bypassed only to avoid losing text.
         return not (buffer.may_change_bytes if self.editor.can_save else buffer.is_lossy)
 
     async def _apply(self, change: EditorChange) -> None:
-        """Editors report edits as applied that were not, so only the text counts."""
+        """Apply a change and confirm it from the text, since editors report false successes."""
         expected = encoding.normalize_text(change.after)
 
-        def has_landed() -> bool:
+        def is_applied() -> bool:
             buffer = self.editor.buffers.get(change.path)
             if buffer and buffer.sync_state() != "stale":
                 return encoding.normalize_text(buffer.text) == expected
             return encoding.normalize_text(self.load(change.path).text or "") == expected
 
-        landed = self.editor.buffers.wait_until(has_landed)
+        applied = self.editor.buffers.wait_until(is_applied)
         self.expect_save(change.path, self.disk_stamp(change.path))
         try:
             with suppress(TimeoutError):
                 async with asyncio.timeout(CONFIRM_SECONDS):
                     await self.editor.apply(change)
-                    if not has_landed():
-                        await asyncio.shield(landed)
-            if not landed.done() and not has_landed():
+                    if not is_applied():
+                        await asyncio.shield(applied)
+            if not applied.done() and not is_applied():
                 raise UnconfirmedEditError(_prompt("unconfirmed", path=change.path))
         except NotAppliedError as reason:
             raise ToolError(_prompt("not-applied", path=change.path, reason=reason)) from None
         finally:
-            landed.cancel()
+            applied.cancel()
 
 
 def _editor_keeps_bytes(state: FileState, after: str) -> bool:
-    """Editors even out line ends and guess at encodings, which would alter other bytes."""
+    """False if the editor might alter other bytes, by normalizing line endings or encoding."""
 
     def is_plain(text: str) -> bool:
         crlf = text.count("\r\n")
-        even_ends = text.count("\r") == crlf and crlf in (0, text.count("\n"))
-        return even_ends and not text.startswith(encoding.BOM) and encoding.is_unicode(text)
+        uniform_endings = text.count("\r") == crlf and crlf in (0, text.count("\n"))
+        return uniform_endings and not text.startswith(encoding.BOM) and encoding.is_unicode(text)
 
     before = state.text or ""
-    same_ends = ("\r" in before) == ("\r" in after)
+    same_endings = ("\r" in before) == ("\r" in after)
     # Neovim, for one, adds a final line end when it saves.
     return (
         state.encoding == "utf-8"
         and state.metadata is None
-        and same_ends
+        and same_endings
         and after.endswith("\n")
         and is_plain(before)
         and is_plain(after)

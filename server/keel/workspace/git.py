@@ -14,9 +14,9 @@ from keel.locations import find_program
 
 _HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
-_LONGEST_LINE = 4096
+_MAX_LINE_BYTES = 4096
 
-_UNATTENDED = {
+_NON_INTERACTIVE = {
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -25,8 +25,8 @@ _UNATTENDED = {
     "GIT_LFS_SKIP_SMUDGE": "1",
     "LC_ALL": "C",
 }
-# Set when Keel is started from a hook, and would point git at the user's own repository.
-_OF_ANOTHER_REPOSITORY = frozenset(
+# These are set when a git hook starts Keel, and would point git at the user's repository.
+_REPOSITORY_VARIABLES = frozenset(
     {"GIT_DIR", "GIT_COMMON_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_OBJECT_DIRECTORY"}
 )
 # A reflog would keep the address, which may hold a password.
@@ -38,12 +38,12 @@ class GitError(Exception):
 
 
 def read_head(root: Path) -> str | None:
-    """A full name such as `refs/heads/main`, or the commit's id where HEAD is detached.
+    """Return a full name such as `refs/heads/main`, or the commit id if HEAD is detached.
 
-    None if the file does not tell, as in a repository that keeps its refs in a reftable.
+    Return None if the HEAD file does not say, as when the refs are kept in a reftable.
     """
-    found = _HEAD.fullmatch(_first_line(git_folder(root) / "HEAD"))
-    return (found[1] or found[2]) if found and found[1] != _REFTABLE_PLACEHOLDER else None
+    match = _HEAD.fullmatch(_first_line(git_folder(root) / "HEAD"))
+    return (match[1] or match[2]) if match and match[1] != _REFTABLE_PLACEHOLDER else None
 
 
 def git_folder(root: Path) -> Path:
@@ -56,7 +56,7 @@ def reflog_path(root: Path) -> Path:
 
 
 def has_branched(root: Path, old: str, new: str, offset: int) -> bool:
-    """Whether the reflog, from `offset` on, has a switch between these that kept the commit."""
+    """True if the reflog after `offset` has a switch from `old` to `new` on the same commit."""
     names = (re.escape(head.removeprefix("refs/heads/")) for head in (old, new))
     switch = r"(?m)^(\w+) \1 .*\tcheckout: moving from {} to {}$".format(*names)
     with suppress(OSError):
@@ -69,13 +69,13 @@ def is_bare_repository(folder: Path) -> bool:
 
 
 async def run_git(folder: Path, *arguments: str) -> str:
-    """Returns what it printed. It asks nothing, runs no hook, and does not outlive a cancel."""
-    inherited = {key: os.environ[key] for key in os.environ.keys() - _OF_ANOTHER_REPOSITORY}
+    """Return git's output. Git asks nothing, runs no hooks, and does not outlive a cancel."""
+    inherited = {key: os.environ[key] for key in os.environ.keys() - _REPOSITORY_VARIABLES}
     try:
         process = subprocess.Popen(
             [find_program("git"), *_OPTIONS, *arguments],
             cwd=folder,
-            env=inherited | _UNATTENDED,
+            env=inherited | _NON_INTERACTIVE,
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -86,36 +86,34 @@ async def run_git(folder: Path, *arguments: str) -> str:
         )
     except FileNotFoundError:
         raise GitError("git is not installed") from None
-    talking = asyncio.get_running_loop().run_in_executor(None, process.communicate)
-    with Watchdog() as tether:
-        tether.watch(-process.pid)
+    output = asyncio.get_running_loop().run_in_executor(None, process.communicate)
+    with Watchdog() as watchdog:
+        watchdog.watch(-process.pid)
         try:
-            printed, complaint = await asyncio.shield(talking)
+            stdout, stderr = await asyncio.shield(output)
         except asyncio.CancelledError:
-            tether.signal_group(process.pid, "SIGKILL")
+            watchdog.signal_group(process.pid, "SIGKILL")
             process.wait()
             raise
     if process.returncode:
-        raise GitError(complaint.strip() or f"git ended with status {process.returncode}")
-    return printed
+        raise GitError(stderr.strip() or f"git ended with status {process.returncode}")
+    return stdout
 
 
 async def safe_git_options(folder: Path) -> list[str]:
-    """Options that keep git from running what a repository's own settings name."""
-    listed = (await run_git(folder, "config", "--list", "--name-only", "--show-scope", "-z")).split(
-        "\0"
-    )
-    own = (name for scope, name in pairwise(listed) if scope in ("local", "worktree"))
-    filters = {name.rpartition(".")[0] for name in own if name.startswith("filter.")}
+    """Return options that keep git from running programs named in the repository's settings."""
+    output = await run_git(folder, "config", "--list", "--name-only", "--show-scope", "-z")
+    keys = (key for scope, key in pairwise(output.split("\0")) if scope in ("local", "worktree"))
+    filters = {key.rpartition(".")[0] for key in keys if key.startswith("filter.")}
     if any("=" in name for name in filters):
         raise GitError("its settings name a filter that cannot be switched off")
-    off = [f"{name}.{key}=" for name in filters for key in ("clean", "process", "required")]
-    return [word for setting in ("core.fsmonitor=false", *off) for word in ("-c", setting)]
+    disabled = [f"{name}.{key}=" for name in filters for key in ("clean", "process", "required")]
+    return [word for setting in ("core.fsmonitor=false", *disabled) for word in ("-c", setting)]
 
 
 def _first_line(path: Path) -> str:
     with suppress(OSError):
         if path.is_file():
             with path.open("rb") as file:
-                return os.fsdecode(file.readline(_LONGEST_LINE).strip())
+                return os.fsdecode(file.readline(_MAX_LINE_BYTES).strip())
     return ""

@@ -8,29 +8,33 @@ import codecs
 import re
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 from keel.config.charsets import likely_encodings
 from keel.workspace.encoding import encode, is_unicode
 
-_MOST_COMMON = "cp1252"
+_DEFAULT_ENCODING = "cp1252"
 _SAMPLE_BYTES = 16_384
 _HEADER_CHARACTERS = 1024
 
 _DECLARATION = re.compile(
     r"""
-      \A(?:.*\n)?[ \t]*\#.*?coding[:=][ \t]*(?P<comment>[\w.-]+)
-    | \A(?:.*\n)?.*-\*-.*?coding:[ \t]*(?P<emacs>[\w.-]+)
+      \A(?:.*\n)?.*(?:-\*-|\bvim?:).*?coding[:=][ \t]*(?P<modeline>[\w.-]+)
+    | \A(?:.*\n)?[ \t]*\#.*?coding[:=][ \t]*(?P<comment>[\w.-]+)
     | \A<\?xml[^>]*encoding=["'](?P<xml>[\w.-]+)
     | \A\s*<(?s:.*?)<meta[^>]*charset=["']?(?P<html>[\w.-]+)
     | \A@charset\ "(?P<css>[\w.-]+)
     """,
     re.VERBOSE | re.IGNORECASE,
 )
+_PROSE_SUFFIXES = (".md", ".markdown", ".mdx", ".mdc", ".txt", ".text", ".rst", ".adoc")
+# Python and Ruby read a coding comment. A script may have no suffix.
+_CODING_COMMENT_SUFFIXES = ("", ".py", ".pyi", ".pyw", ".pyx", ".rb", ".rake", ".gemspec")
 _STRAY_BYTE = re.compile(r"[\udc80-\udcff]")
 _NON_ASCII_RUN = re.compile(r"[^\x00-\x7f]+")
 
 # Browsers read these labels as larger encodings, and pages rely on that.
-_IN_BROWSERS = {
+_BROWSER_ALIASES = {
     "iso8859-1": "cp1252",
     "iso8859-9": "cp1254",
     "gb2312": "gbk",
@@ -39,7 +43,7 @@ _IN_BROWSERS = {
 }
 _OTHER_ALPHABETS = ("cp1251", "cp1253", "cp1255", "cp1256", "cp874", "koi8-r", "cp866")
 _OTHER_LATIN = ("cp1250", "cp1254", "cp1257", "iso8859-2")
-_TOO_FEW_TO_TELL = 2
+_MAX_INCONCLUSIVE_BYTES = 2
 # Two such bytes in a row, or a letter followed by what Windows-1252 reads as a symbol.
 _UNLIKE_WESTERN = re.compile(rb"[\x80-\xff]{2}|[A-Za-z][\xa1-\xbf]")
 
@@ -52,34 +56,43 @@ class LegacyEncoding:
     """Other encodings that explain the file about as well."""
 
 
-def declared_encoding(text: str) -> str | None:
-    """Return the codec that a coding comment, an XML prolog, `<meta>` or `@charset` names."""
-    if found := _DECLARATION.match(text[:_HEADER_CHARACTERS]):
+def declared_encoding(path: Path, text: str) -> str | None:
+    """Return the codec that the header declares, if the file's format has such declarations."""
+    suffix = path.suffix.lower()
+    if suffix in _PROSE_SUFFIXES or (not suffix and path.name.isupper()):  # README is prose too.
+        return None
+    return _header_encoding(text, allow_comment=suffix in _CODING_COMMENT_SUFFIXES)
+
+
+def _header_encoding(text: str, allow_comment: bool = True) -> str | None:
+    """Return the codec named by a modeline, coding comment, XML prolog, `<meta>` or `@charset`."""
+    match = _DECLARATION.match(text[:_HEADER_CHARACTERS])
+    if match and (allow_comment or match.lastgroup != "comment"):
         with suppress(LookupError, UnicodeError):
-            name = codecs.lookup(found[found.lastgroup or 0]).name
-            if found.lastgroup in ("html", "css"):
-                name = _IN_BROWSERS.get(name, name)
+            name = codecs.lookup(match[match.lastgroup or 0]).name
+            if match.lastgroup in ("html", "css"):
+                name = _BROWSER_ALIASES.get(name, name)
             # A header that was readable as ASCII cannot be true if it names, say, UTF-16.
-            if found[0].encode("ascii", "ignore").decode(name).endswith(found[0][-1]):
+            if match[0].encode("ascii", "ignore").decode(name).endswith(match[0][-1]):
                 return "utf-8" if name in ("ascii", "utf-8-sig") else name
     return None
 
 
-def may_be_legacy(text: str) -> bool:
-    """A quick test that guesses nothing."""
+def may_be_legacy(path: Path, text: str) -> bool:
+    """True if the file is not UTF-8, or is ASCII and declares another encoding. This is quick."""
     if text.isascii():
-        return declared_encoding(text) not in (None, "utf-8")
+        return declared_encoding(path, text) not in (None, "utf-8")
     return not is_unicode(text)
 
 
 def detect_legacy_encoding(text: str) -> LegacyEncoding | None:
-    """Return None for UTF-8, even with a few damaged bytes in it."""
-    if not may_be_legacy(text):
+    """Return None for UTF-8, even with a few damaged bytes. Any header is taken as evidence."""
+    declared = _header_encoding(text)
+    if is_unicode(text) and (declared in (None, "utf-8") or not text.isascii()):
         return None
     if "\0" in text:
         return LegacyEncoding(None)
     data = encode(text, "utf-8")
-    declared = declared_encoding(text)
     if declared and _can_decode(data, declared):
         return LegacyEncoding(declared)
 
@@ -98,10 +111,10 @@ def detect_legacy_encoding(text: str) -> LegacyEncoding | None:
     if not names:
         return LegacyEncoding(None)
     best = names[0]
-    if _can_decode(data, _MOST_COMMON) and (
-        data.decode(_MOST_COMMON) == data.decode(best) or _is_weak_guess(best, sample)
+    if _can_decode(data, _DEFAULT_ENCODING) and (
+        data.decode(_DEFAULT_ENCODING) == data.decode(best) or _is_weak_guess(best, sample)
     ):
-        best = _MOST_COMMON
+        best = _DEFAULT_ENCODING
     return LegacyEncoding(best, tuple(name for name in names if name != best))
 
 
@@ -125,7 +138,7 @@ def _is_weak_guess(guess: str, sample: bytes) -> bool:
     if _UNLIKE_WESTERN.search(sample):
         return False
     if guess in _OTHER_LATIN:
-        return sum(byte > 0x7F for byte in sample) <= _TOO_FEW_TO_TELL
+        return sum(byte > 0x7F for byte in sample) <= _MAX_INCONCLUSIVE_BYTES
     return guess in _OTHER_ALPHABETS  # Their words would be runs of non-ASCII bytes.
 
 

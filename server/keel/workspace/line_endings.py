@@ -1,8 +1,8 @@
-"""Models write LF. Text that goes into a file takes the line ends that are there."""
+"""Line endings. Models write LF, so new text is converted to the endings of its file."""
 
 
 def line_ending_at(text: str, position: int) -> str:
-    """The end of the line that holds `position`, or of the one before if it has none."""
+    """Return the ending of the line at `position`, or of the line before if it has none."""
     newline = text.find("\n", position)
     if newline < 0:
         newline = text.rfind("\n")
@@ -14,5 +14,5 @@ def with_line_ending(text: str, end: str) -> str:
 
 
 def split_lines(text: str) -> list[str]:
-    """Without their ends. After a final line end comes an empty string."""
+    """Split into lines without their endings. A final newline gives a last, empty line."""
     return text.replace("\r\n", "\n").split("\n")

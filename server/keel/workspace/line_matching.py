@@ -10,10 +10,10 @@ from collections.abc import Iterator
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-_LARGEST_FOR_DIFFLIB = 100 * 100
-"""The product of the two sides' line counts."""
-_DEEPEST = 8
-"""How often a gap is split again. This bounds the work on inputs that split badly."""
+_MAX_DIFFLIB_SIZE = 100 * 100
+"""This limits the product of the two sides' line counts."""
+_MAX_DEPTH = 8
+"""The most times that a gap is split again. This bounds the work on inputs that split badly."""
 
 
 class DiffBlock(NamedTuple):
@@ -39,9 +39,9 @@ def _changes(old: list[str], new: list[str], block: DiffBlock, depth: int) -> It
     old_lines, new_lines = old[i1:i2], new[j1:j2]
     if not (old_lines or new_lines):
         return
-    if depth > _DEEPEST or set(old_lines).isdisjoint(new_lines):
+    if depth > _MAX_DEPTH or set(old_lines).isdisjoint(new_lines):
         yield DiffBlock(i1, i2, j1, j2)
-    elif len(old_lines) * len(new_lines) <= _LARGEST_FOR_DIFFLIB:
+    elif len(old_lines) * len(new_lines) <= _MAX_DIFFLIB_SIZE:
         opcodes = SequenceMatcher(None, old_lines, new_lines, autojunk=False).get_opcodes()
         for tag, a1, a2, b1, b2 in opcodes:
             if tag != "equal":
@@ -63,11 +63,11 @@ def _pairs(old: list[str], new: list[str]) -> list[tuple[int, int]]:
     """
     old_counts, new_counts = Counter(old), Counter(new)
     usable = {line for line, count in old_counts.items() if new_counts[line] == count}
-    places: dict[str, deque[int]] = defaultdict(deque)
+    indexes: dict[str, deque[int]] = defaultdict(deque)
     for index, line in enumerate(new):
         if not usable or line in usable:
-            places[line].append(index)
-    return [(index, places[line].popleft()) for index, line in enumerate(old) if places.get(line)]
+            indexes[line].append(index)
+    return [(index, indexes[line].popleft()) for index, line in enumerate(old) if indexes.get(line)]
 
 
 def _longest_in_order(pairs: list[tuple[int, int]]) -> list[tuple[int, int]]:

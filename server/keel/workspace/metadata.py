@@ -21,9 +21,8 @@ class FileMetadata(Struct, frozen=True):
 
 def read_metadata(path: Path) -> FileMetadata:
     status = path.stat()
-    return FileMetadata(
-        stat.S_IMODE(status.st_mode), status.st_uid, status.st_gid, _attributes(path)
-    )
+    mode = stat.S_IMODE(status.st_mode)
+    return FileMetadata(mode, status.st_uid, status.st_gid, _attributes(path))
 
 
 def apply_metadata(path: Path, wanted: FileMetadata) -> bool:

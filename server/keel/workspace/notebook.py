@@ -27,8 +27,8 @@ _prompt = PromptFile("notebook")
 NOTEBOOK_SUFFIX = ".ipynb"
 
 _CELL_TYPES = ("code", "markdown", "raw")
-_LONGEST_OUTPUT = 1500
-"""In characters, for all the outputs of one cell."""
+_MAX_OUTPUT_CHARS = 1500
+"""The limit applies to all the outputs of one cell together."""
 _ANY_MARKER = re.compile(r"^# (%%+) \[(?:code|markdown|raw|output)\]", re.MULTILINE)
 _SEPARATORS = re.compile(r"[\s,:]*")
 _COLOUR_CODE = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
@@ -80,7 +80,7 @@ class Notebook:
         if self._is_new and edited.lstrip().startswith("{"):
             _validate(edited)
             return edited
-        cells = list(self._cells_in(edited))
+        cells = list(self._parse_cells(edited))
         if cells == [cell.json_text for cell in self._cells.values()]:
             return self._file_text
         outer = self._line_start(1)
@@ -92,13 +92,13 @@ class Notebook:
         text = f"{self._marker} [{cell.data['cell_type']}] id={id}\n{cell.source}\n"
         return f"{text}{self._marker} [output]\n{cell.output}\n" if cell.output else text
 
-    def _cells_in(self, edited: str) -> Iterator[str]:
+    def _parse_cells(self, edited: str) -> Iterator[str]:
         """Yield the JSON of each cell that the edited text describes."""
         marker = rf"^{self._marker} \[(code|markdown|raw|output)\](.*)(?:\n|\Z)"
         before, *pieces = re.split(marker, edited, flags=re.MULTILINE)
         if before.strip():
             raise ToolError(_prompt("text-before-cells", marker=self._marker))
-        used: set[str] = set()
+        used_ids: set[str] = set()
         previous: _Cell | None = None
         for kind, rest, body in zip(pieces[::3], pieces[1::3], pieces[2::3], strict=True):
             source, label = body.removesuffix("\n"), rest.strip()
@@ -108,12 +108,12 @@ class Notebook:
                     raise ToolError(_prompt("output-changed", marker=self._marker))
                 continue
             id = label.removeprefix("id=")
-            if id in used:
+            if id in used_ids:
                 raise ToolError(_prompt("duplicate-id", id=id))
             if id and id not in self._cells and not self._is_new:
                 raise ToolError(_prompt("unknown-id", label=label))
             if id:
-                used.add(id)
+                used_ids.add(id)
             previous = self._cells.get(id)
             yield self._cell_json(previous, kind, source)
 
@@ -142,8 +142,8 @@ class Notebook:
         return text.replace("\n", self._line_start(2))
 
     def _indent(self) -> str | None:
-        found = re.match(r"[^{]*\{[ \t]*\r?\n([ \t]*)", self._file_text)
-        return found[1] if found else None
+        match = re.match(r"[^{]*\{[ \t]*\r?\n([ \t]*)", self._file_text)
+        return match[1] if match else None
 
     def _line_start(self, depth: int) -> str:
         indent = self._indent()
@@ -181,12 +181,12 @@ def _find_cells(text: str) -> tuple[int, int, list[_Cell]]:
         data, end = decode(text, position)
         if data["cell_type"] not in _CELL_TYPES:
             raise ValueError("unknown kind of cell")
-        cells.append(_Cell(data, text[position:end], "".join(data["source"]), _output_of(data)))
+        cells.append(_Cell(data, text[position:end], "".join(data["source"]), _output_text(data)))
         position = next_token(end)
     return start, position + 1, cells
 
 
-def _output_of(cell: Json) -> str:
+def _output_text(cell: Json) -> str:
     texts = []
     for output in cell.get("outputs", ()):
         if "traceback" in output:
@@ -199,7 +199,7 @@ def _output_of(cell: Json) -> str:
             texts += [f"[{mime}]" for mime in data if mime != "text/plain"]
     text = "\n".join(text.rstrip() for text in texts if text.strip())
     plain = sanitize_unicode(_COLOUR_CODE.sub("", text).replace("\r", ""))
-    return truncate_middle(plain, _LONGEST_OUTPUT, "\n[…]\n")
+    return truncate_middle(plain, _MAX_OUTPUT_CHARS, "\n[…]\n")
 
 
 def is_valid_notebook(file_text: str) -> bool:

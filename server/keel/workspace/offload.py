@@ -4,28 +4,28 @@ import asyncio
 from collections.abc import Callable
 from typing import TypeVar
 
-Result = TypeVar("Result")
+ResultT = TypeVar("ResultT")
 
-_LARGEST_INLINE = 2**16
+_MAX_INLINE_SIZE = 2**16
 """Up to this many characters, the work takes less time than handing it to a thread."""
-_LOOP_TURNS = 16
-"""A cancel takes several turns of the event loop to get from a signal or a message to its task."""
+_LOOP_ITERATIONS = 16
+"""A cancel takes several loop iterations to get from a signal or a message to its task."""
 
 
 async def yield_to_event_loop() -> None:
     """Call this between steps that never wait, so that a cancel or a request is not held up."""
-    for _ in range(_LOOP_TURNS):
+    for _ in range(_LOOP_ITERATIONS):
         await asyncio.sleep(0)
 
 
-async def offload(size: int, work: Callable[[], Result]) -> Result:
+async def offload(size: int, work: Callable[[], ResultT]) -> ResultT:
     """Run work that has no side effects. After a cancel, its result is dropped."""
-    return work() if size <= _LARGEST_INLINE else await asyncio.to_thread(work)
+    return work() if size <= _MAX_INLINE_SIZE else await asyncio.to_thread(work)
 
 
 async def offload_to_completion(size: int, work: Callable[[], None]) -> None:
     """Run work that has side effects. A cancel takes effect only when the work has ended."""
-    if size <= _LARGEST_INLINE:
+    if size <= _MAX_INLINE_SIZE:
         return work()
     running = asyncio.ensure_future(asyncio.to_thread(work))
     try:

@@ -1,4 +1,4 @@
-"""A git repository as people write it in settings."""
+"""Parses the ways in which people write a git repository's address in settings."""
 
 import re
 from dataclasses import dataclass
@@ -14,36 +14,37 @@ _SCP = re.compile(r"(\w[\w.-]*@)?\w[\w.-]*:(?!//|[:-])\S+")
 _OWNER_AND_NAME = re.compile(r"\w[\w-]*/[\w.-]+")
 _HOST_AND_PATH = re.compile(r"\w[\w-]*(\.[\w-]+)+/\S+")
 _BRANCH = re.compile(r"(?!-)[^\s~^:?*\[\\]+")
-_PRIVATE = re.compile(r"(?<=://)[^/]\S*@|(?<=\?)\S+")
-"""What precedes the host, and the query."""
+_CREDENTIALS = re.compile(r"(?<=://)[^/]\S*@|(?<=\?)\S+")
+"""Matches the user info before the host, and the query string."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class GitRemote:
     url: str
-    """May hold credentials, so it goes to git and nowhere else."""
+    """The URL may hold credentials, so it goes to git and nowhere else."""
     branch: str | None
 
     @property
     def slug(self) -> str:
-        """A name for its folder, which stays the same when a password changes."""
-        name = re.split(r"[/:]", _PRIVATE.sub("", self.url).rstrip("/?"))[-1].removesuffix(".git")
+        """A folder name for the clone, which stays the same when a password changes."""
+        address = _CREDENTIALS.sub("", self.url).rstrip("/?")
+        name = re.split(r"[/:]", address)[-1].removesuffix(".git")
         identity = re.sub(r"(?<=://)[^/]*@", "", self.url), self.branch
         digest = sha256(ascii(identity).encode()).hexdigest()[:10]
         return f"{re.sub(r'[^A-Za-z0-9_-]', '_', name)[:40]}-{digest}"
 
     def redact(self, message: str) -> str:
-        """Git hides a password only in an address that it can parse, and never a user name."""
-        message = _PRIVATE.sub("", message)
-        private = ":".join(_PRIVATE.findall(self.url)).removeprefix("git@")
-        pieces = {*re.split(r"[:/@&=]", private), *re.split(r"[:/@&=]", unquote(private))}
+        """Mask credentials. Git hides only passwords, and only in an address that it can parse."""
+        message = _CREDENTIALS.sub("", message)
+        credentials = ":".join(_CREDENTIALS.findall(self.url)).removeprefix("git@")
+        pieces = {*re.split(r"[:/@&=]", credentials), *re.split(r"[:/@&=]", unquote(credentials))}
         for piece in sorted(pieces - {""}, key=len, reverse=True):
             message = re.sub(rf"(?<!\w){re.escape(piece)}(?!\w)", "***", message)
         return message
 
 
 def parse_remote(written: str, branch: str | None, home: Path) -> GitRemote:
-    """Nothing that it lets through can be taken for an option or name a program to run."""
+    """Parse an address, rejecting any that git could take for an option or a program to run."""
     if branch is not None and not (_BRANCH.fullmatch(branch) and branch.isprintable()):
         raise KeelError('its "branch" is not the name of a branch or tag')
     if written.isprintable():

@@ -1,4 +1,4 @@
-"""What one window has open."""
+"""The folders that a front end has open, with its editor, files and executor."""
 
 from pathlib import Path
 
@@ -16,15 +16,15 @@ class Workspace:
         self.editor: Editor = editor or NoEditor()
         self.files = WorkspaceFiles(self.editor)
         self.executor: Executor = LocalExecutor()
-        user = Path.home().resolve()
-        self._too_wide = {user, *user.parents}
+        user_home = Path.home().resolve()
+        self._too_broad_folders = {user_home, *user_home.parents}
         self.set_folders(folders)
 
     def set_folders(self, folders: list[Path]) -> None:
         self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
 
     def home_for(self, file: Path | None) -> Path:
-        """The folder in which a session about `file` belongs."""
+        """Return the folder in which a session about `file` belongs."""
         file = file.resolve() if file else None
         if file and (folder := containing_folder(file, list(self.folders))):
             return folder
@@ -33,5 +33,5 @@ class Workspace:
         return (repository_root(file.parent) or file.parent) if file else Path.cwd().resolve()
 
     def allowed_folders(self, home: Path) -> tuple[Path, ...]:
-        """Where a session works unasked. One loose file does not open up the user's home folder."""
-        return self.folders if home in self._too_wide else (home, *self.folders)
+        """Return the folders that need no approval. A loose file never opens up all of `~`."""
+        return self.folders if home in self._too_broad_folders else (home, *self.folders)

@@ -40,9 +40,8 @@ if sys.platform == "win32":
         """Windows cannot lock a folder, so one lock file serves all of this user's edits."""
         with ExitStack() as stack:
             try:
-                stack.enter_context(
-                    FileLock(ensure_private_folder(data_folder()) / "edits.lock", timeout=0)
-                )
+                lock_file = ensure_private_folder(data_folder()) / "edits.lock"
+                stack.enter_context(FileLock(lock_file, timeout=0))
                 is_locked = True
             except Timeout:
                 is_locked = False

@@ -1,4 +1,4 @@
-"""The path that every change takes: match, permission, recheck, journal, apply, confirm."""
+"""The steps of every file change: match, authorize, recheck, journal, apply and confirm."""
 
 import asyncio
 from collections.abc import Callable
@@ -22,7 +22,7 @@ from keel.workspace.offload import offload, yield_to_event_loop
 
 _prompt = PromptFile("tools/changing")
 
-Note = TypeVar("Note")
+NoteT = TypeVar("NoteT")
 
 
 class UnseenRulesError(ToolError):
@@ -36,32 +36,30 @@ class UnseenRulesError(ToolError):
 @dataclass(frozen=True, slots=True)
 class PlannedChange:
     path: Path
-    """As the model named it."""
+    """The path as the model named it."""
     state: FileState
-    """From `load_for_change`."""
+    """The file as `load_for_change` returned it."""
     text: str | None
-    """The whole new file; None deletes it."""
+    """The whole new text, or None to delete the file."""
     source: FileState | None = None
-    """For the target of a move, the file that is moved."""
+    """The file being moved, if this change creates the target of a move."""
 
 
 async def load_for_change(context: ToolContext, *paths: Path) -> list[FileState]:
     for path in paths:
-        if path.exists():
-            await context.guard.authorize_read(
-                path
-            )  # Even a failed match tells something of the text.
+        if path.exists():  # Even a failed match reveals something about the text.
+            await context.guard.authorize_read(path)
     if unseen := [path for path in paths if context.view.has_unseen_rules(path)]:
         raise UnseenRulesError(*unseen)
     return [context.files.load(path) for path in paths]
 
 
 async def apply_rewrite(
-    state: FileState, rewrite: Callable[[str], tuple[str, Note]]
-) -> tuple[str, Note]:
+    state: FileState, rewrite: Callable[[str], tuple[str, NoteT]]
+) -> tuple[str, NoteT]:
     """Apply `rewrite` to the file as the model reads it, and return the file's own new text."""
 
-    def work() -> tuple[str, Note]:
+    def work() -> tuple[str, NoteT]:
         document = to_editable(state)
         edited, note = rewrite(document.text)
         return document.to_file_text(edited), note
@@ -86,18 +84,18 @@ async def _change_files(
     """If a change fails or is cancelled, the ones before it are rolled back."""
     errors = await collect_errors(context, [change.state.path for change in planned if change.text])
     await _apply(context, [change for change in planned if change.text != change.state.text])
-    broken = await find_new_errors(context, errors)
+    new_errors = await find_new_errors(context, errors)
     if len(planned) > 1:
         names = (context.display_path(change.path) for change in planned)
         diffs = [f"=== {name}\n{diff}" for name, diff in zip(names, diffs, strict=True)]
-    seen, shown = _known_after(context, planned)
+    seen, shown = _seen_after_changes(context, planned)
     return ToolOutcome(
-        "\n".join([message, *broken]),
+        "\n".join([message, *new_errors]),
         touched=tuple(change.state.path for change in planned),
         seen=seen,
         shown=shown,
         diff="\n".join(diffs),
-        broke=bool(broken),
+        broke=bool(new_errors),
     )
 
 
@@ -107,7 +105,7 @@ def _diff(change: PlannedChange) -> str:
     return sanitize_unicode(unified_diff(to_editable(before).text, to_editable(after).text))
 
 
-def _known_after(
+def _seen_after_changes(
     context: ToolContext, planned: list[PlannedChange]
 ) -> tuple[dict[Path, str | None], dict[Path, LineRange]]:
     """The model knows a file after its own change only as far as it knew the file before."""
@@ -131,21 +129,22 @@ async def _apply(context: ToolContext, planned: list[PlannedChange]) -> None:
     journal = context.journal
     async with journal.change_lock:
         states = [_checked_state(context, change) for change in planned]
-        made: list[tuple[PlannedChange, TrackedFile]] = []
+        applied: list[tuple[PlannedChange, TrackedFile]] = []
         try:
             for change, state in zip(planned, states, strict=True):
-                if made:
+                if applied:
                     await yield_to_event_loop()
                 before = await journal.track_file(state)
                 await journal.change(before, change.text, context.turn)
-                made.append((change, before))
+                applied.append((change, before))
         except asyncio.CancelledError:
-            await _roll_back(context, made)
+            await _roll_back(context, applied)
             raise
         except (ToolError, OSError, UnicodeError) as error:
-            if stuck := ", ".join(await _roll_back(context, made)):
-                raise ToolError(_prompt("not-rolled-back", error=error, paths=stuck)) from None
-            raise ToolError(_prompt("rolled-back", error=error) if made else str(error)) from None
+            if failed := ", ".join(await _roll_back(context, applied)):
+                raise ToolError(_prompt("not-rolled-back", error=error, paths=failed)) from None
+            message = _prompt("rolled-back", error=error) if applied else str(error)
+            raise ToolError(message) from None
 
 
 def _checked_state(context: ToolContext, change: PlannedChange) -> FileState:
@@ -154,20 +153,20 @@ def _checked_state(context: ToolContext, change: PlannedChange) -> FileState:
         return change.state
     if context.files.unsaved_text(change.state.path) is not None:
         raise ToolError(_prompt("unsaved", path=context.display_path(change.path)))
-    return context.files.load_saved(change.state.path)  # It has to come back byte for byte.
+    return context.files.load_saved(change.state.path)  # Undo has to restore the exact bytes.
 
 
 async def _roll_back(
-    context: ToolContext, made: list[tuple[PlannedChange, TrackedFile]]
+    context: ToolContext, applied: list[tuple[PlannedChange, TrackedFile]]
 ) -> list[str]:
     """Return the names of the files that could not be put back."""
-    stuck = []
-    for change, before in reversed(made):
+    failed = []
+    for change, before in reversed(applied):
         try:
-            now = await context.journal.track_file(context.files.load(change.state.path))
-            if text_digest(now.state.text or "") != text_digest(change.text or ""):
+            current = await context.journal.track_file(context.files.load(change.state.path))
+            if text_digest(current.state.text or "") != text_digest(change.text or ""):
                 raise FileChangedError(change.state.path)
-            await context.journal.restore(now, before.track)
+            await context.journal.restore(current, before.track)
         except (ToolError, OSError):
-            stuck.append(context.display_path(change.path))
-    return stuck
+            failed.append(context.display_path(change.path))
+    return failed

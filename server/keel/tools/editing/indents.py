@@ -11,10 +11,10 @@ class IndentShift:
     columns: int
     tab_width: int
     tabs: bool
-    """Whether the file indents with tabs."""
+    """True if the file indents with tabs."""
 
     def apply(self, indent: str) -> str | None:
-        """None if that would be left of the margin."""
+        """Return the shifted indent, or None if it would be negative."""
         columns = len(indent.expandtabs(self.tab_width)) + self.columns
         if columns < 0:
             return None
@@ -26,27 +26,27 @@ def indent_of(line: str) -> str:
     return line[: len(line) - len(line.lstrip(INDENT_CHARS))]
 
 
-def find_shifts(quoted: list[str], found: list[str]) -> list[IndentShift]:
-    """Each way in which all the quoted lines are off by the same amount."""
+def find_shifts(quoted: list[str], actual: list[str]) -> list[IndentShift]:
+    """Return each shift that maps the indents of all the quoted lines to those in the file."""
     pairs = {
-        (indent_of(theirs), indent_of(ours))
-        for theirs, ours in zip(quoted, found, strict=True)
-        if theirs.strip(INDENT_CHARS)
+        (indent_of(quoted_line), indent_of(actual_line))
+        for quoted_line, actual_line in zip(quoted, actual, strict=True)
+        if quoted_line.strip(INDENT_CHARS)
     }
-    in_use = "".join(ours for _, ours in pairs) or "".join(theirs for theirs, _ in pairs)
-    fitting = []
+    all_indents = "".join(new for _, new in pairs) or "".join(old for old, _ in pairs)
+    shifts = []
     for width in _TAB_WIDTHS:
         offsets = {len(b.expandtabs(width)) - len(a.expandtabs(width)) for a, b in pairs}
         if len(offsets) == 1:
-            fitting.append(IndentShift(offsets.pop(), width, "\t" in in_use))
-    return fitting
+            shifts.append(IndentShift(offsets.pop(), width, "\t" in all_indents))
+    return shifts
 
 
-def best_shift(quoted: list[str], found: list[str], new: list[str]) -> IndentShift:
-    """Prefers the tab width that explains the whole difference, then one that leaves no spaces."""
+def best_shift(quoted: list[str], actual: list[str], new: list[str]) -> IndentShift:
+    """Prefer a tab width that explains the whole difference, then one that leaves no spaces."""
 
     def misfit(shift: IndentShift) -> tuple[bool, bool]:
         indents = (shift.apply(indent_of(line)) or "" for line in new if line.strip(INDENT_CHARS))
         return shift.columns != 0, shift.tabs and any(" " in indent for indent in indents)
 
-    return min(find_shifts(quoted, found), key=misfit)
+    return min(find_shifts(quoted, actual), key=misfit)

@@ -1,4 +1,4 @@
-"""Fits a model's new text into the place that matched. What it left alone keeps its bytes."""
+"""Fits a model's new text into the place that matched. Unchanged parts keep their bytes."""
 
 import re
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _prompt = PromptFile("tools/matching")
 
 _TOKEN = re.compile(r"\w+|\s+|.")
 # Aligning is quadratic at worst. Past this, very common items are not used as landmarks.
-_MOST_ALIGNED = 2000
+_MAX_ALIGNED_ITEMS = 2000
 
 
 class Replacement:
@@ -24,31 +24,30 @@ class Replacement:
         self._old, self._new = split_lines(old), split_lines(new)
         self._blocks = _aligned(self._old, self._new).get_opcodes()
         self.differences: set[str] = set()
-        """In words, how the places given to `at` differed from the old text."""
+        """The ways in which the matches differed from the old text, in words for the model."""
 
     def splice_at(self, text: str, match: TextMatch) -> Splice:
         start = self._start(text, match)
-        found = text[start : match.end]
-        own = split_lines(found)
-        own_ends = [*re.findall(r"\r?\n", found), line_ending_at(text, match.end)]
-        if not own[-1] and len(own) > 1:  # That last end is the next line's, not this text's.
-            own_ends[-1] = own_ends[-2]
-        differences = _differences(self._old, own, "\r\n" in found)
+        matched = text[start : match.end]
+        file_lines = split_lines(matched)
+        endings = [*re.findall(r"\r?\n", matched), line_ending_at(text, match.end)]
+        if not file_lines[-1] and len(file_lines) > 1:  # The last ending belongs to the next line.
+            endings[-1] = endings[-2]
+        differences = _differences(self._old, file_lines, "\r\n" in matched)
         self.differences |= differences
         pieces: list[str] = []
         for tag, i1, i2, j1, j2 in self._blocks:
             if tag == "equal":
-                lines = own[i1:i2]
+                lines = file_lines[i1:i2]
             else:
-                lines = _with_own_marks(self._new[j1:j2], self._old[i1:i2], own[i1:i2])
+                lines = _keep_punctuation(self._new[j1:j2], self._old[i1:i2], file_lines[i1:i2])
                 if _prompt("indentation") in differences:
-                    lines = self._indented(lines, own)
+                    lines = self._reindent(lines, file_lines)
             for number, line in enumerate(lines, i1):
-                pieces += [line, own_ends[max(min(number, i2 - 1), 0)]]
+                pieces += [line, endings[max(min(number, i2 - 1), 0)]]
         fitted = "".join(pieces[:-1])
-        if sanitize_unicode(found) != found and fitted.count(REPLACEMENT_CHAR) > found.count(
-            REPLACEMENT_CHAR
-        ):
+        adds_placeholders = fitted.count(REPLACEMENT_CHAR) > matched.count(REPLACEMENT_CHAR)
+        if sanitize_unicode(matched) != matched and adds_placeholders:
             raise ToolError(_prompt("bytes-lost"))
         return Splice(start, match.end, fitted)
 
@@ -61,8 +60,8 @@ class Replacement:
                 return line_start
         return match.start
 
-    def _indented(self, lines: list[str], own: list[str]) -> list[str]:
-        shift, indented = best_shift(self._old, own, self._new), []
+    def _reindent(self, lines: list[str], file_lines: list[str]) -> list[str]:
+        shift, indented = best_shift(self._old, file_lines, self._new), []
         for line in lines:
             body = line.lstrip(INDENT_CHARS)
             if (indent := shift.apply(indent_of(line)) if body else line) is None:
@@ -71,16 +70,16 @@ class Replacement:
         return indented
 
 
-def add_loose_match_note(said: str, differences: set[str]) -> str:
-    """Adds to a result that the match was loose, if it was."""
+def add_loose_match_note(message: str, differences: set[str]) -> str:
+    """Tell the model if the match was not exact."""
     if not differences:
-        return said
-    return f"{said} {_prompt('loose', differences=', '.join(sorted(differences)))}"
+        return message
+    return f"{message} {_prompt('loose', differences=', '.join(sorted(differences)))}"
 
 
-def _differences(old: list[str], own: list[str], crlf: bool) -> set[str]:
+def _differences(old: list[str], file_lines: list[str], crlf: bool) -> set[str]:
     differences = {_prompt("line-ends")} if crlf else set()
-    for quoted, line in zip(old, own, strict=True):
+    for quoted, line in zip(old, file_lines, strict=True):
         body, quoted_body = line.strip(INDENT_CHARS), quoted.strip(INDENT_CHARS)
         if body and indent_of(line) != indent_of(quoted):
             differences.add(_prompt("indentation"))
@@ -88,19 +87,18 @@ def _differences(old: list[str], own: list[str], crlf: bool) -> set[str]:
             differences.add(_prompt("trailing-space"))
         for seen, actual in zip(quoted_body, body, strict=True):
             if seen != actual:
-                differences.add(
-                    _prompt("bytes") if seen == REPLACEMENT_CHAR else _prompt("punctuation")
-                )
+                is_stray_byte = seen == REPLACEMENT_CHAR
+                differences.add(_prompt("bytes") if is_stray_byte else _prompt("punctuation"))
     return differences
 
 
-def _with_own_marks(new: list[str], old: list[str], own: list[str]) -> list[str]:
-    """Within changed lines too, the quotes, dashes and stray bytes that stay are the file's."""
+def _keep_punctuation(new: list[str], old: list[str], file_lines: list[str]) -> list[str]:
+    """Keep the file's quotes, dashes and stray bytes in the unchanged parts of changed lines."""
     quoted = "\n".join(old)
-    # The same length as `quoted`: each mark stands for one character.
+    # This has the same length as `quoted`, since each substitution is one character for one.
     actual = "\n".join(
-        theirs.replace(theirs.strip(INDENT_CHARS), ours.strip(INDENT_CHARS), 1)
-        for theirs, ours in zip(old, own, strict=True)
+        old_line.replace(old_line.strip(INDENT_CHARS), file_line.strip(INDENT_CHARS), 1)
+        for old_line, file_line in zip(old, file_lines, strict=True)
     )
     if not new or actual == quoted:
         return new
@@ -112,4 +110,4 @@ def _with_own_marks(new: list[str], old: list[str], own: list[str]) -> list[str]
 
 
 def _aligned(old: Sequence[str], new: Sequence[str]) -> SequenceMatcher[str]:
-    return SequenceMatcher(None, old, new, autojunk=len(old) + len(new) > _MOST_ALIGNED)
+    return SequenceMatcher(None, old, new, autojunk=len(old) + len(new) > _MAX_ALIGNED_ITEMS)

@@ -20,13 +20,13 @@ class McpTool:
 class McpResult:
     text: str
     images: tuple[str, ...]
-    """In base64."""
+    """The images are encoded in base64."""
     failed: bool
 
 
 @dataclass(frozen=True, slots=True)
 class McpClient:
     tools: tuple[McpTool, ...]
-    """Sorted by name."""
+    """The tools are sorted by name."""
     call: Callable[[str, dict[str, Any]], Awaitable[McpResult]]
-    """Raises `McpError`, or `ConnectionError` if the server is gone."""
+    """Calls a tool. It raises `McpError`, or `ConnectionError` if the server is gone."""

@@ -14,11 +14,11 @@ class McpConnection:
     def __init__(
         self, server: McpServer, home: Path, after: "McpConnection | None", redact: Redactor
     ) -> None:
-        """It starts once `after` has ended, which may hold a port or a lock."""
+        """Start the server once the connection `after` has ended, as that may hold a port."""
         self.server, self._redact = server, redact
         self.client: McpClient | None = None
         self.failure: str | None = None
-        """For the user alone: it can quote the server's stderr."""
+        """Why the server failed. Only the user sees this, since it can quote stderr."""
         self._settled, self._stop = asyncio.Event(), asyncio.Event()
         self.task = asyncio.create_task(self._run(home, after))
 
@@ -27,15 +27,15 @@ class McpConnection:
         return not self._settled.is_set()
 
     async def wait(self, seconds: float) -> None:
-        """Until it is ready or has failed, or the time is up."""
+        """Wait until the server is ready or has failed, for at most `seconds`."""
         with suppress(TimeoutError):
             await asyncio.wait_for(self._settled.wait(), seconds)
 
     def stop(self) -> None:
         self._stop.set()
 
-    def fail(self, why: str) -> None:
-        self.client, self.failure = None, why
+    def fail(self, reason: str) -> None:
+        self.client, self.failure = None, reason
         self.stop()
 
     async def _run(self, home: Path, after: "McpConnection | None") -> None:
@@ -44,15 +44,13 @@ class McpConnection:
                 await after.task
             sdk = await asyncio.to_thread(importlib.import_module, "keel.tools.mcp.sdk")
             if not self._stop.is_set():
-                await sdk.run_connection(
-                    self.server, home, self._connected, self._stop, self._redact
-                )
+                await sdk.run_connection(self.server, home, self._ready, self._stop, self._redact)
         except (McpError, ImportError, OSError) as error:
             self.failure = str(error)
         finally:
             self.client = None
             self._settled.set()
 
-    def _connected(self, link: McpClient) -> None:
-        self.client = link
+    def _ready(self, client: McpClient) -> None:
+        self.client = client
         self._settled.set()

@@ -1,4 +1,4 @@
-"""Keeps the secrets in a server's settings out of what is said about its failures."""
+"""Keeps the secrets in a server's settings out of its error messages."""
 
 import json
 import re
@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 from keel.config.settings import McpServer
 
 # A shorter value, such as "1", is no secret, and would match all over a message.
-_SHORTEST = 4
+_MIN_SECRET_CHARS = 4
 _SECRET_NAME = re.compile("(?i)key|token|secret|passw|auth|cookie")
 
 
@@ -26,7 +26,7 @@ class Redactor:
             spelling.lower(): mask
             for value, mask in secrets
             for spelling in _spellings(value)
-            if len(spelling) >= _SHORTEST
+            if len(spelling) >= _MIN_SECRET_CHARS
         }
 
     def __call__(self, text: str) -> str:

@@ -23,32 +23,32 @@ from keel.tools.mcp.redaction import Redactor
 _prompt = PromptFile("sources/mcp")
 
 _NAMES_PER_SERVER = 8
-_NAMES_IN_ALL = 32
-_LONGEST_NAME = 40
+_NAMES_IN_TOTAL = 32
+_MAX_NAME_CHARS = 40
 
 
 class McpServers(Finder):
     def __init__(self, home: Path) -> None:
         self._home = home
-        self._file, self._listed = McpProjectFile(home), McpFileContents()
+        self._file, self._file_contents = McpProjectFile(home), McpFileContents()
         self.connections: dict[str, McpConnection] = {}
         self.origins: Mapping[str, McpOrigin] = {}
         """Where each server of the settings is defined."""
         self._running: set[McpConnection] = set()
-        """Also those that are on their way out."""
+        """This includes connections that were stopped but have not ended yet."""
         self._closed = False
-        self._list = ServerList(self.connections)
+        self._source = ServerList(self.connections)
 
     @property
     def any_configured(self) -> bool:
-        """As of the last `prepare`. Decides whether the two tools are offered."""
+        """True if the last `prepare` found a server, in which case the MCP tools are offered."""
         return bool(self.connections)
 
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
-        return (self._list,) if self.connections else ()
+        return (self._source,) if self.connections else ()
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        yield from self._listed.findings
+        yield from self._file_contents.findings
         for name, connection in self.connections.items():
             if connection.failure:
                 origin = self._origin(name)
@@ -56,17 +56,16 @@ class McpServers(Finder):
                 yield Finding(origin.path, sanitize_unicode(message), origin.line)
 
     async def prepare(self, scope: Scope) -> None:
-        self._listed = self._file.read(scope)
-        configured = self._listed.servers | scope.settings.mcp
-        wanted = {name: server for name, server in configured.items() if server.enabled}
-        for name in self.connections.keys() - wanted.keys():
+        self._file_contents = self._file.read(scope)
+        configured = self._file_contents.servers | scope.settings.mcp
+        enabled = {name: server for name, server in configured.items() if server.enabled}
+        for name in self.connections.keys() - enabled.keys():
             self.connections.pop(name).stop()
-        for name, server in wanted.items():
+        for name, server in enabled.items():
             if name not in self.connections or self.connections[name].server != server:
                 self._start(name, server)
 
     def restart_if_failed(self, name: str) -> McpConnection:
-        """Starts it again if it has failed."""
         if self.connections[name].failure:
             self._start(name, self.connections[name].server)
         return self.connections[name]
@@ -78,7 +77,7 @@ class McpServers(Finder):
         await asyncio.gather(*(connection.task for connection in self._running))
 
     def _origin(self, name: str) -> McpOrigin:
-        return self._listed.origins.get(name) or self.origins.get(name) or McpOrigin()
+        return self._file_contents.origins.get(name) or self.origins.get(name) or McpOrigin()
 
     def _start(self, name: str, server: McpServer) -> None:
         if self._closed:
@@ -92,24 +91,24 @@ class McpServers(Finder):
 
 
 def mcp_permission_name(server: str, tool: str) -> str:
-    return _plain(f"{server}_{tool}")
+    return _safe_name(f"{server}_{tool}")
 
 
-def allowed_tools(server: str, link: McpClient, rules: PermissionRules) -> list[McpTool]:
-    """The tools that no rule denies."""
+def allowed_tools(server: str, client: McpClient, rules: PermissionRules) -> list[McpTool]:
+    """Return the tools that no rule denies."""
 
     def is_denied(tool: McpTool) -> bool:
         permission = mcp_permission_name(server, tool.name)
         rule = rules.deciding_rule(permission, lambda rule: matches_wildcard(rule.pattern, "*"))
         return rule is not None and rule.action == "deny"
 
-    return [tool for tool in link.tools if not is_denied(tool)]
+    return [tool for tool in client.tools if not is_denied(tool)]
 
 
 class ServerSummary(Struct, frozen=True):
     name: str
     count: int | None
-    """Of its tools. None if it has failed."""
+    """The number of tools, or None if the server has failed."""
     examples: tuple[str, ...] = ()
 
 
@@ -122,33 +121,32 @@ class ServerList(Source[tuple[ServerSummary, ...]]):
         self._connections = connections
 
     def load(self, scope: Scope) -> tuple[ServerSummary, ...]:
-        # What the model was last told stands meanwhile, so a restart costs no update.
-        if starting := [name for name, each in self._connections.items() if each.is_starting]:
+        # While this is unavailable the last value stays, so a restart costs no context update.
+        if starting := [name for name, server in self._connections.items() if server.is_starting]:
             raise UnavailableError(f"still starting: {', '.join(starting)}")
-        most = min(_NAMES_PER_SERVER, _NAMES_IN_ALL // len(self._connections))
+        max_examples = min(_NAMES_PER_SERVER, _NAMES_IN_TOTAL // len(self._connections))
         summaries = []
         for name, connection in sorted(self._connections.items()):
-            tools = (
-                allowed_tools(name, connection.client, scope.permissions)
-                if connection.client
-                else []
-            )
-            examples = tuple(_plain(tool.name)[:_LONGEST_NAME] for tool in tools[:most])
-            summaries.append(
-                ServerSummary(name, len(tools) if connection.client else None, examples)
-            )
+            if not connection.client:
+                summaries.append(ServerSummary(name, None))
+                continue
+            tools = allowed_tools(name, connection.client, scope.permissions)
+            names = (_safe_name(tool.name)[:_MAX_NAME_CHARS] for tool in tools[:max_examples])
+            summaries.append(ServerSummary(name, len(tools), tuple(names)))
         return tuple(summaries)
 
     def baseline(self, value: tuple[ServerSummary, ...]) -> str:
-        return _prompt("list", servers="\n".join(map(_line, value)))
+        return _prompt("list", servers="\n".join(map(_summary_line, value)))
 
 
-def _line(server: ServerSummary) -> str:
+def _summary_line(server: ServerSummary) -> str:
     if server.count is None:
         return _prompt("failed", name=server.name)
-    names = [*server.examples, *["..."] * (server.count > len(server.examples))]
+    names = list(server.examples)
+    if server.count > len(names):
+        names.append("...")
     return _prompt("ready", name=server.name, count=server.count, names=", ".join(names))
 
 
-def _plain(name: str) -> str:
+def _safe_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)

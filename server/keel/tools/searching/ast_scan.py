@@ -15,23 +15,23 @@ from keel.conversation.errors import ToolError
 from keel.execution.watchdog import Watchdog
 from keel.prompt_files import PromptFile
 from keel.tools.lines import truncate_line
-from keel.tools.searching.search import MOST_RESULTS
+from keel.tools.searching.search import MAX_RESULTS
 
 _prompt = PromptFile("tools/ast_grep")
 _grep_prompt = PromptFile("tools/grep")
 
 # A project's sgconfig.yml can name native libraries to load, so an empty one takes its place.
-_ALWAYS = ("run", f"--config={os.devnull}", "--json=stream", "--color=never")
-_FILES_A_RUN = 100 if os.name == "nt" else 500
-"""A command line has room for only so many."""
-_LONGEST_RECORD = 2**24
+_BASE_OPTIONS = ("run", f"--config={os.devnull}", "--json=stream", "--color=never")
+_FILES_PER_RUN = 100 if os.name == "nt" else 500
+"""The length of a command line is limited."""
+_MAX_RECORD_BYTES = 2**24
 
 
 class AstMatch(NamedTuple):
     """Matches sort in the order in which they are shown."""
 
     source: int
-    """The file's place in the list."""
+    """The file's index in the list that was scanned."""
     line: int
     column: int
     text: str
@@ -42,44 +42,45 @@ class AstScan:
     pattern: str
     language: str
     matches: list[AstMatch] = field(default_factory=list)
-    """Up to one more than can be shown. They stay if the run is cancelled."""
+    """This holds up to one more match than can be shown, even if the run is cancelled."""
     notes: list[str] = field(default_factory=list)
 
     async def run(self, files: list[Path]) -> None:
         warned = False
-        for start in range(0, len(files), _FILES_A_RUN):
-            batch = {str(file): n for n, file in enumerate(files[start:][:_FILES_A_RUN], start)}
+        for start in range(0, len(files), _FILES_PER_RUN):
+            batch = {str(file): n for n, file in enumerate(files[start:][:_FILES_PER_RUN], start)}
             with tempfile.TemporaryFile() as errors:
                 failed = await self._search(batch, errors)
                 errors.seek(0)
-                complaint = errors.read(2**14).decode(errors="replace")
+                stderr = errors.read(2**14).decode(errors="replace")
             if failed:
-                raise ToolError(_prompt("failed", reason=_without_advice(complaint)))
-            if "ERROR: " in complaint:
+                raise ToolError(_prompt("failed", reason=_without_advice(stderr)))
+            if "ERROR: " in stderr:
                 self.notes.append(_grep_prompt("unreadable"))
-            warned |= "Pattern contains an ERROR node" in complaint
-            if len(self.matches) > MOST_RESULTS:
+            warned |= "Pattern contains an ERROR node" in stderr
+            if len(self.matches) > MAX_RESULTS:
                 break
         if warned and not self.matches:
             self.notes.append(_prompt("unparsed"))
 
     async def _search(self, batch: dict[str, int], errors: IO[bytes]) -> bool:
-        """Returns whether ast-grep failed."""
+        """Scan one batch of files, and return True if ast-grep failed."""
         try:
             process = await asyncio.create_subprocess_exec(
-                await asyncio.to_thread(_program),
-                *(*_ALWAYS, f"--pattern={self.pattern}", f"--lang={self.language}", "--", *batch),
+                await asyncio.to_thread(_ast_grep_path),
+                *_BASE_OPTIONS,
+                *(f"--pattern={self.pattern}", f"--lang={self.language}", "--", *batch),
                 stdin=asyncio.subprocess.DEVNULL,
                 stdout=asyncio.subprocess.PIPE,
                 stderr=errors,
-                limit=_LONGEST_RECORD,
+                limit=_MAX_RECORD_BYTES,
             )
         except ValueError:
             raise ToolError(_grep_prompt("bad-character")) from None
         assert process.stdout
         try:
-            with Watchdog() as tether:
-                tether.watch(process.pid)
+            with Watchdog() as watchdog:
+                watchdog.watch(process.pid)
                 async for line in process.stdout:
                     self._add(msgspec.json.decode(line, type=_Record), batch)
                 return await process.wait() not in (0, 1)
@@ -96,7 +97,7 @@ class AstScan:
             return
         start, text = record.range.start, truncate_line(record.lines.partition("\n")[0])
         insort(self.matches, AstMatch(batch[record.file], start.line + 1, start.column, text))
-        del self.matches[MOST_RESULTS + 1 :]
+        del self.matches[MAX_RESULTS + 1 :]
 
 
 class _Position(msgspec.Struct):
@@ -114,15 +115,15 @@ class _Record(msgspec.Struct):
     range: _Range
 
 
-def _without_advice(complaint: str) -> str:
+def _without_advice(stderr: str) -> str:
     """Links and flags are of no use to the model."""
     advice = ("Help:", "See also:", "For more information", "✖")
-    lines = [line.lstrip("╰▻ ") for line in complaint.splitlines() if not line.startswith(advice)]
+    lines = [line.lstrip("╰▻ ") for line in stderr.splitlines() if not line.startswith(advice)]
     return truncate_line(" ".join(filter(None, lines)))
 
 
 @cache
-def _program() -> str:
+def _ast_grep_path() -> str:
     from importlib.metadata import files
 
     return next(str(f.locate()) for f in files("ast-grep-cli") or () if f.stem == "ast-grep")

@@ -17,7 +17,7 @@ from keel.workspace.notebook import NOTEBOOK_SUFFIX
 _NOTEBOOK_KEY = '"nbformat":'
 _NOT_UTF8 = r"(?-u:(?:^|[\x00-\x09\x0b-\x7f])[\x80-\xc1]|[\xc2-\xff](?:[^\x80-\xbf\n]|$))"
 _LINE_CUT = b" [... "
-"""What ripgrep prints in place of the end of a long line."""
+"""ripgrep prints this in place of the end of a long line."""
 
 
 def extra_patterns(pattern: str) -> list[str]:
@@ -47,9 +47,8 @@ def needs_decoding(name: str, printed: bytes, has_extra_patterns: bool) -> bool:
 
 def write_decoded_copy(path: Path, unsaved: str | None, copy: Path) -> None:
     if unsaved is not None:
-        copy.write_bytes(
-            sanitize_unicode(to_editable(FileState(path, unsaved, version=0)).text).encode()
-        )
+        text = to_editable(FileState(path, unsaved, version=0)).text
+        copy.write_bytes(sanitize_unicode(text).encode())
     elif path.stat().st_size > MAX_EDIT_BYTES:
         shutil.copyfile(path, copy)
     else:
