@@ -9,7 +9,7 @@ from benchmarks import boundary, editors, search, server, terminal
 from benchmarks.model import Model
 from benchmarks.site import Site, add_session, lay_out, make_repository
 
-# So that a long session is sent whole, and not replaced with a summary.
+# With these settings a long session is sent whole, and not replaced with a summary.
 _SETTINGS = """{
   "titles": false,
   "compaction": {"economy": false, "prune": false},
@@ -23,7 +23,7 @@ _ALL = (
 
 
 def main() -> None:
-    by_name = {each.__name__: each for each in _ALL}
+    by_name = {benchmark.__name__: benchmark for benchmark in _ALL}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "--scale", type=float, default=1, help="1 is the usual size; files stop there"

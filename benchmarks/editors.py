@@ -35,7 +35,7 @@ _WATCH_PAGE = """body => {
   }).observe(body, { subtree: true, childList: true, characterData: true });
 }"""
 _WORDS, _PAUSE = 200, 0.03
-"""Slowly enough for each word to be drawn by itself."""
+"""The words are sent slowly enough for each to be drawn by itself."""
 
 
 def neovim(site: Site) -> Rows:

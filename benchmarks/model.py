@@ -24,7 +24,7 @@ class Ticking:
 class Model:
     def __init__(self) -> None:
         self.script: deque[Call | Ticking] = deque()
-        """With none left, the reply is a word."""
+        """When the script is empty, the reply is one word."""
         self.arrived: list[float] = []
         self.answered: list[float] = []
         self._ids = count()
@@ -37,7 +37,7 @@ class Model:
         }
 
     def gaps(self, first: int) -> list[float]:
-        """From the end of each answer to the next request, from request number `first` on."""
+        """Return the times between each answer and the next request, from request `first` on."""
         pairs = zip(
             self.answered[first - len(self.arrived) :], self.arrived[first + 1 :], strict=False
         )

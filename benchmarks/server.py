@@ -19,7 +19,7 @@ _EMPTY_SERVER = "from pygls.lsp.server import LanguageServer; LanguageServer('e'
 
 def start(site: Site) -> Rows:
     def taken(*command: str) -> float:
-        with Client(site.folder, *[command] * bool(command)) as client:
+        with Client(site.folder, *([command] if command else [])) as client:
             return client.start_seconds
 
     def to_hover() -> float:
@@ -60,7 +60,7 @@ def prompts(site: Site) -> Rows:
 
 
 def requests(site: Site) -> Rows:
-    """In a file of 800 lines that has pending hunks."""
+    """Measure in a file of 800 lines that has pending hunks."""
     with _working(site) as client:
         file = site.files[0]
         for number in range(10, 200, 40):

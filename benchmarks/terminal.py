@@ -11,7 +11,7 @@ from benchmarks.site import Site
 from benchmarks.timing import Rows, beside, median_of, ms
 from tests.support.model import Call
 
-# Without its exit, which Keel's figure does not include either.
+# This skips the interpreter's exit, which Keel's figure does not include either.
 _BARE_IMPORT = "import os, anthropic; os._exit(0)"
 
 

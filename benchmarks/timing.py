@@ -1,4 +1,4 @@
-"""Takes times, and puts them into words."""
+"""Measures durations and formats them."""
 
 import statistics
 import time

@@ -18,7 +18,7 @@ MANUAL = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 OTHERS = ("AGENTS.md", "CHANGELOG.md", "editors/vscode/README.md", "editors/nvim/doc/keel.txt")
 PAGES = [*MANUAL, *(ROOT / name for name in (*OTHERS, "prompts/skills/configure-keel.md"))]
 FOLDERS = "benchmarks|docs|editors|examples|prompts|scripts|server|tests|.ci"
-# In the reader's own project, or made by a build.
+# These paths are in the reader's own project, or are made by a build.
 NOT_IN_THE_REPOSITORY = {"docs/style.md", "editors/vscode/dist/keel.vsix"}
 FILE_ENDINGS = {"db", "json", "jsonc", "lua", "schema", "vsix", "txt", "exe", "log"}
 
@@ -82,7 +82,9 @@ def leads_somewhere(link, page):
     if not (anchor and target.exists()):
         return target.exists()
     headings = re.findall(r"(?m)^#+ (.*)", re.sub(r"(?s)```.*?```", "", read(target)))
-    return anchor in (re.sub(r"[^\w -]", "", each).replace(" ", "-").lower() for each in headings)
+    return anchor in (
+        re.sub(r"[^\w -]", "", heading).replace(" ", "-").lower() for heading in headings
+    )
 
 
 def unknown_command_lines(text):
@@ -99,13 +101,13 @@ def unknown_command_lines(text):
                 yield name
                 continue
             command = command_lines()[name]
-            known = {"--help", *(each for param in command.params for each in param.opts)}
+            known = {"--help", *(option for param in command.params for option in param.opts)}
             options = re.findall(r"--[a-z][\w-]*", re.split(r" [|&]+ \w", rest)[0])
             yield from (f"{name} {option}" for option in options if option not in known)
 
 
 def code_in(text):
-    """Each line of a block, and each span. In Neovim's help, a block is what is indented."""
+    """Finds the lines of code blocks, and inline code. Neovim's help indents its blocks."""
     pieces = text.split("```")
     spans = [span for prose in pieces[::2] for span in re.findall(r"`([^`]+)`", prose)]
     indented = re.findall(r"(?m)^(?:\s{4,}keel .*|\s*:\S*Keel \S+)", text)
@@ -122,8 +124,8 @@ def command_lines():
         yield name, command
         if isinstance(command, click.Group):
             context = click.Context(command)
-            for each in command.list_commands(context):
-                yield from below(f"{name} {each}", command.get_command(context, each))
+            for subcommand in command.list_commands(context):
+                yield from below(f"{name} {subcommand}", command.get_command(context, subcommand))
 
     return dict(below("keel", keel))
 
@@ -131,7 +133,7 @@ def command_lines():
 @cache
 def dotted_names():
     extension = json.loads(read(ROOT / "editors/vscode/package.json"))["contributes"]
-    of_vscode = [each["command"] for each in extension["commands"]]
+    of_vscode = [entry["command"] for entry in extension["commands"]]
     of_vscode += extension["configuration"]["properties"]
     files = (f"keel.{ending}" for ending in FILE_ENDINGS)
     return {*COMMANDS, INPUT_COMMAND, ENTRY_POINT_GROUP, *of_vscode, *files}

@@ -23,7 +23,10 @@ def check(model, project, monkeypatch):
     )
 
     def check():
-        assert ["total = add(1, 2)" in each for each in model.requests[1].results] == [True, True]
+        assert ["total = add(1, 2)" in result for result in model.requests[1].results] == [
+            True,
+            True,
+        ]
         assert (project / "copy").read_text() == "total = add(3, 2)\n"
 
     return check

@@ -28,7 +28,7 @@ from tests.support.harness import write_files
 
 @pytest.fixture
 def pretend(monkeypatch):
-    """Only Keel's own modules are told, since the standard library would act on it."""
+    """Fakes `sys.platform` in Keel's modules only, since the standard library would act on it."""
 
     def pretend(platform):
         for name, module in list(sys.modules.items()):

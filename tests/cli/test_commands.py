@@ -15,7 +15,7 @@ from keel.conversation.model_request import Effort
 
 @pytest.fixture
 def pipe(monkeypatch):
-    """The end that writes to standard input."""
+    """Makes standard input a pipe, and yields its writing end."""
     reader, writer = os.pipe()
     with os.fdopen(reader) as stdin, os.fdopen(writer, "wb", buffering=0) as end:
         monkeypatch.setattr("sys.stdin", stdin)

@@ -35,7 +35,7 @@ def question(*choices, kind="approval", title="Go on?", detail="rm notes.txt", p
     return KINDS[kind](session=None, title=title, detail=detail, options=tuple(options), **extra)
 
 
-class Seat:
+class TerminalUser:
     """The other side of the terminal that Keel's `Terminal` has as its input."""
 
     def __init__(self, keyboard):
@@ -78,7 +78,7 @@ def sit(monkeypatch):
         def sit():
             monkeypatch.setattr(sys, "stdin", reading)
             monkeypatch.setattr(sys, "stderr", writing)
-            return Seat(keyboard)
+            return TerminalUser(keyboard)
 
         yield sit
         monkeypatch.undo()

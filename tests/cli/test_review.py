@@ -32,9 +32,9 @@ def test_files_and_folders_are_kept_and_reverted(model, project):
 def test_changes_are_listed_undone_and_redone(model, project):
     a = project / "a.py"
     a.write_text("one\n")
-    for old, new in (("one", "two"), ("two", "three")):
+    for old, new, options in (("one", "two", []), ("two", "three", ["--continue"])):
         model.script(Call("edit", filePath="a.py", oldString=old, newString=new), "Done.")
-        keel("run", *["--continue"] * (old == "two"), f"Say {new}.", cwd=project)
+        keel("run", *options, f"Say {new}.", cwd=project)
     assert "- `a.py` changed, +1 -1" in keel("changes", cwd=project).stdout
     first, second = (row.split(None, 1) for row in keel("prompts", cwd=project).stdout.splitlines())
     assert (first[1], second[1]) == ("Say two.", "Say three.")

@@ -35,7 +35,7 @@ class OnTerminal:
             assert self._read(), self.written
 
     def end(self):
-        """The exit code, and the lines that stay on the screen."""
+        """Returns the exit code, and the lines that stay on the screen."""
         while self._read():
             pass
         rows = self.written.decode().split("\r\n")
@@ -44,7 +44,7 @@ class OnTerminal:
     def _read(self):
         try:
             data = os.read(self.keyboard, 4096)
-        except OSError:  # How Linux says that the other side is closed.
+        except OSError:  # This is how Linux reports that the other side is closed.
             data = b""
         self.written += data
         return data
@@ -59,10 +59,10 @@ def on_terminal(project):
         return started[-1]
 
     yield start
-    for each in started:
-        each.process.kill()
-        each.process.wait()
-        os.close(each.keyboard)
+    for run in started:
+        run.process.kill()
+        run.process.wait()
+        os.close(run.keyboard)
 
 
 def test_a_turn_shows_progress_todos_a_coloured_diff_and_output(

@@ -19,7 +19,7 @@ async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor
     await editor.prompt()
     await editor.wait_for_turns(2)
     assert (len(editor.questions), sorted(p.name for p in project.iterdir())) == (1, list("abc"))
-    titles = [each.title for each in editor.progress_shown() if each.kind == "begin"]
+    titles = [report.title for report in editor.progress_shown() if report.kind == "begin"]
     assert titles == ["Keel", "Keel (commands run unasked)"]
     assert "(commands run unasked)\n" in await editor.page(transcript)
     await editor.run("keel.unasked", {"on": False})

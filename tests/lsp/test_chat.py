@@ -24,7 +24,7 @@ async def settled(editor):
     await until(lambda: editor.chat.status.get("outcome"))
     count = len(editor.chat.updates)
     await editor.run("keel.chat")
-    await until(lambda: any(each.get("reset") for each in editor.chat.updates[count:]))
+    await until(lambda: any(update.get("reset") for update in editor.chat.updates[count:]))
     return editor.chat.items
 
 
@@ -58,7 +58,7 @@ async def test_a_turn_arrives_as_items_that_open_to_more(editor, model, project)
 
     for place in (edited["link"], "pkg/a.py:2:5", "a.py#L2-L3"):
         assert await editor.run("keel.open", {"place": place}) == {"uri": edited["link"]}
-    assert [each.selection and each.selection.start.line for each in editor.shown_documents] == [
+    assert [shown.selection and shown.selection.start.line for shown in editor.shown_documents] == [
         None,
         1,
         1,

@@ -91,7 +91,7 @@ async def test_progress_names_the_tool_and_cancel_withdraws_its_question(editor,
     model.script(Call("bash", command="make all"))
     await editor.prompt(wait=False)
     await until(lambda: editor.questions)
-    await until(lambda: "bash make all" in [each.message for each in editor.progress_shown()])
+    await until(lambda: "bash make all" in [report.message for report in editor.progress_shown()])
     await editor.run("keel.cancel")
     await until(lambda: editor.withdrawn)
 
@@ -103,7 +103,7 @@ async def test_a_retry_is_shown_and_a_failure_is_a_message(editor, model):
     assert ended["outcome"] == "failed" and "Bad key" in ended["message"]
     assert editor.messages == [types.ShowMessageParams(types.MessageType.Error, ended["message"])]
     assert editor.progress_shown()[-1].message == ended["message"]
-    assert any((each.message or "").startswith("Retry 1") for each in editor.progress_shown())
+    assert any((report.message or "").startswith("Retry 1") for report in editor.progress_shown())
     assert "Slow down" in await editor.page(ended["transcript"])
 
 

@@ -69,10 +69,10 @@ async def test_an_editor_that_gives_no_settings_is_asked_for_them(project, is_pl
     await until(lambda: ("`pulled` is not a setting" in editor.shown_messages) != is_plugin)
     await editor.shutdown_session()
     await editor.stop()
-    assert editor.registered == [types.WORKSPACE_DID_CHANGE_CONFIGURATION] * (not is_plugin)
+    assert editor.registered == ([] if is_plugin else [types.WORKSPACE_DID_CHANGE_CONFIGURATION])
 
 
-async def test_a_finding_is_told_once(start, model, project):
+async def test_a_finding_is_reported_once(start, model, project):
     (project / "keel.json").write_text('{"colour": 1}')
     (project / ".cursorrules").write_text("Theirs.")
     editor = await start()
@@ -112,12 +112,12 @@ async def test_folders_come_and_go(editor, model, project, other):
     assert "outside the workspace" in question.message
 
 
-@pytest.mark.parametrize("given", ["root_uri", "root_path", "a file"])
-async def test_a_client_need_not_send_workspace_folders(start, model, other, given):
+@pytest.mark.parametrize("source", ["root_uri", "root_path", "a file"])
+async def test_a_client_need_not_send_workspace_folders(start, model, other, source):
     roots = {"root_uri": other.as_uri(), "root_path": str(other)}
-    editor = await start([], **({given: roots[given]} if given in roots else {}))
+    editor = await start([], **({source: roots[source]} if source in roots else {}))
     model.script("Hello.")
-    await editor.prompt(uri=None if given in roots else (other / "b.py").as_uri())
+    await editor.prompt(uri=None if source in roots else (other / "b.py").as_uri())
     assert "Rules of the other folder." in model.requests[0].system
 
 

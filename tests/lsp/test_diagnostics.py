@@ -62,8 +62,8 @@ async def test_unsaved_settings_are_checked(editor, opened):
     (unknown,) = await published(editor, uri)
     assert (unknown.range.start.line, unknown.severity) == (2, Severity.Warning)
     editor.type(uri, '\n  "hover": "sometimes",', after="1,")
-    errors = [each for each in await published(editor, uri) if each.severity == Severity.Error]
-    assert [each.range.start.line for each in errors] == [3]
+    errors = [error for error in await published(editor, uri) if error.severity == Severity.Error]
+    assert [error.range.start.line for error in errors] == [3]
 
 
 async def test_an_import_is_trusted_through_a_code_action_on_its_line(editor, opened, project):

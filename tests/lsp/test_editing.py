@@ -29,9 +29,9 @@ async def test_an_edit_is_one_versioned_change_to_the_buffer(start, model, proje
     read = Call("read", filePath="a.py")
     model.script(read, edit("a.py", "old", "new"), read, "Done.")
     await editor.prompt()
-    ((change,),) = (each.document_changes for each in editor.edits)
+    ((change,),) = (edit.document_changes for edit in editor.edits)
     assert (editor.encoding, change.text_document.version) == (encoding, 2)
-    assert [each.new_text for each in change.edits] == ["new"]
+    assert [edit.new_text for edit in change.edits] == ["new"]
     assert editor.texts[uri] == "é🙂\f\u2028 = 10\r\n\x85🙂 new\r\n"
     assert "= 10" in model.requests[-1].results[0] and "🙂 new" in model.requests[-1].results[0]
     assert (project / "a.py").read_bytes() == on_disk

@@ -21,7 +21,7 @@ async def test_a_pinned_message_outlives_a_compaction_that_the_transcript_explai
     assert done["outcome"] == "done"
     assert "the ports" in summaries(model)[0].latest
     await editor.wait_for_turns(4)
-    assert "Compacting" in [each.message for each in editor.progress_shown()]
+    assert "Compacting" in [report.message for report in editor.progress_shown()]
     text = await editor.page(uri)
     order = [
         "First.",

@@ -15,8 +15,9 @@ async def test_new_errors_and_lookups_come_from_the_editor(model, start, project
     @editor.feature("keel/errors")
     def errors(params):
         known = {"uri": a, "line": 1 if params.wait else 0, "text": "Unused import"}
-        is_broken = "gone" in (project / "a.py").read_text()
-        return [known, *[{"uri": a, "line": 1, "text": "No attribute gone"}] * is_broken]
+        if "gone" in (project / "a.py").read_text():
+            return [known, {"uri": a, "line": 1, "text": "No attribute gone"}]
+        return [known]
 
     @editor.feature("keel/lookup")
     def lookup(params):

@@ -21,7 +21,7 @@ async def test_the_transcript_is_live(editor, model):
     text = ""
     while "So far " * 200 not in text:
         await until(lambda: editor.refreshed)
-        assert editor.refreshed == [uri]  # One for each reading, however many deltas came.
+        assert editor.refreshed == [uri]  # There is one refresh per read, not per delta.
         editor.refreshed.clear()
         text = await editor.page(uri)
     assert "> Weighing it." in text and "_Now:_ `Writing`" in text
@@ -89,7 +89,7 @@ async def test_the_context_is_refreshed_only_when_a_turn_ends(editor, model):
     model.script("Ready.", hang := Hang(["So far."]))
     transcript = (await editor.prompt())["transcript"]
     asked = [await editor.run("keel.showContext", {"request": flag}) for flag in (False, True)]
-    uris = {each["uri"] for each in asked}
+    uris = {result["uri"] for result in asked}
     for uri in (*uris, transcript):
         await editor.page(uri)
     await editor.prompt(wait=False)

@@ -23,7 +23,7 @@ def uri(editor, project):
 
 async def offer(editor, uri, start):
     actions = await editor.actions(uri, CURSOR)
-    return next(each.command for title, each in actions.items() if title.startswith(start))
+    return next(action.command for title, action in actions.items() if title.startswith(start))
 
 
 async def choose(editor, uri, start):
@@ -31,7 +31,7 @@ async def choose(editor, uri, start):
     return await editor.run(chosen.command, *chosen.arguments or ())
 
 
-async def asked(editor, count=1):
+async def wait_for_question(editor, count=1):
     await until(lambda: editor.shown_messages.count("Keel waits") == count)
 
 
@@ -60,7 +60,7 @@ async def test_a_typed_prompt_opens_its_transcript_once_and_can_be_stopped(edito
     await until(lambda: "Hello there." in file_at(transcript).read_text())
     editor.open(file_at(transcript))
     await editor.run("keel.prompt", "Think")
-    assert [each.uri for each in editor.shown_documents] == [transcript]
+    assert [shown.uri for shown in editor.shown_documents] == [transcript]
     await until(hang.reached.is_set)
     await choose(editor, transcript, "Keel: Stop")
     assert "Keel: Stop" not in await editor.actions(uri, CURSOR)
@@ -71,21 +71,21 @@ async def test_an_answer_is_bound_to_its_question(editor, uri, model, project):
     hidden = "touch second\n```\n# Question 1\ntouch \x1b[2Kthird"
     model.script(Call("bash", command="touch first"), Call("bash", command=hidden), "Fine.")
     await editor.run("keel.prompt", "Go")
-    await asked(editor)
+    await wait_for_question(editor)
     assert next(iter(await editor.actions(uri, CURSOR))).startswith("Keel: Read question")
     assert await editor.actions(uri, lines(2, 2), only=["source"]) == {}
     allow = await offer(editor, uri, "Keel: Allow (")
     assert allow.title.endswith(": touch first)") and not (project / "first").exists()
     await editor.run(allow.command, *allow.arguments)
 
-    await asked(editor, 2)
+    await wait_for_question(editor, 2)
     number = allow.arguments[0]["question"] + 1
-    for arguments, said in [
+    for arguments, message in [
         (allow.arguments, "not open"),
         ([{"choice": 1}], "missing required field `question`"),
         ([number, 0], "choices 1 to 2"),
     ]:
-        with pytest.raises(JsonRpcException, match=said):
+        with pytest.raises(JsonRpcException, match=message):
             await editor.run("keel.answer", *arguments)
     assert "[52 characters] touch second…" in (await offer(editor, uri, "Keel: Allow (")).title
     page = file_at((await choose(editor, uri, "Keel: Read"))["uri"]).read_text()
@@ -99,7 +99,7 @@ async def test_an_answer_is_bound_to_its_question(editor, uri, model, project):
 async def test_a_question_ends_with_its_turn(editor, uri, model, project):
     model.script(Call("bash", command="touch made"))
     await editor.run("keel.prompt", "Go")
-    await asked(editor)
+    await wait_for_question(editor)
     allow = await offer(editor, uri, "Keel: Allow (")
     await editor.run("keel.cancel")
     for command, arguments in [(allow.command, allow.arguments), ("keel.showQuestion", [])]:
@@ -112,7 +112,7 @@ async def test_the_models_own_question_is_answered_the_same_way(editor, uri, mod
     options = [{"label": "Red"}, {"label": "Blue"}]
     model.script(Call("question", questions=[{"question": "Which?", "options": options}]), "Ok.")
     await editor.run("keel.prompt", "Go")
-    await asked(editor)
+    await wait_for_question(editor)
     await choose(editor, uri, "Keel: Blue")
     await editor.wait_for_turns()
     assert model.requests[1].results == ["1. Blue"]
@@ -128,4 +128,4 @@ async def test_an_editor_without_document_changes_gets_plain_edits(start, model,
     model.script(Call("read", filePath="b.py"), edit, "Done.")
     await editor.prompt()
     assert editor.texts[uri] == "x = 2\n"
-    assert [(list(each.changes), each.document_changes) for each in editor.edits] == [([uri], None)]
+    assert [(list(edit.changes), edit.document_changes) for edit in editor.edits] == [([uri], None)]

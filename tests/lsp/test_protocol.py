@@ -1,4 +1,4 @@
-"""What no well-behaved client library would send, written byte by byte."""
+"""Malformed messages, written as raw bytes because no client library would send them."""
 
 import json
 import subprocess
@@ -36,7 +36,7 @@ class Wire(subprocess.Popen):
         self.write(text.encode("utf-8", "surrogateescape"))
 
     def read(self):
-        """The next message that has an id."""
+        """Returns the next message that has an id."""
         while True:
             headers = dict(line.split(b": ") for line in iter(self.stdout.readline, b"\r\n"))
             message = json.loads(self.stdout.read(int(headers[b"Content-Length"])))
@@ -72,8 +72,8 @@ def test_every_request_gets_a_reply(project):
         for notification in ("$/cancelRequest", "initialized"):
             assert wire.ask(notification, params={"id": 7})["error"]["code"] == -32601
         last = [{"id": 2, "method": "shutdown", "params": {}}, {"id": 3, "method": "keel/unknown"}]
-        wire.write(*(json.dumps({"jsonrpc": "2.0"} | each).encode() for each in last))
-        replies = {each["id"]: each for each in (wire.read(), wire.read())}
+        wire.write(*(json.dumps({"jsonrpc": "2.0"} | message).encode() for message in last))
+        replies = {reply["id"]: reply for reply in (wire.read(), wire.read())}
         assert (replies[2]["result"], replies[3]["error"]["code"]) == (None, -32600)
         wire.send(method="exit")
         assert wire.wait() == 0
@@ -93,10 +93,10 @@ def test_values_from_a_later_protocol_are_no_error(project):
         "context": {"diagnostics": [problem], "only": [""], "triggerKind": 9},
     }
     with Wire() as wire:
-        given = {"capabilities": announced, "trace": "compact", "rootUri": project.as_uri()}
-        assert "result" in wire.ask("initialize", params=given)
+        initialize = {"capabilities": announced, "trace": "compact", "rootUri": project.as_uri()}
+        assert "result" in wire.ask("initialize", params=initialize)
         offers = wire.ask("textDocument/codeAction", params=params)["result"]
-    assert {"Keel: Fix this problem", "Keel: Explain"} <= {each["title"] for each in offers}
+    assert {"Keel: Fix this problem", "Keel: Explain"} <= {offer["title"] for offer in offers}
 
 
 @pytest.mark.parametrize("leaving", ["exit", "closed input"])
@@ -124,8 +124,8 @@ def test_odd_bytes_and_a_malformed_reply_do_not_stall_a_turn(model, project):
         refuse = None
         while not refuse:  # The question stays open, and its choices become code actions.
             offers = wire.ask("textDocument/codeAction", params=start)["result"]
-            refuse = next((each for each in offers if "Refuse" in each["title"]), None)
+            refuse = next((offer for offer in offers if "Refuse" in offer["title"]), None)
         wire.send(id=99, method="workspace/executeCommand", params=refuse)
         results = [wire.read()["result"] or {} for _ in range(2)]
-        assert "done" in [each.get("outcome") for each in results]
+        assert "done" in [result.get("outcome") for result in results]
     assert "buffer \ufffd" in model.requests[0].latest

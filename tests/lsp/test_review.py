@@ -15,7 +15,7 @@ def edit(path, old, new):
 async def lenses(editor, uri):
     params = types.CodeLensParams(types.TextDocumentIdentifier(uri))
     found = await editor.text_document_code_lens_async(params)
-    return {(each.range.start.line, each.command.title): each.command for each in found}
+    return {(lens.range.start.line, lens.command.title): lens.command for lens in found}
 
 
 async def click(editor, command):

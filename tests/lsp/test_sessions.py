@@ -20,7 +20,7 @@ async def test_a_session_is_found_renamed_forked_moved_and_deleted(model, start,
     assert "A walrus." in (await editor.run("keel.exportSession"))["text"]
 
     fork = (await editor.run("keel.forkSession"))["session"]
-    listed = [(each["title"], each["current"]) for each in await editor.run("keel.sessions")]
+    listed = [(info["title"], info["current"]) for info in await editor.run("keel.sessions")]
     assert listed == [("Zoo (fork)", True), ("Zoo", False)]
 
     with pytest.raises(JsonRpcException, match="not a folder of this workspace"):
@@ -29,11 +29,11 @@ async def test_a_session_is_found_renamed_forked_moved_and_deleted(model, start,
     model.allow_new_prefix(None)
     assert (await editor.prompt())["session"] == fork
     log = json.loads((await editor.run("keel.exportSession", {"format": "json"}))["text"])
-    folders = [each["folder"] for each in log["entries"] if each["type"] == "epoch"]
+    folders = [entry["folder"] for entry in log["entries"] if entry["type"] == "epoch"]
     assert folders == [str(project), str(second)]
 
     await editor.run("keel.deleteSession", {"session": fork})
-    assert [each["session"] for each in await editor.run("keel.sessions", {"all": True})] == [first]
+    assert [info["session"] for info in await editor.run("keel.sessions", {"all": True})] == [first]
     assert (await editor.prompt())["session"] not in (first, fork)
 
 

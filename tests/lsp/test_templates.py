@@ -6,7 +6,7 @@ async def test_a_command_is_listed_and_runs_on_a_selection(editor, project, mode
     write_files(project, {".keel/commands/tidy.md": "Tidy this up.", "a.py": "x = 1\n"})
     uri = editor.open(project / "a.py")
     listed = await editor.run("keel.commands")
-    assert [each["name"] for each in listed] == ["init", "review", "tidy"]
+    assert [command["name"] for command in listed] == ["init", "review", "tidy"]
     run = (await editor.actions(uri, lines(0, 0)))["Keel: /tidy"].command
     assert model.requests == []
     model.script("Tidied.")
@@ -23,7 +23,10 @@ async def test_a_reviews_findings_are_diagnostics(editor, project, model):
     code, settings = (project / "a.py").as_uri(), editor.open(project / "keel.json")
 
     def shown(uri):
-        return [(each.source, each.range.start.line) for each in editor.diagnostics.get(uri, [])]
+        return [
+            (diagnostic.source, diagnostic.range.start.line)
+            for diagnostic in editor.diagnostics.get(uri, [])
+        ]
 
     await until(lambda: shown(settings))
     first = "- `a.py:2`: error: Unused.\n../out.py:1: error: Outside.\ngone.py:1: info: Gone."

@@ -1,4 +1,4 @@
-"""What a client with a chat holds, kept as docs/protocol.md says."""
+"""A client's copy of the chat, updated as docs/protocol.md describes."""
 
 
 class ChatClient:
@@ -39,6 +39,6 @@ def _plain(value):
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):
-        return {key: _plain(each) for key, each in value.items()}
+        return {key: _plain(item) for key, item in value.items()}
     assert value is not None
-    return [_plain(each) for each in value] if isinstance(value, list) else value
+    return [_plain(item) for item in value] if isinstance(value, list) else value

@@ -16,7 +16,7 @@ class Harness:
     def _start(self):
         self.keel = Keel(*self.folders, ask=self.editor.ask, editor=self.editor)
         self.runtime = self.keel._runtime
-        """For the few tests that look beneath the API."""
+        """The runtime is exposed for the few tests that look beneath the API."""
         self.events = []
         self.keel.events.subscribe(self.events.append)
 
@@ -37,7 +37,7 @@ class Harness:
         return await self.session.wait()
 
     async def run_turn(self, text="Go on.", **options):
-        """Runs a whole turn, which has to go well."""
+        """Runs a whole turn, which has to succeed."""
         await self.send(text, **options)
         ended = await self.wait()
         assert (ended.outcome, ended.message) == ("done", "")
@@ -68,14 +68,14 @@ class Harness:
 
 
 class _SessionById:
-    """Forwards each call to the `Session` with the window's `session_id`, across restarts."""
+    """Forwards each call to the `Session` with the harness's `session_id`, across restarts."""
 
     def __init__(self, harness):
-        self._window = harness
+        self._harness = harness
 
     def __getattr__(self, name):
         async def call(*arguments, **options):
-            session = await self._window.keel.sessions.get(self._window.session_id)
+            session = await self._harness.keel.sessions.get(self._harness.session_id)
             return await getattr(session, name)(*arguments, **options)
 
         return call

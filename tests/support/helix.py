@@ -30,7 +30,9 @@ class Helix:
         return self
 
     def __exit__(self, *_):
-        self._tmux("kill-server", check=False)  # On its own socket, so only the one started here.
+        self._tmux(
+            "kill-server", check=False
+        )  # The private socket means that this ends only our own tmux server.
         self._sockets.cleanup()
 
     @property

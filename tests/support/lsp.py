@@ -18,7 +18,7 @@ COMMAND = (*KEEL, "lsp")
 
 
 def capabilities(*, encoding="utf-16", virtual=True, **extensions):
-    """Those of VS Code."""
+    """Returns VS Code's client capabilities, with Keel's `extensions` added."""
     found = client_capabilities("visual-studio-code")
     found.general = types.GeneralClientCapabilities(position_encodings=[encoding])
     if extensions:
@@ -29,12 +29,12 @@ def capabilities(*, encoding="utf-16", virtual=True, **extensions):
 
 
 def lines(first, last):
-    """Whole lines, counted from 0."""
+    """Returns a range of whole lines, counted from 0."""
     return types.Range(types.Position(first, 0), types.Position(last + 1, 0))
 
 
 async def until(condition):
-    """For what another process brings about. The test's own timeout bounds it."""
+    """Polls for something that another process does, and returns the condition's value."""
     async with asyncio.timeout(60):
         while not (found := condition()):
             await asyncio.sleep(0.01)
@@ -47,7 +47,7 @@ class LspEditor(LanguageClient):
         self.texts, self.versions = {}, {}
         self.edits, self.questions, self.refreshed = [], [], []
         self.answers = deque()
-        """Each the title of a choice. With none left, a question stays open."""
+        """The titles of the choices to pick. When none is left, a question stays open."""
         self.withdrawn = 0
         self.registered = []
         self.chat = ChatClient()
@@ -71,7 +71,7 @@ class LspEditor(LanguageClient):
         self.encoding = self.server.capabilities.position_encoding
 
     def report_server_error(self, error, source):
-        """Unless it is this editor's own answer that it cannot ask."""
+        """Reports every error except this editor's own reply that it cannot show dialogs."""
         if not str(error).endswith(f"Method Not Found: {types.WINDOW_SHOW_MESSAGE_REQUEST}"):
             super().report_server_error(error, source)
 
@@ -127,16 +127,18 @@ class LspEditor(LanguageClient):
     async def actions(self, uri, range, diagnostics=(), only=None):
         context = types.CodeActionContext(list(diagnostics), only)
         params = types.CodeActionParams(_named(uri), range, context)
-        return {each.title: each for each in await self.text_document_code_action_async(params)}
+        return {
+            action.title: action for action in await self.text_document_code_action_async(params)
+        }
 
     def configure(self, settings):
         self.workspace_did_change_configuration(types.DidChangeConfigurationParams(settings))
 
     def progress_shown(self):
-        return [each for reports in self.progress_reports.values() for each in reports]
+        return [report for reports in self.progress_reports.values() for report in reports]
 
     async def wait_for_turns(self, count=1):
-        await until(lambda: sum(each.kind == "end" for each in self.progress_shown()) >= count)
+        await until(lambda: sum(report.kind == "end" for report in self.progress_shown()) >= count)
 
 
 def file_at(uri):
@@ -144,11 +146,11 @@ def file_at(uri):
 
 
 def _converter():
-    """lsprotocol's own takes any code action that has a command for a bare command."""
+    """lsprotocol's converter mistakes a code action that has a command for a bare command."""
     converter = default_converter()
     converter.register_structure_hook(
         types.Command | types.CodeAction,
-        lambda given, _: converter.structure(given, types.CodeAction),
+        lambda value, _: converter.structure(value, types.CodeAction),
     )
     return converter
 
@@ -182,7 +184,7 @@ async def _ask(ls, params):
 
 
 def _register(ls, params):
-    ls.registered += [each.method for each in params.registrations]
+    ls.registered += [registration.method for registration in params.registrations]
 
 
 def _refresh(ls, params):

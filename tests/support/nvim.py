@@ -48,7 +48,7 @@ offered = nil
 
 class Neovim(subprocess.Popen):
     def __init__(self, folder, init=None):
-        """With `init`, that file has to load the plugin."""
+        """If an `init` file is given, it has to load the plugin itself."""
         # As installed: `keel` is on the PATH, and `setup()` is never called.
         path = os.pathsep.join([BIN, os.environ["PATH"]])
         options = ["-n", "--embed", "--headless"]

@@ -73,11 +73,11 @@ class NeovimChat:
         self.type(keys)
 
     def groups(self, words):
-        """The highlight groups at the start of the words."""
+        """Returns the highlight groups at the start of the words."""
         return self.nvim.lua(_GROUPS, words)
 
     def margin(self, words):
-        """The group of the bar beside the words, if there is one."""
+        """Returns the highlight group of the bar beside the words, if there is one."""
         return self.nvim.lua(_MARGIN, words)
 
     def bar(self, filetype="keelchat"):

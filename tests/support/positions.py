@@ -20,7 +20,7 @@ def range_at(text, start, end, encoding):
 
 
 def offsets(text):
-    """Every one that a position can name."""
+    """Returns every offset that a position can name, which leaves out the middle of a CRLF."""
     return [at for at in range(len(text) + 1) if not at or text[at - 1 : at + 1] != "\r\n"]
 
 

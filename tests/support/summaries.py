@@ -10,13 +10,13 @@ def summaries(model):
     return [request for request in model.requests if asks_for_summary(request)]
 
 
-def script_with_summaries(*moves):
-    """Answers requests for a summary whenever they come, and the others with `moves`."""
-    moves = list(moves)
+def script_with_summaries(*replies):
+    """Answers requests for a summary whenever they come, and the others with `replies`."""
+    replies = list(replies)
 
     def answer(request):
         if asks_for_summary(request):
             return SUMMARY
-        return moves.pop(0) if moves else "Done."
+        return replies.pop(0) if replies else "Done."
 
     return answer

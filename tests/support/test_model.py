@@ -97,7 +97,7 @@ def rejection(model, *arguments, **changes):
 
 
 def through_sdk(model, wire, history):
-    """The reply as items to replay, and how many tokens the cache served."""
+    """Returns the reply as items to replay, and how many tokens the cache served."""
     request = fields(wire, history)
     if wire == "messages":
         client = anthropic.Anthropic(base_url=model.url, api_key="key")

@@ -20,7 +20,7 @@ from tests.support.editor import FakeEditor
 def tool_context(
     home, editor=None, *, lines=2000, size=51_200, settings=None, read_only=False, media=True
 ):
-    """The desk is at `context.files.editor`. Its user allows everything until told otherwise."""
+    """Returns a `ToolContext`. Its editor, `context.files.editor`, allows everything by default."""
     editor = editor or FakeEditor()
     outputs = OutputFiles("session")
     plan = outputs.folder / "plan.md"

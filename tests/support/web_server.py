@@ -10,7 +10,7 @@ class WebServer(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.pages = {}
-        """By path: text, bytes, or a status with headers."""
+        """Maps each path to text, bytes, or a status with headers."""
         self.requested = []
         self.answering = threading.Event()
         self.answering.set()

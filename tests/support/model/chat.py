@@ -47,7 +47,7 @@ def stream_error(message, code):
 
 
 def stream(seen, reply, usage, number):
-    """The chunks up to the end of the last block, and those that close the reply."""
+    """Returns the chunks up to the end of the last block, and those that close the reply."""
 
     def chunk(**fields):
         head = {"id": f"chatcmpl-{number}", "object": "chat.completion.chunk", "created": 0}

@@ -80,7 +80,7 @@ def stream_error(message, code):
 
 
 def stream(seen, reply, usage, number):
-    """The events up to the end of the last block, and those that close the reply."""
+    """Returns the events up to the end of the last block, and those that close the reply."""
     message = {
         "id": f"msg_{number}",
         "type": "message",

@@ -39,14 +39,21 @@ class PrefixLaw:
         return None
 
     def _source(self, seen, turn, ordinal):
-        """The exchange that an assistant turn most likely came from."""
-        peers = [each for each in self.exchanges if len(each.request.turns) == ordinal]
-        candidates = [each for each in self.exchanges if _replays(turn, each.reply, each in peers)]
+        """Returns the exchange that an assistant turn most likely came from."""
+        peers = [exchange for exchange in self.exchanges if len(exchange.request.turns) == ordinal]
+        candidates = [
+            exchange
+            for exchange in self.exchanges
+            if _replays(turn, exchange.reply, exchange in peers)
+        ]
         # A turn that nobody wrote stands in for an empty reply, or for what is left of a cut one.
         candidates = candidates or [
-            each for each in peers if not each.finished or each.reply.stop or not _text(each.reply)
+            exchange
+            for exchange in peers
+            if not exchange.finished or exchange.reply.stop or not _text(exchange.reply)
         ]
-        asked = seen.messages[: next(i for i, each in enumerate(seen.messages) if each is turn)]
+        position = next(i for i, message in enumerate(seen.messages) if message is turn)
+        asked = seen.messages[:position]
 
         # Scripts repeat themselves, so the same words may have been said in several sessions.
         def likelihood(exchange):

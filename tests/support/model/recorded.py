@@ -40,7 +40,7 @@ class RecordedRequest:
     raw: bytes = field(repr=False)
     body: dict = field(repr=False)
     headers: dict = field(repr=False)
-    """Names are in lower case."""
+    """Header names are in lower case."""
     system: str = field(default="", repr=False)
     tools: list = field(default_factory=list)
     messages: list = field(default_factory=list)
@@ -90,7 +90,7 @@ class RecordedRequest:
 
     @cached_property
     def bindings(self):
-        """For each message and for the reply, a hash of all before it but the reasoning."""
+        """For each message and the reply, a hash of everything before it except reasoning."""
         head = [self.wire, self.body.get("tools", []), self.preamble]
         digest = hashlib.sha256(serial(head).encode())
         bindings = [digest.hexdigest()]
@@ -118,16 +118,16 @@ class RecordedRequest:
 
 
 def serial(value):
-    """JSON with its keys in the order in which they came, cache marks aside."""
+    """Returns JSON with its keys in their original order, and without cache marks."""
     return json.dumps(_unmarked(value), ensure_ascii=False, separators=(",", ":"))
 
 
 def _unmarked(value):
     if isinstance(value, list):
-        return [_unmarked(each) for each in value]
+        return [_unmarked(item) for item in value]
     if not isinstance(value, dict):
         return value
-    kept = {key: each for key, each in value.items() if key not in _CACHE_MARKS}
+    kept = {key: item for key, item in value.items() if key not in _CACHE_MARKS}
     # A string is short for one text block, and has to be spelled out to carry a mark.
     if isinstance(kept.get("content"), str):
         kept["content"] = [{"type": "text", "text": kept["content"]}]

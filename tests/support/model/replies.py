@@ -55,16 +55,16 @@ class Reply:
 
 
 class Cut(Reply):
-    """The blocks, then a clean end of the stream without the closing events."""
+    """Sends the blocks, then ends the stream cleanly but without the closing events."""
 
 
 class Drop(Reply):
-    """The blocks, then the socket is closed."""
+    """Sends the blocks, then closes the socket."""
 
 
 @dataclass
 class StreamError(Reply):
-    """The blocks, then an error event. With no code, it says that the server is overloaded."""
+    """Sends the blocks, then an error event. By default it says that the server is overloaded."""
 
     message: str = "Overloaded"
     code: str | None = None
@@ -72,7 +72,7 @@ class StreamError(Reply):
 
 @dataclass
 class Hang(Reply):
-    """The blocks, then silence until the client leaves or `release` lets the reply finish."""
+    """Sends the blocks, then waits until the client leaves or `release` lets the reply finish."""
 
     reached: threading.Event = field(default_factory=threading.Event, repr=False)
     released: threading.Event = field(default_factory=threading.Event, repr=False)
@@ -93,7 +93,7 @@ class Fail:
 
 @dataclass
 class Raw:
-    """Exactly this body: an event stream if it looks like one, else JSON."""
+    """Sends exactly this body: an event stream if it looks like one, else JSON."""
 
     status: int
     body: str | bytes

@@ -57,7 +57,7 @@ def stream_error(message, code):
 
 
 def stream(seen, reply, usage, number):
-    """The events up to the end of the last item, and the one that closes the reply."""
+    """Returns the events up to the end of the last item, and the one that closes the reply."""
     response = {
         "id": f"resp_{number}",
         "object": "response",

@@ -32,13 +32,13 @@ class ScriptedModel:
         self.requests = []
         """Every request that could be read, the rejected ones too."""
         self.titles = []
-        """Requests for a session's title. They are apart from `requests`, script and law."""
+        """Requests for a session's title. They bypass `requests`, the script and the prefix law."""
         self.title = Fail(400, "No title is scripted.")
-        """The reply to those."""
+        """The reply to a request for a title."""
         self.default_reply = None
         """The reply when the script is empty."""
         self.window = 10**9
-        """In tokens, of four bytes each."""
+        """The size of the context window, in tokens of four bytes each."""
         self.allows_late_system = late_system
         """Whether Chat takes a system message after the first."""
         self._script = deque()
@@ -59,7 +59,7 @@ class ScriptedModel:
         self._server.stop()
 
     def environment(self, wire="messages"):
-        """The variables that point Keel at this model. Chat needs `settings` as well."""
+        """Returns the variables that point Keel at this model. Chat needs `settings` as well."""
         return {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "scripted-anthropic-key",
@@ -86,18 +86,18 @@ class ScriptedModel:
             self._allowance += math.inf if times is None else times
 
     def forget(self):
-        """Between unrelated rounds of a long test, which the record would slow down."""
+        """Clears the recorded requests, which would slow down the later rounds of a long test."""
         with self._lock:
             self.requests, self._law = [], PrefixLaw()
 
     def take_rejections(self):
-        """The messages of the 400s so far, which then no longer fail the test."""
+        """Returns the messages of the 400s so far, which then no longer fail the test."""
         with self._lock:
             taken, self._rejections = self._rejections, []
         return taken
 
     def verify(self):
-        problems = [*self._failures, *(f"Rejected: {each}" for each in self._rejections)]
+        problems = [*self._failures, *(f"Rejected: {reason}" for reason in self._rejections)]
         if self._script:
             problems.append(f"Unused script: {list(self._script)}")
         if 0 < self._allowance < math.inf:
@@ -113,18 +113,18 @@ class ScriptedModel:
         headers = {name.lower(): value for name, value in connection.headers.items()}
         try:
             with self._lock:
-                seen = self._admit(wire, raw, headers)
+                request = self._admit(wire, raw, headers)
                 number = len(self.requests) - 1
-                if seen in self.titles:
+                if request in self.titles:
                     step = self.title
                 else:
-                    self._hold_to_law(seen, number)
+                    self._check_prefix_law(request, number)
                     step = self._script.popleft() if self._script else self.default_reply
         except Rejected as rejection:
             self._rejections.append(str(rejection))
             reply = Fail(400, str(rejection), rejection.code)
         else:
-            reply = self._resolve(step, seen, number)
+            reply = self._resolve(step, request, number)
 
         match reply:
             case Fail(status, message, code, extra):
@@ -132,7 +132,7 @@ class ScriptedModel:
             case Raw(status, body, extra):
                 connection.send_body(status, body.encode() if type(body) is str else body, extra)
             case _:
-                self._stream(connection, wire, Exchange(number, seen, reply))
+                self._stream(connection, wire, Exchange(number, request, reply))
 
     def _admit(self, wire, raw, headers):
         try:
@@ -140,34 +140,36 @@ class ScriptedModel:
             json.dumps(body, ensure_ascii=False).encode()  # Finds escaped lone surrogates.
         except ValueError as error:
             raise Rejected(f"The request body is not valid JSON in UTF-8: {error}") from None
-        seen = RecordedRequest(wire.NAME, raw, body, headers)
+        request = RecordedRequest(wire.NAME, raw, body, headers)
         try:
-            wire.read(seen)
-            (self.titles if seen.system == _prompt("system") else self.requests).append(seen)
+            wire.read(request)
+            (self.titles if request.system == _prompt("system") else self.requests).append(request)
             require(body["model"], "model: Field required")
             require(body.get("stream") is True, "the scripted model only streams")
-            wire.check(seen, self.allows_late_system)
+            wire.check(request, self.allows_late_system)
         except (KeyError, TypeError, AttributeError) as error:
             raise Rejected(f"A field is missing or has the wrong type: {error!r}") from None
-        if seen.tokens > self.window:
-            raise wire.overflow(seen.tokens, self.window)
-        return seen
+        if request.tokens > self.window:
+            raise wire.overflow(request.tokens, self.window)
+        return request
 
-    def _hold_to_law(self, seen, number):
-        if breach := self._law.find_violation(seen):
+    def _check_prefix_law(self, request, number):
+        if breach := self._law.find_violation(request):
             if self._allowance:
                 self._allowance -= 1
             else:
                 self._failures.append(f"Prefix law: request {number} {breach}")
 
-    def _resolve(self, step, seen, number):
+    def _resolve(self, step, request, number):
         try:
             while callable(step):
-                step = step(seen)
+                step = step(request)
         except Exception:
             return self._give_up(f"The script failed on request {number}: {traceback.format_exc()}")
         if step is None:
-            return self._give_up(f"The script ran out at request {number}: {seen.latest[-400:]!r}")
+            return self._give_up(
+                f"The script ran out at request {number}: {request.latest[-400:]!r}"
+            )
         if isinstance(step, Fail | Raw):
             return step
         # A copy, because a reply may be used again and then needs new call ids.
@@ -213,9 +215,9 @@ class ScriptedModel:
                 connection.send_events(ending)
         connection.end_stream()
 
-    def _usage(self, seen, reply):
+    def _usage(self, request, reply):
         key, cached = None, 0
-        for part in seen.prompt:
+        for part in request.prompt:
             key = hash((key, part))
             if key in self._cache:
                 cached += len(part[1].encode())
@@ -226,6 +228,6 @@ class ScriptedModel:
             block.arguments if isinstance(block, Call) else getattr(block, "text", block)
             for block in reply.blocks
         )
-        read = min(cached // 4, seen.tokens)
+        read = min(cached // 4, request.tokens)
         output = max(len(written.encode(errors="replace")) // 4, 1)
-        return Usage(fresh=seen.tokens - read, output=output, cache_read=read)
+        return Usage(fresh=request.tokens - read, output=output, cache_read=read)

@@ -27,9 +27,9 @@ class Server(ThreadingHTTPServer):
     def stop(self):
         self.shutdown()
         self._thread.join()
-        for each in self._sockets:
+        for client in self._sockets:
             with contextlib.suppress(OSError):
-                each.shutdown(socket.SHUT_RDWR)
+                client.shutdown(socket.SHUT_RDWR)
         self.server_close()
 
     def process_request(self, request, client_address):
@@ -61,8 +61,8 @@ class Connection(BaseHTTPRequestHandler):
     def send_body(self, status, body, headers=None):
         streamed = body.startswith((b"data:", b"event:", b":"))
         kind = "text/event-stream" if streamed else "application/json"
-        given = {name.lower(): value for name, value in (headers or {}).items()}
-        self._begin(status, {"content-type": kind, "content-length": len(body), **given})
+        extra = {name.lower(): value for name, value in (headers or {}).items()}
+        self._begin(status, {"content-type": kind, "content-length": len(body), **extra})
         self.wfile.write(body)
 
     def begin_stream(self):
