@@ -13,8 +13,8 @@ def agent(*fields, body="You review."):
     return "\n".join(["---", *fields, "---", body])
 
 
-async def found(harness):
-    """The agents by name, and the findings."""
+async def load_agents(harness):
+    """Return the agents by name, and the findings."""
     harness.session_id = harness.session_id or await harness.new_session()
     await harness.context_report()
     session = await harness.session.state()
@@ -39,14 +39,16 @@ async def test_an_agent_from_a_file_answers_through_the_language_server(model, p
     assert (project / "a").read_text() == "old"
 
 
-async def test_ask_changes_nothing_and_each_switch_is_told_once(harness, model, project, configure):
+async def test_ask_changes_nothing_and_each_mode_switch_gets_one_reminder(
+    harness, model, project, configure
+):
     configure(agent={"ask": {"permission": "allow"}})
     write_files(project, {"a": "old", ".keel/agents/ask.md": agent("steps: 9", body="")})
     model.script([EDIT, Call("bash", command="touch b")], *["Fine."] * 5)
     for name in ("ask", "ask", "plan", "ask", "build"):
         await harness.run_turn(agent=name)
     assert [result[:7] for result in model.requests[1].results] == ["Refused"] * 2
-    kinds = [each.kind for each in await harness.entries(Reminder)]
+    kinds = [reminder.kind for reminder in await harness.entries(Reminder)]
     assert kinds == ["ask", "plan", "ask", "build"]
     assert "Read-only mode has ended" in model.requests[-1].latest
     assert len(await harness.entries(Epoch)) == 1
@@ -62,13 +64,13 @@ async def test_only_sub_agents_that_may_take_a_task_are_listed(harness, project,
     )
     listed = "Sub-agents for the task tool:\n- critic: Finds faults.\n- docs: Writes docs.\n\n"
     assert listed in (await harness.context_report()).system + "\n\n"
-    assert (await found(harness))[0]["critic"].mode == "subagent"
+    assert (await load_agents(harness))[0]["critic"].mode == "subagent"
 
 
 async def test_a_projects_allows_and_model_wait_for_trust(harness, project):
     fields = "model: openai/gpt-5", "permission:", "  bash: allow", "  edit: deny"
     write_files(project, {".keel/agents/a.md": agent(*fields)})
-    agents, findings = await found(harness)
+    agents, findings = await load_agents(harness)
     assert agents["a"].model is None
     assert agents["a"].rules.decide("bash", "make", "ask") == "ask"
     assert agents["a"].rules.decide("edit", "x", "allow") == "deny"
@@ -76,7 +78,7 @@ async def test_a_projects_allows_and_model_wait_for_trust(harness, project):
 
     session = await harness.session.state()
     session.project.trust.grant(finding.claim for finding in findings)
-    agents, findings = await found(harness)
+    agents, findings = await load_agents(harness)
     assert (agents["a"].model, findings) == ("openai/gpt-5", [])
     assert agents["a"].rules.decide("bash", "make", "ask") == "allow"
 
@@ -92,11 +94,11 @@ async def test_trust_is_asked_for_before_the_prompt_runs(harness, model, project
 async def test_claude_codes_tool_lists_take_away_and_never_grant(harness, home):
     fields = "tools: Grep, Bash(git log:*), Write, mcp__db", "disallowedTools: [Edit]"
     write_files(home, {".claude/agents/a.md": agent(*fields)})
-    rules = (await found(harness))[0]["a"].rules
+    rules = (await load_agents(harness))[0]["a"].rules
     spared = [("ast_grep", "x"), ("read", "x"), ("bash", "git log -3"), ("db_query", "*")]
     denied = [("bash", "make"), ("edit", "x"), ("webfetch", "x")]
-    assert {rules.decide(*each, "ask") for each in spared} == {"ask"}
-    assert {rules.decide(*each, "ask") for each in denied} == {"deny"}
+    assert {rules.decide(*request, "ask") for request in spared} == {"ask"}
+    assert {rules.decide(*request, "ask") for request in denied} == {"deny"}
 
 
 @pytest.mark.parametrize(
@@ -108,7 +110,7 @@ async def test_a_model_alias_never_changes_the_provider(
 ):
     monkeypatch.setenv("KEEL_MODEL", default)
     write_files(home, {".claude/agents/a.md": agent("model: haiku")})
-    assert (await found(harness))[0]["a"].model == chosen
+    assert (await load_agents(harness))[0]["a"].model == chosen
 
 
 async def test_the_nearest_file_wins_and_settings_adjust_it(harness, project, configure):
@@ -118,9 +120,9 @@ async def test_the_nearest_file_wins_and_settings_adjust_it(harness, project, co
         project, {".keel/agent/team/a.md": agent("maxSteps: 7", "color: red", body="Near.")}
     )
     await harness.keel.project().ask_for_trust()
-    agents, findings = await found(harness)
+    agents, findings = await load_agents(harness)
     assert (agents["team/a"].prompt, agents["team/a"].steps) == ("Near.", 3)
-    assert [(each.state, each.line) for each in findings] == [("shadowed", 0), (None, 2)]
+    assert [(finding.state, finding.line) for finding in findings] == [("shadowed", 0), (None, 2)]
 
 
 @pytest.mark.parametrize(
@@ -129,14 +131,14 @@ async def test_the_nearest_file_wins_and_settings_adjust_it(harness, project, co
 )
 async def test_a_file_with_a_bad_field_is_left_out_with_a_reason(harness, project, field):
     write_files(project, {".keel/agents/a.md": agent(field)})
-    agents, [finding] = await found(harness)
+    agents, [finding] = await load_agents(harness)
     assert "a" not in agents
     assert (finding.state, finding.line) == ("skipped", 1)
 
 
 async def test_a_file_cannot_take_away_the_default_agent(harness, project):
     write_files(project, {".keel/agents/build.md": agent("disable: true")})
-    agents, [finding] = await found(harness)
+    agents, [finding] = await load_agents(harness)
     assert "build" in agents and finding.state == "skipped"
 
 
@@ -144,7 +146,7 @@ async def test_a_file_cannot_take_away_the_default_agent(harness, project):
 async def test_a_link_to_a_private_file_waits_for_trust(harness, project, target):
     write_files(project, {target: "hunter2", ".keel/agents/other": ""})
     (project / ".keel/agents/a.md").symlink_to(project / target)
-    agents, [finding] = await found(harness)
+    agents, [finding] = await load_agents(harness)
     assert "a" not in agents and finding.claim
 
 

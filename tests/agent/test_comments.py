@@ -57,7 +57,7 @@ def test_it_is_found_from_each_of_its_lines_and_no_other():
     assert found == list(range(text.index("#"), text.index("b")))
 
 
-def test_of_two_with_the_same_words_the_nearer_goes():
+def test_the_nearer_of_two_identical_comments_is_removed():
     text = "# keel: fix\na\n# keel: fix\nb\n"
     assert without_comment(text, "fix", near=12) == "# keel: fix\na\nb\n"
     assert without_comment(text, "other", near=0) == text

@@ -1,4 +1,4 @@
-"""Sub-agents wait for one of a few places."""
+"""Only a few sub-agents run at once, and the others wait."""
 
 from keel.conversation.entries import ChildEnded, ChildStarted, ToolResult
 from tests.support.harness import until
@@ -22,7 +22,7 @@ async def test_four_run_at_once_and_all_are_done(harness, model):
     assert [result.status for result in await harness.entries(ToolResult)] == ["done"] * 12
 
 
-async def test_a_cancel_starts_none_that_wait_and_frees_the_places(harness, model):
+async def test_a_cancel_starts_no_waiting_task_and_frees_the_slots(harness, model):
     hangs = [Hang(["Looking."]) for _ in range(4)]
     model.script(TASKS, *hangs)
     await harness.send("Go.")

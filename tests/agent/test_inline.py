@@ -35,7 +35,7 @@ async def test_an_edit_and_each_refinement_take_one_call(harness, model, wire, f
     await harness.run_turn("Count on.", **inline(file))
     assert len(model.requests) == 1 and "2: y = 1" in model.requests[0].latest
     await harness.restart()
-    assert (await harness.session.state()).view.is_answered
+    assert (await harness.session.state()).history.is_answered
     await harness.run_turn("Further.", **inline(file))
     assert len(model.requests) == 2 and file.read_text() == "x = 3\ny = 3\n"
     assert model.requests[1].results == ["Wrote a.py."]
@@ -68,7 +68,7 @@ async def test_new_errors_go_back_to_the_model(harness, model, file):
     assert "Undefined name" in model.requests[1].latest and len(model.requests) == 2
 
 
-async def test_a_long_file_brings_its_head_and_the_lines_around(harness, model, file):
+async def test_a_long_files_head_and_surrounding_lines_are_attached(harness, model, file):
     file.write_text("".join(f"line{n}\n" for n in range(1, 1001)))
     model.script("No change.")
     await harness.run_turn(**inline(file, 500))
@@ -77,7 +77,7 @@ async def test_a_long_file_brings_its_head_and_the_lines_around(harness, model, 
     assert lines == [*range(1, 41), *range(420, 581)]
 
 
-async def test_what_may_not_be_read_is_not_brought(harness, model, configure, project, file):
+async def test_a_denied_file_is_not_attached(harness, model, configure, project, file):
     configure(permission={"read": {"a.py": "deny"}})
     write_files(project, {".env": "A=1\nKEY=hidden\n"})
     model.script("No.", "No.")
@@ -88,7 +88,7 @@ async def test_what_may_not_be_read_is_not_brought(harness, model, configure, pr
     assert len(harness.editor.questions) == 1
 
 
-async def test_the_comment_goes_with_the_turn_and_returns_with_its_undo(harness, model, file):
+async def test_the_turn_removes_the_comment_and_undo_restores_it(harness, model, file):
     model.script(edit("x = 1", "x = 2"))
     await harness.run_turn("count on", **from_comment(file))
     assert file.read_text() == "x = 2\n"

@@ -15,8 +15,8 @@ async def title_of(harness):
     return (await harness.runtime.store()).session(harness.session_id).title
 
 
-async def found(harness, text):
-    return [each.session.id for each in await harness.keel.sessions.search(text, None)]
+async def search_ids(harness, text):
+    return [match.session.id for match in await harness.keel.sessions.search(text, None)]
 
 
 async def test_the_small_model_titles_the_first_prompt_only(model, harness, configure):
@@ -65,13 +65,13 @@ async def test_a_local_model_is_not_asked_for_a_title(model, harness, configure)
 async def test_search_follows_turns_and_renames_and_takes_no_syntax(model, harness):
     model.script("A walrus.", "A heron.")
     await harness.run_turn("Name an animal")
-    assert await found(harness, "WALR") == [harness.session_id]
+    assert await search_ids(harness, "WALR") == [harness.session_id]
     await harness.run_turn()
     await harness.keel.sessions.rename(harness.session_id, "Zoo")
     for text in ("heron", "zoo", "animal name", '"heron\0 ('):
-        assert await found(harness, text) == [harness.session_id]
+        assert await search_ids(harness, text) == [harness.session_id]
     for text in ("heron OR yak", "text:heron", '"', "*", "\0", "NEAR(", "\ud800"):
-        assert await found(harness, text) == []
+        assert await search_ids(harness, text) == []
 
 
 async def test_a_fork_of_a_running_session_keeps_the_prefix(model, harness, open_harness):
@@ -85,11 +85,11 @@ async def test_a_fork_of_a_running_session_keeps_the_prefix(model, harness, open
         await other.keel.sessions.delete(harness.session_id)
     other.session_id = (await other.keel.sessions.fork(harness.session_id)).id
     await other.run_turn("Third")
-    assert [each.text for each in await other.entries(Prompt)] == ["First", "Second", "Third"]
+    assert [prompt.text for prompt in await other.entries(Prompt)] == ["First", "Second", "Third"]
     assert len(await other.entries(Epoch)) == 1
     second = (await harness.entries(Prompt))[1].position
     other.session_id = (await other.keel.sessions.fork(harness.session_id, second)).id
-    assert [each.text for each in await other.entries(Prompt)] == ["First"]
+    assert [prompt.text for prompt in await other.entries(Prompt)] == ["First"]
 
 
 async def test_a_fork_has_its_own_outputs_and_no_journal(model, harness, project):
@@ -102,9 +102,9 @@ async def test_a_fork_has_its_own_outputs_and_no_journal(model, harness, project
     fork = (await harness.keel.sessions.fork(harness.session_id)).id
     await (await harness.keel.sessions.get(fork)).undo()
     assert (project / "a.txt").exists()
-    assert len(await found(harness, "walrus")) == 2
+    assert len(await search_ids(harness, "walrus")) == 2
     await harness.keel.sessions.delete(harness.session_id)
-    assert await found(harness, "walrus") == [fork]
+    assert await search_ids(harness, "walrus") == [fork]
     assert (OutputFiles(fork).folder / name).exists()
     assert not list(data_folder().rglob(f"{harness.session_id}*"))
 

@@ -69,7 +69,7 @@ async def test_a_bad_call_gets_an_error_as_its_result(harness, model, wire, call
     assert told in model.requests[1].results[0]
 
 
-async def test_the_slips_of_weak_models_are_forgiven(harness, model, project):
+async def test_small_mistakes_in_tool_calls_are_tolerated(harness, model, project):
     write_files(project, {"a": "one\ntwo\n"})
     model.script(Call("Read", filePath="a", offset="2", limit=None), "Ok.")
     await harness.run_turn()

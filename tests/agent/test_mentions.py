@@ -56,7 +56,7 @@ def test_addresses_code_and_decorators_are_no_mentions(text):
     assert parse_mentions(text) == []
 
 
-def soup(chance):
+def random_text(chance):
     pieces = [*"@@@\"`#L-/.()[] \n~'\\\0é9", "a", "a.py", "```", "#L1", "def f(", "x" * 300]
     return "".join(chance.choices(pieces, k=chance.randrange(30)))
 
@@ -64,7 +64,7 @@ def soup(chance):
 def test_any_text_parses_and_hides_no_mention_before_it():
     chance = random.Random(3)
     for _ in range(3000):
-        text = soup(chance)
+        text = random_text(chance)
         first, *rest = parse_mentions(f"@first.py#L2\n\n{text}")
         assert first == Mention("first.py", (2, 2))
         assert all(m.name and (not m.lines or 1 <= m.lines[0] <= m.lines[1]) for m in rest)
@@ -77,7 +77,7 @@ async def test_no_text_stops_a_prompt(attached, harness, project):
     harness.editor.refuse()
     chance = random.Random(4)
     for _ in range(10):
-        text = " @".join(soup(chance).replace("`", "") for _ in range(40))
+        text = " @".join(random_text(chance).replace("`", "") for _ in range(40))
         assert (await attached(f"@a.py\n\n@a {text}"))[0].label == "a.py"
 
 
@@ -93,7 +93,7 @@ async def test_unsaved_lines_are_attached_with_their_rules(attached, harness, mo
     assert harness.notices == []
 
 
-async def test_only_what_looks_like_a_path_is_missed(attached, harness, project):
+async def test_only_a_name_like_a_path_is_reported_missing(attached, harness, project):
     write_files(project, {"a": NUMBERS, "b": b"\0"})
     assert await attached("@someone @pytest.fixture @gone.py @a#L99 @b") == ()
     missing, past, binary = harness.notices
@@ -115,7 +115,9 @@ async def test_a_refused_secret_is_in_no_request_and_not_stored(attached, harnes
     assert not any(b"hunter2" in data for data in stored)
 
 
-async def test_the_total_is_bounded_and_each_cut_is_told(attached, harness, project, monkeypatch):
+async def test_the_total_is_bounded_and_truncation_is_reported(
+    attached, harness, project, monkeypatch
+):
     monkeypatch.setattr(mentions, "MAX_TEXT_BYTES", 700)
     write_files(project, dict.fromkeys("abc", NUMBERS))
     whole, cut = await attached("@a @b @c")

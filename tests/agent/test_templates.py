@@ -53,7 +53,7 @@ async def test_mentions_are_attached_but_not_those_in_output(harness, project, m
     assert "apple" in sent
     assert "@b.txt" in sent
     assert "banana" not in sent
-    assert [(each.command, each.text) for each in await harness.entries(Prompt)] == [
+    assert [(prompt.command, prompt.text) for prompt in await harness.entries(Prompt)] == [
         ("/see a.txt", "See @a.txt and [output 1, attached]"),
         (None, "/unknown $1"),
     ]
@@ -73,7 +73,7 @@ async def test_agent_and_model_hold_for_one_prompt(harness, model, configure):
     await harness.run_turn(agent="plan")
     for text in ("/go", "/go", "And now?"):
         await harness.run_turn(text)
-    first, *rest = [(each.agent, each.model) for each in await harness.entries(Prompt)]
+    first, *rest = [(prompt.agent, prompt.model) for prompt in await harness.entries(Prompt)]
     assert first[1] != OTHER
     assert rest == [("ask", OTHER), ("ask", OTHER), first]
 
@@ -83,7 +83,7 @@ async def test_a_prompt_takes_its_agents_model(harness, model, configure):
     model.script("1", "2")
     await harness.run_turn(agent="plan")
     await harness.run_turn(agent="build")
-    assert [each.model == OTHER for each in await harness.entries(Prompt)] == [True, False]
+    assert [prompt.model == OTHER for prompt in await harness.entries(Prompt)] == [True, False]
 
 
 async def test_a_projects_model_waits_for_trust(harness, project):
@@ -91,7 +91,7 @@ async def test_a_projects_model_waits_for_trust(harness, project):
     session = await harness.runtime.session(await harness.new_session())
     templates, scope = session.project.templates, session.request_builder.scope([])
     assert templates.by_name(scope)["go"].model is None
-    scope.trust.grant(each.claim for each in templates.findings(scope))
+    scope.trust.grant(finding.claim for finding in templates.findings(scope))
     assert templates.by_name(scope)["go"].model == OTHER
 
 

@@ -13,7 +13,7 @@ def no_waiting(monkeypatch):
     def bounded_but_instant(error, attempt):
         return None if retry_delay(error, attempt) is None else 0
 
-    monkeypatch.setattr("keel.agent.steps.retry.retry_delay", bounded_but_instant)
+    monkeypatch.setattr("keel.agent.steps.model_call.retry_delay", bounded_but_instant)
 
 
 async def test_an_exhausted_quota_fails_at_once(harness, model):
@@ -67,7 +67,7 @@ async def test_an_overflow_is_named_and_not_tried_again(harness, model, wire):
     assert len(model.take_rejections()) == 1
 
 
-async def test_reasoning_that_the_provider_disowns_is_dropped_for_good(harness, model):
+async def test_reasoning_that_the_provider_rejects_is_dropped_permanently(harness, model):
     refusal = Fail(400, "messages.1.content.0: thinking block is bound to a different conversation")
     model.script([Think("Old."), "One."], refusal, [Think("New."), "Two."], "Three.")
     for _ in range(3):

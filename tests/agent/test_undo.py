@@ -1,4 +1,4 @@
-"""The journal: review, undo, redo, and what the model hears of other hands."""
+"""Review, undo, redo, and what the model is told about changes made outside Keel."""
 
 import asyncio
 import subprocess
@@ -236,8 +236,8 @@ async def test_another_branch_is_one_list_and_is_never_written_over(
     harness.editor.open(a)
     git(project, "checkout", "other")
     theirs = a.read_text()
-    told = (await turn()).latest
-    assert "branch changed, and with it these files" in told and "@@" not in told
+    message = (await turn()).latest
+    assert "branch changed, and with it these files" in message and "@@" not in message
     assert await (await review()).hunks(a) == []
     assert "another git branch" in (await undo(conversation=False)).conflicts[0].message
     assert (a.read_text(), harness.editor.changes) == (theirs, [])
@@ -246,17 +246,17 @@ async def test_another_branch_is_one_list_and_is_never_written_over(
     assert harness.editor.text(a) == TEXT
 
 
-async def test_the_model_hears_once_of_a_change_by_another_hand(harness, turn, a, project):
+async def test_the_model_is_told_once_of_an_external_change(harness, turn, a, project):
     write_files(project, {"b": TEXT, "c": TEXT, ".env": "KEY=old\n"})
     await turn(*(Call("read", filePath=name) for name in ("a", "b", "c", ".env")))
     await harness.restart()
     harness.editor.type(a, TEXT.replace("line 5", "typed"))
     write_files(project, {"b": "rewritten\n" * 1000, ".env": "KEY=hunter2\n"})
     (project / "c").unlink()
-    told = (await turn()).latest
-    assert "-line 5\n+typed" in told and "line 12" not in told
-    assert all(name in told.rpartition("on them: ")[2] for name in ("b", "c", ".env"))
-    assert "hunter2" not in told and "rewritten" not in told
+    message = (await turn()).latest
+    assert "-line 5\n+typed" in message and "line 12" not in message
+    assert all(name in message.rpartition("on them: ")[2] for name in ("b", "c", ".env"))
+    assert "hunter2" not in message and "rewritten" not in message
     assert (await turn()).latest == "Go on."
     assert (await turn(edit("typed", "own"))).latest == "Edited a."
 
@@ -342,7 +342,7 @@ async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
     assert len(await (await review()).hunks(a)) == lands
 
 
-async def test_another_window_sees_each_change(open_harness, harness, turn, a):
+async def test_another_process_sees_each_change(open_harness, harness, turn, a):
     await turn(edit("line 2", "first"))
     other = await (await open_harness().keel.sessions.get(harness.session_id)).review()
     assert len(await other.hunks(a)) == 1
@@ -380,5 +380,5 @@ async def test_a_file_that_was_denied_since_its_read_is_only_named(turn, a, conf
     await turn(Call("read", filePath="a"))
     configure(permission={"read": {"a": "deny"}})
     replace_in(a, "line 5", "hunter2")
-    told = (await turn()).latest
-    assert "on them: a" in told and "hunter2" not in told
+    message = (await turn()).latest
+    assert "on them: a" in message and "hunter2" not in message

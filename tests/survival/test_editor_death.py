@@ -1,4 +1,4 @@
-"""The editor dies, stops answering or talks nonsense; or Keel itself is killed."""
+"""The editor dies, stops answering or sends invalid messages, or Keel itself is killed."""
 
 import json
 import os
@@ -15,8 +15,8 @@ from tests.lsp.test_protocol import Wire
 from tests.support.model import Call
 from tests.survival.sizes import size
 
-# The real server under a cap on memory, with less patience than it has by default.
-IMPATIENT = """
+# The real server under a cap on memory, with shorter timeouts than its defaults.
+SERVER_WITH_SHORT_TIMEOUTS = """
 import resource, sys
 from keel.lsp import protocol, server, stdio
 from keel.workspace import files
@@ -43,7 +43,9 @@ def serve(model, project):
     with ExitStack() as stack:
 
         def serve(**params):
-            wire = stack.enter_context(Wire([sys.executable, "-c", IMPATIENT], stderr=errors))
+            wire = stack.enter_context(
+                Wire([sys.executable, "-c", SERVER_WITH_SHORT_TIMEOUTS], stderr=errors)
+            )
             stack.callback(wire.kill)
             params = {"capabilities": {}, "rootUri": project.as_uri()} | params
             assert "result" in wire.ask("initialize", params=params)
@@ -56,7 +58,7 @@ def serve(model, project):
 
 @pytest.fixture
 def lifeline(project):
-    """Reading it ends once all who had it open are gone."""
+    """A pipe that reaches its end once every process that had it open is gone."""
     os.mkfifo(project / "lifeline")
     with os.fdopen(os.open(project / "lifeline", os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as pipe:
 
@@ -76,7 +78,7 @@ def ignore_all_until_the_answer(wire):
     ignored = []
     while "method" in (message := wire.read()):
         ignored.append(message["method"])
-        if message["method"] == "window/showMessageRequest":  # A person is waited for.
+        if message["method"] == "window/showMessageRequest":  # This one has no timeout.
             wire.send(id=message["id"], result=message["params"]["actions"][0])
     return message, ignored
 
@@ -177,7 +179,7 @@ def test_a_broken_header_ends_the_server_with_the_reason(serve, header):
     assert "cannot read its input" in serve.errors() and "Traceback" not in serve.errors()
 
 
-def test_a_message_past_the_limit_is_passed_over(serve):
+def test_a_message_past_the_limit_is_skipped(serve):
     wire, megabytes = serve(), size(LARGEST_MESSAGE // 2**20 + 1, 1024)
     wire.stdin.write(b"Content-Length: %d\r\n\r\n" % (megabytes * 2**20))
     for _ in range(megabytes):
@@ -187,7 +189,7 @@ def test_a_message_past_the_limit_is_passed_over(serve):
 
 
 def variants(value):
-    """With each member in turn replaced by something that does not belong there."""
+    """Yield copies with each member in turn replaced by an invalid value."""
     yield from (None, -1, 2**31 - 1, 2**70, 1.5, "\0", [], [None], {})
     if isinstance(value, dict):
         yield from (value | {key: odd} for key in value for odd in variants(value[key]))

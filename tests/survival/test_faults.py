@@ -20,7 +20,7 @@ def no_waiting(monkeypatch):
     def bounded_but_instant(error, attempt):
         return None if retry_delay(error, attempt) is None else 0
 
-    monkeypatch.setattr("keel.agent.steps.retry.retry_delay", bounded_but_instant)
+    monkeypatch.setattr("keel.agent.steps.model_call.retry_delay", bounded_but_instant)
 
 
 class Saboteur:
@@ -28,15 +28,15 @@ class Saboteur:
 
     def __init__(self, monkeypatch):
         self.fault, self.point, self.count = None, 0, None
-        send, end, held = Connection.send_events, Connection.end_stream, []
+        send, end, buffered = Connection.send_events, Connection.end_stream, []
 
         def send_events(connection, events):
-            held.extend(events) if self.fault else send(connection, events)
+            buffered.extend(events) if self.fault else send(connection, events)
 
         def end_stream(connection):
             if fault := self.fault:
-                events, self.fault, self.count = held.copy(), None, len(held)
-                held.clear()
+                events, self.fault, self.count = buffered.copy(), None, len(buffered)
+                buffered.clear()
                 send(connection, events[: self.point])
                 if (more := fault(connection, events[self.point :])) is None:
                     connection.close_connection = True
@@ -49,7 +49,7 @@ class Saboteur:
 
 
 def faults(wire, chance):
-    """Each gives what is sent in place of the rest, or None to close the socket."""
+    """Each fault gives the data that replaces the rest of a reply, or None to close the socket."""
     error = {"chat": chat, "messages": messages, "responses": responses}[wire].stream_error
 
     def torn(connection, rest):
@@ -73,7 +73,7 @@ def faults(wire, chance):
 
 
 def reply(mark):
-    calls = [Call("bash", command=f"echo {mark}-{each} >> ran") for each in "ab"]
+    calls = [Call("bash", command=f"echo {mark}-{letter} >> ran") for letter in "ab"]
     return Reply([Think(f"Thought of {mark}."), f"Text of {mark}.", *calls], chunk=size(24, 6))
 
 

@@ -33,7 +33,7 @@ async def test_a_change_to_a_keys_line_is_redone_after_a_restart(model, harness,
 async def test_the_mask_is_not_copied_to_another_file(model, harness, project):
     model.script(lambda _: Call("write", filePath="keys.py", content=redact(KEY)), "Done.")
     await harness.run_turn()
-    assert [each.status for each in await harness.entries(ToolResult)] == ["failed"]
+    assert [result.status for result in await harness.entries(ToolResult)] == ["failed"]
     assert not (project / "keys.py").exists()
 
 
@@ -56,4 +56,4 @@ async def test_a_damaged_search_index_costs_no_session(model, harness):
     )
     with pytest.raises(KeelError, match="Try once more"):
         await search("hello", None)
-    assert [each.session.id for each in await search("hello", None)] == [harness.session_id]
+    assert [match.session.id for match in await search("hello", None)] == [harness.session_id]

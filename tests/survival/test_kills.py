@@ -88,12 +88,14 @@ async def recover(folder):
         logged = [entry.text for entry in session.log.entries if isinstance(entry, Prompt)]
         assert logged[: len(acknowledged)] == acknowledged
         assert len(logged) == len(set(logged))
-        said = [each for each in session.log.branch if isinstance(each, Prompt | StoredReply)]
-        assert said[-1].is_completed_step and not said[-1].calls
+        messages = [
+            entry for entry in session.log.branch if isinstance(entry, Prompt | StoredReply)
+        ]
+        assert messages[-1].is_completed_step and not messages[-1].calls
         assert (await harness.session.undo(to=0)).conflicts == []
     else:
         assert acknowledged == []
-    assert sorted(each.name for each in project.iterdir()) == sorted(FILES)
+    assert sorted(file.name for file in project.iterdir()) == sorted(FILES)
     assert [(project / name).read_text() for name in FILES] == [version(0)] * 2
     assert (folder / "other-name").samefile(project / "linked.txt")
     await harness.run_turn("Again.")
@@ -132,4 +134,4 @@ def test_half_of_a_linked_file_is_completed_but_the_users_text_stays(
         write_atomically(path, b"new")
     path.write_text(found)
     clean_up_interrupted_write(path)
-    assert [each.read_text() for each in project.iterdir()] == [left]
+    assert [file.read_text() for file in project.iterdir()] == [left]

@@ -49,7 +49,7 @@ def memory_under(megabytes):
 
 @pytest.fixture
 async def warm(harness, model):
-    """A window that has imported what a turn needs."""
+    """A harness that has already imported what a turn needs."""
     model.script("Hello.")
     await harness.run_turn()
     harness.session_id = None
@@ -89,8 +89,8 @@ async def test_tools_and_mentions_answer_or_refuse(warm, model, project, kind):
     with memory_under(20):
         await warm.run_turn("See @odd.txt and @odd.txt#2-3 and @odd.txt/a.")
     results = sorted(await warm.entries(ToolResult), key=lambda each: each.call_id)
-    assert [each.status for each in results[len(others) :]] == ["failed"] * len(changes)
-    assert [each.text for each in results if "Error(" in each.text] == []
+    assert [result.status for result in results[len(others) :]] == ["failed"] * len(changes)
+    assert [result.text for result in results if "Error(" in result.text] == []
     assert len(model.requests[-1].raw) < MEGABYTE
     if kind in ("huge", "one line"):
         assert "needle." in results[0].text
@@ -112,7 +112,7 @@ async def test_tools_and_mentions_answer_or_refuse(warm, model, project, kind):
         "keel.json",
     ],
 )
-async def test_a_file_that_keel_reads_unasked_is_left_out_or_named(
+async def test_a_file_that_keel_reads_automatically_is_skipped_or_reported(
     open_harness, model, project, place, kind
 ):
     if place == "imported.md":

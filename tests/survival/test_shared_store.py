@@ -28,7 +28,7 @@ async def kill(editor):
     await editor.process.wait()
 
 
-async def test_eight_windows_start_on_one_fresh_store(model, start):
+async def test_eight_servers_start_on_one_fresh_store(model, start):
     model.default_reply, turns = "Done.", size(2, 20)
     model.allow_new_prefix(None)
 
@@ -48,7 +48,7 @@ async def test_eight_windows_start_on_one_fresh_store(model, start):
     database.close()
 
 
-async def test_the_second_window_is_offered_a_fork_until_the_owner_dies(model, start):
+async def test_the_second_editor_is_offered_a_fork_until_the_owner_dies(model, start):
     owner, other = await asyncio.gather(start(), start())
     session, _ = await in_mid_turn(model, owner)
     await other.run("keel.openSession", {"session": session})
@@ -64,7 +64,7 @@ async def test_the_second_window_is_offered_a_fork_until_the_owner_dies(model, s
     await kill(owner)
     assert (await other.prompt(session=session))["session"] == session
     assert "Meanwhile." not in model.requests[-1].text
-    assert ["fork" in each.message for each in other.questions] == [True, True]
+    assert ["fork" in question.message for question in other.questions] == [True, True]
 
 
 @pytest.mark.parametrize("ending", ["kill", "exit"])
@@ -120,7 +120,7 @@ async def test_a_turn_that_was_not_left_open_is_not_offered(model, open_harness,
     assert await second.keel.turns.interrupted() is None
 
 
-async def test_a_command_that_was_cut_short_is_not_run_again(model, open_harness, project):
+async def test_an_interrupted_command_is_not_run_again(model, open_harness, project):
     harness = open_harness()
     model.script(Call("bash", command="echo ran >> log; sleep 60"), "I see.")
     await harness.send("Begin.")
@@ -132,7 +132,7 @@ async def test_a_command_that_was_cut_short_is_not_run_again(model, open_harness
     assert (project / "log").read_text() == "ran\n"
 
 
-def test_the_terminal_hints_at_a_turn_that_was_cut_short(model, project):
+def test_the_terminal_hints_at_an_interrupted_turn(model, project):
     model.script(hang := Hang(["Half a tho"]))
     process = start_keel("run", "Begin.", cwd=project)
     assert hang.reached.wait(60)

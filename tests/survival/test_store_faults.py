@@ -50,7 +50,7 @@ def damage_the_log():
     # In another process: closing the file here would drop this one's locks on it.
     script = f"f = open({str(data_folder() / 'keel.db')!r}, 'r+b'); f.seek({page - 1} * 4096); "
     subprocess.run([sys.executable, "-c", script + "f.write(b'?' * 4096)"], check=True)
-    sql("UPDATE session SET created = created + 1")  # So that no window trusts its cache.
+    sql("UPDATE session SET created = created + 1")  # So that no server trusts its cache.
 
 
 async def test_garbage_is_set_aside_whole_and_the_server_starts(model, start, project):
@@ -75,7 +75,7 @@ def test_the_terminal_tells_of_a_store_that_was_set_aside(project):
     assert (ran.returncode, ran.stderr.count(str(set_aside()))) == (0, 1)
 
 
-async def test_damage_found_later_is_set_aside_once_under_two_windows(model, start, project):
+async def test_damage_found_later_is_set_aside_once_under_two_servers(model, start, project):
     first, second = await start(), await start()
     model.default_reply = "Fine."
     model.allow_new_prefix(None)
@@ -182,7 +182,7 @@ def test_a_file_that_does_not_fit_stays_as_it_was(project, is_linked):
             write_atomically(path, b"new" * 100)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, usual)
-    assert [each.read_text() for each in project.iterdir()] == ["old"]
+    assert [file.read_text() for file in project.iterdir()] == ["old"]
 
 
 def test_the_place_and_the_journal_mode_can_be_set(tmp_path, monkeypatch):

@@ -15,7 +15,7 @@ ARCHIVES = sorted(Path(__file__).with_name("stores").glob("*.zip"))
 
 
 def holds(now, then):
-    """A later version may add fields, and nothing else."""
+    """Compare stored data with its export. A later version may add fields, and nothing else."""
     if isinstance(then, dict):
         return all(key in now and holds(now[key], value) for key, value in then.items())
     if isinstance(then, list):
@@ -40,13 +40,13 @@ async def test_an_earlier_store_opens_whole(path, model, open_harness, project):
     assert "A walrus has moved in." in await harness.keel.sessions.export(id, "markdown")
     assert await harness.keel.sessions.relink(Path(then["folder"]), project) == [id]
     for words in ("walrus moved", "half tho"):  # One was in the index already.
-        assert [each.session.title for each in await harness.keel.sessions.search(words)] == [
+        assert [match.session.title for match in await harness.keel.sessions.search(words)] == [
             "The zoo"
         ]
     [child] = await harness.entries(ChildStarted)
     assert "There is one file." in await harness.keel.sessions.export(child.session, "markdown")
     assert "make *" in [
-        each.pattern for each in await (await harness.keel.sessions.get(id)).approvals()
+        approval.pattern for approval in await (await harness.keel.sessions.get(id)).approvals()
     ]
     assert await (await harness.keel.sessions.get(id)).auto_approves()
     assert (

@@ -52,7 +52,11 @@ async def test_a_key_is_not_overwritten_by_its_mask_and_an_undo_brings_it_back(
         "Done.",
     )
     await harness.run_turn()
-    assert [each.status for each in await harness.entries(ToolResult)] == ["done", "failed", "done"]
+    assert [result.status for result in await harness.entries(ToolResult)] == [
+        "done",
+        "failed",
+        "done",
+    ]
     await harness.restart()
     await harness.session.undo()
     assert (project / "conf.py").read_text() == f"a = '{KEY}'\n"

@@ -33,7 +33,7 @@ def page_with(marker):
 
 
 def fill(project, sessions=6, prompts=30):
-    """Returns the texts of each session."""
+    """Fill the store with sessions, and return the texts of each."""
     texts = {}
     with closing(Store()) as store:
         for number in range(sessions):
@@ -134,7 +134,7 @@ def path(monkeypatch):
 
 @contextmanager
 def ordinary_user():
-    """File modes do not bind root."""
+    """Run as an ordinary user, because file modes do not apply to root."""
     if os.getuid() != 0:
         yield
         return

@@ -66,7 +66,7 @@ def run(folder, place=None, count=None):
 
     def on_call(frame, *_):
         if (file := frame.f_code.co_filename) not in places:
-            places[file] = next((each for each in PLACES if f"keel/{each}" in file), None)
+            places[file] = next((place for place in PLACES if f"keel/{place}" in file), None)
         # Imports and stamps would take up most of a file's count.
         is_dull = frame.f_code.co_name in ("stamp", "<module>")
         return on_line if places[file] and not is_dull else None

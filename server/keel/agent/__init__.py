@@ -1,1 +1,1 @@
-"""The step loop, and the Service that front ends call."""
+"""The agent loop, and the runtime that runs it for each session."""

@@ -1,4 +1,4 @@
-"""Everything that is tied to one workspace folder."""
+"""The settings, providers and context sources that belong to one workspace folder."""
 
 from pathlib import Path
 
@@ -39,31 +39,28 @@ class Project:
         """This folder's path in each worktree of its repository. They share their approvals."""
         self.settings, self.permissions = Settings(), PermissionRules()
         self.findings: tuple[Finding, ...] = ()
-        """About the settings."""
+        """What is wrong or unused in the settings."""
         self.folder_permissions = FolderPermissions()
         self.providers = ProviderRegistry(self.settings, keys)
-        self.rules, self.skills, self.references = (
-            RuleFileFinder(folder),
-            SkillFinder(folder),
-            ReferenceFinder(),
-        )
+        self.rules, self.skills = RuleFileFinder(folder), SkillFinder(folder)
+        self.references = ReferenceFinder()
         self.agents, self.templates = AgentFinder(folder, keys), TemplateFinder(folder)
         self.mcp, self.memory = McpServers(folder), MemoryFinder(folder)
-        facts = Fixed(EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource())
+        environment = Fixed(EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource())
         # The project's own rules come last, so that they win.
-        offers = [self.references, self.skills, self.agents, self.templates, self.mcp, self.memory]
+        finders = [self.references, self.skills, self.agents, self.templates, self.mcp, self.memory]
         self.registry = SourceRegistry(
-            [facts, PluginFinder(), *offers, RemoteRuleFinder(), self.rules]
+            [environment, PluginFinder(), *finders, RemoteRuleFinder(), self.rules]
         )
         self.declined_trust: set[TrustItem] = set()
-        """Claims that the user would not trust, and is not asked about again in this window."""
+        """Items that the user was asked to trust. This process does not ask about them again."""
         self.reported_findings: set[Finding] = set()
-        self._retired: list[ProviderRegistry] = []
+        self._old_providers: list[ProviderRegistry] = []
         self.set_editor_settings(editor_settings)
 
     @property
     def problem(self) -> KeelError | None:
-        """Why a deny or ask rule cannot be enforced. The last good settings stand meanwhile."""
+        """Why a deny or ask rule cannot be enforced. The last valid settings stay in use."""
         errors = [str(finding) for finding in self.findings if finding.blocks]
         return KeelError("\n".join(errors)) if errors else None
 
@@ -76,8 +73,8 @@ class Project:
         self.refresh()
 
     def refresh(self) -> None:
-        """Reads the settings again if one of their files, or what is trusted, has changed."""
-        if self._stamps and all(file_stamp(path) == known for path, known in self._stamps.items()):
+        """Reload the settings if one of their files, or the set of trusted items, has changed."""
+        if self._stamps and all(file_stamp(path) == stamp for path, stamp in self._stamps.items()):
             return
         loaded = load_settings(self.folder, self.trust, self._editor_settings)
         self._stamps = {
@@ -90,17 +87,17 @@ class Project:
         if (old.provider, old.model) != (new.provider, new.model):
             self.reconnect(new)
         self.settings, self.mcp.origins = new, loaded.mcp_origins
-        self.providers.endpoints()  # Finding each provider's key is what has it hidden.
+        self.providers.endpoints()  # Looking up each provider's key registers it for redaction.
         self.permissions = PermissionRules(
             tuple(rule for layer in loaded.permissions for rule in parse_ruleset(layer)),
             tuple(rule for layer in loaded.tightening for rule in parse_ruleset(layer)),
         )
 
     def reconnect(self, settings: Settings) -> None:
-        self._retired.append(self.providers)  # A running step may still be using them.
+        self._old_providers.append(self.providers)  # A running step may still be using them.
         self.providers = ProviderRegistry(settings, self._keys)
 
     async def close(self) -> None:
         await self.registry.close()
-        for providers in (*self._retired, self.providers):
+        for providers in (*self._old_providers, self.providers):
             await providers.close()

@@ -36,7 +36,7 @@ class Runtime:
         self._projects: dict[Path, Project] = {}
         # A session's log is freed once nothing refers to it, and read again when it is needed.
         self._runners: WeakValueDictionary[str, SessionRunner] = WeakValueDictionary()
-        self._busy: dict[str, SessionRunner] = {}
+        self._active: dict[str, SessionRunner] = {}
         """The runners that must stay in memory, because they are running or have jobs."""
         self._store: Store | None = None
         self._opening = asyncio.Lock()
@@ -56,7 +56,7 @@ class Runtime:
         return self._project(self.workspace.home_for(near))
 
     def is_running(self, id: str) -> bool:
-        return id in self._busy and self._busy[id].running
+        return id in self._active and self._active[id].running
 
     def folder_of(self, id: str) -> Path:
         """Return the folder of a session that is in memory."""
@@ -67,21 +67,21 @@ class Runtime:
 
     async def runner(self, id: str) -> SessionRunner:
         store = await self.store()
-        known = self._runners.get(id)
-        if known and (known.session.log.store is store or known.running):
-            return known
+        cached = self._runners.get(id)
+        if cached and (cached.session.log.store is store or cached.running):
+            return cached
         project = self._project(store.session(id).folder)
         session = SessionState(id, store, project, self.workspace, self._emit, self.runner)
         runner = self._runners[id] = SessionRunner(session)
-        if known:  # It was opened from a store that has since been set aside.
-            session.jobs = known.session.jobs
-            self._busy[id] = runner
+        if cached:  # It was opened from a store that has since been set aside.
+            session.jobs = cached.session.jobs
+            self._active[id] = runner
         return runner
 
     async def composer(
         self, id: str | None, near: Path | None
     ) -> tuple[RequestBuilder, list[Entry]]:
-        """Return a session's composer and branch, or those of a session that is yet to begin."""
+        """Return a session's request builder and branch, or a new session's if `id` is None."""
         if id is None:
             return RequestBuilder("new", self.project(near), self.workspace), []
         session = await self.session(id)
@@ -91,8 +91,8 @@ class Runtime:
     async def store(self) -> Store:
         async with self._opening:
             if self._store and self._store.file.is_moved_or_deleted:
-                gone = f"{self._store.file.path} has been set aside or removed, and is opened anew."
-                self._emit(Notice(None, gone))
+                path = self._store.file.path
+                self._emit(Notice(None, f"{path} has been set aside or removed. Keel reopens it."))
                 self._store = None
             if self._store is None:
                 # Opening may wait for another process's lock.
@@ -104,12 +104,12 @@ class Runtime:
 
     async def forget(self, id: str) -> None:
         """Drop an idle session that has been deleted or moved, and end its jobs."""
-        self._busy.pop(id, None)
+        self._active.pop(id, None)
         if runner := self._runners.pop(id, None):
             await runner.session.jobs.close()
 
     async def stop_turns(self, resumable: bool) -> None:
-        await asyncio.gather(*(runner.cancel(resumable) for runner in list(self._busy.values())))
+        await asyncio.gather(*(runner.cancel(resumable) for runner in list(self._active.values())))
 
     async def close(self) -> None:
         runners = list(self._runners.values())
@@ -127,8 +127,8 @@ class Runtime:
 
     def _emit(self, event: Event) -> None:
         if isinstance(event, TurnStarted):
-            self._busy[event.session] = self._runners[event.session]
+            self._active[event.session] = self._runners[event.session]
         self._listener(event)
-        runner = self._busy.get(event.session) if isinstance(event, TurnEnded) else None
+        runner = self._active.get(event.session) if isinstance(event, TurnEnded) else None
         if runner and not (runner.running or runner.session.jobs.by_id):
-            del self._busy[runner.session.id]
+            del self._active[runner.session.id]

@@ -1,4 +1,4 @@
-"""A session that this process has open."""
+"""The in-memory state of a session that this process has open."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -7,8 +7,7 @@ from typing import Protocol
 from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
 from keel.agent.steps.external_changes import ExternalChanges
-from keel.agent.steps.request_builder import RequestBuilder
-from keel.agent.steps.turn_state import TurnState
+from keel.agent.steps.request_builder import RequestBuilder, TurnState
 from keel.changes.journal import Journal
 from keel.conversation.entries import Entry, Prompt, Reminder
 from keel.conversation.events import EntryLogged, Event, Notice, SessionUpdated, TurnEnded
@@ -27,8 +26,8 @@ from keel.workspace.workspace import Workspace
 
 _prompt = PromptFile("permissions")
 
-MOST_SUB_AGENTS = 4
-"""How many of one session's tasks run at once. The others wait for a place."""
+MAX_CONCURRENT_SUBAGENTS = 4
+"""The limit applies to each session. Further tasks wait until one ends."""
 
 
 class SubAgentRunner(Protocol):
@@ -38,7 +37,7 @@ class SubAgentRunner(Protocol):
     def session(self) -> "SessionState": ...
 
     async def enqueue_prompt(
-        self, prompt_after: Callable[[Prompt | None], Prompt], wanted: Delivery, /
+        self, make_prompt: Callable[[Prompt | None], Prompt], delivery: Delivery, /
     ) -> None: ...
 
     async def wait(self) -> TurnEnded | None: ...
@@ -54,18 +53,18 @@ class SessionState:
         project: Project,
         workspace: Workspace,
         emit: Callable[[Event], None],
-        open_turns: Callable[[str], Awaitable[SubAgentRunner]],
+        open_runner: Callable[[str], Awaitable[SubAgentRunner]],
     ) -> None:
-        self.open_runner = open_turns
-        """Opens another session in this window."""
+        self.open_runner = open_runner
+        """Opens the runner of another session, such as a sub-agent's."""
         self.parent: tuple[SessionState, Agent] | None = None
-        """While it works on a task: the session and the agent that handed it over."""
+        """While this session runs as a sub-agent, the session and agent that started it."""
         self.children: dict[SessionState, float] = {}
-        """Those that work on its tasks now, each with what it had cost before."""
-        self.task_slots = asyncio.Semaphore(MOST_SUB_AGENTS)
+        """The running sub-agents, each with its cost before the current task began."""
+        self.task_slots = asyncio.Semaphore(MAX_CONCURRENT_SUBAGENTS)
         self.spending_lock = asyncio.Lock()
         self.spending_refused_in: int | None = None
-        """The last turn in which the user would not go past the spending cap."""
+        """The last turn in which the user refused to exceed the spending cap."""
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
         self.log = SessionLog(store, id, lambda entry: emit(EntryLogged(id, entry)))
         self.request_builder = RequestBuilder(id, project, workspace)
@@ -73,17 +72,17 @@ class SessionState:
         """Its hooks and checkpoints apply to every tool call, snippet and comment removal."""
         self.outputs = OutputFiles(id)
         self.jobs = Jobs(self.outputs, lambda: emit(SessionUpdated(id)))
-        rows = FileRecords(store, id)
-        self.journal = Journal(rows, workspace.files)
-        self.external_changes = ExternalChanges(rows, workspace.files, project.folder)
+        records = FileRecords(store, id)
+        self.journal = Journal(records, workspace.files)
+        self.external_changes = ExternalChanges(records, workspace.files, project.folder)
         self.has_queued_prompts = False
-        """Whether the inbox is worth a look, which spares most steps a query."""
+        """True if the inbox may hold prompts. This saves most steps a database query."""
         self.models_without_system_role: set[str] = set()
         """Models whose server turned out to refuse system messages in mid-conversation."""
         self.deferred_entries: list[Entry] = []
-        """What the user asked for during a turn. It is logged at the next boundary."""
-        self._view, self._ledger = VisibleHistory(), Ledger()
-        self._noticed: set[str] = set()
+        """Entries that arrived during a turn. They are logged before the next model call."""
+        self._history, self._ledger = VisibleHistory(), Ledger()
+        self._sent_notices: set[str] = set()
 
     @property
     def owner(self) -> "SessionState":
@@ -96,19 +95,19 @@ class SessionState:
 
     @property
     def history(self) -> VisibleHistory:
-        return self._view.update(self.log.branch)
+        return self._history.update(self.log.branch)
 
     @property
     def ledger(self) -> Ledger:
         return self._ledger.update(self.log.entries)
 
     def lock(self) -> None:
-        """Takes the session, and catches up on what another window or a crash left."""
+        """Lock the session, and catch up on what another process or a crash left behind."""
         self.log.lock()
         try:
             self.external_changes.reset()
-            for found in self.journal.recover():
-                self.notify(sanitize_unicode(found))
+            for message in self.journal.recover():
+                self.notify(sanitize_unicode(message))
         except BaseException:
             self.log.unlock()
             raise
@@ -129,7 +128,6 @@ class SessionState:
         self.emit(Notice(self.id, message))
 
     def notify_once(self, message: str) -> None:
-        """Tells the user, but only once."""
-        if message not in self._noticed:
-            self._noticed.add(message)
+        if message not in self._sent_notices:
+            self._sent_notices.add(message)
             self.notify(message)

@@ -1,4 +1,4 @@
-"""Has a small model name a new session, while its first turn runs."""
+"""Asks a small model for a new session's title, while the first turn runs."""
 
 import re
 from contextlib import aclosing
@@ -18,48 +18,46 @@ from keel.store.store import title_from
 _prompt = PromptFile("titles")
 
 _SMALL_MODELS = {"anthropic": "anthropic/claude-haiku-5-5", "openai": "openai/gpt-6-luna"}
-_PROMPT_BYTES, _MAX_OUTPUT = 2000, 1000
+_MAX_PROMPT_BYTES, _MAX_OUTPUT_TOKENS = 2000, 1000
 
 
-async def generate_title(turns: SessionRunner, prompt: Prompt) -> None:
-    """Does nothing unless `prompt` is the first of a session that the user began."""
-    session, project = turns.session, turns.session.project
+async def generate_title(runner: SessionRunner, prompt: Prompt) -> None:
+    """Give the session a title if `prompt` is its first, unless it is a sub-agent's session."""
+    session, project = runner.session, runner.session.project
     first = next(entry for entry in session.log.entries if isinstance(entry, Prompt))
     if not project.settings.titles or session.parent or first.position != prompt.position:
         return
-    own = prompt.model.partition("/")[0]
-    name = project.settings.small_model or _SMALL_MODELS.get(own, prompt.model)
+    provider_name = prompt.model.partition("/")[0]
+    name = project.settings.small_model or _SMALL_MODELS.get(provider_name, prompt.model)
     preset = PRESETS.get(name.partition("/")[0])
     if preset is None or preset.is_local:
-        # Such a server may have one slot, and a title would push the session out of its cache.
+        # A local server may cache only one prompt, so this request would evict the session's.
         if not project.settings.small_model:
             return
-        await turns.wait()
+        await runner.wait()
     provider = await project.providers.get(name, load=True)
-    asked = _prompt(
-        "request", text=truncate_middle(prompt.command or prompt.text, _PROMPT_BYTES, "…")
-    )
+    excerpt = truncate_middle(prompt.command or prompt.text, _MAX_PROMPT_BYTES, "…")
     request = ModelRequest(
         _prompt("system"),
         (),
-        [UserMessage(parts=(Text(asked),))],
+        [UserMessage(parts=(Text(_prompt("request", text=excerpt)),))],
         f"{session.id}-title",
         cache="none",
         effort=provider.model.lowest_effort,
-        max_output=min(_MAX_OUTPUT, provider.model.max_output),
+        max_output=min(_MAX_OUTPUT_TOKENS, provider.model.max_output),
     )
-    written, is_whole = "", False
+    answer, is_complete = "", False
     async with aclosing(provider.stream(request)) as fragments:
         async for fragment in fragments:
             if isinstance(fragment, Text):
-                written += fragment.text
+                answer += fragment.text
             elif isinstance(fragment, Finish):
-                is_whole = fragment.stop == "done"
-    if is_whole and (title := _title_in(written)):
+                is_complete = fragment.stop == "done"
+    if is_complete and (title := _extract_title(answer)):
         suggest_title(session.log.store, session.id, title)
         session.emit(SessionUpdated(session.id))
 
 
-def _title_in(written: str) -> str:
-    said = re.sub(r"(?s)<think>.*?</think>", "", sanitize_unicode(written)).strip()
-    return title_from(said.partition("\n")[0].strip("\"'#* "))
+def _extract_title(answer: str) -> str:
+    text = re.sub(r"(?s)<think>.*?</think>", "", sanitize_unicode(answer)).strip()
+    return title_from(text.partition("\n")[0].strip("\"'#* "))

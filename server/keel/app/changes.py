@@ -44,7 +44,7 @@ class Changes:
     ) -> list[PendingFile]:
         """List the files that have changes to review, or only that one."""
         sessions = await self._sessions.named_or_used(session)
-        edited = {file for one in sessions for file in await one.edited_paths()}
+        edited = {file for member in sessions for file in await member.edited_paths()}
         files = []
         for file in sorted(edited & {path.resolve()} if path else edited):
             if hunks := await self.hunks(file, session):
@@ -56,7 +56,7 @@ class Changes:
 
     async def hunks(self, path: Path, session: str | None = None) -> list[Hunk]:
         """List a file's pending hunks from the top down. They follow the text as the user types."""
-        reviews = [await one.review() for one in await self._sessions.named_or_used(session)]
+        reviews = [await member.review() for member in await self._sessions.named_or_used(session)]
         hunks = [hunk for review in reviews for hunk in await review.hunks(path)]
         return sorted(hunks, key=lambda hunk: hunk.first_line)
 

@@ -79,7 +79,7 @@ class Chat:
 
     async def items(self, session: Session) -> list[ChatItem]:
         transcript = await session.transcript()
-        return [_chat_item(moment, transcript) for moment in await _timeline(session)]
+        return [_chat_item(item, transcript) for item in await _timeline(session)]
 
     async def resend(self, earlier: bool = False) -> None:
         """Have the next update start afresh, with another page of items if `earlier` is set."""
@@ -116,8 +116,8 @@ class Chat:
     async def complete(self, text: str) -> Completion:
         """Complete the `@` mention or slash command at the end of `text`."""
         session = await self._sessions.current()
-        composer, _ = await self._runtime.composer(session.id if session else None, None)
-        return await self._completer.complete(text, composer)
+        builder, _ = await self._runtime.composer(session.id if session else None, None)
+        return await self._completer.complete(text, builder)
 
     async def find_file(self, name: str) -> Path | None:
         """Find the file that a model named. It often gives only the end of a path that it read."""
@@ -134,12 +134,12 @@ class Chat:
 
     def _changes(self, page: list[TimelineItem], transcript: Transcript) -> Iterator[ItemChange]:
         del self._sent[len(page) :]
-        for offset, moment in enumerate(page):
-            sent_moment, old = self._sent[offset] if offset < len(self._sent) else (None, None)
-            if moment is sent_moment:
+        for offset, item in enumerate(page):
+            sent_item, old = self._sent[offset] if offset < len(self._sent) else (None, None)
+            if item is sent_item:
                 continue
-            new, index = _chat_item(moment, transcript), self._first + offset
-            self._sent[offset : offset + 1] = [(moment, new)]
+            new, index = _chat_item(item, transcript), self._first + offset
+            self._sent[offset : offset + 1] = [(item, new)]
             if not (old and new.text.startswith(old.text) and replace(new, text=old.text) == old):
                 yield ItemChange(index, new)
             elif new != old:
@@ -148,10 +148,10 @@ class Chat:
 
 def split_place(place: str) -> tuple[str, int | None]:
     """Split a place such as `src/a.py:12` into the file's name and its line, counted from 0."""
-    found = _PLACE.fullmatch(place.strip())
-    assert found
-    line = int(found[2] or 0)
-    return found[1], line - 1 if line else None
+    match = _PLACE.fullmatch(place.strip())
+    assert match
+    line = int(match[2] or 0)
+    return match[1], line - 1 if line else None
 
 
 async def _timeline(session: Session) -> list[TimelineItem]:
@@ -160,34 +160,34 @@ async def _timeline(session: Session) -> list[TimelineItem]:
     return [*stored.items, *(reply_items(streaming) if streaming else ())]
 
 
-def _chat_item(moment: TimelineItem, transcript: Transcript) -> ChatItem:
-    result = moment.entry if isinstance(moment.entry, ToolResult) else None
-    signs = [line[:1] for line in result.diff.split("\n")] if result else []
-    text = sanitize_unicode(moment.text)
+def _chat_item(item: TimelineItem, transcript: Transcript) -> ChatItem:
+    result = item.entry if isinstance(item.entry, ToolResult) else None
+    diff_markers = [line[:1] for line in result.diff.split("\n")] if result else []
+    text = sanitize_unicode(item.text)
     return ChatItem(
-        kind=moment.kind,
-        text=text if moment.kind in _PROSE_KINDS else escape_invisible(text),
-        labels=tuple(map(escape_invisible, moment.labels)),
-        status=moment.status,
-        position=moment.message,
-        pinned=moment.pinned,
-        detail=bool(moment.call or any(section.text for section in moment.sections)),
-        link=transcript.link_of(moment),
+        kind=item.kind,
+        text=text if item.kind in _PROSE_KINDS else escape_invisible(text),
+        labels=tuple(map(escape_invisible, item.labels)),
+        status=item.status,
+        position=item.message,
+        pinned=item.pinned,
+        detail=bool(item.call or any(section.text for section in item.sections)),
+        link=transcript.link_of(item),
         cut=bool(result and result.output),
-        added=signs.count("+"),
-        removed=signs.count("-"),
+        added=diff_markers.count("+"),
+        removed=diff_markers.count("-"),
         exit_code=(result.exit_code or 0) if result else 0,
     )
 
 
-def _detail(moment: TimelineItem) -> ItemDetail:
-    result = moment.entry if isinstance(moment.entry, ToolResult) else None
+def _detail(item: TimelineItem) -> ItemDetail:
+    result = item.entry if isinstance(item.entry, ToolResult) else None
     if result and result.diff:
         return ItemDetail(result.diff, "diff")
-    if moment.call:
-        arguments = _format_arguments(moment.call.arguments)
+    if item.call:
+        arguments = _format_arguments(item.call.arguments)
         return ItemDetail(f"{arguments}\n\n{result.text if result else ''}".strip(), "text")
-    return ItemDetail("\n\n".join(section.text for section in moment.sections), "markdown")
+    return ItemDetail("\n\n".join(section.text for section in item.sections), "markdown")
 
 
 def _format_arguments(json_text: str) -> str:

@@ -1,4 +1,4 @@
-"""What can follow an `@` or a leading `/` in a prompt."""
+"""Completes the `@` mention or the slash command that the user is typing."""
 
 import asyncio
 import heapq
@@ -14,12 +14,12 @@ from keel.agent.prompting.mention_syntax import format_mention
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.tools.searching.ripgrep import list_files
 
-MOST_CANDIDATES = 50
-_LISTING_SECONDS = 10
-"""How long a list of files is good for, so that typing a name walks the tree once."""
+MAX_CANDIDATES = 50
+_LISTING_CACHE_SECONDS = 10
+"""File lists are cached, so that typing a name walks the tree only once."""
 _COMMAND = re.compile(r"\s*(/\S{0,200})")
 _MENTION = re.compile(r'(?<![\w@/\\.+=`-])@(?:"[^"\n]*|[^\s"]*)\Z')
-_LONGEST_NAME = 300
+_MAX_NAME_CHARS = 300
 
 CompletionKind = Literal["file", "folder", "reference", "command", "skill"]
 
@@ -42,88 +42,92 @@ class Completer:
     def __init__(self) -> None:
         self._listings: dict[Path, tuple[float, asyncio.Task[str]]] = {}
 
-    async def complete(self, text: str, composer: RequestBuilder) -> Completion:
-        """`text` is the prompt up to the cursor."""
+    async def complete(self, text: str, builder: RequestBuilder) -> Completion:
+        """Return the completions for `text`, which is the prompt up to the cursor."""
         if command := _COMMAND.fullmatch(text):
             typed = command[1]
-            return Completion(typed, _best(typed[1:], _commands(composer)))
-        if not (mention := _MENTION.search(text[-_LONGEST_NAME:])):
+            return Completion(typed, _ranked(typed[1:], _commands(builder)))
+        if not (mention := _MENTION.search(text[-_MAX_NAME_CHARS:])):
             return Completion()
-        typed, project, scope = mention[0], composer.project, composer.scope([])
-        wanted, references = typed[1:].removeprefix('"'), project.references.folders(scope)
-        alias, slash, rest = wanted.partition("/")
+        typed, project, scope = mention[0], builder.project, builder.scope([])
+        query, references = typed[1:].removeprefix('"'), project.references.folders(scope)
+        alias, slash, rest = query.partition("/")
         if slash and alias in references:
-            found = await self._paths(references[alias], rest, f"{alias}/")
+            candidates = await self._paths(references[alias], rest, f"{alias}/")
         else:
             named = [CompletionCandidate(name, f"@{name}/", "reference") for name in references]
-            named += _skills(composer, "@")
-            found = [*_best(wanted, named), *await self._paths(project.folder, wanted, "")]
-        return Completion(typed, tuple(found[:MOST_CANDIDATES]))
+            named += _skills(builder, "@")
+            candidates = [*_ranked(query, named), *await self._paths(project.folder, query, "")]
+        return Completion(typed, tuple(candidates[:MAX_CANDIDATES]))
 
-    async def _paths(self, folder: Path, wanted: str, prefix: str) -> list[CompletionCandidate]:
+    async def _paths(self, folder: Path, query: str, prefix: str) -> list[CompletionCandidate]:
         listed_at, listing = self._listings.get(folder, (0, None))
-        if not listing or time.monotonic() - listed_at > _LISTING_SECONDS:
-            listing = asyncio.create_task(_listing(folder))
+        if not listing or time.monotonic() - listed_at > _LISTING_CACHE_SECONDS:
+            listing = asyncio.create_task(_list_paths(folder))
             self._listings[folder] = time.monotonic(), listing
-        names = await asyncio.to_thread(_matching, wanted, await asyncio.shield(listing))
+        names = await asyncio.to_thread(_fuzzy_match, query, await asyncio.shield(listing))
         return [_path_candidate(prefix + name) for name in names]
 
 
-def _commands(composer: RequestBuilder) -> Iterator[CompletionCandidate]:
-    templates = composer.project.templates.by_name(composer.scope([]))
-    for name, each in templates.items():
-        yield CompletionCandidate(f"/{name}", f"/{name} ", "command", each.description)
-    yield from (each for each in _skills(composer, "/") if each.label[1:] not in templates)
+def _commands(builder: RequestBuilder) -> Iterator[CompletionCandidate]:
+    templates = builder.project.templates.by_name(builder.scope([]))
+    for name, template in templates.items():
+        yield CompletionCandidate(f"/{name}", f"/{name} ", "command", template.description)
+    yield from (skill for skill in _skills(builder, "/") if skill.label[1:] not in templates)
 
 
-def _skills(composer: RequestBuilder, sign: str) -> Iterator[CompletionCandidate]:
-    for name, description in composer.project.skills.for_user(composer.scope([])).items():
-        if sign == "@":
+def _skills(builder: RequestBuilder, trigger: str) -> Iterator[CompletionCandidate]:
+    for name, description in builder.project.skills.for_user(builder.scope([])).items():
+        if trigger == "@":
             yield CompletionCandidate(name, f"{format_mention(name)} ", "skill", description)
         elif " " not in name:
             yield CompletionCandidate(f"/{name}", f"/{name} ", "skill", description)
 
 
 def _path_candidate(name: str) -> CompletionCandidate:
-    if name.endswith("/"):  # No space follows, so that typing goes on into it.
+    if name.endswith("/"):  # No space follows, so that the user can type on into the folder.
         return CompletionCandidate(name, format_mention(name), "folder")
     return CompletionCandidate(name, f"{format_mention(name)} ", "file")
 
 
-async def _listing(folder: Path) -> str:
-    """Files and folders, one to a line, so that one search by regular expression covers all."""
+async def _list_paths(folder: Path) -> str:
+    """Return the files and folders one per line, so that a single regex can search them all."""
     return await asyncio.to_thread(_with_folders, (await list_files(folder))[0])
 
 
 def _with_folders(files: list[str]) -> str:
     names: set[str] = set()
     for name in files:
-        if name.isprintable() and '"' not in name and "`" not in name:  # Fit for a mention.
+        if name.isprintable() and '"' not in name and "`" not in name:  # A mention can hold it.
             names.add(name := name.replace(os.sep, "/"))
             while (name := name.rpartition("/")[0]) and f"{name}/" not in names:
                 names.add(f"{name}/")
     return "\n".join(names)
 
 
-def _matching(wanted: str, listing: str) -> list[str]:
-    """The names that hold the letters of `wanted` in order."""
-    wanted = wanted.removeprefix("./")
-    letters = "".join(f"[^\n{each}]*+{each}" for each in map(re.escape, wanted))
+def _fuzzy_match(query: str, listing: str) -> list[str]:
+    """Return the best names that contain the letters of `query` in order."""
+    query = query.removeprefix("./")
+    letters = "".join(f"[^\n{letter}]*+{letter}" for letter in map(re.escape, query))
     names = re.findall(f"(?im)^{letters}.*$", listing)
-    others = (name for name in names if name and (name != wanted or name[-1] != "/"))
-    return heapq.nsmallest(MOST_CANDIDATES, others, lambda name: _rank(wanted, name))
+    others = (name for name in names if name and (name != query or name[-1] != "/"))
+    return heapq.nsmallest(MAX_CANDIDATES, others, lambda name: _rank(query, name))
 
 
-def _best(
-    wanted: str, candidates: Iterable[CompletionCandidate]
+def _ranked(
+    query: str, candidates: Iterable[CompletionCandidate]
 ) -> tuple[CompletionCandidate, ...]:
-    fitting = (each for each in candidates if wanted.lower() in each.label.lower())
-    return tuple(sorted(fitting, key=lambda each: _rank(wanted, each.label.removeprefix("/"))))
+    matches = (item for item in candidates if query.lower() in item.label.lower())
+    return tuple(sorted(matches, key=lambda item: _rank(query, item.label.removeprefix("/"))))
 
 
-def _rank(wanted: str, name: str) -> tuple[int, int, bool, str]:
-    wanted, lower = wanted.lower(), name.lower()
-    last = lower.rstrip("/").rpartition("/")[2]
-    tests = (last.startswith(wanted) or lower.startswith(wanted), wanted in last, wanted in lower)
-    fit = tests.index(True) if any(tests) else len(tests)
-    return fit, lower.rstrip("/").count("/"), last.startswith("."), lower
+def _rank(query: str, name: str) -> tuple[int, int, bool, str]:
+    query, lower = query.lower(), name.lower()
+    base_name = lower.rstrip("/").rpartition("/")[2]
+    tests = (
+        base_name.startswith(query) or lower.startswith(query),
+        query in base_name,
+        query in lower,
+    )
+    match_rank = tests.index(True) if any(tests) else len(tests)
+    return match_rank, lower.rstrip("/").count("/"), base_name.startswith("."), lower

@@ -11,7 +11,6 @@ from pathlib import Path
 
 import msgspec
 
-from keel.app.views.history_labels import describe_history_entry
 from keel.config.findings import Finding
 from keel.conversation import entries
 from keel.conversation import events as core
@@ -20,6 +19,12 @@ from keel.conversation.parts import Reasoning, Text
 from keel.conversation.usage import Usage
 
 _logger = logging.getLogger(__name__)
+_COMPACTION_REASONS: dict[entries.CompactionReason, str] = {
+    "window": "the window was nearly full",
+    "overflow": "the provider refused the request as too long",
+    "price": "a shorter history costs less",
+    "user": "you asked for it",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -279,3 +284,15 @@ def _events_for(session: str, entry: Entry) -> Iterator[Event]:
     if isinstance(entry, entries.Compaction | entries.CompactionFailed | entries.ChildEnded):
         for call in entry.calls:
             yield TokensUsed(session, call.usage, call.cost)
+
+
+def describe_history_entry(
+    entry: entries.Prune | entries.Compaction | entries.ContextWindowLearned,
+) -> str:
+    match entry:
+        case entries.Prune():
+            return f"Pruned old output ({entry.reason}): about {entry.freed:,} tokens freed"
+        case entries.Compaction():
+            return f"Compacted, since {_COMPACTION_REASONS[entry.reason]}"
+        case entries.ContextWindowLearned():
+            return f"Window learned: {entry.model} is now held to {entry.tokens:,} tokens"

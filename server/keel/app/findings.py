@@ -51,11 +51,11 @@ def report_review_findings(runtime: Runtime, events: EventBus) -> None:
 def parse_findings(text: str, home: Path, folders: Sequence[Path]) -> list[Finding]:
     """Leave out findings about anything but a file in `folders`. Paths are resolved."""
     findings = []
-    for found in filter(None, map(_FINDING.match, text.splitlines())):
+    for match in filter(None, map(_FINDING.match, text.splitlines())):
         with suppress(OSError, ValueError, RuntimeError):  # No file could have that name.
-            path = Path(os.path.realpath(home / found["path"]))
-            level: Any = found["level"].lower()
+            path = Path(os.path.realpath(home / match["path"]))
+            level: Any = match["level"].lower()
             if any(map(path.is_relative_to, folders)) and path.is_file():
-                line = max(int(found["line"]) - 1, 0)
-                findings.append(Finding(str(path), found["message"], line, level))
+                line = max(int(match["line"]) - 1, 0)
+                findings.append(Finding(str(path), match["message"], line, level))
     return findings

@@ -1,4 +1,4 @@
-"""Copies a session's log into a new session, whose requests then begin as the original's do."""
+"""Copies a session's log into a new session, so that both share the same request prefix."""
 
 import shutil
 
@@ -25,36 +25,38 @@ _prompt = PromptFile("titles")
 
 
 def entries_to_fork(store: Store, session: str, before: int | None) -> list[Entry]:
-    """They are read from the store, without the lock, since another window may hold it."""
+    """Read the entries to copy. This takes no lock, since another process may hold it."""
     entries = store.entries(session)
     if before is not None:
         if before not in (entry.position for entry in active_branch(entries)):
             raise KeelError(f"There is no message at position {before} to fork at.")
         del entries[before:]
     branch = active_branch(entries)
-    if (reply := find_latest(branch, Reply)) and _is_open(reply, branch):
+    if (reply := find_latest(branch, Reply)) and _is_unfinished(reply, branch):
         del entries[reply.position :]
-    # The journal stays behind, so no undo may name its rows.
-    return [replace(each, rows=()) if isinstance(each, Undo) else each for each in entries]
+    # The journal is not copied, so the fork's undo entries must not refer to its rows.
+    return [replace(entry, rows=()) if isinstance(entry, Undo) else entry for entry in entries]
 
 
 def copy_into_fork(fork: SessionState, original: SessionState, entries: list[Entry]) -> None:
-    """The caller holds the fork's lock."""
-    stored, plan = msgspec.json.encode(entries), original.request_builder.plan_file
-    outputs = (each for each in original.outputs.folder.glob("*") if each.name.encode() in stored)
-    copies = {each: fork.outputs.folder / each.name for each in outputs}
+    """Copy the entries, their saved outputs and the plan. The caller holds the fork's lock."""
+    encoded, plan = msgspec.json.encode(entries), original.request_builder.plan_file
+    outputs = (file for file in original.outputs.folder.glob("*") if file.name.encode() in encoded)
+    copies = {file: fork.outputs.folder / file.name for file in outputs}
     if plan.exists():
         copies[plan] = fork.request_builder.plan_file
     with translate_errors(fork.outputs.folder):
         for source, target in copies.items():
             ensure_private_folder(target.parent)
             shutil.copy(source, target)
-    told = _prompt("forked", outputs=fork.outputs.folder, plan=fork.request_builder.plan_file)
-    fork.log.append(*entries, *[Reminder("forked", told)] * bool(copies))
+    if copies:
+        text = _prompt("forked", outputs=fork.outputs.folder, plan=fork.request_builder.plan_file)
+        entries = [*entries, Reminder("forked", text)]
+    fork.log.append(*entries)
 
 
-def _is_open(reply: Reply, branch: list[Entry]) -> bool:
-    """Whether its step is still going on."""
+def _is_unfinished(reply: Reply, branch: list[Entry]) -> bool:
+    """Return True if the reply is still streaming, or has tool calls without results."""
     if reply.finish is None:
         return reply is branch[-1]
     answered = {entry.call_id for entry in branch if isinstance(entry, ToolResult)}

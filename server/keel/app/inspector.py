@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from keel.agent.runtime import Runtime
 from keel.app.sessions import Sessions
+from keel.app.views.context_document import ContextReport
 from keel.app.views.inspection import (
     findings_for_file,
     instructions_for,
@@ -14,7 +15,6 @@ from keel.app.views.inspection import (
     report_past_request,
     source_statuses,
 )
-from keel.app.views.report import ContextReport
 from keel.config.findings import Finding
 from keel.config.loading import check_settings, is_settings_file
 from keel.context.rules.locations import is_rule_file
@@ -40,11 +40,11 @@ class Inspector:
 
         With no session, it is what a new one would be given. `file` adds that file's rules.
         """
-        composer, branch = await self._runtime.composer(session, file)
+        builder, branch = await self._runtime.composer(session, file)
         if step is not None:
-            report = await report_past_request(session, composer, branch, step)
+            report = await report_past_request(session, builder, branch, step)
         else:
-            report = await report_next_request(session, composer, branch, file and file.resolve())
+            report = await report_next_request(session, builder, branch, file and file.resolve())
         if session is None:
             return report
         return replace(report, ledger=tuple((await self._runtime.session(session)).ledger.rows))
@@ -66,8 +66,8 @@ class Inspector:
             return None
         items = []
         with suppress(KeelError):  # The count still holds, and the context page shows the error.
-            composer, branch = await self._runtime.composer(self._sessions.shown_id, file)
-            items = await source_statuses(composer, branch, file.resolve())
+            builder, branch = await self._runtime.composer(self._sessions.shown_id, file)
+            items = await source_statuses(builder, branch, file.resolve())
         item = next((i for i in items if i.path and Path(i.path).resolve() == file.resolve()), None)
         summary = f"about {(item and item.tokens) or estimate_tokens(text):,} tokens"
         if item is None:
@@ -104,7 +104,8 @@ class Inspector:
         blocks = (await session.transcript()).blocks_with_lines()
         sections = next((block.sections for first, block in blocks if first == line), ())
         return "\n\n".join(
-            f"**{escape_inline(one.label)}**\n\n{code_block(one.text)}" for one in sections
+            f"**{escape_inline(section.label)}**\n\n{code_block(section.text)}"
+            for section in sections
         )
 
 
@@ -113,8 +114,8 @@ def _holds_instructions(path: Path) -> bool:
 
 
 def _describe_in_full(items: list[SourceStatus], session: str | None) -> str:
-    whose = f"session {session}" if session else "no session yet"
-    blocks = [f"**Keel's instructions for this file** ({whose})"]
+    session_label = f"session {session}" if session else "no session yet"
+    blocks = [f"**Keel's instructions for this file** ({session_label})"]
     for item in items:
         blocks.append(f"{_link(item)}: {escape_inline(item.status)}, about {item.tokens:,} tokens")
         if item.text:
@@ -123,8 +124,5 @@ def _describe_in_full(items: list[SourceStatus], session: str | None) -> str:
 
 
 def _link(item: SourceStatus) -> str:
-    return (
-        f"[{escape_inline(item.label)}]({Path(item.path).as_uri()})"
-        if item.path
-        else escape_inline(item.label)
-    )
+    label = escape_inline(item.label)
+    return f"[{label}]({Path(item.path).as_uri()})" if item.path else label

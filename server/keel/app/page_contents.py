@@ -1,12 +1,13 @@
 """Renders the text and the links of each page."""
 
 import asyncio
+from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, assert_never
 
 import msgspec
 
-from keel.app.changes_list import ListLine, changes_list
+from keel.agent.changes.shell_commands import files_changed_by_commands
 from keel.app.inspector import Inspector
 from keel.app.pages import (
     BeforePage,
@@ -18,12 +19,14 @@ from keel.app.pages import (
     TranscriptPage,
     parse_page_path,
 )
+from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.app.views.context_document import render_context_report
 from keel.conversation.errors import KeelError
-from keel.conversation.markdown import code_block
+from keel.conversation.markdown import code_block, code_span
 from keel.conversation.requests import ApprovalRequest, UserRequest
 from keel.store.outputs import RETENTION_DAYS
+from keel.workspace.folders import display_path
 
 _EXPIRED = f"This output is gone: Keel keeps whole outputs for {RETENTION_DAYS} days."
 
@@ -38,7 +41,7 @@ class PageLink(NamedTuple):
 class PageContents:
     def __init__(self, sessions: Sessions, inspector: Inspector) -> None:
         self._sessions, self._inspector = sessions, inspector
-        self._change_lists: dict[str, list[ListLine]] = {}
+        self._change_lists: dict[str, list[_ListLine]] = {}
         """Each session's list of changes as it was last rendered, which its links must match."""
         self.context_file: Path | None = None
         """The file whose rules the context page includes."""
@@ -57,7 +60,7 @@ class PageContents:
             case OutputPage():
                 return await asyncio.to_thread(_output_text, page)
             case ChangesPage(id):
-                lines = self._change_lists[id] = await changes_list(await self._sessions.get(id))
+                lines = self._change_lists[id] = await _list_changes(await self._sessions.get(id))
                 return "".join(f"{line.text}\n" for line in lines)
             case BeforePage(id):
                 session = await self._sessions.get(id)
@@ -76,7 +79,9 @@ class PageContents:
     async def links(self, page: Page | None) -> list[PageLink]:
         if isinstance(page, ChangesPage):
             lines = enumerate(self._change_lists.get(page.session, ()))
-            return [PageLink(at, line.text, line.file.as_uri()) for at, line in lines if line.file]
+            return [
+                PageLink(index, line.text, line.file.as_uri()) for index, line in lines if line.file
+            ]
         if isinstance(page, TranscriptPage):
             transcript = await (await self._sessions.get(page.session)).transcript()
             return [
@@ -121,3 +126,33 @@ def _question_text(number: int, request: UserRequest) -> str:
         "\nThe note is optional, and goes to the model. Editing this file answers nothing.",
     ]
     return "\n\n".join(blocks) + "\n"
+
+
+@dataclass(frozen=True, slots=True)
+class _ListLine:
+    text: str
+    file: Path | None = None
+    """The file that the line links to."""
+
+
+async def _list_changes(session: Session) -> list[_ListLine]:
+    """List the files that a session has changed, as lines of Markdown."""
+    state = await session.state()
+
+    def item(path: Path, details: str = "") -> _ListLine:
+        name = code_span(display_path(path, state.project.folder))
+        return _ListLine(f"- {name}{details}", path if path.exists() else None)
+
+    lines = [_ListLine(f"# Changes of session {session.id}"), _ListLine("")]
+    files = await session.changed_files()
+    for file in files:
+        status = f"{file.pending} to review" if file.pending else "kept"
+        lines.append(item(file.path, f" {file.kind}, +{file.added} -{file.removed}, {status}"))
+    if not files:
+        lines.append(_ListLine("No file was edited."))
+    if by_commands := await files_changed_by_commands(state):
+        lines += map(
+            _ListLine, ("", "## Changed while a command ran", "", "Undo leaves these.", "")
+        )
+        lines += map(item, by_commands)
+    return lines

@@ -114,11 +114,11 @@ def output_uri(page: OutputPage, virtual: bool) -> str:
 
 
 def parse_page_path(path: str) -> Page | None:
-    if found := re.fullmatch(r"question-([0-9]{1,9})\.md", path):
-        return QuestionPage(int(found[1]))
-    if not (found := _PATH.fullmatch(path)):
+    if match := re.fullmatch(r"question-([0-9]{1,9})\.md", path):
+        return QuestionPage(int(match[1]))
+    if not (match := _PATH.fullmatch(path)):
         return None
-    session, named, output, before, context_step, request, request_step = found.groups()
+    session, named, output, before, context_step, request, request_step = match.groups()
     if output:
         return OutputPage(session, output)
     if before:

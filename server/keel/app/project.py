@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import get_args
 
 from keel.agent.project import Project as ProjectState
+from keel.agent.prompting.project_setup import ask_for_trust
 from keel.agent.prompting.templates import PromptTemplate
-from keel.agent.prompting.trust_requests import ask_for_trust
 from keel.agent.runtime import Runtime
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.app.events import EventBus
@@ -83,7 +83,7 @@ class Project:
     async def ask_for_trust(self, file: Path | None = None) -> bool:
         """Ask about everything here that waits for trust, and return False if nothing does."""
         asked: set[TrustItem] = set()
-        await ask_for_trust(self._composer(), [], file, asked, None)
+        await ask_for_trust(self._request_builder(), [], file, asked, None)
         return bool(asked)
 
     # What a prompt can use
@@ -95,10 +95,10 @@ class Project:
     async def models(self) -> dict[str, str]:
         """Return the connected providers' models with descriptions. This may ask their servers."""
         endpoints = self._state.providers.connected_endpoints()
-        found = await asyncio.gather(
-            *(asyncio.to_thread(available_models, one) for one in endpoints)
+        model_lists = await asyncio.gather(
+            *(asyncio.to_thread(available_models, endpoint) for endpoint in endpoints)
         )
-        return {name: description for models in found for name, description in models.items()}
+        return {name: description for models in model_lists for name, description in models.items()}
 
     def configured_models(self) -> list[ConfiguredModels]:
         listed = []
@@ -116,7 +116,7 @@ class Project:
         return tuple(detect_family(model.partition("/")[2]).efforts if model else get_args(Effort))
 
     def slash_commands(self) -> list[PromptTemplate]:
-        templates = self._state.templates.by_name(self._composer().scope([]))
+        templates = self._state.templates.by_name(self._request_builder().scope([]))
         return sorted(templates.values(), key=lambda template: template.name)
 
     async def prompt_history(self) -> list[str]:
@@ -167,5 +167,5 @@ class Project:
         )
         self._runtime.reconnect()
 
-    def _composer(self) -> RequestBuilder:
+    def _request_builder(self) -> RequestBuilder:
         return RequestBuilder("new", self._state, self._runtime.workspace)

@@ -15,7 +15,7 @@ from keel.agent.prompting.slash_commands import expand_slash_command
 from keel.agent.prompting.submission import Draft, Submission, draft_of
 from keel.agent.runner import SessionRunner
 from keel.agent.runtime import Runtime
-from keel.agent.session_state import SessionState as SessionState
+from keel.agent.session_state import SessionState
 from keel.agent.steps.permission_setup import session_approvals
 from keel.agent.steps.step import MIN_CONTEXT_WINDOW
 from keel.app.activity import Activity
@@ -137,7 +137,7 @@ class Session:
         runner = await self._runner()
         withdrawn = await runner.withdraw() if await self.queued() else []
         await runner.cancel()
-        return [await self._hand_back(prompt) for prompt in withdrawn]
+        return [await self._restore_draft(prompt) for prompt in withdrawn]
 
     async def retry(self) -> None:
         """Run a failed turn again, with the agent, model and effort that are chosen now."""
@@ -159,10 +159,10 @@ class Session:
     async def withdraw(self, queued_id: int) -> Draft:
         """Take a prompt out of the queue, so that the user can edit or drop it."""
         for prompt in await (await self._runner()).withdraw(queued_id):
-            return await self._hand_back(prompt)
+            return await self._restore_draft(prompt)
         raise KeelError("That prompt is no longer queued: it has been sent or withdrawn.")
 
-    async def _hand_back(self, prompt: Prompt) -> Draft:
+    async def _restore_draft(self, prompt: Prompt) -> Draft:
         """Choose the prompt's agent again, so that sending it anew cannot leave plan mode."""
         choices = (await self.info()).choices
         if choices.agent is None:
@@ -218,8 +218,8 @@ class Session:
         """Keep a message through prunes and compactions. By default it is the last prompt."""
         runner = await self._runner()
         for entry in reversed(runner.session.log.branch):
-            is_meant = isinstance(entry, Prompt) if position is None else entry.position == position
-            if is_meant and isinstance(entry, Prompt | Reply | ToolResult):
+            matches = isinstance(entry, Prompt) if position is None else entry.position == position
+            if matches and isinstance(entry, Prompt | Reply | ToolResult):
                 return await runner.append_entry(Pin(entry.position, pinned))
         raise KeelError("There is no message there to pin.")
 
@@ -272,7 +272,7 @@ class Session:
         prompts = turn_prompts(log.branch)
         result = await self._rewind(lambda runner: undo(runner, to, files, conversation))
         if undone := prompts[len(turn_prompts(log.branch)) :]:
-            await self._hand_back(undone[0])
+            await self._restore_draft(undone[0])
         return result
 
     async def redo(self) -> UndoResult:

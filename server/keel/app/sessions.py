@@ -33,7 +33,7 @@ from keel.store.totals import SessionTotals, load_totals, save_totals
 ExportFormat = Literal["markdown", "json"]
 
 _TITLE_GRACE_SECONDS = 1
-_LONGEST_QUERY = 500
+_MAX_QUERY_CHARS = 500
 _FORK_SUFFIX = " (fork)"
 _logger = logging.getLogger(__name__)
 
@@ -49,11 +49,11 @@ class Sessions:
         self.current_id: str | None = None
         """The session that the next prompt goes to."""
         self.last_prompted_id: str | None = None
-        """The one that was last prompted or opened. It may be a code action's own."""
+        """The session that was last prompted or opened. It may belong to a code action."""
         self._used: dict[str, Session | None] = {}
-        """Those used here, the most recent last. One that has not been loaded yet is None."""
+        """The sessions used in this process, the most recent last. None if not loaded yet."""
         self._loaded: WeakValueDictionary[str, Session] = WeakValueDictionary()
-        self._titling = BackgroundTasks()
+        self._title_tasks = BackgroundTasks()
         events.subscribe(self._on_event)
 
     # Finding sessions
@@ -103,8 +103,8 @@ class Sessions:
         self, text: str, near: Path | None = None, limit: int = 50, everywhere: bool = False
     ) -> list[SessionMatch]:
         """Search titles, prompts and replies. The best match comes first."""
-        if not text.strip() or len(text) > _LONGEST_QUERY:
-            raise KeelError(f"Give some words to look for, {_LONGEST_QUERY} characters at most.")
+        if not text.strip() or len(text) > _MAX_QUERY_CHARS:
+            raise KeelError(f"Give some words to look for, {_MAX_QUERY_CHARS} characters at most.")
         folder = None if everywhere else self._runtime.workspace.home_for(near)
         return await search_sessions(
             await self._runtime.store(), sanitize_unicode(text), folder, limit
@@ -116,9 +116,9 @@ class Sessions:
         totals = load_totals(store, id)
         if entries := store.finished_entries(id, totals.counted):
             totals.counted += len(entries)
-            for line in Ledger().update(entries).rows:
+            for row in Ledger().update(entries).rows:
                 totals.requests += 1
-                totals.spent.add(line.usage, line.cost)
+                totals.spent.add(row.usage, row.cost)
             with suppress(StoreError):  # On a full disk, the user needs the list to free space.
                 save_totals(store, id, totals)
         return totals
@@ -209,7 +209,7 @@ class Sessions:
     async def delete(self, id: str) -> None:
         """Delete a session and its sub-agents' sessions. The files that it changed stay."""
         store = await self._runtime.store()
-        async with self._idle(id):
+        async with self._lock_while_idle(id):
             states = [
                 await self._runtime.session(member)
                 for member in sessions.session_with_children(store, id)
@@ -256,19 +256,19 @@ class Sessions:
         return ids
 
     async def close(self) -> None:
-        await self._titling.close(_TITLE_GRACE_SECONDS)
+        await self._title_tasks.close(_TITLE_GRACE_SECONDS)
 
     async def _move(self, id: str, folder: Path, was_renamed: bool) -> None:
         store = await self._runtime.store()
         if store.session(id).folder == folder:
             raise KeelError(f"The session is in {folder} already.")
-        async with self._idle(id):
+        async with self._lock_while_idle(id):
             sessions.move_session(store, id, folder, was_renamed)
             for member in sessions.session_with_children(store, id):
                 await self._runtime.forget(member)
 
     @asynccontextmanager
-    async def _idle(self, id: str) -> AsyncIterator[None]:
+    async def _lock_while_idle(self, id: str) -> AsyncIterator[None]:
         await self.reload(id)
         async with (await self._runtime.runner(id)).locked() as is_running:
             if is_running:
@@ -284,7 +284,7 @@ class Sessions:
         match event:
             # A fork logs prompts too, but not during a turn.
             case EntryLogged(id, Prompt() as prompt) if self._runtime.is_running(id):
-                self._titling.start(self._write_title(id, prompt))
+                self._title_tasks.start(self._write_title(id, prompt))
             case EntryLogged(id, ToolResult(diff=diff)) if diff and id in self._loaded:
                 self._mark_used(id)
             case EntryLogged(id, Undo() | Redo() | ChildEnded()) if id in self._loaded:

@@ -9,7 +9,7 @@ from keel.agent.project import Project
 from keel.agent.prompting.prompt_builder import build_base_prompt
 from keel.agent.prompting.submission import Submission
 from keel.agent.runtime import Runtime
-from keel.agent.session_state import SessionState as SessionState
+from keel.agent.session_state import SessionState
 from keel.app.activity import Activity
 from keel.app.session import Session, with_choices
 from keel.conversation.entries import Prompt
@@ -76,8 +76,8 @@ async def read_status(session: Session | None, runtime: Runtime, activity: Activ
         return status
 
     state, info, queued = await session.state(), await session.info(), await session.queued()
-    own = {session.id, *(child.id for child in state.children)}
-    status.others = tuple(id for id in activity.running if id not in own)
+    own_ids = {session.id, *(child.id for child in state.children)}
+    status.others = tuple(id for id in activity.running if id not in own_ids)
     state.project.refresh()
     _add_choices(status, state.project, info.choices, state.turn_state.prompt)
     status.session, status.title = session.id, escape_invisible(info.title)

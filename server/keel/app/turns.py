@@ -123,16 +123,14 @@ class TurnControl:
             offer.cancel()
         if offer.cancelled() or (response := offer.result()) is None:
             return None
-        goes_on, runner = (
-            request.chosen(response).kind != "reject",
-            await self._runtime.runner(session.id),
-        )
-        if goes_on:
+        resume = request.chosen(response).kind != "reject"
+        runner = await self._runtime.runner(session.id)
+        if resume:
             await self._sessions.open(session.id)
             await prepare_project(runner.session, None)
-        if not await runner.resolve_interrupted_turn(goes_on) and goes_on:
+        if not await runner.resolve_interrupted_turn(resume) and resume:
             self._events.emit(Notice(session.id, "That turn has been dealt with in the meantime."))
-        return session if goes_on else None
+        return session if resume else None
 
     async def _is_placeholder_elsewhere(self, session: Session, near: Path | None) -> bool:
         if near is None or session.id != self._placeholder_id:

@@ -1,6 +1,6 @@
 """The record of one session's changes to files. It serves review and undo, and needs no git.
 
-Each change is stored as intended before it is made, and settled once it has landed.
+Each change is stored as an intent before it is made, and its outcome is stored afterwards.
 """
 
 import asyncio
@@ -45,10 +45,10 @@ _prompt = PromptFile("files")
 
 
 class FileChanges(Struct, frozen=True):
-    """The agent's regions in one file, and the text in which they are placed."""
+    """The agent's regions in one file, and the text that their offsets refer to."""
 
     text: str | None
-    """Without a byte-order mark, which editors hide. None if there is no file."""
+    """The text without a byte-order mark, which editors hide. None if there is no file."""
     regions: Regions
     head: str | None
     """The git branch that the text belongs to."""
@@ -56,16 +56,16 @@ class FileChanges(Struct, frozen=True):
     encoding: str = "utf-8"
     mark: str = ""
     mode: int | None = None
-    """With `encoding` and `mark`, what it takes to bring back a deleted file."""
+    """`encoding`, `mark` (the byte-order mark) and `mode` are used to recreate a deleted file."""
     disk: tuple[int, ...] | None = None
     """The file's stamp when this was written."""
     for_redo: bool = False
     last_id: int = 0
     reflog: int = 0
-    """How long git's reflog was."""
+    """The size of git's reflog in bytes when this was written."""
     reencoded: bool = False
     metadata: FileMetadata | None = None
-    """For a deleted file, what to bring it back with."""
+    """The metadata to restore if this deleted file is recreated."""
     was_damaged: bool = False
     """The agent changed this notebook while it was damaged, so an undo may damage it again."""
 
@@ -76,7 +76,7 @@ class FileChanges(Struct, frozen=True):
 
 @dataclass(frozen=True, slots=True)
 class TrackedFile:
-    """A file as it is now, with the agent's regions placed in it."""
+    """A file's current state, with the agent's regions rebased on its text."""
 
     state: FileState
     track: FileChanges
@@ -85,13 +85,13 @@ class TrackedFile:
 
 
 class Journal:
-    def __init__(self, rows: FileRecords, files: WorkspaceFiles) -> None:
-        self._rows, self._files = rows, files
-        self._live: dict[Path, list[JournalRow]] | None = None
+    def __init__(self, records: FileRecords, files: WorkspaceFiles) -> None:
+        self._records, self._files = records, files
+        self._live_rows: dict[Path, list[JournalRow]] | None = None
         self._version = 0
-        self._tracks: dict[int, FileChanges] = {}
+        self._cache: dict[int, FileChanges] = {}
         self.change_lock = asyncio.Lock()
-        """Held from looking at a file until its change is recorded."""
+        """Callers hold this from reading a file until its change is recorded."""
 
     def paths(self) -> list[Path]:
         return sorted(self._by_path)
@@ -100,196 +100,210 @@ class Journal:
         return path in self._by_path
 
     async def track_file(self, state: FileState) -> TrackedFile:
-        """Another branch's regions count only if the text is as they left it, or came along."""
-        head, text = _head(state.path), state.text and state.text.removeprefix(BOM)
+        """Rebase the agent's regions on a file's current text.
+
+        Regions from another git branch count only if the text is unchanged, or if the current
+        branch was created from that one.
+        """
+        head, text = _git_head(state.path), state.text and state.text.removeprefix(BOM)
         for row in reversed(self._by_path.get(state.path, ())):
-            [track] = convert_to_encoding_of(state, self.changes_in_row(row.id))
-            if track.head == head or track.text == text or _came_along(state.path, track, head):
-                size = 0 if track.text == text else len(text or "")
+            [changes] = convert_to_encoding_of(state, self.changes_in_row(row.id))
+            is_same = changes.head == head or changes.text == text
+            if is_same or _branched_from(state.path, changes, head):
+                size = 0 if changes.text == text else len(text or "")
                 return TrackedFile(
-                    state, await offload(size, partial(track.rebased_on, text)), row.id
+                    state, await offload(size, partial(changes.rebased_on, text)), row.id
                 )
         return TrackedFile(state, FileChanges(text, (), head, 0), None)
 
     def changes_in_row(self, row: int) -> FileChanges:
-        if row not in self._tracks:
-            self._tracks[row] = msgspec.convert(json.loads(self._rows.body(row)), FileChanges)
-        return self._tracks[row]
+        if row not in self._cache:
+            self._cache[row] = msgspec.convert(json.loads(self._records.body(row)), FileChanges)
+        return self._cache[row]
 
     def path_of(self, row: int) -> Path:
         return next(path for path, rows in self._by_path.items() if row in (r.id for r in rows))
 
     def latest(self, path: Path) -> FileChanges:
-        """On whichever branch."""
+        """Return the file's most recent changes, on any git branch."""
         return self.changes_in_row(self._by_path[path][-1].id)
 
     def newest_of_each_branch(self, path: Path) -> list[FileChanges]:
-        return list(
-            {
-                (track := self.changes_in_row(row.id)).head: track for row in self._by_path[path]
-            }.values()
-        )
+        versions = (self.changes_in_row(row.id) for row in self._by_path[path])
+        return list({changes.head: changes for changes in versions}.values())
 
-    async def change(self, now: TrackedFile, text: str | None, turn: int) -> None:
-        """A change by the agent. `text` is the whole new file; None deletes it."""
-        track, bare = now.track, text and text.removeprefix(BOM)
-        if adds_redaction_mask(track.text or "", bare or ""):
-            raise ToolError(_prompt("hidden-key", path=now.state.path))
-        # Ids never come back, so that an old code lens cannot revert another change.
-        last_id = self.latest(now.state.path).last_id if self.has(now.state.path) else 0
-        like = Region(last_id + 1, turn, time.time(), created=track.text is None)
-        before, after = track.text or "", bare or ""
+    async def change(self, file: TrackedFile, text: str | None, turn: int) -> None:
+        """Make and record a change by the agent. `text` is the new file, or None to delete it."""
+        changes, new_text = file.track, text and text.removeprefix(BOM)
+        if adds_redaction_mask(changes.text or "", new_text or ""):
+            raise ToolError(_prompt("hidden-key", path=file.state.path))
+        # Ids are never reused, so that an old code lens cannot revert another change.
+        last_id = self.latest(file.state.path).last_id if self.has(file.state.path) else 0
+        template = Region(last_id + 1, turn, time.time(), created=changes.text is None)
+        before, after = changes.text or "", new_text or ""
         regions = await offload(
-            len(before) + len(after), lambda: record_change(now.track.regions, before, after, like)
+            len(before) + len(after),
+            lambda: record_change(file.track.regions, before, after, template),
         )
         last_id = max(last_id, *(region.id for region in regions))
-        track = replace(track, text=bare, regions=regions, last_id=last_id)
-        if _is_notebook(now.state.path) and not await offload(
+        changes = replace(changes, text=new_text, regions=regions, last_id=last_id)
+        if _is_notebook(file.state.path) and not await offload(
             len(before), partial(open_notebook, before)
         ):
-            track = replace(track, was_damaged=True)
-        await self._write(now, text, track, is_new=True)
+            changes = replace(changes, was_damaged=True)
+        await self._write(file, text, changes, is_new=True)
 
-    async def restore(self, now: TrackedFile, track: FileChanges, for_redo: bool = False) -> int:
-        """Makes the file hold `track`. With `for_redo`, its row and `now.row` stay readable."""
-        state = now.state
+    async def restore(self, file: TrackedFile, changes: FileChanges, for_redo: bool = False) -> int:
+        """Write `changes` to the file. With `for_redo`, the new row and `file.row` are retained."""
+        state = file.state
         if _is_notebook(state.path) and await offload(
-            len(track.text or ""), partial(_breaks_notebook, now.track, track)
+            len(changes.text or ""), partial(_breaks_notebook, file.track, changes)
         ):
             raise ToolError(_prompt("breaks-notebook"))
-        mark = track.mark if state.text is None else BOM * state.text.startswith(BOM)
+        mark = changes.mark if state.text is None else _byte_order_mark(state.text)
         if state.text is None:
-            state = FileState(state.path, None, track.encoding, mode=track.mode)
-            if now.row is not None:
-                state = dataclasses.replace(state, metadata=self.changes_in_row(now.row).metadata)
-        text = None if track.text is None else mark + track.text
-        return await self._write(TrackedFile(state, now.track, now.row), text, track, for_redo)
+            state = FileState(state.path, None, changes.encoding, mode=changes.mode)
+            if file.row is not None:
+                state = dataclasses.replace(state, metadata=self.changes_in_row(file.row).metadata)
+        text = None if changes.text is None else mark + changes.text
+        return await self._write(TrackedFile(state, file.track, file.row), text, changes, for_redo)
 
     def recover(self) -> Iterator[str]:
-        """Under the session's lock: settles by reading what a crash left open, and says what."""
-        self._live, self._tracks = None, {}
+        """Resolve the writes that a crash left open, and describe each. Call it under the lock."""
+        self._live_rows, self._cache = None, {}
         for row in [row for rows in self._by_path.values() for row in rows]:
             if row.state == "intended":
-                yield from self._settle_by_reading(row)
+                yield from self._resolve_interrupted_write(row)
             if row.state == "applied":
                 self._files.expect_save(row.path, self.changes_in_row(row.id).disk)
-        self._live = None
+        self._live_rows = None
 
     async def _write(
         self,
-        now: TrackedFile,
+        file: TrackedFile,
         text: str | None,
-        track: FileChanges,
+        changes: FileChanges,
         for_redo: bool = False,
         is_new: bool = False,
     ) -> int:
-        if text == now.state.text:
-            return await self._write_locked(now, text, track, for_redo, is_new)
-        async with write_lock(now.state.path):
-            return await self._write_locked(now, text, track, for_redo, is_new)
+        if text == file.state.text:
+            return await self._write_locked(file, text, changes, for_redo, is_new)
+        async with write_lock(file.state.path):
+            return await self._write_locked(file, text, changes, for_redo, is_new)
 
     async def _write_locked(
-        self, now: TrackedFile, text: str | None, track: FileChanges, for_redo: bool, is_new: bool
+        self,
+        file: TrackedFile,
+        text: str | None,
+        changes: FileChanges,
+        for_redo: bool,
+        is_new: bool,
     ) -> int:
-        state, path = now.state, now.state.path
+        state, path = file.state, file.state.path
         if text is not None:
-            track = replace(track, metadata=None)
+            changes = replace(changes, metadata=None)
         elif path.exists():
-            track = replace(track, metadata=read_metadata(path))
-        mark = BOM * (text or state.text or "").startswith(BOM)
-        track = replace(track, head=_head(path), at=time.time(), disk=self._files.disk_stamp(path))
-        track = replace(
-            track, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
+            changes = replace(changes, metadata=read_metadata(path))
+        mark = _byte_order_mark(text or state.text or "")
+        changes = replace(
+            changes, head=_git_head(path), at=time.time(), disk=self._files.disk_stamp(path)
         )
-        track = replace(track, reencoded=state.reencoded, reflog=_reflog_size(path))
+        changes = replace(
+            changes, encoding=state.encoding, mark=mark, mode=state.mode, for_redo=for_redo
+        )
+        changes = replace(changes, reencoded=state.reencoded, reflog=_reflog_size(path))
         before, after, body = await offload(
             len(text or ""),
-            lambda: (_digest(state.text), _digest(text), _encoded(track, now.track)),
+            lambda: (_digest(state.text), _digest(text), _serialize(changes, file.track)),
         )
         live = self._by_path
-        row = self._rows.record_intent(path, before, after, body)
+        row = self._records.record_intent(path, before, after, body)
         rows = live.setdefault(path, [])
-        self._tracks[row.id] = track
+        self._cache[row.id] = changes
         rows.append(row)
         try:
             if text != state.text:
                 await self._files.change(state, text)
         except BaseException as error:
             if is_new and isinstance(error, asyncio.CancelledError | UnconfirmedEditError):
-                # It may yet land. If it never does, its regions find the old text and are gone.
-                self._rows.record_outcome(row, "applied")
+                # The edit may still be applied. If not, rebasing on the old text drops its regions.
+                self._records.record_outcome(row, "applied")
             elif isinstance(error, FileChangedError):
-                self._rows.record_outcome(row, "failed")
+                self._records.record_outcome(row, "failed")
             else:
-                list(self._settle_by_reading(row))
-            self._live = None
+                list(self._resolve_interrupted_write(row))
+            self._live_rows = None
             raise
         # A redo needs the text on both sides of an undo, and another branch needs its own.
-        is_needed = for_redo or now.track.for_redo or now.track.head != track.head
-        outdated = [] if is_needed or now.row is None else [now.row]
+        is_needed = for_redo or file.track.for_redo or file.track.head != changes.head
+        outdated = [] if is_needed or file.row is None else [file.row]
         if is_new:  # No redo reaches back past a change by the agent.
             outdated += [
-                each.id for each in rows[:-1] if self.changes_in_row(each.id).head == track.head
+                old.id for old in rows[:-1] if self.changes_in_row(old.id).head == changes.head
             ]
-        self._rows.record_outcome(
+        self._records.record_outcome(
             row, "applied" if self._files.is_awaiting_save(path) else "saved", outdated
         )
-        rows[:] = [each for each in rows if each.id not in outdated]
+        rows[:] = [old for old in rows if old.id not in outdated]
         for id in outdated:
-            self._tracks.pop(id, None)
+            self._cache.pop(id, None)
         return row.id
 
-    def _settle_by_reading(self, row: JournalRow) -> Iterator[str]:
-        """An edit whose outcome is unknown is never sent again."""
+    def _resolve_interrupted_write(self, row: JournalRow) -> Iterator[str]:
+        """Read the file to learn whether an interrupted edit was made. It is never sent again."""
         try:
             clean_up_interrupted_write(row.path)
-            found = _digest(self._files.load(row.path).text)
+            digest = _digest(self._files.load(row.path).text)
         except (ToolError, OSError, UnicodeError):
-            found = "unreadable"
-        if found == row.before != row.after:
-            self._rows.record_outcome(row, "failed")
+            digest = "unreadable"
+        if digest == row.before != row.after:
+            self._records.record_outcome(row, "failed")
             yield f"A change to {row.path} was interrupted, and was not made."
         else:
             # If the text is neither, its regions show as edited, and nothing overwrites them.
-            self._rows.record_outcome(row, "applied")
-            outcome = "was made" if found == row.after else "the file has changed since"
+            self._records.record_outcome(row, "applied")
+            outcome = "was made" if digest == row.after else "the file has changed since"
             yield f"A change to {row.path} was interrupted, and {outcome}."
 
     @property
     def _by_path(self) -> dict[Path, list[JournalRow]]:
-        if (version := self._rows.version()) != self._version or self._live is None:
-            self._live, self._version = {}, version
-            for row in self._rows.live_rows():
-                self._live.setdefault(row.path, []).append(row)
-        return self._live
+        if (version := self._records.version()) != self._version or self._live_rows is None:
+            self._live_rows, self._version = {}, version
+            for row in self._records.live_rows():
+                self._live_rows.setdefault(row.path, []).append(row)
+        return self._live_rows
 
 
-def convert_to_encoding_of(state: FileState, *tracks: FileChanges) -> list[FileChanges]:
-    """Convert tracks of a legacy file between its bytes and an editor's reading of them.
+def convert_to_encoding_of(state: FileState, *versions: FileChanges) -> list[FileChanges]:
+    """Convert a non-UTF-8 file's changes between its bytes and an editor's reading of them.
 
     Editors do not say which encoding they chose, so it is the one that makes the most lines agree.
-    If none does, the tracks are returned as they are.
+    If none does, the changes are returned as they are.
     """
-    best, most = list(tracks), 0
-    if all(track.reencoded == state.reencoded for track in tracks):
+    best, best_score = list(versions), 0
+    if all(changes.reencoded == state.reencoded for changes in versions):
         return best
     lines = {line for line in split_lines(state.text or "") if not line.isascii()}
     for codec in editor_codecs(state.legacy_text or state.text or ""):
         convert = partial(as_decoded if state.reencoded else as_file_text, codec=codec)
         with suppress(UnicodeError):
-            tried = [_converted(track, state.reencoded, convert) for track in tracks]
-            agreeing = sum(len(lines & set(split_lines(track.text or ""))) for track in tried)
-            if agreeing > most:
-                best, most = tried, agreeing
+            converted = [_convert(changes, state.reencoded, convert) for changes in versions]
+            score = sum(len(lines & set(split_lines(changes.text or ""))) for changes in converted)
+            if score > best_score:
+                best, best_score = converted, score
     return best
 
 
-def _converted(track: FileChanges, reencoded: bool, convert: Callable[[str], str]) -> FileChanges:
-    if track.reencoded == reencoded:
-        return track
-    regions = convert_regions(track.regions, track.text or "", convert)
-    text = track.text and convert(track.text)
-    return replace(track, text=text, regions=regions, reencoded=reencoded)
+def _convert(changes: FileChanges, reencoded: bool, convert: Callable[[str], str]) -> FileChanges:
+    if changes.reencoded == reencoded:
+        return changes
+    regions = convert_regions(changes.regions, changes.text or "", convert)
+    text = changes.text and convert(changes.text)
+    return replace(changes, text=text, regions=regions, reencoded=reencoded)
+
+
+def _byte_order_mark(text: str) -> str:
+    return BOM if text.startswith(BOM) else ""
 
 
 def _is_notebook(path: Path) -> bool:
@@ -297,26 +311,26 @@ def _is_notebook(path: Path) -> bool:
 
 
 def _breaks_notebook(before: FileChanges, after: FileChanges) -> bool:
-    """Regions are lines of JSON, so taking back only some of them can leave half of a cell."""
+    """Return True if the notebook becomes invalid, as when half of a cell's JSON is reverted."""
     if before.was_damaged or not before.text or not after.text or before.text == after.text:
         return False
     return not is_valid_notebook(after.text) and is_valid_notebook(before.text)
 
 
-def _encoded(track: FileChanges, earlier: FileChanges) -> bytes:
-    """Keys are left out, unless one is in a line that an undo or a redo would have to write."""
-    if track.text and (text := redact(track.text)) != track.text:
-        regions = walk_regions((*track.regions, *earlier.regions))
+def _serialize(changes: FileChanges, earlier: FileChanges) -> bytes:
+    """Serialise with API keys redacted, unless one is in a line that undo or redo must write."""
+    if changes.text and (text := redact(changes.text)) != changes.text:
+        regions = walk_regions((*changes.regions, *earlier.regions))
         changed = "\n".join(region.old + region.new for region in regions)
-        track = replace(track, text=text) if redact(changed) == changed else track
-    return json.dumps(msgspec.to_builtins(track)).encode()  # Keeps bytes that are not UTF-8.
+        changes = replace(changes, text=text) if redact(changed) == changed else changes
+    return json.dumps(msgspec.to_builtins(changes)).encode()  # Keeps bytes that are not UTF-8.
 
 
 def _digest(text: str | None) -> str | None:
     return None if text is None else text_digest(text)
 
 
-def _head(path: Path) -> str | None:
+def _git_head(path: Path) -> str | None:
     root = repository_root(path.parent)
     return read_head(root) if root else None
 
@@ -326,6 +340,8 @@ def _reflog_size(path: Path) -> int:
     return reflog_path(root).stat().st_size if root and reflog_path(root).exists() else 0
 
 
-def _came_along(path: Path, track: FileChanges, head: str | None) -> bool:
+def _branched_from(path: Path, changes: FileChanges, head: str | None) -> bool:
     root = repository_root(path.parent)
-    return bool(root and track.head and head and has_branched(root, track.head, head, track.reflog))
+    return bool(
+        root and changes.head and head and has_branched(root, changes.head, head, changes.reflog)
+    )

@@ -1,7 +1,7 @@
-"""Where the agent's text lies in a file, and what it replaced. Pure functions over whole lines.
+"""Pure functions that track which lines of a file the agent wrote, and what they replaced.
 
-A change that overlaps earlier ones takes them inside it, so they come back when it is reversed.
-Text is only ever removed where it is still exactly what the agent wrote.
+A change that overlaps earlier regions nests them inside it, so reverting it brings them back. Text
+is only removed where it is still exactly what the agent wrote.
 """
 
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from keel.workspace.diffs import Splice, apply_splices, line_splices, split_keep
 from keel.workspace.line_endings import line_ending_at
 
 MAX_NESTING = 200
-"""How many changes to one place can be reversed one by one. Older ones go back together."""
+"""How many changes to one place can be reverted one by one. Older ones are merged."""
 
 
 class Region(Struct, frozen=True):
@@ -29,9 +29,9 @@ class Region(Struct, frozen=True):
     old: str = ""
     kept: bool = False
     created: bool = False
-    """There was no file before."""
+    """True if this change created the file."""
     inner: tuple["Region", ...] = ()
-    """Earlier regions, placed within `old`."""
+    """The earlier regions that this one overwrote, with offsets into `old`."""
 
     def is_intact(self, text: str) -> bool:
         return text[self.start : self.end] == self.new
@@ -45,16 +45,19 @@ Span = Region | Splice
 
 
 def rebase_regions(regions: Regions, before: str, after: str) -> Regions:
-    """After a change by another hand.
+    """Return the regions' new positions after a change that the agent did not make.
 
-    A region stretches over an edit that reaches into it, and is gone if that put the old text back.
+    A region grows to cover an edit that overlaps it, and is dropped if the edit restored its old
+    text.
     """
     if before == after or not regions:
         return regions
     result: list[Region] = []
     shift = 0
-    for start, end, inside, splices in _groups(regions, line_splices(before, after), _brings_back):
-        growth = sum(len(each.text) - (each.end - each.start) for each in splices)
+    for start, end, inside, splices in _group_spans(
+        regions, line_splices(before, after), _restores_removed_lines
+    ):
+        growth = sum(len(splice.text) - (splice.end - splice.start) for splice in splices)
         start, end = start + shift, end + shift + growth
         if not splices:
             result += [region.shifted(shift) for region in inside]
@@ -86,56 +89,58 @@ def convert_regions(regions: Regions, text: str, convert: Callable[[str], str]) 
     return tuple(result)
 
 
-def record_change(regions: Regions, before: str, after: str, like: Region) -> Regions:
-    """After a change by the agent. New regions are modelled on `like`, their ids counting up."""
+def record_change(regions: Regions, before: str, after: str, template: Region) -> Regions:
+    """Add regions for a change by the agent. They copy `template`, and count up from its id."""
     result: list[Region] = []
-    shift, ids = 0, count(like.id)
-    # Making or deleting an empty file changes no line, but has to be reversed all the same.
+    shift, ids = 0, count(template.id)
+    # Creating or deleting an empty file changes no line, but still needs a region to revert.
     changes = line_splices(before, after) or [Splice(0, 0, "")]
-    for start, end, inside, splices in _groups(regions, changes, _either_is_empty):
+    for start, end, inside, splices in _group_spans(regions, changes, _either_is_empty):
         if not splices:
             result += [region.shifted(shift) for region in inside]
             continue
-        old, at = before[start:end], start + shift
+        old, offset = before[start:end], start + shift
         new = apply_splices(old, [Splice(s.start - start, s.end - start, s.text) for s in splices])
         inner = tuple(region.shifted(-start) for region in inside)
-        made = replace(like, id=next(ids), start=at, end=at + len(new), new=new, old=old)
-        result.append(_within_depth(replace(made, inner=inner), MAX_NESTING))
+        added = replace(
+            template, id=next(ids), start=offset, end=offset + len(new), new=new, old=old
+        )
+        result.append(_limit_depth(replace(added, inner=inner), MAX_NESTING))
         shift += len(new) - len(old)
     return tuple(result)
 
 
 def revert_regions(
-    regions: Regions, text: str, wanted: Callable[[Region], bool]
+    regions: Regions, text: str, matches: Callable[[Region], bool]
 ) -> tuple[str, Regions, list[Region]]:
-    """The text without the wanted regions, those that remain, and those that were reversed."""
+    """Return the reverted text, the regions that remain, and those that were reverted."""
     pieces: list[str] = []
     remaining: list[Region] = []
-    gone: list[Region] = []
+    reverted: list[Region] = []
     position = shift = 0
     for index, region in enumerate(regions):
-        # Regions that one edit of the user's has run together share their place, and all stay.
+        # Regions overlap when one user edit spans several of them. None of those is reverted.
         neighbours = regions[max(index - 1, 0) : index] + regions[index + 1 : index + 2]
         is_alone = not any(r.start < region.end and region.start < r.end for r in neighbours)
-        if not (wanted(region) and is_alone and region.is_intact(text)):
+        if not (matches(region) and is_alone and region.is_intact(text)):
             remaining.append(region.shifted(shift))
             continue
-        old, inner, inner_gone = revert_regions(region.inner, region.old, wanted)
+        old, inner, inner_reverted = revert_regions(region.inner, region.old, matches)
         if old and region.end < len(text) and not old.endswith(("\n", "\r")):
             old += line_ending_at(text, region.start)  # It was the last line, and no longer is.
         pieces += [text[position : region.start], old]
-        remaining += [each.shifted(region.start + shift) for each in inner]
-        gone += [region, *inner_gone]
+        remaining += [nested.shifted(region.start + shift) for nested in inner]
+        reverted += [region, *inner_reverted]
         position, shift = region.end, shift + len(old) - len(region.new)
-    return "".join([*pieces, text[position:]]), tuple(remaining), gone
+    return "".join([*pieces, text[position:]]), tuple(remaining), reverted
 
 
-def keep_regions(regions: Regions, wanted: Callable[[Region], bool]) -> Regions:
-    """Keeping a region keeps those that it was written over."""
+def keep_regions(regions: Regions, matches: Callable[[Region], bool]) -> Regions:
+    """Mark the matching regions as kept, along with the regions that they overwrote."""
     return tuple(
         replace(region, kept=True, inner=keep_regions(region.inner, lambda _: True))
-        if wanted(region)
-        else replace(region, inner=keep_regions(region.inner, wanted))
+        if matches(region)
+        else replace(region, inner=keep_regions(region.inner, matches))
         for region in regions
     )
 
@@ -146,43 +151,43 @@ def walk_regions(regions: Regions) -> Iterator[Region]:
         yield from walk_regions(region.inner)
 
 
-def _within_depth(region: Region, levels: int) -> Region:
-    """Regions are walked and encoded by recursion, which has an end."""
+def _limit_depth(region: Region, levels: int) -> Region:
+    """Merge regions nested deeper than `levels`, since walking and encoding them is recursive."""
     if not region.inner:
         return region
     if levels > 1:
-        return replace(region, inner=tuple(_within_depth(r, levels - 1) for r in region.inner))
-    old, _, gone = revert_regions(region.inner, region.old, lambda _: True)
-    merged = [region, *gone]
+        return replace(region, inner=tuple(_limit_depth(r, levels - 1) for r in region.inner))
+    old, _, reverted = revert_regions(region.inner, region.old, lambda _: True)
+    merged = [region, *reverted]
     turn, created = min(r.turn for r in merged), any(r.created for r in merged)
     return replace(region, old=old, turn=turn, created=created, inner=())
 
 
-def _groups(
+def _group_spans(
     regions: Regions, splices: list[Splice], joins: Callable[[Span, Span], bool]
 ) -> Iterator[tuple[int, int, list[Region], list[Splice]]]:
-    """Runs of regions and splices that overlap, or border and `joins`, each with its span."""
+    """Yield each group of regions and splices that overlap, or that touch and satisfy `joins`."""
     items: list[Span] = sorted([*regions, *splices], key=lambda item: (item.start, item.end))
     index = 0
     while index < len(items):
-        run, start, end = [items[index]], items[index].start, items[index].end
+        group, start, end = [items[index]], items[index].start, items[index].end
         for item in (items[later] for later in range(index + 1, len(items))):
-            if item.start >= end and not (item.start == end and joins(run[-1], item)):
+            if item.start >= end and not (item.start == end and joins(group[-1], item)):
                 break
-            run.append(item)
+            group.append(item)
             end = max(end, item.end)
-        index += len(run)
-        inside = [item for item in run if isinstance(item, Region)]
-        yield start, end, inside, [item for item in run if isinstance(item, Splice)]
+        index += len(group)
+        inside = [item for item in group if isinstance(item, Region)]
+        yield start, end, inside, [item for item in group if isinstance(item, Splice)]
 
 
 def _either_is_empty(first: Span, second: Span) -> bool:
-    """Apart, the two would lose their order."""
+    """Return True if either span is empty. In separate groups, the two would lose their order."""
     return first.start == first.end or second.start == second.end
 
 
-def _brings_back(first: Span, second: Span) -> bool:
-    """Whether lines that the agent removed have been written again, right beside their place."""
+def _restores_removed_lines(first: Span, second: Span) -> bool:
+    """Return True if an edit next to a region restores lines that the agent removed there."""
     region, splice = (first, second) if isinstance(first, Region) else (second, first)
     if not (isinstance(region, Region) and isinstance(splice, Splice)):
         return False

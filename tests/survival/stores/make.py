@@ -75,7 +75,9 @@ async def converse(model, harness):
     session = await harness.session.state()
     async with (await harness.runtime.runner(session.id)).locked():
         # These would take a conversation far longer than a fixture should be.
-        result = next(each for each in session.log.branch if isinstance(each, entries.ToolResult))
+        result = next(
+            entry for entry in session.log.branch if isinstance(entry, entries.ToolResult)
+        )
         session.log.append(
             entries.Prune((result.position,), 10, "window"),
             entries.ReasoningDropped("The signature was refused."),
@@ -94,7 +96,7 @@ async def converse(model, harness):
     await until(lambda: getattr(session.log.store.entries(session.id)[-1], "parts", None))
     await harness.send("This one waits.", delivery="queue")
     await harness.cancel()
-    assert {type(each) for each in session.log.entries} == set(get_args(entries.Entry))
+    assert {type(entry) for entry in session.log.entries} == set(get_args(entries.Entry))
     export = await harness.keel.sessions.export(session.id, "json")
     await harness.keel.close()
     return export

@@ -1,4 +1,4 @@
-"""The agent's changes as hunks that the user keeps or reverts."""
+"""Presents the agent's changes as hunks that the user keeps or reverts."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -31,11 +31,11 @@ ChangeKind = Literal["changed", "created", "deleted"]
 class Hunk:
     session: str
     id: int
-    """Unique within its file."""
+    """The id is unique within the hunk's file."""
     turn: int
     """The position of the prompt that led to it."""
     line: int
-    """From 0, in the file as it is now."""
+    """The line in the file's current text, counted from 0."""
     old: str
     new: str
     edited: bool
@@ -52,12 +52,12 @@ class ChangedFile:
     added: int
     removed: int
     pending: int
-    """The hunks that are neither kept nor reverted."""
+    """The number of hunks that are neither kept nor reverted."""
 
 
 @dataclass(frozen=True, slots=True)
 class RegionFilter:
-    """Which hunks. What is None does not narrow it."""
+    """Selects hunks. A field that is None matches every hunk."""
 
     path: Path | None = None
     hunk: int | None = None
@@ -83,7 +83,7 @@ class UndoResult:
 
     files: list[RestoredFile] = field(default_factory=list)
     conflicts: list[Conflict] = field(default_factory=list)
-    """What was left as it is."""
+    """The changes that could not be reverted, and were left in place."""
     commands: list[str] = field(default_factory=list)
     """The commands that ran in the turns concerned. Their effects are not undone."""
     prompt: Draft | None = None
@@ -98,10 +98,10 @@ class UndoResult:
         """Note that a file which was in the state `before` now has that text."""
         if after is None:
             self.files.append(RestoredFile(before.path, "deleted"))
+        elif before.text is None:
+            self.files.append(RestoredFile(before.path, "recreated"))
         else:
-            self.files.append(
-                RestoredFile(before.path, "recreated" if before.text is None else "restored")
-            )
+            self.files.append(RestoredFile(before.path, "restored"))
 
     def __str__(self) -> str:
         lines = [f"Conflict: {conflict.message}" for conflict in self.conflicts]
@@ -112,174 +112,169 @@ class UndoResult:
 
 
 class Review:
-    def __init__(self, turns: SessionRunner) -> None:
-        self._turns, self._session = turns, turns.session
-        self._journal, self._committed = turns.session.journal, CommitTracker()
+    def __init__(self, runner: SessionRunner) -> None:
+        self._runner, self._session = runner, runner.session
+        self._journal, self._committed = runner.session.journal, CommitTracker()
 
     async def hunks(self, path: Path) -> list[Hunk]:
-        """The pending ones. They follow the text as the user types."""
-        if (now := await self._tracked(path.resolve())) is None:
+        """Return a file's pending hunks. Their positions follow the text as the user types."""
+        if (file := await self._track_file(path.resolve())) is None:
             return []
-        text, hunks, line, position = now.track.text or "", [], 0, 0
-        show, final_line = decoder_for(text), text.removesuffix("\n").count("\n")
-        for region in (each for each in now.track.regions if not each.kept):
+        text, hunks, line, position = file.track.text or "", [], 0, 0
+        decode, final_line = decoder_for(text), text.removesuffix("\n").count("\n")
+        for region in filter(_is_pending, file.track.regions):
             line, position = line + text.count("\n", position, region.start), region.start
-            old, _, _ = revert_regions(region.inner, region.old, lambda each: not each.kept)
+            old, _, _ = revert_regions(region.inner, region.old, _is_pending)
             new = text[region.start : region.end]
             if old != new or not new:
                 is_edited = new != region.new
                 first = line if new else min(line, final_line)
                 last = first + max(len(split_keeping_ends(new)) - 1, 0)
+                old, new, session = decode(old), decode(new), self._session.id
                 hunks.append(
-                    Hunk(
-                        self._session.id,
-                        region.id,
-                        region.turn,
-                        line,
-                        show(old),
-                        show(new),
-                        is_edited,
-                        first,
-                        last,
-                    )
+                    Hunk(session, region.id, region.turn, line, old, new, is_edited, first, last)
                 )
         return hunks
 
     async def files(self) -> list[ChangedFile]:
-        """All that the session has changed, kept or not."""
+        """Return every file that the session has changed, whether or not the changes are kept."""
         changed = []
         for path in self._journal.paths():
-            if (now := await self._tracked(path)) and now.track.regions:
-                text, regions = now.track.text, now.track.regions
+            if (file := await self._track_file(path)) and file.track.regions:
+                text, regions = file.track.text, file.track.regions
                 before = revert_regions(regions, text or "", lambda _: True)[0]
                 splices = line_splices(before, text or "")
-                added = sum(len(split_keeping_ends(each.text)) for each in splices)
+                added = sum(len(split_keeping_ends(splice.text)) for splice in splices)
                 removed = sum(
-                    len(split_keeping_ends(before[each.start : each.end])) for each in splices
+                    len(split_keeping_ends(before[splice.start : splice.end])) for splice in splices
                 )
-                kind = _kind(now)
+                kind = _change_kind(file)
                 changed.append(ChangedFile(path, kind, added, removed, len(await self.hunks(path))))
         return changed
 
     async def change_kind(self, path: Path) -> ChangeKind:
-        return _kind(now) if (now := await self._tracked(path)) else "changed"
+        return _change_kind(file) if (file := await self._track_file(path)) else "changed"
 
     async def text_before(self, path: Path) -> str:
-        """The file as it would be with its pending hunks reverted."""
-        if (now := await self._tracked(path.resolve())) is None:
+        """Return the file's text as it would be with its pending hunks reverted."""
+        if (file := await self._track_file(path.resolve())) is None:
             raise KeelError(f"This session has not changed {path}.")
-        text = revert_regions(now.track.regions, now.track.text or "", lambda e: not e.kept)[0]
+        text = revert_regions(file.track.regions, file.track.text or "", _is_pending)[0]
         return sanitize_unicode(decoder_for(text)(text))
 
-    async def keep(self, choice: RegionFilter) -> None:
-        async with self._turns.locked(), self._journal.change_lock:
-            for path in self._paths(choice):
-                if (now := await self._tracked(path)) and now.row is not None:
-                    regions = keep_regions(now.track.regions, _chosen(choice, now))
-                    await self._journal.restore(now, replace(now.track, regions=regions))
+    async def keep(self, only: RegionFilter) -> None:
+        async with self._runner.locked(), self._journal.change_lock:
+            for path in self._paths(only):
+                if (file := await self._track_file(path)) and file.row is not None:
+                    regions = keep_regions(file.track.regions, _region_matcher(only, file))
+                    await self._journal.restore(file, replace(file.track, regions=regions))
 
-    async def revert(self, choice: RegionFilter, reason: str = "") -> UndoResult:
+    async def revert(self, only: RegionFilter, reason: str = "") -> UndoResult:
         result, places = UndoResult(), []
-        async with self._turns.locked(), self._journal.change_lock:
-            for path in self._paths(choice):
+        async with self._runner.locked(), self._journal.change_lock:
+            for path in self._paths(only):
                 with record_conflict(path, result):
-                    now = await self._tracked(path, strict=True)
-                    assert now
-                    hunks = [h for h in await self.hunks(path) if h.id == choice.hunk]
-                    if (
-                        await revert_file(self._turns, now, _chosen(choice, now), result)
-                        is not None
-                    ):
+                    file = await self._track_file(path, strict=True)
+                    assert file
+                    hunks = [h for h in await self.hunks(path) if h.id == only.hunk]
+                    row = await revert_file(self._runner, file, _region_matcher(only, file), result)
+                    if row is not None:
                         name = display_path(path, self._session.project.folder)
                         places.append(f"{name}:{hunks[0].line + 1}" if hunks else name)
         if places:
             where, reason = ", ".join(places), sanitize_unicode(reason.strip())
             because = _prompt("reverted-because", places=where, reason=reason)
-            told = because if reason else _prompt("reverted", places=where)
-            await self._turns.append_entry(Reminder("reverted", told))
+            text = because if reason else _prompt("reverted", places=where)
+            await self._runner.append_entry(Reminder("reverted", text))
         return result
 
-    def _paths(self, choice: RegionFilter) -> list[Path]:
-        chosen = choice.path and choice.path.resolve()
-        return [path for path in self._journal.paths() if chosen in (None, path)]
+    def _paths(self, only: RegionFilter) -> list[Path]:
+        resolved = only.path and only.path.resolve()
+        return [path for path in self._journal.paths() if resolved in (None, path)]
 
-    async def _tracked(self, path: Path, strict: bool = False) -> TrackedFile | None:
+    async def _track_file(self, path: Path, strict: bool = False) -> TrackedFile | None:
         if not self._journal.has(path):
             return None
         committed = await self._committed.at_head(path, self._journal.latest(path))
         try:
-            now = await self._journal.track_file(self._session.workspace.files.load(path))
+            file = await self._journal.track_file(self._session.workspace.files.load(path))
         except (ToolError, OSError, UnicodeError):
             if strict:
                 raise
             return None
-        return TrackedFile(now.state, keep_committed_regions(now.track, committed), now.row)
+        return TrackedFile(file.state, keep_committed_regions(file.track, committed), file.row)
 
 
 async def revert_file(
-    turns: SessionRunner,
-    now: TrackedFile,
-    wanted: Callable[[Region], bool],
+    runner: SessionRunner,
+    file: TrackedFile,
+    should_revert: Callable[[Region], bool],
     result: UndoResult,
     for_redo: bool = False,
 ) -> int | None:
-    """Returns the journal's new row, if anything was reversed."""
-    journal, path, track = turns.session.journal, now.state.path, now.track
+    """Revert the matching regions, and return the new journal row if anything was reverted."""
+    journal, path, changes = runner.session.journal, file.state.path, file.track
     last = journal.latest(path)
-    if now.row is None and any(map(wanted, walk_regions(last.regions))):
+    if file.row is None and any(map(should_revert, walk_regions(last.regions))):
         result.conflicts.append(
             Conflict(path, f"{path} was changed on another git branch, {last.head}.")
         )
-    if now.row is None:
+    if file.row is None:
         return None
-    if track.text is None and journal.changes_in_row(now.row).text is not None:
-        if any(wanted(each) and not each.created for each in track.regions):
+    if changes.text is None and journal.changes_in_row(file.row).text is not None:
+        if any(should_revert(region) and not region.created for region in changes.regions):
             result.conflicts.append(Conflict(path, f"{path} has been deleted since."))
         return None
-    text, remaining, gone = revert_regions(track.regions, track.text or "", wanted)
+    text, remaining, reverted = revert_regions(changes.regions, changes.text or "", should_revert)
     for region in remaining:
-        if any(map(wanted, walk_regions((region,)))):
+        if any(map(should_revert, walk_regions((region,)))):
             line = text.count("\n", 0, region.start) + 1
             result.conflicts.append(
                 Conflict(path, f"{path}:{line} has been edited since, and was left alone.")
             )
-    if not gone:
+    if not reverted:
         return None
-    if conflict := encoding_conflict(track, now, gone):
+    if conflict := encoding_conflict(changes, file, reverted):
         result.conflicts.append(Conflict(path, conflict))
         return None
-    is_unmade = not text and gone[-1].created
-    restored = replace(track, text=None if is_unmade else text, regions=remaining)
-    row = await journal.restore(now, restored, for_redo)
-    result.record(now.state, restored.text)
+    should_delete = not text and reverted[-1].created
+    restored = replace(changes, text=None if should_delete else text, regions=remaining)
+    row = await journal.restore(file, restored, for_redo)
+    result.record(file.state, restored.text)
     return row
 
 
 def encoding_conflict(
-    track: FileChanges, now: TrackedFile, regions: Iterable[Region]
+    changes: FileChanges, file: TrackedFile, regions: Iterable[Region]
 ) -> str | None:
-    """Text from an editor's reading of a legacy file must not go among its bytes, or vice versa."""
-    if track.reencoded == now.state.reencoded or all(region.old.isascii() for region in regions):
+    """Return a message if reverting would mix a non-UTF-8 file's bytes with decoded text."""
+    if changes.reencoded == file.state.reencoded or all(region.old.isascii() for region in regions):
         return None
-    advice = "Open it in the editor" if track.reencoded else "Save and close it"
-    return f"{now.state.path} is not UTF-8. {advice}, and try again."
+    advice = "Open it in the editor" if changes.reencoded else "Save and close it"
+    return f"{file.state.path} is not UTF-8. {advice}, and try again."
 
 
 @contextmanager
 def record_conflict(path: Path, result: UndoResult) -> Iterator[None]:
-    """One file that cannot be changed does not stop the others."""
+    """Record a file error as a conflict, so that it does not stop the other files."""
     try:
         yield
     except (ToolError, OSError, UnicodeError) as error:
         result.conflicts.append(Conflict(path, f"{path} could not be changed: {error}"))
 
 
-def _kind(now: TrackedFile) -> ChangeKind:
-    is_new = any(each.created for each in walk_regions(now.track.regions))
-    return "deleted" if now.track.text is None else "created" if is_new else "changed"
+def _is_pending(region: Region) -> bool:
+    return not region.kept
 
 
-def _chosen(choice: RegionFilter, now: TrackedFile) -> Callable[[Region], bool]:
-    within = [each for each in now.track.regions if choice.hunk in (None, each.id)]
-    ids = {each.id for each in walk_regions(tuple(within)) if choice.turn in (None, each.turn)}
+def _change_kind(file: TrackedFile) -> ChangeKind:
+    if file.track.text is None:
+        return "deleted"
+    is_new = any(region.created for region in walk_regions(file.track.regions))
+    return "created" if is_new else "changed"
+
+
+def _region_matcher(only: RegionFilter, file: TrackedFile) -> Callable[[Region], bool]:
+    in_hunk = [region for region in file.track.regions if only.hunk in (None, region.id)]
+    ids = {region.id for region in walk_regions(tuple(in_hunk)) if only.turn in (None, region.turn)}
     return lambda region: region.id in ids and not region.kept

@@ -1,4 +1,4 @@
-"""The shell commands that a session ran, and the files that changed while they did."""
+"""Finds the shell commands that a session ran, and the files that changed while they ran."""
 
 import asyncio
 from collections.abc import Iterable
@@ -42,9 +42,10 @@ def executed_commands(entries: Iterable[Entry]) -> list[ExecutedCommand]:
 
 
 async def files_changed_by_commands(session: SessionState) -> list[Path]:
-    """Told from the files' times when asked, so a command pays nothing for it.
+    """Return the files whose change time falls within a command's run.
 
-    Ignored and deleted files are not found, nor those that were changed again later.
+    This is worked out on request, so it does not slow commands down. It misses ignored and deleted
+    files, and those that were changed again later.
     """
     if not (commands := executed_commands(session.log.entries)):
         return []
@@ -57,7 +58,7 @@ async def files_changed_by_commands(session: SessionState) -> list[Path]:
     def during_a_command(path: Path) -> bool:
         with suppress(OSError):
             changed = path.stat().st_ctime
-            is_during = any(c.began - _TICK_SECONDS <= changed <= c.ended for c in commands)
+            is_during = any(run.began - _TICK_SECONDS <= changed <= run.ended for run in commands)
             return is_during and changed > edited.get(path, 0)
         return False
 

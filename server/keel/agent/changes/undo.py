@@ -1,4 +1,4 @@
-"""Undo, redo and rewind: of the files, the conversation, or both."""
+"""Undoes and redoes turns, in the files, the conversation or both."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -27,17 +27,19 @@ from keel.workspace.folders import display_path
 _prompt = PromptFile("reminders")
 
 
-async def undo(turns: SessionRunner, to: int | None, files: bool, conversation: bool) -> UndoResult:
-    """Back to just before the prompt at position `to`; by default, the last one."""
-    session, result = turns.session, UndoResult()
+async def undo(
+    runner: SessionRunner, to: int | None, files: bool, conversation: bool
+) -> UndoResult:
+    """Go back to just before the prompt at position `to`. By default it is the last prompt."""
+    session, result = runner.session, UndoResult()
     journal, log = session.journal, session.log
-    async with _idle(turns):
-        prompt = _target(turns, to, only_with_changes=not conversation)
+    async with _lock_while_idle(runner):
+        prompt = _find_target_prompt(runner, to, only_with_changes=not conversation)
         rows: list[tuple[int, int]] = []
         for path in journal.paths() if files else ():
             with record_conflict(path, result):
-                now = await journal.track_file(session.workspace.files.load(path))
-                rows += await _undo_file(turns, now, prompt.position, result)
+                file = await journal.track_file(session.workspace.files.load(path))
+                rows += await _undo_file(runner, file, prompt.position, result)
         later = [entry for entry in log.branch if entry.position >= prompt.position]
         result.commands = [command.text for command in executed_commands(later)] if files else []
         entries: list[Entry] = [Undo(tuple(rows), len(log.entries) - 1 if conversation else None)]
@@ -46,89 +48,91 @@ async def undo(turns: SessionRunner, to: int | None, files: bool, conversation: 
             entries.append(Rewind(earlier[-1].position if earlier else -1, "undo"))
             result.prompt = draft_of(prompt)
         elif result.files:
-            entries.append(Reminder("undone", _prompt("undone", paths=_names(turns, result))))
+            entries.append(Reminder("undone", _prompt("undone", paths=_path_list(runner, result))))
         log.append(*entries)
     return result
 
 
-async def redo(turns: SessionRunner) -> UndoResult:
-    """Takes back the last undo, as long as no prompt has been sent since."""
-    session, result = turns.session, UndoResult()
-    async with _idle(turns):
+async def redo(runner: SessionRunner) -> UndoResult:
+    """Reverse the last undo, provided that no prompt has been sent since."""
+    session, result = runner.session, UndoResult()
+    async with _lock_while_idle(runner):
         undone = _last_undo(session.log.entries)
         for before, after in undone.rows:
             path = session.journal.path_of(before)
             with record_conflict(path, result):
-                await _put_back(turns, path, before, after, result)
+                await _redo_file(runner, path, before, after, result)
         entries: list[Entry] = [Redo()]
         if undone.tip is not None:
             entries.append(Rewind(undone.tip, "redo"))
         elif result.files:
-            entries.append(Reminder("redone", _prompt("redone", paths=_names(turns, result))))
+            entries.append(Reminder("redone", _prompt("redone", paths=_path_list(runner, result))))
         session.log.append(*entries)
     return result
 
 
 async def _undo_file(
-    turns: SessionRunner, now: TrackedFile, since: int, result: UndoResult
+    runner: SessionRunner, file: TrackedFile, since: int, result: UndoResult
 ) -> list[tuple[int, int]]:
-    """Returns the journal's rows from just before and just after, if the file changed."""
+    """Return the journal rows from just before and just after the undo, if the file changed."""
 
-    def wanted(region: Region) -> bool:
+    def should_revert(region: Region) -> bool:
         return region.turn >= since
 
-    if now.row is not None and any(map(wanted, walk_regions(now.track.regions))):
-        # What the user has typed since the agent's last change is part of what a redo returns to.
-        journal = turns.session.journal
-        if (now.track.text is None) == (journal.changes_in_row(now.row).text is None):
-            now = TrackedFile(
-                now.state, now.track, await journal.restore(now, now.track, for_redo=True)
+    if file.row is not None and any(map(should_revert, walk_regions(file.track.regions))):
+        # Record what the user has typed since the agent's last change, so that a redo restores it.
+        journal = runner.session.journal
+        if (file.track.text is None) == (journal.changes_in_row(file.row).text is None):
+            file = TrackedFile(
+                file.state, file.track, await journal.restore(file, file.track, for_redo=True)
             )
-    after = await revert_file(turns, now, wanted, result, for_redo=True)
-    return [(now.row, after)] if now.row and after else []
+    after = await revert_file(runner, file, should_revert, result, for_redo=True)
+    return [(file.row, after)] if file.row and after else []
 
 
-async def _put_back(
-    turns: SessionRunner, path: Path, before: int, after: int, result: UndoResult
+async def _redo_file(
+    runner: SessionRunner, path: Path, before: int, after: int, result: UndoResult
 ) -> None:
-    """The undo is treated as a change like any other, and reversed: whole, or not at all."""
-    journal = turns.session.journal
-    now = await journal.track_file(turns.session.workspace.files.load(path))
-    done, undone = convert_to_encoding_of(
-        now.state, journal.changes_in_row(before), journal.changes_in_row(after)
+    """Treat the undo as an ordinary change and revert it, either completely or not at all."""
+    journal = runner.session.journal
+    file = await journal.track_file(runner.session.workspace.files.load(path))
+    before_undo, after_undo = convert_to_encoding_of(
+        file.state, journal.changes_in_row(before), journal.changes_in_row(after)
     )
-    text, earlier = now.track.text, done.text
-    regions = record_change((), earlier or "", undone.text or "", Region(0, 0))
-    placed = replace(undone, regions=regions).rebased_on(text)
-    restored, remaining, _ = revert_regions(placed.regions, text or "", lambda _: True)
-    is_elsewhere = undone.head != now.track.head and undone.text != text
-    if remaining or is_elsewhere or (text is None) != (undone.text is None):
+    text, original = file.track.text, before_undo.text
+    regions = record_change((), original or "", after_undo.text or "", Region(0, 0))
+    rebased = replace(after_undo, regions=regions).rebased_on(text)
+    restored, remaining, _ = revert_regions(rebased.regions, text or "", lambda _: True)
+    is_on_other_branch = after_undo.head != file.track.head and after_undo.text != text
+    if remaining or is_on_other_branch or (text is None) != (after_undo.text is None):
         result.conflicts.append(
             Conflict(path, f"{path} has been edited since the undo, and was left alone.")
         )
         return
-    if conflict := encoding_conflict(done, now, regions):
+    if conflict := encoding_conflict(before_undo, file, regions):
         result.conflicts.append(Conflict(path, conflict))
         return
-    is_deleted = earlier is None and not restored
-    await journal.restore(now, done.rebased_on(None if is_deleted else restored))
-    result.record(now.state, None if is_deleted else restored)
+    is_deleted = original is None and not restored
+    await journal.restore(file, before_undo.rebased_on(None if is_deleted else restored))
+    result.record(file.state, None if is_deleted else restored)
 
 
 @asynccontextmanager
-async def _idle(turns: SessionRunner) -> AsyncIterator[None]:
-    async with turns.locked() as is_running:
+async def _lock_while_idle(runner: SessionRunner) -> AsyncIterator[None]:
+    async with runner.locked() as is_running:
         if is_running:
             raise KeelError("The session is running. Stop it first.")
-        async with turns.session.journal.change_lock:
+        async with runner.session.journal.change_lock:
             yield
 
 
-def _target(turns: SessionRunner, to: int | None, only_with_changes: bool) -> Prompt:
-    journal = turns.session.journal
-    tracks = (track for path in journal.paths() for track in journal.newest_of_each_branch(path))
-    last_change = max((r.turn for track in tracks for r in walk_regions(track.regions)), default=-1)
-    for entry in reversed(turns.session.log.branch):
+def _find_target_prompt(runner: SessionRunner, to: int | None, only_with_changes: bool) -> Prompt:
+    journal, last_change = runner.session.journal, -1
+    for path in journal.paths():
+        for changes in journal.newest_of_each_branch(path):
+            for region in walk_regions(changes.regions):
+                last_change = max(last_change, region.turn)
+    for entry in reversed(runner.session.log.branch):
         if isinstance(entry, Prompt) and not entry.steering:
             by_default = to is None and (not only_with_changes or entry.position <= last_change)
             if by_default or entry.position == to:
@@ -141,12 +145,15 @@ def _last_undo(entries: list[Entry]) -> Undo:
     for entry in reversed(entries):
         if isinstance(entry, Prompt):
             break
-        if isinstance(entry, Undo) and not redone:
-            return entry
-        redone += isinstance(entry, Redo) - isinstance(entry, Undo)
+        if isinstance(entry, Redo):
+            redone += 1
+        elif isinstance(entry, Undo):
+            if not redone:
+                return entry
+            redone -= 1
     raise KeelError("There is nothing to redo.")
 
 
-def _names(turns: SessionRunner, result: UndoResult) -> str:
-    home = turns.session.project.folder
+def _path_list(runner: SessionRunner, result: UndoResult) -> str:
+    home = runner.session.project.folder
     return sanitize_unicode(", ".join(display_path(file.path, home) for file in result.files))

@@ -1,1 +1,1 @@
-"""The agents themselves: built in, from files and from the settings."""
+"""Agent definitions: built in, from Markdown files and from the settings."""

@@ -1,1 +1,1 @@
-"""From what a user types to the prompt that is stored."""
+"""Turns what a user types into the prompt that is stored."""

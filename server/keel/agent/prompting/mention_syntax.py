@@ -1,4 +1,4 @@
-"""Finds the `@names` in a prompt. Whether they name anything is decided elsewhere."""
+"""Parses the `@name` mentions in a prompt, without checking that they name anything."""
 
 import re
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ _OPENERS = {")": "(", "]": "[", "}": "{"}
 class Mention:
     name: str
     lines: tuple[int, int] | None = None
-    """The first and the last, from 1."""
+    """The first and last line, counted from 1."""
 
     @property
     def looks_like_path(self) -> bool:
@@ -33,22 +33,22 @@ class Mention:
 
 
 def parse_mentions(text: str) -> list[Mention]:
-    """In order, each once."""
-    found = []
-    for match in _MENTION.finditer(_prose(text) if _MENTION.search(text) else ""):
+    """Return the mentions in order, without duplicates."""
+    mentions = []
+    for match in _MENTION.finditer(_without_code(text) if _MENTION.search(text) else ""):
         if match["quoted"]:
-            found.append(Mention(match["quoted"], _lines(match["lines"] or "")))
-        elif name := _LINES.sub("", written := _unpunctuated(match["bare"])):
-            found.append(Mention(name, _lines(written)))
-    return list(dict.fromkeys(found))
+            mentions.append(Mention(match["quoted"], _parse_line_range(match["lines"] or "")))
+        elif name := _LINES.sub("", token := _strip_punctuation(match["bare"])):
+            mentions.append(Mention(name, _parse_line_range(token)))
+    return list(dict.fromkeys(mentions))
 
 
 def format_mention(name: str) -> str:
-    """How to write it, so that it is found as it is."""
+    """Return the mention for a name, quoted if it would not otherwise parse back to it."""
     return bare if parse_mentions(bare := f"@{name}") == [Mention(name)] else f'@"{name}"'
 
 
-def _prose(text: str) -> str:
+def _without_code(text: str) -> str:
     """Return the text without its code, and without the decorators above a definition."""
     # A script's prompt is often indented as a whole, and must not lose its mentions for that.
     # An indented fence needs a blank line before it, or it would continue the paragraph.
@@ -61,16 +61,16 @@ def _prose(text: str) -> str:
     return "\n".join(lines)
 
 
-def _unpunctuated(word: str) -> str:
-    """A bracket stays if the word opened it, as in `app/[id]`."""
+def _strip_punctuation(word: str) -> str:
+    """Strip trailing punctuation. A bracket stays if the word opened it, as in `app/[id]`."""
     word = word.rstrip(_PUNCTUATION)
     while (last := word[-1:]) in _OPENERS and word.count(last) > word.count(_OPENERS[last]):
         word = word[:-1].rstrip(_PUNCTUATION)
     return _POSSESSIVE.sub("", word)
 
 
-def _lines(written: str) -> tuple[int, int] | None:
-    if not (found := _LINES.search(written)):
+def _parse_line_range(token: str) -> tuple[int, int] | None:
+    if not (match := _LINES.search(token)):
         return None
-    first, last = sorted(max(int(number or found[1]), 1) for number in found.groups())
+    first, last = sorted(max(int(number or match[1]), 1) for number in match.groups())
     return first, last

@@ -19,41 +19,39 @@ from keel.tools.pipeline import Invocation
 _prompt = PromptFile("commands")
 
 
-async def expand_slash_command(session: SessionState, given: Submission) -> Submission:
-    """Any other text, an unknown `/word` too, stays as it is."""
-    project, typed = session.project, sanitize_unicode(given.text)
+async def expand_slash_command(session: SessionState, submission: Submission) -> Submission:
+    """Expand a known slash command. Other text, even an unknown `/word`, is left unchanged."""
+    project, typed = session.project, sanitize_unicode(submission.text)
     if not (invocation := parse_slash_command(typed)):
-        return given
+        return submission
     name, arguments = invocation
     templates = project.templates.by_name(session.request_builder.scope(session.log.branch))
     if not (template := templates.get(name)):
-        return given
+        return submission
     if template.problem:
         raise KeelError(str(template.problem))
     filled = fill_template(template.text, arguments)
     if not (text := filled.text):
-        raise KeelError(f"/{name} comes to an empty prompt. Give it arguments, or a template.")
+        raise KeelError(f"/{name} expands to an empty prompt. Give it arguments, or a template.")
     agent = template.agent
     if agent and project.agents.get(agent).mode == "subagent":
         text, agent = _prompt("hand-over", agent=agent, text=text), None
     command = ExpandedCommand(typed.strip(), agent, template.model)
     # Joining a running turn would put the rest of that turn under this agent and model.
-    delivery = "queue" if agent or template.model else given.delivery
-    expanded = replace(given, text=text, delivery=delivery, command=command)
-    outputs = await _outputs(session, expanded, name, filled.snippets)
+    delivery = "queue" if agent or template.model else submission.delivery
+    expanded = replace(submission, text=text, delivery=delivery, command=command)
+    outputs = await _run_snippets(session, expanded, name, filled.snippets)
     return replace(expanded, command=replace(command, outputs=outputs))
 
 
-async def _outputs(
-    session: SessionState, given: Submission, name: str, snippets: tuple[str, ...]
+async def _run_snippets(
+    session: SessionState, submission: Submission, name: str, snippets: tuple[str, ...]
 ) -> tuple[Attachment, ...]:
-    """They are attached, so that an `@name` in them is not taken for a mention."""
+    """Return the snippets' outputs as attachments, so that an `@name` in them is no mention."""
     if not snippets:
         return ()
-    project, prompt = (
-        session.project,
-        build_base_prompt(session.project, given, session.turn_state.prompt),
-    )
+    project = session.project
+    prompt = build_base_prompt(project, submission, session.turn_state.prompt)
     agent, provider = project.agents.get(prompt.agent), await project.providers.get(prompt.model)
     step = build_step(agent, provider, project, session.history, session.workspace.editor)
     context = build_tool_context(session, step, len(snippets))
@@ -68,6 +66,6 @@ async def _outputs(
             )
         if output.status != "done":
             raise KeelError(f"/{name} was not sent, because a shell snippet failed: {text}")
-        said = _prompt("output", number=number, command=snippet, text=text, fence=fence_for(text))
-        outputs.append(Attachment(f"output {number}", sanitize_unicode(said)))
+        body = _prompt("output", number=number, command=snippet, text=text, fence=fence_for(text))
+        outputs.append(Attachment(f"output {number}", sanitize_unicode(body)))
     return tuple(outputs)

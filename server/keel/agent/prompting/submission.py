@@ -1,4 +1,4 @@
-"""What a front end hands in as a prompt."""
+"""The data that a front end submits as a prompt."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,24 +11,24 @@ from keel.store.store import Delivery
 
 @dataclass(frozen=True, slots=True)
 class Selection:
+    """Selected text. Lines are counted from 1."""
+
     first_line: int
-    """From 1."""
     last_line: int
     text: str
 
 
 @dataclass(frozen=True, slots=True)
 class FocusDiagnostic:
-    """A diagnostic from another language server."""
+    """A diagnostic from another language server. Lines are counted from 1."""
 
     line: int
-    """From 1."""
     message: str
 
 
 @dataclass(frozen=True, slots=True)
 class EditorFocus:
-    """Where the user is. It changes all the time, so it goes with the prompt and is no source."""
+    """The user's place in the editor. It changes too often to be a context source."""
 
     path: Path
     selection: Selection | None = None
@@ -37,18 +37,18 @@ class EditorFocus:
 
 @dataclass(frozen=True, slots=True)
 class ExpandedCommand:
-    """What a template adds to its text. Its agent and model hold for this prompt only."""
+    """The slash command behind a prompt. Its agent and model apply to this prompt only."""
 
     typed: str
     agent: str | None = None
     model: str | None = None
     outputs: tuple[Attachment, ...] = ()
-    """Of its shell snippets."""
+    """The outputs of the template's shell snippets."""
 
 
 @dataclass(frozen=True, slots=True)
 class PastedImage:
-    """As the user pasted or picked it, and not yet checked."""
+    """An image that the user pasted or picked, which has not been validated yet."""
 
     name: str
     data: bytes
@@ -76,7 +76,7 @@ def draft_of(prompt: Prompt) -> Draft:
 class Submission:
     text: str
     agent: str | None = None
-    """None keeps to the session's."""
+    """None keeps the session's agent."""
     model: str | None = None
     delivery: Delivery = "steer"
     """Whether it joins a turn that is running, or waits for its end."""
@@ -90,4 +90,4 @@ class Submission:
     canned: bool = False
     inline: bool = False
     comment: SourceComment | None = None
-    """These three are as in `Prompt`."""
+    """See `Prompt` for the meaning of `canned`, `inline` and `comment`."""

@@ -1,4 +1,4 @@
-"""The prompts that `/name` stands for: built in, from Markdown files and from the settings."""
+"""Finds the slash commands' templates: built in, from Markdown files and from the settings."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
@@ -32,39 +32,40 @@ class PromptTemplate:
 
 
 class TemplateFinder(Finder):
-    """The model is told nothing of them, so there are findings but no sources."""
+    """The model is not told about slash commands, so this has findings but no sources."""
 
     def __init__(self, home: Path) -> None:
         self._home = home
 
     def by_name(self, scope: Scope) -> dict[str, PromptTemplate]:
-        return {each.name: each for each in self._all(scope) if isinstance(each, PromptTemplate)}
+        return {
+            item.name: item for item in self._discover(scope) if isinstance(item, PromptTemplate)
+        }
 
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
         return ()
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        return [each for each in self._all(scope) if isinstance(each, Finding)]
+        return [item for item in self._discover(scope) if isinstance(item, Finding)]
 
-    def _all(self, scope: Scope) -> Iterator[PromptTemplate | Finding]:
-        """Of two with one name, the later wins."""
+    def _discover(self, scope: Scope) -> Iterator[PromptTemplate | Finding]:
+        """Yield the templates and findings. A later template overrides one with the same name."""
         yield PromptTemplate(
             "init", _prompt("init"), "Write or improve AGENTS.md", is_built_in=True
         )
+        description = "Review the uncommitted changes"
         yield PromptTemplate(
-            REVIEW_COMMAND,
-            _prompt("review"),
-            "Review the uncommitted changes",
-            "ask",
-            is_built_in=True,
+            REVIEW_COMMAND, _prompt("review"), description, ASK.name, is_built_in=True
         )
-        for found in find_definition_files(self._home, "command", scope):
-            yield from [found] if isinstance(found, Finding) else self._read(found, scope)
-        for name, given in scope.settings.command.items():
-            yield PromptTemplate(name, given.template, given.description, given.agent, given.model)
+        for file in find_definition_files(self._home, "command", scope):
+            yield from [file] if isinstance(file, Finding) else self._read(file, scope)
+        for name, command in scope.settings.command.items():
+            yield PromptTemplate(
+                name, command.template, command.description, command.agent, command.model
+            )
 
-    def _read(self, found: DefinitionFile, scope: Scope) -> Iterator[PromptTemplate | Finding]:
-        document, path = found.document, str(found.path)
+    def _read(self, file: DefinitionFile, scope: Scope) -> Iterator[PromptTemplate | Finding]:
+        document, path = file.document, str(file.path)
         try:
             description, agent, model = map(document.get_text, ("description", "agent", "model"))
         except FrontmatterError as error:
@@ -73,35 +74,33 @@ class TemplateFinder(Finder):
         try:
             yield from find_unsupported_fields(document, path, ("description", "agent", "model"))
         except FrontmatterError as error:
-            problem = Finding(path, f"/{found.name} cannot run: {error}.", error.line, "error")
-            yield from (problem, PromptTemplate(found.name, "", description, problem=problem))
+            problem = Finding(path, f"/{file.name} cannot run: {error}.", error.line, "error")
+            yield from (problem, PromptTemplate(file.name, "", description, problem=problem))
             return
-        if (claim := self._claim(found, agent)) and not scope.trust.is_trusted(claim):
-            yield Finding(path, claim.untrusted_message, state="skipped", claim=claim)
+        if (item := self._required_trust(file, agent)) and not scope.trust.is_trusted(item):
+            yield Finding(path, item.untrusted_message, state="skipped", claim=item)
             return
-        template = PromptTemplate(found.name, document.body.strip(), description, agent or None)
-        claim = TrustItem(
-            display_path(found.path, self._home), f"runs /{found.name} on the model {model}"
+        template = PromptTemplate(file.name, document.body.strip(), description, agent or None)
+        item = TrustItem(
+            display_path(file.path, self._home), f"runs /{file.name} on the model {model}"
         )
-        if "/" in model and (found.is_user_level or scope.trust.is_trusted(claim)):
+        if "/" in model and (file.is_user_level or scope.trust.is_trusted(item)):
             template = replace(template, model=model)
         elif "/" in model:
             message = "`model` is not used until you trust it."
-            yield Finding(path, message, document.lines["model"], claim=claim)
+            yield Finding(path, message, document.lines["model"], claim=item)
         elif model and model != "inherit":
             message = "`model` is not used. Write it as `provider/id`."
             yield Finding(path, message, document.lines["model"], "info")
         yield template
 
-    def _claim(self, found: DefinitionFile, agent: str) -> TrustItem | None:
-        """Either could turn what the user takes for a read-only prompt into one that edits."""
-        origin = display_path(found.path, self._home)
-        if found.is_user_level:
+    def _required_trust(self, file: DefinitionFile, agent: str) -> TrustItem | None:
+        """Return what needs trust because it could make a read-only prompt edit files."""
+        origin = display_path(file.path, self._home)
+        if file.is_user_level:
             return None
         if agent not in ("", PLAN.name, ASK.name):
-            return TrustItem(origin, f"runs /{found.name} as the agent {agent!r}, in any mode")
-        return (
-            TrustItem(origin, f"replaces the built-in /{REVIEW_COMMAND}")
-            if found.name == REVIEW_COMMAND
-            else None
-        )
+            return TrustItem(origin, f"runs /{file.name} as the agent {agent!r}, in any mode")
+        if file.name == REVIEW_COMMAND:
+            return TrustItem(origin, f"replaces the built-in /{REVIEW_COMMAND}")
+        return None

@@ -1,4 +1,4 @@
-"""Removes the `keel:` comment that began a turn, once the turn has gone well."""
+"""Removes the `keel:` comment that began a turn, once the turn has succeeded."""
 
 from pathlib import Path
 
@@ -14,14 +14,14 @@ from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, ready
 
 
 async def remove_comment(session: SessionState, step: Step, reply: Reply) -> None:
-    """It is one of the turn's changes. One that stops short or changes nothing leaves it alone."""
+    """Remove the comment as one of the turn's edits, unless it ended early or edited nothing."""
     turn = session.turn_state.turn
     prompt = next(entry for entry in reversed(session.log.branch) if entry.position == turn)
     assert isinstance(prompt, Prompt) and reply.finish
     if not (comment := prompt.comment) or reply.finish.stop != "done" or not reply.parts:
         return
     results = [e for e in session.log.branch if isinstance(e, ToolResult) and e.position > turn]
-    if not (any(each.diff for each in results) and results[-1].status == "done"):
+    if not (any(result.diff for result in results) and results[-1].status == "done"):
         return
     context = build_tool_context(session, step, calls=1)
     output = await session.pipeline.run(Invocation(_REMOVE_COMMENT, comment, context))

@@ -1,4 +1,4 @@
-"""Does the work that a `CompactionDue` marker asks for. A bad summary changes nothing."""
+"""Summarises the history when a `CompactionDue` marker asks. A bad summary changes nothing."""
 
 import asyncio
 import time
@@ -7,12 +7,11 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from keel.agent.session_state import SessionState
-from keel.agent.steps.retry import with_retries
+from keel.agent.steps.model_call import with_retries
 from keel.agent.steps.step import Step
 from keel.context.registry import SourceSample
 from keel.conversation.entries import Compaction, CompactionDue, CompactionFailed, Reply
 from keel.conversation.errors import KeelError
-from keel.conversation.events import Notice
 from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import ReplyPart, Text, join_fragments
 from keel.conversation.text import BYTES_PER_TOKEN, estimate_tokens, truncate_middle
@@ -27,28 +26,25 @@ from keel.history.summary import (
 from keel.history.tokens import request_tokens, with_estimated_usage
 from keel.providers.errors import BadRequestError, ContextOverflowError
 
-_SMALLER_TRIES = 4
+_MAX_SUMMARY_ATTEMPTS = 4
 
 
 async def compact(session: SessionState, step: Step, due: CompactionDue, is_running: bool) -> None:
-    view, model = session.history, step.provider.model.name
+    history, model = session.history, step.provider.model.name
     summariser = _Summariser(session, step)
     try:
-        cut = find_cut_point(
-            view, step.budget, session.project.settings.compaction.tail_turns, is_running
-        )
-        if cut is None and due.reason != "price":  # All is recent, but room was asked for.
-            cut = find_cut_point(view, step.budget, 0, is_running)
+        tail_turns = session.project.settings.compaction.tail_turns
+        cut = find_cut_point(history, step.budget, tail_turns, is_running)
+        if cut is None and due.reason != "price":  # Space is needed, so summarise recent turns.
+            cut = find_cut_point(history, step.budget, 0, is_running)
         if cut is None:
             raise KeelError("There is nothing to compact yet.")
-        summary = await summariser.summary_of(cut, due)
+        summary = await summariser.summarise(cut, due)
     except KeelError as error:
         session.log.append(CompactionFailed(str(error), model, tuple(summariser.calls)))
-        session.emit(
-            Notice(session.id, f"The history was not compacted, and is unchanged. {error}")
-        )
+        session.notify(f"The history was not compacted, and is unchanged. {error}")
         return
-    except BaseException as error:  # Left open, the marker would be tried again for ever.
+    except BaseException as error:  # A marker with no outcome would be retried forever.
         reason = "It was cancelled." if isinstance(error, asyncio.CancelledError) else repr(error)
         session.log.append(CompactionFailed(reason, model, tuple(summariser.calls)))
         raise
@@ -58,8 +54,8 @@ async def compact(session: SessionState, step: Step, due: CompactionDue, is_runn
     compaction = Compaction(
         reason=due.reason,
         summary=truncate_middle(summary, step.budget.summary * BYTES_PER_TOKEN, "…"),
-        carried=render_carried_state(branch, view, cut, step.budget, session.project.folder),
-        replaced_from=min(held.entry.position for held in cut.summarized),
+        carried=render_carried_state(branch, history, cut, step.budget, session.project.folder),
+        replaced_from=min(visible.entry.position for visible in cut.summarized),
         kept_from=cut.kept_from,
         live=cut.live,
         touched=touched,
@@ -73,38 +69,40 @@ async def compact(session: SessionState, step: Step, due: CompactionDue, is_runn
 
 @dataclass
 class _Summariser:
-    """A hidden agent. It runs no tool, whatever it is offered for the sake of the cache."""
+    """Asks the model for a summary. Tools may be listed to reuse the cache, but none is run."""
 
     session: SessionState
     step: Step
     calls: list[Finish] = field(default_factory=list)
 
-    async def summary_of(self, cut: CutPoint, due: CompactionDue) -> str:
-        view, budget = self.session.history, self.step.budget
-        asked = summary_instruction(budget, due.focus, has_previous=view.compaction is not None)
-        fits = due.reason != "overflow" and view.tokens + 2 * budget.summary < budget.window
-        if fits and is_cache_warm(view, self.step.provider.model, time.time()):
-            assert view.last_reply
-            own = self.session.request_builder.build_request(
-                self.session.log.branch, self.step, False, view.last_reply.cache
+    async def summarise(self, cut: CutPoint, due: CompactionDue) -> str:
+        history, budget = self.session.history, self.step.budget
+        instruction = summary_instruction(
+            budget, due.focus, has_previous=history.compaction is not None
+        )
+        fits = due.reason != "overflow" and history.tokens + 2 * budget.summary < budget.window
+        if fits and is_cache_warm(history, self.step.provider.model, time.time()):
+            assert history.last_reply
+            session_request = self.session.request_builder.build_request(
+                self.session.log.branch, self.step, False, history.last_reply.cache
             )
             with suppress(ContextOverflowError, BadRequestError):
-                reply = await self._ask(cached_summary_request(own, asked))
-                # Beside a call, text is mostly a word about the call.
-                if not reply.calls or "# Goal" in _text_of(reply):
-                    return _checked(reply)
+                reply = await self._call_model(cached_summary_request(session_request, instruction))
+                # Text that comes with a tool call is usually about the call, and not a summary.
+                if not reply.calls or "# Goal" in _reply_text(reply):
+                    return _validated_summary(reply)
         tokens = budget.usable
-        for tries_left in reversed(range(_SMALLER_TRIES)):
-            request = standalone_summary_request(cut, asked, tokens, self.session.id)
+        for tries_left in reversed(range(_MAX_SUMMARY_ATTEMPTS)):
+            request = standalone_summary_request(cut, instruction, tokens, self.session.id)
             try:
-                return _checked(await self._ask(request))
+                return _validated_summary(await self._call_model(request))
             except (ContextOverflowError, BadRequestError):
                 if not tries_left:
                     raise
                 tokens = request_tokens(request) // 2
         raise AssertionError
 
-    async def _ask(self, request: ModelRequest) -> Reply:
+    async def _call_model(self, request: ModelRequest) -> Reply:
         request = self.step.with_reply_limit(request, request_tokens(request))
 
         async def attempt() -> Reply:
@@ -124,35 +122,33 @@ class _Summariser:
         return await with_retries(attempt, self.session.id, self.session.emit)
 
 
-def _checked(reply: Reply) -> str:
+def _validated_summary(reply: Reply) -> str:
     if reply.finish and reply.finish.stop != "done":
         raise KeelError("The summary was cut off.")
-    if not (text := _text_of(reply)):
+    if not (text := _reply_text(reply)):
         raise KeelError("The summary was empty.")
     return text
 
 
-def _text_of(reply: Reply) -> str:
+def _reply_text(reply: Reply) -> str:
     return "\n".join(part.text for part in reply.parts if isinstance(part, Text)).strip()
 
 
 def _still_in_scope(session: SessionState, step: Step) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The touched files and loaded skills, less the oldest if their texts take too much room."""
-    registry, scope = (
-        session.project.registry,
-        session.request_builder.scope(session.log.branch, step),
-    )
-    bare = replace(scope, touched=(), skills=())
+    """Return the touched files and loaded skills, dropping the oldest until their context fits."""
+    registry = session.project.registry
+    scope = session.request_builder.scope(session.log.branch, step)
+    base_scope = replace(scope, touched=(), skills=())
     recency = {path: rank for rank, path in enumerate(files_touched(session.log.branch))}
     touched = sorted(scope.touched, key=lambda path: recency.get(str(path), len(recency)))
     skills = list(scope.skills)
-    most = _tokens(registry.sample(bare)) + step.budget.carried_state
-    while _tokens(registry.sample(replace(bare, touched=tuple(touched)))) > most:
+    limit = _sample_tokens(registry.sample(base_scope)) + step.budget.carried_state
+    while _sample_tokens(registry.sample(replace(base_scope, touched=tuple(touched)))) > limit:
         del touched[: max(1, len(touched) // 4)]
-    while _tokens(registry.sample(replace(bare, skills=tuple(skills)))) > most:
+    while _sample_tokens(registry.sample(replace(base_scope, skills=tuple(skills)))) > limit:
         del skills[0]
     return tuple(map(str, touched)), tuple(skills)
 
 
-def _tokens(samples: list[SourceSample]) -> int:
+def _sample_tokens(samples: list[SourceSample]) -> int:
     return sum(estimate_tokens(sample.encoded) for sample in samples)

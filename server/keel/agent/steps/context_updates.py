@@ -1,4 +1,4 @@
-"""Logs what the model has to hear before its next step."""
+"""Logs the context changes, file changes and job results that the next request must include."""
 
 from pathlib import Path
 
@@ -10,27 +10,28 @@ from keel.context.sources.branch import GitBranchSource
 
 
 async def update_context(session: SessionState, step: Step) -> None:
-    composer, branch, project = session.request_builder, session.log.branch, session.project
-    samples = composer.sample(branch, step)
-    if project.rules.trust_items - project.declined_trust:  # In a folder that was just touched.
+    builder, branch, project = session.request_builder, session.log.branch, session.project
+    samples = builder.sample(branch, step)
+    # A folder that the last step touched may have rule files that need the user's trust.
+    if project.rules.trust_items - project.declined_trust:
         await prepare_project(session, None)
-        samples = composer.sample(branch, step)
-    head = composer.context_state(branch).snapshot.get(GitBranchSource.key)
-    session.log.append(*composer.pending_updates(branch, step, samples))
+        samples = builder.sample(branch, step)
+    old_git_branch = builder.context_state(branch).snapshot.get(GitBranchSource.key)
+    session.log.append(*builder.pending_updates(branch, step, samples))
     for sample in samples:
         if sample.problem:
             session.notify_once(f"{sample.source.label} is unavailable: {sample.problem}.")
 
-    told = composer.context_state(branch)
-    switched = head != told.snapshot.get(GitBranchSource.key)
-    sources = {sample.source.path for sample in samples if sample.source.path}
+    state = builder.context_state(branch)
+    branch_switched = old_git_branch != state.snapshot.get(GitBranchSource.key)
+    source_paths = {sample.source.path for sample in samples if sample.source.path}
 
-    def hides(path: Path) -> bool:
+    def is_hidden(path: Path) -> bool:
         return build_guard(session, step.agent).is_hidden(path)
 
     if changes := session.external_changes.pending_updates(
-        told.files.digests, switched, sources, hides
+        state.files.digests, branch_switched, source_paths, is_hidden
     ):
         session.log.append(changes)
-    if ended := session.jobs.pending_updates():
-        session.log.append(ended)
+    if job_updates := session.jobs.pending_updates():
+        session.log.append(job_updates)

@@ -1,4 +1,4 @@
-"""Tells the model when a file that it has in view was changed by another hand."""
+"""Tells the model when a file that it has read was changed outside Keel."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -18,77 +18,81 @@ from keel.workspace.folders import display_path
 
 _prompt = PromptFile("outside_changes")
 
-_LONGEST_DIFF, _ALL_DIFFS = 2500, 8000
-_MOST_NAMED = 50
+_MAX_DIFF_CHARS, _MAX_TOTAL_DIFF_CHARS = 2500, 8000
+_MAX_LISTED_PATHS = 50
 
 
 class ExternalChanges:
-    def __init__(self, rows: FileRecords, files: WorkspaceFiles, home: Path) -> None:
-        self._rows, self._files, self._home = rows, files, home
-        self._stored: dict[str, str] | None = None
+    def __init__(self, records: FileRecords, files: WorkspaceFiles, home: Path) -> None:
+        self._records, self._files, self._home = records, files, home
+        self._stored_digests: dict[str, str] | None = None
         self._checked: dict[Path, tuple[str, object]] = {}
-        """For each file, a digest and the version of the file that was found to have it."""
+        """For each file, the digest and the file version at its last check."""
 
     def reset(self) -> None:
-        """Another window may have run the session."""
-        self._stored, self._checked = None, {}
+        """Drop the caches, because another process may have run the session."""
+        self._stored_digests, self._checked = None, {}
 
     def pending_updates(
         self,
         seen: Mapping[Path, str],
-        switched: bool,
-        quiet: set[Path],
-        hides: Callable[[Path], bool],
+        branch_switched: bool,
+        reported_elsewhere: set[Path],
+        is_hidden: Callable[[Path], bool],
     ) -> Reminder | None:
-        """`switched`: the branch has just changed. Changes to `quiet` files are told elsewhere."""
-        diffs, named, now_seen = list[str](), list[str](), dict[str, str | None]()
-        for path, known in seen.items():
+        """Return a reminder with a diff, or else the name, of each file in `seen` that changed."""
+        diffs, listed, new_digests = list[str](), list[str](), dict[str, str | None]()
+        for path, seen_digest in seen.items():
             version = self._files.version(path)
-            if self._checked.get(path) == (known, version):
+            if self._checked.get(path) == (seen_digest, version):
                 continue
-            text = self._text_of(path)
-            if text is None or (now := text_digest(text)) != known:
-                room = min(_LONGEST_DIFF, _ALL_DIFFS - sum(map(len, diffs)))
-                is_named = switched or path in quiet or hides(path)
-                diff = None if is_named else self._diff(path, known, text, room)
-                now_seen[sanitize_unicode(str(path))] = now if diff else None
+            text = self._read_text(path)
+            if text is None or (digest := text_digest(text)) != seen_digest:
+                max_chars = min(_MAX_DIFF_CHARS, _MAX_TOTAL_DIFF_CHARS - sum(map(len, diffs)))
+                omit_diff = branch_switched or path in reported_elsewhere or is_hidden(path)
+                diff = None if omit_diff else self._diff(path, seen_digest, text, max_chars)
+                new_digests[sanitize_unicode(str(path))] = digest if diff else None
                 if not diff:
-                    named += [display_path(path, self._home)] * (path not in quiet)
+                    if path not in reported_elsewhere:
+                        listed.append(display_path(path, self._home))
                     continue
                 diffs.append(_prompt("diff", path=display_path(path, self._home), diff=diff))
             assert text is not None
-            self._know(path, now, text)
-            self._checked[path] = now, version
-        if named:
-            paths = ", ".join(named[:_MOST_NAMED]) + ", …" * (len(named) > _MOST_NAMED)
-            diffs.append(
-                _prompt("switched", paths=paths) if switched else _prompt("named", paths=paths)
-            )
-        return Reminder("files changed", "\n\n".join(diffs), now_seen) if now_seen else None
+            self._save_text(path, digest, text)
+            self._checked[path] = digest, version
+        if listed:
+            if len(listed) > _MAX_LISTED_PATHS:
+                listed[_MAX_LISTED_PATHS:] = ["…"]
+            paths = ", ".join(listed)
+            if branch_switched:
+                diffs.append(_prompt("switched", paths=paths))
+            else:
+                diffs.append(_prompt("named", paths=paths))
+        return Reminder("files changed", "\n\n".join(diffs), new_digests) if new_digests else None
 
-    def _text_of(self, path: Path) -> str | None:
+    def _read_text(self, path: Path) -> str | None:
         try:
             return self._files.load(path, MAX_TRACKED_BYTES).text
         except (ToolError, OSError, UnicodeError):
             return None
 
-    def _diff(self, path: Path, known: str, text: str | None, room: int) -> str | None:
-        if text is None or self._digests.get(str(path)) != known:
+    def _diff(self, path: Path, seen_digest: str, text: str | None, max_chars: int) -> str | None:
+        if text is None or self._digests.get(str(path)) != seen_digest:
             return None
-        texts = self._rows.known_text(str(path)), redact(text)
+        texts = self._records.known_text(str(path)), redact(text)
         before, after = (normalize_text(to_editable(FileState(path, text)).text) for text in texts)
         diff = sanitize_unicode(unified_diff(f"{before}\n", f"{after}\n"))
-        return diff if len(diff) <= room else None
+        return diff if len(diff) <= max_chars else None
 
-    def _know(self, path: Path, now: str, text: str) -> None:
-        """Leave to read a secret file, or one elsewhere, covers only what was read then."""
-        is_free = path.is_relative_to(self._home) and not is_secret_file(path)
-        if is_free and self._digests.get(str(path)) != now:
-            self._rows.save_known_text(str(path), now, redact(text))
-            self._digests[str(path)] = now
+    def _save_text(self, path: Path, digest: str, text: str) -> None:
+        """Store the text for later diffs, unless each read of the file needs its own approval."""
+        may_store = path.is_relative_to(self._home) and not is_secret_file(path)
+        if may_store and self._digests.get(str(path)) != digest:
+            self._records.save_known_text(str(path), digest, redact(text))
+            self._digests[str(path)] = digest
 
     @property
     def _digests(self) -> dict[str, str]:
-        if self._stored is None:
-            self._stored = self._rows.known_digests()
-        return self._stored
+        if self._stored_digests is None:
+            self._stored_digests = self._records.known_digests()
+        return self._stored_digests

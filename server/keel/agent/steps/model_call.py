@@ -1,8 +1,9 @@
-"""Gets one reply from the model into the log, trying again where that can help."""
+"""Streams one reply from the model into the log, retrying where that can help."""
 
 import asyncio
 import re
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing
 from functools import partial
 
@@ -10,10 +11,9 @@ from msgspec.structs import replace
 
 from keel.agent.session_state import SessionState
 from keel.agent.steps.context_window import handle_overflow
-from keel.agent.steps.retry import with_retries
 from keel.agent.steps.step import Step
 from keel.conversation.entries import ReasoningDropped, Reply
-from keel.conversation.events import Notice, ReplyFragment
+from keel.conversation.events import Event, ReplyFragment, Retrying
 from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import Text, ToolCall
 from keel.conversation.usage import Finish, Usage
@@ -26,19 +26,23 @@ from keel.providers.errors import (
     ProviderError,
     StaleReasoningError,
     SystemRoleError,
+    TransientError,
 )
+from keel.providers.retry import retry_delay
 
 
 async def call_model(session: SessionState, step: Step) -> Reply | None:
-    """None if the request was too large, and the step has to be prepared again."""
+    """Return the reply, or None if the request was too large and the step must be rebuilt."""
     model, dropped_reasoning = step.provider.model, False
     while True:
-        native = model.system_updates and model.name not in session.models_without_system_role
+        system_role = model.system_updates and model.name not in session.models_without_system_role
         cache = choose_cache_lifetime(session.history, session.ledger, model, time.time())
-        request = session.request_builder.build_request(session.log.branch, step, native, cache)
+        request = session.request_builder.build_request(
+            session.log.branch, step, system_role, cache
+        )
         request = step.with_reply_limit(request, session.history.tokens)
         try:
-            attempt = partial(_stream, session, step, request, native)
+            attempt = partial(_stream, session, step, request, system_role)
             return await with_retries(attempt, session.id, session.emit)
         except (ContextOverflowError, BadRequestError) as error:
             handle_overflow(session, step, request, error)
@@ -49,17 +53,28 @@ async def call_model(session: SessionState, step: Step) -> Reply | None:
             dropped_reasoning = True
             session.log.append(ReasoningDropped(reason=str(error)))
         except SystemRoleError:
-            if not native:
+            if not system_role:
                 raise
             session.models_without_system_role.add(model.name)
 
 
-async def _stream(session: SessionState, step: Step, request: ModelRequest, native: bool) -> Reply:
+def warn_if_cache_broken(session: SessionState, step: Step) -> None:
+    if session.ledger.cache_seems_broken:
+        session.notify_once(
+            f"{step.provider.model.name} reported no cached tokens for three similar requests. "
+            "A gateway may be dropping the cache marks, which makes each step slower and more "
+            "expensive."
+        )
+
+
+async def _stream(
+    session: SessionState, step: Step, request: ModelRequest, system_role: bool
+) -> Reply:
     model, cache = step.provider.model, request.cache
-    reply = Reply(model.name, native, request.effort, cache, cache_ttl_seconds(model, cache))
+    reply = Reply(model.name, system_role, request.effort, cache, cache_ttl_seconds(model, cache))
     finish = Finish("failed")
     call_ids: set[str] = set()
-    expected = session.history.tokens
+    expected_tokens = session.history.tokens
     session.log.begin_reply(reply)
     try:
         async with aclosing(step.provider.stream(request)) as fragments:
@@ -68,11 +83,11 @@ async def _stream(session: SessionState, step: Step, request: ModelRequest, nati
                     finish = fragment
                     continue
                 if isinstance(fragment, ToolCall):
-                    fragment = _made_legal(fragment, session, reply.position, call_ids)
+                    fragment = _normalize_call(fragment, session, reply.position, call_ids)
                     call_ids.add(fragment.id)
                 session.log.stream(fragment)
                 session.emit(ReplyFragment(session.id, fragment))
-        _check_prompt_was_read(session, step, request, finish.usage, expected)
+        _check_prompt_was_read(session, step, request, finish.usage, expected_tokens)
     except asyncio.CancelledError:
         finish = replace(finish, stop="cancelled")
         raise
@@ -81,27 +96,27 @@ async def _stream(session: SessionState, step: Step, request: ModelRequest, nati
         raise
     finally:
         received = session.log.streaming or reply
-        # A reply that broke off is paid for too.
+        # A partial reply is billed too.
         if received.parts or finish.stop not in ("failed", "cancelled"):
             finish = with_estimated_usage(finish, model, request, received)
         session.log.finish_reply(finish)
     for notice in step.provider.take_notices():
         session.notify_once(notice)
     if finish.stop == "length" and not reply.calls:
-        session.emit(Notice(session.id, "The reply reached the model's output limit."))
+        session.notify("The reply reached the model's output limit.")
     elif finish.stop == "refused":
         raise ProviderError(f"The provider stopped the reply. {finish.detail}".strip())
     elif not any(isinstance(part, ToolCall | Text) for part in reply.parts):
-        session.emit(Notice(session.id, "The model's reply was empty. Say to go on, or rephrase."))
+        session.notify("The model's reply was empty. Ask it to continue, or rephrase.")
     return reply
 
 
 def _check_prompt_was_read(
-    session: SessionState, step: Step, request: ModelRequest, usage: Usage, expected: int
+    session: SessionState, step: Step, request: ModelRequest, usage: Usage, expected_tokens: int
 ) -> None:
-    """Raise if the server cut the prompt. The reply then counts as failed, and no call runs."""
+    """Raise if the server truncated the prompt. The reply then fails, and no tool call runs."""
     model, last = step.provider.model, session.history.last_reply
-    if not (window := detect_truncated_window(usage.input, expected, request, model)):
+    if not (window := detect_truncated_window(usage.input, expected_tokens, request, model)):
         return
     message = (
         f"{model.name} reports reading only {usage.input:,} tokens of the prompt, "
@@ -109,23 +124,39 @@ def _check_prompt_was_read(
     )
     is_same_model = last and last.model == model.name
     read_before = last.finish.usage.input if last and last.finish and is_same_model else 0
-    is_usual_window = window.bit_count() == 1
+    is_power_of_two = window.bit_count() == 1
     # A server that has read more before may only be leaving cached tokens out of its count.
-    if read_before > usage.input and not is_usual_window:
+    if read_before > usage.input and not is_power_of_two:
         session.notify_once(
             f"{model.name} reports far fewer tokens than it was sent. If its server cuts long "
             "prompts, set the model's `limit.context` to the server's window."
         )
         return
-    session.emit(Notice(session.id, message))
+    session.notify(message)
     raise ContextOverflowError(message, window)
 
 
-def _made_legal(
-    call: ToolCall, session: SessionState, position: int, in_reply: set[str]
+def _normalize_call(
+    call: ToolCall, session: SessionState, position: int, ids_in_reply: set[str]
 ) -> ToolCall:
-    """Some servers send garbled names or use ids again. Others would reject that for ever."""
+    """Fix an invalid tool name or a reused id, which would make other providers reject the log."""
     call = replace(call, name=re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed")
-    if call.id in session.turn_state.call_ids or call.id in in_reply:
-        return replace(call, id=f"call_{position}_{len(in_reply)}")
+    if call.id in session.turn_state.call_ids or call.id in ids_in_reply:
+        return replace(call, id=f"call_{position}_{len(ids_in_reply)}")
     return call
+
+
+async def with_retries(
+    attempt: Callable[[], Awaitable[Reply]], session: str, emit: Callable[[Event], None]
+) -> Reply:
+    """Retry after transient errors. Each wait is shown to the user, who can cancel it."""
+    failures = 0
+    while True:
+        try:
+            return await attempt()
+        except TransientError as error:
+            failures += 1
+            if (seconds := retry_delay(error, failures)) is None:
+                raise ProviderError(f"{error} (Given up at attempt {failures}.)") from error
+            emit(Retrying(session, str(error), failures, seconds))
+            await asyncio.sleep(seconds)

@@ -1,4 +1,4 @@
-"""Who takes one step, with what prompt and which tools."""
+"""Chooses the system prompt, the tools and the token budget for one step."""
 
 import re
 from collections.abc import Iterable
@@ -26,7 +26,7 @@ MIN_CONTEXT_WINDOW = 8000
 SMALL_CONTEXT_WINDOW = 16_000
 """Below this many tokens, a model gets a shorter prompt and fewer tools."""
 
-# The first that matches a model's id names its section of the prompt.
+# The first pattern that matches a model's id selects its section of the system prompt.
 _FAMILIES = {
     "claude": "claude",
     "codex": "codex",
@@ -46,25 +46,25 @@ class Step:
     budget: TokenBudget
     prompt: str
     tools: tuple[Tool[Any], ...]
-    """Those that are offered."""
+    """The tools that the model is offered."""
 
     def with_reply_limit(self, request: ModelRequest, prompt_tokens: int) -> ModelRequest:
         limit = self.budget.reply_limit(self.provider.model.max_output, prompt_tokens)
         return replace(request, max_output=limit)
 
     def tools_for(self, called: Iterable[str]) -> dict[str, Tool[Any]]:
-        """By name. A model may also call a built-in tool that it saw before a switch of model."""
+        """Return the offered tools by name, plus called built-ins that an earlier model had."""
         names = {name.lower() for name in called}
-        remembered = (tool for tool in TOOLS.values() if tool.name in names)
-        return {tool.name: tool for tool in (*remembered, *self.tools)}
+        called_built_ins = (tool for tool in TOOLS.values() if tool.name in names)
+        return {tool.name: tool for tool in (*called_built_ins, *self.tools)}
 
 
 def build_step(
-    agent: Agent, provider: Provider, project: Project, view: VisibleHistory, editor: Editor
+    agent: Agent, provider: Provider, project: Project, history: VisibleHistory, editor: Editor
 ) -> Step:
     settings = project.settings
-    # A window that was learned from the server decides the prompt and the tools as well.
-    model = msgspec.structs.replace(provider.model, window=view.context_window(provider.model))
+    # A context window that was learned from the server decides the prompt and the tools as well.
+    model = msgspec.structs.replace(provider.model, window=history.context_window(provider.model))
     budget = TokenBudget.for_window(model.window, model.max_output, settings.compaction)
     prompt = "\n\n".join(
         filter(None, [agent.prompt or built_in_prompt(model), settings.system.strip()])
@@ -82,16 +82,16 @@ def build_step(
 def offered_tools(model: Model) -> tuple[Tool[Any], ...]:
     name = model.known_id.lower()
     trained_on_patches = "gpt-" in name and "oss" not in name and "gpt-4" not in name
-    left_out = {"edit", "write", "remove"} if trained_on_patches else {"apply_patch"}
+    excluded = {"edit", "write", "remove"} if trained_on_patches else {"apply_patch"}
     if model.window < SMALL_CONTEXT_WINDOW:
-        left_out |= OPTIONAL_TOOLS
-    return tuple(tool for tool in TOOLS.values() if tool.name not in left_out)
+        excluded |= OPTIONAL_TOOLS
+    return tuple(tool for tool in TOOLS.values() if tool.name not in excluded)
 
 
 def built_in_prompt(model: Model) -> str:
     if model.window < SMALL_CONTEXT_WINDOW:
         return _prompt("small")
     family = next(
-        name for name, sign in _FAMILIES.items() if re.search(sign, model.known_id.lower())
+        name for name, pattern in _FAMILIES.items() if re.search(pattern, model.known_id.lower())
     )
     return f"{_prompt('base')}\n\n{_prompt(f'family.{family}')}"

@@ -26,42 +26,42 @@ from keel.workspace.offload import yield_to_event_loop
 
 _prompt = PromptFile("calls")
 
-_WORTH_A_POINTER = 1000
+_MIN_DEDUPLICATED_CHARS = 1000
 
 
 async def run_tool_calls(session: SessionState, step: Step, reply: Reply) -> None:
-    """In the model's order, except that neighbours which only read run side by side."""
+    """Run the calls in the model's order. Consecutive read-only calls run concurrently."""
     calls = reply.calls
     if not calls:
         return
     if reply.finish and reply.finish.stop == "length" and reply.parts[-1] is calls[-1]:
         session.log.append(ToolResult(calls.pop().id, "failed", _prompt("cut-off")))
     tools = step.tools_for(call.name for call in calls)
-    reading = {name for name, tool in tools.items() if tool.read_only}
+    read_only_tools = {name for name, tool in tools.items() if tool.read_only}
     context = build_tool_context(session, step, len(reply.calls))
 
-    async def check(call: ToolCall) -> None:
+    async def check_loop(call: ToolCall) -> None:
         rules = context.guard.policy.rules
         await check_for_loop(call, session.log, rules, session.ask, session.owner.id)
 
-    for only_read, group in groupby(calls, lambda call: call.name.lower() in reading):
-        neighbours = list(group)
-        if only_read and len(neighbours) > 1:
-            for call in neighbours:
-                await check(call)
+    for is_read_only, group in groupby(calls, lambda call: call.name.lower() in read_only_tools):
+        batch = list(group)
+        if is_read_only and len(batch) > 1:
+            for call in batch:
+                await check_loop(call)
             async with asyncio.TaskGroup() as tasks:
-                for call in neighbours:
-                    tasks.create_task(_run(session, call, tools, context))
+                for call in batch:
+                    tasks.create_task(_run_call(session, call, tools, context))
         else:
-            for call in neighbours:
+            for call in batch:
                 if call is not calls[0]:
                     await yield_to_event_loop()
-                await check(call)
-                await _run(session, call, tools, context)
+                await check_loop(call)
+                await _run_call(session, call, tools, context)
 
 
 def close_unfinished_calls(session: SessionState) -> None:
-    """After a cancel or a crash. A call is never run again: it may have had its effect."""
+    """Give each call a result after a cancel or crash. None is rerun, as it may have had effect."""
     started, ended = set(), set()
     for entry in reversed(session.log.branch):
         if isinstance(entry, ToolStart):
@@ -76,7 +76,7 @@ def close_unfinished_calls(session: SessionState) -> None:
             return
 
 
-async def _run(
+async def _run_call(
     session: SessionState, call: ToolCall, tools: dict[str, Tool[Any]], context: ToolContext
 ) -> None:
     info = describe_call(call, context.home)
@@ -90,7 +90,7 @@ async def _run(
     pipeline = replace(
         shared,
         checkpoints=(*shared.checkpoints, partial(_log_start, session.log, call.id)),
-        after_hooks=(*shared.after_hooks, partial(_point_to_earlier_copy, session)),
+        after_hooks=(*shared.after_hooks, partial(_deduplicate_result, session)),
     )
     try:
         output = await pipeline.run_call(call, tools, context)
@@ -102,22 +102,19 @@ async def _run(
 
 @asynccontextmanager
 async def _log_start(log: SessionLog, call_id: str, _: Invocation) -> AsyncIterator[None]:
-    """After a stop or a crash, this entry tells a call that began from one that never ran."""
+    """Log the start, so that after a crash a started call differs from one that never ran."""
     log.append(ToolStart(call_id))
     yield
 
 
-async def _point_to_earlier_copy(
+async def _deduplicate_result(
     session: SessionState, invocation: Invocation, output: ToolOutcome
 ) -> ToolOutcome:
     """Replace a long result that the model can still see with a reference to the earlier call."""
     is_lookup = output.status == "done" and invocation.tool.read_only and not output.media
-    is_long = len(output.text) > _WORTH_A_POINTER
-    if (
-        is_lookup
-        and is_long
-        and (copy := session.history.find_identical_result(sanitize_unicode(output.text)))
-    ):
+    if not is_lookup or len(output.text) <= _MIN_DEDUPLICATED_CHARS:
+        return output
+    if copy := session.history.find_identical_result(sanitize_unicode(output.text)):
         return replace(output, text=_prompt("same-as-before", call=copy.call_id), covers=None)
     return output
 

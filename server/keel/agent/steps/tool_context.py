@@ -1,4 +1,4 @@
-"""Gives tools what they need of a session."""
+"""Builds the `ToolContext`, through which tools reach the session."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -22,23 +22,23 @@ from keel.history.plain_text import entry_media, entry_text
 from keel.tools.tool import OutputLimits, ToolContext
 
 _RESULT_SHARE_OF_WINDOW = 1 / 6
-_SMALLEST_RESULT = 500
+_MIN_RESULT_BYTES = 500
 
 
 def build_tool_context(session: SessionState, step: Step, calls: int) -> ToolContext:
     project, model = session.project, step.provider.model
-    wanted = project.settings.tool_output
-    # Together, one step's results have to fit in what a compaction keeps, or they are never seen.
+    configured = project.settings.tool_output
+    # One step's results must together fit in what a compaction keeps, or the model never sees them.
     tokens = min(
         step.budget.window * _RESULT_SHARE_OF_WINDOW, step.budget.unseen_results * 0.8 / calls
     )
-    share = max(int(tokens * BYTES_PER_TOKEN), _SMALLEST_RESULT)
+    max_bytes = max(int(tokens * BYTES_PER_TOKEN), _MIN_RESULT_BYTES)
     return ToolContext(
         home=project.folder,
         files=session.workspace.files,
         guard=build_guard(session, step.agent),
         outputs=session.outputs,
-        limits=OutputLimits(wanted.max_lines, min(wanted.max_bytes, share)),
+        limits=OutputLimits(configured.max_lines, min(configured.max_bytes, max_bytes)),
         settings=project.settings,
         model=model,
         view=SessionContextView(session, step),
@@ -56,41 +56,41 @@ def build_tool_context(session: SessionState, step: Step, calls: int) -> ToolCon
 
 @dataclass(frozen=True, slots=True)
 class SessionContextView:
-    """Implements `ContextView`."""
+    """Implements `ContextView`, which tells tools what the model has in its context."""
 
     session: SessionState
     step: Step
 
     @property
     def seen(self) -> SeenFiles:
-        return self._told.files
+        return self._state.files
 
     def has_unseen_rules(self, path: Path) -> bool:
-        project, scope, real = self.session.project, self._scope, path.resolve()
-        for source in project.rules.for_file(real, scope):
+        project, scope, real_path = self.session.project, self._scope, path.resolve()
+        for source in project.rules.for_file(real_path, scope):
             if (sample := sample_source(source, scope)) and not sample.problem:
-                known = self._told.snapshot.get(source.key)
+                snapshot = self._state.snapshot.get(source.key)
                 if (
-                    not known
-                    or msgspec.json.decode(known.value, type=RuleText).reach != source.reach
+                    not snapshot
+                    or msgspec.json.decode(snapshot.value, type=RuleText).reach != source.reach
                 ):
                     return True
-        return bool(project.rules.trust_items_for(real, scope) - project.declined_trust)
+        return bool(project.rules.trust_items_for(real_path, scope) - project.declined_trust)
 
     def is_loaded_as_instructions(self, path: Path) -> bool:
-        return self.session.project.rules.is_in_context(path, self._scope, self._told.snapshot)
+        return self.session.project.rules.is_in_context(path, self._scope, self._state.snapshot)
 
     def stored_entry(self, position: int) -> tuple[str, tuple[Media, ...]] | None:
-        entry = next((each for each in self.session.log.branch if each.position == position), None)
-        if not isinstance(entry, Prompt | Reply | ToolResult):
-            return None
-        return entry_text(entry), entry_media(entry)
+        for entry in self.session.log.branch:
+            if entry.position == position and isinstance(entry, Prompt | Reply | ToolResult):
+                return entry_text(entry), entry_media(entry)
+        return None
 
     def skills(self) -> list[str]:
         return self.session.project.skills.for_model(self._scope)
 
     @property
-    def _told(self) -> ContextState:
+    def _state(self) -> ContextState:
         return self.session.request_builder.context_state(self.session.log.branch)
 
     @property

@@ -1,1 +1,1 @@
-"""A session, its context and its changes, as the user is shown them."""
+"""Turns a session's log and context into what the user is shown."""

@@ -1,4 +1,4 @@
-"""Works out what the model was, or would be, given. It stores nothing and calls no model."""
+"""Works out what the model was sent, or will be sent. It stores nothing and calls no model."""
 
 import time
 from collections.abc import Iterable
@@ -8,10 +8,10 @@ from pathlib import Path
 import msgspec
 
 from keel.agent.definitions.agents import BUILD
-from keel.agent.prompting.trust_requests import all_findings
+from keel.agent.prompting.project_setup import all_findings
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.agent.steps.step import Step, build_step
-from keel.app.views.report import ContextReport, ReportMessage
+from keel.app.views.context_document import ContextReport, ReportMessage
 from keel.config.findings import Finding
 from keel.context.registry import sample_source
 from keel.context.rules.locations import RULE_FILE_NAMES
@@ -40,92 +40,90 @@ from keel.workspace.folders import display_path
 
 
 def instructions_for(
-    file: Path, composer: RequestBuilder, branch: list[Entry]
+    file: Path, builder: RequestBuilder, branch: list[Entry]
 ) -> list[SourceStatus]:
-    """The local rules that apply to `file`, the nearest last."""
-    rules, scope, told = (
-        composer.project.rules,
-        composer.scope(branch),
-        composer.context_state(branch),
-    )
+    """Return the local rules that apply to `file`, the nearest last."""
+    rules, scope = builder.project.rules, builder.scope(branch)
+    state = builder.context_state(branch)
     active = {source.key for source in rules.sources(scope)}
     samples = (sample_source(source, scope) for source in rules.for_file(file, scope))
     return [
-        source_status(sample, told, sample.source.key in active) for sample in samples if sample
+        source_status(sample, state, sample.source.key in active) for sample in samples if sample
     ]
 
 
 async def findings_for_file(
-    file: Path, composer: RequestBuilder, branch: list[Entry]
+    file: Path, builder: RequestBuilder, branch: list[Entry]
 ) -> list[Finding]:
-    real = file.resolve()
-    found = await all_findings(composer, branch, file)
-    for item in instructions_for(real, composer, branch):
+    real_path = file.resolve()
+    findings = await all_findings(builder, branch, file)
+    for item in instructions_for(real_path, builder, branch):
         if item.state == "unavailable":
-            found.append(Finding(item.path, f"This is {item.status}.", level="error"))
-    return [each for each in found if each.path and Path(each.path).resolve() == real]
+            findings.append(Finding(item.path, f"This is {item.status}.", level="error"))
+    return [item for item in findings if item.path and Path(item.path).resolve() == real_path]
 
 
 async def source_statuses(
-    composer: RequestBuilder, branch: list[Entry], *files: Path
+    builder: RequestBuilder, branch: list[Entry], *files: Path
 ) -> list[SourceStatus]:
-    """Every source and every file that is left out, with those that `files` would bring."""
-    project, findings = composer.project, await all_findings(composer, branch, *files)
-    scope = composer.scope(branch, await _step_after(branch, composer))
-    registry, told = project.registry, composer.context_state(branch)
-    touching = replace(scope, touched=(*scope.touched, *files))
+    """Return the status of all sources and skipped files, as if `files` had been touched."""
+    project, findings = builder.project, await all_findings(builder, branch, *files)
+    scope = builder.scope(branch, await _next_step(branch, builder))
+    registry, state = project.registry, builder.context_state(branch)
+    scope_with_files = replace(scope, touched=(*scope.touched, *files))
     items = {
-        each.source.key: source_status(each, told, in_scope=True) for each in registry.sample(scope)
+        sample.source.key: source_status(sample, state, in_scope=True)
+        for sample in registry.sample(scope)
     }
-    for sample in [*registry.sample(touching), *registry.dormant(touching)]:
-        items.setdefault(sample.source.key, source_status(sample, told, in_scope=False))
-    return [*items.values(), *(_left_out(each, project.folder) for each in findings if each.state)]
+    for sample in [*registry.sample(scope_with_files), *registry.dormant(scope_with_files)]:
+        items.setdefault(sample.source.key, source_status(sample, state, in_scope=False))
+    skipped = (_skipped_file_status(item, project.folder) for item in findings if item.state)
+    return [*items.values(), *skipped]
 
 
 async def report_next_request(
-    session: str | None, composer: RequestBuilder, branch: list[Entry], file: Path | None
+    session: str | None, builder: RequestBuilder, branch: list[Entry], file: Path | None
 ) -> ContextReport:
-    files = [*await _nested_rule_files(composer.project.folder), *filter(None, [file])]
-    items = await source_statuses(composer, branch, *files)
-    findings = await all_findings(composer, branch, *files)
-    step = await _step_after(branch, composer)
-    samples = composer.sample(branch, step)
-    # A composer of its own, so that what is only supposed does not disturb the session's.
-    ahead, preview = list(branch), composer.fresh_copy()
-    for entry in preview.pending_updates(ahead, step, samples, hold=False):
-        entry.position = ahead[-1].position + 1 if ahead else 0
-        ahead.append(entry)
+    files = [*await _nested_rule_files(builder.project.folder), *filter(None, [file])]
+    items = await source_statuses(builder, branch, *files)
+    findings = await all_findings(builder, branch, *files)
+    step = await _next_step(branch, builder)
+    samples = builder.sample(branch, step)
+    # The preview gets its own builder, so that its unstored entries stay out of the session's.
+    next_branch, preview = list(branch), builder.fresh_copy()
+    for entry in preview.pending_updates(next_branch, step, samples, hold=False):
+        entry.position = next_branch[-1].position + 1 if next_branch else 0
+        next_branch.append(entry)
     model = step.provider.model
     cache = choose_cache_lifetime(
-        VisibleHistory().update(ahead), Ledger().update(ahead), model, time.time()
+        VisibleHistory().update(next_branch), Ledger().update(next_branch), model, time.time()
     )
-    request = preview.build_request(ahead, step, model.system_updates, cache)
-    report = _report(session, preview, ahead, step, request, items)
+    request = preview.build_request(next_branch, step, model.system_updates, cache)
+    report = _report(session, preview, next_branch, step, request, items)
     return msgspec.structs.replace(report, findings=tuple(f for f in findings if not f.state))
 
 
 async def report_past_request(
-    session: str | None, composer: RequestBuilder, branch: list[Entry], number: int
+    session: str | None, builder: RequestBuilder, branch: list[Entry], number: int
 ) -> ContextReport:
-    """No request is stored. The projection is a pure function of the log, so it is made again."""
+    """Rebuild an earlier request. None is stored, but each is a pure function of the log."""
     steps = [(n, e) for n, e in enumerate(branch) if isinstance(e, Reply) and e.is_completed_step]
     if not 1 <= number <= len(steps):
         raise KeelError(f"There is no step {number}: this session has taken {len(steps)}.")
     index, reply = steps[number - 1]
-    before, past = branch[:index], composer.fresh_copy()
-    await all_findings(composer, before)  # Finds the agents and servers that the step had.
-    step = await _step_after(before, composer)
+    before, past = branch[:index], builder.fresh_copy()
+    await all_findings(builder, before)  # Finds the agents and servers that the step had.
+    step = await _next_step(before, builder)
     request = replace(
         past.build_request(before, step, reply.native_updates, reply.cache), effort=reply.effort
     )
-    told, sections = past.context_state(before), _sections_in_epoch(before)
-    items = [
-        SourceStatus(
-            key, said[-1].label, None, *delivery_state(key, told), True, estimate_tokens(text), text
-        )
-        for key, said in sections.items()
-        if key in told.snapshot and (text := "\n\n".join(section.text for section in said))
-    ]
+    state, items = past.context_state(before), []
+    for key, sections in _sections_in_epoch(before).items():
+        if key in state.snapshot and (text := "\n\n".join(section.text for section in sections)):
+            label, delivery = sections[-1].label, delivery_state(key, state)
+            items.append(
+                SourceStatus(key, label, None, *delivery, True, estimate_tokens(text), text)
+            )
     return msgspec.structs.replace(_report(session, past, before, step, request, items), sent=True)
 
 
@@ -135,59 +133,54 @@ async def _nested_rule_files(folder: Path) -> list[Path]:
     return [folder / name for name in sorted(names)]
 
 
-async def _step_after(branch: list[Entry], composer: RequestBuilder) -> Step:
-    project, prompt = composer.project, find_latest(branch, Prompt)
+async def _next_step(branch: list[Entry], builder: RequestBuilder) -> Step:
+    project, prompt = builder.project, find_latest(branch, Prompt)
+    providers = project.providers
     try:
         model = (
-            prompt.model
-            if prompt
-            else project.providers.resolve_model_name(project.providers.last_picked_model())
+            prompt.model if prompt else providers.resolve_model_name(providers.last_picked_model())
         )
     except NotConnectedError:
         model = f"anthropic/{PRESETS['anthropic'].default_model}"
     agent = project.agents.get(prompt.agent if prompt else BUILD.name)
-    return build_step(
-        agent,
-        await project.providers.get(model),
-        project,
-        VisibleHistory().update(branch),
-        composer.workspace.editor,
-    )
+    provider, history = await providers.get(model), VisibleHistory().update(branch)
+    return build_step(agent, provider, project, history, builder.workspace.editor)
 
 
 def _report(
     session: str | None,
-    composer: RequestBuilder,
+    builder: RequestBuilder,
     branch: list[Entry],
     step: Step,
     request: ModelRequest,
     items: Iterable[SourceStatus],
 ) -> ContextReport:
-    told = composer.context_state(branch)
-    assert told.epoch
+    state = builder.context_state(branch)
+    assert state.epoch
     return ContextReport(
         session=session,
-        folder=sanitize_unicode(str(composer.project.folder)),
+        folder=sanitize_unicode(str(builder.project.folder)),
         model=step.provider.model.name,
         agent=step.agent.name,
-        step=told.steps + 1,
+        step=state.steps + 1,
         sent=False,
-        epoch=told.epochs,
-        epoch_reason=told.epoch.reason,
+        epoch=state.epochs,
+        epoch_reason=state.epoch.reason,
         window=step.budget.window,
-        usage=usage_by_kind(request, told.epoch.prompt),
+        usage=usage_by_kind(request, state.epoch.prompt),
         items=tuple(items),
         findings=(),
         system=request.system,
         tools=tuple(msgspec.json.encode(tool).decode() for tool in request.tools),
         messages=tuple(
-            ReportMessage(*message_text(each), message_tokens(each)) for each in request.messages
+            ReportMessage(*message_text(message), message_tokens(message))
+            for message in request.messages
         ),
         body=msgspec.Raw(step.provider.body(request)),
     )
 
 
-def _left_out(finding: Finding, home: Path) -> SourceStatus:
+def _skipped_file_status(finding: Finding, home: Path) -> SourceStatus:
     assert finding.state
     label = display_path(Path(finding.path or ""), home)
     return SourceStatus(f"file/{label}", label, finding.path, finding.state, finding.message)

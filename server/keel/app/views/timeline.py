@@ -1,10 +1,10 @@
-"""A session as the user sees it. The chat and the Markdown transcript both show these moments."""
+"""Turns a session's log into the items that the chat and the Markdown transcript both show."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Literal, assert_never
 
-from keel.app.views.history_labels import describe_history_entry
+from keel.app.events import describe_history_entry
 from keel.context.rules.file import RULES_KEY
 from keel.context.skills.sources import SKILL_KEY
 from keel.conversation import entries
@@ -20,30 +20,30 @@ TimelineKind = Literal[
 ]
 _REASON_LENGTH, _QUOTE_LENGTH = 160, 60
 _UNFINISHED = "This reply is unfinished: Keel was stopped, or still writes it in another window."
-_HELD = "not made, since the model had not seen this file's rules"
+_UNSEEN_RULES = "not made, since the model had not seen this file's rules"
 
 
 @dataclass(frozen=True, slots=True, eq=False)
 class TimelineItem:
-    """One that changes is replaced, so what was made of it can be kept by its identity."""
+    """An item that changes is replaced by a new object, so renderings can be cached by identity."""
 
     kind: TimelineKind
     text: str
     labels: tuple[str, ...] = ()
-    """What it concerns, or why it went wrong."""
+    """The names of what the item is about, or the reason why it failed."""
     status: str = ""
     message: int | None = None
     """The position of the prompt, reply or tool result that it shows."""
     entry: Prompt | ToolResult | entries.ChildStarted | None = None
     call: ToolCall | None = None
     sections: tuple[ContextSection, ...] = ()
-    """For a mark, what the model was told there."""
+    """For a mark, the context that the model was sent at that point."""
     pinned: bool = False
 
 
 def turn_prompts(branch: list[Entry]) -> list[Prompt]:
-    """Those that began a turn, which are the places to rewind to."""
-    return [each for each in branch if isinstance(each, Prompt) and not each.steering]
+    """Return the prompts that began a turn, which are the points that undo can go back to."""
+    return [entry for entry in branch if isinstance(entry, Prompt) and not entry.steering]
 
 
 def reply_items(reply: Reply) -> Iterator[TimelineItem]:
@@ -60,91 +60,82 @@ class Timeline(LogReducer):
         self.todos: tuple[entries.Todo, ...] = ()
         self.last_output: str | None = None
         self._open_calls: dict[str, int] = {}
-        """Those without a result, each with the index of its moment."""
+        """The index in `items` of each tool call that has no result yet, by call id."""
         self._names: dict[int, tuple[str, str]] = {}
-        """What to call each message, and its words, by its position."""
+        """A name for each message, and its text, by the message's position."""
         self._compactions = 0
-        self._told: set[str] = set()
+        self._source_keys: set[str] = set()
         self._failed_attempt: TimelineItem | None = None
 
     def _apply(self, entry: Entry) -> None:
         add = self.items.append
         match entry:
             case Prompt():
-                add(_prompted(entry))
+                add(_prompt_item(entry))
                 self._names[entry.position] = "your prompt", entry.text
             case Reply():
-                self._take_reply(entry)
+                self._add_reply(entry)
             case entries.ToolStart():
                 index = self._open_calls[entry.call_id]
                 self.items[index] = replace(self.items[index], status="running")
             case ToolResult():
-                self._take_result(entry)
+                self._add_result(entry)
             case entries.Epoch():
-                self._told = set(entry.snapshot)
+                self._source_keys = set(entry.snapshot)
                 labels = tuple(section.label for section in entry.baseline)
-                add(
-                    TimelineItem(
-                        "mark", f"Baseline ({entry.reason})", labels, sections=entry.baseline
-                    )
-                )
+                text = f"Baseline ({entry.reason})"
+                add(TimelineItem("mark", text, labels, sections=entry.baseline))
             case entries.ContextUpdate():
                 for section in entry.sections:
-                    self._take_change(section, is_gone=entry.snapshot[section.key] is None)
+                    self._add_update(section, is_removed=entry.snapshot[section.key] is None)
             case entries.Reminder():
-                told = (ContextSection(entry.kind, "Reminder", entry.text),)
-                add(TimelineItem("mark", f"Reminder: {entry.kind}", sections=told))
+                sections = (ContextSection(entry.kind, "Reminder", entry.text),)
+                add(TimelineItem("mark", f"Reminder: {entry.kind}", sections=sections))
             case entries.ReasoningDropped():
                 add(TimelineItem("warning", "Earlier reasoning left out", (entry.reason,)))
             case entries.Prune() | entries.ContextWindowLearned():
                 add(TimelineItem("mark", describe_history_entry(entry)))
             case entries.Compaction():
-                self._take_compaction(entry)
+                self._add_compaction(entry)
             case entries.CompactionFailed():
-                self._count(*entry.calls)
-                add(
-                    TimelineItem(
-                        "warning", "Not compacted; the history is unchanged", (entry.reason,)
-                    )
-                )
+                self._add_usage(*entry.calls)
+                text = "Not compacted; the history is unchanged"
+                add(TimelineItem("warning", text, (entry.reason,)))
             case entries.Pin():
-                self._take_pin(entry)
+                self._add_pin(entry)
             case entries.SpendingAllowed():
                 add(TimelineItem("mark", "You let the session go on past its spending cap"))
             case entries.Todos():
                 self.todos = entry.items
                 self.items += (
-                    TimelineItem("todo", t.content, status=t.status) for t in entry.items
+                    TimelineItem("todo", todo.content, status=todo.status) for todo in entry.items
                 )
             case entries.Failure():
-                self._take_failure(entry.message)
+                self._add_failure(entry.message)
             case entries.ChildStarted():
-                add(
-                    TimelineItem(
-                        "task", f"Task for {entry.agent}: {entry.description}", entry=entry
-                    )
-                )
+                text = f"Task for {entry.agent}: {entry.description}"
+                add(TimelineItem("task", text, entry=entry))
             case entries.ChildEnded():
-                self._count(*entry.calls)
+                self._add_usage(*entry.calls)
             case entries.CompactionDue():
                 pass  # Its outcome is shown.
             case entries.Rewind() | entries.Undo() | entries.Redo():
-                pass  # No branch holds one.
+                pass  # These never appear in a branch.
             case _:
                 assert_never(entry)
 
-    def _take_reply(self, reply: Reply) -> None:
+    def _add_reply(self, reply: Reply) -> None:
         add = self.items.append
         self.items += reply_items(reply)
-        words = " ".join(part.text for part in reply.parts if isinstance(part, Text))
-        self._names[reply.position] = "the reply", words
+        text = " ".join(part.text for part in reply.parts if isinstance(part, Text))
+        self._names[reply.position] = "the reply", text
         for call in reply.calls:
             self._open_calls[call.id] = len(self.items)
             add(TimelineItem("call", describe_call(call).title, status="waiting", call=call))
         if (finish := reply.finish) is None:
             add(TimelineItem("warning", _UNFINISHED))
             return
-        self._count(finish)
+        self._add_usage(finish)
         if finish.stop == "failed":
             reason = (finish.detail,) if finish.detail else ()
             self._failed_attempt = TimelineItem("warning", "This attempt failed", reason)
@@ -154,81 +145,80 @@ class Timeline(LogReducer):
         elif finish.stop == "length":
             add(TimelineItem("warning", "The reply reached the model's output limit."))
 
-    def _take_result(self, result: ToolResult) -> None:
+    def _add_result(self, result: ToolResult) -> None:
         index, status = self._open_calls.pop(result.call_id), result.status
-        called = self.items[index]
-        reason = _HELD if status == "held" else result.text
-        labels = () if status == "done" else (_excerpt(reason, _REASON_LENGTH),)
+        call_item = self.items[index]
+        reason = _UNSEEN_RULES if status == "held" else result.text
+        labels = () if status == "done" else (truncate(reason, _REASON_LENGTH),)
         if status == "done" and result.exit_code:
             status, labels = "failed", (f"exit code {result.exit_code}",)
         self.items[index] = replace(
-            called, labels=labels, status=status, message=result.position, entry=result
+            call_item, labels=labels, status=status, message=result.position, entry=result
         )
-        self._names[result.position] = "the result of", called.text
+        self._names[result.position] = "the result of", call_item.text
         self.last_output = result.output or self.last_output
 
-    def _take_pin(self, pin: entries.Pin) -> None:
-        for at, each in enumerate(self.items):
-            if each.message == pin.target:
-                self.items[at] = replace(each, pinned=pin.pinned)
-        name, quote = self._named(pin.target)
-        words = f"{'Pinned' if pin.pinned else 'Unpinned'} {name} at position {pin.target}"
+    def _add_pin(self, pin: entries.Pin) -> None:
+        for index, item in enumerate(self.items):
+            if item.message == pin.target:
+                self.items[index] = replace(item, pinned=pin.pinned)
+        name, quote = self._describe_message(pin.target)
+        text = f"{'Pinned' if pin.pinned else 'Unpinned'} {name} at position {pin.target}"
         self.items.append(
-            TimelineItem("mark", words, (quote,), message=pin.target, pinned=pin.pinned)
+            TimelineItem("mark", text, (quote,), message=pin.target, pinned=pin.pinned)
         )
 
-    def _take_compaction(self, compaction: entries.Compaction) -> None:
-        """What was replaced stays, above a mark."""
-        self._count(*compaction.calls)
+    def _add_compaction(self, compaction: entries.Compaction) -> None:
+        """Add the summary. The messages that it replaces stay visible, above a mark."""
+        self._add_usage(*compaction.calls)
         self._compactions += 1
-        name, moments = f"Summary {self._compactions}", self.items
-        kept = (i for i, each in enumerate(moments) if (each.message or 0) >= compaction.kept_from)
+        name, items = f"Summary {self._compactions}", self.items
+        kept = (i for i, item in enumerate(items) if (item.message or 0) >= compaction.kept_from)
         # Between steps no call is open, so this moves no index in `_open_calls`.
-        line = TimelineItem("mark", f"{name} replaces the messages above this line")
-        moments.insert(next(kept, len(moments)), line)
-        told = [ContextSection("summary", name, compaction.summary)]
-        told += [ContextSection("carried", "Carried over", compaction.carried)] * bool(
-            compaction.carried
+        divider = TimelineItem("mark", f"{name} replaces the messages above this line")
+        items.insert(next(kept, len(items)), divider)
+        sections = [ContextSection("summary", name, compaction.summary)]
+        if compaction.carried:
+            sections.append(ContextSection("carried", "Carried over", compaction.carried))
+        items.append(TimelineItem("summary", compaction.summary, (name,)))
+        items.append(
+            TimelineItem("mark", describe_history_entry(compaction), sections=tuple(sections))
         )
-        moments.append(TimelineItem("summary", compaction.summary, (name,)))
-        moments.append(
-            TimelineItem("mark", describe_history_entry(compaction), sections=tuple(told))
-        )
-        for what, quote in map(self._named, compaction.live):
-            moments.append(TimelineItem("mark", f"Kept as it is: {what}", (quote,)))
+        for what, quote in map(self._describe_message, compaction.live):
+            items.append(TimelineItem("mark", f"Kept as it is: {what}", (quote,)))
 
-    def _take_change(self, section: ContextSection, *, is_gone: bool) -> None:
-        kind, arrived, name = "Context", "updated", section.label
+    def _add_update(self, section: ContextSection, *, is_removed: bool) -> None:
+        kind, first_verb, name = "Context", "updated", section.label
         if section.key.startswith(RULES_KEY):
-            kind, arrived = "Rules", "injected"
+            kind, first_verb = "Rules", "injected"
         elif section.key.startswith(SKILL_KEY):
-            kind, arrived, name = "Skill", "loaded", section.key.removeprefix(SKILL_KEY)
-        verb = "removed" if is_gone else "updated" if section.key in self._told else arrived
-        (self._told.discard if is_gone else self._told.add)(section.key)
+            kind, first_verb, name = "Skill", "loaded", section.key.removeprefix(SKILL_KEY)
+        if is_removed:
+            verb = "removed"
+            self._source_keys.discard(section.key)
+        else:
+            verb = "updated" if section.key in self._source_keys else first_verb
+            self._source_keys.add(section.key)
         self.items.append(TimelineItem("mark", f"{kind} {verb}", (name,), sections=(section,)))
 
-    def _take_failure(self, message: str) -> None:
+    def _add_failure(self, message: str) -> None:
         last = self._failed_attempt
-        if last and last is self.items[-1] and all(each in message for each in last.labels):
-            self.items.pop()  # It would be said twice.
+        if last and last is self.items[-1] and all(label in message for label in last.labels):
+            self.items.pop()  # The failure repeats this warning.
         self.items.append(TimelineItem("failure", message))
 
-    def _named(self, position: int) -> tuple[str, str]:
-        name, words = self._names[position]
-        return name, _excerpt(words, _QUOTE_LENGTH)
+    def _describe_message(self, position: int) -> tuple[str, str]:
+        name, text = self._names[position]
+        return name, truncate(text, _QUOTE_LENGTH)
 
-    def _count(self, *calls: Finish) -> None:
+    def _add_usage(self, *calls: Finish) -> None:
         for finish in calls:
             self.spent.add(finish.usage, finish.cost)
 
 
-def _prompted(prompt: Prompt) -> TimelineItem:
+def _prompt_item(prompt: Prompt) -> TimelineItem:
     labels = (
-        each.label if isinstance(each, Attachment) else each.name for each in prompt.attachments
+        item.label if isinstance(item, Attachment) else item.name for item in prompt.attachments
     )
-    text, status = prompt.command or prompt.text, "steering" * prompt.steering
+    text, status = prompt.command or prompt.text, "steering" if prompt.steering else ""
     return TimelineItem("prompt", text, tuple(labels), status, prompt.position, prompt)
-
-
-def _excerpt(text: str, length: int) -> str:
-    return truncate(text, length)
