@@ -132,7 +132,7 @@ def test_a_patch_turns_the_old_text_into_the_new(rng):
 def test_a_completed_name_is_found_again_as_a_mention(rng):
     for _ in ROUNDS:
         name = "a" + noise(rng, 6, without='"`\n\0\t\u2028')
-        assert name in completion._matching(name[::2].rstrip("/"), f"other\n{name}")
+        assert name in completion._fuzzy_match(name[::2].rstrip("/"), f"other\n{name}")
         assert parse_mentions(f"See {format_mention(name)} now.") == [Mention(name)], name
 
 
