@@ -321,7 +321,7 @@ export interface PastPrompt {
   text: string;
 }
 
-/** As the user pasted or picked it, and not yet checked. */
+/** An image that the user pasted or picked, which has not been validated yet. */
 export interface PastedImage {
   name: string;
   /** This is encoded in Base64. */

@@ -229,7 +229,7 @@
 ---@field position integer
 ---@field text string
 
---- As the user pasted or picked it, and not yet checked.
+--- An image that the user pasted or picked, which has not been validated yet.
 ---@class keel.PastedImage
 ---@field name string
 --- This is encoded in Base64.
