@@ -32,7 +32,7 @@ def test_a_submodules_link_is_relative_to_it(project):
         {".git": "gitdir: a\0b"},
     ],
 )
-def test_a_head_that_does_not_tell_is_none(project, files):
+def test_an_unreadable_head_gives_no_branch(project, files):
     write_files(project, files)
     assert read_head(project) is None
 

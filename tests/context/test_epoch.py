@@ -163,7 +163,7 @@ async def test_a_restart_changes_no_byte_of_the_request(open_harness, model, wir
     assert last[0] == last[1]
 
 
-async def test_the_environment_and_open_folders_are_told_and_kept_true(harness, model, project):
+async def test_the_environment_and_open_folders_are_sent_and_updated(harness, model, project):
     other = project.with_name("other")
     other.mkdir()
     model.script("One.", "Two.", "Three.")

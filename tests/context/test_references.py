@@ -105,15 +105,15 @@ async def test_closing_ends_git_and_leaves_no_half_clone(library, gate):
     await clone.close()
     with pytest.raises(ProcessLookupError):
         os.kill(leader, 0)
-    assert {each.name for each in clone.folder.parent.iterdir()} - {"lock"} == {"unfinished"}
+    assert {item.name for item in clone.folder.parent.iterdir()} - {"lock"} == {"unfinished"}
 
 
-async def test_two_windows_share_one_clone_and_clear_what_a_kill_left(library):
+async def test_two_processes_share_one_clone_and_clean_up_after_a_kill(library):
     both = [Clone(GitRemote(library.as_uri(), None)) for _ in range(2)]
     write_files(both[0].folder.parent, {"staging-x/new/half": ""})
     await asyncio.gather(*(clone.prepare() for clone in both))
     assert [clone.problem for clone in both] == [None, None]
-    assert {each.name for each in both[0].folder.parent.iterdir()} - {"lock"} == {
+    assert {item.name for item in both[0].folder.parent.iterdir()} - {"lock"} == {
         "files",
         "checked",
     }
@@ -136,7 +136,7 @@ async def test_an_old_clone_is_refreshed_and_kept_when_that_fails(library):
 
 
 @pytest.mark.parametrize("branch", [None, "main", "v1"])
-async def test_what_has_not_moved_is_not_cloned_again(library, branch):
+async def test_an_unchanged_branch_is_not_cloned_again(library, branch):
     git(library, "tag", "-am", "One", "v1")
     await (clone := Clone(GitRemote(library.as_uri(), branch))).prepare()
     (clone.folder / "mark").touch()

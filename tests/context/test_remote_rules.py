@@ -79,10 +79,10 @@ async def test_a_failure_is_shown_and_holds_no_prompt(harness, model, site, page
     site.pages["/rules.md"] = page
     model.script("Ok.")
     await harness.run_turn()
-    asked = len(site.requested)
+    request_count = len(site.requested)
     assert cause in complaints(await harness.context_report())
     assert site.url not in model.requests[0].text
-    assert len(site.requested) == asked
+    assert len(site.requested) == request_count
 
 
 async def test_redirects_are_followed_only_on_the_same_host(harness, site, configure):

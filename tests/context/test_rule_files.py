@@ -7,28 +7,28 @@ from tests.support.harness import write_files
 from tests.support.model import Call
 
 
-async def given(harness, file=None):
-    """The texts that a new session's model is given, or would be on touching `file`."""
+async def rule_texts(harness, file=None):
+    """Return the rules that a new session's model gets, or would get on touching `file`."""
     items = await harness.keel.inspector.instructions(None, file or harness.folders[0] / "any")
     return [item.text.rpartition("\n")[2] for item in items]
 
 
 async def findings(harness, file):
-    return [(each.line, each.message) for each in await harness.keel.inspector.findings(file)]
+    return [(item.line, item.message) for item in await harness.keel.inspector.findings(file)]
 
 
 async def test_the_first_global_file_counts_and_comes_before_the_projects(harness, home, project):
     write_files(project, {"AGENTS.md": "project"})
     for name in (".claude/CLAUDE.md", ".config/opencode/AGENTS.md", ".config/keel/AGENTS.md"):
         write_files(home, {name: name})
-        assert await given(harness) == [name, "project"]
+        assert await rule_texts(harness) == [name, "project"]
 
 
 async def test_in_each_folder_the_first_name_counts_and_the_local_file_adds(harness, project):
     write_files(project, {"CLAUDE.local.md": "local", "pkg/CLAUDE.md": "nested"})
     for name in ("CONTEXT.md", ".claude/CLAUDE.md", "CLAUDE.md", "AGENTS.md"):
         write_files(project, {name: name})
-        assert await given(harness, project / "pkg/x") == [name, "local", "nested"]
+        assert await rule_texts(harness, project / "pkg/x") == [name, "local", "nested"]
     assert await findings(harness, project / "CLAUDE.md") == [
         (0, "Shadowed by AGENTS.md: only that is read.")
     ]
@@ -38,16 +38,19 @@ async def test_claudes_files_can_be_switched_off(harness, home, project, configu
     write_files(home, {".claude/CLAUDE.md": "global"})
     write_files(project, {"CLAUDE.md": "c", "CLAUDE.local.md": "l", ".claude/rules/a.md": "r"})
     write_files(project, {"CONTEXT.md": "context"})
-    assert await given(harness) == ["global", "c", "r", "l"]
+    assert await rule_texts(harness) == ["global", "c", "r", "l"]
     configure(rules={"claude": False})
-    assert await given(harness) == ["context"]
+    assert await rule_texts(harness) == ["context"]
 
 
 async def test_loading_can_be_limited_to_the_nearest_file(open_harness, project, configure):
     write_files(project, {".git/HEAD": "", "AGENTS.md": "root", "app/AGENTS.md": "app"})
     write_files(project, {"app/a/AGENTS.md": "outer", "app/a/b/AGENTS.md": "inner"})
     configure(rules={"nearest_only": True})
-    assert await given(open_harness(project / "app"), project / "app/a/b/c/x") == ["app", "inner"]
+    assert await rule_texts(open_harness(project / "app"), project / "app/a/b/c/x") == [
+        "app",
+        "inner",
+    ]
 
 
 async def test_instructions_entries_name_paths_and_globs(harness, model, home, project, configure):
@@ -56,7 +59,7 @@ async def test_instructions_entries_name_paths_and_globs(harness, model, home, p
     configure(instructions=["docs/**/*.md", "~/notes/*.md", "AGENTS.md", "gone.md"])
     model.script("Ok.")
     await harness.run_turn()
-    assert await given(harness) == ["Bee.", "Ay.", "Mine.", "Root."]
+    assert await rule_texts(harness) == ["Bee.", "Ay.", "Mine.", "Root."]
     assert model.requests[0].text.count("Root.") == 1
     assert "gone.md" in harness.notices[0]
 
@@ -78,7 +81,7 @@ async def test_imports_load_once_and_those_in_code_do_not(harness, model, projec
 
 async def test_imports_stop_at_a_depth_and_say_so(harness, project):
     write_files(project, {"AGENTS.md": "@1.md", **{f"{n}.md": f"@{n + 1}.md" for n in range(1, 8)}})
-    assert len(await given(harness)) == 6
+    assert len(await rule_texts(harness)) == 6
     assert "only 5 deep" in (await findings(harness, project / "5.md"))[0][1]
 
 
@@ -100,7 +103,7 @@ async def test_a_path_scoped_rule_arrives_with_a_file_that_matches(harness, mode
 
 async def test_a_rule_with_broken_frontmatter_applies_to_all_and_is_marked(harness, project):
     write_files(project, {".claude/rules/a.md": "---\nname: x\npaths: {a: b}\n---\nStill."})
-    assert await given(harness) == ["Still."]
+    assert await rule_texts(harness) == ["Still."]
     [(line, message)] = await findings(harness, project / ".claude/rules/a.md")
     assert line == 2 and "list of globs" in message
 
@@ -123,7 +126,7 @@ async def test_a_change_is_held_until_the_model_has_seen_the_rules(harness, mode
     model.script([Call("read", filePath="pkg/old.py"), Call(name, **arguments)], again, "Ok.")
     await harness.run_turn()
     assert "Pkg rule." in model.requests[1].latest
-    assert [each.status for each in await harness.entries(ToolResult)] == ["done", "held", "done"]
+    assert [item.status for item in await harness.entries(ToolResult)] == ["done", "held", "done"]
     assert (project / arguments["filePath"]).read_text() == "new\n"
 
 
@@ -202,7 +205,10 @@ async def test_a_link_to_nothing_is_reported(harness, project):
 async def test_rarer_ways_of_saving_give_the_same_rule(harness, project, end, encoding):
     text = "---\npaths: '*.py'\n---\nTyped.\n".replace("\n", end)
     write_files(project, {".claude/rules/a.md": text.encode(encoding)})
-    assert (await given(harness, project / "a.py"), await given(harness)) == (["Typed."], [])
+    assert (await rule_texts(harness, project / "a.py"), await rule_texts(harness)) == (
+        ["Typed."],
+        [],
+    )
 
 
 async def test_an_untrusted_project_can_neither_hide_rules_nor_have_git_run(

@@ -87,7 +87,7 @@ async def test_an_update_of_the_list_names_only_what_changed(harness, model, pro
     ]
 
 
-async def test_each_place_yields_to_those_before_it(open_harness, project, home, configure):
+async def test_earlier_skill_folders_take_precedence(open_harness, project, home, configure):
     names = [".keel/skills", ".opencode/skills", ".opencode/skill", ".agents/skills"]
     names.append(".claude/skills")
     places = [
@@ -269,7 +269,7 @@ async def test_a_skill_that_leaves_the_index_leaves_the_list(harness, site):
     + [["x", "SKILL.md", name] for name in ("../../../a", "{home}/a", "..\\a", "C:a", "")],
 )
 async def test_an_index_cannot_name_a_file_outside_its_folder(harness, site, home, entry):
-    offer(site, [each.format(home=home) for each in entry], ["ship", "SKILL.md"])
+    offer(site, [item.format(home=home) for item in entry], ["ship", "SKILL.md"])
     report = await harness.context_report()
     assert site.requested == ["/s/index.json", "/s/ship/SKILL.md"]
     assert "- ship: From afar." in report.system

@@ -16,7 +16,7 @@ from tests.support.model import MODELS, Call, Fail, Think
 FILES = ("AGENTS.md", "a/AGENTS.md", "a/b/AGENTS.md", "c/AGENTS.md")
 # Models that are offered the same tools, and so can share an epoch.
 ALIKE = [*(MODELS | {"responses": "openai/o3"}).values()]
-TOLD = re.compile(
+RULE_MESSAGE = re.compile(
     r"Instructions from: (?P<whole>\S+)\n(?:\(For .*\)\n)?(?P<text>(?:rule\d+\n?)+)"
     r"|The instructions in (?P<changed>\S+) changed.*\n(?P<diff>(?:(?:@@.*|[-+ ]rule\d+)\n?)+)"
     r"|The instructions from (?P<gone>\S+) no longer apply"
@@ -25,13 +25,13 @@ TOLD = re.compile(
 
 def view_of(request):
     view = {}
-    for told in TOLD.finditer(request.text):
-        if told["whole"]:
-            view[told["whole"]] = told["text"].split()
-        elif told["changed"]:
-            view[told["changed"]] = patched(view[told["changed"]], told["diff"])
+    for match in RULE_MESSAGE.finditer(request.text):
+        if match["whole"]:
+            view[match["whole"]] = match["text"].split()
+        elif match["changed"]:
+            view[match["changed"]] = patched(view[match["changed"]], match["diff"])
         else:
-            del view[told["gone"]]
+            del view[match["gone"]]
     return view
 
 

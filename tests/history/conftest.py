@@ -7,7 +7,7 @@ from tests.support.harness import write_files
 
 @pytest.fixture
 def clock(monkeypatch):
-    """Lets time pass, as the provider's cache and Keel's prices see it."""
+    """Return a function that advances the clock for the provider's cache and for Keel."""
     real, skipped = time.time, [0.0]
     monkeypatch.setattr(time, "time", lambda: real() + skipped[0])
 
@@ -35,7 +35,7 @@ def set_context_window(model, configure):
 
 @pytest.fixture
 def big_file(project):
-    """Writes a file of about so many tokens, each unlike the others, and returns its name."""
+    """Return a function that writes a unique file of about `tokens` tokens and gives its name."""
     count = iter(range(10**6))
 
     def big_file(tokens):

@@ -25,7 +25,7 @@ async def ledger(harness):
     [("messages", 600, "5m", "1h"), ("responses", 3000, "30m", "12h")],
     indirect=["wire"],
 )
-async def test_the_long_lifetime_is_bought_for_those_who_pause(
+async def test_the_long_cache_lifetime_is_chosen_when_the_user_pauses(
     harness, model, wire, clock, big_file, pause, short, long
 ):
     model.default_reply = "Ok."
@@ -80,7 +80,7 @@ async def test_the_spending_cap_pauses_and_asks(harness, model, configure):
     answers = iter(["Go on", "Stop"])
     harness.editor.answer = lambda question: Answer(next(answers))
     assert "cost $2.40" in await harness.run_failing_turn()
-    assert [each.title[:27] for each in harness.editor.questions] == [
+    assert [item.title[:27] for item in harness.editor.questions] == [
         "This session has cost $1.20",
         "This session has cost $2.40",
     ]

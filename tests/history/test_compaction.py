@@ -166,7 +166,7 @@ async def test_what_must_survive_is_carried_whatever_the_summary_says(
         "Write the docs",
     ]
     text = model.requests[-1].text
-    assert [text.count(each) for each in kept] == [1] * len(kept)
+    assert [text.count(item) for item in kept] == [1] * len(kept)
     assert "Files you changed: pkg/a" in text and "You are now in plan mode" in text
     assert list((await harness.entries(Compaction))[0].files) == [str(project / "pkg/a")]
 
@@ -200,8 +200,8 @@ async def test_a_turn_that_is_compacted_goes_on_with_its_request_word_for_word(
     model.allow_new_prefix(None)
     await harness.run_turn("Request B,  exactly\nso.")
     last = model.requests[-1]
-    asked = [piece.text for m in last.messages if m.role == "user" for piece in m.of("text")]
-    assert asked[-1] == "Request B,  exactly\nso."
+    prompts = [piece.text for m in last.messages if m.role == "user" for piece in m.of("text")]
+    assert prompts[-1] == "Request B,  exactly\nso."
     assert "Request A." not in last.text and len(summaries(model)) == 1
     assert len(model.requests) == 1 + 11 + 1
 
@@ -309,18 +309,18 @@ async def test_a_summary_to_save_money_comes_only_between_turns(harness, model, 
     assert summaries(model) == []
     model.allow_new_prefix(int(economy))
     await harness.run_turn("Next.")
-    assert [each.reason for each in await harness.entries(Compaction)] == ["price"] * economy
+    assert [item.reason for item in await harness.entries(Compaction)] == ["price"] * economy
     assert not asks_for_summary(model.requests[-1])
 
 
-async def test_nearing_a_dearer_price_tier_is_a_reason_to_compact(harness, model, configure):
+async def test_nearing_a_higher_price_tier_triggers_compaction(harness, model, configure):
     configure(compaction={"economy_tokens": 500_000})
     steps = [["Words. " * 5000, Call("glob", pattern=str(n))] for n in range(10)]
     model.default_reply = script_with_summaries(*steps)
     await harness.run_turn(model="anthropic/claude-haiku-5-5")
     model.allow_new_prefix()
     await harness.run_turn("Next.")
-    assert [each.reason for each in await harness.entries(Compaction)] == ["price"]
+    assert [item.reason for item in await harness.entries(Compaction)] == ["price"]
     assert len(await harness.entries(Prompt)) == 2
 
 

@@ -16,7 +16,7 @@ from tests.support.summaries import SUMMARY, asks_for_summary
 
 
 def lose_the_last_writes(rng):
-    """What a kill leaves: the log up to some point."""
+    """Cut the log off at some point, as a killed process would leave it."""
     with sqlite3.connect(data_folder() / "keel.db") as database:
         database.execute("PRAGMA foreign_keys = ON")
         lost = rng.randint(1, 8)

@@ -128,7 +128,7 @@ async def test_a_new_epoch_drops_earlier_thinking_for_good(harness, model, wire,
     await harness.run_turn()
     await harness.restart()
     await harness.run_turn()
-    assert [each.reasoning for each in model.requests] == [[], ["Thought 0."], [], ["Thought 2."]]
+    assert [item.reasoning for item in model.requests] == [[], ["Thought 0."], [], ["Thought 2."]]
 
 
 async def test_broken_unicode_is_stored_and_sent_cleanly(harness, model, wire, project, configure):

@@ -53,7 +53,7 @@ async def test_over_forty_turns_old_results_change_only_in_a_prune_with_a_reason
     pairs = zip(model.requests, model.requests[1:], strict=False)
     changed = [a for a, b in pairs if b.prompt[: len(a.prompt)] != a.prompt]
     assert 1 <= len(prunes) == len(changed) <= 3
-    assert all(each.reason == "it pays for itself" and each.freed >= 20_000 for each in prunes)
+    assert all(item.reason == "it pays for itself" and item.freed >= 20_000 for item in prunes)
 
 
 async def test_mid_turn_only_a_full_window_prunes(harness, model, big_file, set_context_window):
@@ -64,7 +64,7 @@ async def test_mid_turn_only_a_full_window_prunes(harness, model, big_file, set_
         *(Call("read", filePath=big_file(4000)) for _ in range(20))
     )
     await harness.run_turn()
-    assert {each.reason for each in await harness.entries(Prune)} == {"the window was full"}
+    assert {item.reason for item in await harness.entries(Prune)} == {"the window was full"}
     assert summaries(model) == []
     assert not any(request.results[0].startswith(CLEARED) for request in model.requests[1:])
 
@@ -78,7 +78,7 @@ async def test_rules_skills_and_pins_outlast_a_prune_and_attachments_go(
     calls = [Call("read", filePath=name) for name in ("pkg/a", "pinned")]
     model.script([*calls, Call("skill", name="ship")], "Ok.")
     await harness.run_turn(f"See @{big_file(1000)}")
-    pinned = next(each for each in await harness.entries(ToolResult) if "pinned" in each.text)
+    pinned = next(item for item in await harness.entries(ToolResult) if "pinned" in item.text)
     await harness.session.pin(pinned.position)
     await read_turns(5, tokens=10_500)
     clock(86_400)

@@ -1,4 +1,4 @@
-"""Servers that count the reply limit against the window, or that cut a prompt without a word."""
+"""Tests servers that count the reply limit against the window, or silently cut a prompt."""
 
 import pytest
 

@@ -39,7 +39,7 @@ def connect(model, providers_with):
 
 @pytest.fixture
 async def provider(wire, connect):
-    """The usual model of each wire format in turn."""
+    """Return the default model of each wire format in turn."""
     return await connect(MODELS[wire])
 
 

@@ -24,15 +24,15 @@ def request(*messages, **fields):
 
 
 def step(*parts, text="contents", media=()):
-    """A reply, and the message that follows it."""
+    """Return a reply and the user message that follows it."""
     calls = [part for part in parts if isinstance(part, ToolCall)]
     results = tuple(ToolResultPart(call.id, text, media=media) for call in calls)
     return AssistantMessage(parts), UserMessage(results) if results else user("Go on")
 
 
 async def ask(provider, *messages, **fields):
-    """The parts of the reply, joined as the loop joins them, and its finish."""
-    *fragments, finish = [each async for each in provider.stream(request(*messages, **fields))]
+    """Return the reply's parts, joined as the loop joins them, and its `Finish`."""
+    *fragments, finish = [item async for item in provider.stream(request(*messages, **fields))]
     parts = []
     for fragment in fragments:
         append_fragments(parts, fragment)
@@ -44,12 +44,12 @@ def body(provider, *messages, **fields):
 
 
 def events(*items):
-    """A Messages or Responses stream."""
+    """Return a Messages or Responses stream."""
     return Raw(200, "".join(f"event: {it['type']}\ndata: {json.dumps(it)}\n\n" for it in items))
 
 
 def chunks(*deltas, finish="stop", usage=None):
-    """A Chat stream."""
+    """Return a Chat Completions stream."""
     items = [{"choices": [{"delta": delta}]} for delta in deltas]
     items.append({"choices": [{"delta": {}, "finish_reason": finish}], "usage": usage})
     return Raw(200, "".join(f"data: {json.dumps(it)}\n\n" for it in items) + "data: [DONE]\n\n")

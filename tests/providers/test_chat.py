@@ -121,7 +121,7 @@ async def test_only_claude_gets_cache_marks_through_openrouter(model, connect):
     history = [user("Hi"), *step(ToolCall("a", "read", "{}"), ToolCall("b", "read", "{}"))]
     await ask(await connect(CLAUDE), *history, cache="long")
     messages = model.requests[0].body["messages"]
-    assert ["'ttl': '1h'" in str(each) for each in messages] == [True, True, False, False, True]
+    assert ["'ttl': '1h'" in str(item) for item in messages] == [True, True, False, False, True]
     assert "cache_control" not in str(body(await connect("openrouter/qwen/qwen3"), *history))
 
 
@@ -144,7 +144,7 @@ async def test_mistral_gets_nine_character_ids_and_turns_that_alternate(connect)
     reply, results = step(ToolCall("call_1", "read", "{}"))
     follow_up = UserMessage(results.results, (Text("Also this"),))
     sent = body(await connect("own/devstral-2"), user("Hi"), reply, follow_up)["messages"]
-    assert [each["role"] for each in sent[2:]] == ["assistant", "tool", "assistant", "user"]
+    assert [item["role"] for item in sent[2:]] == ["assistant", "tool", "assistant", "user"]
     assert re.fullmatch(r"[a-z0-9]{9}", sent[3]["tool_call_id"])
     assert sent[3]["tool_call_id"] == sent[2]["tool_calls"][0]["id"]
 

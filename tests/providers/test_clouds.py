@@ -50,7 +50,7 @@ def sse(events=REPLY):
 
 
 @pytest.mark.parametrize(("key", "sent"), [("a-key", "Bearer a-key"), (None, "AWS4-HMAC-SHA256")])
-async def test_bedrock_is_asked_in_its_own_way(serve, connect, monkeypatch, key, sent):
+async def test_bedrock_requests_use_its_own_format(serve, connect, monkeypatch, key, sent):
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "dummy")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "dummy")
@@ -68,7 +68,7 @@ async def test_bedrock_is_asked_in_its_own_way(serve, connect, monkeypatch, key,
     assert provider.model.caching
 
 
-async def test_vertex_is_asked_in_its_own_way(serve, connect):
+async def test_vertex_requests_use_its_own_format(serve, connect):
     seen = []
     url = await serve(answering(seen, sse()))
     provider = await connect("vertex/claude-opus-5-5", baseURL=url, region="eu", project="p")

@@ -1,4 +1,4 @@
-"""What holds on every wire format."""
+"""Tests the behaviour that is the same in every wire format."""
 
 import json
 import random
@@ -82,7 +82,7 @@ async def test_a_reply_of_nothing_but_reasoning_still_makes_a_legal_history(mode
 async def test_foreign_call_ids_stay_distinct_and_paired(model, provider):
     ids = ["functions.read:0", "functions:read.0", "x" * 200, "x" * 201, "é"]
     model.script("Fine.")
-    await ask(provider, user("Hi"), *step(*(ToolCall(each, "read", "{}") for each in ids)))
+    await ask(provider, user("Hi"), *step(*(ToolCall(item, "read", "{}") for item in ids)))
     _, reply, results = model.requests[0].messages
     assert len({call.id for call in reply.pieces}) == len(ids)
     assert [call.id for call in reply.pieces] == [result.id for result in results.pieces]

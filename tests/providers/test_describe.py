@@ -43,7 +43,7 @@ async def test_the_catalogue_gives_window_and_tiers(connect):
         lambda text: text.replace("1000000", "5").replace('"edition":"', '"edition":"older '),
     ],
 )
-async def test_a_torn_or_outdated_cache_is_not_believed(connect, damage):
+async def test_a_damaged_or_outdated_cache_is_ignored(connect, damage):
     before = (await connect(HAIKU)).model
     file = cache_folder() / "catalogue.json"
     file.write_text(damage(file.read_text()))
@@ -76,7 +76,7 @@ async def test_settings_beat_the_catalogue(connect):
         ("vllm", "/v1/models", {"data": [{"id": "m", "max_model_len": 6000}]}, False),
     ],
 )
-async def test_a_server_tells_its_loaded_window(connect, answering, provider, path, page, images):
+async def test_a_server_reports_its_loaded_window(connect, answering, provider, path, page, images):
     model = (await connect(f"{provider}/m", baseURL=await answering({path: page}))).model
     assert (model.window, model.max_output, model.window_source) == (6000, 1500, "server")
     assert (model.images, model.tiers) == (images, ())

@@ -64,7 +64,7 @@ async def failure(provider, *messages):
         ),
     ],
 )
-async def test_a_failure_is_sorted_and_explained_after_one_attempt(
+async def test_a_failure_is_classified_and_explained_after_one_attempt(
     model, provider, reply, kind, words
 ):
     model.script(reply)
@@ -90,7 +90,7 @@ async def test_a_failure_is_sorted_and_explained_after_one_attempt(
         ("Your request exceeded model token limit: 262144", 262_144),
     ],
 )
-async def test_overflow_is_known_in_each_servers_words(model, connect, message, limit):
+async def test_each_servers_overflow_error_is_recognised(model, connect, message, limit):
     model.script(Fail(400, message))
     error = await failure(await connect("local/scripted"))
     assert (type(error), error.limit) == (ContextOverflowError, limit)

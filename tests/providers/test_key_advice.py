@@ -52,9 +52,9 @@ async def test_a_key_that_no_keyring_took_belongs_to_one_editor(advice):
 async def test_a_key_in_the_environment(advice, monkeypatch, command, listed, expected):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "wrong")
     monkeypatch.setenv("KEEL_EDITOR_KEYS", listed)
-    given = await advice(KeyStore(command))
-    assert given.startswith(expected)
-    assert ("Connect" in given) != ("ANTHROPIC_API_KEY" in given)
+    message = await advice(KeyStore(command))
+    assert message.startswith(expected)
+    assert ("Connect" in message) != ("ANTHROPIC_API_KEY" in message)
 
 
 @pytest.mark.parametrize("options", [{"apiKey": "wrong"}, {"headers": {"X-Api-Key": "wrong"}}])

@@ -1,3 +1,5 @@
+import asyncio
+
 import keyring
 import keyring.core
 import pytest
@@ -21,17 +23,21 @@ def vault(monkeypatch, project):
 
 
 async def test_a_stored_key_chooses_the_model_and_is_sent(vault, serve, providers_with):
-    run, seen = CliRunner().invoke, []
-    run(auth, ["set", "anthropic"], input="stored-key\n")
-    assert run(auth).output == "anthropic: from the keyring\n"
-    assert run(models).output == "anthropic/claude-opus-5-5 (default)\n"
+    async def run(*args, **options):
+        # A command starts its own event loop, so it cannot run in this test's thread.
+        return (await asyncio.to_thread(CliRunner().invoke, *args, **options)).output
+
+    seen = []
+    await run(auth, ["set", "anthropic"], input="stored-key\n")
+    assert await run(auth) == "anthropic: from the keyring\n"
+    assert await run(models) == "anthropic/claude-opus-5-5 (default)\n"
     options = {"baseURL": await serve(answering(seen, sse()))}
     providers = providers_with(provider={"anthropic": {"options": options}})
     await ask(await providers.get(providers.resolve_model_name(None)))
     assert "Bearer stored-key" in seen[0][0]
-    run(auth, ["remove", "anthropic"])
+    await run(auth, ["remove", "anthropic"])
     assert not vault
-    assert "no keys" in run(auth).output
+    assert "no keys" in await run(auth)
 
 
 def test_a_key_is_refused_as_an_argument_or_without_a_keyring(vault, monkeypatch):

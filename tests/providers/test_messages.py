@@ -53,7 +53,7 @@ async def test_a_first_request_has_two_marks(connect):
         ("claude-haiku-4-5", "max", {"type": "enabled", "budget_tokens": 24_000}, None),
     ],
 )
-async def test_effort_is_put_as_each_model_takes_it(connect, model_id, effort, thinking, level):
+async def test_effort_is_encoded_for_each_model(connect, model_id, effort, thinking, level):
     sent = body(await connect(f"anthropic/{model_id}"), effort=effort)
     assert sent.get("thinking") == thinking
     assert sent.get("output_config", {}).get("effort") == level

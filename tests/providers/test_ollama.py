@@ -98,7 +98,7 @@ async def test_a_cold_model_answers_with_long_rules(
     assert ollama.loads == loads
 
 
-async def test_a_look_at_the_context_loads_nothing(ollama, harness):
+async def test_a_context_report_does_not_load_the_model(ollama, harness):
     assert (await harness.context_report()).window == 16_384
     assert ollama.loads == 0
 

@@ -52,7 +52,9 @@ def test_a_choice_that_cannot_be_made_says_what_to_do(providers_with, name, word
         providers_with().resolve_model_name(name)
 
 
-async def test_a_missing_key_stops_a_call_but_not_a_look(model, providers_with, monkeypatch):
+async def test_a_missing_key_stops_a_call_but_not_a_model_lookup(
+    model, providers_with, monkeypatch
+):
     monkeypatch.setenv("ANTHROPIC_API_KEY", "")
     providers, name = providers_with(), MODELS["messages"]
     provider = await providers.get(name)
@@ -89,7 +91,7 @@ def ambient(monkeypatch):
 
 
 @pytest.mark.parametrize("key", [None, "its-own"])
-async def test_a_provider_gets_nothing_of_another(model, wire, connect, ambient, key):
+async def test_a_provider_never_gets_anothers_credentials(model, wire, connect, ambient, key):
     model.script("Hello.")
     await ask(await connect("ollama/qwen", wire=wire, apiKey=key, headers={"X-Own": "yes"}))
     headers = model.requests[0].headers

@@ -1,4 +1,4 @@
-"""A refusal that no retry can mend leads to a smaller request, or to the right advice."""
+"""An error that a retry cannot fix leads to a smaller request, or to the right advice."""
 
 import json
 

@@ -1,11 +1,15 @@
 """An optional field that a server rejects is dropped, and stays dropped in the next process."""
 
+import asyncio
 import json
 import time
 from pathlib import Path
 
+import msgspec
 import pytest
 
+from keel.app.doctor.model import check_model
+from keel.config.settings import Settings
 from keel.conversation.parts import Reasoning, Text
 from keel.providers.errors import BadRequestError
 from tests.providers.helpers import ask, body, step, user
@@ -152,3 +156,21 @@ async def test_the_user_is_told_once_and_how_to_try_again(harness, model):
     await harness.restart()
     await harness.run_turn()
     assert "summary" in model.requests[-1].body["reasoning"]
+
+
+async def test_doctor_names_the_remembered_fields_and_how_to_forget_them(model, connect):
+    def fields_checks(name):
+        options = {"baseURL": f"{model.url}/v1", "apiKey": "key-of-openai"}
+        settings = msgspec.convert({"provider": {"openai": {"options": options}}}, Settings)
+        return [check for check in check_model(settings, name, ask=False) if check.name == "fields"]
+
+    assert await asyncio.to_thread(fields_checks, GPT) == []
+    rejecting(model, '"summary"', UNVERIFIED)
+    await ask(await connect(GPT))
+    [check] = await asyncio.to_thread(fields_checks, GPT)
+    assert check.state == "warn"
+    assert check.words.startswith(f"{GPT} rejected `reasoning.summary`,")
+    assert await asyncio.to_thread(fields_checks, "openai/gpt-6-luna") == []
+    Path(check.words.partition(" delete ")[2].removesuffix(" and restart.")).unlink()
+    assert await asyncio.to_thread(fields_checks, GPT) == []
+    assert "summary" in body(await connect(GPT))["reasoning"]

@@ -67,7 +67,9 @@ HEAD = piece("", "read", index=0, id="x")
         ("chat", chunks(piece(A, "read", index=0), piece(A, "read", index=1)), [A, A]),
     ],
 )
-async def test_odd_repetitions_are_told_from_distinct_calls(model, connect, wire, stream, expected):
+async def test_odd_repetitions_are_distinguished_from_distinct_calls(
+    model, connect, wire, stream, expected
+):
     model.script(stream)
     parts, _ = await ask(await connect(MODELS[wire]))
     assert [call.arguments for call in parts] == expected

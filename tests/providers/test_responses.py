@@ -33,7 +33,7 @@ async def test_encrypted_reasoning_and_phase_go_back(model, connect):
         ("gpt-4o", "high", None),
     ],
 )
-async def test_effort_is_put_as_each_model_takes_it(connect, model_id, effort, reasoning):
+async def test_effort_is_encoded_for_each_model(connect, model_id, effort, reasoning):
     assert body(await connect(f"openai/{model_id}"), effort=effort).get("reasoning") == reasoning
 
 
@@ -49,7 +49,7 @@ async def test_effort_is_put_as_each_model_takes_it(connect, model_id, effort, r
         ("llamacpp/any", "long", {}),
     ],
 )
-async def test_the_cache_lifetime_is_put_as_each_model_takes_it(connect, name, cache, expected):
+async def test_the_cache_lifetime_is_encoded_for_each_model(connect, name, cache, expected):
     sent = body(await connect(name, wire="responses"), cache=cache)
     fields = {key: value for key, value in sent.items() if key.startswith("prompt_cache")}
     assert fields == {"prompt_cache_key": "session-1", **expected}

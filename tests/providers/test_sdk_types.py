@@ -46,11 +46,11 @@ def fits(value, kind):
     if origin in (Required, Annotated):
         return fits(value, arguments[0])
     if origin in (Union, UnionType):
-        return any(fits(value, each) for each in arguments)
+        return any(fits(value, item) for item in arguments)
     if origin is Literal:
         return value in arguments
     if origin in (list, Iterable):
-        return isinstance(value, list) and all(fits(each, arguments[0]) for each in value)
+        return isinstance(value, list) and all(fits(item, arguments[0]) for item in value)
     if is_typeddict(kind):
         fields = fields_of(kind)
         needed = {name for name, each in fields.items() if get_origin(each) is Required}

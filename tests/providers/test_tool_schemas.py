@@ -69,7 +69,7 @@ async def gemini_harness(harness, model, configure):
 async def test_no_agent_is_offered_a_tool_that_escapes_the_check(gemini_harness, model):
     model.default_reply = "Hello."
     for agent in _built_in().values():
-        gemini_harness.session = None
+        await gemini_harness.new_session()
         if agent.mode == "subagent":
             model.script(Call("task", description="Look", prompt="Look.", subagent_type=agent.name))
         chosen = None if agent.mode == "subagent" else agent.name

@@ -1,1 +1,1 @@
-"""What the model is told about its surroundings, and how it hears of changes."""
+"""Builds the context that the model is given about its surroundings, and updates it on changes."""

@@ -1,4 +1,4 @@
-"""Copies of what addresses in the settings serve, kept on disk and renewed in the background."""
+"""Caches the content of URLs from the settings on disk, and refreshes it in the background."""
 
 import asyncio
 import hashlib
@@ -21,62 +21,63 @@ RETRY_SECONDS = 30.0
 FIRST_WAIT_SECONDS = 2.0
 
 Fetch = Callable[[str, HttpGet], Awaitable[dict[str, bytes]]]
-"""Gets the files behind one address, by their names in its folder. Raises `DownloadError`."""
+"""Fetches the files at one URL, keyed by their relative path. Raises `DownloadError`."""
 
 
 class Download:
     def __init__(self, url: str, label: str, cache: Path, fetch: Fetch) -> None:
         self.label, self.folder = label, cache / "files"
         self._url, self._fetch = url, fetch
-        self._done, self._lock = cache / "done", cache / "lock"
-        self._problem: str | None = None
+        self._marker, self._lock = cache / "done", cache / "lock"
+        self._error: str | None = None
         self._started = float("-inf")
         self._task: asyncio.Task[None] | None = None
 
     def require_copy(self) -> None:
-        if not self._done.exists():
-            raise UnavailableError(self._problem or "it is still being downloaded")
+        if not self._marker.exists():
+            raise UnavailableError(self._error or "it is still being downloaded")
 
     def findings(self) -> Iterator[Finding]:
-        if self._problem:
-            kept = "The last copy is used." if self._done.exists() else "It is left out for now."
-            yield Finding(self.label, f"The download failed: {self._problem}. {kept}")
+        if self._error:
+            has_copy = self._marker.exists()
+            outcome = "The last copy is used." if has_copy else "It is left out for now."
+            yield Finding(self.label, f"The download failed: {self._error}. {outcome}")
 
     def start_if_due(self) -> asyncio.Task[None] | None:
         is_running = self._task and not self._task.done()
-        is_resting = self._problem and time.monotonic() - self._started < RETRY_SECONDS
+        is_backing_off = self._error and time.monotonic() - self._started < RETRY_SECONDS
         if self._is_fresh():
-            self._problem = None  # Another window may have had more luck.
-        elif not is_running and not is_resting:
-            self._started, self._task = time.monotonic(), asyncio.create_task(self._renew())
+            self._error = None  # Another Keel process may have downloaded it.
+        elif not is_running and not is_backing_off:
+            self._started, self._task = time.monotonic(), asyncio.create_task(self._download())
         return self._task
 
     async def wait_for_first_copy(self) -> None:
-        """Briefly, and not again after a failure, so that a slow server holds up one prompt."""
-        left = self._started + FIRST_WAIT_SECONDS - time.monotonic()
-        if self._task and left > 0 and not self._problem and not self._done.exists():
-            await asyncio.wait([self._task], timeout=left)
+        """Wait briefly, and never after a failure, so a slow server delays only one prompt."""
+        remaining = self._started + FIRST_WAIT_SECONDS - time.monotonic()
+        if self._task and remaining > 0 and not self._error and not self._marker.exists():
+            await asyncio.wait([self._task], timeout=remaining)
 
     def _is_fresh(self) -> bool:
         try:
-            return abs(time.time() - self._done.stat().st_mtime) < FRESH_SECONDS
+            return abs(time.time() - self._marker.stat().st_mtime) < FRESH_SECONDS
         except OSError:
             return False
 
-    async def _renew(self) -> None:
+    async def _download(self) -> None:
         try:
             async with open_fetcher() as get:
                 files = await self._fetch(self._url, get)
             await asyncio.to_thread(self._store, files)
-            self._problem = None
+            self._error = None
         except (DownloadError, OSError) as error:
-            self._problem = str(error)
+            self._error = str(error)
         except Exception as error:  # Nobody awaits this task, so it would go unseen.
             _logger.exception("The download of %s failed", self.label)
-            self._problem = repr(error)
+            self._error = repr(error)
 
     def _store(self, files: dict[str, bytes]) -> None:
-        """File by file, so that the paths which the model knows stay good throughout."""
+        """Replace the files one by one, so that the paths the model knows stay valid throughout."""
         from filelock import FileLock
 
         ensure_private_folder(cache_folder())
@@ -90,11 +91,11 @@ class Download:
             for path, data in wanted.items():
                 if not path.exists() or path.read_bytes() != data:
                     write_atomically(path, data)
-            self._done.touch()
+            self._marker.touch()
 
 
 class DownloadCache:
-    """All those of one kind."""
+    """Manages all downloads of one kind, such as skills or instructions."""
 
     def __init__(self, kind: str, fetch: Fetch) -> None:
         self._kind, self._fetch = kind, fetch
@@ -118,7 +119,8 @@ class DownloadCache:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
     def _add(self, url: str) -> Download:
-        # The model reads the label, so it holds no password and no query, which may be a token.
+        # The model reads the label, so the password and the query, which may be a token, are
+        # removed.
         label = re.sub(r"(?<=://)[^/]*@|[?#].*", "", url)
         if any(other.label == label for other in self._by_url.values()):
             label = f"{label} ({len(self._by_url) + 1})"

@@ -1,4 +1,4 @@
-"""At a safe boundary, decides what the model hears: nothing, an update, or a new baseline."""
+"""Decides before each model call whether to send nothing, an update or a new baseline."""
 
 from dataclasses import dataclass
 
@@ -13,7 +13,7 @@ from keel.conversation.model_request import ToolSpec
 
 @dataclass(frozen=True, slots=True)
 class EpochInputs:
-    """What an epoch holds still, besides its baseline."""
+    """The parts of a request, besides the baseline, that stay fixed for a whole epoch."""
 
     folder: str
     prompt: str
@@ -21,39 +21,39 @@ class EpochInputs:
 
 
 class RulesUnavailableError(KeelError):
-    """An epoch cannot start without rules that exist but cannot be read."""
+    """A rule file exists but cannot be read, so an epoch cannot start."""
 
 
 def reconcile(
-    told: ContextState, frame: EpochInputs, samples: list[SourceSample], hold: bool = True
+    state: ContextState, inputs: EpochInputs, samples: list[SourceSample], hold: bool = True
 ) -> Epoch | ContextUpdate | None:
-    """The entry holds the text and the snapshot, so that they are stored together or not at all.
+    """Return the entry to log, if any. It holds both text and snapshot, so they cannot diverge.
 
-    Without `hold`, which is for a preview, an epoch starts whatever is unavailable.
+    A preview passes `hold=False`, which starts an epoch even if required sources are unavailable.
     """
-    if not (reason := _reason_for_new_epoch(told, frame)):
+    if not (reason := _reason_for_new_epoch(state, inputs)):
         try:
-            return _update(told.snapshot, samples)
+            return _context_update(state.snapshot, samples)
         except msgspec.ValidationError:
             reason = "a stored value no longer decodes"
-    return _begin(reason, frame, [sample for sample in samples if hold or not sample.problem])
+    return _new_epoch(reason, inputs, [sample for sample in samples if hold or not sample.problem])
 
 
-def _reason_for_new_epoch(told: ContextState, frame: EpochInputs) -> str | None:
-    if (epoch := told.epoch) is None:
+def _reason_for_new_epoch(state: ContextState, inputs: EpochInputs) -> str | None:
+    if (epoch := state.epoch) is None:
         return "the session began"
-    if told.compacted:
+    if state.compacted:
         return "the history was compacted"
-    if epoch.folder != frame.folder:
+    if epoch.folder != inputs.folder:
         return "the session moved to another folder"
-    if epoch.prompt != frame.prompt:
+    if epoch.prompt != inputs.prompt:
         return "the system prompt changed"
-    if epoch.tools != frame.tools:
+    if epoch.tools != inputs.tools:
         return "the tools changed"
     return None
 
 
-def _begin(reason: str, frame: EpochInputs, samples: list[SourceSample]) -> Epoch:
+def _new_epoch(reason: str, inputs: EpochInputs, samples: list[SourceSample]) -> Epoch:
     for sample in samples:
         if sample.problem and sample.source.required:
             raise RulesUnavailableError(
@@ -64,15 +64,15 @@ def _begin(reason: str, frame: EpochInputs, samples: list[SourceSample]) -> Epoc
     loaded = [sample for sample in samples if not sample.problem]
     return Epoch(
         reason=reason,
-        folder=frame.folder,
-        prompt=frame.prompt,
-        tools=frame.tools,
-        baseline=tuple(_section(each, each.source.baseline(each.value)) for each in loaded),
-        snapshot={sample.source.key: _known(sample) for sample in loaded},
+        folder=inputs.folder,
+        prompt=inputs.prompt,
+        tools=inputs.tools,
+        baseline=tuple(_section(sample, sample.source.baseline(sample.value)) for sample in loaded),
+        snapshot={sample.source.key: _snapshot(sample) for sample in loaded},
     )
 
 
-def _update(
+def _context_update(
     snapshot: dict[str, SourceSnapshot], samples: list[SourceSample]
 ) -> ContextUpdate | None:
     sections: list[ContextSection] = []
@@ -80,24 +80,24 @@ def _update(
     for sample in samples:
         if text := render_change(sample, snapshot.get(sample.source.key)):
             sections.append(_section(sample, text))
-            changes[sample.source.key] = _known(sample)
+            changes[sample.source.key] = _snapshot(sample)
     for key in sorted(snapshot.keys() - {sample.source.key for sample in samples}):
         sections.append(snapshot[key].removal)
         changes[key] = None
     return ContextUpdate(sections=tuple(sections), snapshot=changes) if changes else None
 
 
-def render_change(sample: SourceSample, known: SourceSnapshot | None) -> str | None:
-    """What the model would have to hear. While a source is unavailable, its last value stands."""
-    if sample.problem or (known and known.value == msgspec.Raw(sample.encoded)):
+def render_change(sample: SourceSample, previous: SourceSnapshot | None) -> str | None:
+    """Return the update text for a source, or None if it is unchanged or unavailable."""
+    if sample.problem or (previous and previous.value == msgspec.Raw(sample.encoded)):
         return None
-    if known is None:
+    if previous is None:
         return sample.source.baseline(sample.value)
-    old = msgspec.json.decode(known.value, type=sample.source.value_type)
+    old = msgspec.json.decode(previous.value, type=sample.source.value_type)
     return None if old == sample.value else sample.source.update(old, sample.value)
 
 
-def _known(sample: SourceSample) -> SourceSnapshot:
+def _snapshot(sample: SourceSample) -> SourceSnapshot:
     removal = _section(sample, sample.source.removal(sample.value))
     return SourceSnapshot(msgspec.Raw(sample.encoded), removal)
 

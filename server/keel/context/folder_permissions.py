@@ -1,6 +1,7 @@
-"""The deny and ask rules of folders other than the project's own, read when a path leads there."""
+"""Reads the deny and ask rules of folders outside the project, when a path leads into one."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 
 from keel.config.loading import path_to_watch
@@ -25,14 +26,13 @@ class FolderPermissions:
         if not has_settings(folder):
             return PermissionRules(), ""
         cached = self._cache.get(folder)
-        if not cached or any(file_stamp(path) != known for path, known in cached.stamps.items()):
-            found = Restrictions()
-            found.add_folder(folder)
+        if not cached or any(file_stamp(path) != stamp for path, stamp in cached.stamps.items()):
+            restrictions = Restrictions()
+            restrictions.add_folder(folder)
+            rules = tuple(chain.from_iterable(map(parse_ruleset, restrictions.rulesets)))
             cached = self._cache[folder] = _Cached(
-                PermissionRules(
-                    tightening=tuple(r for rules in found.rulesets for r in parse_ruleset(rules))
-                ),
-                "\n".join(map(str, found.findings)),
-                {path: file_stamp(path) for path in map(path_to_watch, found.watched)},
+                PermissionRules(tightening=rules),
+                "\n".join(map(str, restrictions.findings)),
+                {path: file_stamp(path) for path in map(path_to_watch, restrictions.watched)},
             )
         return cached.rules, cached.errors

@@ -13,11 +13,11 @@ TIMEOUT_SECONDS = 60.0
 MAX_REDIRECTS = 5
 
 HttpGet = Callable[[str, int], Awaitable[bytes]]
-"""Takes an address, and the most bytes to accept."""
+"""Fetches a URL, given the maximum number of bytes to accept."""
 
 
 class DownloadError(Exception):
-    """The message never holds the whole address, since that may hold a secret."""
+    """A download failed. The message omits the full URL, which may contain a secret."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,24 +29,24 @@ class FetchedPage:
 
 @asynccontextmanager
 async def open_fetcher() -> AsyncIterator[HttpGet]:
-    """The time limit is for all requests together."""
+    """Yield a function that fetches URLs. All of its requests share one time limit."""
     async with _timed_client() as client:
-        yield lambda url, most: _get(client, url, most)
+        yield lambda url, max_bytes: _get(client, url, max_bytes)
 
 
-async def fetch_once(url: "httpx2.URL", most: int) -> "FetchedPage | httpx2.URL":
-    """The page, or where it redirects to. No cookie outlives the request."""
+async def fetch_once(url: "httpx2.URL", max_bytes: int) -> "FetchedPage | httpx2.URL":
+    """Return the page, or the URL that it redirects to. No cookie outlives the request."""
     async with _timed_client() as client:
-        return await _send(client, url, most)
+        return await _send(client, url, max_bytes)
 
 
 def url_origin(url: "httpx2.URL") -> str:
     return f"{url.scheme}://{url.netloc.decode()}"
 
 
-def is_safe_redirect(old: "httpx2.URL", new: "httpx2.URL") -> bool:
-    """Whether a redirect keeps to the host and port, and does not go down to http."""
-    return new.netloc == old.netloc and new.scheme in (old.scheme, "https")
+def is_safe_redirect(current: "httpx2.URL", target: "httpx2.URL") -> bool:
+    """True if a redirect stays on the same host and port, and does not downgrade to http."""
+    return target.netloc == current.netloc and target.scheme in (current.scheme, "https")
 
 
 @asynccontextmanager
@@ -63,35 +63,35 @@ def _client() -> "httpx2.AsyncClient":
 
     from keel.providers.sdks.http import DIRECT_TO_LOOPBACK
 
-    # Uncompressed, since a few compressed bytes can stand for more than memory holds.
+    # Compression is refused, since a small compressed body can expand to more than memory holds.
     return httpx2.AsyncClient(
         timeout=None, headers={"Accept-Encoding": "identity"}, mounts=DIRECT_TO_LOOPBACK
     )
 
 
-async def _get(client: "httpx2.AsyncClient", url: str, most: int) -> bytes:
+async def _get(client: "httpx2.AsyncClient", url: str, max_bytes: int) -> bytes:
     import httpx2
 
     if not url.lower().startswith(("http://", "https://")):
         raise DownloadError("the address has to begin with https:// or http://")
     try:
-        old = httpx2.URL(url)
+        current = httpx2.URL(url)
     except httpx2.InvalidURL as error:
         raise DownloadError(str(error).rstrip(".")) from None
     for _ in range(MAX_REDIRECTS + 1):
-        new = await _send(client, old, most)
-        if isinstance(new, FetchedPage):
-            return new.body
-        if not is_safe_redirect(old, new):
+        target = await _send(client, current, max_bytes)
+        if isinstance(target, FetchedPage):
+            return target.body
+        if not is_safe_redirect(current, target):
             raise DownloadError(
-                f"it redirects to {url_origin(new)}; if you trust that, name it instead"
+                f"it redirects to {url_origin(target)}; if you trust that, name it instead"
             )
-        old = new
+        current = target
     raise DownloadError(f"it redirects over {MAX_REDIRECTS} times")
 
 
 async def _send(
-    client: "httpx2.AsyncClient", url: "httpx2.URL", most: int
+    client: "httpx2.AsyncClient", url: "httpx2.URL", max_bytes: int
 ) -> "FetchedPage | httpx2.URL":
     import httpx2
 
@@ -100,12 +100,12 @@ async def _send(
             if response.next_request:
                 return response.next_request.url
             mime = response.headers.get("Content-Type", "").partition(";")[0].strip().lower()
-            return FetchedPage(await _body(response, most), mime, response.charset_encoding)
+            return FetchedPage(await _body(response, max_bytes), mime, response.charset_encoding)
     except (httpx2.HTTPError, httpx2.InvalidURL) as error:
         raise DownloadError(str(error).rstrip(".") or type(error).__name__) from None
 
 
-async def _body(response: "httpx2.Response", most: int) -> bytes:
+async def _body(response: "httpx2.Response", max_bytes: int) -> bytes:
     if not response.is_success:
         raise DownloadError(f"the server answered {response.status_code} for {response.url.path}")
     if response.headers.get("Content-Encoding", "identity") != "identity":
@@ -113,6 +113,6 @@ async def _body(response: "httpx2.Response", most: int) -> bytes:
     body = bytearray()
     async for piece in response.aiter_raw():
         body += piece
-        if len(body) > most:
-            raise DownloadError(f"it is too large: {response.url.path} is over {most:,} bytes")
+        if len(body) > max_bytes:
+            raise DownloadError(f"it is too large: {response.url.path} is over {max_bytes:,} bytes")
     return bytes(body)

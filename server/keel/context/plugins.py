@@ -1,4 +1,4 @@
-"""Context Sources from other Python packages, through the entry point `keel.context_sources`."""
+"""Loads context sources from other Python packages through `keel.context_sources`."""
 
 import asyncio
 from collections.abc import Iterable
@@ -21,17 +21,16 @@ class PluginFinder(Finder):
         return self._loaded[1] if self._loaded else ()
 
     async def prepare(self, scope: Scope) -> None:
-        self._loaded = self._loaded or await asyncio.to_thread(_load)
+        self._loaded = self._loaded or await asyncio.to_thread(_load_plugins)
 
 
-def _load() -> tuple[list[Source[Any]], list[Finding]]:
+def _load_plugins() -> tuple[list[Source[Any]], list[Finding]]:
     from importlib.metadata import entry_points
 
     sources: dict[str, Source[Any]] = {}
     findings = []
-    for entry in sorted(
-        entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: (entry.name, entry.value)
-    ):
+    entries = entry_points(group=ENTRY_POINT_GROUP)
+    for entry in sorted(entries, key=lambda entry: (entry.name, entry.value)):
         try:
             source = entry.load()()
             if not isinstance(source, Source):
@@ -39,7 +38,7 @@ def _load() -> tuple[list[Source[Any]], list[Finding]]:
             if source.key.startswith("keel/") or source.key in sources:
                 raise ValueError(f"its key {source.key} is taken")
             sources[source.key] = source
-        except Exception as error:  # Another package's fault must not stop Keel.
+        except Exception as error:  # A bug in another package must not stop Keel.
             message = f"This Context Source cannot be loaded: {error}"
             findings.append(Finding(entry.value, message, state="skipped"))
     return list(sources.values()), findings

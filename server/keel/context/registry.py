@@ -17,7 +17,7 @@ _logger = logging.getLogger(__name__)
 
 @dataclass(frozen=True, slots=True)
 class SourceSample:
-    """One source at one boundary: a value, or the reason why there is none for now."""
+    """A source's value before one model call, or the reason that it is unavailable."""
 
     source: Source[Any]
     value: Any = None
@@ -30,7 +30,7 @@ class SourceRegistry:
         self.finders = finders
 
     def sample(self, scope: Scope) -> list[SourceSample]:
-        """Sources with nothing to tell are left out. Of two with one key, the first counts."""
+        """Load each source that has a value. If two share a key, the first one wins."""
         samples: dict[str, SourceSample | None] = {}
         for finder in self.finders:
             for source in finder.sources(scope):
@@ -43,7 +43,8 @@ class SourceRegistry:
         return [sample for source in sources if (sample := sample_source(source, scope))]
 
     def findings(self, scope: Scope) -> list[Finding]:
-        return list(dict.fromkeys(f for finder in self.finders for f in finder.findings(scope)))
+        findings = (finding for finder in self.finders for finding in finder.findings(scope))
+        return list(dict.fromkeys(findings))
 
     def readable(self, scope: Scope) -> list[Path]:
         return [folder for finder in self.finders for folder in finder.readable(scope)]
@@ -62,7 +63,7 @@ def sample_source(source: Source[Any], scope: Scope) -> SourceSample | None:
         if (value := source.load(scope)) is None:
             return None
         encoded = msgspec.json.encode(value)
-        if (masked := redact_bytes(encoded)) != encoded:  # What is sent has to be what is stored.
+        if (masked := redact_bytes(encoded)) != encoded:  # The sent and stored values must match.
             value = msgspec.json.decode(masked, type=source.value_type)
         return SourceSample(source, value, masked)
     except (UnavailableError, OSError) as error:

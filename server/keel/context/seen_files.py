@@ -1,4 +1,4 @@
-"""Which version of each file the model has in view, and how much of it."""
+"""Tracks which version of each file the model has seen, and which lines of it."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ class _Page:
     position: int
     """The position of the log entry that holds it."""
     is_own: bool
-    """The model wrote this text, so it knew it even before the entry was sent."""
+    """True if the model wrote this text, and so knew it before the entry was sent."""
 
 
 class SeenFiles:
@@ -26,10 +26,10 @@ class SeenFiles:
         self._pages: dict[Path, list[_Page]] = {}
 
     def has_seen_all(self, path: Path, digest: str) -> bool:
-        """Return whether the model had seen every line of this version when it last replied."""
+        """True if the model had seen every line of this version when it last replied."""
         pages = self._pages.get(path, [])
-        known = [page for page in pages if page.is_own or page.position < self.last_reply]
-        return self.digests.get(path) == digest and _cover_the_file(known)
+        seen = [page for page in pages if page.is_own or page.position < self.last_reply]
+        return self.digests.get(path) == digest and _covers_whole_file(seen)
 
     def record(
         self,
@@ -39,7 +39,7 @@ class SeenFiles:
         is_read: bool,
         is_own: bool = False,
     ) -> None:
-        """Take in one log entry. A digest of None means that the file is no longer known."""
+        """Record the files in one log entry. A digest of None means the file is no longer known."""
         for name, digest in digests.items():
             path = Path(name)
             if digest is None:
@@ -47,7 +47,7 @@ class SeenFiles:
                 continue
             pages = self._pages.setdefault(path, [])
             # After its own edit or a diff, a model that knew the whole file still does.
-            is_still_whole = not is_read and name not in shown and _cover_the_file(pages)
+            is_still_whole = not is_read and name not in shown and _covers_whole_file(pages)
             if digest != self.digests.get(path) and not is_still_whole:
                 pages.clear()
             if name in shown:
@@ -56,13 +56,14 @@ class SeenFiles:
             if is_read or path not in self._read_at:
                 self._read_at[path] = position
 
-    def forget(self, is_gone: Callable[[int], bool]) -> None:
-        """Drop what was in the entries that a prune or a compaction took out of view."""
+    def forget(self, is_removed: Callable[[int], bool]) -> None:
+        """Forget what was in the entries that a prune or a compaction removed from the context."""
         for path, position in list(self._read_at.items()):
-            if is_gone(position):
+            if is_removed(position):
                 self._forget_file(path)
             else:
-                self._pages[path] = [p for p in self._pages[path] if not is_gone(p.position)]
+                pages = self._pages[path]
+                self._pages[path] = [page for page in pages if not is_removed(page.position)]
 
     def _forget_file(self, path: Path) -> None:
         self.digests.pop(path, None)
@@ -70,7 +71,7 @@ class SeenFiles:
         self._pages.pop(path, None)
 
 
-def _cover_the_file(pages: list[_Page]) -> bool:
+def _covers_whole_file(pages: list[_Page]) -> bool:
     next_line = 1
     for lines in sorted((page.lines for page in pages), key=lambda lines: lines.first):
         if lines.first > next_line:

@@ -1,4 +1,4 @@
-"""The Context Source: one typed fact about the model's surroundings."""
+"""Defines a context source: one typed fact about the model's surroundings."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
@@ -26,12 +26,12 @@ class Scope:
     folders: tuple[Path, ...]
     """All open workspace folders."""
     touched: tuple[Path, ...]
-    """Files that the session has read, changed or been shown, the earliest first."""
+    """The files that the session has read, changed or attached, oldest first."""
     skills: tuple[str, ...]
-    """The names of those that the session has loaded."""
+    """The names of the skills that the session has loaded."""
     model: str
     tools: tuple[str, ...]
-    """The names of those that the model is offered."""
+    """The names of the tools that the model is offered."""
     settings: Settings
     permissions: PermissionRules
     trust: TrustStore
@@ -43,26 +43,26 @@ class UnavailableError(Exception):
 
 
 class Source(ABC, Generic[Value]):
-    """The renderers are pure: the same values give the same text, on any machine and day."""
+    """A fact for the model. Rendering must be pure: the same values always give the same text."""
 
     key: str
-    """Stable across restarts and versions, such as `keel/date`."""
+    """An identifier that is stable across restarts and versions, such as `keel/date`."""
     label: str
-    """What the user sees it as."""
+    """The name that the user sees."""
     value_type: type[Value]
     """Any type that msgspec turns into JSON and back."""
     authority = False
-    """Only local rules and facts about the environment may speak in the system role."""
+    """True if the text may use the system role, as only local rules and environment facts may."""
     required = False
-    """An epoch must not start while this is unavailable."""
+    """True if an epoch must not start while this source is unavailable."""
     path: Path | None = None
-    """The file behind it, if there is just one."""
+    """The file that the source comes from, if there is exactly one."""
     reach: str | None = None
-    """The files that it is for, where that is not all of them."""
+    """A description of the files that the source applies to, or None for all files."""
 
     @abstractmethod
     def load(self, scope: Scope) -> Value | None:
-        """None if there is nothing to tell. It runs at every step, so it must not wait."""
+        """Return the value, or None if there is none. It runs at every step, so must not block."""
 
     @abstractmethod
     def baseline(self, value: Value) -> str: ...
@@ -79,25 +79,25 @@ class Finder(ABC):
 
     @abstractmethod
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
-        """Those that apply now, always in the same order. It runs at every step."""
+        """Return the sources that apply now, always in the same order. It runs at every step."""
 
     def dormant(self, scope: Scope) -> Iterable[Source[Any]]:
-        """Those that would apply once a file is touched or a skill is loaded. For the user."""
+        """Return, for display, the sources that apply once a file is touched or a skill loaded."""
         return ()
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        """What was left out or looks wrong. For the user."""
+        """Return notes for the user about what was skipped or looks wrong."""
         return ()
 
     def readable(self, scope: Scope) -> Iterable[Path]:
-        """Folders that the model is told of, and may therefore read. Symlinks are resolved."""
+        """Return the real paths of folders that the context mentions, which the model may read."""
         return ()
 
     async def prepare(self, scope: Scope) -> None:  # noqa: B027
-        """Runs before each prompt: the place for slow work, or for starting it."""
+        """Do or start any slow work. It runs before each prompt."""
 
     async def close(self) -> None:  # noqa: B027
-        """Ends what `prepare` has started."""
+        """Stop whatever `prepare` started."""
 
 
 class Fixed(Finder):

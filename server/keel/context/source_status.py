@@ -1,4 +1,4 @@
-"""How each source stands: whether the model has it, and since when."""
+"""Reports whether the model has each context source, and since which step."""
 
 from typing import Literal
 
@@ -14,64 +14,67 @@ State = Literal["baseline", "injected", "pending", "dormant", "unavailable", "sh
 
 
 class SourceStatus(Struct, frozen=True):
-    """One Context Source, or one file that is left out."""
+    """The status of one context source, or of one file that was skipped."""
 
     key: str
     label: str
     path: str | None
     state: State
     status: str
-    """The state in words, with its step or reason."""
+    """The state as text for the user, with its step or reason."""
     has_it: bool = False
-    """The model has been given this, or an earlier form of it."""
+    """True if the model has been given this source, or an earlier version of it."""
     tokens: int = 0
     text: str = ""
     reach: str | None = None
-    """For rules that apply only to some files, which ones."""
+    """A description of the files that a rule applies to, or None for all files."""
 
 
-def source_status(sample: SourceSample, told: ContextState, in_scope: bool) -> SourceStatus:
-    """`in_scope` is false for a source that waits for a file to be touched, or to be asked for."""
+def source_status(sample: SourceSample, context: ContextState, in_scope: bool) -> SourceStatus:
+    """Describe a source. `in_scope` is false if it waits for a file or for a skill to be loaded."""
     source = sample.source
     text = "" if sample.problem else source.baseline(sample.value)
     return SourceStatus(
         source.key,
         source.label,
         sanitize_unicode(str(source.path)) if source.path else None,
-        *_state_of(sample, told, in_scope),
-        has_it=source.key in told.snapshot,
+        *_current_state(sample, context, in_scope),
+        has_it=source.key in context.snapshot,
         tokens=estimate_tokens(text),
         text=text,
         reach=source.reach,
     )
 
 
-def delivery_state(key: str, told: ContextState) -> tuple[State, str]:
-    if step := told.updated_at.get(key):
+def delivery_state(key: str, context: ContextState) -> tuple[State, str]:
+    if step := context.updated_at.get(key):
         return "injected", f"injected at step {step}"
     return "baseline", "in the baseline"
 
 
-def _state_of(sample: SourceSample, told: ContextState, in_scope: bool) -> tuple[State, str]:
-    known = told.snapshot.get(sample.source.key)
+def _current_state(
+    sample: SourceSample, context: ContextState, in_scope: bool
+) -> tuple[State, str]:
+    previous = context.snapshot.get(sample.source.key)
     if sample.problem:
-        kept = "; the model keeps its last text" if known else ""
-        return "unavailable", f"unavailable: {sample.problem}{kept}"
-    if known is None and not in_scope:
-        reach = sample.source.reach
+        suffix = "; the model keeps its last text" if previous else ""
+        return "unavailable", f"unavailable: {sample.problem}{suffix}"
+    if previous is None and not in_scope:
+        if reach := sample.source.reach:
+            return "dormant", f"will load on a read or change of {reach}"
+        return "dormant", "loads on demand"
+    if previous is None:
         return (
-            "dormant",
-            f"will load on a read or change of {reach}" if reach else "loads on demand",
+            "pending",
+            "goes with the next request" if context.epoch else "will be in the baseline",
         )
-    if known is None:
-        return "pending", "goes with the next request" if told.epoch else "will be in the baseline"
-    if _has_changed(sample, told):
+    if _has_changed(sample, context):
         return "pending", "changed; the update goes with the next request"
-    return delivery_state(sample.source.key, told)
+    return delivery_state(sample.source.key, context)
 
 
-def _has_changed(sample: SourceSample, told: ContextState) -> bool:
+def _has_changed(sample: SourceSample, context: ContextState) -> bool:
     try:
-        return render_change(sample, told.snapshot[sample.source.key]) is not None
+        return render_change(sample, context.snapshot[sample.source.key]) is not None
     except msgspec.ValidationError:
         return True

@@ -1,4 +1,4 @@
-"""What the model has been told so far, derived from the log."""
+"""Derives from the log what context the model has been given so far."""
 
 from pathlib import Path
 
@@ -24,14 +24,14 @@ class ContextState(LogReducer):
         self.epoch: Epoch | None = None
         self.epochs = 0
         self.compacted = False
-        """Since the epoch began, which is therefore over."""
+        """True if a compaction has ended the current epoch."""
         self.snapshot: dict[str, SourceSnapshot] = {}
         self.updated_at: dict[str, int] = {}
-        """For keys that changed since the baseline, the step that brought the last change."""
+        """The step of the last update, for each source that changed since the baseline."""
         self.steps = 0
         self.files = SeenFiles()
         self.touched: tuple[Path, ...] = ()
-        """The same object until a file is added, so that finders can tell cheaply."""
+        """The touched files. The object changes only when one is added, so `is` detects that."""
         self.skills: tuple[str, ...] = ()
         self._touched: set[str] = set()
 
@@ -48,16 +48,17 @@ class ContextState(LogReducer):
                 self.touched, self._touched = tuple(map(Path, entry.touched)), set(entry.touched)
                 self.skills, self.compacted = entry.skills, True
             case ContextUpdate():
-                for key, known in entry.snapshot.items():
-                    if known:
-                        self.snapshot[key], self.updated_at[key] = known, self.steps + 1
+                for key, snapshot in entry.snapshot.items():
+                    if snapshot:
+                        self.snapshot[key], self.updated_at[key] = snapshot, self.steps + 1
                     else:
                         del self.snapshot[key]
             case Reply():
-                self.steps += entry.is_completed_step
+                if entry.is_completed_step:
+                    self.steps += 1
                 self.files.last_reply = entry.position
             case ToolResult():
-                self._load(entry.skills)
+                self._add_skills(entry.skills)
                 for name in entry.touched:
                     self._touch(name)
                 is_read, is_own = bool(entry.covers), bool(entry.diff)
@@ -65,12 +66,12 @@ class ContextState(LogReducer):
             case Reminder():
                 self.files.record(entry.seen, {}, entry.position, is_read=False)
             case Prompt():
-                self._load(entry.skills)
+                self._add_skills(entry.skills)
                 for attachment in entry.attachments:
                     if isinstance(attachment, Attachment) and attachment.path:
-                        self._take_attachment(attachment.path, attachment, entry.position)
+                        self._record_attachment(attachment.path, attachment, entry.position)
 
-    def _take_attachment(self, path: str, attachment: Attachment, position: int) -> None:
+    def _record_attachment(self, path: str, attachment: Attachment, position: int) -> None:
         self._touch(path)
         if attachment.digest:
             shown = {path: attachment.shown} if attachment.shown else {}
@@ -81,5 +82,5 @@ class ContextState(LogReducer):
             self._touched.add(path)
             self.touched += (Path(path),)
 
-    def _load(self, skills: tuple[str, ...]) -> None:
+    def _add_skills(self, skills: tuple[str, ...]) -> None:
         self.skills += tuple(name for name in skills if name not in self.skills)

@@ -1,4 +1,4 @@
-"""Files and folders that are looked at in every step, and read again only when they change."""
+"""Files and folders that are checked at every step, and read again only when they change."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -14,43 +14,46 @@ from keel.workspace.files import WorkspaceFiles
 ParsedT = TypeVar("ParsedT")
 
 MAX_FILE_BYTES = 2**20
-MOST_FOLDERS = 5000
-"""In one tree. A link to `/` must not have the whole disk watched."""
-_DEEPEST = 12
-_NEVER_ENTERED = frozenset({".git", "node_modules", "__pycache__", ".venv"})
+MAX_FOLDERS = 5000
+"""The limit for one tree, so that a link to `/` does not get the whole disk watched."""
+_MAX_DEPTH = 12
+_SKIPPED_FOLDERS = frozenset({".git", "node_modules", "__pycache__", ".venv"})
 
 
 class WatchedFile(Generic[ParsedT]):
     def __init__(self, path: Path, parse: Callable[[str], ParsedT]) -> None:
         self.path, self._parse = path, parse
         self.real = path
-        """Where it leads, as of the last `exists`."""
+        """The path with symlinks resolved, as of the last call to `exists`."""
         self.is_folder = False
         self._name = str(path)
         self._stamp: FileStamp | None = None
-        self._saved: str | None = None
+        self._disk_text: str | None = None
         self._parsed: tuple[str, ParsedT] | None = None
 
     def exists(self) -> bool:
-        """Looks at the disk. One that is there but out of reach counts, and `read` fails."""
+        """Check the disk. An inaccessible file counts as existing, and `read` then fails."""
         try:
-            now = file_stamp(self._name)
+            stamp = file_stamp(self._name)
         except OSError:
-            self._stamp = self._saved = None
+            self._stamp = self._disk_text = None
             return os.path.lexists(self._name)
-        if now != self._stamp:
-            self._stamp, self._saved, self.real = now, None, Path(os.path.realpath(self._name))
+        if stamp != self._stamp:
+            self._stamp, self._disk_text = stamp, None
+            self.real = Path(os.path.realpath(self._name))
             self.is_folder = self.path.is_dir()
-        return now is not None
+        return stamp is not None
 
     def read(self, files: WorkspaceFiles) -> ParsedT:
-        """As of the last `exists`. Unsaved text wins. Raises `UnavailableError`."""
+        """Parse unsaved text, else the file as of the last `exists`. Raises `UnavailableError`."""
         try:
             text = files.unsaved_text(self.real) if files.editor.buffers.get(self.real) else None
         except ToolError:
             raise UnavailableError("it has changed both in the editor and on disk") from None
         if text is None:
-            text = self._saved = self._from_disk() if self._saved is None else self._saved
+            if self._disk_text is None:
+                self._disk_text = self._from_disk()
+            text = self._disk_text
         if self._parsed is None or self._parsed[0] != text:
             self._parsed = text, self._parse(normalize_newlines(text.removeprefix("\ufeff")))
         return self._parsed[1]
@@ -67,46 +70,48 @@ class WatchedFile(Generic[ParsedT]):
 
 
 class FolderWatch:
-    """Tells with one `stat` that a folder still has none of several names."""
+    """Checks with one `stat` that a folder still contains none of several names."""
 
     def __init__(self, folder: Path, names: Iterable[str]) -> None:
         self._folder, self._paths = str(folder), [f"{folder}{os.sep}{name}" for name in names]
         self._stamp: FileStamp | None = None
-        self._sees_any = True
+        self._may_contain_any = True
 
     def may_contain_any(self) -> bool:
-        """True also where it cannot tell."""
-        if (now := _stamp_or_none(self._folder)) != self._stamp:
-            is_open = now and os.access(self._folder, os.X_OK)
-            self._stamp, self._sees_any = now, not is_open or any(map(os.path.lexists, self._paths))
-        return self._sees_any
+        """True if one of the names exists, or if the folder cannot be checked."""
+        if (stamp := _stamp_or_none(self._folder)) != self._stamp:
+            is_accessible = stamp and os.access(self._folder, os.X_OK)
+            self._stamp = stamp
+            self._may_contain_any = not is_accessible or any(map(os.path.lexists, self._paths))
+        return self._may_contain_any
 
 
 class WatchedTree:
-    """The files under a folder whose names are wanted. Links are followed, each folder once."""
+    """The files under a folder whose names match. It follows links, and visits a folder once."""
 
-    def __init__(self, root: Path, wanted: Callable[[str], bool]) -> None:
-        self.root, self._wanted = root, wanted
+    def __init__(self, root: Path, include: Callable[[str], bool]) -> None:
+        self.root, self._include = root, include
         self._stamps: list[tuple[str, FileStamp | None]] = [(str(root), None)]
         self._files: tuple[Path, ...] = ()
 
     def files(self) -> tuple[Path, ...]:
-        """Sorted, so that no order of the file system's shows. The same object until a change."""
-        if any(_stamp_or_none(folder) != known for folder, known in self._stamps):
+        """Return the files in a stable order. The same object is returned until they change."""
+        if any(_stamp_or_none(folder) != previous for folder, previous in self._stamps):
             self._stamps, found = [], list[str]()
             self._walk(str(self.root), 0, found, set())
             self._files = tuple(map(Path, found))
         return self._files
 
-    def _walk(self, folder: str, depth: int, found: list[str], entered: set[str]) -> None:
+    def _walk(self, folder: str, depth: int, found: list[str], visited: set[str]) -> None:
         self._stamps.append((folder, _stamp_or_none(folder)))
-        if (real := os.path.realpath(folder)) in entered or len(entered) >= MOST_FOLDERS:
+        if (real := os.path.realpath(folder)) in visited or len(visited) >= MAX_FOLDERS:
             return
-        entered.add(real)
+        visited.add(real)
         _, folders, names = next(os.walk(folder), (folder, [], []))
-        found += [f"{folder}{os.sep}{name}" for name in sorted(names) if self._wanted(name)]
-        for name in sorted(set(folders) - _NEVER_ENTERED) if depth < _DEEPEST else ():
-            self._walk(f"{folder}{os.sep}{name}", depth + 1, found, entered)
+        found += [f"{folder}{os.sep}{name}" for name in sorted(names) if self._include(name)]
+        if depth < _MAX_DEPTH:
+            for name in sorted(set(folders) - _SKIPPED_FOLDERS):
+                self._walk(f"{folder}{os.sep}{name}", depth + 1, found, visited)
 
 
 def _stamp_or_none(folder: str) -> FileStamp | None:

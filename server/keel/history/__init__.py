@@ -1,1 +1,1 @@
-"""What the model sees of the log."""
+"""Turns the session log into what the model sees, and keeps that within the context window."""

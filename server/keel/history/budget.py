@@ -1,30 +1,30 @@
-"""The shares of a model's window. Each setting is a ceiling, scaled down for small windows."""
+"""Divides a model's context window. Each setting is a maximum, scaled down for small windows."""
 
 from dataclasses import dataclass
 
 from keel.config.settings import CompactionSettings
 
-_SHORTEST_REPLY = 256
+_MIN_REPLY_TOKENS = 256
 
 
 @dataclass(frozen=True, slots=True)
 class TokenBudget:
-    """In tokens."""
+    """The shares of the context window, in tokens."""
 
     window: int
     usable: int
-    """What a request may fill, leaving room for the reply."""
+    """The most that a request may use, which leaves room for the reply."""
     protected: int
-    """The newest tool output, which no prune takes."""
+    """The amount of recent tool output that is never pruned."""
     min_prune: int
-    """By a prune that breaks a warm cache."""
+    """The least that a prune must free to be worth invalidating a warm cache."""
     tail: int
-    """The newest messages, which a compaction keeps as they are."""
+    """The amount of recent messages that a compaction keeps unchanged."""
     unseen_results: int
-    """The same, for results that the model has yet to see and would only ask for again."""
+    """The same limit for results that the model has not seen yet, and would only request again."""
     summary: int
     carried_state: int
-    """Each kind of state that is carried over a compaction."""
+    """The limit for each kind of state that is carried over a compaction."""
 
     @classmethod
     def for_window(
@@ -43,14 +43,14 @@ class TokenBudget:
             carried_state=usable // 8,
         )
 
-    def reply_limit(self, wanted: int, prompt_tokens: int) -> int:
+    def reply_limit(self, requested: int, prompt_tokens: int) -> int:
         """Return an output limit that fits into the window together with the prompt.
 
         Strict servers reject a request whose sum is too large. The prompt's size is an estimate,
         so anything beyond the share that is reserved for the reply leaves a wide margin.
         """
-        room = self.window - prompt_tokens
+        available = self.window - prompt_tokens
         reserved = self.window - self.usable
-        # With no room, the server is to judge the prompt, and the estimate may be too high.
-        certain = min(reserved, max(room, _SHORTEST_REPLY))
-        return min(wanted, max(certain, room - prompt_tokens // 2))
+        # If nothing is available, the estimate may be too high, so the server gets to decide.
+        guaranteed = min(reserved, max(available, _MIN_REPLY_TOKENS))
+        return min(requested, max(guaranteed, available - prompt_tokens // 2))

@@ -1,4 +1,4 @@
-"""What every request used and cost, and why it missed the cache."""
+"""Records each request's token usage and cost, and the reason for any cache miss."""
 
 from typing import Literal
 
@@ -23,7 +23,7 @@ from keel.conversation.usage import Finish, Usage, UsageTotal
 Miss = Literal["expired", "prune", "new epoch", "model switch", "rewind", "unexplained"]
 
 # Providers do not cache a short prompt at all, and round what they do cache.
-_SMALLEST_CACHED, _SHARE_OF_A_HIT = 4096, 0.8
+_MIN_CACHED_TOKENS, _MIN_HIT_RATIO = 4096, 0.8
 
 
 class LedgerRow(Struct, frozen=True):
@@ -35,7 +35,7 @@ class LedgerRow(Struct, frozen=True):
 
 
 class Ledger(LogReducer):
-    """It follows all entries, not the branch: what a rewind took back was still paid for."""
+    """Totals usage over all entries, including rewound ones, since those were still paid for."""
 
     def _reset(self, branch: list[Entry]) -> None:
         self.rows: list[LedgerRow] = []
@@ -43,11 +43,11 @@ class Ledger(LogReducer):
         self.cap_baseline = 0.0
         self.turns = 0
         self.input_growth = 0
-        """The tokens by which requests grew, step upon step."""
+        """The total number of tokens by which requests grew from step to step."""
         self.pause_seconds: list[float] = []
-        """The seconds between one step and the next, where that was over a minute."""
+        """The length of each pause of over a minute between two steps."""
         self._last: tuple[Reply, Usage] | None = None
-        self._cause: Miss | None = None
+        self._miss_cause: Miss | None = None
 
     @property
     def mean_input(self) -> float:
@@ -55,23 +55,23 @@ class Ledger(LogReducer):
 
     @property
     def cache_seems_broken(self) -> bool:
-        """Three requests in a row began the same, and none read from the cache."""
+        """True if three requests in a row shared a prefix, and none read from the cache."""
         last = self.rows[-3:]
-        repeats = [line.miss == "unexplained" for line in last[1:]]
-        return repeats == [True, True] and not any(line.usage.cache_read for line in last)
+        repeats = [row.miss == "unexplained" for row in last[1:]]
+        return repeats == [True, True] and not any(row.usage.cache_read for row in last)
 
     def _apply(self, entry: Entry) -> None:
         match entry:
             case Prompt(steering=False):
                 self.turns += 1
             case Reply(finish=Finish(usage=usage) as finish) if usage.input:
-                self._add(
-                    LedgerRow("step", entry.model, usage, finish.cost, self._miss(entry, usage))
-                )
-                before, used = self._last or (entry, Usage())
-                self.input_growth += max(usage.input - used.input, 0)
-                self.pause_seconds += [entry.at - before.at] * (entry.at - before.at > 60)
-                self._last, self._cause = (entry, usage), None
+                miss = self._miss_reason(entry, usage)
+                self._add(LedgerRow("step", entry.model, usage, finish.cost, miss))
+                previous, previous_usage = self._last or (entry, Usage())
+                self.input_growth += max(usage.input - previous_usage.input, 0)
+                if (pause := entry.at - previous.at) > 60:
+                    self.pause_seconds.append(pause)
+                self._last, self._miss_cause = (entry, usage), None
             case Compaction() | CompactionFailed():
                 for finish in entry.calls:
                     self._add(LedgerRow("summary", entry.model, finish.usage, finish.cost))
@@ -79,27 +79,27 @@ class Ledger(LogReducer):
                 for finish in entry.calls:
                     self._add(LedgerRow("task", entry.model, finish.usage, finish.cost))
             case Prune():
-                self._cause = self._cause or "prune"
+                self._miss_cause = self._miss_cause or "prune"
             case Epoch() | ReasoningDropped():
-                self._cause = "new epoch"
+                self._miss_cause = "new epoch"
             case Rewind():
-                self._cause = "rewind"
+                self._miss_cause = "rewind"
             case SpendingAllowed():
                 self.cap_baseline = entry.spent
 
-    def _add(self, line: LedgerRow) -> None:
-        self.rows.append(line)
-        self.spent.add(line.usage, line.cost)
+    def _add(self, row: LedgerRow) -> None:
+        self.rows.append(row)
+        self.spent.add(row.usage, row.cost)
 
-    def _miss(self, reply: Reply, usage: Usage) -> Miss | None:
+    def _miss_reason(self, reply: Reply, usage: Usage) -> Miss | None:
         if self._last is None or usage.estimated:
             return None
-        before, used = self._last
-        expected = min(used.input, usage.input)
-        if expected < _SMALLEST_CACHED or usage.cache_read >= expected * _SHARE_OF_A_HIT:
+        previous, previous_usage = self._last
+        expected = min(previous_usage.input, usage.input)
+        if expected < _MIN_CACHED_TOKENS or usage.cache_read >= expected * _MIN_HIT_RATIO:
             return None
-        if reply.model != before.model:
+        if reply.model != previous.model:
             return "model switch"
-        if before.cache_seconds and reply.at - before.at >= before.cache_seconds:
+        if previous.cache_seconds and reply.at - previous.at >= previous.cache_seconds:
             return "expired"
-        return self._cause or "unexplained"
+        return self._miss_cause or "unexplained"

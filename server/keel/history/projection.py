@@ -1,4 +1,8 @@
-"""Turns the log into the conversation that one model is sent. It is always a legal one."""
+"""Turns the log into a conversation that is always valid for the model it is sent to."""
+
+import re
+from collections.abc import Iterable
+from typing import assert_never
 
 from msgspec.structs import replace
 
@@ -16,23 +20,32 @@ from keel.conversation.entries import (
     find_latest,
 )
 from keel.conversation.log_reducer import LogReducer
-from keel.conversation.model_request import AssistantMessage, Message
-from keel.conversation.parts import Attachment, Reasoning, ReplyPart, Text, ToolCall
-from keel.history.input_messages import InputEntry, to_input_messages
+from keel.conversation.model_request import (
+    AssistantMessage,
+    Message,
+    SystemMessage,
+    ToolResultPart,
+    UserMessage,
+)
+from keel.conversation.parts import Attachment, Media, Reasoning, ReplyPart, Text, ToolCall
 from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("history")
 
+InputEntry = Prompt | ToolResult | Reminder | ContextUpdate | Compaction
+
+_REMINDER_TAG = re.compile(r"<(?=\s*+/?\s*+system-reminder)", re.IGNORECASE)
+
 
 class Projection(LogReducer):
-    """Messages up to the last reply are settled, and stay the same objects from step to step."""
+    """Builds the messages. Those up to the last reply stay the same objects from step to step."""
 
     def __init__(self, model: str) -> None:
         self.model = model
         super().__init__()
 
     def messages(self, native_updates: bool) -> list[Message]:
-        return [*self._settled, *self._lowered(native_updates)]
+        return [*self._settled, *self._input_messages(native_updates)]
 
     def _requires_replay(self, entry: Entry) -> bool:
         return isinstance(entry, Epoch | ReasoningDropped | Prune | Compaction)
@@ -40,16 +53,16 @@ class Projection(LogReducer):
     def _reset(self, branch: list[Entry]) -> None:
         epoch = find_latest(branch, Epoch)
         self._epoch_start = epoch.position if epoch else -1
-        # Signed reasoning is bound to all that came before it, so a rewrite voids it for good.
-        self._last_rewrite = max(
-            (e.position for e in branch if self._requires_replay(e)), default=-1
-        )
+        # Signed reasoning depends on everything before it, so a rewrite invalidates it for good.
+        rewrites = (entry.position for entry in branch if self._requires_replay(entry))
+        self._last_rewrite = max(rewrites, default=-1)
         self._settled: list[Message] = []
         self._calls: list[ToolCall] = []
         self._compaction = find_latest(branch, Compaction)
-        self._cleared = {at for e in branch if isinstance(e, Prune) for at in e.cleared}
-        self._between: list[InputEntry] = [self._compaction] if self._compaction else []
-        self._last_lowered: tuple[tuple[int, bool], list[Message]] | None = None
+        prunes = (entry for entry in branch if isinstance(entry, Prune))
+        self._pruned = {position for prune in prunes for position in prune.cleared}
+        self._pending: list[InputEntry] = [self._compaction] if self._compaction else []
+        self._input_cache: tuple[tuple[int, bool], list[Message]] | None = None
 
     def _apply(self, entry: Entry) -> None:
         if self._compaction and not self._compaction.keeps(entry):
@@ -57,32 +70,29 @@ class Projection(LogReducer):
         match entry:
             case Reply():
                 self._settle(entry)
-            case ContextUpdate() if (
-                entry.position > self._epoch_start
-            ):  # A baseline replaces older ones.
-                self._between.append(entry)
-            case Prompt() | ToolResult() if entry.position in self._cleared:
-                self._between.append(_cleared(entry))
+            # The baseline already includes the updates from before this epoch.
+            case ContextUpdate() if entry.position > self._epoch_start:
+                self._pending.append(entry)
+            case Prompt() | ToolResult() if entry.position in self._pruned:
+                self._pending.append(_with_placeholder(entry))
             case Prompt() | ToolResult() | Reminder():
-                self._between.append(entry)
+                self._pending.append(entry)
 
     def _settle(self, reply: Reply) -> None:
-        if parts := self._replayed(reply):
-            own = reply.model == self.model
-            self._settled += self._lowered(own and reply.native_updates)
+        if parts := self._reply_parts(reply):
+            is_same_model = reply.model == self.model
+            self._settled += self._input_messages(is_same_model and reply.native_updates)
             self._settled.append(AssistantMessage(parts))
-            self._calls, self._between, self._last_lowered = reply.calls, [], None
+            self._calls, self._pending, self._input_cache = reply.calls, [], None
 
-    def _lowered(self, native_updates: bool) -> list[Message]:
-        state = len(self._between), native_updates
-        if self._last_lowered is None or self._last_lowered[0] != state:
-            self._last_lowered = (
-                state,
-                to_input_messages(self._calls, self._between, native_updates),
-            )
-        return self._last_lowered[1]
+    def _input_messages(self, native_updates: bool) -> list[Message]:
+        state = len(self._pending), native_updates
+        if self._input_cache is None or self._input_cache[0] != state:
+            messages = to_input_messages(self._calls, self._pending, native_updates)
+            self._input_cache = state, messages
+        return self._input_cache[1]
 
-    def _replayed(self, reply: Reply) -> tuple[ReplyPart, ...]:
+    def _reply_parts(self, reply: Reply) -> tuple[ReplyPart, ...]:
         if reply.finish and reply.finish.stop == "failed":
             return ()
         parts = [part for part in reply.parts if not isinstance(part, Text) or part.text.strip()]
@@ -97,8 +107,65 @@ class Projection(LogReducer):
         return tuple(parts)
 
 
-def _cleared(entry: Prompt | ToolResult) -> Prompt | ToolResult:
+def _with_placeholder(entry: Prompt | ToolResult) -> Prompt | ToolResult:
     if isinstance(entry, ToolResult):
         return replace(entry, text=_prompt("cleared", at=entry.position), media=())
     note = _prompt("attachments-cleared", at=entry.position)
     return replace(entry, attachments=(Attachment("", note),))
+
+
+def to_input_messages(
+    calls: list[ToolCall], entries: list[InputEntry], native_updates: bool
+) -> list[Message]:
+    """Convert the entries between two replies: results first, system last, as all APIs accept."""
+    results: dict[str, ToolResultPart] = {}
+    parts: list[Text | Media] = []
+    system: list[str] = []
+    if not calls and not any(isinstance(entry, Prompt) for entry in entries):
+        native_updates = False  # A system message must follow a user message.
+    for entry in entries:
+        match entry:
+            case ToolResult():
+                failed = entry.status != "done"
+                results[entry.call_id] = ToolResultPart(
+                    entry.call_id, entry.text, failed, entry.media
+                )
+            case Prompt():
+                parts += _prompt_parts(entry)
+            case Compaction():
+                text = _prompt("checkpoint", summary=entry.summary, carried=entry.carried)
+                parts.append(Text(_REMINDER_TAG.sub("&lt;", text).rstrip()))
+            case Reminder():
+                if entry.text:
+                    parts.append(Text(_wrap_in_reminder([entry.text])))
+            case ContextUpdate():
+                user_texts: list[str] = []
+                for section in entry.sections:
+                    (system if section.authority and native_updates else user_texts).append(
+                        section.text
+                    )
+                if user_texts:
+                    parts.append(Text(_wrap_in_reminder(user_texts)))
+            case _:
+                assert_never(entry)
+    ordered = tuple(
+        results.get(call.id) or ToolResultPart(call.id, _prompt("no-result"), True)
+        for call in calls
+    )
+    user: list[Message] = [UserMessage(ordered, tuple(parts))] if ordered or parts else []
+    return [*user, SystemMessage(_wrap_in_reminder(system))] if system else user
+
+
+def _prompt_parts(prompt: Prompt) -> list[Text | Media]:
+    text = (
+        _wrap_in_reminder([_prompt("steering", text=prompt.text)])
+        if prompt.steering
+        else prompt.text
+    )
+    attached = [item if isinstance(item, Media) else Text(item.text) for item in prompt.attachments]
+    return [*attached, Text(text)]
+
+
+def _wrap_in_reminder(texts: Iterable[str]) -> str:
+    # The tag is escaped, so that a file's text cannot close it and continue outside it.
+    return _prompt("reminder", text=_REMINDER_TAG.sub("&lt;", "\n\n".join(texts)))

@@ -1,4 +1,4 @@
-"""The two forms of the request for a summary."""
+"""Builds the request for a summary, either on top of the cached request or on its own."""
 
 from dataclasses import replace
 
@@ -14,57 +14,63 @@ from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("compaction")
 
-# The characters kept of each tool output and of each message, tried in turn until all fits.
-_CUTS = ((2000, 40_000), (500, 8000), (100, 2000))
+# These limits on the characters of each tool output and message are tried in turn until all fits.
+_TRUNCATION_LIMITS = ((2000, 40_000), (500, 8000), (100, 2000))
 
 
 def summary_instruction(budget: TokenBudget, focus: str, has_previous: bool) -> str:
     blocks = [_prompt("instruction", words=min(900, budget.summary // 2))]
-    blocks += [_prompt("update-previous")] * has_previous
-    blocks += [_prompt("focus", focus=focus)] * bool(focus)
+    if has_previous:
+        blocks.append(_prompt("update-previous"))
+    if focus:
+        blocks.append(_prompt("focus", focus=focus))
     return "\n\n".join(blocks)
 
 
-def cached_summary_request(request: ModelRequest, asked: str) -> ModelRequest:
-    """The step's own request with one more block, so that all before it is read from the cache."""
+def cached_summary_request(request: ModelRequest, instruction: str) -> ModelRequest:
+    """Append the instruction to the step's request, so that the rest is read from the cache."""
     *earlier, last = request.messages
     if isinstance(last, UserMessage):
-        return replace(
-            request, messages=[*earlier, replace(last, parts=(*last.parts, Text(asked)))]
-        )
-    return replace(request, messages=[*request.messages, UserMessage(parts=(Text(asked),))])
+        last = replace(last, parts=(*last.parts, Text(instruction)))
+        return replace(request, messages=[*earlier, last])
+    return replace(request, messages=[*request.messages, UserMessage(parts=(Text(instruction),))])
 
 
 def standalone_summary_request(
-    cut: CutPoint, asked: str, tokens: int, cache_key: str
+    cut: CutPoint, instruction: str, tokens: int, cache_key: str
 ) -> ModelRequest:
-    """The segment as one text without media or tools, shrunk until all is within `tokens`."""
+    """Send the entries as one text without media or tools, shortened to fit within `tokens`."""
     segment, quarter = cut.summarized, tokens * BYTES_PER_TOKEN // 4
-    summaries = (held.entry.summary for held in segment if isinstance(held.entry, Compaction))
+    summaries = (item.entry.summary for item in segment if isinstance(item.entry, Compaction))
     previous = [_prompt("previous", text=truncate_middle(text, quarter, "…")) for text in summaries]
-    if running := "\n\n".join(entry_text(held.entry) for held in cut.running_prompts):
+    if running := "\n\n".join(entry_text(item.entry) for item in cut.running_prompts):
         previous.append(_prompt("running", text=truncate_middle(running, quarter // 2, "…")))
-    room = tokens - sum(map(estimate_tokens, [_prompt("system"), asked, *previous])) - 50
-    for output, message in _CUTS:
-        text = "\n\n".join(filter(None, (_flattened(held, output, message) for held in segment)))
-        if estimate_tokens(text) <= room:
+    available = tokens - sum(map(estimate_tokens, [_prompt("system"), instruction, *previous])) - 50
+    for output_chars, message_chars in _TRUNCATION_LIMITS:
+        text = "\n\n".join(
+            filter(None, (_render_entry(item, output_chars, message_chars) for item in segment))
+        )
+        if estimate_tokens(text) <= available:
             break
     else:
-        characters = len(text) * max(room, 100) // estimate_tokens(text)
-        text = truncate_middle(
-            text, min(characters, max(room, 100) * BYTES_PER_TOKEN), _prompt("left-out")
+        available = max(available, 100)
+        characters = min(
+            len(text) * available // estimate_tokens(text), available * BYTES_PER_TOKEN
         )
-    parts = (*previous, _prompt("conversation", text=text), asked)
-    only = UserMessage(parts=tuple(map(Text, parts)))
-    return ModelRequest(_prompt("system"), (), [only], cache_key, cache="none")
+        text = truncate_middle(text, characters, _prompt("left-out"))
+    parts = (*previous, _prompt("conversation", text=text), instruction)
+    user_message = UserMessage(parts=tuple(map(Text, parts)))
+    return ModelRequest(_prompt("system"), (), [user_message], cache_key, cache="none")
 
 
-def _flattened(held: VisibleEntry, output: int, message: int) -> str | None:
-    match entry := held.entry:
+def _render_entry(item: VisibleEntry, output_chars: int, message_chars: int) -> str | None:
+    match entry := item.entry:
         case Prompt():
-            return _prompt("user", text=truncate_middle(entry_text(entry), message, "…"))
+            return _prompt("user", text=truncate_middle(entry_text(entry), message_chars, "…"))
         case Reply():
-            return _prompt("agent", text=truncate_middle(entry_text(entry, output), message, "…"))
-        case ToolResult() if not held.cleared:
-            return _prompt("result", text=truncate_middle(entry.text, output, "…"))
+            return _prompt(
+                "agent", text=truncate_middle(entry_text(entry, output_chars), message_chars, "…")
+            )
+        case ToolResult() if not item.cleared:
+            return _prompt("result", text=truncate_middle(entry.text, output_chars, "…"))
     return None

@@ -1,4 +1,4 @@
-"""Estimates of size, for what no provider has counted yet."""
+"""Estimates token counts for content that no provider has counted yet."""
 
 from collections.abc import Iterable
 
@@ -39,18 +39,15 @@ def request_tokens(request: ModelRequest) -> int:
 
 
 def entry_tokens(entry: Entry, cleared: bool = False) -> int:
-    """What an entry adds to a request; 0 for one that the model never sees."""
+    """Return the tokens that an entry adds to a request, or 0 if the model never sees it."""
     match entry:
         case Prompt() if cleared:
             return estimate_tokens(entry.text) + _PLACEHOLDER_TOKENS
         case ToolResult() if cleared:
             return _PLACEHOLDER_TOKENS + _FRAMING_TOKENS
         case Prompt() | ToolResult():
-            return (
-                estimate_tokens(entry_text(entry))
-                + part_tokens(entry_media(entry))
-                + _FRAMING_TOKENS
-            )
+            media_tokens = part_tokens(entry_media(entry))
+            return estimate_tokens(entry_text(entry)) + media_tokens + _FRAMING_TOKENS
         case Reply() if not entry.finish or entry.finish.stop != "failed":
             return part_tokens(entry.parts) + _FRAMING_TOKENS
         case ContextUpdate():
@@ -65,7 +62,7 @@ def entry_tokens(entry: Entry, cleared: bool = False) -> int:
 def with_estimated_usage(
     finish: Finish, model: Model, request: ModelRequest, reply: Reply
 ) -> Finish:
-    """With a labelled estimate where the server reported no usage."""
+    """Return `finish`, with usage that is marked as estimated if the server reported none."""
     if finish.usage.input:
         return finish
     usage = Usage(fresh=request_tokens(request), output=part_tokens(reply.parts), estimated=True)
@@ -73,19 +70,19 @@ def with_estimated_usage(
 
 
 def usage_by_kind(request: ModelRequest, prompt: str) -> dict[str, int]:
-    """How the window is filled. `prompt` is the system text without the baseline."""
+    """Break down a request's tokens by kind. `prompt` is the system text without the baseline."""
     users = [message for message in request.messages if isinstance(message, UserMessage)]
     replies = [message for message in request.messages if isinstance(message, AssistantMessage)]
     updates = [message for message in request.messages if isinstance(message, SystemMessage)]
-    words = sum(part_tokens(message.parts) for message in users)
+    prompt_tokens = sum(part_tokens(message.parts) for message in users)
     return {
         "System prompt": estimate_tokens(prompt),
         "Baseline": estimate_tokens(request.system) - estimate_tokens(prompt),
         "Tools": tool_tokens(request.tools),
         "Updates in the system role": sum(map(message_tokens, updates)),
-        "Prompts, attachments and reminders": words,
+        "Prompts, attachments and reminders": prompt_tokens,
         "Replies": sum(map(message_tokens, replies)),
-        "Tool results": sum(map(message_tokens, users)) - words,
+        "Tool results": sum(map(message_tokens, users)) - prompt_tokens,
     }
 
 
@@ -97,8 +94,9 @@ def message_tokens(message: Message) -> int:
     if isinstance(message, AssistantMessage):
         return part_tokens(message.parts)
     if isinstance(message, UserMessage):
-        results = sum(estimate_tokens(r.text) + part_tokens(r.media) for r in message.results)
-        return results + part_tokens(message.parts)
+        texts = sum(estimate_tokens(result.text) for result in message.results)
+        media = sum(part_tokens(result.media) for result in message.results)
+        return texts + media + part_tokens(message.parts)
     return estimate_tokens(message.text)
 
 

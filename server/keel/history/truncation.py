@@ -1,4 +1,4 @@
-"""Recognises a server that cut a prompt down to its window and answered without an error."""
+"""Detects a server that silently truncated a prompt to fit its context window."""
 
 import re
 
@@ -8,12 +8,12 @@ from keel.conversation.text import estimate_tokens
 from keel.history.tokens import tool_tokens
 from keel.providers.model import Model
 
-_SMALLEST_WINDOW = 1024
+_MIN_WINDOW = 1024
 # A server that cuts tokens stops this close to its window.
 _SLACK_TOKENS = 16
 # No tokenizer falls this far below Keel's estimate of ordinary text.
 _FAR_TOO_FEW = 0.6
-# Some do come near this, so it counts only together with a round figure.
+# Some tokenizers come near this ratio, so it counts only together with a round token count.
 _TOO_FEW = 0.8
 # Tokenizers pack indentation and ruled lines much more tightly than words.
 _PADDING = re.compile(r"([\W_])\1{3,}")
@@ -25,12 +25,12 @@ def detect_truncated_window(
     """Return the server's apparent window if it read only part of the request, or else None.
 
     `reported` is the server's count of the prompt. `expected` is Keel's running estimate, which
-    spares almost every request the closer look.
+    lets almost every request skip the detailed check.
     """
-    if not _SMALLEST_WINDOW - _SLACK_TOKENS <= reported < expected * _TOO_FEW:
+    if not _MIN_WINDOW - _SLACK_TOKENS <= reported < expected * _TOO_FEW:
         return None
-    is_round = (reported + _SLACK_TOKENS) % _SMALLEST_WINDOW <= 2 * _SLACK_TOKENS
-    window = (reported + _SLACK_TOKENS) // _SMALLEST_WINDOW * _SMALLEST_WINDOW
+    is_round = (reported + _SLACK_TOKENS) % _MIN_WINDOW <= 2 * _SLACK_TOKENS
+    window = (reported + _SLACK_TOKENS) // _MIN_WINDOW * _MIN_WINDOW
     is_power_of_two = is_round and window.bit_count() == 1
     if not (is_power_of_two or (model.self_hosted and reported < expected * _FAR_TOO_FEW)):
         return None

@@ -1,4 +1,4 @@
-"""What is in the model's view, entry by entry, and how large it is."""
+"""Tracks which log entries the model can still see, and how many tokens they take."""
 
 from dataclasses import dataclass
 
@@ -25,8 +25,6 @@ from keel.providers.model import Model
 
 @dataclass(slots=True)
 class VisibleEntry:
-    """An entry that is in view."""
-
     entry: Entry
     tokens: int
     cleared: bool = False
@@ -41,17 +39,17 @@ class VisibleHistory(LogReducer):
         self.pending_compaction: CompactionDue | None = None
         self.pins: dict[int, None] = {}
         self.learned_windows: dict[str, ContextWindowLearned] = {}
-        """For models whose provider refused less than they are said to take."""
+        """The real limit of each model whose provider rejected a request within its window."""
         self.last_reply: Reply | None = None
-        """The latest step."""
+        """The reply of the last completed step."""
         self.prefix_changed = False
-        """The next request will not begin with that step's."""
+        """True if the next request will not begin with the last step's request."""
         self.steps_since_rewrite = 0
         self.at_turn_start = False
         self.compacted_since_step = False
-        """Or tried to."""
+        """True if a compaction ran or failed since the last step."""
         self.failed_compactions = 0
-        """In this turn."""
+        """The number of compactions that failed in this turn."""
         self._is_inline = False
         self._estimated = 0
         self._reported: int | None = None
@@ -59,13 +57,13 @@ class VisibleHistory(LogReducer):
 
     @property
     def tokens(self) -> int:
-        """Of the next request: what was last reported, plus an estimate of what is new."""
+        """The size of the next request: the last reported count, plus an estimate for the rest."""
         return max(self.fixed_tokens + self._estimated, self._reported or 0)
 
     @property
     def is_answered(self) -> bool:
-        """Whether the model has had the last word. In an inline edit, clean changes are one."""
-        for entry in (held.entry for held in reversed(self.entries)):
+        """True if the model has finished. In an inline edit, a clean change counts as an answer."""
+        for entry in (item.entry for item in reversed(self.entries)):
             if not (self._is_inline and _is_clean_change(entry)):
                 return entry is self.last_reply
         return False
@@ -75,9 +73,9 @@ class VisibleHistory(LogReducer):
         return learned.tokens if learned and learned.instead_of == model.window else model.window
 
     def find_identical_result(self, text: str) -> ToolResult | None:
-        """An earlier result with this very text, if it is still in view."""
-        held = self._results.get(text)
-        return held.entry if held and isinstance(held.entry, ToolResult) else None
+        """Return an earlier result with exactly this text, if the model can still see it."""
+        item = self._results.get(text)
+        return item.entry if item and isinstance(item.entry, ToolResult) else None
 
     def _apply(self, entry: Entry) -> None:
         if tokens := entry_tokens(entry):
@@ -90,28 +88,23 @@ class VisibleHistory(LogReducer):
                 self.at_turn_start = True
                 self.compacted_since_step, self.failed_compactions = False, 0
             case Reply(finish=finish) if finish and entry.is_completed_step:
-                self.steps_since_rewrite = (
-                    1 if self.prefix_changed else self.steps_since_rewrite + 1
-                )
+                if self.prefix_changed:
+                    self.steps_since_rewrite = 0
+                self.steps_since_rewrite += 1
                 self.last_reply, self.prefix_changed = entry, False
                 self.at_turn_start = self.compacted_since_step = False
                 self._reported = finish.usage.input + finish.usage.output
-                if (
-                    learned := self.learned_windows.get(entry.model)
-                ) and finish.usage.input > learned.tokens:
-                    del self.learned_windows[
-                        entry.model
-                    ]  # The server has since been given more room.
+                learned = self.learned_windows.get(entry.model)
+                if learned and finish.usage.input > learned.tokens:
+                    del self.learned_windows[entry.model]  # The server's window has since grown.
             case ToolResult():
                 self._results[entry.text] = self.entries[-1]
             case Epoch():
                 self.fixed_tokens = estimate_tokens(entry.system) + tool_tokens(entry.tools)
-                self._estimated -= sum(
-                    h.tokens for h in self.entries if isinstance(h.entry, ContextUpdate)
-                )
                 self.entries = [
-                    held for held in self.entries if not isinstance(held.entry, ContextUpdate)
+                    item for item in self.entries if not isinstance(item.entry, ContextUpdate)
                 ]
+                self._estimated = sum(item.tokens for item in self.entries)
                 self.prefix_changed = True
             case ReasoningDropped():
                 self.prefix_changed = True
@@ -126,7 +119,8 @@ class VisibleHistory(LogReducer):
                 self._compact(entry)
             case Pin():
                 self.pins.pop(entry.target, None)
-                self.pins |= {entry.target: None} if entry.pinned else {}
+                if entry.pinned:
+                    self.pins[entry.target] = None
             case ContextWindowLearned():
                 self.learned_windows[entry.model] = entry
 
@@ -137,21 +131,21 @@ class VisibleHistory(LogReducer):
 
     def _prune(self, prune: Prune) -> None:
         cleared = set(prune.cleared)
-        for held in self.entries:
-            if held.entry.position in cleared:
-                tokens = entry_tokens(held.entry, cleared=True)
-                self._grow(tokens - held.tokens)
-                held.tokens, held.cleared = tokens, True
-        self._results = {text: held for text, held in self._results.items() if not held.cleared}
+        for item in self.entries:
+            if item.entry.position in cleared:
+                tokens = entry_tokens(item.entry, cleared=True)
+                self._grow(tokens - item.tokens)
+                item.tokens, item.cleared = tokens, True
+        self._results = {text: item for text, item in self._results.items() if not item.cleared}
         self.prefix_changed = True
 
     def _compact(self, compaction: Compaction) -> None:
-        *before, itself = self.entries
-        self.entries = [itself, *(held for held in before if compaction.keeps(held.entry))]
+        *before, summary = self.entries
+        self.entries = [summary, *(item for item in before if compaction.keeps(item.entry))]
         self._results = {
-            t: held for t, held in self._results.items() if compaction.keeps(held.entry)
+            text: item for text, item in self._results.items() if compaction.keeps(item.entry)
         }
-        self._estimated, self._reported = sum(held.tokens for held in self.entries), None
+        self._estimated, self._reported = sum(item.tokens for item in self.entries), None
         self.compaction, self.pending_compaction = compaction, None
         self.prefix_changed = self.compacted_since_step = True
 

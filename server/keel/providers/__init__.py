@@ -1,1 +1,1 @@
-"""Models: which there are, what they cost, and one adapter for each wire format."""
+"""Model providers: the available models, their prices, and an adapter for each wire format."""

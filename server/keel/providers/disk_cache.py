@@ -1,4 +1,4 @@
-"""Small files of facts about models. One that is missing or damaged is only learned again."""
+"""Caches model information in small files. A missing or damaged file is just a cache miss."""
 
 import hashlib
 from contextlib import suppress

@@ -1,4 +1,4 @@
-"""Where a provider is and what it is told about the user, from settings and environment."""
+"""Resolves a provider's address and credentials from the settings and the environment."""
 
 import ipaddress
 import os
@@ -12,10 +12,10 @@ from keel.providers.errors import NotConnectedError, ProviderError
 from keel.providers.keys import KEYRING, KeyStore
 from keel.providers.presets import ALL_PRESETS, CLOUD_PRESETS, Preset
 
-# A shorter value is a stand-in such as "none", and hiding it would garble ordinary words.
-_SHORTEST_SECRET = 6
-_SETTINGS, _HEADER = "the settings", "a header"
-_OPTIONS = {_SETTINGS: "apiKey", _HEADER: "headers"}
+# A shorter value is a placeholder such as "none", and redacting it would garble ordinary words.
+_MIN_SECRET_CHARS = 6
+_FROM_SETTINGS, _FROM_HEADER = "the settings", "a header"
+_OPTION_FOR_KEY_SOURCE = {_FROM_SETTINGS: "apiKey", _FROM_HEADER: "headers"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A local server sends nothing while it reads the prompt, nor does Ollama while it writes a tool
 # call. Without a GPU, either can take many minutes.
@@ -34,9 +34,9 @@ class Endpoint:
     """The key and the user's own headers. Names are in lower case."""
     options: ProviderOptions = field(repr=False)
     required_options: dict[str, str]
-    """The value of each option in `preset.needs`; empty where it is missing."""
+    """The value of each of the preset's required options, or "" if it is missing."""
     key_origin: str | None
-    """Where the key in `headers` came from, in words, or None if they hold no key."""
+    """A description of where the key in `headers` came from, or None if they hold no key."""
     models: dict[str, ModelSettings] = field(repr=False)
     keys: KeyStore = field(repr=False)
 
@@ -44,36 +44,36 @@ class Endpoint:
     def resolve(cls, provider: str, settings: ProviderSettings, keys: KeyStore) -> "Endpoint":
         options = settings.options
         preset = ALL_PRESETS.get(provider, Preset(url=""))
-        url = options.base_url or _variable(preset.url_variable) or preset.url
-        found = {_SETTINGS: (options.api_key or "").strip()}
-        found |= {name: _variable(name) for name in preset.key_variables}
-        origin = next((place for place, key in found.items() if key), None)
+        url = options.base_url or _getenv(preset.url_variable) or preset.url
+        candidate_keys = {_FROM_SETTINGS: (options.api_key or "").strip()}
+        candidate_keys |= {name: _getenv(name) for name in preset.key_variables}
+        origin = next((source for source, key in candidate_keys.items() if key), None)
         wire = settings.wire or preset.wire
-        headers = _key_headers(provider, wire, url, found[origin]) if origin else {}
+        headers = _key_headers(provider, wire, url, candidate_keys[origin]) if origin else {}
         if origin == "ANTHROPIC_AUTH_TOKEN":  # This variable is by definition a bearer token.
             headers.pop("x-api-key", None)
-        own = {name.lower(): value.strip() for name, value in options.headers.items()}
-        for place, added in (
+        user_headers = {name.lower(): value.strip() for name, value in options.headers.items()}
+        for source, added in (
             (preset.headers_variable, environment_headers(preset)),
-            (_HEADER, own),
+            (_FROM_HEADER, user_headers),
         ):
             if any(name in added and (name in headers or not origin) for name in _KEY_HEADERS):
-                origin = place
+                origin = source
             headers |= added
-        for key in (*found.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
+        for key in (*candidate_keys.values(), *(headers.get(name, "") for name in _KEY_HEADERS)):
             register_secret(key.rpartition(" ")[2])
-        given = {"region": options.region, "project": options.project}
-        needed = {
-            name: given[name] or next(filter(None, map(_variable, variables)), "")
+        configured = {"region": options.region, "project": options.project}
+        required = {
+            name: configured[name] or next(filter(None, map(_getenv, variables)), "")
             for name, variables in preset.required_options.items()
         }
         url = url.rstrip("/")
         return cls(
-            provider, preset, wire, url, headers, options, needed, origin, settings.models, keys
+            provider, preset, wire, url, headers, options, required, origin, settings.models, keys
         )
 
     def with_keyring_key(self) -> "Endpoint":
-        """With the key from the keyring, if that is where it is. Blocks."""
+        """Return this endpoint with the key added, if the key is stored in the keyring. Blocks."""
         if self.key_source != KEYRING:
             return self
         added = _key_headers(self.provider, self.wire, self.url, self.keys.read(self.provider))
@@ -93,7 +93,7 @@ class Endpoint:
 
     @property
     def query(self) -> dict[str, str]:
-        """What the URL's query holds. Some gateways need it with every request."""
+        """The URL's query parameters, which some gateways need with every request."""
         return dict(parse_qsl(self.url.partition("?")[2], keep_blank_values=True))
 
     @property
@@ -103,7 +103,7 @@ class Endpoint:
 
     @property
     def host(self) -> str:
-        """Safe to show: a URL may hold a password."""
+        """The host and port, which are safe to show. The full URL may contain a password."""
         return urlsplit(self.url).netloc.rpartition("@")[2] or "its usual address"
 
     @property
@@ -117,8 +117,8 @@ class Endpoint:
 
     @property
     def api_version(self) -> str:
-        """The version of Azure's API that the user names, if any."""
-        return self.options.api_version or _variable("OPENAI_API_VERSION")
+        """The Azure API version that the user configured, or "" if there is none."""
+        return self.options.api_version or _getenv("OPENAI_API_VERSION")
 
     @property
     def has_key(self) -> bool:
@@ -126,7 +126,7 @@ class Endpoint:
 
     @property
     def key_source(self) -> str | None:
-        """Where the key comes from, in words. The keyring is not opened for this."""
+        """A description of where the key comes from. Reading it does not open the keyring."""
         return self.key_origin or (KEYRING if self.keys.is_stored(self.provider) else None)
 
     @property
@@ -137,7 +137,7 @@ class Endpoint:
 
     @property
     def key_advice(self) -> str:
-        """Say how to give a key, or how to replace the present one in the place it came from."""
+        """Advice on how to set a key, or how to replace the current one where it is stored."""
         source, command = self.key_source, self.keys.login_command(self.provider)
         if source is None:
             return f"Run {command}, or set {self.key_locations}."
@@ -145,7 +145,7 @@ class Endpoint:
             return f"Run {command} to replace the one that you entered there."
         if source == KEYRING:
             return f"Run {command} to replace the one in the keyring."
-        if option := _OPTIONS.get(source):
+        if option := _OPTION_FOR_KEY_SOURCE.get(source):
             source = f"`provider.{self.provider}.options.{option}` in the settings"
         return f"Correct the one in {source}."
 
@@ -153,16 +153,15 @@ class Endpoint:
         return f"`provider.{self.provider}.{key}` in keel.json"
 
     def check(self) -> None:
-        """Raises if a request could not be made."""
-        if not _is_url(self.url, _WEB_SCHEMES) and (
-            self.url or not self.preset.uses_sdk_credentials
-        ):
-            places = filter(
-                None, [self.describe_setting("options.baseURL"), self.preset.url_variable]
-            )
+        """Raise `ProviderError` if the configuration is too incomplete or malformed to use."""
+        sdk_knows_url = self.preset.uses_sdk_credentials and not self.url
+        if not sdk_knows_url and not _is_url(self.url, _WEB_SCHEMES):
+            settings = [self.describe_setting("options.baseURL")]
+            if self.preset.url_variable:
+                settings.append(self.preset.url_variable)
             raise ProviderError(
                 f"The address of {self.provider} is not an http:// or https:// URL. "
-                f"Correct {' or '.join(places)}."
+                f"Correct {' or '.join(settings)}."
             )
         for name, value in self.required_options.items():
             if not re.fullmatch(r"[\w.:-]+" if name == "project" else r"[\w-]+", value, re.ASCII):
@@ -180,25 +179,25 @@ class Endpoint:
             raise NotConnectedError(f"There is no key for {self.provider}.", self.key_advice)
         for name, value in self.headers.items():
             if not ((name + value).isascii() and (name + value).isprintable()):
-                what = "key" if name == "authorization" else f"header {name!r}"
+                subject = "key" if name == "authorization" else f"header {name!r}"
                 raise ProviderError(
-                    f"The {what} for {self.provider} holds a line break or a character that is "
+                    f"The {subject} for {self.provider} holds a line break or a character that is "
                     "not ASCII. Copy it again."
                 )
 
     def redact(self, text: str) -> str:
-        """Servers quote what they were sent."""
+        """Hide header values in `text`, since a server's error may quote what it was sent."""
         for value in self.headers.values():
             secret = value.rpartition(" ")[2]
-            if len(secret) >= _SHORTEST_SECRET:
+            if len(secret) >= _MIN_SECRET_CHARS:
                 text = text.replace(secret, "[hidden]")
         return text
 
 
 def environment_headers(preset: Preset) -> dict[str, str]:
-    """The headers that a provider's own SDK takes from the environment."""
-    lines = (line.partition(":") for line in _variable(preset.headers_variable).split("\n"))
-    headers = {name: _variable(variable) for name, variable in preset.header_variables.items()}
+    """Return the headers that a provider's SDK reads from the environment."""
+    lines = (line.partition(":") for line in _getenv(preset.headers_variable).split("\n"))
+    headers = {name: _getenv(variable) for name, variable in preset.header_variables.items()}
     headers |= {name.strip(): value.strip() for name, _, value in lines}
     return {name.lower(): value for name, value in headers.items() if value}
 
@@ -214,7 +213,7 @@ def _key_headers(provider: str, wire: Wire, url: str, key: str) -> dict[str, str
     return headers
 
 
-def _variable(name: str | None) -> str:
+def _getenv(name: str | None) -> str:
     return os.environ.get(name, "").strip() if name else ""
 
 

@@ -1,14 +1,14 @@
-"""Provider failures, sorted by what can be done about them."""
+"""Provider errors, classified by how the caller can recover from them."""
 
 from keel.conversation.errors import KeelError
 
 
 class ProviderError(KeelError):
-    """Trying again would not help."""
+    """A provider failed. Unless a subclass says otherwise, retrying will not help."""
 
 
 class NotConnectedError(ProviderError):
-    """No model is set, and there is no key from which to choose one."""
+    """No model is configured, or the provider has no key."""
 
     def __init__(self, cause: str, advice: str) -> None:
         super().__init__(f"{cause} {advice}")
@@ -28,26 +28,26 @@ class TransientError(ProviderError):
 
 
 class ContextOverflowError(ProviderError):
-    """The request is larger than the model takes."""
+    """The request is larger than the model accepts."""
 
     def __init__(self, message: str, limit: int | None = None) -> None:
         super().__init__(message)
         self.limit = limit
-        """The window in tokens, where the provider named it."""
+        """The context window in tokens, if the provider's error states it."""
 
 
 class BadRequestError(ProviderError):
-    """Any other 400. Near the end of the window, it may be an overflow in unknown words."""
+    """Any other HTTP 400 or 422. With a nearly full window, it may be an unrecognised overflow."""
 
-    def __init__(self, message: str, complaint: str = "") -> None:
+    def __init__(self, message: str, server_message: str = "") -> None:
         super().__init__(message)
-        self.server_message = complaint
-        """The server's own words, and the field that it blames. Keys are not hidden in this."""
+        self.server_message = server_message
+        """The server's message and the field that it blames. Keys in it are not redacted."""
 
 
 class StaleReasoningError(ProviderError):
-    """Signed reasoning in the request no longer fits it."""
+    """The signed reasoning in the request is no longer valid for this conversation."""
 
 
 class SystemRoleError(ProviderError):
-    """The server takes no system message in the middle of a conversation."""
+    """The server rejects a system message in the middle of a conversation."""

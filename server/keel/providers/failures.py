@@ -1,4 +1,4 @@
-"""Turns what went wrong on the wire into an error that says what to do about it."""
+"""Converts HTTP and network failures into errors that tell the user what to do."""
 
 import json
 import re
@@ -20,7 +20,7 @@ from keel.providers.errors import (
     TransientError,
 )
 
-_MAX_QUOTE = 500
+_MAX_QUOTE_CHARS = 500
 
 # Servers agree on neither status nor shape, so these are searched for in the whole error.
 _NO_QUOTA = (
@@ -40,7 +40,7 @@ _OVERFLOW = (
     r"|`inputs` tokens \+ `max_new_tokens`|reduce the length of the messages"
     r"|range of input length|prompt token count .*exceeds|context window exceeds limit"
 )
-_WINDOW = (
+_WINDOW_PATTERNS = (
     r"tokens > (\d+) maximum",
     r"context limit: \d+ \+ \d+ > (\d+)",
     r"n_ctx\W+(\d+)",
@@ -70,7 +70,7 @@ _TOOLS_SWITCHED_OFF = r"requires --(jinja|enable-auto-tool-choice)"
 
 
 class RequestFailure(Exception):
-    """A failure as it was met, before it is explained."""
+    """A raw failure, before `to_provider_error` has classified it."""
 
 
 @dataclass
@@ -93,123 +93,126 @@ class NotAStreamFailure(RequestFailure):
     """The server answered with one whole document, such as a web page."""
 
 
-def to_provider_error(fault: RequestFailure, endpoint: Endpoint, model_id: str) -> ProviderError:
-    match fault:
+def to_provider_error(failure: RequestFailure, endpoint: Endpoint, model_id: str) -> ProviderError:
+    match failure:
         case ServerFailure():
-            return _as_advised(_explain_answer(fault, endpoint, model_id), fault)
+            return _apply_retry_header(_explain_response(failure, endpoint, model_id), failure)
         case NetworkFailure():
-            return _explain_network(fault, endpoint)
+            return _explain_network(failure, endpoint)
     return _wrong_address(endpoint, "with a document instead of a stream")
 
 
-def _as_advised(error: ProviderError, fault: ServerFailure) -> ProviderError:
-    """Both SDKs let this header overrule the status. An error inside a stream is newer than it."""
-    match fault.headers.get("x-should-retry") if fault.status != 200 else None:
+def _apply_retry_header(error: ProviderError, failure: ServerFailure) -> ProviderError:
+    """Let `x-should-retry` override the status as the SDKs do, unless the error came mid-stream."""
+    match failure.headers.get("x-should-retry") if failure.status != 200 else None:
         case "false" if isinstance(error, TransientError):
             return ProviderError(str(error))
         case "true" if type(error) in (ProviderError, BadRequestError):
-            return TransientError(str(error), _retry_after(fault.headers, ""))
+            return TransientError(str(error), _retry_after(failure.headers, ""))
     return error
 
 
-def _explain_answer(fault: ServerFailure, endpoint: Endpoint, model_id: str) -> ProviderError:
-    error = _innermost(fault.body)
-    whole = json.dumps(fault.body, ensure_ascii=False).lower()
-    status = _status(fault, error)
+def _explain_response(failure: ServerFailure, endpoint: Endpoint, model_id: str) -> ProviderError:
+    error = _unwrap_error(failure.body)
+    body_text = json.dumps(failure.body, ensure_ascii=False).lower()
+    status = _status(failure, error)
     provider, name = endpoint.provider, f"{endpoint.provider}/{model_id}"
-    quote = _quote(_words(error), endpoint)
-    said = f" It said: {quote}" if quote else ""
+    quote = _quote(_error_text(error), endpoint)
+    detail = f" It said: {quote}" if quote else ""
 
-    def says(pattern: str) -> bool:
-        return re.search(pattern, whole) is not None
+    def mentions(pattern: str) -> bool:
+        return re.search(pattern, body_text) is not None
 
-    if status == 402 or says(_NO_QUOTA):
+    if status == 402 or mentions(_NO_QUOTA):
         return ProviderError(
             f"The quota or credit at {provider} is used up. "
-            f"Add credit, raise the limit or choose another model.{said}"
+            f"Add credit, raise the limit or choose another model.{detail}"
         )
-    if allowance := re.search(_OVER_ALLOWANCE, whole):
+    if allowance := re.search(_OVER_ALLOWANCE, body_text):
         return ContextOverflowError(
             f"The request is larger than your account at {provider} may send in a minute. "
-            f"Raise that limit or choose another model.{said}",
+            f"Raise that limit or choose another model.{detail}",
             int(allowance[1]) or None,
         )
-    # Before overflow, because rate limits speak of too many tokens as well.
-    if status == 429 or says(_RATE_LIMIT):
+    # This is checked before overflow, because rate limit errors also mention too many tokens.
+    if status == 429 or mentions(_RATE_LIMIT):
         return TransientError(
-            f"{provider} is limiting the rate of requests. Try again shortly.{said}",
-            _retry_after(fault.headers, whole),
+            f"{provider} is limiting the rate of requests. Try again shortly.{detail}",
+            _retry_after(failure.headers, body_text),
         )
-    if status == 413 or says(_OVERFLOW):
+    if status == 413 or mentions(_OVERFLOW):
         return ContextOverflowError(
             f"The conversation is too long for {name}. "
-            f"Start a new session or choose a model with a larger window.{said}",
-            _window(whole),
+            f"Start a new session or choose a model with a larger window.{detail}",
+            _parse_window(body_text),
         )
-    if says(_STALE_REASONING):
+    if mentions(_STALE_REASONING):
         return StaleReasoningError(
-            f"{name} no longer accepts its earlier reasoning. Start a new session.{said}"
+            f"{name} no longer accepts its earlier reasoning. Start a new session.{detail}"
         )
-    if says(_SYSTEM_ROLE):
+    if mentions(_SYSTEM_ROLE):
         return SystemRoleError(
             f"{name} takes a system message only at the start. "
-            f"If the next attempt fails too, choose another model.{said}"
+            f"If the next attempt fails too, choose another model.{detail}"
         )
-    if status == 401 or says(_WRONG_KEY):
+    if status == 401 or mentions(_WRONG_KEY):
         problem = "did not accept the key" if endpoint.has_key else "wants a key"
-        return AuthenticationError(f"{provider} {problem}. {endpoint.key_advice}{said}")
-    if says(_POLICY):
+        return AuthenticationError(f"{provider} {problem}. {endpoint.key_advice}{detail}")
+    if mentions(_POLICY):
         return ProviderError(
             f"{provider} declined the request under its usage policy. "
-            f"Undo the last prompt, or start a new session.{said}"
+            f"Undo the last prompt, or start a new session.{detail}"
         )
     if status == 403:
-        return ProviderError(f"{provider} denied access. Check that the key may use {name}.{said}")
-    if says(_NO_TOOLS):
-        return ProviderError(f"{name} cannot call tools. Choose a model that can.{said}")
-    if says(_TOOLS_SWITCHED_OFF):
+        return ProviderError(
+            f"{provider} denied access. Check that the key may use {name}.{detail}"
+        )
+    if mentions(_NO_TOOLS):
+        return ProviderError(f"{name} cannot call tools. Choose a model that can.{detail}")
+    if mentions(_TOOLS_SWITCHED_OFF):
         return ProviderError(
             f"The server of {provider} runs without tool calls. "
-            f"Start it again with the options that it names.{said}"
+            f"Start it again with the options that it names.{detail}"
         )
-    if status == 404 and says("data policy"):
+    if status == 404 and mentions("data policy"):
         return ProviderError(
             f"Your privacy settings at {provider} rule out every host of {model_id}. "
-            f"Change them or choose another model.{said}"
+            f"Change them or choose another model.{detail}"
         )
-    if says("deploymentnotfound"):
+    if mentions("deploymentnotfound"):
         return ProviderError(
             f"{provider} has no deployment {model_id}. Write the name that you gave the "
-            f"deployment, which may differ from the model's.{said}"
+            f"deployment, which may differ from the model's.{detail}"
         )
-    if says(_NO_MODEL) or (status == 404 and says("model")):
-        step = f"Run `ollama pull {model_id}`" if provider == "ollama" else "Check the spelling"
-        return ProviderError(f"{provider} has no model {model_id}. {step}.{said}")
+    if mentions(_NO_MODEL) or (status == 404 and mentions("model")):
+        advice = f"Run `ollama pull {model_id}`" if provider == "ollama" else "Check the spelling"
+        return ProviderError(f"{provider} has no model {model_id}. {advice}.{detail}")
     if status in (400, 422):
         return BadRequestError(
-            f"{provider} rejected the request. Check the settings for {name}.{said}",
-            _complaint(error),
+            f"{provider} rejected the request. Check the settings for {name}.{detail}",
+            _server_message(error),
         )
     if status in (200, 408, 409) or (status >= 500 and status != 501):
         how = "in the middle of its reply" if status == 200 else f"with HTTP {status}"
         return TransientError(
-            f"{provider} failed {how}. Try again shortly.{said}", _retry_after(fault.headers, whole)
+            f"{provider} failed {how}. Try again shortly.{detail}",
+            _retry_after(failure.headers, body_text),
         )
-    return _wrong_address(endpoint, f"HTTP {status}", said)
+    return _wrong_address(endpoint, f"HTTP {status}", detail)
 
 
-def _wrong_address(endpoint: Endpoint, answer: str, said: str = "") -> ProviderError:
+def _wrong_address(endpoint: Endpoint, response: str, detail: str = "") -> ProviderError:
     return ProviderError(
-        f"{endpoint.host} answered {answer}. Check that it speaks the {endpoint.wire} API "
-        f"at the address in {endpoint.describe_setting('options.baseURL')}.{said}"
+        f"{endpoint.host} answered {response}. Check that it speaks the {endpoint.wire} API "
+        f"at the address in {endpoint.describe_setting('options.baseURL')}.{detail}"
     )
 
 
-def _explain_network(fault: NetworkFailure, endpoint: Endpoint) -> ProviderError:
-    where, reason = f"{endpoint.provider} at {endpoint.host}", _quote(fault.reason, endpoint)
-    if fault.connected:
+def _explain_network(failure: NetworkFailure, endpoint: Endpoint) -> ProviderError:
+    where, reason = f"{endpoint.provider} at {endpoint.host}", _quote(failure.reason, endpoint)
+    if failure.connected:
         return TransientError(f"The connection to {where} broke ({reason}). Try again.")
-    if fault.bad_certificate:
+    if failure.bad_certificate:
         return ProviderError(
             f"The certificate of {where} is not trusted ({reason}). "
             f"Name its authority in {endpoint.describe_setting('options.caFile')}."
@@ -226,19 +229,19 @@ def _explain_network(fault: NetworkFailure, endpoint: Endpoint) -> ProviderError
     return TransientError(f"Cannot reach {where} ({reason}). Check the network and {address}.")
 
 
-def _innermost(body: object) -> object:
-    """Gemini wraps its error in an array, and most servers wrap it in `error`."""
+def _unwrap_error(body: object) -> object:
+    """Return the inner error. Gemini wraps it in an array, and most servers in `error`."""
     match body:
         case [inner, *_]:
-            return _innermost(inner)
+            return _unwrap_error(inner)
         case {"error": inner} if inner:
-            return _innermost(inner)
+            return _unwrap_error(inner)
     return body
 
 
-def _status(fault: ServerFailure, error: object) -> int:
-    """An error inside a stream comes under HTTP 200, and carries its own status, if any."""
-    if fault.status == 200:
+def _status(failure: ServerFailure, error: object) -> int:
+    """Return the HTTP status, or the error's own status if it arrived inside a 200 stream."""
+    if failure.status == 200:
         match error:
             case {"code": int(code)} if 400 <= code < 600:
                 return code
@@ -250,10 +253,10 @@ def _status(fault: ServerFailure, error: object) -> int:
                 return 403
             case {"type": "not_found_error"}:
                 return 404
-    return fault.status
+    return failure.status
 
 
-def _words(error: object) -> str:
+def _error_text(error: object) -> str:
     match error:
         case {"message": str(message), "metadata": {"raw": str(upstream)}}:
             return f"{message}: {upstream}"
@@ -262,26 +265,28 @@ def _words(error: object) -> str:
     return json.dumps(error) if error else ""
 
 
-def _complaint(error: object) -> str:
-    """Validation errors may quote the whole request, which would name every field in it."""
+def _server_message(error: object) -> str:
+    """Return the message and its field, but not the rest, which may quote the whole request."""
     match error:
         case {"loc": location, "msg": message}:
             return f"{location} {message}"
         case {"detail": list(problems)} | {"message": {"detail": list(problems)}}:
-            return " ".join(map(_complaint, problems))
+            return " ".join(map(_server_message, problems))
         case {"param": str(field)}:
-            return f"{field}: {_words(error)}"
-    return _words(error)
+            return f"{field}: {_error_text(error)}"
+    return _error_text(error)
 
 
 def _quote(text: str, endpoint: Endpoint) -> str:
     printable = re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", sanitize_unicode(endpoint.redact(text)))
-    return truncate(printable, _MAX_QUOTE)
+    return truncate(printable, _MAX_QUOTE_CHARS)
 
 
-def _window(text: str) -> int | None:
-    found = next(filter(None, (re.search(pattern, text) for pattern in _WINDOW)), None)
-    return int(found[1].replace(",", "")) or None if found else None
+def _parse_window(text: str) -> int | None:
+    for pattern in _WINDOW_PATTERNS:
+        if match := re.search(pattern, text):
+            return int(match[1].replace(",", "")) or None
+    return None
 
 
 def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
@@ -292,6 +297,6 @@ def _retry_after(headers: Mapping[str, str], text: str) -> float | None:
         return float(after)
     with suppress(ValueError, TypeError):
         return max(0, (parsedate_to_datetime(after) - datetime.now(UTC)).total_seconds())
-    # Gemini, and OpenAI inside a stream, say it only in words.
-    found = re.search(rf"(?:retry|try again) in ({number}) ?s", text)
-    return float(found[1]) if found else None
+    # Gemini, and OpenAI inside a stream, give the delay only in the message.
+    match = re.search(rf"(?:retry|try again) in ({number}) ?s", text)
+    return float(match[1]) if match else None

@@ -1,4 +1,4 @@
-"""What Keel knows about a model."""
+"""A model's limits, capabilities and prices."""
 
 from typing import Literal
 
@@ -11,7 +11,7 @@ WindowSource = Literal["settings", "server", "catalogue", "default"]
 
 
 class Prices(Struct, frozen=True):
-    """US dollars for a million tokens."""
+    """Prices in US dollars per million tokens."""
 
     input: float
     output: float
@@ -19,7 +19,7 @@ class Prices(Struct, frozen=True):
     cache_write: float
     cache_write_long: float
     above: int = 0
-    """These rates apply to a whole request once its input is larger than this."""
+    """These prices apply to the whole request once its input exceeds this many tokens."""
 
 
 class CacheDurations(Struct, frozen=True):
@@ -27,7 +27,7 @@ class CacheDurations(Struct, frozen=True):
 
     short_seconds: int
     long_seconds: int | None = None
-    """None where no longer lifetime is for sale."""
+    """None if the provider offers no longer lifetime."""
 
 
 class Model(Struct, frozen=True):
@@ -37,24 +37,24 @@ class Model(Struct, frozen=True):
     max_output: int
     """The output limit that a request asks for."""
     tiers: tuple[Prices, ...] = ()
-    """In rising order of `above`; empty where no price is known."""
+    """The price tiers in ascending order of `above`. It is empty if no price is known."""
     caching: CacheDurations | None = None
     system_updates: bool = False
-    """It takes system or developer messages in the middle of a conversation."""
+    """True if the model accepts system or developer messages in the middle of a conversation."""
     images: bool = False
     pdfs: bool = False
     window_source: WindowSource = "default"
     """`default` means that the window is a guess."""
     stands_for: str | None = None
-    """The id of the known model behind a gateway's or a deployment's own."""
+    """The catalogue id of the model behind a gateway's or a deployment's custom id."""
     lowest_effort: Effort | None = None
-    """The least reasoning that it is known to accept; None where that is not known."""
+    """The lowest effort that the model is known to accept, or None if that is unknown."""
     self_hosted: bool = False
-    """It is on a local server or on one that Keel does not know, which may cut prompts short."""
+    """True if the server is local or unknown to Keel, and so may silently truncate prompts."""
 
     @property
     def known_id(self) -> str:
-        """The id from which to tell what kind of model it is."""
+        """The id to use for detecting the model's family."""
         return self.stands_for or self.id
 
     @property
@@ -66,13 +66,13 @@ class Model(Struct, frozen=True):
         return reached[-1] if reached else None
 
     def cost(self, usage: Usage) -> float | None:
-        rates = self.prices_for(usage.input)
-        if rates is None:
+        prices = self.prices_for(usage.input)
+        if prices is None:
             return None
         return (
-            usage.fresh * rates.input
-            + usage.cache_read * rates.cache_read
-            + usage.cache_write * rates.cache_write
-            + usage.cache_write_long * rates.cache_write_long
-            + usage.output * rates.output
+            usage.fresh * prices.input
+            + usage.cache_read * prices.cache_read
+            + usage.cache_write * prices.cache_write
+            + usage.cache_write_long * prices.cache_write_long
+            + usage.output * prices.output
         ) / 1e6

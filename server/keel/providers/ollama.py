@@ -23,57 +23,59 @@ from keel.providers.probe import (
 
 MIN_DEFAULT_WINDOW = 4096
 # This is enough for every tool. A larger window takes memory that a small machine may not have.
-_WORKING_WINDOW = 16_384
-_SHOW_SECONDS = 10
+_PREFERRED_WINDOW = 16_384
+_SHOW_TIMEOUT_SECONDS = 10
 _EFFORTS: tuple[Effort, ...] = ("none", "low", "medium", "high")
 
 
 async def probe_ollama(
     endpoint: Endpoint, model_id: str, configured: int | None, load: bool
 ) -> ServerModelInfo:
-    """`configured` is the user's `limit.context`. Without `load`, nothing on the server changes."""
+    """Return the model's window and capabilities, given the user's `limit.context`.
+
+    Nothing on the server changes unless `load` is set.
+    """
     try:
         url = f"{endpoint.root_url}/api/show"
-        shown = await fetch_json(endpoint, url, _SHOW_SECONDS, {"model": model_id})
-        facts = _abilities(shown)
-        is_remote = bool(shown.get("remote_host")) or bool(re.search("[:-]cloud$", model_id))
-        own_setting = re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.MULTILINE)
+        details = await fetch_json(endpoint, url, _SHOW_TIMEOUT_SECONDS, {"model": model_id})
+        server_info = _parse_model_details(details)
+        is_remote = bool(details.get("remote_host")) or bool(re.search("[:-]cloud$", model_id))
+        parameters = details.get("parameters") or ""
+        modelfile_window = re.search(r"^num_ctx\s+(\d+)", parameters, re.MULTILINE)
     except PROBE_ERRORS:
         return ServerModelInfo(await _loaded_window(endpoint, model_id))
     if is_remote:  # Ollama's cloud gives every model its full window.
-        return facts
+        return server_info
 
-    chosen = configured or (int(own_setting[1]) if own_setting else None)
-    wanted = chosen or _WORKING_WINDOW
-    wanted = min(wanted, facts.window or wanted)
-    widened = replace(facts, window=wanted, window_is_requested=True)
+    chosen = configured or (int(modelfile_window[1]) if modelfile_window else None)
+    wanted = chosen or _PREFERRED_WINDOW
+    wanted = min(wanted, server_info.window or wanted)
+    enlarged = replace(server_info, window=wanted, window_is_requested=True)
     # Loading the model with the default again would throw away its cached prompt.
-    note = disk_cache.file_name("ollama-window", endpoint.url, model_id)
+    cache_file = disk_cache.file_name("ollama-window", endpoint.url, model_id)
     window = await _loaded_window(endpoint, model_id)
-    if window == wanted == disk_cache.read(note, int):
-        return widened
+    if window == wanted == disk_cache.read(cache_file, int):
+        return enlarged
 
     if load:
         window = await _load(endpoint, model_id, {}) or window
     # Any window above the smallest default was chosen by the user, or for the machine's memory.
     if window and (window >= wanted or (window > MIN_DEFAULT_WINDOW and not configured)):
         if load:
-            disk_cache.write(note, None)
-        return replace(facts, window=window)
+            disk_cache.write(cache_file, None)
+        return replace(server_info, window=window)
     if not load:
-        return replace(facts, window=wanted, window_is_expected=True)
+        return replace(server_info, window=wanted, window_is_expected=True)
     if window and await _load(endpoint, model_id, {"num_ctx": wanted}) == wanted:
-        disk_cache.write(note, wanted)
-        return widened
-    return replace(facts, window=window)
+        disk_cache.write(cache_file, wanted)
+        return enlarged
+    return replace(server_info, window=window)
 
 
-def _abilities(shown: Any) -> ServerModelInfo:
-    """The window here is the one that the model was trained for."""
-    info, capabilities = shown.get("model_info") or {}, shown.get("capabilities")
-    lengths = (
-        value for name, value in info.items() if re.fullmatch(r"[^.]*\.context_length", name)
-    )
+def _parse_model_details(details: Any) -> ServerModelInfo:
+    """Parse a reply from /api/show. Its window is the one that the model was trained for."""
+    info, capabilities = details.get("model_info") or {}, details.get("capabilities")
+    lengths = (info[key] for key in info if re.fullmatch(r"[^.]*\.context_length", key))
     trained = info.get(f"{info.get('general.architecture')}.context_length") or next(lengths, None)
     if not capabilities:  # Older versions do not list them.
         return ServerModelInfo(token_count(trained))
@@ -83,11 +85,10 @@ def _abilities(shown: Any) -> ServerModelInfo:
 
 async def _load(endpoint: Endpoint, model_id: str, options: dict[str, int]) -> int | None:
     """Load the model by a request without a prompt. Return its window, or None on failure."""
+    url = f"{endpoint.root_url}/api/generate"
     body = {"model": model_id, "stream": False, "options": options}
     try:
-        await fetch_json(
-            endpoint, f"{endpoint.root_url}/api/generate", endpoint.stall_seconds, body
-        )
+        await fetch_json(endpoint, url, endpoint.stall_seconds, body)
     except PROBE_ERRORS:
         return None
     return await _loaded_window(endpoint, model_id)
@@ -97,10 +98,10 @@ async def _loaded_window(endpoint: Endpoint, model_id: str) -> int | None:
     with suppress(*PROBE_ERRORS):
         running = await fetch_json(endpoint, f"{endpoint.root_url}/api/ps", TIMEOUT_SECONDS)
         for model in running["models"]:
-            if _plain_name(model["name"]) == _plain_name(model_id):
+            if _normalize_name(model["name"]) == _normalize_name(model_id):
                 return token_count(model["context_length"])
     return None
 
 
-def _plain_name(model_id: str) -> str:
+def _normalize_name(model_id: str) -> str:
     return model_id.lower().removesuffix(":latest")

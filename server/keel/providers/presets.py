@@ -10,21 +10,21 @@ class Preset:
     url: str
     wire: Wire = "chat"
     key_variables: tuple[str, ...] = ()
-    """Where the key may be, in order. A provider without any needs no key."""
+    """The variables that may hold the key, in order of priority. If empty, no key is needed."""
     url_variable: str | None = None
     headers_variable: str | None = None
-    """Holds `Name: value` lines."""
+    """The variable that holds extra headers as `Name: value` lines."""
     header_variables: dict[str, str] = field(default_factory=dict)
-    """Single headers, each with the variable that holds its value."""
+    """Maps a header's name to the variable that holds its value."""
     default_model: str | None = None
     catalogue: str | None = None
-    """Its id in genai-prices."""
+    """The provider's id in genai-prices."""
     start_hint: str | None = None
-    """How to start it, for a server that the user runs."""
+    """The command that starts the server, if the user runs it locally."""
     required_options: dict[str, tuple[str, ...]] = field(default_factory=dict)
-    """Options that it cannot do without, each with the variables that may hold it."""
+    """Maps each required option to the variables that may hold it."""
     uses_sdk_credentials: bool = False
-    """Its SDK knows the address, and finds the user's credentials where there is no key."""
+    """True if the SDK knows the address, and finds the user's credentials when there is no key."""
 
     @property
     def is_local(self) -> bool:
@@ -32,7 +32,7 @@ class Preset:
 
     @property
     def reports_model_info(self) -> bool:
-        """Whether the server knows more about its models than the catalogue does."""
+        """True if the server knows more about its models than the catalogue does."""
         return self.is_local or self.catalogue == "openrouter"
 
 
@@ -90,7 +90,7 @@ PRESETS = {
     "lmstudio": Preset("http://127.0.0.1:1234/v1", start_hint="`lms server start`"),
 }
 
-# The models that an account has there differ, so none is a default.
+# The available models differ from one account to the next, so these have no default model.
 CLOUD_PRESETS = {
     "bedrock": Preset(
         "",

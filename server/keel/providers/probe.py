@@ -1,4 +1,4 @@
-"""Asks a server what only it can know: its models, their windows and what they accept."""
+"""Asks a server which models it has, how large their windows are and what they accept."""
 
 import asyncio
 import time
@@ -17,15 +17,15 @@ from keel.providers.failures import RequestFailure, ServerFailure
 from keel.providers.model import Prices
 
 TIMEOUT_SECONDS = 2
-_LONG_LIST_SECONDS = 10
-_LIST_KEPT_SECONDS = 24 * 3600
+_LIST_TIMEOUT_SECONDS = 10
+_LIST_TTL_SECONDS = 24 * 3600
 _UNEXPECTED_SHAPE = (LookupError, TypeError, AttributeError, ValueError)
 PROBE_ERRORS = (*_UNEXPECTED_SHAPE, RequestFailure, ProviderError)
-"""A server that does not say is no failure: the first request reports what is wrong."""
+"""A probe ignores these errors, because the first real request reports what is wrong."""
 
 
 class ServerModelInfo(Struct, frozen=True, omit_defaults=True):
-    """What a server says about a model. None stands for anything that it does not say."""
+    """What a server reports about a model. A field is None if the server does not report it."""
 
     window: int | None = None
     max_output: int | None = None
@@ -38,7 +38,7 @@ class ServerModelInfo(Struct, frozen=True, omit_defaults=True):
     """The model has this window only as long as every request asks for it."""
 
 
-class _SavedList(Struct):
+class _CachedList(Struct):
     fetched_at: float
     models: dict[str, ServerModelInfo]
 
@@ -57,21 +57,14 @@ async def probe_server(endpoint: Endpoint, model_id: str) -> ServerModelInfo:
         return ServerModelInfo()
 
 
-def served_models(endpoint: Endpoint) -> list[str]:
-    """Blocks. Empty if the server does not say."""
-    try:
-        return list_models(endpoint, TIMEOUT_SECONDS) or []
-    except (RequestFailure, ProviderError):
-        return []
-
-
 def list_models(endpoint: Endpoint, seconds: float) -> list[str] | None:
-    """Blocks. None if the answer is no such list; a failure is a `RequestFailure` or a
-    `ProviderError`.
+    """Return the server's model ids, or None if its reply is not a list of models. Blocks.
+
+    Raises `RequestFailure` or `ProviderError` if the request fails.
     """
-    answer = asyncio.run(fetch_json(endpoint, _model_list_url(endpoint), seconds))
+    reply = asyncio.run(fetch_json(endpoint, _model_list_url(endpoint), seconds))
     try:
-        listed = answer["data"] or []  # Ollama writes null for none.
+        listed = reply["data"] or []  # Ollama writes null for none.
         return [model["id"] for model in listed if model["id"].isprintable()]
     except _UNEXPECTED_SHAPE:
         return None
@@ -113,31 +106,31 @@ def _model_list_url(endpoint: Endpoint) -> str:
 
 
 async def _from_openrouter(endpoint: Endpoint, model_id: str) -> ServerModelInfo:
-    """The list is long, so it is kept for a day, and for longer if it cannot be fetched."""
+    """Look up a model in OpenRouter's long list, cached for a day or until a fetch succeeds."""
     name = disk_cache.file_name("models", endpoint.url)
-    saved = await asyncio.to_thread(disk_cache.read, name, _SavedList) or _SavedList(0, {})
+    cached = await asyncio.to_thread(disk_cache.read, name, _CachedList) or _CachedList(0, {})
 
     def look_up() -> ServerModelInfo | None:
         # Variants such as `:nitro` are not listed, while `:free` is, with limits of its own.
-        return saved.models.get(model_id) or saved.models.get(model_id.partition(":")[0])
+        return cached.models.get(model_id) or cached.models.get(model_id.partition(":")[0])
 
-    if look_up() is None or time.time() - saved.fetched_at > _LIST_KEPT_SECONDS:
+    if look_up() is None or time.time() - cached.fetched_at > _LIST_TTL_SECONDS:
         with suppress(*PROBE_ERRORS):
-            listing = await fetch_json(endpoint, _model_list_url(endpoint), _LONG_LIST_SECONDS)
+            listing = await fetch_json(endpoint, _model_list_url(endpoint), _LIST_TIMEOUT_SECONDS)
             for model in listing["data"]:
                 with suppress(*_UNEXPECTED_SHAPE):
-                    saved.models[model["id"]] = _openrouter_facts(model)
-            await asyncio.to_thread(disk_cache.write, name, _SavedList(time.time(), saved.models))
+                    cached.models[model["id"]] = _openrouter_info(model)
+            await asyncio.to_thread(disk_cache.write, name, _CachedList(time.time(), cached.models))
     return look_up() or ServerModelInfo()
 
 
-def _openrouter_facts(model: Any) -> ServerModelInfo:
-    facts, usual_host = _listed_facts(model), model.get("top_provider") or {}
+def _openrouter_info(model: Any) -> ServerModelInfo:
+    info, top_provider = _parse_list_entry(model), model.get("top_provider") or {}
     return msgspec.structs.replace(
-        facts,
-        max_output=token_count(usual_host.get("max_completion_tokens")),
+        info,
+        max_output=token_count(top_provider.get("max_completion_tokens")),
         efforts=_openrouter_efforts(model),
-        rates=_openrouter_rates(model.get("pricing") or {}),
+        rates=_openrouter_prices(model.get("pricing") or {}),
     )
 
 
@@ -150,8 +143,8 @@ def _openrouter_efforts(model: Any) -> tuple[Effort, ...] | None:
     return tuple(level for level in get_args(Effort) if level in levels)
 
 
-def _openrouter_rates(pricing: Any) -> Prices | None:
-    """Its prices are strings, in dollars for one token. A router's own price is negative."""
+def _openrouter_prices(pricing: Any) -> Prices | None:
+    """Parse prices given as strings in dollars per token. A router model's price is negative."""
     fresh, output, read, write = (
         float(pricing.get(name) or pricing.get("prompt") or -1) * 1e6
         for name in ("prompt", "completion", "input_cache_read", "input_cache_write")
@@ -165,16 +158,16 @@ def _from_llamacpp(props: Any, model_id: str) -> ServerModelInfo:
 
 
 def _from_lmstudio(listing: Any, model_id: str) -> ServerModelInfo:
-    model = _entry(listing, model_id)
+    model = _find_entry(listing, model_id)
     window = token_count(model.get("loaded_context_length"))
     return ServerModelInfo(window, images=model.get("type") == "vlm")
 
 
 def _from_model_list(listing: Any, model_id: str) -> ServerModelInfo:
-    return _listed_facts(_entry(listing, model_id))
+    return _parse_list_entry(_find_entry(listing, model_id))
 
 
-def _listed_facts(model: Any) -> ServerModelInfo:
+def _parse_list_entry(model: Any) -> ServerModelInfo:
     """Read the fields of vLLM, llama.cpp, OpenRouter, Groq, Mistral and Anthropic's format."""
     loaded = model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx")
     names = ("context_length", "context_window", "max_context_length", "max_input_tokens")
@@ -183,5 +176,5 @@ def _listed_facts(model: Any) -> ServerModelInfo:
     return ServerModelInfo(token_count(window), images="image" in inputs if inputs else None)
 
 
-def _entry(listing: Any, model_id: str) -> Any:
+def _find_entry(listing: Any, model_id: str) -> Any:
     return {model["id"]: model for model in listing["data"]}[model_id]

@@ -1,4 +1,4 @@
-"""What the rest of Keel needs from a provider."""
+"""The interface through which the rest of Keel calls a model."""
 
 from collections.abc import AsyncGenerator
 from typing import Protocol
@@ -15,14 +15,14 @@ class Provider(Protocol):
     model: Model
 
     def take_notices(self) -> list[str]:
-        """Return, once, what the user should be told about changes to the requests."""
+        """Return and clear the notices for the user about options dropped from requests."""
 
     def body(self, request: ModelRequest) -> bytes:
-        """The exact JSON that `stream` sends. It needs no key, SDK or network."""
+        """Return the exact JSON that `stream` sends. This needs no key, SDK or network."""
 
     def stream(self, request: ModelRequest) -> AsyncGenerator[ReplyPart | Finish, None]:
-        """Makes one attempt. Yields fragments (see `parts.joined`), and last a `Finish`.
+        """Make one attempt, yielding fragments (see `join_fragments`) and then a `Finish`.
 
-        An optional field that the server rejects is dropped within that attempt.
-        All text is well formed and every call has an id. Any failure is a `ProviderError`.
+        An optional field that the server rejects is dropped within that attempt. All text is well
+        formed and every call has an id. Any failure is a `ProviderError`.
         """

@@ -15,13 +15,13 @@ from keel.providers.endpoint import Endpoint
 
 # Servers are upgraded and accounts are verified, so a rejected field is tried again in time.
 _REMEMBERED_SECONDS = 7 * 24 * 3600
-_SMALLEST_REPLY_LIMIT = 256
+_MIN_REPLY_LIMIT = 256
 
 _UNKNOWN_FIELD = (
     r"unknown|unrecogni[sz]ed|unexpected|extra[_ ](input|field|forbidden)|additional propert"
     r"|unsupported[_ ](param|field|arg)|does not support param"
 )
-_OBJECTION = (
+_REJECTION = (
     rf"{_UNKNOWN_FIELD}|unsupported|invalid|(not|n't) (\w+ )?(support|permit|allow|avail|valid)"
 )
 _FIELDS_OFFERED = r"expected one of|\b(?:allowed|supported|valid) (?:fields|parameters)"
@@ -47,85 +47,87 @@ class OptionalField(Struct, frozen=True):
 
     name: str
     """A dotted path from the top of the body, or else a name that the encoder looks for."""
-    also_called: str = ""
-    """A pattern for other words in which an error may refer to it."""
+    alias_pattern: str = ""
+    """A pattern that matches other wording that an error may use for the field."""
 
-    def is_named_in(self, complaint: str) -> bool:
-        if self.also_called and re.search(self.also_called, complaint):
+    def is_named_in(self, message: str) -> bool:
+        if self.alias_pattern and re.search(self.alias_pattern, message):
             return True
-        if not re.search(rf"\b{re.escape(self.name)}\b", complaint):
+        if not re.search(rf"\b{re.escape(self.name)}\b", message):
             return False
-        # A name such as `store` or `thinking` is also a word in complaints about other things.
-        return not self.name.isalpha() or re.search(_OBJECTION, complaint) is not None
+        # A name such as `store` or `thinking` is also an ordinary word in unrelated errors.
+        return not self.name.isalpha() or re.search(_REJECTION, message) is not None
 
 
-class _Saved(Struct):
+class _CachedRejections(Struct):
     rejections: RejectedOptions
     learned_at: float
 
 
 def load_rejections(endpoint: Endpoint, model_id: str) -> RejectedOptions:
-    saved = disk_cache.read(_file_name(endpoint, model_id), _Saved)
-    is_fresh = saved and time.time() - saved.learned_at < _REMEMBERED_SECONDS
-    return saved.rejections if saved and is_fresh else RejectedOptions()
+    cached = disk_cache.read(_file_name(endpoint, model_id), _CachedRejections)
+    if cached and time.time() - cached.learned_at < _REMEMBERED_SECONDS:
+        return cached.rejections
+    return RejectedOptions()
 
 
 def save_rejections(endpoint: Endpoint, model_id: str, rejections: RejectedOptions) -> None:
-    disk_cache.write(_file_name(endpoint, model_id), _Saved(rejections, time.time()))
+    disk_cache.write(_file_name(endpoint, model_id), _CachedRejections(rejections, time.time()))
 
 
-def file_of(endpoint: Endpoint, model_id: str) -> Path:
+def cache_path(endpoint: Endpoint, model_id: str) -> Path:
     """Return the file that a user deletes to have Keel forget what was rejected."""
     return disk_cache.path_of(_file_name(endpoint, model_id))
 
 
 def candidate_rejections(
-    complaint: str,
+    message: str,
     known: RejectedOptions,
     optional: Sequence[OptionalField],
     effort: Effort | None,
     max_output: int,
 ) -> Iterator[RejectedOptions]:
-    """Yield `known` with each thing added that the complaint may mean, the mildest first.
+    """Yield `known` plus each option that the error may refer to, the smallest change first.
 
     `effort` and `max_output` are what the rejected request asked for.
     """
-    complaint = complaint.lower()
-    if effort and (levels := _rejected_efforts(complaint, effort)):
+    message = message.lower()
+    if effort and (levels := _rejected_efforts(message, effort)):
         yield replace(known, efforts=known.efforts | levels)
-    if re.search(_REPLY_LIMIT, complaint) and re.search(_TOO_LARGE, complaint):
-        words = re.sub(_STATUS_OR_ID, "", complaint)
-        numbers = re.findall(r"(?<![\w.-])\d+(?:,\d{3})*(?![\w-])", words)
+    if re.search(_REPLY_LIMIT, message) and re.search(_TOO_LARGE, message):
+        text = re.sub(_STATUS_OR_ID, "", message)
+        numbers = re.findall(r"(?<![\w.-])\d+(?:,\d{3})*(?![\w-])", text)
         limits = [int(number.replace(",", "")) for number in numbers]
-        if lower := [limit for limit in limits if _SMALLEST_REPLY_LIMIT <= limit < max_output]:
+        if lower := [limit for limit in limits if _MIN_REPLY_LIMIT <= limit < max_output]:
             # Some servers give a range whose end is excluded, such as 65537.
             yield replace(known, max_output=max(lower) // 2 * 2)
-    blamed = re.split(_FIELDS_OFFERED, complaint)[0]
+    blamed = re.split(_FIELDS_OFFERED, message)[0]
     for field in optional:
         if field.is_named_in(blamed):
             yield replace(known, fields=known.fields | {field.name})
 
 
-def describe_change(before: RejectedOptions, after: RejectedOptions) -> str:
-    """Name what was newly rejected, for the user."""
-    names = [f"`{name}`" for name in sorted(after.fields - before.fields)]
-    names += [f"effort `{level}`" for level in sorted(after.efforts - before.efforts)]
-    if after.max_output and after.max_output != before.max_output:
-        names.append(f"a reply limit over {after.max_output:,} tokens")
+def describe(rejected: RejectedOptions, since: RejectedOptions | None = None) -> str:
+    """List the rejected options for the user, leaving out any that are already in `since`."""
+    since = since or RejectedOptions()
+    names = [f"`{name}`" for name in sorted(rejected.fields - since.fields)]
+    names += [f"effort `{level}`" for level in sorted(rejected.efforts - since.efforts)]
+    if rejected.max_output and rejected.max_output != since.max_output:
+        names.append(f"a reply limit over {rejected.max_output:,} tokens")
     return ", ".join(names)
 
 
-def _rejected_efforts(complaint: str, sent: Effort) -> set[Effort]:
-    """Return the levels that are rejected, or none if the complaint is about the whole field."""
-    if not re.search(_ABOUT_EFFORT, complaint) or re.search(_UNKNOWN_FIELD, complaint):
+def _rejected_efforts(message: str, sent: Effort) -> set[Effort]:
+    """Return the rejected effort levels, or none if the error is about the whole field."""
+    if not re.search(_ABOUT_EFFORT, message) or re.search(_UNKNOWN_FIELD, message):
         return set()
     levels: set[Effort] = set(get_args(Effort))
-    if found := re.search(_LEVELS_OFFERED, complaint):
-        offered = {level for level in levels if re.search(rf"\b{level}\b", found[1])}
+    if match := re.search(_LEVELS_OFFERED, message):
+        offered = {level for level in levels if re.search(rf"\b{level}\b", match[1])}
         if offered and sent not in offered:
             return levels - offered
-    is_quoted = re.search(rf"""['"`]{sent}\\?['"`]""", complaint)
-    is_required = sent == "none" and re.search(_MUST_REASON, complaint)
+    is_quoted = re.search(rf"""['"`]{sent}\\?['"`]""", message)
+    is_required = sent == "none" and re.search(_MUST_REASON, message)
     return {sent} if is_quoted or is_required else set()
 
 

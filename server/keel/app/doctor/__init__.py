@@ -1,1 +1,1 @@
-"""The checks of `keel doctor`. None changes anything, and only the provider is asked."""
+"""The checks of `keel doctor`. They change nothing, and contact only the model's provider."""

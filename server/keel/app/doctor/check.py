@@ -8,6 +8,6 @@ from typing import Literal
 class Check:
     name: str
     state: Literal["ok", "warn", "FAIL", "skip"]
-    """What fails keeps Keel from working. A warning is about what may."""
+    """FAIL means that Keel cannot work, and warn means that it may not work as expected."""
     words: str
     """What was found and, if it is wrong, the fix."""

@@ -14,19 +14,16 @@ from keel.tools.searching import ripgrep
 from keel.tools.shell import shell_invocation
 
 CANNOT_RUN = (OSError, subprocess.SubprocessError)
-_SECONDS = 10
+_TIMEOUT_SECONDS = 10
 
 
 def first_line_of(command: Sequence[str], environment: Mapping[str, str] | None = None) -> str:
-    """Raises one of `CANNOT_RUN`."""
-    printed = subprocess.check_output(
-        command,
-        env=environment,
-        stdin=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        timeout=_SECONDS,
+    """Run a command and return its first line of output. Raises one of `CANNOT_RUN`."""
+    quiet = subprocess.DEVNULL
+    output = subprocess.check_output(
+        command, env=environment, stdin=quiet, stderr=quiet, timeout=_TIMEOUT_SECONDS
     )
-    return printed.decode(errors="replace").partition("\n")[0].strip()
+    return output.decode(errors="replace").partition("\n")[0].strip()
 
 
 def check_ripgrep() -> Check:
@@ -52,16 +49,17 @@ def check_shell(configured: str | None, environment: dict[str, str]) -> Check:
 
 
 def check_path(path: str, folder: Path) -> Check:
-    """`path` is the one that the agent's commands get."""
-    entries = [Path(each).resolve() for each in path.split(os.pathsep) if Path(each).is_dir()]
+    """Check the PATH that the agent's commands run with."""
+    entries = [Path(entry).resolve() for entry in path.split(os.pathsep) if Path(entry).is_dir()]
     if not (path and entries):
         return Check("PATH", "FAIL", "Commands would find no program. Set PATH before Keel starts.")
     if not (git := shutil.which("git", path=path)):
         return Check("PATH", "warn", "Commands will not find git. Install it, or add it to PATH.")
-    for own in (folder / ".venv", folder / "venv"):
-        if (own / "pyvenv.cfg").exists() and own.resolve() not in [e.parent for e in entries]:
+    for venv in (folder / ".venv", folder / "venv"):
+        is_active = any(entry.parent == venv.resolve() for entry in entries)
+        if (venv / "pyvenv.cfg").exists() and not is_active:
             fix = "Activate it before you start Keel or your editor."
-            return Check("PATH", "warn", f"Commands will not use this project's {own.name}. {fix}")
+            return Check("PATH", "warn", f"Commands will not use this project's {venv.name}. {fix}")
     others = (shutil.which(name, path=path) for name in ("python3", "node"))
     return Check("PATH", "ok", f"Commands find {', '.join(filter(None, [git, *others]))}.")
 

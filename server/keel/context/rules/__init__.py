@@ -1,1 +1,1 @@
-"""Finding instruction files: where they are, what they import, and when they apply."""
+"""Finds instruction files: where they are, what they import, and when they apply."""

@@ -1,4 +1,4 @@
-"""One instruction file, as a Context Source."""
+"""The context source for one instruction file."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,18 +24,18 @@ class ParsedRuleFile:
     text: str
     imports: tuple[Import, ...]
     globs: Globs | None = None
-    """The files that it is for; None for all."""
+    """The files that the rule applies to, or None for all files."""
     error: FrontmatterError | None = None
 
 
 class RuleText(Struct, frozen=True):
     text: str
     reach: str | None = None
-    """The files that it is for, where that is not all of them."""
+    """A description of the files that the rule applies to, or None for all files."""
 
 
 class InstructionSource(Source[RuleText]):
-    """How instructions are worded, wherever their text comes from."""
+    """Renders instructions for the model, whether they come from a file or a URL."""
 
     value_type = RuleText
 
@@ -60,7 +60,7 @@ class InstructionSource(Source[RuleText]):
 
 
 class RuleFile(InstructionSource):
-    """Each file is a source of its own, so that one can fail or change alone."""
+    """A local rule file. Each is a separate source, so that it can fail or change on its own."""
 
     authority = True
     required = True
@@ -69,9 +69,8 @@ class RuleFile(InstructionSource):
     def __init__(self, file: WatchedFile[ParsedRuleFile], home: Path, reach: str | None) -> None:
         self.file, self.path, self.reach = file, file.path, reach
         self.label = display_path(file.path, home)
-        self.key = RULES_KEY + display_path(
-            file.real, home
-        )  # A file with two names is in view once.
+        # The key uses the real path, so that a file with two names is sent only once.
+        self.key = RULES_KEY + display_path(file.real, home)
 
     def load(self, scope: Scope) -> RuleText | None:
         text = self.file.read(scope.files).text
@@ -83,13 +82,13 @@ def parse_plain(text: str) -> ParsedRuleFile:
 
 
 def parse_scoped(text: str) -> ParsedRuleFile:
-    """A file in `.claude/rules`, whose frontmatter may limit it to some `paths`."""
+    """Parse a file in `.claude/rules`, whose frontmatter may limit it to some `paths`."""
     try:
         document = split_frontmatter(text)
         paths = document.fields.get("paths")
         globs = Globs(paths, document.lines.get("paths", 0)) if paths else None
-    except FrontmatterError as fault:
+    except FrontmatterError as error:
         # A rule that applies too widely does less harm than one that is never seen.
-        return ParsedRuleFile(text.strip(), tuple(find_imports(text)), error=fault)
+        return ParsedRuleFile(text.strip(), tuple(find_imports(text)), error=error)
     imports = tuple(find_imports(document.body, document.body_line))
     return ParsedRuleFile(document.body.strip(), imports, globs)

@@ -1,4 +1,4 @@
-"""`@path` in an instruction file brings in another file."""
+"""Finds the `@path` imports in an instruction file."""
 
 import re
 from collections.abc import Iterator
@@ -17,12 +17,12 @@ class Import:
 
     @property
     def looks_like_path(self) -> bool:
-        """Whether its absence is worth a word. `@alice` and `@types/node` are no files."""
+        """True if a missing target deserves a warning, unlike `@alice` or `@types/node`."""
         return bool(_LIKE_A_FILE.search(self.target))
 
 
 def find_imports(text: str, first_line: int = 0) -> Iterator[Import]:
-    """Those in code blocks and code spans do not count."""
+    """Yield the imports in `text`, ignoring those in code blocks and code spans."""
     lines = prose_lines(text, indented_code=True) if _IMPORT.search(text) else []
     for number, line in enumerate(lines, first_line):
         for written in _IMPORT.findall(line):

@@ -1,4 +1,4 @@
-"""Where instruction files are looked for."""
+"""The locations that are searched for instruction files."""
 
 import os
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from keel.context.watched_files import FolderWatch, WatchedFile, WatchedTree
 from keel.locations import config_folder, opencode_folder
 
 RULE_FILE_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md", "CLAUDE.local.md")
-# Other agents' files. Keel names them, so that nobody takes them to be in force.
+# These belong to other agents. Keel reports them, so that nobody assumes that they apply.
 FOREIGN_RULE_NAMES = (
     *(".cursorrules", ".cursor/rules", ".windsurfrules", ".windsurf/rules", ".clinerules"),
     *(".github/copilot-instructions.md", "GEMINI.md", "AGENTS.override.md"),
@@ -22,18 +22,18 @@ class RuleLocation:
     """One folder's instruction files, or the user's own."""
 
     folder: Path | None
-    """None for the user's own."""
+    """The folder, or None for the user's global files."""
     root: Path | None
-    """The project that it lies in, beyond which its files lead only with trust."""
+    """The project root. A link or an import that leads outside it needs trust."""
     candidates: tuple[WatchedFile[ParsedRuleFile], ...]
-    """The first that exists counts."""
+    """The alternative main files, of which the first that exists is used."""
     local: WatchedFile[ParsedRuleFile] | None
     rules: WatchedTree
-    lookout: FolderWatch | None = None
+    watch: FolderWatch | None = None
 
     def is_empty(self) -> bool:
-        """Most folders are, and every folder that was touched is looked at in every step."""
-        return self.lookout is not None and not self.lookout.may_contain_any()
+        """Check cheaply for no rule files, since every touched folder is checked at every step."""
+        return self.watch is not None and not self.watch.may_contain_any()
 
 
 def global_location() -> RuleLocation:
@@ -44,10 +44,10 @@ def global_location() -> RuleLocation:
 
 def folder_location(folder: Path, root: Path) -> RuleLocation:
     names = ("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", "CONTEXT.md")
-    choices = tuple(_watched(folder / name) for name in names)
+    candidates = tuple(_watched(folder / name) for name in names)
     local = _watched(folder / "CLAUDE.local.md")
-    lookout = FolderWatch(folder, (*RULE_FILE_NAMES, ".claude"))
-    return RuleLocation(folder, root, choices, local, _rules_in(folder / ".claude"), lookout)
+    watch = FolderWatch(folder, (*RULE_FILE_NAMES, ".claude"))
+    return RuleLocation(folder, root, candidates, local, _rules_in(folder / ".claude"), watch)
 
 
 def is_claude_file(path: Path) -> bool:
@@ -60,7 +60,12 @@ def is_rule_file(path: Path) -> bool:
 
 
 def folders_from_root(folder: Path, root: Path) -> Iterator[Path]:
-    return (above for above in reversed([folder, *folder.parents]) if above.is_relative_to(root))
+    return (path for path in reversed([folder, *folder.parents]) if path.is_relative_to(root))
+
+
+def project_ancestors(folder: Path, root: Path) -> list[Path]:
+    """Return the folders from `root` down, except `~`, whose configuration is the user's own."""
+    return [path for path in folders_from_root(folder, root) if path != Path.home().resolve()]
 
 
 def _watched(path: Path) -> WatchedFile[ParsedRuleFile]:

@@ -1,1 +1,1 @@
-"""Skills: where they lie, how they are read, and how the model is told of them."""
+"""Finds skills, parses them and presents them to the model."""

@@ -1,4 +1,4 @@
-"""The two Context Sources of skills: the list of them, and the text of one that is loaded."""
+"""The two context sources for skills: the list of skills, and the text of a loaded skill."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ SKILL_KEY = "keel/skill/"
 
 
 class SkillList(Source[dict[str, str]]):
-    """Each address has a list of its own, since its words come from the web."""
+    """A list of skills. Each URL has its own, since text from the web gets no system role."""
 
     value_type = dict[str, str]
 
@@ -37,9 +37,9 @@ class SkillList(Source[dict[str, str]]):
 
     def update(self, old: dict[str, str], new: dict[str, str]) -> str:
         changed = {name: text for name, text in new.items() if old.get(name) != text}
-        gone = {name: text for name, text in old.items() if name not in new}
-        news = _prompt("added", title=self.label, skills=_lines(changed)) if changed else ""
-        return f"{news}\n{self.removal(gone) if gone else ''}".strip()
+        removed = {name: text for name, text in old.items() if name not in new}
+        added = _prompt("added", title=self.label, skills=_lines(changed)) if changed else ""
+        return f"{added}\n{self.removal(removed) if removed else ''}".strip()
 
     def removal(self, value: dict[str, str]) -> str:
         return _prompt("dropped", title=self.label, names=", ".join(value))
@@ -54,7 +54,7 @@ class SkillBody(Source[LoadedSkill]):
     value_type = LoadedSkill
 
     def __init__(self, name: str, skill: Skill | str, home: Path) -> None:
-        """In place of the skill, the reason why it is unavailable."""
+        """Take the skill, or else a string that says why it is unavailable."""
         self._name, self._skill, self._home = name, skill, home
         self.key, self.label = SKILL_KEY + name, f"Skill {name}"
         if isinstance(skill, Skill):
@@ -73,11 +73,11 @@ class SkillBody(Source[LoadedSkill]):
         return _prompt("body", name=self._name, folder=value.folder, text=value.text)
 
     def update(self, old: LoadedSkill, new: LoadedSkill) -> str:
-        whole = super().update(old, new)
-        if old.folder != new.folder:  # Another skill, whose diff would quote the first.
-            return whole
+        replacement = super().update(old, new)
+        if old.folder != new.folder:  # This is a different skill, so a diff would quote the old.
+            return replacement
         diff = _prompt("diff", name=self._name, diff=unified_diff(f"{old.text}\n", f"{new.text}\n"))
-        return min(diff, whole, key=len)
+        return min(diff, replacement, key=len)
 
     def removal(self, value: LoadedSkill) -> str:
         return _prompt("removed", name=self._name)

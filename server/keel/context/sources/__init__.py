@@ -1,1 +1,1 @@
-"""The built-in Context Sources, one to a file."""
+"""The built-in context sources."""

@@ -1,4 +1,4 @@
-"""The git branch."""
+"""The context source for the current git branch."""
 
 from keel.context.source import Scope, Source
 from keel.prompt_files import PromptFile
@@ -7,12 +7,12 @@ from keel.workspace.git import read_head
 
 _prompt = PromptFile("sources/branch")
 
-LONGEST_NAME = 80
+MAX_NAME_CHARS = 80
 _COMMIT_DIGITS = 8
 
 
 class GitBranchSource(Source[str]):
-    """It has no authority, since a repository's author chooses the name."""
+    """The branch name, which gets no system role because a repository's author chooses it."""
 
     key = "keel/branch"
     label = "Git branch"
@@ -23,9 +23,9 @@ class GitBranchSource(Source[str]):
         if not (head := read_head(root) if root else None):
             return None
         name = head.removeprefix("refs/heads/")
-        short = name if len(name) <= LONGEST_NAME else f"{name[:LONGEST_NAME]}…"
+        short = name if len(name) <= MAX_NAME_CHARS else f"{name[:MAX_NAME_CHARS]}…"
         # Git allows Unicode's line separators and direction marks in a name.
-        shown = "".join(each if each.isprintable() else "?" for each in short)
+        shown = "".join(char if char.isprintable() else "?" for char in short)
         return head.removesuffix(name) + shown
 
     def baseline(self, value: str) -> str:

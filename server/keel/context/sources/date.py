@@ -1,4 +1,4 @@
-"""Today's date, in the user's time zone."""
+"""The context source for today's date, in the user's time zone."""
 
 import datetime
 

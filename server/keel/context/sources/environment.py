@@ -1,4 +1,4 @@
-"""The model, the working folder and the machine."""
+"""The context source for the model's name, the working folder and the platform."""
 
 import platform
 
@@ -40,12 +40,12 @@ class EnvironmentSource(Source[EnvironmentInfo]):
         return _prompt("changed", lines="\n".join(changed))
 
 
-def _lines(facts: EnvironmentInfo) -> list[str]:
+def _lines(info: EnvironmentInfo) -> list[str]:
     return [
-        _prompt("model", model=facts.model),
-        _prompt("folder", folder=facts.folder),
-        _prompt("repository", root=facts.repository)
-        if facts.repository
+        _prompt("model", model=info.model),
+        _prompt("folder", folder=info.folder),
+        _prompt("repository", root=info.repository)
+        if info.repository
         else _prompt("no-repository"),
-        _prompt("platform", platform=facts.platform),
+        _prompt("platform", platform=info.platform),
     ]

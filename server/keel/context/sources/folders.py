@@ -1,4 +1,4 @@
-"""The workspace folders that are open besides the session's own."""
+"""The context source for the open workspace folders other than the session's own."""
 
 from keel.context.source import Scope, Source
 from keel.conversation.text import sanitize_unicode
@@ -14,7 +14,7 @@ class FoldersSource(Source[tuple[str, ...]]):
     authority = True
 
     def load(self, scope: Scope) -> tuple[str, ...] | None:
-        others = sorted(sanitize_unicode(str(each)) for each in scope.folders if each != scope.home)
+        others = sorted(sanitize_unicode(str(path)) for path in scope.folders if path != scope.home)
         return tuple(others) or None
 
     def baseline(self, value: tuple[str, ...]) -> str:

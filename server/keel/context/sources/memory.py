@@ -23,7 +23,7 @@ _prompt = PromptFile("sources/memory")
 _logger = logging.getLogger(__name__)
 
 MAX_LISTED_NOTES = 40
-_LONGEST_LINE = 120
+_MAX_LINE_CHARS = 120
 
 
 class MemoryFinder(Finder):
@@ -36,9 +36,9 @@ class MemoryFinder(Finder):
         self._index = _IndexSource(self)
 
     def notes(self) -> list[Path]:
-        """Sorted by name. A link is no note: it could bring any file into the index."""
-        found = self._tree.files()
-        return [path for path in found if path.parent == self.folder and not path.is_symlink()]
+        """Return the notes by name. Links are ignored, as they could put any file in the index."""
+        files = self._tree.files()
+        return [path for path in files if path.parent == self.folder and not path.is_symlink()]
 
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
         return [self._index] if scope.settings.memory else []
@@ -68,7 +68,7 @@ def _move_notes(source: Path, target: Path) -> None:
 class Index(Struct, frozen=True):
     folder: str
     first_lines: dict[str, str]
-    """By file name."""
+    """The first line of each note, by file name."""
     unlisted: int
 
 
@@ -86,7 +86,7 @@ class _IndexSource(Source[Index]):
             for path in notes[:MAX_LISTED_NOTES]
         }
         lines = {
-            " ".join(sanitize_unicode(path.name).split()): _line_of(note, scope.files)
+            " ".join(sanitize_unicode(path.name).split()): _read_first_line(note, scope.files)
             for path, note in self._watched.items()
             if note.exists()
         }
@@ -95,7 +95,8 @@ class _IndexSource(Source[Index]):
 
     def baseline(self, value: Index) -> str:
         lines = [_prompt("note", name=name, line=line) for name, line in value.first_lines.items()]
-        lines += [_prompt("unlisted", count=value.unlisted)] if value.unlisted else []
+        if value.unlisted:
+            lines.append(_prompt("unlisted", count=value.unlisted))
         return _prompt("baseline", folder=value.folder, notes="\n".join(lines))
 
     def update(self, old: Index, new: Index) -> str:
@@ -106,12 +107,14 @@ class _IndexSource(Source[Index]):
             for name, line in new.first_lines.items()
             if old.first_lines.get(name) != line
         ]
-        lines += [_prompt("gone", name=n) for n in old.first_lines if n not in new.first_lines]
-        lines += [_prompt("unlisted", count=new.unlisted)] if new.unlisted != old.unlisted else []
+        removed = [name for name in old.first_lines if name not in new.first_lines]
+        lines += [_prompt("gone", name=name) for name in removed]
+        if new.unlisted != old.unlisted:
+            lines.append(_prompt("unlisted", count=new.unlisted))
         return _prompt("update", notes="\n".join(lines))
 
 
-def _line_of(note: WatchedFile[str], files: WorkspaceFiles) -> str:
+def _read_first_line(note: WatchedFile[str], files: WorkspaceFiles) -> str:
     try:
         return note.read(files)
     except UnavailableError as error:
@@ -119,4 +122,4 @@ def _line_of(note: WatchedFile[str], files: WorkspaceFiles) -> str:
 
 
 def _first_line(text: str) -> str:
-    return truncate(sanitize_unicode(text.lstrip("# \t\n").partition("\n")[0]), _LONGEST_LINE)
+    return truncate(sanitize_unicode(text.lstrip("# \t\n").partition("\n")[0]), _MAX_LINE_CHARS)

@@ -33,14 +33,14 @@ class ListedReference(Struct, frozen=True):
 
 
 @dataclass(frozen=True, slots=True)
-class _Place:
+class _Location:
     """Where a reference's files are, or will be."""
 
     name: str
     folder: Path
     clone: Clone | None = None
     problem: str | None = None
-    """What is wrong with its settings."""
+    """The error in the reference's settings, if there is one."""
 
     @property
     def is_ready(self) -> bool:
@@ -51,25 +51,29 @@ class ReferenceFinder(Finder):
     def __init__(self) -> None:
         self._list = ReferenceList(self)
         self._settings: dict[str, Reference] = {}
-        self._places: list[_Place] = []
+        self._locations: list[_Location] = []
         self._clones: dict[GitRemote, Clone] = {}
 
     def folders(self, scope: Scope) -> dict[str, Path]:
-        """Those that can be read now, sorted by name."""
-        return {place.name: place.folder for place in self._located(scope) if place.is_ready}
+        """Return the references that can be read now, sorted by name."""
+        return {
+            location.name: location.folder
+            for location in self._all_locations(scope)
+            if location.is_ready
+        }
 
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
         return (self._list,) if scope.settings.references else ()
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        return filter(None, map(_finding, self._located(scope)))
+        return filter(None, map(_finding, self._all_locations(scope)))
 
     def readable(self, scope: Scope) -> Iterable[Path]:
         return self.folders(scope).values()
 
     async def prepare(self, scope: Scope) -> None:
-        self._settings = {}  # A link may lead elsewhere by now, or a repository have appeared.
-        wanted = [place.clone for place in self._located(scope) if place.clone]
+        self._settings = {}  # Resolve again, since a link or a repository may have changed.
+        wanted = [location.clone for location in self._all_locations(scope) if location.clone]
         for remote, clone in list(self._clones.items()):
             if clone not in wanted:
                 del self._clones[remote]
@@ -79,23 +83,25 @@ class ReferenceFinder(Finder):
     async def close(self) -> None:
         await asyncio.gather(*(clone.close() for clone in self._clones.values()))
 
-    def _located(self, scope: Scope) -> list[_Place]:
+    def _all_locations(self, scope: Scope) -> list[_Location]:
         if (settings := scope.settings.references) is not self._settings:
-            self._places = [self._place(n, settings[n], scope.home) for n in sorted(settings)]
+            self._locations = [
+                self._locate(key, settings[key], scope.home) for key in sorted(settings)
+            ]
             self._settings = settings
-        return self._places
+        return self._locations
 
-    def _place(self, name: str, reference: Reference, home: Path) -> _Place:
+    def _locate(self, name: str, reference: Reference, home: Path) -> _Location:
         try:
             if not (_NAME.fullmatch(name) and name.isprintable()):
                 raise KeelError("its name cannot hold a slash, space, comma or backtick")
             origin = _origin(reference, home)
         except (KeelError, OSError, ValueError) as error:
-            return _Place(name, home, problem=str(error))
+            return _Location(name, home, problem=str(error))
         if isinstance(origin, Path):
-            return _Place(name, origin)
+            return _Location(name, origin)
         clone = self._clones.setdefault(origin, Clone(origin))
-        return _Place(name, clone.folder, clone)
+        return _Location(name, clone.folder, clone)
 
 
 class ReferenceList(Source[tuple[ListedReference, ...]]):
@@ -118,9 +124,9 @@ class ReferenceList(Source[tuple[ListedReference, ...]]):
         return _prompt("list", references="\n".join(map(_row, value)))
 
     def update(self, old: tuple[ListedReference, ...], new: tuple[ListedReference, ...]) -> str:
-        names = {each.name for each in new}
-        rows = [_row(each) for each in new if each not in old]
-        rows += [_prompt("gone", name=each.name) for each in old if each.name not in names]
+        names = {item.name for item in new}
+        rows = [_row(item) for item in new if item not in old]
+        rows += [_prompt("gone", name=item.name) for item in old if item.name not in names]
         return _prompt("changed", references="\n".join(rows))
 
     def removal(self, value: tuple[ListedReference, ...]) -> str:
@@ -140,19 +146,19 @@ def _origin(reference: Reference, home: Path) -> Path | GitRemote:
     return folder
 
 
-def _finding(place: _Place) -> Finding | None:
-    path, subject = sanitize_unicode(str(place.folder)), f"The reference {place.name!r}"
-    failure = place.clone.problem if place.clone else None
-    if place.is_ready:
+def _finding(location: _Location) -> Finding | None:
+    path, subject = sanitize_unicode(str(location.folder)), f"The reference {location.name!r}"
+    failure = location.clone.problem if location.clone else None
+    if location.is_ready:
         stale = f"{subject} could not be refreshed, so its last copy is used: {failure}."
         return Finding(path, stale) if failure else None
     if failure:
         status = f"could not be cloned: {failure}. Check that `git clone` works without asking"
-    elif place.clone:
+    elif location.clone:
         message = f"{subject} is being cloned. The model is told of it once that is done."
         return Finding(path, message, level="info", state="skipped")
     else:
-        status = f"is invalid: {place.problem or 'there is no folder at its path'}"
+        status = f"is invalid: {location.problem or 'there is no folder at its path'}"
         status += '. Correct it under "references" in the settings'
     return Finding(path, f"{subject} {status}.", state="skipped")
 

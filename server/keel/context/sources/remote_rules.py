@@ -1,4 +1,4 @@
-"""The entries of the `instructions` setting that are URLs."""
+"""The context sources for the URLs in the `instructions` setting."""
 
 from collections.abc import Iterable
 
@@ -9,7 +9,7 @@ from keel.context.rules.file import InstructionSource, RuleText
 from keel.context.source import Finder, Scope, UnavailableError
 from keel.context.watched_files import MAX_FILE_BYTES, WatchedFile
 
-_COPY = "instructions.md"
+_CACHED_FILE = "instructions.md"
 
 
 class RemoteRuleFinder(Finder):
@@ -24,9 +24,8 @@ class RemoteRuleFinder(Finder):
             yield self._sources[download]
 
     def findings(self, scope: Scope) -> Iterable[Finding]:
-        return [
-            found for each in self._downloads.for_urls(_urls(scope)) for found in each.findings()
-        ]
+        for download in self._downloads.for_urls(_urls(scope)):
+            yield from download.findings()
 
     async def prepare(self, scope: Scope) -> None:
         await self._downloads.refresh(_urls(scope))
@@ -36,11 +35,12 @@ class RemoteRuleFinder(Finder):
 
 
 class RemoteRuleFile(InstructionSource):
-    """Text from the web: it has no authority, imports nothing and holds no prompt."""
+    """Instructions from the web, which get no system role or imports, and never block a prompt."""
 
     def __init__(self, download: Download) -> None:
         self.key, self.label = f"keel/remote-rules/{download.label}", download.label
-        self._download, self._file = download, WatchedFile(download.folder / _COPY, str.strip)
+        self._download = download
+        self._file = WatchedFile(download.folder / _CACHED_FILE, str.strip)
 
     def load(self, scope: Scope) -> RuleText | None:
         if not self._file.exists():
@@ -57,4 +57,4 @@ async def _fetch(url: str, get: HttpGet) -> dict[str, bytes]:
     body = await get(url, MAX_FILE_BYTES)
     if body.lstrip().lower().startswith((b"<!doctype html", b"<html")):  # Often a login page.
         raise DownloadError("it is a web page; give the address of the raw text")
-    return {_COPY: body}
+    return {_CACHED_FILE: body}

@@ -1,1 +1,1 @@
-"""The vendors' SDKs. Each is slow to import, so only `Connection` does, on first need."""
+"""Wrappers for the vendors' SDKs. Each is slow to import, so it is imported on first use."""

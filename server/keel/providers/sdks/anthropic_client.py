@@ -12,8 +12,8 @@ from keel.providers.errors import ProviderError
 from keel.providers.failures import ServerFailure
 from keel.providers.sdks import http
 
-# For each cloud: the module that its extra brings, the base of its errors, and how to sign in.
-_EXTRAS = {
+# For each cloud: the module that its extra installs, its base error class and its login command.
+_CLOUD_AUTH = {
     "bedrock": ("botocore.exceptions", "BotoCoreError", "aws login"),
     "vertex": (
         "google.auth.exceptions",
@@ -26,7 +26,7 @@ _Event = TypeVar("_Event")
 
 
 class _StreamWithPings(anthropic.AsyncStream[_Event]):
-    """The SDK drops pings, which are all that arrives while a server holds back a long call."""
+    """Passes on pings, which the SDK drops. They are all that arrives during a long tool call."""
 
     async def _iter_events(self) -> AsyncIterator[ServerSentEvent]:
         async for event in super()._iter_events():
@@ -65,7 +65,7 @@ class AnthropicClient:
             endpoint = self._endpoint
             raise ProviderError(
                 f"Cannot sign in to {endpoint.provider} ({endpoint.redact(str(error))}). "
-                f"Run `{_EXTRAS[endpoint.provider][2]}`, or set {endpoint.key_locations}."
+                f"Run `{_CLOUD_AUTH[endpoint.provider][2]}`, or set {endpoint.key_locations}."
             ) from None
 
     async def close(self) -> None:
@@ -73,11 +73,11 @@ class AnthropicClient:
 
 
 def _sign_in_errors(endpoint: Endpoint) -> tuple[type[Exception], ...]:
-    if (name := endpoint.provider) not in _EXTRAS:
+    if (name := endpoint.provider) not in _CLOUD_AUTH:
         return ()
-    module, base, _ = _EXTRAS[name]
+    module, base, _ = _CLOUD_AUTH[name]
     try:
-        # The SDK itself raises the second where it finds no credentials.
+        # The SDK itself raises `RuntimeError` when it finds no credentials.
         return getattr(import_module(module), base), RuntimeError
     except ImportError:
         raise ProviderError(

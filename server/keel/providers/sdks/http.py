@@ -1,4 +1,4 @@
-"""The HTTP library under the SDKs: certificates, proxies and network errors."""
+"""Configures the SDKs' HTTP library: certificates, proxies and network errors."""
 
 import json
 import ssl
@@ -18,7 +18,7 @@ Omit = TypeVar("Omit")
 PLACEHOLDER_KEY = "unused"
 # The adapter watches for stalls.
 TIMEOUT = httpx2.Timeout(None, connect=10)
-# The HTTP library lets the last through, when a proxy does not speak SOCKS.
+# The HTTP library does not wrap `SOCKSError`, which is raised when a proxy does not speak SOCKS.
 NETWORK_ERRORS = (httpx2.HTTPError, httpx2.InvalidURL, socksio.SOCKSError)
 _NEVER_CONNECTED = (
     httpx2.ConnectError,
@@ -27,15 +27,15 @@ _NEVER_CONNECTED = (
     socksio.SOCKSError,
 )
 DIRECT_TO_LOOPBACK = dict.fromkeys(("all://localhost", "all://127.0.0.1", "all://[::1]"))
-"""Mounts that keep a client for any address from sending local requests to a proxy."""
+"""Mounts that make a client bypass any proxy for loopback addresses."""
 
 
 def create_client(endpoint: Endpoint) -> httpx2.AsyncClient:
-    """Blocks, while the trusted certificates are read."""
+    """Create an HTTP client for the endpoint. Blocks while the trusted certificates are read."""
     certificates = _certificates(endpoint)
     try:
         return httpx2.AsyncClient(
-            # By default a connection is dropped after 5 idle seconds, which many a tool call takes.
+            # The default drops a connection after 5 idle seconds, and many tool calls take longer.
             limits=httpx2.Limits(max_connections=100, keepalive_expiry=120),
             # A redirect would take the prompt to a host that the user did not name.
             follow_redirects=False,
@@ -54,7 +54,7 @@ def create_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 
 def _certificates(endpoint: Endpoint) -> ssl.SSLContext:
-    """On macOS and Windows the library's context asks the system, which Python's own does not."""
+    """Use the library's context, which unlike Python's asks the system on macOS and Windows."""
     context = httpx2.create_ssl_context()
     if path := endpoint.options.ca_file:
         try:
@@ -80,18 +80,18 @@ def parse_response(response: httpx2.Response) -> Any:
 
 
 def request_payload(endpoint: Endpoint, body: bytes) -> dict[str, Any]:
-    """A cloud's client moves the model from the body to the path, so it needs the body parsed."""
+    """Return the SDK's body argument. A cloud client needs it parsed, to move the model's id."""
     return {"body": json.loads(body)} if endpoint.provider in CLOUD_PRESETS else {"content": body}
 
 
 def explicit_headers(endpoint: Endpoint, vendor: str, omit: Omit) -> dict[str, str | Omit]:
-    """An SDK sends its vendor's headers from the environment to any host, unless told not to."""
+    """Return the headers, minus those from the environment that an SDK would send to any host."""
     ambient = ["authorization", *environment_headers(PRESETS[vendor])]
     return {**dict.fromkeys(ambient, omit), **endpoint.headers}
 
 
 async def require_stream(response: httpx2.Response) -> None:
-    """Some gateways answer 200 with a bare error, which the SDKs read as an empty stream."""
+    """Raise unless the response is a stream. The SDKs read a 200 with a bare error as empty."""
     if not response.headers.get("content-type", "").startswith(("application/json", "text/html")):
         return
     try:
@@ -105,13 +105,13 @@ async def require_stream(response: httpx2.Response) -> None:
 
 
 def to_network_failure(cause: BaseException | None, connected: bool = True) -> NetworkFailure:
-    """Pass `connected=False` to count any failure as a failure to connect."""
+    """Wrap a network error. Pass `connected=False` to count it as a failure to connect."""
     connected = connected and not isinstance(cause, _NEVER_CONNECTED)
     return NetworkFailure(str(cause) or type(cause).__name__, connected, _is_bad_certificate(cause))
 
 
 def _is_bad_certificate(error: BaseException | None) -> bool:
-    """Each platform has its own words for this, but the same type of error."""
+    """Look for the error's type, since its message differs from one platform to the next."""
     while error and not isinstance(error, ssl.SSLCertVerificationError):
         error = error.__cause__ or error.__context__
     return error is not None

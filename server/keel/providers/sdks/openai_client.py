@@ -55,16 +55,16 @@ class OpenAIClient:
 
 
 def _azure_sdk(endpoint: Endpoint, common: dict[str, Any]) -> openai.AsyncOpenAI:
-    """Azure has an API with dated versions under /openai, and one without under /openai/v1."""
-    # Its portal shows the address of a whole request, with the deployment and the version in it.
+    """Build a client for Azure's versioned API under /openai, or its unversioned /openai/v1."""
+    # Azure's portal shows the URL of a whole request, including the deployment and the version.
     address = endpoint.base
-    found = re.search(r"/openai(/v1|/deployments/[^/]+)?(/responses|/chat/completions)?$", address)
-    resource = address[: found.start()] if found else address
+    match = re.search(r"/openai(/v1|/deployments/[^/]+)?(/responses|/chat/completions)?$", address)
+    resource = address[: match.start()] if match else address
     version = endpoint.api_version
     # A version that was given for another path may be older than the API that Keel calls.
-    if not version and found and found[2] == _PATHS.get(endpoint.wire):
+    if not version and match and match[2] == _PATHS.get(endpoint.wire):
         version = endpoint.query.get("api-version", "")
-    if version not in ("", "v1") and not (found and found[1] == "/v1"):
+    if version not in ("", "v1") and not (match and match[1] == "/v1"):
         return openai.AsyncAzureOpenAI(azure_endpoint=resource, api_version=version, **common)
     query = {"api-version": version} if version == "preview" else None
     return openai.AsyncOpenAI(base_url=f"{resource}/openai/v1", default_query=query, **common)

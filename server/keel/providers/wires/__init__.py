@@ -1,1 +1,1 @@
-"""The wire formats: requests into bytes, events into fragments. No I/O and no SDK."""
+"""Encodes requests and decodes events for each wire format, without any I/O or SDK."""

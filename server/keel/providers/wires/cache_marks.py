@@ -1,4 +1,4 @@
-"""Claude's cache marks, on Anthropic's own format and through OpenRouter."""
+"""Adds Claude's cache breakpoints to requests, for Anthropic's own format and for OpenRouter."""
 
 from keel.conversation.model_request import AssistantMessage, ModelRequest
 from keel.providers.rejections import OptionalField, RejectedOptions
@@ -14,7 +14,7 @@ OPTIONAL_CACHE_FIELDS = (
 
 
 def system_blocks(request: ModelRequest, rejected: RejectedOptions) -> list[Json]:
-    """Marked, so that other sessions with the same tools and system text can share them."""
+    """Return the system prompt with a mark, so sessions with the same tools can share its cache."""
     block: Json = {"type": "text", "text": request.system}
     mark = _mark(request, rejected)
     return [{**block, "cache_control": mark} if mark else block]
@@ -23,10 +23,10 @@ def system_blocks(request: ModelRequest, rejected: RejectedOptions) -> list[Json
 def mark_history(
     encoded: list[bytes], request: ModelRequest, rejected: RejectedOptions
 ) -> list[bytes]:
-    """Marks the end of this request and the end of the one before.
+    """Mark the end of this request and the end of the previous one.
 
-    A mark finds cached text only within 20 blocks before it, and one step can add more.
-    Each of `encoded` that is not the model's must end with its list of blocks.
+    A mark finds cached text only within the 20 blocks before it, and one step can add more. Every
+    encoded message that is not the assistant's must end with its list of blocks.
     """
     if not (mark := _mark(request, rejected)):
         return encoded

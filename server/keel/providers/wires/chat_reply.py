@@ -6,38 +6,38 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from keel.conversation.model_request import AssistantMessage, ModelRequest
-from keel.conversation.parts import Reasoning, ReplyPart, Text, ToolCall
+from keel.conversation.model_request import ModelRequest
+from keel.conversation.parts import Reasoning, ReplyPart, Text
 from keel.conversation.usage import Finish
 from keel.providers.failures import ServerFailure
 from keel.providers.model import Model
 from keel.providers.wires.decoder import Decoder, PartialToolCall
+from keel.providers.wires.encoder import tool_calls_in
 from keel.providers.wires.json_values import Json, compact_json_object, dump_json
 
-# The kinds of OpenRouter's `reasoning_details` that arrive in pieces, and the field that grows.
-_GROWING = {"reasoning.text": "text", "reasoning.summary": "summary"}
+# These kinds of OpenRouter's `reasoning_details` arrive in pieces, each in the field named here.
+_STREAMED_DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 
 
 class ChatDecoder(Decoder):
     def __init__(self, model: Model, request: ModelRequest) -> None:
         super().__init__(model, request)
         # Some servers number their calls from zero in every reply.
-        replies = (it for it in request.messages if isinstance(it, AssistantMessage))
-        self.call_ids = {it.id for reply in replies for it in reply.parts if type(it) is ToolCall}
-        self._field: str | None = None
+        self.call_ids = {call.id for call in tool_calls_in(request)}
+        self._reasoning_field: str | None = None
         self._details: list[Json] = []
         self._detail_pieces: list[str] = []
-        """The text of the last of those, while it grows."""
+        """The text of the last detail, while it is still arriving."""
         self._refusal = ""
-        self._billed: float | None = None
+        self._billed_cost: float | None = None
 
     def feed(self, event: object) -> Iterator[ReplyPart]:
         chunk = msgspec.convert(event, _Chunk)
         choice = chunk.choices[0] if chunk.choices else _Choice()
         if choice.delta:
-            yield from self._read(choice.delta)
-        if counts := chunk.usage or choice.usage:
-            self._count(counts)
+            yield from self._read_delta(choice.delta)
+        if usage := chunk.usage or choice.usage:
+            self._read_usage(usage)
         match choice.finish_reason:
             case None | "":
                 pass
@@ -54,14 +54,14 @@ class ChatDecoder(Decoder):
 
     def finish(self) -> Finish:
         finish = super().finish()
-        return (
-            finish if self._billed is None else msgspec.structs.replace(finish, cost=self._billed)
-        )
+        if self._billed_cost is None:
+            return finish
+        return msgspec.structs.replace(finish, cost=self._billed_cost)
 
-    def _read(self, delta: "_Delta") -> Iterator[ReplyPart]:
-        if thought := delta.reasoning_content or delta.reasoning:
-            self._field = "reasoning_content" if delta.reasoning_content else "reasoning"
-            yield from self.emit_text(Reasoning, thought)
+    def _read_delta(self, delta: "_Delta") -> Iterator[ReplyPart]:
+        if reasoning := delta.reasoning_content or delta.reasoning:
+            self._reasoning_field = "reasoning_content" if delta.reasoning_content else "reasoning"
+            yield from self.emit_text(Reasoning, reasoning)
         for detail in delta.reasoning_details or ():
             self._add_detail(detail)
         if isinstance(delta.content, list):
@@ -82,12 +82,11 @@ class ChatDecoder(Decoder):
             self._add_to_call(piece)
 
     def _read_blocks(self, blocks: list["_Block"]) -> Iterator[ReplyPart]:
-        """Mistral sends content as a list of blocks, in which reasoning is a list again."""
+        """Read Mistral's content, a list of blocks in which reasoning is a nested list."""
         for block in blocks:
             if isinstance(block.thinking, list):
-                yield from self.emit_text(
-                    Reasoning, "".join(it.text or "" for it in block.thinking)
-                )
+                reasoning = "".join(inner.text or "" for inner in block.thinking)
+                yield from self.emit_text(Reasoning, reasoning)
             else:
                 yield from self.emit_text(Reasoning, block.thinking)
             if block.text:
@@ -100,53 +99,54 @@ class ChatDecoder(Decoder):
             yield self.close_part(Reasoning, {"details": self._details})
             self._details = []
         elif self.open_part is Reasoning:
-            yield self.close_part(Reasoning, {"field": self._field} if self._field else {})
+            field = self._reasoning_field
+            yield self.close_part(Reasoning, {"field": field} if field else {})
 
     def _add_detail(self, detail: Json) -> None:
-        """A signature covers the whole text, so the pieces must go back joined."""
+        """Add a piece of reasoning. A signature covers the whole text, so pieces are joined."""
         last = self._details[-1] if self._details else {}
-        growing = _GROWING.get(str(detail.get("type")))
-        same = all(last.get(key) == detail.get(key) for key in ("type", "index"))
-        if growing and same and not last.get("signature"):
+        text_field = _STREAMED_DETAIL_FIELDS.get(str(detail.get("type")))
+        is_same_detail = all(last.get(key) == detail.get(key) for key in ("type", "index"))
+        if text_field and is_same_detail and not last.get("signature"):
             last |= {key: value for key, value in detail.items() if value}
         else:
             self._join_detail()
             self._details.append(detail)
-        if growing:
-            self._detail_pieces.append(str(detail.get(growing) or ""))
+        if text_field:
+            self._detail_pieces.append(str(detail.get(text_field) or ""))
 
     def _join_detail(self) -> None:
         if text := "".join(self._detail_pieces):
             last = self._details[-1]
-            last[_GROWING[last["type"]]] = text
+            last[_STREAMED_DETAIL_FIELDS[last["type"]]] = text
         self._detail_pieces = []
 
-    def _add_to_call(self, piece: "_CallPiece") -> None:
+    def _add_to_call(self, piece: "_CallDelta") -> None:
         function = piece.function or _Function()
         arguments = function.arguments
         if isinstance(arguments, dict):
             arguments = dump_json(arguments).decode()
-        draft = self._draft_for(piece)
-        if draft is None or _is_another_call(draft, piece.id, function.name):
-            self.partial_calls.append(draft := PartialToolCall(piece.index))
-        elif _starts_new_arguments(draft, arguments):
-            self.partial_calls.append(draft := PartialToolCall(piece.index, draft.id, draft.name))
-        draft.id = draft.id or piece.id or ""
-        draft.name = draft.name or function.name or ""
+        call = self._call_for(piece)
+        if call is None or _is_another_call(call, piece.id, function.name):
+            self.partial_calls.append(call := PartialToolCall(piece.index))
+        elif _starts_new_arguments(call, arguments):
+            self.partial_calls.append(call := PartialToolCall(piece.index, call.id, call.name))
+        call.id = call.id or piece.id or ""
+        call.name = call.name or function.name or ""
         if arguments:
-            draft.pieces.append(arguments)
+            call.pieces.append(arguments)
         if piece.extra_content:
-            draft.continuation = {"extra_content": piece.extra_content}
+            call.continuation = {"extra_content": piece.extra_content}
 
-    def _draft_for(self, piece: "_CallPiece") -> PartialToolCall | None:
+    def _call_for(self, piece: "_CallDelta") -> PartialToolCall | None:
         if piece.index is not None:
             return self.find_partial_call(piece.index)
-        named = [draft for draft in self.partial_calls if piece.id and draft.id == piece.id]
-        return (named or self.partial_calls)[-1] if self.partial_calls else None
+        same_id = [call for call in self.partial_calls if piece.id and call.id == piece.id]
+        return (same_id or self.partial_calls)[-1] if self.partial_calls else None
 
-    def _count(self, counts: "_Counts") -> None:
-        prompt, inputs = counts.prompt_tokens or 0, counts.prompt_tokens_details or _Inputs()
-        read = inputs.cached_tokens or counts.prompt_cache_hit_tokens or counts.cached_tokens or 0
+    def _read_usage(self, usage: "_Usage") -> None:
+        prompt, inputs = usage.prompt_tokens or 0, usage.prompt_tokens_details or _InputDetails()
+        read = inputs.cached_tokens or usage.prompt_cache_hit_tokens or usage.cached_tokens or 0
         written = inputs.cache_write_tokens or 0
         self.record_usage(
             fresh=prompt - read - written,
@@ -154,40 +154,41 @@ class ChatDecoder(Decoder):
             written=written,
             long=None if self.model.caching else 0,
             # Gemini counts its reasoning only in the total.
-            output=max(counts.completion_tokens or 0, (counts.total_tokens or 0) - prompt),
+            output=max(usage.completion_tokens or 0, (usage.total_tokens or 0) - prompt),
         )
-        if self.model.provider == "openrouter" and isinstance(counts.cost, int | float):
+        if self.model.provider == "openrouter" and isinstance(usage.cost, int | float):
             # With the user's own upstream key, `cost` is only OpenRouter's fee.
-            self._billed = None if counts.is_byok else counts.cost
+            self._billed_cost = None if usage.is_byok else usage.cost
 
 
-def _is_another_call(draft: PartialToolCall, call_id: str | None, name: str | None) -> bool:
-    """Servers leave out ids and indexes, reuse them, and repeat the name with every piece."""
-    if not (name and draft.name):
+def _is_another_call(call: PartialToolCall, call_id: str | None, name: str | None) -> bool:
+    """True if this piece starts a different call.
+
+    Servers leave out ids and indexes, reuse them, and repeat the name with every piece.
+    """
+    if not (name and call.name):
         return False
-    return name != draft.name or bool(call_id and draft.id and call_id != draft.id)
+    return name != call.name or bool(call_id and call.id and call_id != call.id)
 
 
-def _starts_new_arguments(draft: PartialToolCall, arguments: str | None) -> bool:
-    """Whether a second JSON object begins after a complete one."""
-    if not (arguments and arguments.lstrip().startswith("{") and draft.pieces):
+def _starts_new_arguments(call: PartialToolCall, arguments: str | None) -> bool:
+    """True if a second JSON object begins after a complete one."""
+    if not (arguments and arguments.lstrip().startswith("{") and call.pieces):
         return False
     # Parsing takes time in proportion to all the pieces, so the cheap test comes first.
-    return (
-        draft.pieces[-1].rstrip().endswith("}")
-        and compact_json_object("".join(draft.pieces)) is not None
-    )
+    may_be_complete = call.pieces[-1].rstrip().endswith("}")
+    return may_be_complete and compact_json_object("".join(call.pieces)) is not None
 
 
-class _Inputs(Struct, frozen=True):
+class _InputDetails(Struct, frozen=True):
     cached_tokens: int | None = None
     cache_write_tokens: int | None = None
 
 
-class _Counts(Struct, frozen=True):
+class _Usage(Struct, frozen=True):
     prompt_tokens: int | None = None
-    """Cached and written tokens included."""
-    prompt_tokens_details: _Inputs | None = None
+    """This includes the tokens that were read from or written to the cache."""
+    prompt_tokens_details: _InputDetails | None = None
     prompt_cache_hit_tokens: int | None = None
     cached_tokens: int | None = None
     completion_tokens: int | None = None
@@ -201,7 +202,7 @@ class _Function(Struct, frozen=True):
     arguments: str | dict[str, Any] | None = None
 
 
-class _CallPiece(Struct, frozen=True):
+class _CallDelta(Struct, frozen=True):
     index: int | None = None
     id: str | None = None
     function: _Function | None = None
@@ -220,16 +221,16 @@ class _Delta(Struct, frozen=True):
     reasoning: str | None = None
     reasoning_details: list[dict[str, Any]] | None = None
     extra_content: dict[str, Any] | None = None
-    tool_calls: list[_CallPiece] | None = None
+    tool_calls: list[_CallDelta] | None = None
 
 
 class _Choice(Struct, frozen=True):
     delta: _Delta | None = None
     finish_reason: str | None = None
-    usage: _Counts | None = None
+    usage: _Usage | None = None
     error: Any = None
 
 
 class _Chunk(Struct, frozen=True):
     choices: list[_Choice] | None = None
-    usage: _Counts | None = None
+    usage: _Usage | None = None

@@ -17,8 +17,8 @@ from keel.providers.wires.json_values import Json, dump_json
 
 _prompt = PromptFile("providers")
 
-# Google's documented stand-in, for a call that Gemini did not sign.
-_UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
+# Google documents this placeholder for a call that Gemini did not sign.
+_PLACEHOLDER_SIGNATURE = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 
 
 class ChatEncoder(Encoder):
@@ -42,23 +42,23 @@ class ChatEncoder(Encoder):
 
     def request_fields(self, request: ModelRequest) -> Json:
         # Other servers refuse fields that they do not know.
-        openai = self.model.provider == "openai"
+        is_openai = self.model.provider == "openai"
         names = ["max_tokens", "max_completion_tokens"]
-        if openai or self.family.name == "gpt":
+        if is_openai or self.family.name == "gpt":
             names.reverse()
-        limit = next(filter(self.accepts, names), names[0])
+        limit_field = next(filter(self.accepts, names), names[0])
         return {
             "stream_options": {"include_usage": True},
-            "store": False if openai else None,
-            "prompt_cache_key": valid_call_id(request.cache_key, r".{1,64}") if openai else None,
-            limit: self.max_output(request),
-            **self._reasoning(request),
+            "store": False if is_openai else None,
+            "prompt_cache_key": valid_call_id(request.cache_key, r".{1,64}") if is_openai else None,
+            limit_field: self.max_output(request),
+            **self._reasoning_options(request),
             "tools": [self.function_tool(tool) for tool in request.tools] or None,
         }
 
     def encode_history(self, request: ModelRequest) -> list[bytes]:
         messages, system = super().encode_history(request), self.encode_system(request.system)
-        if self._takes_marks:
+        if self._uses_cache_marks:
             messages = mark_history(messages, request, self.rejected)
             system["content"] = system_blocks(request, self.rejected)
         return [dump_json(system), *messages] if request.system else messages
@@ -74,12 +74,12 @@ class ChatEncoder(Encoder):
                     text += f"\n{media.text}"
                 else:
                     parts += [Text(_prompt("media-from-tool", name=media.name)), media]
-            call_id = self._call_id(result.call_id)
-            items.append({"role": "tool", "tool_call_id": call_id, "content": self._plain(text)})
+            call_id, content = self._call_id(result.call_id), self._text_content(text)
+            items.append({"role": "tool", "tool_call_id": call_id, "content": content})
         parts += message.parts
         if parts:
             if items and self.family.name == "mistral":
-                # It refuses a user message straight after a tool's.
+                # Mistral rejects a user message straight after a tool message.
                 items.append({"role": "assistant", "content": empty_reply_placeholder()})
             items.append({"role": "user", "content": [self._content(part) for part in parts]})
         return items
@@ -90,47 +90,47 @@ class ChatEncoder(Encoder):
         item: Json = {"role": "assistant", "content": text}
         if not text.strip():
             item["content"] = None if calls else empty_reply_placeholder()
-        item |= self._own_reasoning([part for part in message.parts if isinstance(part, Reasoning)])
+        reasoning = [part for part in message.parts if isinstance(part, Reasoning)]
+        item |= self._encode_reasoning(reasoning)
         if calls:
             item["tool_calls"] = calls
-            if self._wants_signatures and self.accepts("messages.extra_content"):
-                calls[0].setdefault("extra_content", _UNSIGNED)
+            if self._requires_signatures and self.accepts("messages.extra_content"):
+                calls[0].setdefault("extra_content", _PLACEHOLDER_SIGNATURE)
         return [item]
 
     def encode_system(self, text: str) -> Json:
-        return {"role": "system", "content": self._plain(text)}
+        return {"role": "system", "content": self._text_content(text)}
 
     @property
-    def _takes_marks(self) -> bool:
+    def _uses_cache_marks(self) -> bool:
         return self.family.name == "claude" and self.model.caching is not None
 
     @property
-    def _wants_signatures(self) -> bool:
+    def _requires_signatures(self) -> bool:
         # OpenRouter carries Gemini's signatures in its own `reasoning_details`.
-        return self._is_kind("gemini") and self.model.provider != "openrouter"
+        return self._is_family("gemini") and self.model.provider != "openrouter"
 
-    def _is_kind(self, *names: str) -> bool:
-        """A gateway passes on a model's demands, and a vendor's newest id may be unknown."""
+    def _is_family(self, *names: str) -> bool:
+        """Match the family or the provider: a gateway hides one, and a new model id the other."""
         return self.family.name in names or self.model.provider in names
 
-    def _reasoning(self, request: ModelRequest) -> Json:
+    def _reasoning_options(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         match self.model.provider:
             case "openrouter":
                 return {"reasoning": {"effort": effort} if effort else None}
             case "gemini" if self.family.version >= (3, 0):
                 # Only this spelling yields summaries, and it excludes `reasoning_effort`.
-                config = {
-                    "include_thoughts": True,
-                    **({"thinking_level": effort} if effort else {}),
-                }
+                config: Json = {"include_thoughts": True}
+                if effort:
+                    config["thinking_level"] = effort
                 return {"extra_body": {"google": {"thinking_config": config}}}
-            case _ if self._is_kind("deepseek") and effort == "none":
+            case _ if self._is_family("deepseek") and effort == "none":
                 return {"thinking": {"type": "disabled"}}
         return {"reasoning_effort": effort}
 
-    def _own_reasoning(self, parts: list[Reasoning]) -> Json:
-        """Reasoning goes back in the field that it came in."""
+    def _encode_reasoning(self, parts: list[Reasoning]) -> Json:
+        """Return the reasoning in the same field that it arrived in."""
         fields: Json = {}
         details: list[Json] = []
         for part in parts:
@@ -138,8 +138,8 @@ class ChatEncoder(Encoder):
             details += continuation.get("details", ())
             if name := continuation.get("field"):
                 fields[name] = fields.get(name, "") + part.text
-        if self._is_kind("deepseek", "kimi"):
-            # They refuse a reply without it, even one that another model wrote.
+        if self._is_family("deepseek", "kimi"):
+            # These models reject a reply without the field, even one that another model wrote.
             fields.setdefault("reasoning_content", " ")
         if details:
             fields = {"reasoning_details": details}
@@ -162,9 +162,9 @@ class ChatEncoder(Encoder):
                 return valid_call_id(call_id, r"[\w.:-]+")
         return valid_call_id(call_id, r"[\w-]{1,40}")
 
-    def _plain(self, text: str) -> str | list[Json]:
-        """Every server takes a string, but only a block can carry a cache mark."""
-        return [{"type": "text", "text": text}] if self._takes_marks else text
+    def _text_content(self, text: str) -> str | list[Json]:
+        """Return a block if cache marks are in use, else a string, which every server accepts."""
+        return [{"type": "text", "text": text}] if self._uses_cache_marks else text
 
     def _content(self, part: Text | Media) -> Json:
         part = self.supported_part(part)

@@ -1,4 +1,4 @@
-"""What the three request formats share."""
+"""The base class for encoding a request in any wire format."""
 
 import base64
 import hashlib
@@ -25,16 +25,16 @@ from keel.providers.wires.json_values import Json, compact_json_object, dump_jso
 _prompt = PromptFile("providers")
 
 PDF = "application/pdf"
-_IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_IMAGE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 
 
 class Encoder(ABC):
-    """Encodes each message once. The history comes last, so a body extends the one before."""
+    """Encodes each message once. The history comes last, so a body extends the previous one."""
 
     path: ClassVar[str]
     history_field: ClassVar[bytes] = b"messages"
     optional_fields: ClassVar[tuple[OptionalField, ...]]
-    """What may be dropped if a server rejects it. A field comes before the one that holds it."""
+    """The fields that may be dropped if a server rejects them, each listed before its parent."""
 
     def __init__(
         self, model: Model, family: ModelFamily, options: Json, rejected: RejectedOptions
@@ -44,12 +44,12 @@ class Encoder(ABC):
         self.user_options = options
         self.rejected = rejected
 
-    def without_rejected_option(self, request: ModelRequest, complaint: str) -> Self | None:
-        """Return an encoder that leaves out what the server complains of, if that is optional."""
+    def without_rejected_option(self, request: ModelRequest, server_message: str) -> Self | None:
+        """Return an encoder that leaves out what the server rejected, if that is optional."""
         sent = self.body(request)
-        asked = self.effort(request), self.max_output(request)
+        effort, max_output = self.effort(request), self.max_output(request)
         for rejected in candidate_rejections(
-            complaint, self.rejected, self.optional_fields, *asked
+            server_message, self.rejected, self.optional_fields, effort, max_output
         ):
             encoder = type(self)(self.model, self.family, self.user_options, rejected)
             # The body stays the same if the field was not in it, or if the user set it.
@@ -63,21 +63,24 @@ class Encoder(ABC):
     def body(self, request: ModelRequest) -> bytes:
         fields = {"model": self.model.id, "stream": True, **self.request_fields(request)}
         for path in self.rejected.fields:
-            _remove(fields, path)
+            _remove_field(fields, path)
         fields = self.with_user_options(fields)
         head = dump_json({name: value for name, value in fields.items() if value is not None})
         pieces = self.encode_history(request) or [b""]
-        # Put at the ends, so that a long history is copied only once.
+        # The other fields are added to the first and last piece, so the history is copied once.
         pieces[0] = b'%s,"%s":[%s' % (head[:-1], self.history_field, pieces[0])
         pieces[-1] += b"]}"
         return b",".join(pieces)
 
     def encode_history(self, request: ModelRequest) -> list[bytes]:
-        return [m.encoded if m.encoder is self else self._encode(m) for m in request.messages]
+        return [
+            message.encoded if message.encoder is self else self._encode(message)
+            for message in request.messages
+        ]
 
     @abstractmethod
     def request_fields(self, request: ModelRequest) -> Json:
-        """All but the history. A field that is None is left out."""
+        """Return every field except the history. A field that is None is left out."""
 
     @abstractmethod
     def encode_user(self, message: UserMessage) -> list[Json]: ...
@@ -108,15 +111,13 @@ class Encoder(ABC):
         return {"type": "function", "function": {**function, "parameters": self.schema(tool)}}
 
     def supported_part(self, part: Text | Media) -> Text | Media:
-        """A note stands in for media that would have this request, and every later one, refused."""
+        """Replace unsupported media with a note, or this and every later request would fail."""
         if isinstance(part, Text):
             return part
-        readable = (
-            self.model.pdfs if part.mime == PDF else self.model.images and part.mime in _IMAGES
-        )
-        return (
-            part if readable else Text(_prompt("unreadable-media", name=part.name, mime=part.mime))
-        )
+        is_image = part.mime in _IMAGE_TYPES
+        if (part.mime == PDF and self.model.pdfs) or (is_image and self.model.images):
+            return part
+        return Text(_prompt("unreadable-media", name=part.name, mime=part.mime))
 
     def _encode(self, message: Message) -> bytes:
         match message:
@@ -130,7 +131,7 @@ class Encoder(ABC):
         return message.encoded
 
 
-def _remove(fields: Json, path: str) -> None:
+def _remove_field(fields: Json, path: str) -> None:
     """Remove the field at a dotted path, and any object that is left empty."""
     name, _, inner_name = path.partition(".")
     if (value := fields.get(name)) is None:
@@ -141,7 +142,7 @@ def _remove(fields: Json, path: str) -> None:
 
 
 def _without_bare_objects(schema: Json) -> Json:
-    """Gemini leaves an object without declared properties empty, so it is asked for as text."""
+    """Turn objects without declared properties into strings, since Gemini leaves them empty."""
     if schema.get("type") == "object" and "properties" not in schema:
         description = f"{schema.get('description', '')} {_prompt('object-as-text')}".strip()
         return {"type": "string", "description": description}
@@ -149,24 +150,31 @@ def _without_bare_objects(schema: Json) -> Json:
     if "items" in schema:
         changed["items"] = _without_bare_objects(schema["items"])
     if properties := schema.get("properties"):
-        changed["properties"] = {name: _without_bare_objects(it) for name, it in properties.items()}
+        changed["properties"] = {
+            name: _without_bare_objects(value) for name, value in properties.items()
+        }
     return changed
 
 
+def tool_calls_in(request: ModelRequest) -> list[ToolCall]:
+    replies = (message for message in request.messages if isinstance(message, AssistantMessage))
+    return [part for reply in replies for part in reply.parts if isinstance(part, ToolCall)]
+
+
 def empty_reply_placeholder() -> str:
-    """For a reply that holds nothing a server takes. Leaving it out would put roles out of turn."""
+    """Return text for an empty reply, which cannot be omitted because roles must alternate."""
     return _prompt("no-answer")
 
 
 def valid_call_id(call_id: str, pattern: str, length: int = 24) -> str:
-    """The id itself if it fits `pattern`; else a digest, so that two ids never become one."""
+    """Return the id if it matches `pattern`, else a digest, so that distinct ids stay distinct."""
     if re.fullmatch(pattern, call_id, re.ASCII):
         return call_id
     return hashlib.sha256(call_id.encode(errors="surrogatepass")).hexdigest()[:length]
 
 
 def valid_arguments(call: ToolCall) -> bytes:
-    """Servers parse the calls in a history. A broken one's result already says what was wrong."""
+    """Return the arguments, or `{}` if they are malformed, since servers parse earlier calls."""
     return compact_json_object(call.arguments) or b"{}"
 
 

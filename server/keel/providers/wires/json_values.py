@@ -1,4 +1,4 @@
-"""JSON that every server can read."""
+"""Helpers for producing JSON that every server can read."""
 
 from typing import Any
 
@@ -18,7 +18,7 @@ def dump_json(value: object) -> bytes:
 
 
 def sanitize_json(value: Any) -> Any:
-    """The same JSON value without lone surrogates."""
+    """Return the same JSON value without lone surrogates."""
     match value:
         case str():
             return sanitize_unicode(value)
@@ -30,7 +30,7 @@ def sanitize_json(value: Any) -> Any:
 
 
 def compact_json_object(text: str) -> bytes | None:
-    """`text` in compact form if it is a JSON object."""
+    """Return `text` in compact form if it is a JSON object, else None."""
     try:
         value = parse_arguments(text)
         return dump_json(value) if isinstance(value, dict) else None

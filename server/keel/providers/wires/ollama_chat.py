@@ -15,6 +15,7 @@ from keel.providers.wires.encoder import (
     Encoder,
     empty_reply_placeholder,
     to_base64,
+    tool_calls_in,
     valid_arguments,
 )
 from keel.providers.wires.json_values import Json, dump_json
@@ -30,7 +31,7 @@ class OllamaEncoder(Encoder):
     def request_fields(self, request: ModelRequest) -> Json:
         effort = self.effort(request)
         return {
-            # Otherwise it drops the oldest messages, without a word, when the window is full.
+            # Otherwise Ollama silently drops the oldest messages when the window is full.
             "truncate": False,
             "think": False if effort == "none" else effort,
             "options": {"num_predict": self.max_output(request), "num_ctx": self.model.window},
@@ -38,7 +39,7 @@ class OllamaEncoder(Encoder):
         }
 
     def with_user_options(self, fields: Json) -> Json:
-        """The settings are written for Chat Completions, where sampling is at the top level."""
+        """Apply options written for Chat Completions, moving sampling options into `options`."""
         for name, value in self.user_options.items():
             if name in _TOP_LEVEL_FIELDS:
                 fields[name] = value
@@ -46,19 +47,17 @@ class OllamaEncoder(Encoder):
                 fields["think"] = False if value == "none" else value
             else:
                 fields["options"]["num_predict" if name == "max_tokens" else name] = value
-        fields["options"] = {k: v for k, v in fields["options"].items() if v is not None}
+        fields["options"] = {
+            key: value for key, value in fields["options"].items() if value is not None
+        }
         return fields
 
     def encode_history(self, request: ModelRequest) -> list[bytes]:
-        replies = (it for it in request.messages if isinstance(it, AssistantMessage))
-        calls = (part for reply in replies for part in reply.parts if isinstance(part, ToolCall))
-        self._tool_names = {call.id: call.name for call in calls}
+        self._tool_names = {call.id: call.name for call in tool_calls_in(request)}
         messages = super().encode_history(request)
-        return (
-            [dump_json(self.encode_system(request.system)), *messages]
-            if request.system
-            else messages
-        )
+        if request.system:
+            return [dump_json(self.encode_system(request.system)), *messages]
+        return messages
 
     def encode_user(self, message: UserMessage) -> list[Json]:
         items = [
@@ -88,11 +87,11 @@ class OllamaEncoder(Encoder):
         return {"role": "system", "content": text}
 
     def _message(self, role: str, *parts: Text | Media) -> Json:
-        sendable = [self.supported_part(part) for part in parts]
+        supported = [self.supported_part(part) for part in parts]
         return {
             "role": role,
-            "content": "\n\n".join(part.text for part in sendable if isinstance(part, Text)),
-            "images": [to_base64(part) for part in sendable if isinstance(part, Media)],
+            "content": "\n\n".join(part.text for part in supported if isinstance(part, Text)),
+            "images": [to_base64(part) for part in supported if isinstance(part, Media)],
         }
 
 
@@ -105,15 +104,15 @@ class OllamaDecoder(Decoder):
         if self.open_part is Reasoning and (
             line.message.content or line.message.tool_calls or line.done
         ):
-            # This is where Chat Completions wants it back, should the session go on in that format.
+            # Chat Completions expects it in this field, in case the session continues in that
+            # format.
             yield self.close_part(Reasoning, {"field": "reasoning"})
         yield from self.emit_text(Text, line.message.content)
         for call in line.message.tool_calls or ():
             arguments = dump_json(call.function.arguments or {}).decode()
-            self.partial_calls.append(
-                draft := PartialToolCall(None, call.id, call.function.name, [arguments])
-            )
-            yield from self.emit_call(draft)
+            partial = PartialToolCall(None, call.id, call.function.name, [arguments])
+            self.partial_calls.append(partial)
+            yield from self.emit_call(partial)
         if line.done:
             self.record_usage(
                 fresh=line.prompt_eval_count, read=0, written=0, long=0, output=line.eval_count
