@@ -35,8 +35,8 @@ def left_out(report):
 
 
 async def readable(harness):
-    composer = (await harness.session.state()).composer
-    return composer.project.skills.readable(composer.scope([]))
+    builder = (await harness.session.state()).request_builder
+    return builder.project.skills.readable(builder.scope([]))
 
 
 async def test_a_skill_is_listed_and_then_in_view_once(harness, model, wire, home):
@@ -165,8 +165,8 @@ async def test_who_may_load_a_skill(harness, model, project, configure):
     assert "- bare" not in first.text
     assert "No frontmatter." in second.latest
     assert second.latest.count("There is no skill named") == 3
-    composer = (await harness.session.state()).composer
-    for_user = composer.project.skills.for_user(composer.scope([]))
+    builder = (await harness.session.state()).request_builder
+    for_user = builder.project.skills.for_user(builder.scope([]))
     assert list(for_user) == ["bare", "configure-keel", "manual", "opted-out"]
 
 
