@@ -7,7 +7,7 @@ import click
 
 from keel import api
 from keel.cli.common import echo, with_keel
-from keel.cli.stopping import INTERRUPTED, stopped_by
+from keel.cli.stopping import EXIT_INTERRUPTED, stopped_by
 
 
 @click.group(invoke_without_command=True)
@@ -66,7 +66,7 @@ def models() -> None:
 def _typed_key() -> str:
     def stop() -> None:
         click.echo(err=True)
-        sys.exit(INTERRUPTED)  # Unwinding turns the terminal's echo on again.
+        sys.exit(EXIT_INTERRUPTED)  # Unwinding turns the terminal's echo on again.
 
     with stopped_by(stop):
         return str(click.prompt("Key", hide_input=True, err=True))

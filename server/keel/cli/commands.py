@@ -1,4 +1,4 @@
-"""All commands, under their headings."""
+"""The `keel` command group, which lists its commands under headings."""
 
 from pathlib import Path
 
@@ -33,14 +33,13 @@ class _Commands(click.Group):
         width = max(map(len, self.commands))
         for heading, members in _SECTIONS.items():
             with formatter.section(heading):
-                formatter.write_dl(
-                    [(f"{each.name:{width}}", each.get_short_help_str(200)) for each in members]
-                )
+                rows = [(f"{cmd.name:{width}}", cmd.get_short_help_str(200)) for cmd in members]
+                formatter.write_dl(rows)
 
 
 @click.group(
     cls=_Commands,
-    commands=[each for members in _SECTIONS.values() for each in members],
+    commands=[command for members in _SECTIONS.values() for command in members],
     context_settings={"help_option_names": ["-h", "--help"]},
     epilog="`keel COMMAND --help` says more about each.",
 )

@@ -13,7 +13,7 @@ from typing import TypeVar
 import click
 
 from keel import api
-from keel.cli.stopping import INTERRUPTED, stopped_by
+from keel.cli.stopping import EXIT_INTERRUPTED, stopped_by
 
 Result = TypeVar("Result")
 
@@ -55,7 +55,7 @@ def with_keel(
     try:
         return asyncio.run(run())
     except asyncio.CancelledError:
-        sys.exit(INTERRUPTED)
+        sys.exit(EXIT_INTERRUPTED)
 
 
 def with_session(id: str | None, work: Callable[["api.Session"], Awaitable[Result]]) -> Result:

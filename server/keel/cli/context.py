@@ -54,7 +54,7 @@ def context(
 def compact(session: str | None, focus: tuple[str, ...]) -> None:
     """Replace a session's older messages with a summary.
 
-    FOCUS says what the summary should dwell on.
+    FOCUS says what the summary should concentrate on.
     """
     from keel.cli.printing import TextPrinter
     from keel.cli.screen import Screen
@@ -73,7 +73,7 @@ def compact(session: str | None, focus: tuple[str, ...]) -> None:
 
 @click.command()
 @session_option
-@click.option("--remove", is_flag=True, help="Take the pin away.")
+@click.option("--remove", is_flag=True, help="Remove the pin.")
 @click.argument("position", required=False, type=click.IntRange(0))
 def pin(session: str | None, remove: bool, position: int | None) -> None:
     """Keep a message through prunes and compactions.

@@ -1,4 +1,4 @@
-"""Prints a turn: the model's words on standard output, and everything else on standard error."""
+"""Prints a turn: the model's reply on standard output, and everything else on standard error."""
 
 import sys
 import textwrap
@@ -23,7 +23,7 @@ class TextPrinter:
         self._screen = screen or Screen()
         self._running: dict[str, api.ToolCallStarted] = {}
         self._last_output = ""
-        """The last of a running command's output that was shown."""
+        """The piece of a running command's output that was shown last."""
         self._subagents: set[str] = set()
         self._spent = api.UsageTotal()
         self._streams_text = sys.stdout.isatty()
@@ -38,28 +38,28 @@ class TextPrinter:
         screen = self._screen
         match event:
             case api.TextDelta():
-                screen.busy("Writing")
+                screen.set_activity("Writing")
                 if self._streams_text:
-                    screen.words(event.text)
+                    screen.write_reply(event.text)
             case api.ReasoningDelta():
-                screen.busy("Thinking")
+                screen.set_activity("Thinking")
             case api.ReplyFinished():
                 # A pipe gets whole replies, and so never the start of an attempt that failed.
                 if not (self._streams_text or event.failed):
-                    screen.words(event.text)
+                    screen.write_reply(event.text)
                 screen.end_line()
             case api.TokensUsed():
                 self._spent.add(event.usage, event.cost)
             case api.ToolCallStarted():
                 self._running[event.call_id] = event
-                screen.busy("Running")
+                screen.set_activity("Running")
                 screen.aside(f"> {api.escape_invisible(event.title)}", bold=True)
             case api.CommandOutput() if sys.stderr.isatty():
                 self._last_output = event.text
                 screen.aside(textwrap.indent(event.text.rstrip("\n"), "  "))
             case api.ToolCallFinished():
                 started = self._running.pop(event.call_id, None)
-                screen.busy("Running" if self._running else _WAITING)
+                screen.set_activity("Running" if self._running else _WAITING)
                 self._print_result(event, is_command=bool(started and started.name == "bash"))
             case api.TodosUpdated():
                 for todo in event.todos:
@@ -71,19 +71,19 @@ class TextPrinter:
             case api.ContextUpdated():
                 screen.aside(f"+ context: {', '.join(event.labels)}")
             case api.CompactionStarted():
-                screen.busy("Summarising")
+                screen.set_activity("Summarising")
                 screen.aside("~ Compacting…")
             case api.HistoryChanged():
                 screen.aside(f"~ {event.description}")
             case api.TurnStarted() | api.CompactionFinished():
-                screen.busy(_WAITING)
+                screen.set_activity(_WAITING)
             case api.Retrying():
-                screen.busy("Trying again")
+                screen.set_activity("Trying again")
                 screen.aside(f"{event.reason} Trying again in {event.seconds:.0f} s.", "yellow")
             case api.Notice():
                 screen.aside(event.message, "yellow")
             case api.TurnEnded():
-                screen.busy(None)
+                screen.set_activity(None)
                 self._print_ending(event)
 
     def _print_ending(self, ended: api.TurnEnded) -> None:
@@ -106,8 +106,8 @@ class TextPrinter:
             self._screen.aside(f"  exit code {result.exit_code}", "red")
         diff = result.diff.replace("\r\n", "\n").removesuffix("\n")
         lines = diff.split("\n") if diff else []
-        if lines == self._screen.asked_diff:
-            self._screen.asked_diff = []
+        if lines == self._screen.approval_diff:
+            self._screen.approval_diff = []
             return
         self._screen.diff(lines[:_DIFF_LINES])
         if len(lines) > _DIFF_LINES:

@@ -21,9 +21,9 @@ EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 @click.option("--model", metavar="PROVIDER/ID", help="The model that answers.")
 @click.option("--agent", metavar="NAME", help="build (the default), plan, or one of your own.")
 @click.option("--effort", type=click.Choice(EFFORTS), help="How much the model reasons.")
-@click.option("--continue", "resume", is_flag=True, help="Go on with this folder's last session.")
-@click.option("--session", metavar="ID", help="Go on with this session.")
-@click.option("--yes", is_flag=True, help="Approve every tool call that would ask.")
+@click.option("--continue", "resume", is_flag=True, help="Continue this folder's last session.")
+@click.option("--session", metavar="ID", help="Continue this session.")
+@click.option("--yes", is_flag=True, help="Auto-approve every tool call that would ask.")
 @click.option("--trust", is_flag=True, help="Trust what this project's files now ask for.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one to a line.")
 @click.argument("prompt", nargs=-1)
@@ -63,7 +63,7 @@ def run(
         screen.aside(_HOME_WARNING, "yellow")
 
     async def run_turn(keel: api.Keel) -> int:
-        screen.busy(None if as_json else "Starting")
+        screen.set_activity(None if as_json else "Starting")
         if resume or session:
             chosen = await named_or_last(keel, session, kind="chat")
         else:
@@ -80,7 +80,7 @@ def run(
     try:
         sys.exit(with_keel(run_turn, Terminal(yes, trust, screen).ask, listener))
     finally:
-        screen.busy(None)
+        screen.set_activity(None)
 
 
 @click.command()
@@ -92,9 +92,9 @@ def commands() -> None:
     project = api.Keel(Path.cwd()).project()
     if project.problem:
         raise project.problem
-    found = project.slash_commands()
-    width = max(len(command.name) for command in found)
-    for command in found:
+    templates = project.slash_commands()
+    width = max(len(command.name) for command in templates)
+    for command in templates:
         echo(f"/{command.name:{width}}  {' '.join(command.description.split())}".rstrip())
 
 

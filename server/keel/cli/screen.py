@@ -1,4 +1,4 @@
-"""What is written during a turn: the model's words, asides, and a line that shows progress."""
+"""Writes a turn to the terminal: the model's reply, side notes and a progress line."""
 
 import asyncio
 import os
@@ -17,55 +17,54 @@ from keel.cli.wrapping import Wrapper
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _FRAMES, _FRAME_SECONDS = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", 0.1
 _ERASE_LINE = "\r\x1b[K"
-# A tool call arrives whole, so a long one is a silence after the sentence that announces it.
-_SILENT_SECONDS, _SENTENCE_ENDS = 1.5, (".", ":", "!", "?")
+# A tool call is not streamed, so a long one shows as a pause after the sentence before it.
+_PAUSE_SECONDS, _SENTENCE_ENDS = 1.5, (".", ":", "!", "?")
 
 
 class Screen:
-    """The words go to standard output, and all else to standard error."""
+    """The reply goes to standard output, and everything else to standard error."""
 
     def __init__(self) -> None:
-        # Where the words go through a pipe, another program may be writing to the terminal.
-        self._is_ours = sys.stdout.isatty() and sys.stderr.isatty() and not _is_dumb()
-        self.asked_diff: list[str] = []
-        """That of the last approval, which need not be shown again as the result."""
-        self._wrapper, self._open_line = Wrapper(), ""
-        """The last words, if they did not end their line."""
-        self._last_words = self._since = 0.0
+        # If the reply goes through a pipe, another program may be writing to the terminal.
+        self._owns_terminal = sys.stdout.isatty() and sys.stderr.isatty() and not _is_dumb()
+        self.approval_diff: list[str] = []
+        """The diff in the last approval request, which need not be shown again as the result."""
+        self._wrapper = Wrapper()
+        self._open_line = ""
+        """The last piece of the reply, if it did not end its line."""
+        self._last_reply_time = self._activity_start = 0.0
         self._activity: str | None = None
         self._timer: asyncio.TimerHandle | None = None
         self._is_drawn = self._is_asking = self._after_aside = False
-        self._held: list[Callable[[], None]] = []
-        """What is to be written once the open question has been answered."""
+        self._deferred: list[Callable[[], None]] = []
+        """These writes wait until the open question has been answered."""
 
-    def words(self, text: str) -> None:
+    def write_reply(self, text: str) -> None:
         if self._is_asking:
-            self._held.append(partial(self.words, text))
+            self._deferred.append(partial(self.write_reply, text))
         elif text:
             self._erase()
-            if self._is_ours and self._after_aside:
+            if self._owns_terminal and self._after_aside:
                 click.echo(err=True)
-            shown = (
-                self._wrapper.feed(escape_for_terminal(text), _columns())
-                if self._is_ours
-                else escape_for_terminal(text)
-            )
+            shown = escape_for_terminal(text)
+            if self._owns_terminal:
+                shown = self._wrapper.feed(shown, _columns())
             click.echo(shown, nl=False)
             self._open_line = "" if text.endswith("\n") else text
-            self._last_words, self._after_aside = time.monotonic(), False
+            self._last_reply_time, self._after_aside = time.monotonic(), False
 
     def end_line(self) -> None:
         if self._open_line:
-            self.words("\n")
+            self.write_reply("\n")
 
     def aside(self, text: str, colour: str | None = None, bold: bool = False) -> None:
-        """Dim, unless it has a colour or is bold. The colour "reset" is the terminal's own."""
+        """Write a side note, dim unless it is bold or coloured. "reset" is the default colour."""
         if self._is_asking:
-            self._held.append(partial(self.aside, text, colour, bold))
+            self._deferred.append(partial(self.aside, text, colour, bold))
             return
         self.end_line()
         self._erase()
-        if self._is_ours and self._last_words and not self._after_aside:
+        if self._owns_terminal and self._last_reply_time and not self._after_aside:
             click.echo(err=True)
         dim = not (colour or bold)
         styled = click.style(
@@ -75,7 +74,7 @@ class Screen:
         self._after_aside = True
 
     def prompt(self, text: str, colour: str | None = None) -> None:
-        """Writes a part of the open question, and adds no line end."""
+        """Write a part of the open question, without adding a line end."""
         line = text.removesuffix("\n")
         styled = click.style(line, fg=colour) + text[len(line) :] if colour else text
         click.echo(styled, nl=False, err=True, color=colour_wanted())
@@ -84,11 +83,11 @@ class Screen:
         for line in lines:
             self.aside(f"  {line}", _DIFF_COLOURS.get(line[:1], context_colour))
 
-    def busy(self, activity: str | None) -> None:
-        """Says what is being waited for, until the next call. None ends that."""
-        if not self._is_ours or activity == self._activity:
+    def set_activity(self, activity: str | None) -> None:
+        """Show what Keel is waiting for on the progress line. None removes the line."""
+        if not self._owns_terminal or activity == self._activity:
             return
-        self._activity, self._since = activity, time.monotonic()
+        self._activity, self._activity_start = activity, time.monotonic()
         if self._timer:
             self._timer.cancel()
         if activity:
@@ -98,15 +97,15 @@ class Screen:
 
     @contextmanager
     def asking(self) -> Iterator[None]:
-        """Holds back other output, which could scroll the question away or pass for it."""
+        """Defer other output, which could scroll the question away or be mistaken for it."""
         self._erase()
         self._is_asking = True
         try:
             yield
         finally:
-            self._is_asking, self._since = False, time.monotonic()
-            held, self._held = self._held, []
-            for write in held:
+            self._is_asking, self._activity_start = False, time.monotonic()
+            deferred, self._deferred = self._deferred, []
+            for write in deferred:
                 write()
 
     def _tick(self) -> None:
@@ -114,14 +113,15 @@ class Screen:
         now = time.monotonic()
         if self._is_asking:
             return
-        if self._open_line and now - self._last_words > _SILENT_SECONDS:
-            click.echo(self._wrapper.feed("", _columns(), is_all=True), nl=False)
+        if self._open_line and now - self._last_reply_time > _PAUSE_SECONDS:
+            click.echo(self._wrapper.feed("", _columns(), flush=True), nl=False)
             if self._open_line.endswith(_SENTENCE_ENDS):
                 self.end_line()
         if not self._open_line:
             frame = _FRAMES[int(now / _FRAME_SECONDS) % len(_FRAMES)]
-            line = f"{frame} {self._activity} ({now - self._since:.0f} s, Ctrl-C stops)"
-            dimmed = click.style(line[: _columns() - 1], dim=True)  # Wrapped, it would stay.
+            line = f"{frame} {self._activity} ({now - self._activity_start:.0f} s, Ctrl-C stops)"
+            # A line that wrapped could not be erased.
+            dimmed = click.style(line[: _columns() - 1], dim=True)
             click.echo(f"{_ERASE_LINE}{dimmed}", nl=False, err=True)
             self._is_drawn = True
 
@@ -132,7 +132,7 @@ class Screen:
 
 
 def colour_wanted() -> bool | None:
-    """For click, to which None means: on a terminal only."""
+    """Return click's `color` argument, where None means colour on a terminal only."""
     return False if os.environ.get("NO_COLOR") or _is_dumb() else None
 
 

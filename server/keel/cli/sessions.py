@@ -17,16 +17,7 @@ from keel.cli.common import (
     with_session,
 )
 
-_COLUMNS = (
-    "Session",
-    "Last used",
-    "Title",
-    "Requests",
-    "Tokens in",
-    "Cached",
-    "Tokens out",
-    "Cost",
-)
+_HEADER = ("Session", "Last used", "Title", "Requests", "Tokens in", "Cached", "Tokens out", "Cost")
 _TITLE_WIDTH = 40
 
 
@@ -58,7 +49,7 @@ def sessions(as_json: bool, id: str | None) -> None:
     elif as_json:
         echo_json(with_keel(_list_sessions))
     elif rows := with_keel(_list_sessions):
-        click.echo(api.format_table(_COLUMNS, [_format_row(row) for row in rows], words=3))
+        click.echo(api.format_table(_HEADER, [_format_row(row) for row in rows], words=3))
     else:
         click.echo("This folder has no sessions yet.", err=True)
 
@@ -72,10 +63,10 @@ def approvals(session: str | None, remove: int | None) -> None:
         with_session(session, lambda chosen: chosen.remove_approval(remove))
         click.echo(f"Removed approval {remove}.", err=True)
         return
-    if not (found := with_session(session, api.Session.approvals)):
+    if not (listed := with_session(session, api.Session.approvals)):
         click.echo("Neither this session nor its project has an approval.", err=True)
-    for each in found:
-        echo(f"{each.id:>5}  {each.scope:7}  {each.permission}  {each.pattern}")
+    for approval in listed:
+        echo(f"{approval.id:>5}  {approval.scope:7}  {approval.permission}  {approval.pattern}")
 
 
 @click.group()
@@ -88,11 +79,11 @@ def session() -> None:
 @click.argument("words", nargs=-1, required=True)
 def search(everywhere: bool, words: tuple[str, ...]) -> None:
     """Find sessions by WORDS in a title, prompt or reply."""
-    found = with_keel(lambda keel: keel.sessions.search(" ".join(words), everywhere=everywhere))
-    for each in found:
-        where = f"  ({each.session.folder})" if everywhere else ""
-        echo(f"{each.session.id}  {each.session.title}{where}\n    {each.excerpt}")
-    if not found:
+    matches = with_keel(lambda keel: keel.sessions.search(" ".join(words), everywhere=everywhere))
+    for match in matches:
+        where = f"  ({match.session.folder})" if everywhere else ""
+        echo(f"{match.session.id}  {match.session.title}{where}\n    {match.excerpt}")
+    if not matches:
         click.echo("No session has those words.", err=True)
 
 
@@ -115,7 +106,7 @@ def fork(before: int | None, id: str) -> None:
 @session.command()
 @click.argument("id")
 def delete(id: str) -> None:
-    """Delete a session for good. The files that it changed stay as they are."""
+    """Delete a session permanently. The files that it changed stay as they are."""
     with_keel(lambda keel: keel.sessions.delete(id))
     click.echo(f"Deleted session {id}.", err=True)
 
@@ -133,7 +124,7 @@ def export(as_json: bool, id: str) -> None:
 @click.argument("id")
 @click.argument("folder", type=click.Path(path_type=Path))
 def move(id: str, folder: Path) -> None:
-    """Have a session go on in another FOLDER."""
+    """Move a session to another FOLDER."""
     with_keel(lambda keel: keel.sessions.move(id, folder))
 
 
@@ -141,8 +132,8 @@ def move(id: str, folder: Path) -> None:
 @click.argument("old", type=click.Path(path_type=Path))
 def relink(old: Path) -> None:
     """Bring back the sessions of a folder renamed from OLD."""
-    found = with_keel(lambda keel: keel.sessions.relink(old, Path.cwd()))
-    click.echo(f"Sessions relinked: {len(found)}.", err=True)
+    ids = with_keel(lambda keel: keel.sessions.relink(old, Path.cwd()))
+    click.echo(f"Sessions relinked: {len(ids)}.", err=True)
 
 
 async def _list_sessions(keel: "api.Keel") -> list[_Row]:

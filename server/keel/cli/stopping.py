@@ -1,18 +1,17 @@
-"""What Ctrl-C and other signals do. None of them gives a traceback."""
+"""Handles Ctrl-C and other signals, so that none of them prints a traceback."""
 
 import os
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-INTERRUPTED = 130
-"""The exit code."""
+EXIT_INTERRUPTED = 130
 
-_STOPS = [each for each in signal.Signals if each.name in ("SIGINT", "SIGTERM", "SIGHUP")]
+_STOP_SIGNALS = [sig for sig in signal.Signals if sig.name in ("SIGINT", "SIGTERM", "SIGHUP")]
 
 
 def exit_on_ctrl_c() -> None:
-    """At once, for the times when there is nothing to put in order."""
+    """Make Ctrl-C exit immediately, for the times when there is nothing to clean up."""
     if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:
         signal.signal(signal.SIGINT, _exit)
 
@@ -21,21 +20,21 @@ def exit_on_ctrl_c() -> None:
 def stopped_by(stop: Callable[[], object]) -> Iterator[None]:
     """The first signal calls `stop`, and a second Ctrl-C exits without waiting for that.
 
-    A signal that is ignored, as under `nohup`, stays so.
+    A signal that is ignored, as under `nohup`, stays ignored.
     """
 
     def handle(number: int, frame: object) -> None:
         exit_on_ctrl_c()
         stop()
 
-    heard = [each for each in _STOPS if signal.getsignal(each) != signal.SIG_IGN]
-    before = {each: signal.signal(each, handle) for each in heard}
+    handled = [sig for sig in _STOP_SIGNALS if signal.getsignal(sig) != signal.SIG_IGN]
+    previous = {sig: signal.signal(sig, handle) for sig in handled}
     try:
         yield
     finally:
-        for each, handler in before.items():
-            signal.signal(each, handler)
+        for sig, handler in previous.items():
+            signal.signal(sig, handler)
 
 
 def _exit(number: int, frame: object) -> None:
-    os._exit(INTERRUPTED)
+    os._exit(EXIT_INTERRUPTED)

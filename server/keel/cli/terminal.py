@@ -7,20 +7,20 @@ from keel.api import ApprovalRequest, Option, Response, UserRequest
 from keel.cli.keyboard import read_line, read_until_quiet
 from keel.cli.screen import Screen
 
-_WITHOUT_A_KEYBOARD = {
+_NON_INTERACTIVE_HINTS = {
     "trust": "Some of this project's files wait for your trust. "
     "To grant it, run Keel on a terminal, or add --trust.",
     "approval": "A call needs your approval, and is refused. "
     "To approve it, run Keel with a terminal as its input, or add --yes.",
 }
-_OR_IN_WORDS = {
+_OTHER_ANSWERS = {
     "approval": ", y or n, or say what to do instead",
     "loop": ", or say what to do instead",
     "question": ", or answer in your own words",
 }
-_NO_KEY = "0"
-_IGNORED = "What you typed before the choices appeared has been ignored."
-# How long the keyboard has to be still before a question takes an answer; longer if it was in use.
+_REJECT_KEY = "0"
+_TYPE_AHEAD_NOTICE = "What you typed before the choices appeared has been ignored."
+# A question accepts an answer only after the keyboard has been idle for this long.
 _QUIET_SECONDS, _QUIET_SECONDS_AFTER_TYPING = 0.4, 0.8
 _PASTE_SECONDS = 0.05
 
@@ -31,11 +31,11 @@ class Terminal:
     ) -> None:
         self._asking = asyncio.Lock()
         self._yes, self._trust, self._screen = yes, trust, screen or Screen()
-        self._hints = dict(_WITHOUT_A_KEYBOARD)
-        """Those not yet given."""
+        self._hints = dict(_NON_INTERACTIVE_HINTS)
+        """Each hint is removed from here once it has been shown."""
 
     async def ask(self, question: UserRequest) -> Response | None:
-        async with self._asking:  # Sub-agents ask side by side, but there is one keyboard.
+        async with self._asking:  # Sub-agents ask concurrently, but there is one keyboard.
             return await self._ask(question)
 
     async def _ask(self, question: UserRequest) -> Response | None:
@@ -51,12 +51,12 @@ class Terminal:
         shown = question.escaped()
         self._show(shown)
         if isinstance(question, ApprovalRequest) and question.path:
-            self._screen.asked_diff = _lines(question.detail.replace("\r\n", "\n"))
+            self._screen.approval_diff = _lines(question.detail.replace("\r\n", "\n"))
         with self._screen.asking():
             # Keys that come before the user can have read the question were meant for another.
             if await read_until_quiet(_QUIET_SECONDS):
                 await read_until_quiet(_QUIET_SECONDS_AFTER_TYPING)
-                self._screen.prompt(f"{_IGNORED}\n", "yellow")
+                self._screen.prompt(f"{_TYPE_AHEAD_NOTICE}\n", "yellow")
             for key, option in zip(_keys(shown), shown.options, strict=True):
                 self._screen.prompt(f"[{key}] {option.label}\n", "cyan")
             return await self._read_answer(question)
@@ -70,9 +70,9 @@ class Terminal:
             self._screen.aside("\n".join(f"  {line}" for line in lines), "reset")
 
     async def _read_answer(self, question: UserRequest) -> Response:
-        """Words that name no choice refuse, and are passed on to the model."""
+        """Read a choice. Any other text rejects the request, and is passed on to the model."""
         while True:
-            self._screen.prompt(f"Type a number{_OR_IN_WORDS.get(question.kind, '')}: ")
+            self._screen.prompt(f"Type a number{_OTHER_ANSWERS.get(question.kind, '')}: ")
             line = ""
             try:
                 line = await read_line()
@@ -83,8 +83,9 @@ class Terminal:
                 return Response(question.option("reject").id)
             typed = line.strip()
             choice = _choice_for(typed, question) if typed else None
-            # A bare Enter is a slip. So is a number that is no choice, unless the model asked.
-            if choice or (typed and (question.kind == "question" or not typed.isdecimal())):
+            # A number that matches no choice is a typo, unless the model asked a question.
+            is_typo = typed.isdecimal() and question.kind != "question"
+            if choice or (typed and not is_typo):
                 pasted = await read_until_quiet(_PASTE_SECONDS)
                 if choice:
                     return Response(choice.id)
@@ -96,13 +97,13 @@ def _lines(text: str) -> list[str]:
 
 
 def _keys(question: UserRequest) -> list[str]:
-    """Returns each choice's key. The one that refuses is the same however many there are.
+    """Return the key to type for each choice. The key that rejects is always the same.
 
-    Labels match first, so a choice whose number is another's label goes by its own label.
+    Labels are matched first, so a choice whose number is also a label uses its own label as key.
     """
     labels = [option.label for option in question.options]
     numbers = [
-        _NO_KEY if option.kind == "reject" else str(number)
+        _REJECT_KEY if option.kind == "reject" else str(number)
         for number, option in enumerate(question.options, 1)
     ]
     return [
@@ -114,10 +115,10 @@ def _choice_for(typed: str, question: UserRequest) -> Option | None:
     by_label = {option.label: option for option in question.options}
     if typed in by_label:
         return by_label[typed]
-    meanings: dict[str, Option] = {}
-    if question.kind != "question":  # None of the model's own options need mean yes.
-        meanings = {"yes": question.option("allow_once"), "no": question.option("reject")}
-    meanings |= dict(zip(_keys(question), question.options, strict=True))
-    meanings |= {label.strip().casefold(): option for label, option in by_label.items()}
+    by_word: dict[str, Option] = {}
+    if question.kind != "question":  # The model's own options may have no yes among them.
+        by_word = {"yes": question.option("allow_once"), "no": question.option("reject")}
+    by_word |= dict(zip(_keys(question), question.options, strict=True))
+    by_word |= {label.strip().casefold(): option for label, option in by_label.items()}
     word = typed.casefold()
-    return meanings.get(word) or meanings.get({"y": "yes", "n": "no"}.get(word, word))
+    return by_word.get(word) or by_word.get({"y": "yes", "n": "no"}.get(word, word))

@@ -3,7 +3,7 @@
 import re
 
 _PIECE = re.compile(r"\n| +|[^ \n]+")
-_LONGEST_HELD = 30
+_MAX_WORD_LENGTH = 30
 """A longer run, such as a URL or Chinese, is left to the terminal."""
 _FENCES = ("```", "~~~")
 
@@ -12,24 +12,26 @@ class Wrapper:
     """Code and tables stay as they are, so that they can be copied."""
 
     def __init__(self) -> None:
-        self._held = self._line = ""
-        """What may be the start of a word, and the line so far."""
+        self._pending = ""
+        """Text that is not printed yet, because it may be the start of a word."""
+        self._line = ""
         self._column, self._in_code = 0, False
 
-    def feed(self, text: str, columns: int, is_all: bool = False) -> str:
-        """Returns what can be printed now. Unless it `is_all`, the last word waits for its end."""
-        text = self._held + text
-        whole = text[: max(text.rfind(" "), text.rfind("\n")) + 1].rstrip(" ")
-        if is_all or len(text) - len(whole) > _LONGEST_HELD:
-            whole = text
-        self._held, printed = text[len(whole) :], ""
-        for piece in _PIECE.findall(whole):
+    def feed(self, text: str, columns: int, flush: bool = False) -> str:
+        """Return what can be printed now. Without `flush`, the last word waits for its end."""
+        text = self._pending + text
+        ready = text[: max(text.rfind(" "), text.rfind("\n")) + 1].rstrip(" ")
+        if flush or len(text) - len(ready) > _MAX_WORD_LENGTH:
+            ready = text
+        self._pending, printed = text[len(ready) :], ""
+        for piece in _PIECE.findall(ready):
             if piece == "\n":
-                self._in_code ^= self._line.lstrip().startswith(_FENCES)
+                if self._line.lstrip().startswith(_FENCES):
+                    self._in_code = not self._in_code
                 self._line, self._column = "", 0
             else:
                 is_prose = not (self._in_code or self._line.startswith(("|", "    ")))
-                is_word = printed.endswith(" ") and len(piece) <= _LONGEST_HELD
+                is_word = printed.endswith(" ") and len(piece) <= _MAX_WORD_LENGTH
                 if is_prose and is_word and self._column + len(piece) > columns:
                     printed, self._column = f"{printed.rstrip(' ')}\n", 0
                 self._line += piece
