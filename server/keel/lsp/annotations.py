@@ -2,51 +2,46 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 
 from lsprotocol import types
 
-from keel.api import Hunk, Keel, KeelError, TranscriptPage, escape_for_message, split_keeping_ends
-from keel.lsp.client import Client
-from keel.lsp.documents import Documents
-from keel.lsp.pages import Pages
+from keel.api import Hunk, KeelError, TranscriptPage, escape_for_message, split_keeping_ends
+from keel.lsp.connection import Connection
 from keel.lsp.uris import path_of
 
 
-@dataclass
-class Annotations:
-    keel: Keel
-    client: Client
-    documents: Documents
-    pages: Pages
+async def hover(conn: Connection, params: types.HoverParams) -> types.Hover | None:
+    uri, line, text = params.text_document.uri, params.position.line, ""
+    if isinstance(page := conn.pages.page(uri), TranscriptPage):
+        with suppress(KeelError):  # The document itself says what is wrong.
+            text = await conn.keel.inspector.describe_transcript_line(page.session, line)
+    elif not page and (file := path_of(uri)):
+        text = await conn.keel.inspector.describe_file(file, line)
+    formats = conn.client.capability("text_document.hover.content_format")
+    is_plain = formats and types.MarkupKind.Markdown not in formats
+    kind = types.MarkupKind.PlainText if is_plain else types.MarkupKind.Markdown
+    return types.Hover(contents=types.MarkupContent(kind=kind, value=text)) if text else None
 
-    async def hover(self, params: types.HoverParams) -> types.Hover | None:
-        uri, line, text = params.text_document.uri, params.position.line, ""
-        if isinstance(page := self.pages.page(uri), TranscriptPage):
-            with suppress(KeelError):  # The document itself says what is wrong.
-                text = await self.keel.inspector.describe_transcript_line(page.session, line)
-        elif not page and (file := path_of(uri)):
-            text = await self.keel.inspector.describe_file(file, line)
-        formats = self.client.capability("text_document.hover.content_format")
-        is_plain = formats and types.MarkupKind.Markdown not in formats
-        kind = types.MarkupKind.PlainText if is_plain else types.MarkupKind.Markdown
-        return types.Hover(contents=types.MarkupContent(kind=kind, value=text)) if text else None
 
-    async def lenses(self, params: types.CodeLensParams) -> list[types.CodeLens]:
-        uri, lenses = params.text_document.uri, []
-        if self.pages.page(uri) or not (path := path_of(uri)):
-            return []
-        document = self.documents.get(uri)
-        if document and (cost := await self.keel.inspector.cost_summary(path, document.lines.text)):
-            title = escape_for_message(f"Keel: {cost}")
-            lenses.append(
-                _lens(0, 0, types.Command(title, "keel.showContext", arguments=[{"uri": uri}]))
-            )
-        for index, hunk in enumerate(await self.keel.changes.hunks(path)):
-            commands = [*hunk_commands(uri, hunk), *(() if index else wider_commands(uri, hunk))]
-            # Neovim orders a line's lenses by column, and shuffles those that share one.
-            lenses += [_lens(hunk.first_line, column, one) for column, one in enumerate(commands)]
-        return lenses
+async def lenses(conn: Connection, params: types.CodeLensParams) -> list[types.CodeLens]:
+    uri, lenses = params.text_document.uri, []
+    if conn.pages.page(uri) or not (path := path_of(uri)):
+        return []
+    document = conn.documents.get(uri)
+    if document and (cost := await conn.keel.inspector.cost_summary(path, document.lines.text)):
+        title = escape_for_message(f"Keel: {cost}")
+        lenses.append(
+            _lens(0, 0, types.Command(title, "keel.showContext", arguments=[{"uri": uri}]))
+        )
+    for index, hunk in enumerate(await conn.keel.changes.hunks(path)):
+        commands = list(hunk_commands(uri, hunk))
+        if index == 0:
+            commands += wider_commands(uri, hunk)
+        # Neovim orders a line's lenses by column, and shuffles those that share one.
+        lenses += [
+            _lens(hunk.first_line, column, command) for column, command in enumerate(commands)
+        ]
+    return lenses
 
 
 def hunk_commands(uri: str, hunk: Hunk) -> Iterator[types.Command]:

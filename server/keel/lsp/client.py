@@ -1,4 +1,4 @@
-"""The editor at the other end: what it can do, and how the user is told things."""
+"""The connected editor: its capabilities, and the ways to show the user something."""
 
 import logging
 from contextlib import suppress
@@ -19,7 +19,9 @@ class Client:
     def __init__(self, server: LanguageServer, capabilities: types.ClientCapabilities) -> None:
         self.server, self.capabilities = server, capabilities
         self.encoding: str = ServerCapabilitiesBuilder.choose_position_encoding(capabilities)
-        extensions = as_object(as_object(capabilities.experimental).get("keel"))
+        experimental = as_object(capabilities.experimental)
+        extensions = as_object(experimental.get("keel"))
+        self.is_plugin = "keel" in experimental
         self.can_save = extensions.get("save") is True
         self.can_take_input = extensions.get("input") is True
         self.pads_empty = extensions.get("padsEmpty") is True
@@ -41,29 +43,38 @@ class Client:
         return bool(self.capability(capability))
 
     def capability(self, dotted: str) -> Any:
-        """By its dotted name in lsprotocol's spelling, such as `window.work_done_progress`."""
-        found: object = self.capabilities
+        """Look up a capability by its lsprotocol name, such as `window.work_done_progress`."""
+        value: object = self.capabilities
         for name in dotted.split("."):
-            found = found and getattr(found, name)
-        return found
+            value = value and getattr(value, name)
+        return value
 
     def show_message(self, message: str, level: types.MessageType = types.MessageType.Info) -> None:
         self.last_message = types.ShowMessageParams(type=level, message=escape_for_message(message))
         self.server.window_show_message(self.last_message)
 
+    def show_warning(self, message: str) -> None:
+        self.show_message(message, types.MessageType.Warning)
+
+    def show_error(self, message: str) -> None:
+        self.show_message(message, types.MessageType.Error)
+
+    async def try_request(self, method: str, params: object = None) -> None:
+        """Send a request that Keel can do without, and only log a failure."""
+        try:
+            await self.server.protocol.send_request_async(method, params)
+        except JsonRpcException as error:
+            _logger.warning("The editor did not accept %s: %s", method, error.message)
+
     def notify(self, method: str, params: object) -> None:
         self.server.protocol.notify(method, msgspec.to_builtins(params))
 
     async def refresh_lenses(self) -> None:
-        if not self.has("workspace.code_lens.refresh_support"):
-            return
-        try:
-            await self.server.workspace_code_lens_refresh_async(None)
-        except JsonRpcException as error:
-            _logger.warning("The editor did not refresh its code lenses: %s", error.message)
+        if self.has("workspace.code_lens.refresh_support"):
+            await self.try_request(types.WORKSPACE_CODE_LENS_REFRESH)
 
     async def show_document(self, uri: str, *, take_focus: bool, line: int | None = None) -> None:
-        """Tried whatever the client announces, since Helix can do it and does not say so."""
+        """Open a document. The capability is not checked, since Helix does not announce it."""
         params = types.ShowDocumentParams(uri=uri, take_focus=take_focus)
         if line is not None:
             params.selection = types.Range(types.Position(line, 0), types.Position(line, 0))

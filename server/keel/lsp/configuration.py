@@ -1,12 +1,10 @@
-"""Passes the editor's settings and workspace folders on to the service."""
+"""Passes the editor's settings and workspace folders on to the core."""
 
-import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from keel.api import BackgroundTasks, EditorSettings, Keel, Settings
 from keel.lsp.client import Client, as_object
@@ -14,9 +12,7 @@ from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.settings_request import SECTION, SettingsRequest
 from keel.lsp.uris import path_of
 
-_logger = logging.getLogger(__name__)
-
-_OPTIONS = ("settings", "session")
+_KNOWN_OPTIONS = ("settings", "session")
 
 
 class Configuration:
@@ -31,11 +27,10 @@ class Configuration:
     ) -> None:
         self._keel, self._client, self._diagnostics = keel, client, diagnostics
         self._request, self._tasks = request, tasks
-        self._is_plugin = "keel" in as_object(self._client.capabilities.experimental)
         self._options = as_object(params.initialization_options)
         self._section: Any = None
-        self._misplaced = _settings_among(self._options)
-        self._pass_on()
+        self._misplaced = _settings_in(self._options)
+        self._apply()
         if isinstance(session := self._options.get("session"), str):
             keel.sessions.make_current(session)
         uris = [folder.uri for folder in params.workspace_folders or ()]
@@ -45,29 +40,31 @@ class Configuration:
         self._keel.workspace.set_folders(self._folders)
 
     def initialized(self) -> None:
-        # Helix sends one table both here and as its settings.
-        misplaced = [key for key in self._options if key not in (*_OPTIONS, SECTION)]
-        self._warn_of(misplaced, "`initializationOptions.settings`")
+        # Helix sends the same table as its initialization options and as its settings.
+        misplaced = [key for key in self._options if key not in (*_KNOWN_OPTIONS, SECTION)]
+        self._warn_of_misplaced(misplaced, "`initializationOptions.settings`")
         if SECTION in self._options:
             self._section = self._options[SECTION]
-            self._pass_on()
+            self._apply()
         self._report_problems()
-        if self._has_to_ask():
-            self._request.send(self._take_section)
-            self._tasks.start(self._ask_for_changes())
+        # Some editors give settings only on request. A plugin sends them by itself.
+        if self._client.has("workspace.configuration") and not self._client.is_plugin:
+            self._request.send(self._set_section)
+            self._subscribe_to_changes()
 
     def did_change(self, params: types.DidChangeConfigurationParams) -> None:
         sections = as_object(params.settings)
         if SECTION in sections:
             self._request.supersede()
-            self._misplaced = _settings_among(self._options)
-            self._take_section(sections[SECTION])
-        elif misplaced := _settings_among(sections):
+            self._misplaced = _settings_in(self._options)
+            self._set_section(sections[SECTION])
+        elif misplaced := _settings_in(sections):
             self._misplaced = misplaced
-            self._pass_on()
-            self._warn_of(list(misplaced), f"the `{SECTION}` section of the editor's settings")
+            self._apply()
+            place = f"the `{SECTION}` section of the editor's settings"
+            self._warn_of_misplaced(list(misplaced), place)
         elif self._client.has("workspace.configuration"):
-            self._request.send(self._take_section)
+            self._request.send(self._set_section)
 
     def did_change_folders(self, params: types.DidChangeWorkspaceFoldersParams) -> None:
         removed = _paths([folder.uri for folder in params.event.removed])
@@ -76,60 +73,53 @@ class Configuration:
         self._keel.workspace.set_folders(self._folders)
         self._diagnostics.check_all()
 
-    def _has_to_ask(self) -> bool:
-        """Some editors give settings only on request. A plugin chooses what it passes on."""
-        can_answer = self._client.has("workspace.configuration")
-        return can_answer and not self._is_plugin
-
-    async def _ask_for_changes(self) -> None:
-        client, method = self._client, types.WORKSPACE_DID_CHANGE_CONFIGURATION
-        if client.has("workspace.did_change_configuration.dynamic_registration"):
+    def _subscribe_to_changes(self) -> None:
+        if self._client.has("workspace.did_change_configuration.dynamic_registration"):
+            method = types.WORKSPACE_DID_CHANGE_CONFIGURATION
             params = types.RegistrationParams([types.Registration(id=method, method=method)])
-            try:
-                await client.server.client_register_capability_async(params)
-            except JsonRpcException as error:
-                _logger.warning("The editor will not report changed settings: %s", error.message)
+            self._tasks.start(self._client.try_request(types.CLIENT_REGISTER_CAPABILITY, params))
 
-    def _take_section(self, settings: Any) -> None:
+    def _set_section(self, settings: Any) -> None:
         self._section = settings
-        self._pass_on()
+        self._apply()
         self._report_problems()
 
     def _report_problems(self) -> None:
         """Say what is wrong with the settings now, without waiting for a prompt to fail."""
         project = self._keel.project()
         if project.problem:
-            self._client.show_message(str(project.problem), types.MessageType.Error)
-        new = project.take_new_findings()
-        for level, kind in (
-            ("error", types.MessageType.Error),
-            ("warning", types.MessageType.Warning),
-        ):
-            if lines := [str(finding) for finding in new if finding.level == level]:
-                self._client.show_message("\n".join(lines), kind)
+            self._client.show_error(str(project.problem))
+        findings = project.take_new_findings()
+        if errors := [str(finding) for finding in findings if finding.level == "error"]:
+            self._client.show_error("\n".join(errors))
+        if warnings := [str(finding) for finding in findings if finding.level == "warning"]:
+            self._client.show_warning("\n".join(warnings))
 
-    def _pass_on(self) -> None:
-        """What starts the server is the user's. A section may come from the project's files."""
+    def _apply(self) -> None:
+        """Pass the settings to the core, and say whether they are known to be the user's.
+
+        Initialization options are the user's, but a section may come from the project's files.
+        """
         startup, section = self._options.get("settings"), self._section
-        is_own = self._is_plugin or section in (startup, self._options.get(SECTION))
-        if section is not None and (self._is_plugin or section == startup):
+        is_from_user = self._client.is_plugin or section in (startup, self._options.get(SECTION))
+        if section is not None and (self._client.is_plugin or section == startup):
             startup = None  # A plugin sends all of its settings each time.
         # Lua writes an empty table as a list. Any other wrong type is reported when it is read.
         self._keel.set_editor_settings(
-            EditorSettings(section or {}, not is_own, startup or {}, self._misplaced)
+            EditorSettings(section or {}, not is_from_user, startup or {}, self._misplaced)
         )
         self._diagnostics.check_all()
 
-    def _warn_of(self, keys: list[str], place: str) -> None:
+    def _warn_of_misplaced(self, keys: list[str], place: str) -> None:
         if keys:
             names = ", ".join(f"`{key}`" for key in keys)
             message = f"Keel has ignored {names}. Its settings belong in {place}."
             if "permission" in keys:
                 message += " Deny and ask rules hold all the same."
-            self._client.show_message(message, types.MessageType.Warning)
+            self._client.show_warning(message)
 
 
-def _settings_among(table: dict[str, Any]) -> dict[str, Any]:
+def _settings_in(table: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in table.items() if key in Settings.__struct_fields__}
 
 

@@ -6,16 +6,7 @@ from pathlib import Path
 
 from lsprotocol import types
 
-from keel.api import (
-    BackgroundTasks,
-    CurrentSessionChanged,
-    Event,
-    Finding,
-    Keel,
-    ReviewFinished,
-    TurnEnded,
-    is_read_by_keel,
-)
+from keel import api
 from keel.lsp.client import Client
 from keel.lsp.documents import Documents
 from keel.lsp.uris import path_of
@@ -30,25 +21,25 @@ _SEVERITIES = {
 
 
 class Diagnostics:
-    """Each notification goes to `Documents` first, so that the text here is the editor's."""
+    """`Documents` must handle each notification first, so that the text checked is current."""
 
     def __init__(
-        self, keel: Keel, client: Client, documents: Documents, tasks: BackgroundTasks
+        self, keel: api.Keel, client: Client, documents: Documents, tasks: api.BackgroundTasks
     ) -> None:
         self._keel, self._client, self._documents, self._tasks = keel, client, documents, tasks
         self._watched: dict[str, Path] = {}
         """Symlinks are not resolved here, since a file's name says what it is for."""
-        self._findings: dict[str, list[Finding]] = {}
-        self._review: dict[Path, list[Finding]] = {}
+        self._findings: dict[str, list[api.Finding]] = {}
+        self._review: dict[Path, list[api.Finding]] = {}
         self._uris: dict[Path, str] = {}
         """How the editor spelled each file that it has ever opened."""
         self._stale: set[str] = set()
         self._checking: asyncio.Task[None] | None = None
 
-    def findings(self, uri: str) -> list[Finding]:
+    def findings(self, uri: str) -> list[api.Finding]:
         return self._findings.get(uri, [])
 
-    def show_review(self, findings: Iterable[Finding]) -> None:
+    def show_review(self, findings: Iterable[api.Finding]) -> None:
         """Replace the findings of the previous review."""
         previous, self._review = self._review, {}
         for finding in findings:
@@ -59,7 +50,7 @@ class Diagnostics:
     def did_open(self, params: types.DidOpenTextDocumentParams) -> None:
         if path := path_of(uri := params.text_document.uri):
             self._uris[path.resolve()] = uri
-            if is_read_by_keel(path):
+            if api.is_read_by_keel(path):
                 self._watched[uri] = path
                 self._check_soon(uri)
 
@@ -77,11 +68,11 @@ class Diagnostics:
             self._findings.pop(uri, None)
             self._publish(uri)
 
-    def on_event(self, event: Event) -> None:
-        if isinstance(event, ReviewFinished):
+    def on_event(self, event: api.Event) -> None:
+        if isinstance(event, api.ReviewFinished):
             self.show_review(event.findings)
-        elif isinstance(event, TurnEnded | CurrentSessionChanged):
-            self.check_all()  # Trust, the files and what the model has may all have changed.
+        elif isinstance(event, api.TurnEnded | api.CurrentSessionChanged):
+            self.check_all()  # Trust, the files and the model's context may all have changed.
 
     def check_all(self) -> None:
         for uri in self._watched:
@@ -97,15 +88,17 @@ class Diagnostics:
         await asyncio.sleep(DEBOUNCE_SECONDS)
         for uri in list(self._stale):
             if document := self._documents.get(uri):
-                found = await self._keel.inspector.findings(self._watched[uri], document.lines.text)
+                findings = await self._keel.inspector.findings(
+                    self._watched[uri], document.lines.text
+                )
                 if uri in self._stale:  # It may have been closed meanwhile.
                     self._stale.remove(uri)
-                    self._findings[uri] = found
+                    self._findings[uri] = findings
                     self._publish(uri)
         self._tasks.start(self._client.refresh_lenses())
 
     def _publish(self, uri: str) -> None:
-        """Each notification replaces the last, so it has to carry both kinds of finding."""
+        """Send both kinds of finding together, since each notification replaces the last."""
         document, path = self._documents.get(uri), path_of(uri)
         diagnostics = []
         if document:
@@ -120,6 +113,6 @@ class Diagnostics:
         self._client.server.text_document_publish_diagnostics(params)
 
 
-def _diagnostic(finding: Finding, source: str) -> types.Diagnostic:
+def _diagnostic(finding: api.Finding, source: str) -> types.Diagnostic:
     line = types.Range(types.Position(finding.line, 0), types.Position(finding.line, _END_OF_LINE))
     return types.Diagnostic(line, finding.message, _SEVERITIES[finding.level], source=source)

@@ -1,4 +1,4 @@
-"""Follows the files that the editor has open, and feeds the core's `Buffers`."""
+"""Tracks the files that the editor has open, and updates the core's `Buffers`."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,15 +14,15 @@ from keel.lsp.uris import path_of
 @dataclass(eq=False)
 class Document:
     uri: str
-    """As the client wrote it, which is the only spelling that it is sure to know."""
+    """The URI as the client wrote it, which is the only spelling that it is sure to recognize."""
     path: Path
-    """With symlinks resolved."""
+    """The path with symlinks resolved."""
     lines: Lines
     version: int
 
 
 class Documents:
-    """A file may be open under two names. The one that was last changed or saved stands for it."""
+    """A file may be open under two URIs. The one last changed or saved supplies its text."""
 
     def __init__(self, encoding: str, pads_empty: bool = False) -> None:
         self.buffers = Buffers()
@@ -56,7 +56,7 @@ class Documents:
                 lines.replace(*lines.span(change.range), change.text)
             else:
                 lines.replace(0, len(lines.text), change.text)
-            # After each, since an editor may batch an edit of Keel's with the next keystroke.
+            # Report every change, since an editor may batch Keel's edit with the next keystroke.
             self._update(document)
         if not params.content_changes:
             self._update(document)
@@ -78,7 +78,7 @@ class Documents:
         self.buffers.changed(document.path, self._text(document), document.version)
 
     def _text(self, document: Document) -> str:
-        """Neovim reports an empty buffer as one line end, which would pass for typing."""
+        """Return the text without the line end that Neovim reports for an empty buffer."""
         text = document.lines.text
         if not (self._pads_empty and text in ("\n", "\r\n")):
             return text
@@ -93,5 +93,7 @@ class Documents:
             return
         del self._by_path[closed.path]
         self.buffers.closed(closed.path)
-        if twin := next((each for each in self._by_uri.values() if each.path == closed.path), None):
-            self._open(twin)
+        for other in self._by_uri.values():
+            if other.path == closed.path:
+                self._open(other)
+                break

@@ -1,4 +1,4 @@
-"""The core's `Editor`, over the protocol."""
+"""Implements the core's `Editor` interface with LSP requests."""
 
 import logging
 import os
@@ -48,7 +48,7 @@ class LspEditor:
         except JsonRpcMethodNotFound as error:
             raise NotAppliedError(error.message) from None
         except JsonRpcException as error:
-            # It may have failed after it made the change, so the text has to tell.
+            # It may have failed after it made the change, so the caller checks the buffer's text.
             _logger.warning("The editor failed while applying an edit: %s", error.message)
             return
         if not result.applied:
@@ -59,33 +59,31 @@ class LspEditor:
         try:
             await self._server.protocol.send_request_async(SAVE_REQUEST, params)
         except JsonRpcException as error:
-            self._client.show_message(
-                f"{path} was not saved: {error.message}", types.MessageType.Error
-            )
+            self._client.show_error(f"{path} was not saved: {error.message}")
             raise OSError(f"{path}: {error.message}") from None
 
     async def errors(self, path: Path, wait: float) -> list[CodeResult]:
         params = ErrorsParams(uri=self._documents.uri_of(path), wait=round(wait * 1000))
         return await self._request_locations(ERRORS_REQUEST, params)
 
-    async def look_up(self, asked: LookupRequest) -> list[CodeResult]:
+    async def look_up(self, request: LookupRequest) -> list[CodeResult]:
         params = LookupParams(
-            operation=asked.operation,
-            uri=self._documents.uri_of(asked.path),
-            position=Lines(asked.text, self._client.encoding).position(asked.offset),
-            query=asked.query,
+            operation=request.operation,
+            uri=self._documents.uri_of(request.path),
+            position=Lines(request.text, self._client.encoding).position(request.offset),
+            query=request.query,
         )
         return await self._request_locations(LOOKUP_REQUEST, params)
 
     async def _request_locations(self, method: str, params: object) -> list[CodeResult]:
         try:
-            found = await self._server.protocol.send_request_async(method, params)
+            locations = await self._server.protocol.send_request_async(method, params)
         except JsonRpcException as error:
             raise OSError(error.message) from None
         return [
-            CodeResult(path.resolve(), one.line, one.text)
-            for one in found or ()
-            if (path := path_of(one.uri))
+            CodeResult(path.resolve(), location.line, location.text)
+            for location in locations or ()
+            if (path := path_of(location.uri))
         ]
 
     def _edit_for(self, change: EditorChange, edits: list[types.TextEdit]) -> types.WorkspaceEdit:
@@ -96,6 +94,6 @@ class LspEditor:
         edit = types.TextDocumentEdit(text_document=document, edits=edits)
         if change.before is not None:
             return types.WorkspaceEdit(document_changes=[edit])
-        if os.path.lexists(change.path):  # Neovim and Helix would empty it.
+        if os.path.lexists(change.path):  # Neovim and Helix would truncate the existing file.
             raise NotAppliedError("EEXIST")
         return types.WorkspaceEdit(document_changes=[types.CreateFile(uri=uri), edit])

@@ -1,22 +1,16 @@
-"""Builds the parts of one editor connection, and says which handles which LSP method."""
+"""Builds the parts of one editor connection, and routes each LSP method to its handler."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from lsprotocol import types
 
 from keel.api import BackgroundTasks, ChangesUpdated, Event, Keel, StatusChanged
-from keel.lsp.annotations import Annotations
+from keel.lsp import annotations, code_actions, commands
 from keel.lsp.client import Client
-from keel.lsp.code_actions import CodeActions
-from keel.lsp.commands.chat import ChatCommands
-from keel.lsp.commands.pages import PageCommands
-from keel.lsp.commands.project import ProjectCommands
-from keel.lsp.commands.registry import CommandDispatcher
-from keel.lsp.commands.review import ReviewCommands
-from keel.lsp.commands.sessions import SessionCommands
-from keel.lsp.commands.turns import TurnCommands
 from keel.lsp.configuration import Configuration
+from keel.lsp.connection import Connection
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
@@ -46,15 +40,9 @@ class Handlers:
         diagnostics = Diagnostics(keel, client, documents, tasks)
         settings = SettingsRequest(client, tasks)
         configuration = Configuration(keel, client, diagnostics, settings, tasks, params)
-        annotations = Annotations(keel, client, documents, pages)
-        commands = [
-            TurnCommands(keel, pages, places, reporter),
-            SessionCommands(keel, pages, places, reporter),
-            ReviewCommands(keel, client, pages, places),
-            PageCommands(keel, client, pages, places, questions),
-            ProjectCommands(keel, client, places, diagnostics),
-            ChatCommands(keel),
-        ]
+        conn = Connection(
+            keel, client, documents, pages, places, questions, diagnostics, reporter, settings
+        )
 
         def refresh_lenses(event: Event) -> None:
             if isinstance(event, ChangesUpdated):
@@ -85,14 +73,10 @@ class Handlers:
             ),
             types.TEXT_DOCUMENT_DID_CLOSE: _chain(documents.did_close, diagnostics.did_close),
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: reporter.did_cancel,
-            types.WORKSPACE_EXECUTE_COMMAND: CommandDispatcher(
-                keel, client, settings, commands
-            ).execute,
-            types.TEXT_DOCUMENT_CODE_ACTION: CodeActions(
-                keel, client, places, questions, diagnostics
-            ).offer,
-            types.TEXT_DOCUMENT_CODE_LENS: annotations.lenses,
-            types.TEXT_DOCUMENT_HOVER: annotations.hover,
+            types.WORKSPACE_EXECUTE_COMMAND: partial(commands.execute, conn),
+            types.TEXT_DOCUMENT_CODE_ACTION: partial(code_actions.list_actions, conn),
+            types.TEXT_DOCUMENT_CODE_LENS: partial(annotations.lenses, conn),
+            types.TEXT_DOCUMENT_HOVER: partial(annotations.hover, conn),
             types.TEXT_DOCUMENT_DOCUMENT_LINK: pages.links,
             types.WORKSPACE_TEXT_DOCUMENT_CONTENT: pages.content,
         }

@@ -5,17 +5,7 @@ from typing import Annotated, Literal
 from lsprotocol import types
 from msgspec import Meta, Struct
 
-from keel.api import (
-    ActionName,
-    Approval,
-    Delivery,
-    Draft,
-    Effort,
-    ExportFormat,
-    Outcome,
-    PastedImage,
-    PastPrompt,
-)
+from keel import api
 
 
 class Params(Struct, kw_only=True, forbid_unknown_fields=True, omit_defaults=True, rename="camel"):
@@ -57,15 +47,15 @@ class PromptParams(PlaceParams, kw_only=True):
     session: str | None = None
     agent: str | None = None
     model: str | None = None
-    effort: Effort | None = None
-    delivery: Delivery = "steer"
+    effort: api.Effort | None = None
+    delivery: api.Delivery = "steer"
     git_diff: bool = False
-    images: tuple[PastedImage, ...] = ()
+    images: tuple[api.PastedImage, ...] = ()
     wait: bool = False
 
 
 class ActionParams(PlaceParams, kw_only=True):
-    action: ActionName | Literal["comment"]
+    action: api.ActionName | Literal["comment"]
     text: str | None = None
     """The instruction or question that the user typed."""
     session: str | None = None
@@ -169,7 +159,7 @@ class ForkParams(SessionParams, kw_only=True):
 
 
 class ExportParams(SessionParams, kw_only=True):
-    format: ExportFormat = "markdown"
+    format: api.ExportFormat = "markdown"
 
 
 class MoveParams(SessionParams, kw_only=True):
@@ -208,7 +198,7 @@ class ChoicesParams(Params, kw_only=True):
 class ChooseParams(Params, kw_only=True):
     agent: str | None = None
     model: str | None = None
-    effort: Effort | None = None
+    effort: api.Effort | None = None
 
 
 class SetKeyParams(Params, kw_only=True):
@@ -219,7 +209,7 @@ class SetKeyParams(Params, kw_only=True):
 class SessionResult(Struct, omit_defaults=True):
     session: str
     transcript: str
-    outcome: Outcome | None = None
+    outcome: api.Outcome | None = None
     """This and `message` are set only if the command waited for the turn's end."""
     message: str | None = None
 
@@ -227,7 +217,7 @@ class SessionResult(Struct, omit_defaults=True):
 class CancelResult(Struct):
     """The result of `keel.cancel`, and the `keel/drafts` notification."""
 
-    drafts: list[Draft]
+    drafts: list[api.Draft]
 
 
 class UriResult(Struct):
@@ -239,13 +229,13 @@ class RevertResult(Struct, omit_defaults=True):
     conflicts: list[str]
     commands: list[str]
     prompt: str | None
-    images: tuple[PastedImage, ...] = ()
+    images: tuple[api.PastedImage, ...] = ()
     session: str | None = None
 
 
 class PromptsResult(Struct):
     session: str
-    prompts: list[PastPrompt]
+    prompts: list[api.PastPrompt]
 
 
 class HunkInfo(Struct):
@@ -270,7 +260,7 @@ class FileChanges(Struct):
 
 class ApprovalsResult(Struct):
     session: str | None
-    approvals: list[Approval]
+    approvals: list[api.Approval]
 
 
 class SessionSummary(Struct, omit_defaults=True):

@@ -13,7 +13,7 @@ _LINE_END = re.compile(r"\r\n?|\n")
 class Lines:
     """A text whose columns count in the units of `encoding`.
 
-    Lines are indexed only as far as they are asked for, and a change forgets only those after
+    Lines are indexed only as far as needed, and a change discards only the index after
     it, so typing does not cost a pass over the file.
     """
 
@@ -22,8 +22,9 @@ class Lines:
         self._starts = [0]
 
     def offset(self, position: Position) -> int:
-        """A column past the end of its line, or a line past the last, means that end."""
-        self._starts += islice(self._further(), max(position.line + 1 - len(self._starts), 0))
+        """Return the offset of a position, clamped to the end of its line and of the text."""
+        missing = max(position.line + 1 - len(self._starts), 0)
+        self._starts += islice(self._further(), missing)
         if position.line >= len(self._starts):
             return len(self.text)
         start = self._starts[position.line]
@@ -49,7 +50,7 @@ class Lines:
 
     def replace(self, start: int, end: int, text: str) -> None:
         self.text = f"{self.text[:start]}{text}{self.text[end:]}"
-        # A line that began at `start` goes too: a "\n" put there would join a "\r" before it.
+        # Drop a line that begins at `start` too: a "\n" put there would join a "\r" before it.
         del self._starts[max(bisect_right(self._starts, start - 1), 1) :]
 
     def _further(self) -> Iterator[int]:
@@ -57,7 +58,7 @@ class Lines:
 
     def _units(self, text: str) -> int:
         if self._encoding == PositionEncodingKind.Utf8:
-            # A byte that was not UTF-8 is held as a surrogate, and counts as the one that it was.
+            # An invalid byte is stored as a surrogate, and "replace" counts it as one byte.
             return len(text.encode("utf-8", "replace"))
         if self._encoding == PositionEncodingKind.Utf16:
             return len(text.encode("utf-16-le", "surrogatepass")) // 2

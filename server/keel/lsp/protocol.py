@@ -1,7 +1,7 @@
-"""pygls's protocol, with every message answered and none of its built-in handlers.
+"""Adapts pygls's protocol so that every request is answered, and removes its built-in handlers.
 
-Those keep a copy of each document, which a form feed corrupts; they leak a future for each
-notification; and a command that runs under them cannot be cancelled.
+Those handlers keep a copy of each document, which a form feed corrupts; they leak a future for
+each notification; and a command that runs under them cannot be cancelled.
 """
 
 import asyncio
@@ -24,8 +24,8 @@ _logger = logging.getLogger(__name__)
 
 ANSWER_SECONDS = 15.0
 
-# Sent with a member that lsprotocol's types would drop; see `extension`.
-_EXTENDED = (types.WORKSPACE_APPLY_EDIT, types.WINDOW_SHOW_MESSAGE_REQUEST)
+# These requests carry a `keel` member, which lsprotocol's own types would drop.
+_EXTENDED_METHODS = (types.WORKSPACE_APPLY_EDIT, types.WINDOW_SHOW_MESSAGE_REQUEST)
 _Codes = types.ErrorCodes
 
 
@@ -41,7 +41,7 @@ class Protocol(LanguageServerProtocol):
         self.phase: Literal["new", "running", "shut down"] = "new"
 
     def get_message_type(self, method: str) -> type[Any] | None:
-        return None if method in _EXTENDED else super().get_message_type(method)
+        return None if method in _EXTENDED_METHODS else super().get_message_type(method)
 
     def get_result_type(self, method: str) -> type[Any] | None:
         from keel.lsp.extension import RESPONSE_TYPES  # Importing it earlier would slow the start.
@@ -51,17 +51,17 @@ class Protocol(LanguageServerProtocol):
     def send_request_async(
         self, method: str, params: Any = None, msg_id: int | str | None = None
     ) -> asyncio.Future[Any]:
-        """A request that the editor leaves unanswered fails, unless it waits for a person."""
+        """Send a request that fails after a timeout, unless it is a question for the user."""
         id = str(uuid.uuid4()) if msg_id is None else msg_id
         answer: asyncio.Future[Any] = super().send_request_async(method, params, id)
         if method != types.WINDOW_SHOW_MESSAGE_REQUEST:
-            late = f"The editor did not answer {method} in {ANSWER_SECONDS:g} seconds."
-            timer = answer.get_loop().call_later(ANSWER_SECONDS, self._fail, id, late)
+            message = f"The editor did not answer {method} in {ANSWER_SECONDS:g} seconds."
+            timer = answer.get_loop().call_later(ANSWER_SECONDS, self._fail, id, message)
             answer.add_done_callback(lambda _: timer.cancel())
         return answer
 
-    def pass_over(self) -> None:
-        """For a message that is too large to read. Which it was is not known."""
+    def report_oversized_message(self) -> None:
+        """Report a message that was too large to read, and whose id is therefore unknown."""
         message = (
             f"Keel has ignored a message of over {LARGEST_MESSAGE // 2**20} MB from the editor. "
             "If it was a change to an open file, close that file and open it again."
@@ -77,7 +77,7 @@ class Protocol(LanguageServerProtocol):
             self._refuse({"id": None}, _Codes.ParseError, f"The message is not JSON: {error}")
             return
         if isinstance(data, dict) and data.get("id") is None and "error" in data:
-            # Answering it could set off an exchange of errors without end.
+            # Answering it could set off an endless exchange of errors.
             _logger.warning("The editor could not read a message: %s", data["error"])
         elif not _is_json_rpc(data):
             self._refuse({"id": None}, _Codes.InvalidRequest, "The message is not JSON-RPC 2.0.")
@@ -106,7 +106,7 @@ class Protocol(LanguageServerProtocol):
             except JsonRpcException:
                 self._refuse(data, _Codes.InvalidParams, f"{method} has invalid parameters.")
             else:
-                if method == types.SHUTDOWN:  # Its handler starts later than the next message.
+                if method == types.SHUTDOWN:  # Its handler starts only after the next message.
                     self.phase = "shut down"
                 self.handle_message(message)
 
@@ -120,15 +120,15 @@ class Protocol(LanguageServerProtocol):
         else:
             self.handle_message(message)
 
-    def _fail(self, id: int | str, why: str) -> None:
-        error = types.ResponseError(types.LSPErrorCodes.RequestFailed.value, why)
+    def _fail(self, id: int | str, reason: str) -> None:
+        error = types.ResponseError(types.LSPErrorCodes.RequestFailed.value, reason)
         reply: Any = types.ResponseErrorMessage(id=id, error=error)  # Its id could be None.
         self.handle_message(reply)
 
     def _refuse(self, data: dict[str, Any], code: types.ErrorCodes, message: str) -> None:
         _logger.info("Refused a message: %s", message)
         if "id" in data:
-            # As a plain object, because lsprotocol's type leaves out an id that is null.
+            # Send a plain object, because lsprotocol's type leaves out an id that is null.
             error = types.ResponseError(code.value, message)
             self._send_data({"jsonrpc": self.VERSION, "id": data["id"], "error": error})
 
@@ -149,5 +149,5 @@ def _is_notification(method: str) -> bool:
 
 
 def _member_or_value(value: Any, kind: type[Enum]) -> Any:
-    """Enumerations grow with the protocol, and a value that is not known must not be an error."""
+    """Return the enum member, or else the raw value, since newer protocol versions add values."""
     return next((member for member in kind if member.value == value), value)

@@ -1,4 +1,4 @@
-"""The request for the editor's settings. A prompt waits for it, since they may hold a deny."""
+"""Requests the editor's settings. A prompt waits for them, since they may hold a deny rule."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,27 +17,27 @@ WAIT_SECONDS = 10
 class SettingsRequest:
     def __init__(self, client: Client, tasks: BackgroundTasks) -> None:
         self._client, self._tasks = client, tasks
-        self._take: Callable[[Any], None] = lambda _: None
-        self._latest: object = None
+        self._on_settings: Callable[[Any], None] = lambda _: None
+        self._latest_request: object = None
         self._settled = asyncio.Event()
         self._settled.set()
         self._failure: str | None = None
 
-    def send(self, take: Callable[[Any], None]) -> None:
-        """Ask the editor, and give its answer to `take` unless newer settings have come."""
-        self._take, self._latest, self._failure = take, object(), None
+    def send(self, on_settings: Callable[[Any], None]) -> None:
+        """Ask the editor, and give its answer to `on_settings` unless newer settings have come."""
+        self._on_settings, self._latest_request, self._failure = on_settings, object(), None
         self._settled.clear()
-        self._tasks.start(self._ask(self._latest))
+        self._tasks.start(self._ask(self._latest_request))
 
     def supersede(self) -> None:
-        """Stop waiting, because the editor has sent its settings unasked."""
-        self._latest = self._failure = None
+        """Stop waiting, because the editor has sent its settings by itself."""
+        self._latest_request = self._failure = None
         self._settled.set()
 
     async def wait(self) -> None:
-        """Return once the editor's settings are known. Raises `KeelError`."""
+        """Return once the editor's settings are known. Raise `KeelError` if it gives none."""
         if self._failure:
-            self.send(self._take)
+            self.send(self._on_settings)
         try:
             async with asyncio.timeout(WAIT_SECONDS):
                 while not self._settled.is_set():
@@ -58,9 +58,9 @@ class SettingsRequest:
         except JsonRpcException as error:
             if error.code != JsonRpcMethodNotFound.CODE:  # Such an editor has no settings to give.
                 failure = f"it answered with an error: {error.message}"
-        if request is self._latest:
+        if request is self._latest_request:
             self._failure = failure
             self._settled.set()
             for settings in sections or ():
                 if settings is not None:
-                    self._take(settings)
+                    self._on_settings(settings)

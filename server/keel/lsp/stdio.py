@@ -1,8 +1,8 @@
-"""Messages over standard input and output, each in a thread so that neither can hold up the loop.
+"""Reads and writes the standard streams in threads, so that none can block the event loop.
 
 pygls reads in a thread that keeps the process alive after a signal, and loses a message with a
 byte that is not UTF-8, which Neovim sends as it finds it in a buffer. It writes on the loop, which
-stops for good if the editor stops reading.
+blocks forever if the editor stops reading.
 """
 
 import asyncio
@@ -22,21 +22,21 @@ _logger = logging.getLogger(__name__)
 
 LARGEST_MESSAGE = 128 * 2**20
 MOST_UNREAD = 64 * 2**20
-_LONGEST_HEADER = 2**16
-_MOST_DIGITS = 10
-_CHUNK = 2**20
-_LAST_WRITE_SECONDS, _LAST_LOG_SECONDS = 2, 0.5
-_MOST_LOG_WRITES, _LONGEST_LOG_WRITE = 1000, 2**15
+_MAX_HEADER_BYTES = 2**16
+_MAX_LENGTH_DIGITS = 10
+_CHUNK_BYTES = 2**20
+_FLUSH_SECONDS, _LOG_FLUSH_SECONDS = 2, 0.5
+_MAX_QUEUED_LOGS, _MAX_LOG_LENGTH = 1000, 2**15
 
 
 def listen(
     receive: Callable[[str], None], too_large: Callable[[], None], closed: Callable[[], None]
 ) -> None:
-    """All are called on the running loop: `receive` with each message's body."""
+    """Pass each message's body to `receive`. All three callbacks run on the event loop."""
     loop = asyncio.get_running_loop()
 
     def read() -> None:
-        # Not `sys.stdin`, whose lock the interpreter needs in order to exit.
+        # Reading `sys.stdin` would hold a lock that the interpreter needs in order to exit.
         with suppress(RuntimeError), open(sys.stdin.fileno(), "rb", closefd=False) as stream:
             try:
                 for body in _bodies(stream):
@@ -47,16 +47,16 @@ def listen(
             except (ValueError, OSError) as error:  # Where the next message starts is not known.
                 _logger.error("Keel is stopping, since it cannot read its input: %s", error)
             finally:
-                loop.call_soon_threadsafe(closed)  # A `RuntimeError` if the loop has ended.
+                loop.call_soon_threadsafe(closed)  # This raises if the loop has ended.
 
     threading.Thread(target=read, name="stdin", daemon=True).start()
 
 
 class Writer:
-    """Calls `unread` instead of writing, once the editor has left too much unread."""
+    """Writes to standard output, and calls `on_overflow` if the editor leaves too much unread."""
 
-    def __init__(self, unread: Callable[[], None]) -> None:
-        self._unread = unread
+    def __init__(self, on_overflow: Callable[[], None]) -> None:
+        self._on_overflow = on_overflow
         self._queue: SimpleQueue[bytes] = SimpleQueue()
         self._queued = self._written = 0  # Each is changed by one thread only.
         self._has_given_up = False
@@ -70,11 +70,11 @@ class Writer:
         elif not self._has_given_up:
             self._has_given_up = True
             _logger.error("Keel is stopping, since the editor no longer reads its messages.")
-            self._unread()
+            self._on_overflow()
 
     def close(self) -> None:
         self._queue.put(b"")
-        self._thread.join(_LAST_WRITE_SECONDS)
+        self._thread.join(_FLUSH_SECONDS)
 
     def _drain(self) -> None:
         with suppress(OSError):  # The editor is gone, and the input is about to end.
@@ -86,7 +86,7 @@ class Writer:
 
 
 class ErrorStream(io.TextIOBase):
-    """Stands in for standard error, which an editor may never read. No write to it waits."""
+    """Replaces standard error, which an editor may never read. Writing to it never blocks."""
 
     def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
@@ -99,19 +99,19 @@ class ErrorStream(io.TextIOBase):
         return self._descriptor
 
     def write(self, text: str) -> int:
-        if self._queue.qsize() >= _MOST_LOG_WRITES:
+        if self._queue.qsize() >= _MAX_QUEUED_LOGS:
             self._dropped += 1
             return len(text)
         if dropped := self._dropped:
             self._dropped = 0
             self._queue.put(f"Keel dropped {dropped} log messages that the editor did not read.\n")
-        self._queue.put(truncate_middle(text, _LONGEST_LOG_WRITE, " … "))
+        self._queue.put(truncate_middle(text, _MAX_LOG_LENGTH, " … "))
         return len(text)
 
     def finish(self) -> None:
-        """Gives the last messages a moment to be read."""
+        """Give the last messages a moment to be read."""
         self._queue.put(None)
-        self._thread.join(_LAST_LOG_SECONDS)
+        self._thread.join(_LOG_FLUSH_SECONDS)
 
     def _drain(self) -> None:
         while (text := self._queue.get()) is not None:
@@ -122,25 +122,25 @@ class ErrorStream(io.TextIOBase):
 
 
 def _bodies(stream: BinaryIO) -> Iterator[str | None]:
-    """None stands for one that was too large, and has been passed over."""
+    """Yield each message's body, or None for one that was skipped as too large."""
     while (length := _next_length(stream)) is not None:
         if length <= LARGEST_MESSAGE:
             yield stream.read(length).decode("utf-8", "surrogateescape")
         else:
             yield None
-            while length and (passed := stream.read(min(length, _CHUNK))):
-                length -= len(passed)
+            while length and (skipped := stream.read(min(length, _CHUNK_BYTES))):
+                length -= len(skipped)
 
 
 def _next_length(stream: BinaryIO) -> int | None:
-    """Reads one header. None at the end of the input."""
-    length, room = None, _LONGEST_HEADER
-    while line := stream.readline(room):
-        if not (room := room - len(line)):
-            raise ValueError(f"a header is over {_LONGEST_HEADER:,} bytes long")
+    """Read one header and return its content length, or None at the end of the input."""
+    length, remaining = None, _MAX_HEADER_BYTES
+    while line := stream.readline(remaining):
+        if not (remaining := remaining - len(line)):
+            raise ValueError(f"a header is over {_MAX_HEADER_BYTES:,} bytes long")
         name, _, value = (part.strip() for part in line.partition(b":"))
         if name.lower() == b"content-length":
-            if not value.isdigit() or len(value) > _MOST_DIGITS:
+            if not value.isdigit() or len(value) > _MAX_LENGTH_DIGITS:
                 raise ValueError("Content-Length is not a possible number of bytes")
             length = int(value)
         elif length is not None and line.isspace():

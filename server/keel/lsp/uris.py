@@ -11,22 +11,22 @@ _DRIVE = re.compile(r"/?([a-zA-Z]):")
 
 
 def split_uri(uri: str) -> tuple[str, str, str]:
-    """The scheme, the host and the decoded path. All are empty for what is no URI."""
-    if not (found := _URI.match(uri)):
+    """Return the scheme, the host and the decoded path. All are empty if it is not a URI."""
+    if not (match := _URI.match(uri)):
         return "", "", ""
-    host, path = (unquote(found[part] or "", errors="surrogateescape") for part in ("host", "path"))
-    return found["scheme"].lower(), host, path
+    host, path = (unquote(match[part] or "", errors="surrogateescape") for part in ("host", "path"))
+    return match["scheme"].lower(), host, path
 
 
 def path_of(uri: str) -> Path | None:
-    """None unless it names a file that this machine can reach. Symlinks are left as they are."""
+    """Return the path, with symlinks unresolved, or None if this machine cannot reach it."""
     name = file_name(uri, windows=os.name == "nt")
     if not name:
         return None
     try:
         os.stat(name)  # noqa: PTH116 - called for most messages
     except OSError as error:
-        if error.errno == errno.ELOOP:  # Resolving it would raise, wherever that is done.
+        if error.errno == errno.ELOOP:  # Resolving a symlink loop would raise later.
             return None
     except ValueError:
         return None

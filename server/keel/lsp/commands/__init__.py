@@ -2,6 +2,6 @@
 
 # Importing a module registers its commands.
 from keel.lsp.commands import chat, pages, project, review, sessions, turns
-from keel.lsp.commands.registry import COMMANDS
+from keel.lsp.commands.registry import COMMANDS, execute
 
-__all__ = ["COMMANDS", "chat", "pages", "project", "review", "sessions", "turns"]
+__all__ = ["COMMANDS", "chat", "execute", "pages", "project", "review", "sessions", "turns"]

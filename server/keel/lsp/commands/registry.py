@@ -8,22 +8,21 @@ import msgspec
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.api import Keel, KeelError, StatusChanged
-from keel.lsp.client import Client
-from keel.lsp.settings_request import SettingsRequest
+from keel.api import KeelError, StatusChanged
+from keel.lsp.connection import Connection
 
-Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
+Handler = TypeVar("Handler", bound=Callable[[Connection, Any], Awaitable[Any]])
 
 
 @dataclass(frozen=True, slots=True)
 class CommandSpec:
-    handler: Callable[..., Awaitable[Any]]
+    handler: Callable[[Connection, Any], Awaitable[Any]]
     params: type[msgspec.Struct]
     result: Any
     positional: tuple[str, ...]
     """Fields that may also be given as bare arguments, for commands that people type by hand."""
     needs_settings: bool
-    """It calls a model or runs a command, so it has to wait for the editor's permission rules."""
+    """True if it calls a model or runs a command, and so waits for the editor's permissions."""
 
 
 COMMANDS: dict[str, CommandSpec] = {}
@@ -32,7 +31,7 @@ COMMANDS: dict[str, CommandSpec] = {}
 def command(
     name: str, positional: tuple[str, ...] = (), needs_settings: bool = False
 ) -> Callable[[Handler], Handler]:
-    """Register a method. Its annotations give the types of the command's params and result."""
+    """Register a handler. Its annotations give the types of the command's params and result."""
 
     def register(handler: Handler) -> Handler:
         hints = get_type_hints(handler)
@@ -44,33 +43,20 @@ def command(
     return register
 
 
-class CommandDispatcher:
-    def __init__(
-        self, keel: Keel, client: Client, settings: SettingsRequest, groups: list[object]
-    ) -> None:
-        self._keel, self._client, self._settings = keel, client, settings
-        self._groups = {
-            method: group
-            for group in groups
-            for method in vars(type(group)).values()
-            if callable(method)
-        }
-
-    async def execute(self, request: types.ExecuteCommandParams) -> Any:
-        """A failure is shown as well as returned, because some editors only log an error reply."""
-        try:
-            if (spec := COMMANDS.get(request.command)) is None:
-                names = ", ".join(sorted(COMMANDS))
-                raise KeelError(f"There is no command {request.command}. Try: {names}.")
-            if spec.needs_settings:
-                await self._settings.wait()
-            result = await spec.handler(self._groups[spec.handler], _parse_params(request, spec))
-            return msgspec.to_builtins(result)
-        except KeelError as error:
-            self._client.show_message(str(error), types.MessageType.Error)
-            raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
-        finally:
-            self._keel.events.emit(StatusChanged())
+async def execute(conn: Connection, request: types.ExecuteCommandParams) -> Any:
+    """Run a command. A failure is also shown, because some editors only log an error reply."""
+    try:
+        if (spec := COMMANDS.get(request.command)) is None:
+            names = ", ".join(sorted(COMMANDS))
+            raise KeelError(f"There is no command {request.command}. Try: {names}.")
+        if spec.needs_settings:
+            await conn.settings.wait()
+        return msgspec.to_builtins(await spec.handler(conn, _parse_params(request, spec)))
+    except KeelError as error:
+        conn.client.show_error(str(error))
+        raise JsonRpcException(str(error), types.LSPErrorCodes.RequestFailed.value) from None
+    finally:
+        conn.keel.events.emit(StatusChanged())
 
 
 def _parse_params(request: types.ExecuteCommandParams, spec: CommandSpec) -> msgspec.Struct:
