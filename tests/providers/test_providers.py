@@ -162,9 +162,9 @@ async def test_a_title_turns_reasoning_off_only_where_that_is_known_to_work(
 
 
 def test_a_local_server_may_be_silent_for_longer_unless_the_user_says_otherwise(providers_with):
-    providers = providers_with(provider={"llamacpp": {"options": {"chunkTimeout": 9000}}})
+    providers = providers_with(provider={"llamacpp": {"options": {"chunkTimeout": 300_000}}})
     seconds = {it.provider: it.stall_seconds for it in providers.endpoints()}
-    assert (seconds["openai"], seconds["ollama"], seconds["llamacpp"]) == (300, 3600, 9)
+    assert (seconds["openai"], seconds["ollama"], seconds["llamacpp"]) == (300, 3600, 300)
 
 
 def test_the_variables_to_hide_are_the_secret_ones():

@@ -1,6 +1,7 @@
 import sqlite3
 import stat
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import pytest
 
@@ -51,11 +52,12 @@ def test_entries_come_back_as_they_were_and_in_pages(store, log):
     assert store.entries(log.session, start=1, limit=2) == log.entries[1:3]
 
 
-def test_entries_and_the_inbox_change_together_or_not_at_all(store, log):
+def test_entries_and_the_inbox_change_together_or_not_at_all(store, log, monkeypatch):
     store.enqueue_prompt(log.session, prompt("Waiting"), "steer")
     inbox = store.inbox(log.session)
-    with pytest.raises(UnicodeEncodeError):
-        log.append(inbox[0].prompt, Failure("\ud800"), taken=inbox)
+    with monkeypatch.context() as patch, pytest.raises(StoreError):
+        patch.setattr(store, "remove_from_inbox", Mock(side_effect=StoreError("The disk is full.")))
+        log.append(inbox[0].prompt, Failure("Failed."), taken=inbox)
     assert (store.entries(log.session), log.entries) == ([], [])
     log.append(inbox[0].prompt, taken=store.inbox(log.session))
     assert store.inbox(log.session) == []

@@ -107,7 +107,7 @@ class SessionState:
         try:
             self.external_changes.reset()
             for message in self.journal.recover():
-                self.notify(sanitize_unicode(message))
+                self.notify(message)
         except BaseException:
             self.log.unlock()
             raise
@@ -116,7 +116,7 @@ class SessionState:
         """Ask the user. A note that comes with an approval reaches the model at its next step."""
         response = await self.workspace.ask(request)
         if response and response.note and request.chosen(response).kind not in ("reject", "answer"):
-            text = sanitize_unicode(_prompt("allowed-with-note", note=response.note))
+            text = _prompt("allowed-with-note", note=response.note)
             self.deferred_entries.append(Reminder("approval note", text))
         return response
 
@@ -125,7 +125,7 @@ class SessionState:
         self.deferred_entries.clear()
 
     def notify(self, message: str) -> None:
-        self.emit(Notice(self.id, message))
+        self.emit(Notice(self.id, sanitize_unicode(message)))
 
     def notify_once(self, message: str) -> None:
         if message not in self._sent_notices:

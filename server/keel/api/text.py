@@ -2,4 +2,4 @@
 
 from keel.conversation.escaping import escape_for_message, escape_for_terminal, escape_invisible
 from keel.conversation.markdown import fence_for, format_table
-from keel.conversation.text import sanitize_unicode, truncate, truncate_middle
+from keel.conversation.text import dump_json, sanitize_unicode, truncate, truncate_middle

@@ -12,7 +12,6 @@ from keel.app.sessions import Sessions
 from keel.app.turns import TurnControl
 from keel.conversation.entries import SourceComment
 from keel.conversation.errors import KeelError
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("actions")
@@ -54,7 +53,7 @@ class Actions:
         self, comment: PromptComment, focus: EditorFocus, refines: str | None = None
     ) -> StartedAction:
         """Carry out a `keel:` comment, which is removed when the turn has gone well."""
-        path, words = sanitize_unicode(str(focus.path)), sanitize_unicode(comment.words)
+        path, words = str(focus.path), comment.words
         source = SourceComment(path, comment.start, words)
         submission = Submission(words, BUILD.name, focus=focus, inline=True, comment=source)
         return await self._start(submission, refines)

@@ -19,7 +19,6 @@ from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.conversation.parts import parse_arguments
-from keel.conversation.text import sanitize_unicode
 from keel.workspace.folders import absolute_path
 
 PAGE_SIZE = 200
@@ -163,7 +162,7 @@ async def _timeline(session: Session) -> list[TimelineItem]:
 def _chat_item(item: TimelineItem, transcript: Transcript) -> ChatItem:
     result = item.entry if isinstance(item.entry, ToolResult) else None
     diff_markers = [line[:1] for line in result.diff.split("\n")] if result else []
-    text = sanitize_unicode(item.text)
+    text = item.text
     return ChatItem(
         kind=item.kind,
         text=text if item.kind in _PROSE_KINDS else escape_invisible(text),

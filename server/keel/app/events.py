@@ -16,6 +16,7 @@ from keel.conversation import entries
 from keel.conversation import events as core
 from keel.conversation.entries import Entry, Todo, ToolStatus
 from keel.conversation.parts import Reasoning, Text
+from keel.conversation.text import dump_json
 from keel.conversation.usage import Usage
 
 _logger = logging.getLogger(__name__)
@@ -205,7 +206,7 @@ def event_as_json(event: Event) -> bytes | None:
     if (name := _JSON_NAMES.get(type(event))) is None:
         return None
     fields = msgspec.to_builtins(event, builtin_types=[msgspec.Raw])
-    return msgspec.json.encode({"event": name, **fields})
+    return dump_json({"event": name, **fields})
 
 
 class EventBus:

@@ -115,6 +115,7 @@ class Session:
     async def prompt(self, prompt: str | Submission) -> None:
         """Return once the prompt is stored. The turn goes on in the background."""
         submission = Submission(prompt) if isinstance(prompt, str) else prompt
+        submission = replace(submission, text=sanitize_unicode(submission.text))
         if not submission.text.strip():
             raise KeelError("The prompt is empty. Say what you would like done.")
         runner, choices = await self._runner(), (await self.info()).choices
@@ -198,7 +199,7 @@ class Session:
         if runner.session.turn_state.prompt is None:
             raise KeelError("There is nothing to compact yet.")
         await prepare_project(runner.session, None)
-        await runner.append_entry(CompactionDue("user", sanitize_unicode(focus.strip())))
+        await runner.append_entry(CompactionDue("user", focus.strip()))
 
     async def wait_for_summary(self) -> tuple[TurnEnded, str | None]:
         """Return how the compaction ended, and its summary if it succeeded."""

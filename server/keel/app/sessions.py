@@ -22,7 +22,7 @@ from keel.conversation.entries import ChildEnded, Prompt, Redo, ToolResult, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.conversation.events import EntryLogged
-from keel.conversation.text import sanitize_unicode
+from keel.conversation.text import dump_json, sanitize_unicode
 from keel.history.ledger import Ledger
 from keel.store import sessions
 from keel.store.errors import StoreError
@@ -234,8 +234,8 @@ class Sessions:
         store = await self._runtime.store()
         info, entries = store.session(id), store.entries(id)
         if format == "json":
-            header = {"id": id, "title": info.title, "folder": sanitize_unicode(str(info.folder))}
-            encoded = msgspec.json.encode(header | {"entries": entries})
+            header = {"id": id, "title": info.title, "folder": str(info.folder)}
+            encoded = dump_json(header | {"entries": entries})
             return msgspec.json.format(encoded).decode() + "\n"
         transcript = Transcript(id, lambda name: OutputPage(id, name).file.as_uri())
         return transcript.follow(active_branch(entries)).markdown(None, None)

@@ -30,7 +30,7 @@ def echo(text: str, err: bool = False, nl: bool = True) -> None:
 def echo_json(value: object) -> None:
     import msgspec
 
-    click.echo(msgspec.json.format(msgspec.json.encode(value)))
+    click.echo(msgspec.json.format(api.dump_json(value)))
 
 
 def with_keel(

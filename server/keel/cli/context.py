@@ -95,4 +95,4 @@ def memory() -> None:
     if not notes.files:
         echo(f"There are no notes in {notes.folder}.", err=True)
     for path in notes.files:
-        echo(api.sanitize_unicode(str(path)))
+        echo(str(path))

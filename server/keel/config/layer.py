@@ -11,7 +11,6 @@ from typing import Any, Literal
 from keel.config.findings import Finding, TrustItem
 from keel.config.jsonc import JsoncError, KeyPath, parse_jsonc
 from keel.config.text_files import read_text
-from keel.conversation.text import sanitize_unicode
 
 Json = dict[str, Any]
 Level = Literal["error", "warning", "info"]
@@ -103,9 +102,9 @@ class SettingsLayer:
         claim: TrustItem | None = None,
         blocks: bool = False,
     ) -> None:
-        path = sanitize_unicode(str(self.path)) if self.path else None
+        path = str(self.path) if self.path else None
         line = self.line_of(keys) if line is None else line
-        finding = Finding(path, sanitize_unicode(message), line, level, claim=claim, blocks=blocks)
+        finding = Finding(path, message, line, level, claim=claim, blocks=blocks)
         self.findings.append(finding)
 
     def report_blocking(self, keys: KeyPath, message: str, line: int | None = None) -> None:

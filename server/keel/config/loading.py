@@ -17,7 +17,6 @@ from keel.config.settings import Settings
 from keel.config.trust import TrustStore
 from keel.config.trust_filter import TrustFilter
 from keel.config.validation import drop_unsupported_settings, validate_layer, validate_rules
-from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder, opencode_folder
 
 _INVALID = "(invalid setting)"
@@ -151,8 +150,8 @@ class _Location:
     def shadowed(self, path: Path) -> Finding | None:
         if path in self.opencode and (keel_file := next(filter(os.path.lexists, self.keel), None)):
             message = f"Only its deny and ask rules are used: {keel_file} takes its place."
-            message = sanitize_unicode(message)
-            return Finding(sanitize_unicode(str(path)), message, level="info", state="shadowed")
+            message = message
+            return Finding(str(path), message, level="info", state="shadowed")
         return None
 
 
@@ -229,7 +228,7 @@ def _mcp_origins(layers: list[SettingsLayer]) -> dict[str, McpOrigin]:
     for layer in layers:
         for name, server in layer.data.get("mcp", {}).items():
             if name not in origins or "command" in server or "url" in server:
-                path = sanitize_unicode(str(layer.path)) if layer.path else None
+                path = str(layer.path) if layer.path else None
                 earlier = origins.get(name, McpOrigin()).substituted
                 origins[name] = McpOrigin(path, layer.line_of(("mcp", name)), earlier)
             for keys, values in layer.substituted.items():

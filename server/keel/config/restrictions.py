@@ -17,7 +17,6 @@ from keel.config.opencode import objects_with_permissions, translate_opencode
 from keel.config.ruleset import Ruleset, make_ruleset
 from keel.config.trust_filter import assume_strictest_actions
 from keel.config.validation import validate_layer, validate_rules
-from keel.conversation.text import sanitize_unicode
 
 KEEL_NAMES = ("keel.json", "keel.jsonc")
 OPENCODE_NAMES = ("opencode.json", "opencode.jsonc")
@@ -130,7 +129,7 @@ class Restrictions:
         return is_new
 
     def _note(self, origin: str, message: str) -> None:
-        self.findings.append(Finding(sanitize_unicode(origin), message, level="info"))
+        self.findings.append(Finding(origin, message, level="info"))
 
 
 def managed_folders() -> tuple[Path, Path]:

@@ -46,8 +46,12 @@ class ProviderOptions(Struct, frozen=True):
     )
     headers: Annotated[dict[str, str], Meta(description="Extra HTTP headers.")] = {}
     stall_ms: Annotated[
-        Positive, Meta(description="Milliseconds of silence after which a call is given up.")
-    ] = field(name="chunkTimeout", default=300_000)
+        Positive | None,
+        Meta(
+            description="Milliseconds of silence after which a call is given up. "
+            "By default 5 minutes, or an hour for a local server."
+        ),
+    ] = field(name="chunkTimeout", default=None)
     proxy: Annotated[str | None, Meta(description="The URL of an HTTP or SOCKS5 proxy.")] = None
     ca_file: Annotated[str | None, Meta(description="More certificates to trust, as PEM.")] = field(
         name="caFile", default=None

@@ -5,10 +5,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-import msgspec
-
 from keel.config.findings import TrustItem
 from keel.config.worktrees import in_all_worktrees
+from keel.conversation.text import dump_json
 from keel.locations import data_folder, ensure_private_folder
 
 
@@ -34,7 +33,7 @@ class TrustStore:
 
 
 def _file_name(item: TrustItem) -> str:
-    return _digest(msgspec.json.encode(item))
+    return _digest(dump_json(item))
 
 
 def _digest(data: bytes) -> str:

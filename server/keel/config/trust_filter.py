@@ -27,7 +27,6 @@ from keel.config.opencode import objects_with_permissions
 from keel.config.placeholders import PLACEHOLDER
 from keel.config.ruleset import Ruleset, make_ruleset
 from keel.config.trust import TrustStore
-from keel.conversation.text import sanitize_unicode
 
 _LEAVES_THE_PROJECT = r"^[~/]|\.\.|[:\\]"
 _AGENT_FOLDERS = (".keel", ".opencode", ".claude", ".agents", ".github")
@@ -94,7 +93,7 @@ class TrustFilter:
     def _check_trust(self, value: Any, keys: KeyPath) -> bool:
         path = self._layer.path
         origin = path.relative_to(self._root).as_posix() if path else "The editor's `keel` section"
-        item = TrustItem(sanitize_unicode(origin), sanitize_unicode(self._describe(value, keys)))
+        item = TrustItem(origin, self._describe(value, keys))
         if self._trust.is_trusted(item):
             return True
         self._layer.report(keys, f"This waits for your trust: it {item.what}", claim=item)

@@ -53,23 +53,19 @@ def check_untrusted_override(
     """Require trust for a project to override a user's file, which may contain restrictions."""
     if earlier is None or not earlier.is_user_level or later.is_user_level:
         return None
-    claim = TrustItem(
-        display_path(later.path, scope.home), sanitize_unicode(f"replaces your own {earlier.path}")
-    )
+    claim = TrustItem(display_path(later.path, scope.home), f"replaces your own {earlier.path}")
     return None if scope.trust.is_trusted(claim) else untrusted_finding(later.path, claim)
 
 
 def shadowed_findings(path: Path, winner: Path, home: Path) -> Iterator[Finding]:
     if path.resolve() != winner.resolve():
-        message = sanitize_unicode(
-            f"Shadowed by {display_path(winner, home)}, which has the same name."
-        )
-        yield Finding(sanitize_unicode(str(path)), message, level="info", state="shadowed")
+        message = f"Shadowed by {display_path(winner, home)}, which has the same name."
+        yield Finding(str(path), message, level="info", state="shadowed")
 
 
 def unused_file_finding(path: Path, reason: str, line: int = 0) -> Finding:
-    message = sanitize_unicode(f"Not used: {reason}.")
-    return Finding(sanitize_unicode(str(path)), message, line, state="skipped")
+    message = f"Not used: {reason}."
+    return Finding(str(path), message, line, state="skipped")
 
 
 def _folders(home: Path, kind: str) -> list[tuple[Path, Path | None]]:

@@ -11,8 +11,10 @@ import msgspec
 from keel.config.findings import Finding
 from keel.context.source import Finder, Scope, Source, UnavailableError
 from keel.conversation.redaction import redact_bytes
+from keel.conversation.text import dump_json
 
 _logger = logging.getLogger(__name__)
+_REPLACEMENT = "\N{REPLACEMENT CHARACTER}".encode()
 
 
 @dataclass(frozen=True, slots=True)
@@ -62,8 +64,9 @@ def sample_source(source: Source[Any], scope: Scope) -> SourceSample | None:
     try:
         if (value := source.load(scope)) is None:
             return None
-        encoded = msgspec.json.encode(value)
-        if (masked := redact_bytes(encoded)) != encoded:  # The sent and stored values must match.
+        encoded = dump_json(value)
+        masked = redact_bytes(encoded)
+        if masked != encoded or _REPLACEMENT in masked:  # The sent and stored values must match.
             value = msgspec.json.decode(masked, type=source.value_type)
         return SourceSample(source, value, masked)
     except (UnavailableError, OSError) as error:

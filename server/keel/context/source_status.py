@@ -8,7 +8,7 @@ from msgspec import Struct
 from keel.context.epoch import render_change
 from keel.context.registry import SourceSample
 from keel.context.state import ContextState
-from keel.conversation.text import estimate_tokens, sanitize_unicode
+from keel.conversation.text import estimate_tokens
 
 State = Literal["baseline", "injected", "pending", "dormant", "unavailable", "shadowed", "skipped"]
 
@@ -37,7 +37,7 @@ def source_status(sample: SourceSample, context: ContextState, in_scope: bool) -
     return SourceStatus(
         source.key,
         source.label,
-        sanitize_unicode(str(source.path)) if source.path else None,
+        str(source.path) if source.path else None,
         *_current_state(sample, context, in_scope),
         has_it=source.key in context.snapshot,
         tokens=estimate_tokens(text),

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from keel.config.findings import Finding, TrustItem
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.sensitive_files import is_secret_file
 from keel.workspace.folders import display_path
 
@@ -12,11 +11,11 @@ def file_trust_item(origin: Path, reason: str | None, home: Path) -> TrustItem |
     """Return what the user must trust for `origin` to be used, or None if there is no reason."""
     if reason is None:
         return None
-    return TrustItem(display_path(origin, home), sanitize_unicode(f"gives the model {reason}"))
+    return TrustItem(display_path(origin, home), f"gives the model {reason}")
 
 
 def untrusted_finding(path: Path, item: TrustItem) -> Finding:
-    return Finding(sanitize_unicode(str(path)), item.untrusted_message, state="skipped", claim=item)
+    return Finding(str(path), item.untrusted_message, state="skipped", claim=item)
 
 
 def reason_to_require_trust(

@@ -3,6 +3,8 @@
 import re
 import unicodedata
 
+from keel.conversation.text import sanitize_unicode
+
 _LINK = re.compile(r"\](?=\((?:command|file|https?):)", re.IGNORECASE)
 _TERMINAL_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _UNUSUAL = re.compile(r"[^\t\n -~]")
@@ -36,7 +38,8 @@ def escape_for_message(text: str) -> str:
 
 def escape_for_terminal(text: str) -> str:
     """Spell out the control and direction characters that could rewrite what is on the screen."""
-    return _TERMINAL_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = sanitize_unicode(text).replace("\r\n", "\n")
+    return _TERMINAL_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
 def escape_line(text: str) -> str:

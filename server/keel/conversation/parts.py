@@ -9,6 +9,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from keel.conversation.text import sanitize_value
+
 # What a provider needs back in order to go on from a part: a signature, encrypted reasoning.
 # Only the adapter that wrote it can read it, and only the model that made it is given it.
 Continuation = dict[str, Any]
@@ -70,8 +72,8 @@ ReplyPart = Text | Reasoning | ToolCall
 
 
 def parse_arguments(text: str) -> Any:
-    """Parse a call's arguments, accepting raw line breaks and escaped lone surrogates."""
-    return json.loads(text or "{}", strict=False)
+    """Parse a call's arguments, accepting raw line breaks and replacing lone surrogates."""
+    return sanitize_value(json.loads(text or "{}", strict=False))
 
 
 def join_fragments(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:

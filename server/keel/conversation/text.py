@@ -1,5 +1,9 @@
 """Sanitises, measures and truncates text."""
 
+from typing import Any
+
+import msgspec
+
 BYTES_PER_TOKEN = 4
 # Combining marks and whitespace add no width, so `truncate` needs a limit on how far it reads.
 _CHARACTERS_PER_COLUMN = 32
@@ -12,8 +16,35 @@ def sanitize_unicode(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def sanitize_value(value: Any) -> Any:
+    """Return a copy of a JSON value or a struct, with all its text sanitized."""
+    match value:
+        case str():
+            return sanitize_unicode(value)
+        case dict():
+            return {sanitize_value(key): sanitize_value(item) for key, item in value.items()}
+        case list() | tuple():
+            return type(value)(map(sanitize_value, value))
+        case msgspec.Struct():
+            return msgspec.structs.replace(value, **sanitize_value(msgspec.structs.asdict(value)))
+    return value
+
+
+def dump_json(value: object) -> bytes:
+    """Encode a value as JSON. Lone surrogates are rare, so they are looked for only on failure."""
+    try:
+        return msgspec.json.encode(value)
+    except UnicodeEncodeError:
+        plain = msgspec.to_builtins(value, builtin_types=[msgspec.Raw])
+        return msgspec.json.encode(sanitize_value(plain))
+
+
 def estimate_tokens(text: str | bytes) -> int:
-    size = len(text) if isinstance(text, bytes) or text.isascii() else len(text.encode())
+    size = (
+        len(text)
+        if isinstance(text, bytes) or text.isascii()
+        else len(text.encode(errors="replace"))
+    )
     return -(-size // BYTES_PER_TOKEN)
 
 

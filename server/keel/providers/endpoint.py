@@ -19,6 +19,7 @@ _OPTION_FOR_KEY_SOURCE = {_FROM_SETTINGS: "apiKey", _FROM_HEADER: "headers"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A local server sends nothing while it reads the prompt, nor does Ollama while it writes a tool
 # call. Without a GPU, either can take many minutes.
+_STALL_SECONDS = 300
 _LOCAL_STALL_SECONDS = 3600
 _WEB_SCHEMES = ("http", "https")
 _PROXY_SCHEMES = (*_WEB_SCHEMES, "socks5", "socks5h")
@@ -81,10 +82,9 @@ class Endpoint:
 
     @property
     def stall_seconds(self) -> float:
-        is_default = self.options.stall_ms == ProviderOptions().stall_ms
-        if is_default and self.preset.is_local:
-            return _LOCAL_STALL_SECONDS
-        return self.options.stall_ms / 1000
+        if self.options.stall_ms is not None:
+            return self.options.stall_ms / 1000
+        return _LOCAL_STALL_SECONDS if self.preset.is_local else _STALL_SECONDS
 
     @property
     def base(self) -> str:

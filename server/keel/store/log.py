@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+import msgspec
 from filelock import FileLock, Timeout
 
 from keel.conversation.entries import Entry, Reply, Rewind, active_branch
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import ReplyPart, append_fragments, join_fragments
+from keel.conversation.text import sanitize_value
 from keel.conversation.usage import Finish
 from keel.locations import ensure_private_folder
 from keel.store.errors import StoreError, translate_errors
@@ -82,9 +84,14 @@ class SessionLog:
         assert self._lock.is_locked and self._reply is None
         if not entries:
             return
+        for position, entry in enumerate(entries, len(self.entries)):
+            entry.position = position
+        try:
+            msgspec.json.encode(entries)
+        except UnicodeEncodeError:  # What is kept in memory has to equal what is stored.
+            entries = sanitize_value(entries)
         with self.store.transaction():
-            for position, entry in enumerate(entries, len(self.entries)):
-                entry.position = position
+            for entry in entries:
                 self.store.add_entry(self.session, entry)
             if taken:
                 self.store.remove_from_inbox(list(taken))

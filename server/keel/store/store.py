@@ -18,7 +18,7 @@ from keel.conversation.errors import KeelError
 from keel.conversation.model_request import Effort
 from keel.conversation.parts import ReplyPart, append_fragments
 from keel.conversation.redaction import redact, redact_bytes
-from keel.conversation.text import sanitize_unicode
+from keel.conversation.text import dump_json, sanitize_unicode
 from keel.conversation.usage import Finish
 from keel.store.database import ENTRY, INBOX, PART, SESSION, DatabaseFile
 from keel.store.deduplication import pack_body, unpack_body
@@ -228,7 +228,7 @@ def title_from(text: str) -> str:
 
 
 def _encode(value: object) -> bytes:
-    return redact_bytes(msgspec.json.encode(value))
+    return redact_bytes(dump_json(value))
 
 
 @contextmanager

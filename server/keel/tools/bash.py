@@ -11,7 +11,6 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import sanitize_unicode
 from keel.execution.executor import ProcessResult, ProcessSpec
 from keel.prompt_files import PromptFile
 from keel.tools.environment import command_environment
@@ -46,7 +45,7 @@ class Bash(Struct, rename="camel"):
 
 
 async def bash(call: Bash, context: ToolContext) -> Action:
-    command, folder = sanitize_unicode(call.command), checked_path(call.workdir, context)
+    command, folder = call.command, checked_path(call.workdir, context)
     if "\0" in command:
         raise ToolError(_prompt("nul"))
     only_reads = await context.guard.authorize_command(command, folder, context.settings.shell)

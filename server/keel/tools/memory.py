@@ -7,7 +7,6 @@ from msgspec import Struct
 
 from keel.config.text_files import read_text
 from keel.conversation.errors import RefusedError, ToolError
-from keel.conversation.text import sanitize_unicode
 from keel.locations import data_folder, ensure_private_folder
 from keel.prompt_files import PromptFile
 from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, ready
@@ -32,7 +31,7 @@ async def memory(call: Note, context: ToolContext) -> Action:
         raise RefusedError(_prompt("off"))
     if context.guard.policy.read_only:
         raise RefusedError(_prompt("read-only"))
-    name, text = call.name.removesuffix(".md"), sanitize_unicode(call.content).strip()
+    name, text = call.name.removesuffix(".md"), call.content.strip()
     if not _NAME.fullmatch(name):
         raise ToolError(_prompt("bad-name"))
     if len(text.encode()) > MAX_NOTE_BYTES:

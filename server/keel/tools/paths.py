@@ -8,7 +8,6 @@ from itertools import islice
 from pathlib import Path
 
 from keel.conversation.errors import ToolError
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.tools.lines import quote_if_multiline
 from keel.tools.tool import ToolContext
@@ -29,10 +28,10 @@ def with_real_path(written: str, context: ToolContext) -> tuple[Path, Path]:
     try:
         path = context.absolute_path(written)
         if is_on_another_host(path, context.guard.policy.folders):
-            raise ToolError(_prompt("other-host", path=sanitize_unicode(written)))
+            raise ToolError(_prompt("other-host", path=written))
         return path, path.resolve()
     except RuntimeError:  # From Python 3.13 on, the loop is an OSError when the path is used.
-        raise ToolError(_prompt("symlink-loop", path=sanitize_unicode(written))) from None
+        raise ToolError(_prompt("symlink-loop", path=written)) from None
     except ValueError:
         raise ToolError(_prompt("bad-path", path=ascii(written))) from None
 

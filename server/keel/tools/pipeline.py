@@ -14,7 +14,6 @@ import msgspec
 
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.store.errors import StoreError
 from keel.tools.editing.file_changes import UnseenRulesError
@@ -85,11 +84,7 @@ def _parse(call: ToolCall, tool: Tool[Any]) -> Any:
     try:
         arguments = parse_arguments(call.arguments)
         if isinstance(arguments, dict):
-            arguments = {
-                name: sanitize_unicode(value) if isinstance(value, str) else value
-                for name, value in arguments.items()
-                if value is not None
-            }
+            arguments = {name: value for name, value in arguments.items() if value is not None}
         return msgspec.convert(arguments, tool.arguments, strict=False)
     except (ValueError, msgspec.ValidationError) as problem:
         raise ToolError(_prompt("bad-arguments", problem=problem)) from None

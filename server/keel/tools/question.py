@@ -5,7 +5,6 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from keel.conversation.requests import Option, UserQuestion
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
 
@@ -49,15 +48,15 @@ async def question(call: Queries, context: ToolContext) -> Action:
 
 
 def _to_user_question(query: Query, session: str) -> UserQuestion:
-    labels = dict.fromkeys(sanitize_unicode(option.label) for option in query.options)
+    labels = dict.fromkeys(option.label for option in query.options)
     labels.pop(_NONE_OF_THESE.label, None)
     options = [Option(id=str(n), label=label, kind="answer") for n, label in enumerate(labels, 1)]
     described = [choice for choice in query.options if choice.description]
     detail = "\n".join(f"{choice.label}: {choice.description}" for choice in described)
     return UserQuestion(
         session=session,
-        title=sanitize_unicode(query.question),
-        detail=sanitize_unicode(detail),
+        title=query.question,
+        detail=detail,
         options=(*options, _NONE_OF_THESE),
     )
 

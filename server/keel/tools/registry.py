@@ -7,7 +7,6 @@ from typing import Any
 
 from keel.conversation.events import ToolKind
 from keel.conversation.parts import ToolCall, parse_arguments
-from keel.conversation.text import sanitize_unicode
 from keel.tools.apply_patch import APPLY_PATCH
 from keel.tools.ast_grep import AST_GREP
 from keel.tools.bash import BASH
@@ -48,6 +47,8 @@ _MAX_TITLE_LENGTH = 160
 class CallInfo:
     kind: ToolKind
     title: str
+    subject: str
+    """The whole of what the title abbreviates, such as a command."""
     paths: tuple[Path, ...]
 
 
@@ -61,7 +62,7 @@ def describe_call(call: ToolCall, folder: Path | None = None) -> CallInfo:
     with suppress(ValueError, RuntimeError):
         if tool and isinstance(arguments := parse_arguments(call.arguments), dict):
             subject = tool.title(arguments)
-            names = map(sanitize_unicode, tool.paths(arguments))
+            names = tool.paths(arguments)
             paths = tuple(absolute_path(name, folder) if folder else Path(name) for name in names)
     title = " ".join(f"{call.name} {subject[: 2 * _MAX_TITLE_LENGTH]}".split())
     if len(title) > _MAX_TITLE_LENGTH:
@@ -69,4 +70,4 @@ def describe_call(call: ToolCall, folder: Path | None = None) -> CallInfo:
     kind = tool.kind if tool else "other"
     if kind == "delete" and len(paths) > 1:
         kind = "move"  # The `remove` tool moves a file when it is given a destination.
-    return CallInfo(kind, sanitize_unicode(title), paths)
+    return CallInfo(kind, title, subject, paths)

@@ -19,7 +19,6 @@ from keel.context.http import (
 )
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import Media
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.approval_reasons import raise_if_denied
 from keel.permissions.rules import matches_wildcard
 from keel.prompt_files import PromptFile
@@ -114,7 +113,7 @@ def convert_page(page: FetchedPage, url: str, model: Model) -> ToolOutcome:
         raise ToolError(_prompt("binary"))
     if is_html:
         text = _to_markdown(text, url)
-    return ToolOutcome(sanitize_unicode(text).strip() or _prompt("empty"))
+    return ToolOutcome(text.strip() or _prompt("empty"))
 
 
 def _to_markdown(html: str, url: str) -> str:

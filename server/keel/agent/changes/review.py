@@ -182,7 +182,7 @@ class Review:
                         name = display_path(path, self._session.project.folder)
                         places.append(f"{name}:{hunks[0].line + 1}" if hunks else name)
         if places:
-            where, reason = ", ".join(places), sanitize_unicode(reason.strip())
+            where, reason = ", ".join(places), reason.strip()
             because = _prompt("reverted-because", places=where, reason=reason)
             text = because if reason else _prompt("reverted", places=where)
             await self._runner.append_entry(Reminder("reverted", text))

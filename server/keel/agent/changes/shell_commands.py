@@ -23,20 +23,20 @@ class ExecutedCommand:
 
 
 def executed_commands(entries: Iterable[Entry]) -> list[ExecutedCommand]:
-    titles: dict[str, str] = {}
+    texts: dict[str, str] = {}
     began: dict[str, float] = {}
     commands = []
     for entry in entries:
         if isinstance(entry, Reply):
-            titles = {
-                call.id: describe_call(call).title
+            texts = {
+                call.id: describe_call(call).subject
                 for call in entry.calls
                 if call.name.lower() == "bash"
             }
-        elif isinstance(entry, ToolStart) and entry.call_id in titles:
+        elif isinstance(entry, ToolStart) and entry.call_id in texts:
             began[entry.call_id] = entry.at
         elif isinstance(entry, ToolResult) and entry.call_id in began and entry.status != "refused":
-            text = titles[entry.call_id].partition(" ")[2]
+            text = texts[entry.call_id]
             commands.append(ExecutedCommand(text, began.pop(entry.call_id), entry.at))
     return commands
 

@@ -20,7 +20,6 @@ from keel.changes.journal import TrackedFile, convert_to_encoding_of
 from keel.changes.regions import Region, record_change, revert_regions, walk_regions
 from keel.conversation.entries import Entry, Prompt, Redo, Reminder, Rewind, Undo
 from keel.conversation.errors import KeelError
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.workspace.folders import display_path
 
@@ -156,4 +155,4 @@ def _last_undo(entries: list[Entry]) -> Undo:
 
 def _path_list(runner: SessionRunner, result: UndoResult) -> str:
     home = runner.session.project.folder
-    return sanitize_unicode(", ".join(display_path(file.path, home) for file in result.files))
+    return ", ".join(display_path(file.path, home) for file in result.files)

@@ -55,13 +55,11 @@ class AgentFile:
         self.settings, self.rules = self._settings(), self._rules()
         self.read_only = self._document.fields.get("permissionMode") == "plan"
         supported = _SUPPORTED_FIELDS | {"permissionMode"} if self.read_only else _SUPPORTED_FIELDS
-        self.findings += find_unsupported_fields(
-            self._document, sanitize_unicode(str(self.path)), supported
-        )
+        self.findings += find_unsupported_fields(self._document, str(self.path), supported)
 
     def add_finding(self, field: str, message: str, **details: Any) -> None:
-        path, line = sanitize_unicode(str(self.path)), self._document.lines.get(field, 0)
-        self.findings.append(Finding(path, sanitize_unicode(message), line, **details))
+        path, line = str(self.path), self._document.lines.get(field, 0)
+        self.findings.append(Finding(path, message, line, **details))
 
     def _settings(self) -> AgentSettings:
         document = self._document
@@ -121,7 +119,7 @@ class AgentFile:
 
     def _is_trusted(self, field: str, value: object) -> bool:
         what = f"sets `{field}` of the agent {self.name} to {json.dumps(value)}"
-        trust_item = TrustItem(sanitize_unicode(display_path(self.path, self._scope.home)), what)
+        trust_item = TrustItem(display_path(self.path, self._scope.home), what)
         if self._file.is_user_level or self._scope.trust.is_trusted(trust_item):
             return True
         self.add_finding(field, f"This waits for your trust: it {what}.", claim=trust_item)

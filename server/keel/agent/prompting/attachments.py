@@ -10,7 +10,7 @@ from keel.conversation.errors import KeelError, ToolError
 from keel.conversation.markdown import fence_for
 from keel.conversation.parts import Attachment, Media
 from keel.conversation.requests import ApprovalRequest, Prompter, confirm, yes_or_no
-from keel.conversation.text import sanitize_unicode, truncate_middle
+from keel.conversation.text import truncate_middle
 from keel.permissions.guard import PermissionGuard
 from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
@@ -58,12 +58,12 @@ async def focus_attachments(
         content = _prompt(
             "selection", path=name, first=first, last=last, text=text, fence=fence_for(text)
         )
-        label, path = f"{name}:{first}-{last}", sanitize_unicode(str(real_path))
-        attachments.append(Attachment(label, sanitize_unicode(content), path))
+        label, path = f"{name}:{first}-{last}", str(real_path)
+        attachments.append(Attachment(label, content, path))
     if focus.diagnostics:
         lines = "\n".join(f"{item.line}: {item.message}" for item in focus.diagnostics)
         content = _prompt("diagnostics", path=name, diagnostics=lines)
-        attachments.append(Attachment(f"diagnostics of {name}", sanitize_unicode(content)))
+        attachments.append(Attachment(f"diagnostics of {name}", content))
     return tuple(attachments)
 
 
@@ -117,7 +117,7 @@ async def prepare_images(images: tuple[PastedImage, ...], model: Model) -> list[
         raise KeelError(f"A prompt takes {MAX_IMAGES} images. Remove some.")
     prepared = []
     for image in images:
-        name = sanitize_unicode(image.name)
+        name = image.name
         if not (mime := media_type(image.data)):
             raise KeelError(f"{name} is not a PNG, JPEG, GIF or WebP image. Remove it.")
         try:

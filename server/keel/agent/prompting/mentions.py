@@ -12,7 +12,7 @@ from keel.agent.prompting.mention_syntax import Mention, parse_mentions
 from keel.context.source import Scope
 from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import Attachment, Media
-from keel.conversation.text import BYTES_PER_TOKEN, sanitize_unicode
+from keel.conversation.text import BYTES_PER_TOKEN
 from keel.permissions.guard import PermissionGuard
 from keel.prompt_files import PromptFile
 from keel.providers.model import Model
@@ -122,7 +122,7 @@ class _Attacher:
             return self.skip(mention, str(error))
 
     def skip(self, mention: Mention, reason: str) -> None:
-        self.notices.append(sanitize_unicode(f"@{mention.name} is not attached. {reason}"))
+        self.notices.append(f"@{mention.name} is not attached. {reason}")
 
     async def _attach_page(self, mention: Mention, path: Path) -> None:
         name, configured = display_path(path, self.scope.home), self.scope.settings.tool_output
@@ -143,7 +143,7 @@ class _Attacher:
             )
         label = f"{name}:{first}-{last}" if mention.lines else name
         text = page.text if page.media else _prompt("read", path=name, text=page.text)
-        touched = sanitize_unicode(str(path.resolve())) if page.is_file else None
+        touched = str(path.resolve()) if page.is_file else None
         lines = page.lines(call.first) if digest else None
         self.attachments += [Attachment(label, text, touched, digest, lines), *page.media]
         return None
@@ -163,7 +163,7 @@ class _Attacher:
         if outcome != "complete":
             rows.append(_prompt("incomplete"))
         text = _prompt("files", path=folder, files="\n".join(rows) or _prompt("no-files"))
-        self.attachments.append(Attachment(f"@{mention.name}", sanitize_unicode(text)))
+        self.attachments.append(Attachment(f"@{mention.name}", text))
 
     def _bytes_left(self) -> int:
         texts = (item.text for item in self.attachments if isinstance(item, Attachment))

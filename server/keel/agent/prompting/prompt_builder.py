@@ -21,7 +21,6 @@ from keel.agent.steps.permission_setup import build_guard, strip_denied_focus
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import Attachment, Media
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("tools/read")
@@ -31,7 +30,7 @@ async def prepare_prompt(
     session: SessionState, submission: Submission
 ) -> Callable[[Prompt | None], Prompt]:
     """Collect the attachments, and return a function from the previous prompt to the new one."""
-    project, text = session.project, sanitize_unicode(submission.text)
+    project, text = session.project, submission.text
     tentative = build_base_prompt(project, submission, session.turn_state.prompt)
     with_agent = dataclasses.replace(submission, agent=tentative.agent)
     focus = strip_denied_focus(session, with_agent).focus
@@ -82,7 +81,7 @@ def build_base_prompt(project: Project, submission: Submission, last: Prompt | N
     project.providers.check(model)
     is_override = command.agent or command.model
     return Prompt(
-        sanitize_unicode(submission.text),
+        submission.text,
         agent.name,
         model,
         model_chosen=bool(command.model or chosen_model),

@@ -11,7 +11,6 @@ from keel.agent.steps.tool_context import build_tool_context
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import fence_for
 from keel.conversation.parts import Attachment
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.tools.bash import BASH, Bash
 from keel.tools.pipeline import Invocation
@@ -21,7 +20,7 @@ _prompt = PromptFile("commands")
 
 async def expand_slash_command(session: SessionState, submission: Submission) -> Submission:
     """Expand a known slash command. Other text, even an unknown `/word`, is left unchanged."""
-    project, typed = session.project, sanitize_unicode(submission.text)
+    project, typed = session.project, submission.text
     if not (invocation := parse_slash_command(typed)):
         return submission
     name, arguments = invocation
@@ -67,5 +66,5 @@ async def _run_snippets(
         if output.status != "done":
             raise KeelError(f"/{name} was not sent, because a shell snippet failed: {text}")
         body = _prompt("output", number=number, command=snippet, text=text, fence=fence_for(text))
-        outputs.append(Attachment(f"output {number}", sanitize_unicode(body)))
+        outputs.append(Attachment(f"output {number}", body))
     return tuple(outputs)

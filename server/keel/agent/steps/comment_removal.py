@@ -7,7 +7,6 @@ from keel.agent.session_state import SessionState
 from keel.agent.steps.step import Step
 from keel.agent.steps.tool_context import build_tool_context
 from keel.conversation.entries import Prompt, Reply, SourceComment, ToolResult
-from keel.conversation.text import sanitize_unicode
 from keel.tools.editing.file_changes import PlannedChange, authorize_changes, load_for_change
 from keel.tools.pipeline import Invocation
 from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, ready
@@ -26,9 +25,7 @@ async def remove_comment(session: SessionState, step: Step, reply: Reply) -> Non
     context = build_tool_context(session, step, calls=1)
     output = await session.pipeline.run(Invocation(_REMOVE_COMMENT, comment, context))
     if output.status != "done":
-        session.notify_once(
-            sanitize_unicode(f"The comment in {comment.path} was not removed: {output.text}")
-        )
+        session.notify_once(f"The comment in {comment.path} was not removed: {output.text}")
 
 
 async def _authorize(comment: SourceComment, context: ToolContext) -> Action:

@@ -6,7 +6,6 @@ from pathlib import Path
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import ToolError
 from keel.conversation.redaction import redact
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
 from keel.store.file_records import FileRecords
@@ -51,7 +50,7 @@ class ExternalChanges:
                 max_chars = min(_MAX_DIFF_CHARS, _MAX_TOTAL_DIFF_CHARS - sum(map(len, diffs)))
                 omit_diff = branch_switched or path in reported_elsewhere or is_hidden(path)
                 diff = None if omit_diff else self._diff(path, seen_digest, text, max_chars)
-                new_digests[sanitize_unicode(str(path))] = digest if diff else None
+                new_digests[str(path)] = digest if diff else None
                 if not diff:
                     if path not in reported_elsewhere:
                         listed.append(display_path(path, self._home))
@@ -81,7 +80,7 @@ class ExternalChanges:
             return None
         texts = self._records.known_text(str(path)), redact(text)
         before, after = (normalize_text(to_editable(FileState(path, text)).text) for text in texts)
-        diff = sanitize_unicode(unified_diff(f"{before}\n", f"{after}\n"))
+        diff = unified_diff(f"{before}\n", f"{after}\n")
         return diff if len(diff) <= max_chars else None
 
     def _save_text(self, path: Path, digest: str, text: str) -> None:

@@ -10,7 +10,6 @@ from keel.conversation.entries import Entry, Prompt, Reply, ToolResult
 from keel.conversation.errors import KeelError
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.conversation.requests import LoopRequest, Prompter, yes_or_no
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.rules import PermissionRules
 from keel.prompt_files import PromptFile
 from keel.store.log import SessionLog
@@ -108,7 +107,7 @@ async def _ask_to_continue(
     else:
         what = f"{len(cycle)} calls"
         detail = "\n".join(f"{member.name} {member.arguments}" for member in cycle)
-    summary = sanitize_unicode(f"The model made the same {what} {times} times running.")
+    summary = f"The model made the same {what} {times} times running."
     request = LoopRequest(
         session=session,
         title=f"{summary} Go on?",
@@ -120,7 +119,7 @@ async def _ask_to_continue(
         return
     note = answer.note if answer else ""
     text = _prompt("repeated-with-note", note=note) if note else _prompt("repeated")
-    log.append(ToolResult(call.id, "refused", sanitize_unicode(text)))
+    log.append(ToolResult(call.id, "refused", text))
     raise KeelError(f"{summary} The turn was stopped; tell it what to try instead.")
 
 

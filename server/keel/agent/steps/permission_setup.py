@@ -8,7 +8,6 @@ from keel.agent.definitions.agents import BUILD, PLAN, Agent
 from keel.agent.prompting.submission import EditorFocus, Submission
 from keel.agent.session_state import SessionState
 from keel.conversation.errors import RefusedError
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.guard import PermissionGuard
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRules
@@ -37,7 +36,7 @@ def strip_denied_focus(session: SessionState, submission: Submission) -> Submiss
         _policy_for(session, agent).check_read(focus.path)
     except RefusedError:
         message = f"No text of {focus.path} is attached: a permission rule denies reading it."
-        session.notify(sanitize_unicode(message))
+        session.notify(message)
         return replace(submission, focus=EditorFocus(focus.path))
     return submission
 
@@ -80,9 +79,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             return None  # The project's own rules include this folder's.
         rules, errors = project.folder_permissions.for_folder(folder)
         if errors:  # The folder's deny rules are unknown, so nothing in it is allowed.
-            session.notify_once(
-                sanitize_unicode(f"Keel leaves the files in {folder} alone. {errors}")
-            )
+            session.notify_once(f"Keel leaves the files in {folder} alone. {errors}")
             raise RefusedError(_prompt("broken-settings", problem=errors))
         if not rules.tightening:
             return None

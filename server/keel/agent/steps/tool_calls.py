@@ -16,7 +16,6 @@ from keel.conversation.entries import Reply, Todos, ToolResult, ToolStart
 from keel.conversation.events import CommandOutput, ToolCallStarted
 from keel.conversation.parts import ToolCall
 from keel.conversation.redaction import redact
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.store.log import SessionLog
 from keel.tools.pipeline import Invocation
@@ -114,7 +113,7 @@ async def _deduplicate_result(
     is_lookup = output.status == "done" and invocation.tool.read_only and not output.media
     if not is_lookup or len(output.text) <= _MIN_DEDUPLICATED_CHARS:
         return output
-    if copy := session.history.find_identical_result(sanitize_unicode(output.text)):
+    if copy := session.history.find_identical_result(output.text):
         return replace(output, text=_prompt("same-as-before", call=copy.call_id), covers=None)
     return output
 
@@ -126,13 +125,13 @@ def _log_result(log: SessionLog, call_id: str, output: ToolOutcome) -> None:
         text=output.text,
         media=output.media,
         output=output.output,
-        touched=tuple(sanitize_unicode(str(path.resolve())) for path in output.touched),
-        seen={sanitize_unicode(str(path)): digest for path, digest in output.seen.items()},
+        touched=tuple(str(path.resolve()) for path in output.touched),
+        seen={str(path): digest for path, digest in output.seen.items()},
         skills=output.skills,
         covers=output.covers,
         diff=redact(output.diff),
         broke=output.broke,
-        shown={sanitize_unicode(str(path)): lines for path, lines in output.shown.items()},
+        shown={str(path): lines for path, lines in output.shown.items()},
         exit_code=output.exit_code,
     )
     log.append(result, *([] if output.todos is None else [Todos(output.todos)]))

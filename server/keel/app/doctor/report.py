@@ -12,7 +12,6 @@ from keel.config.findings import Finding
 from keel.config.loading import LoadedSettings, is_settings_file, load_settings
 from keel.config.trust import TrustStore
 from keel.conversation.redaction import redact
-from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder
 from keel.providers.keys import KeyStore
 from keel.providers.registry import ProviderRegistry
@@ -22,7 +21,7 @@ from keel.tools.environment import command_environment
 def run_checks(folder: Path, model: str | None = None, ask: bool = False) -> Iterator[Check]:
     """Check the setup, outside an event loop. With `ask`, send the model a short request."""
     for check in _checks(folder, model, ask):
-        yield replace(check, words=sanitize_unicode(redact(check.words)))
+        yield replace(check, words=redact(check.words))
 
 
 def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:

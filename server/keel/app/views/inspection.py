@@ -27,7 +27,7 @@ from keel.conversation.entries import (
 )
 from keel.conversation.errors import KeelError
 from keel.conversation.model_request import ModelRequest
-from keel.conversation.text import estimate_tokens, sanitize_unicode
+from keel.conversation.text import estimate_tokens
 from keel.history.ledger import Ledger
 from keel.history.plain_text import message_text
 from keel.history.prompt_cache import choose_cache_lifetime
@@ -159,7 +159,7 @@ def _report(
     assert state.epoch
     return ContextReport(
         session=session,
-        folder=sanitize_unicode(str(builder.project.folder)),
+        folder=str(builder.project.folder),
         model=step.provider.model.name,
         agent=step.agent.name,
         step=state.steps + 1,

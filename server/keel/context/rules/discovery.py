@@ -14,7 +14,7 @@ from keel.context.rules.locations import RuleLocation, is_claude_file
 from keel.context.source import Scope, UnavailableError
 from keel.context.trust_check import file_trust_item, reason_to_require_trust
 from keel.context.watched_files import WatchedFile
-from keel.conversation.text import estimate_tokens, sanitize_unicode
+from keel.conversation.text import estimate_tokens
 from keel.permissions.paths import PathPolicy
 from keel.workspace.folders import absolute_path, display_path, is_on_another_host
 
@@ -200,9 +200,7 @@ class RuleDiscovery:
 
     def _report(self, path: Path, message: str, line: int = 0, **more: Any) -> None:
         if self._explain:
-            self.findings.append(
-                Finding(sanitize_unicode(str(path)), sanitize_unicode(message), line, **more)
-            )
+            self.findings.append(Finding(str(path), message, line, **more))
 
 
 def _merge_reach(reach: str | None, more: str | None) -> str | None:

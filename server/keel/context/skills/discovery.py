@@ -20,7 +20,6 @@ from keel.context.skills.skill import Skill, SkillContent, folder_name, parse_sk
 from keel.context.source import Scope, UnavailableError
 from keel.context.trust_check import file_trust_item, reason_to_require_trust, untrusted_finding
 from keel.context.watched_files import MAX_FILE_BYTES, WatchedFile, WatchedTree
-from keel.conversation.text import sanitize_unicode
 from keel.locations import config_folder, opencode_folder
 from keel.permissions.rules import PermissionRules
 from keel.workspace.folders import display_path
@@ -143,7 +142,7 @@ class SkillCatalogue:
 
     def _report(self, skill: Skill, message: str, state: Literal["shadowed", "skipped"]) -> None:
         if skill.path:
-            path = sanitize_unicode(str(skill.path))
+            path = str(skill.path)
             self.findings.append(Finding(path, message, level="info", state=state))
 
 

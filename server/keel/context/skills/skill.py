@@ -57,7 +57,7 @@ def folder_name(path: Path) -> str:
 
 
 def _parse(path: Path, source: str) -> SkillContent:
-    document, file = split_frontmatter(source), sanitize_unicode(str(path))
+    document, file = split_frontmatter(source), str(path)
     findings = find_unsupported_fields(document, file, _SUPPORTED_FIELDS)
     name = " ".join(document.get_text("name").split()) or folder_name(path)
     if len(name) > MAX_NAME_CHARS:

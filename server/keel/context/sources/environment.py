@@ -5,7 +5,6 @@ import platform
 from msgspec import Struct
 
 from keel.context.source import Scope, Source
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.workspace.folders import repository_root
 
@@ -27,10 +26,8 @@ class EnvironmentSource(Source[EnvironmentInfo]):
 
     def load(self, scope: Scope) -> EnvironmentInfo:
         root = repository_root(scope.home)
-        repository = sanitize_unicode(str(root)) if root else None
-        return EnvironmentInfo(
-            scope.model, sanitize_unicode(str(scope.home)), repository, platform.system()
-        )
+        repository = str(root) if root else None
+        return EnvironmentInfo(scope.model, str(scope.home), repository, platform.system())
 
     def baseline(self, value: EnvironmentInfo) -> str:
         return "\n".join(_lines(value))

@@ -1,7 +1,6 @@
 """The context source for the open workspace folders other than the session's own."""
 
 from keel.context.source import Scope, Source
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 
 _prompt = PromptFile("sources/folders")
@@ -14,7 +13,7 @@ class FoldersSource(Source[tuple[str, ...]]):
     authority = True
 
     def load(self, scope: Scope) -> tuple[str, ...] | None:
-        others = sorted(sanitize_unicode(str(path)) for path in scope.folders if path != scope.home)
+        others = sorted(str(path) for path in scope.folders if path != scope.home)
         return tuple(others) or None
 
     def baseline(self, value: tuple[str, ...]) -> str:

@@ -86,12 +86,12 @@ class _IndexSource(Source[Index]):
             for path in notes[:MAX_LISTED_NOTES]
         }
         lines = {
-            " ".join(sanitize_unicode(path.name).split()): _read_first_line(note, scope.files)
+            " ".join(path.name.split()): _read_first_line(note, scope.files)
             for path, note in self._watched.items()
             if note.exists()
         }
         unlisted = len(notes) - len(self._watched)
-        return Index(sanitize_unicode(str(self._memory.folder)), lines, unlisted) if lines else None
+        return Index(str(self._memory.folder), lines, unlisted) if lines else None
 
     def baseline(self, value: Index) -> str:
         lines = [_prompt("note", name=name, line=line) for name, line in value.first_lines.items()]
@@ -122,4 +122,4 @@ def _read_first_line(note: WatchedFile[str], files: WorkspaceFiles) -> str:
 
 
 def _first_line(text: str) -> str:
-    return truncate(sanitize_unicode(text.lstrip("# \t\n").partition("\n")[0]), _MAX_LINE_CHARS)
+    return truncate(text.lstrip("# \t\n").partition("\n")[0], _MAX_LINE_CHARS)

@@ -14,7 +14,6 @@ from keel.config.findings import Finding
 from keel.config.settings import Reference
 from keel.context.source import Finder, Scope, Source
 from keel.conversation.errors import KeelError
-from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.workspace.clones import Clone
 from keel.workspace.folders import absolute_path
@@ -147,7 +146,7 @@ def _origin(reference: Reference, home: Path) -> Path | GitRemote:
 
 
 def _finding(location: _Location) -> Finding | None:
-    path, subject = sanitize_unicode(str(location.folder)), f"The reference {location.name!r}"
+    path, subject = str(location.folder), f"The reference {location.name!r}"
     failure = location.clone.problem if location.clone else None
     if location.is_ready:
         stale = f"{subject} could not be refreshed, so its last copy is used: {failure}."
@@ -170,4 +169,4 @@ def _row(listed: ListedReference) -> str:
 
 
 def _one_line(text: str) -> str:
-    return " ".join(sanitize_unicode(text).strip().splitlines())
+    return " ".join(text.strip().splitlines())

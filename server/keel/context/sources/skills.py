@@ -13,7 +13,6 @@ from keel.context.skills.discovery import SKILLS_FOLDER, SkillCatalogue, SkillFo
 from keel.context.skills.skill import Skill, built_in_skill
 from keel.context.skills.sources import SkillBody, SkillList
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.conversation.text import sanitize_unicode
 from keel.workspace.folders import repository_root
 
 
@@ -57,9 +56,7 @@ class SkillFinder(Finder):
         yield from self._scan(scope)[0].findings
         for path in scope.settings.skills.paths:
             if not os.path.isdir(path):  # noqa: PTH112 - never raises
-                yield Finding(
-                    sanitize_unicode(path), "This entry of `skills.paths` is not a folder."
-                )
+                yield Finding(path, "This entry of `skills.paths` is not a folder.")
         for download in self._downloads.for_urls(scope.settings.skills.urls):
             yield from download.findings()
             yield from discovery.skipped_skill_findings(download)

@@ -1,8 +1,9 @@
 """Adds Claude's cache breakpoints to requests, for Anthropic's own format and for OpenRouter."""
 
 from keel.conversation.model_request import AssistantMessage, ModelRequest
+from keel.conversation.text import dump_json
 from keel.providers.rejections import OptionalField, RejectedOptions
-from keel.providers.wires.json_values import Json, dump_json
+from keel.providers.wires.json_values import Json
 
 _LIFETIMES = {"short": "5m", "long": "1h"}
 _END_OF_BLOCKS = b"}]}"

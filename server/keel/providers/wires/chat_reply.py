@@ -8,12 +8,13 @@ from msgspec import Struct
 
 from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import Reasoning, ReplyPart, Text
+from keel.conversation.text import dump_json
 from keel.conversation.usage import Finish
 from keel.providers.failures import ServerFailure
 from keel.providers.model import Model
 from keel.providers.wires.decoder import Decoder, PartialToolCall
 from keel.providers.wires.encoder import tool_calls_in
-from keel.providers.wires.json_values import Json, compact_json_object, dump_json
+from keel.providers.wires.json_values import Json, compact_json_object
 
 # These kinds of OpenRouter's `reasoning_details` arrive in pieces, each in the field named here.
 _STREAMED_DETAIL_FIELDS = {"reasoning.text": "text", "reasoning.summary": "summary"}

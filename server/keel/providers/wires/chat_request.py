@@ -2,6 +2,7 @@
 
 from keel.conversation.model_request import AssistantMessage, ModelRequest, UserMessage
 from keel.conversation.parts import Media, Reasoning, Text, ToolCall
+from keel.conversation.text import dump_json
 from keel.prompt_files import PromptFile
 from keel.providers.rejections import OptionalField
 from keel.providers.wires.cache_marks import OPTIONAL_CACHE_FIELDS, mark_history, system_blocks
@@ -13,7 +14,7 @@ from keel.providers.wires.encoder import (
     valid_arguments,
     valid_call_id,
 )
-from keel.providers.wires.json_values import Json, dump_json
+from keel.providers.wires.json_values import Json
 
 _prompt = PromptFile("providers")
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from keel.conversation.model_request import ModelRequest
 from keel.conversation.parts import Continuation, Reasoning, ReplyPart, Text, ToolCall
-from keel.conversation.text import sanitize_unicode
+from keel.conversation.text import sanitize_unicode, sanitize_value
 from keel.conversation.usage import Finish, StopReason, Usage
 from keel.providers.model import Model
-from keel.providers.wires.json_values import compact_json_object, sanitize_json
+from keel.providers.wires.json_values import compact_json_object
 
 TextPartType = type[Text] | type[Reasoning]
 
@@ -79,7 +79,7 @@ class Decoder(ABC):
 
     def close_part(self, kind: TextPartType, continuation: Continuation) -> ReplyPart:
         self.open_part = None
-        return kind("", sanitize_json(continuation))
+        return kind("", sanitize_value(continuation))
 
     def find_partial_call(self, key: int | str | None) -> PartialToolCall | None:
         return next((call for call in reversed(self.partial_calls) if call.key == key), None)
@@ -100,7 +100,7 @@ class Decoder(ABC):
         self.call_ids.add(call_id)
         # A request with a nameless call in its history would be refused.
         name = sanitize_unicode(call.name) or "unnamed"
-        yield ToolCall(call_id, name, arguments, sanitize_json(call.continuation))
+        yield ToolCall(call_id, name, arguments, sanitize_value(call.continuation))
 
     def _was_restarted(self, call: PartialToolCall) -> bool:
         """True if the stream broke off this call and sent it again from the beginning."""

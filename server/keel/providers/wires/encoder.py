@@ -16,11 +16,12 @@ from keel.conversation.model_request import (
     UserMessage,
 )
 from keel.conversation.parts import Media, Text, ToolCall
+from keel.conversation.text import dump_json
 from keel.prompt_files import PromptFile
 from keel.providers.families import ModelFamily
 from keel.providers.model import Model
 from keel.providers.rejections import OptionalField, RejectedOptions, candidate_rejections
-from keel.providers.wires.json_values import Json, compact_json_object, dump_json
+from keel.providers.wires.json_values import Json, compact_json_object
 
 _prompt = PromptFile("providers")
 

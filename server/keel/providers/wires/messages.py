@@ -14,6 +14,7 @@ from keel.conversation.model_request import (
     UserMessage,
 )
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
+from keel.conversation.text import dump_json
 from keel.conversation.usage import StopReason
 from keel.providers.model import Model
 from keel.providers.rejections import OptionalField
@@ -27,7 +28,7 @@ from keel.providers.wires.encoder import (
     valid_arguments,
     valid_call_id,
 )
-from keel.providers.wires.json_values import Json, dump_json
+from keel.providers.wires.json_values import Json
 
 _CALL_ID = r"[\w-]{1,64}"
 _THINKING_BUDGETS = {"low": 2048, "medium": 8192, "high": 16_000, "xhigh": 24_000, "max": 48_000}

@@ -8,6 +8,7 @@ from msgspec import Raw, Struct
 
 from keel.conversation.model_request import AssistantMessage, ModelRequest, UserMessage
 from keel.conversation.parts import Media, Reasoning, ReplyPart, Text, ToolCall
+from keel.conversation.text import dump_json
 from keel.providers.failures import ServerFailure
 from keel.providers.rejections import OptionalField
 from keel.providers.wires.decoder import Decoder, PartialToolCall
@@ -18,7 +19,7 @@ from keel.providers.wires.encoder import (
     tool_calls_in,
     valid_arguments,
 )
-from keel.providers.wires.json_values import Json, dump_json
+from keel.providers.wires.json_values import Json
 
 _TOP_LEVEL_FIELDS = ("think", "keep_alive", "format")
 

@@ -12,7 +12,6 @@ from keel.config.findings import Finding
 from keel.config.loading import McpOrigin
 from keel.config.settings import McpServer
 from keel.context.source import Finder, Scope, Source, UnavailableError
-from keel.conversation.text import sanitize_unicode
 from keel.permissions.rules import PermissionRules, matches_wildcard
 from keel.prompt_files import PromptFile
 from keel.tools.mcp.client import McpClient, McpTool
@@ -53,7 +52,7 @@ class McpServers(Finder):
             if connection.failure:
                 origin = self._origin(name)
                 message = f"The MCP server {name!r} failed: {connection.failure}"
-                yield Finding(origin.path, sanitize_unicode(message), origin.line)
+                yield Finding(origin.path, message, origin.line)
 
     async def prepare(self, scope: Scope) -> None:
         self._file_contents = self._file.read(scope)
