@@ -13,7 +13,7 @@ from keel.conversation.model_request import ModelRequest
 from keel.tools.tool import Tool
 from tests.providers.helpers import user
 from tests.support.model import Call, schemas
-from tests.tools.test_mcp import COMMAND, settled
+from tests.tools.test_mcp import COMMAND, wait_for_servers
 
 VALIDATORS = {
     ("anthropic/claude-opus-5-5", None): schemas.anthropic,
@@ -62,7 +62,7 @@ async def test_every_tool_is_within_the_providers_limits(connect, name, wire):
 async def gemini_harness(harness, model, configure):
     gemini = {"options": {"baseURL": f"{model.url}/v1", "apiKey": "a-key"}}
     configure(provider={"gemini": gemini}, mcp={"box": {"command": COMMAND}})
-    await settled(harness)
+    await wait_for_servers(harness)
     return harness
 
 

@@ -16,8 +16,8 @@ _COLOURS = {"ok": "green", "warn": "yellow", "FAIL": "red", "skip": None}
 def doctor(model: str | None, ask: bool) -> None:
     """Check the setup, and say how to fix what is wrong.
 
-    It changes no setting, shows no key, and asks only your model's provider. Exits with 1 if a check
-    fails; a warning does not count.
+    It changes no setting, shows no key, and asks only your model's provider. Exits with 1 if a
+    check fails; a warning does not count.
     """
     from keel.cli.screen import colour_wanted
 

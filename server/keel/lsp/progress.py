@@ -126,7 +126,7 @@ class TurnReporter:
             server.progress(types.ProgressParams(token=token, value=value))
 
         auto_approves = await (await self._keel.sessions.get(session)).auto_approves()
-        title = "Keel (commands run unasked)" if auto_approves else "Keel"
+        title = "Keel (auto-approving commands)" if auto_approves else "Keel"
         first = await updates.get()
         assert isinstance(first, str)
         send(types.WorkDoneProgressBegin(title=title, cancellable=True, message=first))

@@ -96,7 +96,7 @@ class Transcript:
         self._rendered = {
             item: cached.get(item) or self._render(item) for item in self.timeline.items
         }
-        note = " (commands run unasked)" if auto_approve else ""
+        note = " (auto-approving commands)" if auto_approve else ""
         heading = TranscriptBlock(f"# Session {self._session}{note}")
         return [heading, *chain.from_iterable(self._rendered.values())]
 
