@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 import pytest
 
+from keel import api as keel_api
 from keel.cli.commands import keel
 from keel.context.plugins import ENTRY_POINT_GROUP
 from keel.lsp.commands import COMMANDS
@@ -136,7 +137,7 @@ def dotted_names():
     of_vscode = [entry["command"] for entry in extension["commands"]]
     of_vscode += extension["configuration"]["properties"]
     files = (f"keel.{ending}" for ending in FILE_ENDINGS)
-    return {*COMMANDS, INPUT_COMMAND, ENTRY_POINT_GROUP, *of_vscode, *files}
+    return {*COMMANDS, INPUT_COMMAND, ENTRY_POINT_GROUP, keel_api.__name__, *of_vscode, *files}
 
 
 @cache

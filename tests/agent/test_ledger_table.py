@@ -1,4 +1,4 @@
-from keel.app.views.context_document import render_ledger
+from keel.app.views.context_report import render_ledger
 from keel.conversation.usage import Usage
 from keel.history.ledger import LedgerRow
 

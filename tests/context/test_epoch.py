@@ -7,7 +7,7 @@ import pytest
 
 from keel.context.epoch import EpochInputs, RulesUnavailableError, reconcile
 from keel.context.registry import SourceRegistry
-from keel.context.source import Fixed, Source, UnavailableError
+from keel.context.source import FixedFinder, Source, UnavailableError
 from keel.context.state import ContextState
 from keel.conversation.entries import ContextUpdate, Entry, Epoch, Rewind, active_branch
 from keel.conversation.model_request import ToolSpec
@@ -41,7 +41,7 @@ class Boundaries:
         self.sources, self.log = list(sources), []
 
     def cross(self, frame=FRAME):
-        samples = SourceRegistry([Fixed(*self.sources)]).sample(None)
+        samples = SourceRegistry([FixedFinder(*self.sources)]).sample(None)
         return self.add(reconcile(ContextState().update(active_branch(self.log)), frame, samples))
 
     def add(self, entry):

@@ -1,6 +1,6 @@
 import pytest
 
-from keel.app.views.context_document import render_context_report
+from keel.app.views.context_report import render_context_report
 from keel.conversation.errors import KeelError
 from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang, Think

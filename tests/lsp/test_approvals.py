@@ -2,7 +2,9 @@ from tests.support.lsp import until
 from tests.support.model import Call
 
 
-async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor, model, project):
+async def test_a_pattern_is_approved_listed_and_removed_and_auto_approve_shows(
+    editor, model, project
+):
     assert (await editor.run("keel.approvals"))["approvals"] == []
     model.script(Call("bash", command="touch a"), Call("bash", command="touch b"), "Done.")
     await editor.prompt(wait=False)
@@ -20,7 +22,7 @@ async def test_a_pattern_is_approved_listed_and_removed_and_unasked_shows(editor
     await editor.wait_for_turns(2)
     assert (len(editor.questions), sorted(p.name for p in project.iterdir())) == (1, list("abc"))
     titles = [report.title for report in editor.progress_shown() if report.kind == "begin"]
-    assert titles == ["Keel", "Keel (commands run unasked)"]
-    assert "(commands run unasked)\n" in await editor.page(transcript)
+    assert titles == ["Keel", "Keel (auto-approving commands)"]
+    assert "(auto-approving commands)\n" in await editor.page(transcript)
     await editor.run("keel.unasked", {"on": False})
-    assert "unasked" not in await editor.page(transcript)
+    assert "auto-approving" not in await editor.page(transcript)

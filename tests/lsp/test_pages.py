@@ -5,7 +5,7 @@ import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from keel.app.pages import LARGEST_VIRTUAL_OUTPUT
+from keel.app.pages import MAX_VIRTUAL_OUTPUT_BYTES
 from keel.store.outputs import OutputFiles
 from tests.support.lsp import file_at, until
 from tests.support.model import Call, Hang, Think
@@ -42,7 +42,7 @@ async def test_a_cut_output_opens_whole_until_it_expires(editor, model):
     assert await editor.run("keel.showOutput") == {"uri": link.target}
 
     (file,) = OutputFiles(ended["session"]).folder.iterdir()
-    file.write_bytes(b"x" * (LARGEST_VIRTUAL_OUTPUT + 1))
+    file.write_bytes(b"x" * (MAX_VIRTUAL_OUTPUT_BYTES + 1))
     assert (await editor.page(link.target)).endswith(f"Open it as a file:\n{file}\n")
     assert await editor.run("keel.showOutput") == {"uri": file.as_uri()}
     file.unlink()

@@ -10,7 +10,7 @@ from contextlib import ExitStack
 
 import pytest
 
-from keel.lsp.stdio import LARGEST_MESSAGE
+from keel.lsp.stdio import MAX_MESSAGE_BYTES
 from tests.lsp.test_protocol import Wire
 from tests.support.model import Call
 from tests.survival.sizes import size
@@ -180,7 +180,7 @@ def test_a_broken_header_ends_the_server_with_the_reason(serve, header):
 
 
 def test_a_message_past_the_limit_is_skipped(serve):
-    wire, megabytes = serve(), size(LARGEST_MESSAGE // 2**20 + 1, 1024)
+    wire, megabytes = serve(), size(MAX_MESSAGE_BYTES // 2**20 + 1, 1024)
     wire.stdin.write(b"Content-Length: %d\r\n\r\n" % (megabytes * 2**20))
     for _ in range(megabytes):
         wire.stdin.write(b" " * 2**20)

@@ -12,7 +12,7 @@ from keel.config.worktrees import in_all_worktrees
 from keel.context.folder_permissions import FolderPermissions
 from keel.context.plugins import PluginFinder
 from keel.context.registry import SourceRegistry
-from keel.context.source import Fixed
+from keel.context.source import FixedFinder
 from keel.context.sources.branch import GitBranchSource
 from keel.context.sources.date import DateSource
 from keel.context.sources.environment import EnvironmentSource
@@ -46,7 +46,9 @@ class Project:
         self.references = ReferenceFinder()
         self.agents, self.templates = AgentFinder(folder, keys), TemplateFinder(folder)
         self.mcp, self.memory = McpServers(folder), MemoryFinder(folder)
-        environment = Fixed(EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource())
+        environment = FixedFinder(
+            EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource()
+        )
         # The project's own rules come last, so that they win.
         finders = [self.references, self.skills, self.agents, self.templates, self.mcp, self.memory]
         self.registry = SourceRegistry(

@@ -78,7 +78,7 @@ class Runtime:
             self._active[id] = runner
         return runner
 
-    async def composer(
+    async def builder_and_branch(
         self, id: str | None, near: Path | None
     ) -> tuple[RequestBuilder, list[Entry]]:
         """Return a session's request builder and branch, or a new session's if `id` is None."""

@@ -13,7 +13,7 @@ from keel.conversation.usage import Finish
 from keel.prompt_files import PromptFile
 from keel.providers.presets import PRESETS
 from keel.store.sessions import suggest_title
-from keel.store.store import title_from
+from keel.store.store import title_from_text
 
 _prompt = PromptFile("titles")
 
@@ -60,4 +60,4 @@ async def generate_title(runner: SessionRunner, prompt: Prompt) -> None:
 
 def _extract_title(answer: str) -> str:
     text = re.sub(r"(?s)<think>.*?</think>", "", sanitize_unicode(answer)).strip()
-    return title_from(text.partition("\n")[0].strip("\"'#* "))
+    return title_from_text(text.partition("\n")[0].strip("\"'#* "))

@@ -34,7 +34,7 @@ from keel.app.project import Project, ProviderInfo
 from keel.app.session import PastPrompt, QueuedPrompt, Session
 from keel.app.sessions import ExportFormat
 from keel.app.status import Status
-from keel.app.views.context_document import ContextReport, render_context_report, render_ledger
+from keel.app.views.context_report import ContextReport, render_context_report, render_ledger
 from keel.config.findings import Finding
 from keel.conversation.model_request import Effort
 from keel.conversation.usage import UsageTotal

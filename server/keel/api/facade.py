@@ -103,7 +103,7 @@ class Keel:
         """Do now what would slow the first prompt. That prompt reports any failure."""
         with suppress(KeelError):
             await self._runtime.store()
-            composer, _ = await self._runtime.composer(None, None)
+            composer, _ = await self._runtime.builder_and_branch(None, None)
             await preload(composer)
 
     async def close(self, resumable: bool = False) -> None:

@@ -115,7 +115,7 @@ class Chat:
     async def complete(self, text: str) -> Completion:
         """Complete the `@` mention or slash command at the end of `text`."""
         session = await self._sessions.current()
-        builder, _ = await self._runtime.composer(session.id if session else None, None)
+        builder, _ = await self._runtime.builder_and_branch(session.id if session else None, None)
         return await self._completer.complete(text, builder)
 
     async def find_file(self, name: str) -> Path | None:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from keel.agent.runtime import Runtime
 from keel.app.sessions import Sessions
-from keel.app.views.context_document import ContextReport
+from keel.app.views.context_report import ContextReport
 from keel.app.views.inspection import (
     findings_for_file,
     instructions_for,
@@ -40,7 +40,7 @@ class Inspector:
 
         With no session, it is what a new one would be given. `file` adds that file's rules.
         """
-        builder, branch = await self._runtime.composer(session, file)
+        builder, branch = await self._runtime.builder_and_branch(session, file)
         if step is not None:
             report = await report_past_request(session, builder, branch, step)
         else:
@@ -51,14 +51,16 @@ class Inspector:
 
     async def instructions(self, session: str | None, file: Path) -> list[SourceStatus]:
         """List the rules that apply to a file, and whether the session's model has them."""
-        return instructions_for(file.resolve(), *await self._runtime.composer(session, file))
+        return instructions_for(
+            file.resolve(), *await self._runtime.builder_and_branch(session, file)
+        )
 
     async def findings(self, file: Path, text: str = "") -> list[Finding]:
         """List what is wrong in a rule file, a skill, or a settings file with that text."""
         if is_settings_file(file):
             project = self._runtime.project(file)
             return check_settings(file, text, project.folder, project.trust)
-        return await findings_for_file(file, *await self._runtime.composer(None, file))
+        return await findings_for_file(file, *await self._runtime.builder_and_branch(None, file))
 
     async def cost_summary(self, file: Path, text: str) -> str | None:
         """Say in a few words what a rule file or a skill costs, and whether the model has it."""
@@ -66,7 +68,7 @@ class Inspector:
             return None
         items = []
         with suppress(KeelError):  # The count still holds, and the context page shows the error.
-            builder, branch = await self._runtime.composer(self._sessions.shown_id, file)
+            builder, branch = await self._runtime.builder_and_branch(self._sessions.shown_id, file)
             items = await source_statuses(builder, branch, file.resolve())
         item = next((i for i in items if i.path and Path(i.path).resolve() == file.resolve()), None)
         summary = f"about {(item and item.tokens) or estimate_tokens(text):,} tokens"

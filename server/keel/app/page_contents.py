@@ -21,7 +21,7 @@ from keel.app.pages import (
 )
 from keel.app.session import Session
 from keel.app.sessions import Sessions
-from keel.app.views.context_document import render_context_report
+from keel.app.views.context_report import render_context_report
 from keel.conversation.errors import KeelError
 from keel.conversation.markdown import code_block, code_span
 from keel.conversation.requests import ApprovalRequest, UserRequest

@@ -10,7 +10,7 @@ from keel.store.outputs import OutputFiles
 
 PAGE_SCHEME = "keel"
 # A larger message would hold up the editor, which reads a file far more cheaply.
-LARGEST_VIRTUAL_OUTPUT = 5 * 2**20
+MAX_VIRTUAL_OUTPUT_BYTES = 5 * 2**20
 _NO_SESSION = "new"
 
 
@@ -55,7 +55,7 @@ class OutputPage:
 
     @property
     def is_too_large(self) -> bool:
-        return self.file.is_file() and self.file.stat().st_size > LARGEST_VIRTUAL_OUTPUT
+        return self.file.is_file() and self.file.stat().st_size > MAX_VIRTUAL_OUTPUT_BYTES
 
 
 @dataclass(frozen=True, slots=True)

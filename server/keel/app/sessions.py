@@ -27,7 +27,7 @@ from keel.history.ledger import Ledger
 from keel.store import sessions
 from keel.store.errors import StoreError
 from keel.store.search import SessionMatch, search_sessions
-from keel.store.store import TITLE_LENGTH, Choices, SessionInfo, SessionKind, title_from
+from keel.store.store import TITLE_LENGTH, Choices, SessionInfo, SessionKind, title_from_text
 from keel.store.totals import SessionTotals, load_totals, save_totals
 
 ExportFormat = Literal["markdown", "json"]
@@ -203,7 +203,7 @@ class Sessions:
             copy_into_fork(runner.session, original, entries)
         if entries:
             title = info.title.removesuffix(_FORK_SUFFIX)[: TITLE_LENGTH - len(_FORK_SUFFIX)]
-            sessions.rename_session(store, fork.id, title_from(title + _FORK_SUFFIX))
+            sessions.rename_session(store, fork.id, title_from_text(title + _FORK_SUFFIX))
         return fork
 
     async def delete(self, id: str) -> None:

@@ -33,7 +33,7 @@ from keel.workspace.disk import clean_up_interrupted_write
 from keel.workspace.encoding import BOM, text_digest
 from keel.workspace.files import FileChangedError, FileState, UnconfirmedEditError, WorkspaceFiles
 from keel.workspace.folders import repository_root
-from keel.workspace.git import has_branched, read_head, reflog_path
+from keel.workspace.git import read_head, reflog_path, switched_branch_in_place
 from keel.workspace.legacy_encoding import as_decoded, as_file_text, editor_codecs
 from keel.workspace.line_endings import split_lines
 from keel.workspace.metadata import FileMetadata, read_metadata
@@ -79,7 +79,7 @@ class TrackedFile:
     """A file's current state, with the agent's regions rebased on its text."""
 
     state: FileState
-    track: FileChanges
+    changes: FileChanges
     row: int | None
     """None if the session has no changes to this file on this branch."""
 
@@ -134,7 +134,7 @@ class Journal:
 
     async def change(self, file: TrackedFile, text: str | None, turn: int) -> None:
         """Make and record a change by the agent. `text` is the new file, or None to delete it."""
-        changes, new_text = file.track, text and text.removeprefix(BOM)
+        changes, new_text = file.changes, text and text.removeprefix(BOM)
         if adds_redaction_mask(changes.text or "", new_text or ""):
             raise ToolError(_prompt("hidden-key", path=file.state.path))
         # Ids are never reused, so that an old code lens cannot revert another change.
@@ -143,7 +143,7 @@ class Journal:
         before, after = changes.text or "", new_text or ""
         regions = await offload(
             len(before) + len(after),
-            lambda: record_change(file.track.regions, before, after, template),
+            lambda: record_change(file.changes.regions, before, after, template),
         )
         last_id = max(last_id, *(region.id for region in regions))
         changes = replace(changes, text=new_text, regions=regions, last_id=last_id)
@@ -157,7 +157,7 @@ class Journal:
         """Write `changes` to the file. With `for_redo`, the new row and `file.row` are retained."""
         state = file.state
         if _is_notebook(state.path) and await offload(
-            len(changes.text or ""), partial(_breaks_notebook, file.track, changes)
+            len(changes.text or ""), partial(_breaks_notebook, file.changes, changes)
         ):
             raise ToolError(_prompt("breaks-notebook"))
         mark = changes.mark if state.text is None else _byte_order_mark(state.text)
@@ -166,7 +166,9 @@ class Journal:
             if file.row is not None:
                 state = dataclasses.replace(state, metadata=self.changes_in_row(file.row).metadata)
         text = None if changes.text is None else mark + changes.text
-        return await self._write(TrackedFile(state, file.track, file.row), text, changes, for_redo)
+        return await self._write(
+            TrackedFile(state, file.changes, file.row), text, changes, for_redo
+        )
 
     def recover(self) -> Iterator[str]:
         """Resolve the writes that a crash left open, and describe each. Call it under the lock."""
@@ -214,7 +216,7 @@ class Journal:
         changes = replace(changes, reencoded=state.reencoded, reflog=_reflog_size(path))
         before, after, body = await offload(
             len(text or ""),
-            lambda: (_digest(state.text), _digest(text), _serialize(changes, file.track)),
+            lambda: (_digest(state.text), _digest(text), _serialize(changes, file.changes)),
         )
         live = self._by_path
         row = self._records.record_intent(path, before, after, body)
@@ -235,7 +237,7 @@ class Journal:
             self._live_rows = None
             raise
         # A redo needs the text on both sides of an undo, and another branch needs its own.
-        is_needed = for_redo or file.track.for_redo or file.track.head != changes.head
+        is_needed = for_redo or file.changes.for_redo or file.changes.head != changes.head
         outdated = [] if is_needed or file.row is None else [file.row]
         if is_new:  # No redo reaches back past a change by the agent.
             outdated += [
@@ -343,5 +345,8 @@ def _reflog_size(path: Path) -> int:
 def _branched_from(path: Path, changes: FileChanges, head: str | None) -> bool:
     root = repository_root(path.parent)
     return bool(
-        root and changes.head and head and has_branched(root, changes.head, head, changes.reflog)
+        root
+        and changes.head
+        and head
+        and switched_branch_in_place(root, changes.head, head, changes.reflog)
     )

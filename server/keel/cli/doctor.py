@@ -24,7 +24,7 @@ def doctor(model: str | None, ask: bool) -> None:
     has_failed = False
     for check in api.run_checks(Path.cwd(), model, ask):
         state = click.style(f"{check.state:4}", fg=_COLOURS[check.state])
-        details = api.escape_for_terminal(check.words).replace("\n", " ")
+        details = api.escape_for_terminal(check.message).replace("\n", " ")
         click.echo(f"{state}  {check.name:8}  {details}", color=colour_wanted())
         has_failed |= check.state == "FAIL"
     sys.exit(int(has_failed))

@@ -100,7 +100,7 @@ class Finder(ABC):
         """Stop whatever `prepare` started."""
 
 
-class Fixed(Finder):
+class FixedFinder(Finder):
     def __init__(self, *sources: Source[Any]) -> None:
         self._sources = sources
 

@@ -2,7 +2,7 @@
 
 import logging
 
-MARK = "[hidden key]***"
+REDACTION_MARK = "[hidden key]***"
 # A shorter value is a stand-in such as "sk-no-key-required", which may well be in a user's code.
 _MIN_KEY_LENGTH = 20
 _masks: dict[str, str] = {}
@@ -14,7 +14,7 @@ All projects share the environment and the log, so a command in one can print an
 
 def register_secret(key: str) -> None:
     if len(key) >= _MIN_KEY_LENGTH and key.isascii():
-        _masks[key] = MARK.ljust(len(key), "*")
+        _masks[key] = REDACTION_MARK.ljust(len(key), "*")
 
 
 def redact(text: str) -> str:

@@ -18,11 +18,11 @@ from pygls.lsp.server import LanguageServer
 from pygls.protocol import LanguageServerProtocol
 
 from keel.api import sanitize_unicode
-from keel.lsp.stdio import LARGEST_MESSAGE
+from keel.lsp.stdio import MAX_MESSAGE_BYTES
 
 _logger = logging.getLogger(__name__)
 
-ANSWER_SECONDS = 15.0
+REPLY_TIMEOUT_SECONDS = 15.0
 
 # These requests carry a `keel` member, which lsprotocol's own types would drop.
 _EXTENDED_METHODS = (types.WORKSPACE_APPLY_EDIT, types.WINDOW_SHOW_MESSAGE_REQUEST)
@@ -55,15 +55,15 @@ class Protocol(LanguageServerProtocol):
         id = str(uuid.uuid4()) if msg_id is None else msg_id
         answer: asyncio.Future[Any] = super().send_request_async(method, params, id)
         if method != types.WINDOW_SHOW_MESSAGE_REQUEST:
-            message = f"The editor did not answer {method} in {ANSWER_SECONDS:g} seconds."
-            timer = answer.get_loop().call_later(ANSWER_SECONDS, self._fail, id, message)
+            message = f"The editor did not answer {method} in {REPLY_TIMEOUT_SECONDS:g} seconds."
+            timer = answer.get_loop().call_later(REPLY_TIMEOUT_SECONDS, self._fail, id, message)
             answer.add_done_callback(lambda _: timer.cancel())
         return answer
 
     def report_oversized_message(self) -> None:
         """Report a message that was too large to read, and whose id is therefore unknown."""
         message = (
-            f"Keel has ignored a message of over {LARGEST_MESSAGE // 2**20} MB from the editor. "
+            f"Keel has ignored a message of over {MAX_MESSAGE_BYTES // 2**20} MB from the editor. "
             "If it was a change to an open file, close that file and open it again."
         )
         self._refuse({"id": None}, _Codes.InvalidRequest, message)

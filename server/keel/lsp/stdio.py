@@ -20,8 +20,8 @@ from keel.api import truncate_middle
 
 _logger = logging.getLogger(__name__)
 
-LARGEST_MESSAGE = 128 * 2**20
-MOST_UNREAD = 64 * 2**20
+MAX_MESSAGE_BYTES = 128 * 2**20
+MAX_UNREAD_BYTES = 64 * 2**20
 _MAX_HEADER_BYTES = 2**16
 _MAX_LENGTH_DIGITS = 10
 _CHUNK_BYTES = 2**20
@@ -64,7 +64,7 @@ class Writer:
         self._thread.start()
 
     def write(self, data: bytes) -> None:
-        if self._queued - self._written <= MOST_UNREAD:
+        if self._queued - self._written <= MAX_UNREAD_BYTES:
             self._queued += len(data)
             self._queue.put(data)
         elif not self._has_given_up:
@@ -124,7 +124,7 @@ class ErrorStream(io.TextIOBase):
 def _bodies(stream: BinaryIO) -> Iterator[str | None]:
     """Yield each message's body, or None for one that was skipped as too large."""
     while (length := _next_length(stream)) is not None:
-        if length <= LARGEST_MESSAGE:
+        if length <= MAX_MESSAGE_BYTES:
             yield stream.read(length).decode("utf-8", "surrogateescape")
         else:
             yield None

@@ -8,7 +8,7 @@ import peewee as pw
 from keel.store.database import ENTRY
 from keel.store.store import Store
 
-MOST_PROMPTS, _MAX_SESSIONS = 100, 30
+MAX_PROMPTS, _MAX_SESSIONS = 100, 30
 _PROMPT_PREFIX = b'{"type":"prompt"'
 
 
@@ -25,6 +25,6 @@ def recent_prompts(store: Store, folder: Path) -> list[str]:
     sessions = [info.id for info in store.sessions(folder, _MAX_SESSIONS)]
     is_prompt = pw.fn.substr(ENTRY.c.body, 1, len(_PROMPT_PREFIX)) == _PROMPT_PREFIX
     query = ENTRY.select(ENTRY.c.body).where(ENTRY.c.session_id.in_(sessions), is_prompt)
-    rows = store.rows(query.order_by(ENTRY.c.id.desc()).limit(MOST_PROMPTS))
+    rows = store.rows(query.order_by(ENTRY.c.id.desc()).limit(MAX_PROMPTS))
     prompts = (msgspec.json.decode(body, type=_PromptText) for (body,) in rows)
     return list(dict.fromkeys(sent.command or sent.text for sent in prompts if not sent.canned))

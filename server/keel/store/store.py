@@ -150,7 +150,7 @@ class Store:
             self.database.connection().executescript(_SHRINK)
 
     def enqueue_prompt(self, session: str, prompt: Prompt, delivery: InboxDelivery) -> None:
-        title = title_from(redact(prompt.text))
+        title = title_from_text(redact(prompt.text))
         kept_title = pw.fn.COALESCE(pw.fn.NULLIF(SESSION.c.title, ""), title)
         # Only a parent resumes a sub-agent's turn, so that is never marked as in a turn.
         fields = {"title": kept_title, "in_turn": SESSION.c.parent_id.is_null()}
@@ -222,7 +222,7 @@ class Store:
         ]
 
 
-def title_from(text: str) -> str:
+def title_from_text(text: str) -> str:
     """Return the first words of `text`, on one line."""
     return " ".join(text[: 4 * TITLE_LENGTH].split())[:TITLE_LENGTH]
 

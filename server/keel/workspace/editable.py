@@ -49,7 +49,7 @@ def to_editable(state: FileState) -> EditableText:
     return _DiskText(state.path, text)
 
 
-def decoder_for(file_text: str) -> Callable[[str], str]:
+def line_decoder_for(file_text: str) -> Callable[[str], str]:
     """Return a function that makes some lines of that file, or of another version, readable."""
     legacy = detect_legacy_encoding(file_text)
     if not (legacy and (codec := legacy.name)):

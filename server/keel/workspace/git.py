@@ -55,7 +55,7 @@ def reflog_path(root: Path) -> Path:
     return git_folder(root) / "logs" / "HEAD"
 
 
-def has_branched(root: Path, old: str, new: str, offset: int) -> bool:
+def switched_branch_in_place(root: Path, old: str, new: str, offset: int) -> bool:
     """True if the reflog after `offset` has a switch from `old` to `new` on the same commit."""
     names = (re.escape(head.removeprefix("refs/heads/")) for head in (old, new))
     switch = r"(?m)^(\w+) \1 .*\tcheckout: moving from {} to {}$".format(*names)

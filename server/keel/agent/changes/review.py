@@ -18,7 +18,7 @@ from keel.conversation.errors import KeelError, ToolError
 from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.workspace.diffs import line_splices, split_keeping_ends
-from keel.workspace.editable import decoder_for
+from keel.workspace.editable import line_decoder_for
 from keel.workspace.files import FileState
 from keel.workspace.folders import display_path
 
@@ -120,9 +120,9 @@ class Review:
         """Return a file's pending hunks. Their positions follow the text as the user types."""
         if (file := await self._track_file(path.resolve())) is None:
             return []
-        text, hunks, line, position = file.track.text or "", [], 0, 0
-        decode, final_line = decoder_for(text), text.removesuffix("\n").count("\n")
-        for region in filter(_is_pending, file.track.regions):
+        text, hunks, line, position = file.changes.text or "", [], 0, 0
+        decode, final_line = line_decoder_for(text), text.removesuffix("\n").count("\n")
+        for region in filter(_is_pending, file.changes.regions):
             line, position = line + text.count("\n", position, region.start), region.start
             old, _, _ = revert_regions(region.inner, region.old, _is_pending)
             new = text[region.start : region.end]
@@ -140,8 +140,8 @@ class Review:
         """Return every file that the session has changed, whether or not the changes are kept."""
         changed = []
         for path in self._journal.paths():
-            if (file := await self._track_file(path)) and file.track.regions:
-                text, regions = file.track.text, file.track.regions
+            if (file := await self._track_file(path)) and file.changes.regions:
+                text, regions = file.changes.text, file.changes.regions
                 before = revert_regions(regions, text or "", lambda _: True)[0]
                 splices = line_splices(before, text or "")
                 added = sum(len(split_keeping_ends(splice.text)) for splice in splices)
@@ -159,15 +159,15 @@ class Review:
         """Return the file's text as it would be with its pending hunks reverted."""
         if (file := await self._track_file(path.resolve())) is None:
             raise KeelError(f"This session has not changed {path}.")
-        text = revert_regions(file.track.regions, file.track.text or "", _is_pending)[0]
-        return sanitize_unicode(decoder_for(text)(text))
+        text = revert_regions(file.changes.regions, file.changes.text or "", _is_pending)[0]
+        return sanitize_unicode(line_decoder_for(text)(text))
 
     async def keep(self, only: RegionFilter) -> None:
         async with self._runner.locked(), self._journal.change_lock:
             for path in self._paths(only):
                 if (file := await self._track_file(path)) and file.row is not None:
-                    regions = keep_regions(file.track.regions, _region_matcher(only, file))
-                    await self._journal.restore(file, replace(file.track, regions=regions))
+                    regions = keep_regions(file.changes.regions, _region_matcher(only, file))
+                    await self._journal.restore(file, replace(file.changes, regions=regions))
 
     async def revert(self, only: RegionFilter, reason: str = "") -> UndoResult:
         result, places = UndoResult(), []
@@ -202,7 +202,7 @@ class Review:
             if strict:
                 raise
             return None
-        return TrackedFile(file.state, keep_committed_regions(file.track, committed), file.row)
+        return TrackedFile(file.state, keep_committed_regions(file.changes, committed), file.row)
 
 
 async def revert_file(
@@ -213,7 +213,7 @@ async def revert_file(
     for_redo: bool = False,
 ) -> int | None:
     """Revert the matching regions, and return the new journal row if anything was reverted."""
-    journal, path, changes = runner.session.journal, file.state.path, file.track
+    journal, path, changes = runner.session.journal, file.state.path, file.changes
     last = journal.latest(path)
     if file.row is None and any(map(should_revert, walk_regions(last.regions))):
         result.conflicts.append(
@@ -268,13 +268,13 @@ def _is_pending(region: Region) -> bool:
 
 
 def _change_kind(file: TrackedFile) -> ChangeKind:
-    if file.track.text is None:
+    if file.changes.text is None:
         return "deleted"
-    is_new = any(region.created for region in walk_regions(file.track.regions))
+    is_new = any(region.created for region in walk_regions(file.changes.regions))
     return "created" if is_new else "changed"
 
 
 def _region_matcher(only: RegionFilter, file: TrackedFile) -> Callable[[Region], bool]:
-    in_hunk = [region for region in file.track.regions if only.hunk in (None, region.id)]
+    in_hunk = [region for region in file.changes.regions if only.hunk in (None, region.id)]
     ids = {region.id for region in walk_regions(tuple(in_hunk)) if only.turn in (None, region.turn)}
     return lambda region: region.id in ids and not region.kept

@@ -78,12 +78,12 @@ async def _undo_file(
     def should_revert(region: Region) -> bool:
         return region.turn >= since
 
-    if file.row is not None and any(map(should_revert, walk_regions(file.track.regions))):
+    if file.row is not None and any(map(should_revert, walk_regions(file.changes.regions))):
         # Record what the user has typed since the agent's last change, so that a redo restores it.
         journal = runner.session.journal
-        if (file.track.text is None) == (journal.changes_in_row(file.row).text is None):
+        if (file.changes.text is None) == (journal.changes_in_row(file.row).text is None):
             file = TrackedFile(
-                file.state, file.track, await journal.restore(file, file.track, for_redo=True)
+                file.state, file.changes, await journal.restore(file, file.changes, for_redo=True)
             )
     after = await revert_file(runner, file, should_revert, result, for_redo=True)
     return [(file.row, after)] if file.row and after else []
@@ -98,11 +98,11 @@ async def _redo_file(
     before_undo, after_undo = convert_to_encoding_of(
         file.state, journal.changes_in_row(before), journal.changes_in_row(after)
     )
-    text, original = file.track.text, before_undo.text
+    text, original = file.changes.text, before_undo.text
     regions = record_change((), original or "", after_undo.text or "", Region(0, 0))
     rebased = replace(after_undo, regions=regions).rebased_on(text)
     restored, remaining, _ = revert_regions(rebased.regions, text or "", lambda _: True)
-    is_on_other_branch = after_undo.head != file.track.head and after_undo.text != text
+    is_on_other_branch = after_undo.head != file.changes.head and after_undo.text != text
     if remaining or is_on_other_branch or (text is None) != (after_undo.text is None):
         result.conflicts.append(
             Conflict(path, f"{path} has been edited since the undo, and was left alone.")

@@ -9,5 +9,5 @@ class Check:
     name: str
     state: Literal["ok", "warn", "FAIL", "skip"]
     """FAIL means that Keel cannot work, and warn means that it may not work as expected."""
-    words: str
+    message: str
     """What was found and, if it is wrong, the fix."""

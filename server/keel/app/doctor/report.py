@@ -21,7 +21,7 @@ from keel.tools.environment import command_environment
 def run_checks(folder: Path, model: str | None = None, ask: bool = False) -> Iterator[Check]:
     """Check the setup, outside an event loop. With `ask`, send the model a short request."""
     for check in _checks(folder, model, ask):
-        yield replace(check, words=redact(check.words))
+        yield replace(check, message=redact(check.message))
 
 
 def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:

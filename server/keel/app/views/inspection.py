@@ -11,7 +11,7 @@ from keel.agent.definitions.agents import BUILD
 from keel.agent.prompting.project_setup import all_findings
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.agent.steps.step import Step, build_step
-from keel.app.views.context_document import ContextReport, ReportMessage
+from keel.app.views.context_report import ContextReport, ReportMessage
 from keel.config.findings import Finding
 from keel.context.registry import sample_source
 from keel.context.rules.locations import RULE_FILE_NAMES

@@ -166,7 +166,7 @@ async def _roll_back(
             current = await context.journal.track_file(context.files.load(change.state.path))
             if text_digest(current.state.text or "") != text_digest(change.text or ""):
                 raise FileChangedError(change.state.path)
-            await context.journal.restore(current, before.track)
+            await context.journal.restore(current, before.changes)
         except (ToolError, OSError):
             failed.append(context.display_path(change.path))
     return failed
