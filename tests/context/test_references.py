@@ -147,7 +147,7 @@ async def test_an_unchanged_branch_is_not_cloned_again(library, branch):
 
 
 async def test_the_wait_grows_with_each_attempt_that_was_cut_short(library, gate, monkeypatch):
-    monkeypatch.setattr(clones, "_MOST_DOUBLINGS", 12)
+    monkeypatch.setattr(clones, "_MAX_DOUBLINGS", 12)
     clone = Clone(GitRemote(library.as_uri(), None))
     await clone.prepare()
     await until((gate / "pid").exists)

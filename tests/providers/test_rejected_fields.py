@@ -169,8 +169,8 @@ async def test_doctor_names_the_remembered_fields_and_how_to_forget_them(model, 
     await ask(await connect(GPT))
     [check] = await asyncio.to_thread(fields_checks, GPT)
     assert check.state == "warn"
-    assert check.words.startswith(f"{GPT} rejected `reasoning.summary`,")
+    assert check.message.startswith(f"{GPT} rejected `reasoning.summary`,")
     assert await asyncio.to_thread(fields_checks, "openai/gpt-6-luna") == []
-    Path(check.words.partition(" delete ")[2].removesuffix(" and restart.")).unlink()
+    Path(check.message.partition(" delete ")[2].removesuffix(" and restart.")).unlink()
     assert await asyncio.to_thread(fields_checks, GPT) == []
     assert "summary" in body(await connect(GPT))["reasoning"]

@@ -22,7 +22,7 @@ from keel.lsp import protocol, server, stdio
 from keel.workspace import files
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (900 * 2**20,) * 2)
-protocol.ANSWER_SECONDS, files.CONFIRM_SECONDS, stdio.MOST_UNREAD = 0.3, 0.2, 2**20
+protocol.REPLY_TIMEOUT_SECONDS, files.CONFIRM_SECONDS, stdio.MAX_UNREAD_BYTES = 0.3, 0.2, 2**20
 server.serve()
 """
 SEARCHING = """
