@@ -38,12 +38,17 @@ _logger = logging.getLogger(__name__)
 _MODE_REMINDERS = (ASK.name, BUILD.name, PLAN.name)
 
 
+class ClosedError(KeelError):
+    def __init__(self) -> None:
+        super().__init__("Keel has been closed. Start it again to go on.")
+
+
 class SessionRunner:
     def __init__(self, session: SessionState) -> None:
         self.session = session
         self._lock, self._in_locked_block = asyncio.Lock(), False
         self._task: asyncio.Task[None] | None = None
-        self._is_interrupted = False
+        self._is_interrupted = self._is_closed = False
         self._ended: asyncio.Future[TurnEnded] | None = None
 
     @property
@@ -121,6 +126,10 @@ class SessionRunner:
                 self._task.cancel()
             await self.wait()
 
+    def refuse_new_work(self) -> None:
+        """Refuse every later prompt or undo, even one that is already being prepared."""
+        self._is_closed = True
+
     async def was_interrupted(self) -> bool:
         if self.session.log.is_locked_elsewhere():
             return False
@@ -150,6 +159,8 @@ class SessionRunner:
         async with self._lock:
             while self._task and (self._task.done() or self._task.cancelling()):
                 await self.wait()
+            if self._is_closed:
+                raise ClosedError
             if not self._task:
                 self.session.lock()
             try:

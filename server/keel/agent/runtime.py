@@ -6,7 +6,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from keel.agent.project import Project
-from keel.agent.runner import SessionRunner
+from keel.agent.runner import ClosedError, SessionRunner
 from keel.agent.session_state import SessionState
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.config.loading import EditorSettings
@@ -40,6 +40,7 @@ class Runtime:
         """The runners that must stay in memory, because they are running or have jobs."""
         self._store: Store | None = None
         self._opening = asyncio.Lock()
+        self._is_stopping = self._is_closed = False
 
     def set_editor_settings(self, settings: EditorSettings) -> None:
         self._editor_settings = settings
@@ -70,6 +71,8 @@ class Runtime:
         cached = self._runners.get(id)
         if cached and (cached.session.log.store is store or cached.running):
             return cached
+        if self._is_stopping:
+            raise ClosedError
         project = self._project(store.session(id).folder)
         session = SessionState(id, store, project, self.workspace, self._emit, self.runner)
         runner = self._runners[id] = SessionRunner(session)
@@ -90,6 +93,8 @@ class Runtime:
 
     async def store(self) -> Store:
         async with self._opening:
+            if self._is_closed:
+                raise ClosedError
             if self._store and self._store.file.is_moved_or_deleted:
                 path = self._store.file.path
                 self._emit(Notice(None, f"{path} has been set aside or removed. Keel reopens it."))
@@ -109,6 +114,10 @@ class Runtime:
             await runner.session.jobs.close()
 
     async def stop_turns(self, resumable: bool) -> None:
+        """Stop every turn, and let no other start."""
+        self._is_stopping = True
+        for runner in list(self._runners.values()):
+            runner.refuse_new_work()
         await asyncio.gather(*(runner.cancel(resumable) for runner in list(self._active.values())))
 
     async def close(self) -> None:
@@ -116,8 +125,10 @@ class Runtime:
         await asyncio.gather(*(runner.session.jobs.close() for runner in runners))
         for project in self._projects.values():
             await project.close()
-        if self._store:
-            self._store.close()
+        async with self._opening:
+            self._is_closed = True
+            if self._store:
+                self._store.close()
 
     def _project(self, folder: Path) -> Project:
         if folder not in self._projects:

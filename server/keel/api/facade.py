@@ -17,7 +17,7 @@ from keel.app.inspector import Inspector
 from keel.app.page_contents import PageContents
 from keel.app.project import Project
 from keel.app.session import Session
-from keel.app.sessions import Sessions
+from keel.app.sessions import Sessions, existing_folder
 from keel.app.status import Status, read_status
 from keel.app.turns import TurnControl
 from keel.config.loading import EditorSettings
@@ -40,7 +40,7 @@ class Keel:
     def __init__(
         self,
         *folders: str | PathLike[str],
-        ask: Prompter = _nobody_answers,
+        ask: Prompter | None = None,
         editor: Editor | None = None,
         store: str | PathLike[str] | None = None,
         virtual_pages: bool = False,
@@ -53,14 +53,14 @@ class Keel:
         how its user enters a key, for use in advice.
         """
         self.events = events = EventBus()
-        self.activity = activity = Activity(events, ask)
+        self.activity = activity = Activity(events, ask or _nobody_answers)
         self._runtime = runtime = Runtime(
-            [Path(folder) for folder in folders],
+            [existing_folder(Path(folder).expanduser()) for folder in folders],
             activity.ask,
             events.forward,
             editor,
             KeyStore(connect_command),
-            Path(store).resolve() if store else None,
+            Path(store).expanduser().resolve() if store else None,
         )
         self.workspace = runtime.workspace
         self.sessions = sessions = Sessions(runtime, events, activity, virtual_pages)

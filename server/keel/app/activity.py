@@ -1,5 +1,7 @@
 """Tracks what each running session is doing, and which requests wait for the user."""
 
+import logging
+
 from keel.app.events import (
     ActivityChanged,
     CompactionFinished,
@@ -11,9 +13,11 @@ from keel.app.events import (
     TextDelta,
     ToolCallFinished,
 )
+from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.conversation.events import (
     CommandOutput,
+    Notice,
     Retrying,
     ToolCallStarted,
     TurnEnded,
@@ -24,6 +28,7 @@ from keel.conversation.text import truncate
 
 _THINKING = "Thinking"
 _OUTPUT_WIDTH = 120
+_logger = logging.getLogger(__name__)
 
 
 class Activity:
@@ -43,7 +48,17 @@ class Activity:
         self.open_requests.append(request)
         self._events.emit(StatusChanged(request.session))
         try:
-            return await self._ask(request)
+            response = await self._ask(request)
+            if not isinstance(response, Response | None):
+                raise TypeError(f"`ask` returned {response!r}, and not a Response or None")
+            return response
+        except KeelError:
+            raise
+        except Exception as error:  # Otherwise the model would be told that its tool is broken.
+            _logger.exception("A request could not be put to the user")
+            message = f"A request was refused, because asking it failed: {error!r}"
+            self._events.emit(Notice(request.session, message))
+            return None
         finally:
             self.open_requests.remove(request)
             self._events.emit(StatusChanged(request.session))

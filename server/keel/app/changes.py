@@ -27,7 +27,7 @@ class HunkFilter:
     """Says which pending hunks to keep or revert. Each field that is set narrows the choice."""
 
     session: str | None = None
-    path: Path | None = None
+    path: str | Path | None = None
     hunk: int | None = None
     line: int | None = None
     """A line of the file, counted from 0. This is another way to name a hunk."""
@@ -40,13 +40,13 @@ class Changes:
         self._workspace, self._events, self._sessions = workspace, events, sessions
 
     async def pending(
-        self, path: Path | None = None, session: str | None = None
+        self, path: str | Path | None = None, session: str | None = None
     ) -> list[PendingFile]:
         """List the files that have changes to review, or only that one."""
         sessions = await self._sessions.named_or_used(session)
         edited = {file for member in sessions for file in await member.edited_paths()}
         files = []
-        for file in sorted(edited & {path.resolve()} if path else edited):
+        for file in sorted(edited & {self._workspace.resolve(path)} if path else edited):
             if hunks := await self.hunks(file, session):
                 newest = _newest_first(sessions, hunks)[0]
                 name = display_path(file, self._workspace.home_for(file))
@@ -77,10 +77,13 @@ class Changes:
     async def _resolve(self, only: HunkFilter | None) -> list[tuple[Session, RegionFilter]]:
         if only is None:
             return [(session, RegionFilter()) for session in reversed(await self._sessions.used())]
-        if only.path is None:
-            return [await self._in_any_file(only)]
         names_a_hunk = only.hunk is not None or only.line is not None
-        pending = await self.hunks(only.path, only.session)
+        if only.path is None:
+            if names_a_hunk:
+                raise KeelError("Name the file that the hunk or line is in.")
+            return [await self._in_any_file(only)]
+        path = self._workspace.resolve(only.path)
+        pending = await self.hunks(path, only.session)
         named = [hunk for hunk in pending if _matches(hunk, only)]
         if not named and only.hunk is not None:
             raise KeelError("That hunk is no longer pending: it was kept, reverted or replaced.")
@@ -92,13 +95,13 @@ class Changes:
             return [await self._in_any_file(only)]
         if not named:
             where = f"Line {only.line + 1} of " if pending and only.line is not None else ""
-            raise KeelError(f"{where}{only.path.name} has no changes to review.")
+            raise KeelError(f"{where}{path.name} has no changes to review.")
         turn = None if only.turn is False else only.turn
         sessions = _newest_first(await self._sessions.named_or_used(only.session), named)
         if not names_a_hunk:
-            return [(session, RegionFilter(only.path, turn=turn)) for session in sessions]
+            return [(session, RegionFilter(path, turn=turn)) for session in sessions]
         hunk = next(hunk for hunk in named if hunk.session == sessions[0].id)
-        return [(sessions[0], RegionFilter(only.path, hunk.id, turn))]
+        return [(sessions[0], RegionFilter(path, hunk.id, turn))]
 
     async def _in_any_file(self, only: HunkFilter) -> tuple[Session, RegionFilter]:
         session = await self._sessions.first_of(only.session, self._sessions.last_active_id)

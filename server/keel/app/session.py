@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 import msgspec
 
@@ -42,7 +43,7 @@ from keel.history.ledger import Ledger
 from keel.providers.registry import remember_model
 from keel.store import sessions
 from keel.store.approvals import Approval
-from keel.store.store import Choices, SessionInfo
+from keel.store.store import Choices, Delivery, SessionInfo
 from keel.tools.jobs import Job
 
 
@@ -104,7 +105,8 @@ class Session:
             # An earlier turn may have ended while this prompt was being prepared.
             earlier = [queue.get_nowait() for _ in range(queue.qsize())]
             for event in earlier:
-                yield event
+                if not (isinstance(event, TurnEnded) and event.session == self.id):
+                    yield event
             while True:
                 yield (event := await queue.get())
                 if isinstance(event, TurnEnded) and event.session == self.id:
@@ -118,6 +120,8 @@ class Session:
         submission = replace(submission, text=sanitize_unicode(submission.text))
         if not submission.text.strip():
             raise KeelError("The prompt is empty. Say what you would like done.")
+        _check_choice("effort", submission.effort, Effort)
+        _check_choice("delivery", submission.delivery, Delivery)
         runner, choices = await self._runner(), (await self.info()).choices
         state = runner.session
         await prepare_project(state, submission.focus)
@@ -181,6 +185,7 @@ class Session:
         self, agent: str | None = None, model: str | None = None, effort: Effort | None = None
     ) -> None:
         """Store what the next prompts will use. What is left out stays as it was."""
+        _check_choice("effort", effort, Effort)
         state, old = await self.state(), (await self.info()).choices
         state.project.refresh()
         if agent and agent not in (names := state.project.agents.selectable()):
@@ -233,7 +238,10 @@ class Session:
         return [PastPrompt(prompt.position, prompt.text) for prompt in turn_prompts(branch)]
 
     async def last_reply(self) -> str | None:
-        if (reply := find_latest((await self.state()).log.branch, Reply)) is None:
+        log = (await self.state()).log
+        if not self.is_running:
+            log.catch_up()  # Another process may have taken the session further.
+        if (reply := find_latest(log.branch, Reply)) is None:
             return None
         return " ".join(part.text for part in reply.parts if isinstance(part, Text))
 
@@ -335,6 +343,12 @@ class Session:
         result = await action(await self._runner())
         self._events.emit(ChangesUpdated(self.id))
         return result
+
+
+def _check_choice(name: str, value: str | None, literal: object) -> None:
+    """Refuse a value outside a `Literal` type, which the store could not read back."""
+    if value is not None and value not in (allowed := get_args(literal)):
+        raise KeelError(f"There is no {name} {value!r}. Choose from: {', '.join(allowed)}.")
 
 
 def with_choices(submission: Submission, choices: Choices) -> Submission:

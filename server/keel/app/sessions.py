@@ -58,7 +58,7 @@ class Sessions:
 
     # Finding sessions
 
-    async def create(self, near: Path | None = None, kind: SessionKind = "chat") -> Session:
+    async def create(self, near: str | Path | None = None, kind: SessionKind = "chat") -> Session:
         """Begin a session in the workspace folder that holds the file `near`.
 
         It inherits what the user has chosen in the current session.
@@ -90,7 +90,7 @@ class Sessions:
 
     async def recent(
         self,
-        near: Path | None = None,
+        near: str | Path | None = None,
         limit: int = 50,
         kind: SessionKind | None = None,
         everywhere: bool = False,
@@ -242,12 +242,12 @@ class Sessions:
 
     async def move(self, id: str, folder: Path) -> None:
         """Have a session go on in another folder. Its earlier changes can still be undone."""
-        await self._move(id, _existing_folder(folder), was_renamed=False)
+        await self._move(id, existing_folder(folder), was_renamed=False)
         self._events.emit(CurrentSessionChanged(self.current_id))
 
     async def relink(self, old: Path, new: Path) -> list[str]:
         """Give a renamed folder its sessions back, and return their ids."""
-        old, new = old.resolve(), _existing_folder(new)
+        old, new = old.resolve(), existing_folder(new)
         ids = [info.id for info in (await self._runtime.store()).sessions(old, limit=-1)]
         if not ids:
             raise KeelError(f"No session belongs to {old}. Give the folder's former path.")
@@ -297,7 +297,7 @@ class Sessions:
             _logger.info("Session %s keeps its first words as its title: %s", id, error)
 
 
-def _existing_folder(folder: Path) -> Path:
+def existing_folder(folder: Path) -> Path:
     if not folder.is_dir():
         raise KeelError(f"{folder} is not a folder.")
     return folder.resolve()

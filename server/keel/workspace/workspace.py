@@ -23,9 +23,13 @@ class Workspace:
     def set_folders(self, folders: list[Path]) -> None:
         self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
 
-    def home_for(self, file: Path | None) -> Path:
+    def resolve(self, path: str | Path) -> Path:
+        """Return the real path. A relative one is taken from the first folder."""
+        return Path(*self.folders[:1], path).resolve()
+
+    def home_for(self, file: str | Path | None) -> Path:
         """Return the folder in which a session about `file` belongs."""
-        file = file.resolve() if file else None
+        file = self.resolve(file) if file else None
         if file and (folder := containing_folder(file, list(self.folders))):
             return folder
         if self.folders:
