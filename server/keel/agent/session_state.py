@@ -46,6 +46,8 @@ class SubAgentRunner(Protocol):
 
 
 class SessionState:
+    """Holds what an open session's steps share: its log, the state derived from it, its jobs."""
+
     def __init__(
         self,
         id: str,

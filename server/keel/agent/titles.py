@@ -18,7 +18,8 @@ from keel.store.store import title_from_text
 _prompt = PromptFile("titles")
 
 _SMALL_MODELS = {"anthropic": "anthropic/claude-haiku-5-5", "openai": "openai/gpt-6-luna"}
-_MAX_PROMPT_BYTES, _MAX_OUTPUT_TOKENS = 2000, 1000
+_MAX_PROMPT_BYTES = 2000
+_MAX_OUTPUT_TOKENS = 1000
 
 
 async def generate_title(runner: SessionRunner, prompt: Prompt) -> None:

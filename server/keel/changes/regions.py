@@ -18,6 +18,8 @@ MAX_NESTING = 200
 
 
 class Region(Struct, frozen=True):
+    """A span of a file that the agent wrote, with the text that it replaced."""
+
     id: int
     turn: int
     """The position of the prompt that led to it."""

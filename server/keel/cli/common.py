@@ -71,8 +71,8 @@ async def named_or_last(
     """Return the session with that id, or else the folder's last one of that kind."""
     if id:
         return await keel.sessions.get(id)
-    for info in await keel.sessions.recent(limit=1, kind=kind):
-        return await keel.sessions.get(info.id)
+    if recent := await keel.sessions.recent(limit=1, kind=kind):
+        return await keel.sessions.get(recent[0].id)
     raise api.KeelError("This folder has no session yet. A plain `keel run` starts one.")
 
 

@@ -8,7 +8,8 @@ import click
 from keel import api
 from keel.cli.screen import Screen
 
-_DIFF_LINES, _OUTPUT_LINES = 40, 10
+_MAX_DIFF_LINES = 40
+_MAX_OUTPUT_LINES = 10
 _WAITING = "Waiting for the model"
 _TODO_MARKS = {"pending": " ", "in_progress": ">", "completed": "x", "cancelled": "-"}
 
@@ -106,18 +107,21 @@ class TextPrinter:
             self._screen.aside(f"  exit code {result.exit_code}", "red")
         diff = result.diff.replace("\r\n", "\n").removesuffix("\n")
         lines = diff.split("\n") if diff else []
-        if lines == self._screen.approval_diff:
+        if lines == self._screen.approval_diff:  # The user saw this diff when approving the call.
             self._screen.approval_diff = []
             return
-        self._screen.diff(lines[:_DIFF_LINES])
-        if len(lines) > _DIFF_LINES:
-            self._screen.aside(f"  … and {len(lines) - _DIFF_LINES} more lines")
+        self._screen.diff(lines[:_MAX_DIFF_LINES])
+        if len(lines) > _MAX_DIFF_LINES:
+            self._screen.aside(f"  … and {len(lines) - _MAX_DIFF_LINES} more lines")
 
     def _print_rest_of_output(self, whole: str) -> None:
-        """Output is streamed a few times a second, so its end comes only with the result."""
+        """Print the end of a command's output, which has not been shown yet.
+
+        Output is streamed a few times a second, so its end comes only with the result.
+        """
         rest = whole.rpartition(self._last_output)[2] if self._last_output else whole
         lines, self._last_output = rest.strip("\n").splitlines(), ""
-        if len(lines) > _OUTPUT_LINES:
-            self._screen.aside(f"  … {len(lines) - _OUTPUT_LINES} lines before these")
-        for line in lines[-_OUTPUT_LINES:]:
+        if len(lines) > _MAX_OUTPUT_LINES:
+            self._screen.aside(f"  … {len(lines) - _MAX_OUTPUT_LINES} lines before these")
+        for line in lines[-_MAX_OUTPUT_LINES:]:
             self._screen.aside(f"  {line}")

@@ -15,10 +15,12 @@ from keel.api import escape_for_terminal
 from keel.cli.wrapping import Wrapper
 
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
-_FRAMES, _FRAME_SECONDS = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", 0.1
+_SPINNER_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_SPINNER_FRAME_SECONDS = 0.1
 _ERASE_LINE = "\r\x1b[K"
 # A tool call is not streamed, so a long one shows as a pause after the sentence before it.
-_PAUSE_SECONDS, _SENTENCE_ENDS = 1.5, (".", ":", "!", "?")
+_PAUSE_SECONDS = 1.5
+_SENTENCE_ENDS = (".", ":", "!", "?")
 
 
 class Screen:
@@ -109,7 +111,7 @@ class Screen:
                 write()
 
     def _tick(self) -> None:
-        self._timer = asyncio.get_running_loop().call_later(_FRAME_SECONDS, self._tick)
+        self._timer = asyncio.get_running_loop().call_later(_SPINNER_FRAME_SECONDS, self._tick)
         now = time.monotonic()
         if self._is_asking:
             return
@@ -118,7 +120,7 @@ class Screen:
             if self._open_line.endswith(_SENTENCE_ENDS):
                 self.end_line()
         if not self._open_line:
-            frame = _FRAMES[int(now / _FRAME_SECONDS) % len(_FRAMES)]
+            frame = _SPINNER_FRAMES[int(now / _SPINNER_FRAME_SECONDS) % len(_SPINNER_FRAMES)]
             line = f"{frame} {self._activity} ({now - self._activity_start:.0f} s, Ctrl-C stops)"
             # A line that wrapped could not be erased.
             dimmed = click.style(line[: _columns() - 1], dim=True)

@@ -18,7 +18,7 @@ def exit_on_ctrl_c() -> None:
 
 @contextmanager
 def stopped_by(stop: Callable[[], object]) -> Iterator[None]:
-    """The first signal calls `stop`, and a second Ctrl-C exits without waiting for that.
+    """Call `stop` at the first signal, and exit without waiting for it at a second Ctrl-C.
 
     A signal that is ignored, as under `nohup`, stays ignored.
     """

@@ -21,7 +21,8 @@ _OTHER_ANSWERS = {
 _REJECT_KEY = "0"
 _TYPE_AHEAD_NOTICE = "What you typed before the choices appeared has been ignored."
 # A question accepts an answer only after the keyboard has been idle for this long.
-_QUIET_SECONDS, _QUIET_SECONDS_AFTER_TYPING = 0.4, 0.8
+_QUIET_SECONDS = 0.4
+_QUIET_SECONDS_AFTER_TYPING = 0.8
 _PASTE_SECONDS = 0.05
 
 

@@ -69,7 +69,7 @@ class TrustFilter:
         for (keys, owner), rules in zip(owners, permissions, strict=True):
             if rules is DROPPED:
                 continue
-            loosens = not set(strings_in(rules)) <= {"ask", "deny"}
+            loosens = any(action not in ("ask", "deny") for action in strings_in(rules))
             if loosens and self._check_trust(rules, (*keys, "permission")):
                 owner["permission"] = rules
                 if keys:

@@ -202,8 +202,8 @@ def _suggest_key(key: str, siblings: list[str], keys: KeyPath) -> str:
         path = max(paths, key=lambda path: sum(a == b for a, b in zip(path, keys, strict=False)))
         place = f"inside {format_key_path(path[:-1])}" if path[:-1] else "at the top level"
         return f"`{path[-1]}` belongs {place}."
-    for closest in difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.7):
-        return f"Did you mean `{spellings[closest]}`?"
+    if closest := difflib.get_close_matches(wanted, spellings, n=1, cutoff=0.7):
+        return f"Did you mean `{spellings[closest[0]]}`?"
     return f"The keys here are {', '.join(siblings)}." if keys else "See Keel's docs/settings.md."
 
 

@@ -20,6 +20,8 @@ from keel.conversation.parts import Attachment
 
 
 class ContextState(LogReducer):
+    """Tracks the current `Epoch`, and the context that the model has been sent since it began."""
+
     def _reset(self, branch: list[Entry]) -> None:
         self.epoch: Epoch | None = None
         self.epochs = 0
@@ -31,7 +33,10 @@ class ContextState(LogReducer):
         self.steps = 0
         self.files = SeenFiles()
         self.touched: tuple[Path, ...] = ()
-        """The touched files. The object changes only when one is added, so `is` detects that."""
+        """The files that tools read or changed, whose folders' rules therefore apply.
+
+        The tuple is replaced when a file is added or at a compaction, so `is` detects a change.
+        """
         self.skills: tuple[str, ...] = ()
         self._touched: set[str] = set()
 

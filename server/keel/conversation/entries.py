@@ -28,6 +28,8 @@ class SourceComment(Struct, frozen=True):
 
 
 class Prompt(BaseEntry, tag="prompt"):
+    """A message from the user, or a sub-agent's task. The system prompt is in `Epoch`."""
+
     text: str
     agent: str
     model: str
@@ -43,7 +45,7 @@ class Prompt(BaseEntry, tag="prompt"):
     resumes: tuple[str, str | None] | None = None
     """For a command with its own agent or model: the agent and chosen model to go back to."""
     canned: bool = False
-    """True if Keel wrote the text, for a code action."""
+    """True if Keel wrote the text, as for a code action. The prompt history leaves it out."""
     effort: Effort | None = None
     """The effort that the user chose, which later prompts keep. None uses the settings."""
     inline: bool = False
@@ -86,6 +88,7 @@ class ToolStart(BaseEntry, tag="tool-start"):
 
 
 ToolStatus = Literal["done", "failed", "refused", "held", "cancelled"]
+"""A "held" call changed nothing, because the model has to see a folder's rules first."""
 
 
 class ToolResult(BaseEntry, tag="tool-result"):
@@ -132,14 +135,21 @@ class SourceSnapshot(Struct, frozen=True):
 
 
 class Epoch(BaseEntry, tag="epoch"):
-    """Starts a run of requests in which each one extends the one before."""
+    """Starts an epoch: a run of requests that share their system text and tools.
+
+    Each request in an epoch extends the one before, so the provider's prompt cache stays valid.
+    Context that changes meanwhile is appended as a `ContextUpdate`.
+    """
 
     reason: str
     folder: str
     prompt: str
+    """The system prompt."""
     tools: tuple[ToolSpec, ...]
     baseline: tuple[ContextSection, ...]
+    """The context (rules, skills, environment) at the start, which follows the system prompt."""
     snapshot: dict[str, SourceSnapshot]
+    """Each source's value at the start. Later values are compared with it to find changes."""
 
     @property
     def system(self) -> str:
@@ -161,7 +171,7 @@ class Reminder(BaseEntry, tag="reminder"):
     text: str
     """This is empty if the entry exists only to record `seen`."""
     seen: dict[str, str | None] = {}
-    """This has the same meaning as `ToolResult.seen`."""
+    """Maps each file to a digest of the text that the model now knows, or None if it does not."""
 
 
 class ReasoningDropped(BaseEntry, tag="reasoning-dropped"):
@@ -227,6 +237,8 @@ class Pin(BaseEntry, tag="pin"):
 
 
 class ContextWindowLearned(BaseEntry, tag="window-learned"):
+    """Records that a server's real context window is smaller than Keel assumed."""
+
     model: str
     tokens: int
     instead_of: int
@@ -287,6 +299,8 @@ class ChildStarted(BaseEntry, tag="child-started"):
 
 
 class ChildEnded(BaseEntry, tag="child-ended"):
+    """A sub-agent's task ended. `calls` adds its usage and cost to this session's totals."""
+
     session: str
     model: str
     calls: tuple[Finish, ...]
@@ -324,7 +338,7 @@ def find_latest(branch: list[Entry], kind: type[EntryT]) -> EntryT | None:
 
 
 def active_branch(entries: list[Entry]) -> list[Entry]:
-    """Return the entries that lead to the end of a complete log, skipping what was rewound."""
+    """Return the branch of a complete log: its entries in order, without the rewound ones."""
     branch: list[Entry] = []
     position = len(entries) - 1
     while position >= 0:

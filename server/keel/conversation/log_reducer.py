@@ -7,6 +7,8 @@ from keel.conversation.entries import Entry
 
 
 class LogReducer(ABC):
+    """Folds a branch, which is a session's log without its rewound entries, into some state."""
+
     def __init__(self) -> None:
         self._branch: list[Entry] = []
         self._seen = 0

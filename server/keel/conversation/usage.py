@@ -33,6 +33,8 @@ StopReason = Literal[
 
 
 class Finish(Struct, frozen=True, omit_defaults=True, tag="finish"):
+    """Records why one model call stopped, and what it used and cost."""
+
     stop: StopReason
     usage: Usage = Usage()
     cost: float | None = None

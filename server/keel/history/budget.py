@@ -21,8 +21,9 @@ class TokenBudget:
     tail: int
     """The amount of recent messages that a compaction keeps unchanged."""
     unseen_results: int
-    """The same limit for results that the model has not seen yet, and would only request again."""
+    """A larger `tail` for results that the model has not seen yet, and would only request again."""
     summary: int
+    """The share for a compaction's summary."""
     carried_state: int
     """The limit for each kind of state that is carried over a compaction."""
 

@@ -33,7 +33,10 @@ def find_cut_point(
 ) -> CutPoint | None:
     """Choose a cut before a prompt or a reply, so that no call is separated from its result."""
     visible = view.entries
-    start, tokens, turns, live = len(visible), 0, 0, []
+    start = len(visible)
+    tokens = 0
+    turns = 0
+    live = []
     for index in reversed(range(len(visible))):
         entry = visible[index].entry
         tokens += visible[index].tokens

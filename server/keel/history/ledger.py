@@ -23,10 +23,13 @@ from keel.conversation.usage import Finish, Usage, UsageTotal
 Miss = Literal["expired", "prune", "new epoch", "model switch", "rewind", "unexplained"]
 
 # Providers do not cache a short prompt at all, and round what they do cache.
-_MIN_CACHED_TOKENS, _MIN_HIT_RATIO = 4096, 0.8
+_MIN_CACHED_TOKENS = 4096
+_MIN_HIT_RATIO = 0.8
 
 
 class LedgerRow(Struct, frozen=True):
+    """The usage and cost of one model call: a step, a compaction's summary or a sub-agent's."""
+
     kind: Literal["step", "summary", "task"]
     model: str
     usage: Usage
@@ -41,6 +44,7 @@ class Ledger(LogReducer):
         self.rows: list[LedgerRow] = []
         self.spent = UsageTotal()
         self.cap_baseline = 0.0
+        """The cost, in US dollars, from which the spending cap counts."""
         self.turns = 0
         self.input_growth = 0
         """The total number of tokens by which requests grew from step to step."""

@@ -96,7 +96,9 @@ def plan_prune(view: VisibleHistory, budget: TokenBudget, turns: int, reason: st
 
 def _unprotected(view: VisibleHistory, budget: TokenBudget, turns: int) -> Iterator[VisibleEntry]:
     unseen_from = view.last_reply.position if view.last_reply else -1
-    output_tokens, prompts, read_again = 0, 0, set[str]()
+    output_tokens = 0
+    prompts = 0
+    read_again = set[str]()
     for item in reversed(view.entries):
         entry = item.entry
         is_old = prompts >= turns and entry.position < unseen_from

@@ -9,7 +9,8 @@ from keel.providers.model import Model, Prices
 _UNPRICED = Prices(input=1, output=10, cache_read=0.05, cache_write=1, cache_write_long=1)
 _UNKNOWN_LIFETIME = 3600
 # Until a session shows otherwise, one pause in four is taken to outlast the short lifetime.
-_PRIOR_PAUSES, _PRIOR_TURNS = 1, 4
+_PRIOR_PAUSES = 1
+_PRIOR_TURNS = 4
 
 
 def prices_or_default(model: Model, tokens: int) -> Prices:

@@ -27,7 +27,7 @@ def detect_truncated_window(
     `reported` is the server's count of the prompt. `expected` is Keel's running estimate, which
     lets almost every request skip the detailed check.
     """
-    if not _MIN_WINDOW - _SLACK_TOKENS <= reported < expected * _TOO_FEW:
+    if reported < _MIN_WINDOW - _SLACK_TOKENS or reported >= expected * _TOO_FEW:
         return None
     is_round = (reported + _SLACK_TOKENS) % _MIN_WINDOW <= 2 * _SLACK_TOKENS
     window = (reported + _SLACK_TOKENS) // _MIN_WINDOW * _MIN_WINDOW

@@ -25,6 +25,8 @@ from keel.providers.model import Model
 
 @dataclass(slots=True)
 class VisibleEntry:
+    """A log entry that is still sent to the model. If `cleared`, a prune shortened it."""
+
     entry: Entry
     tokens: int
     cleared: bool = False

@@ -26,6 +26,8 @@ def parse_page_uri(uri: str) -> api.Page | None:
 
 
 class Pages:
+    """Shows pages, which are documents that Keel generates, such as a transcript or a diff."""
+
     def __init__(
         self, client: Client, contents: api.PageContents, tasks: api.BackgroundTasks
     ) -> None:

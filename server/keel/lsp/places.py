@@ -15,12 +15,14 @@ from keel.lsp.uris import path_of
 
 @dataclass
 class Places:
+    """Resolves the place in the editor that a command names: a file, a selection or a comment."""
+
     workspace: api.Workspace
     documents: Documents
     pages: Pages
 
     def file(self, uri: str | None) -> Path | None:
-        """Return None for anything but one of the user's files, such as a transcript."""
+        """Return the path of one of the user's files, or None for a transcript or other URI."""
         return path_of(uri) if uri and not self.pages.page(uri) else None
 
     def required_file(self, uri: str | None) -> Path:

@@ -41,7 +41,9 @@ class Questions:
         self._numbers = count(random.randrange(100, 900))
 
     async def ask(self, request: api.UserRequest) -> api.Response | None:
-        server, id, escaped = self._client.server, str(uuid.uuid4()), request.escaped()
+        server = self._client.server
+        id = str(uuid.uuid4())
+        escaped = request.escaped()
         session_title = await self._title_unless_current(request.session)
         labels = [option.label for option in escaped.options]
         params = QuestionParams(
@@ -132,7 +134,9 @@ def _shorten(text: str) -> str:
 
 def _full_message(request: api.UserRequest, session_title: str | None) -> str:
     """Return the dialog's text. The size comes first, because some editors truncate a message."""
-    escaped, length, lines = request.escaped(), len(request.detail), request.detail.count("\n") + 1
+    escaped = request.escaped()
+    length = len(request.detail)
+    lines = request.detail.count("\n") + 1
     size = f" ({lines} lines, {length:,} characters)" if lines > 1 or length > 500 else ""
     session = f" (Session: {session_title})" if session_title else ""
     return api.escape_for_message(f"{escaped.title}{size}{session}\n\n{escaped.detail}")

@@ -14,7 +14,8 @@ from keel.providers.presets import ALL_PRESETS, CLOUD_PRESETS, Preset
 
 # A shorter value is a placeholder such as "none", and redacting it would garble ordinary words.
 _MIN_SECRET_CHARS = 6
-_FROM_SETTINGS, _FROM_HEADER = "the settings", "a header"
+_FROM_SETTINGS = "the settings"
+_FROM_HEADER = "a header"
 _OPTION_FOR_KEY_SOURCE = {_FROM_SETTINGS: "apiKey", _FROM_HEADER: "headers"}
 _KEY_HEADERS = ("authorization", "x-api-key", "api-key")
 # A local server sends nothing while it reads the prompt, nor does Ollama while it writes a tool

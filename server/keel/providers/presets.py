@@ -9,6 +9,7 @@ from keel.config.settings import Wire
 class Preset:
     url: str
     wire: Wire = "chat"
+    """The format of the provider's HTTP API. "chat" is OpenAI's Chat Completions."""
     key_variables: tuple[str, ...] = ()
     """The variables that may hold the key, in order of priority. If empty, no key is needed."""
     url_variable: str | None = None

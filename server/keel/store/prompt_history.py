@@ -8,7 +8,8 @@ import peewee as pw
 from keel.store.database import ENTRY
 from keel.store.store import Store
 
-MAX_PROMPTS, _MAX_SESSIONS = 100, 30
+MAX_PROMPTS = 100
+_MAX_SESSIONS = 30
 _PROMPT_PREFIX = b'{"type":"prompt"'
 
 

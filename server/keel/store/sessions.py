@@ -37,7 +37,9 @@ def session_with_children(store: Store, session: str) -> list[str]:
 
 def move_session(store: Store, session: str, folder: Path, was_renamed: bool) -> None:
     """Move a session to `folder`. Its approvals are dropped, unless the folder was renamed."""
-    db, old, new = store.database, store.session(session).folder, os.fsencode(folder)
+    db = store.database
+    old = store.session(session).folder
+    new = os.fsencode(folder)
     with store.transaction():
         ids = session_with_children(store, session)
         SESSION.update(folder=new).where(SESSION.c.id.in_(ids)).execute(db)

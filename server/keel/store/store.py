@@ -120,8 +120,8 @@ class Store:
 
     def session(self, session: str) -> SessionInfo:
         session = sanitize_unicode(session)  # It is what a user typed.
-        for info in self._sessions(_SESSIONS.where(SESSION.c.id == session)):
-            return info
+        if matches := self._sessions(_SESSIONS.where(SESSION.c.id == session)):
+            return matches[0]
         raise KeelError(f"There is no session {session}. `keel sessions` lists them.")
 
     def is_child(self, session: str, parent: str) -> bool:

@@ -20,7 +20,8 @@ from keel.workspace.encoding import BOM
 _prompt = PromptFile("tools/lookup")
 
 _TIMEOUT_SECONDS = 10
-_MAX_RESULTS, _MAX_QUOTED_CHARS = 100, 200
+_MAX_RESULTS = 100
+_MAX_QUOTED_CHARS = 200
 
 
 class Arguments(Struct, rename="camel"):

@@ -93,7 +93,10 @@ def _has_specific_ask_rule(url: str, context: ToolContext) -> bool:
 
 
 def _decode_unreserved(escape: re.Match[str]) -> str:
-    """Servers read `%61` as `a`, so a rule has to as well."""
+    """Decode a percent escape if it stands for a character that needs no escaping.
+
+    Servers read `%61` as `a`, so a rule has to as well.
+    """
     character = unquote(escape[0])
     return character if re.fullmatch(r"[\w.~-]", character, re.ASCII) else escape[0]
 

@@ -37,7 +37,10 @@ if sys.platform == "win32":
 
     @contextmanager
     def _try_lock(path: Path) -> Iterator[bool]:
-        """Windows cannot lock a folder, so one lock file serves all of this user's edits."""
+        """Try to take the lock without waiting, and yield whether that worked.
+
+        Windows cannot lock a folder, so one lock file serves all of this user's edits.
+        """
         with ExitStack() as stack:
             try:
                 lock_file = ensure_private_folder(data_folder()) / "edits.lock"

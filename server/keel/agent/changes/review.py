@@ -29,6 +29,8 @@ ChangeKind = Literal["changed", "created", "deleted"]
 
 @dataclass(frozen=True, slots=True)
 class Hunk:
+    """One contiguous change that the agent made to a file, which the user can keep or revert."""
+
     session: str
     id: int
     """The id is unique within the hunk's file."""

@@ -24,7 +24,8 @@ from keel.workspace.git import GitError, run_git, safe_git_options
 _prompt = PromptFile("attachments")
 
 MAX_IMAGES = 20
-_MAX_DIFF_FILES, _MAX_NAME_LIST_BYTES = 200, 2000
+_MAX_DIFF_FILES = 200
+_MAX_NAME_LIST_BYTES = 2000
 _DIFF_ARGUMENTS = (
     *("-c", "core.quotePath=false", "--literal-pathspecs", "diff", "--relative", "--no-renames"),
     *("--no-color", "--no-ext-diff", "--no-textconv", "--submodule=short"),
@@ -32,7 +33,9 @@ _DIFF_ARGUMENTS = (
 )
 _action_prompt = PromptFile("actions")
 
-_WHOLE_FILE_LINES, _SURROUNDING_LINES, _HEAD_LINES = 300, 80, 40
+_WHOLE_FILE_LINES = 300
+_SURROUNDING_LINES = 80
+_HEAD_LINES = 40
 """An inline edit also gets the head of a long file, since it may have to add imports there."""
 MAX_SELECTION_CHARS = 200_000
 
@@ -54,7 +57,9 @@ async def focus_attachments(
         return (Attachment(name, _prompt("file", path=name)),)
     attachments = []
     if selection:
-        first, last, text = selection.first_line, selection.last_line, selection.text.rstrip("\r\n")
+        first = selection.first_line
+        last = selection.last_line
+        text = selection.text.rstrip("\r\n")
         content = _prompt(
             "selection", path=name, first=first, last=last, text=text, fence=fence_for(text)
         )

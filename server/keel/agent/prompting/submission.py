@@ -79,7 +79,7 @@ class Submission:
     """None keeps the session's agent."""
     model: str | None = None
     delivery: Delivery = "steer"
-    """Whether it joins a turn that is running, or waits for its end."""
+    """Whether it joins a turn that is running ("steer"), or waits for its end."""
     focus: EditorFocus | None = None
     command: ExpandedCommand | None = None
     """Set once `/name` has been expanded into `text`."""

@@ -56,15 +56,17 @@ async def show_changes(conn: Connection, params: m.SessionParams) -> m.UriResult
 @command("keel.showBefore")
 async def show_before(conn: Connection, params: m.ShowBeforeParams) -> m.UriResult:
     path = conn.places.required_file(params.uri)
-    for file in await conn.keel.changes.pending(path, params.session):
-        page = api.BeforePage.of(file.newest_session, file.path)
-        if params.show:
-            return await conn.pages.show(page)
-        return m.UriResult(await conn.pages.publish(page))
-    raise api.KeelError(f"{path.name} has no changes to review.")
+    files = await conn.keel.changes.pending(path, params.session)
+    if not files:
+        raise api.KeelError(f"{path.name} has no changes to review.")
+    page = api.BeforePage.of(files[0].newest_session, files[0].path)
+    if params.show:
+        return await conn.pages.show(page)
+    return m.UriResult(await conn.pages.publish(page))
 
 
 async def _session(conn: Connection, params: m.SessionParams) -> api.Session:
+    """Return the session that the command names, or else the last active one."""
     return await conn.keel.sessions.first_of(params.session, conn.keel.sessions.last_active_id)
 
 
@@ -72,6 +74,7 @@ def _filter(conn: Connection, params: m.KeepParams) -> api.HunkFilter | None:
     if params.all:
         return None
     names_a_file = any(field is not None for field in (params.uri, params.hunk, params.line))
+    # `turn` can be position 0, so only False means that it was left out.
     if not names_a_file and params.turn is False and params.session is None:
         raise api.KeelError("Say which changes: give a `uri`, a `turn` or a `session`.")
     path = conn.places.required_file(params.uri) if names_a_file else None
@@ -90,6 +93,7 @@ async def _describe(conn: Connection, file: api.PendingFile) -> m.FileChanges:
 
 
 def _report(conn: Connection, result: api.UndoResult, session: str | None = None) -> m.RevertResult:
+    """Tell the user what was restored, and convert the result for the client."""
     level = MessageType.Warning if result.conflicts or result.commands else MessageType.Info
     draft = result.prompt
     conn.client.show_message(f"Took the prompt back. {result}" if draft else str(result), level)

@@ -21,7 +21,10 @@ _FROM_THE_ROOT = re.compile(r"(?:-\w+|.*=)?[/\\]")
 
 
 class UnprovenError(Exception):
-    """The command's effects cannot be determined, or it would take too long."""
+    """The command's effects cannot be determined, or it would take too long.
+
+    The user never sees this error. Callers catch it and treat the effects as unknown.
+    """
 
 
 def is_folder(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""Splits a program's arguments by a list of the options that are known."""
+"""Parses a program's arguments like getopt, so that the permission check can find its files."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -10,12 +10,14 @@ from keel.permissions.shell.disk_probe import UnprovenError
 
 @dataclass
 class ParsedOptions:
+    """Options and operands. A `names` argument lists options with spaces between: "-e -f"."""
+
     options: list[tuple[str, str | None]] = field(default_factory=list)
     operands: list[str] = field(default_factory=list)
     after_first_operand: list[str] = field(default_factory=list)
     """The arguments from the first operand on, which BSD programs treat as operands too."""
     separator: int | None = None
-    """How many operands come before `--`."""
+    """The number of operands before `--`, or None if there is no `--`."""
 
     def has(self, names: str) -> bool:
         return any(name in names.split() for name, _ in self.options)
@@ -39,7 +41,9 @@ def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = Fals
     In `known`, `-abc` is three flags, `-n=` takes a value, `--color?` takes one only if it is
     attached, and `-#` is a number such as `-5`. With `in_order` the first operand ends the options.
     """
-    kinds, parsed, rest = kinds_of(known), ParsedOptions(), iter(arguments)
+    kinds = kinds_of(known)
+    parsed = ParsedOptions()
+    rest = iter(arguments)
     for argument in rest:
         if argument == "--":
             parsed.separator = len(parsed.operands)
@@ -55,7 +59,7 @@ def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = Fals
             parsed.options.append(_parse_option(name, value if equals else None, kinds, rest))
         else:
             for end, letter in enumerate(argument[1:], 2):
-                takes_value = kinds.get(f"-{letter}")
+                takes_value = bool(kinds.get(f"-{letter}"))
                 attached = argument[end:] if takes_value else ""
                 parsed.options.append(_parse_option(f"-{letter}", attached or None, kinds, rest))
                 if takes_value:
@@ -65,6 +69,7 @@ def parse_options(arguments: Sequence[str], known: str, *, in_order: bool = Fals
 
 @cache
 def kinds_of(known: str) -> dict[str, str]:
+    """Map each option to "=" if it needs a value, "?" if it may have one, or else ""."""
     kinds: dict[str, str] = {}
     for entry in known.split():
         name = entry.rstrip("=?")
@@ -80,7 +85,8 @@ def _parse_option(
         raise UnprovenError
     if value is None and kinds[name] == "=":
         value = next(rest, None)
-        # Another version of the program might read it as an option.
+        # Another version of the program might read a value with a leading dash as an option.
+        # `-e` is exempt, since it is the standard way to pass such a pattern.
         if value is None or (name != "-e" and re.match(r"-\D", value)):
             raise UnprovenError
     return name, value

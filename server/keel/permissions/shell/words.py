@@ -23,6 +23,8 @@ _MASK = "\0"
 
 @dataclass(frozen=True)
 class Word:
+    """One word of a shell command. It is `literal` if only globs and `~` can expand in it."""
+
     text: str
     """The word without its quotes, or as written if it is not literal."""
     literal: bool = True

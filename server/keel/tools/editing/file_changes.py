@@ -81,7 +81,10 @@ async def authorize_changes(
 async def _change_files(
     context: ToolContext, planned: list[PlannedChange], diffs: list[str], message: str
 ) -> ToolOutcome:
-    """If a change fails or is cancelled, the ones before it are rolled back."""
+    """Apply the planned changes, and report the diffs and any new errors.
+
+    If a change fails or is cancelled, the ones before it are rolled back.
+    """
     errors = await collect_errors(context, [change.state.path for change in planned if change.text])
     await _apply(context, [change for change in planned if change.text != change.state.text])
     new_errors = await find_new_errors(context, errors)
@@ -108,7 +111,10 @@ def _diff(change: PlannedChange) -> str:
 def _seen_after_changes(
     context: ToolContext, planned: list[PlannedChange]
 ) -> tuple[dict[Path, str | None], dict[Path, LineRange]]:
-    """The model knows a file after its own change only as far as it knew the file before."""
+    """Return the `seen` digests and `shown` lines for the result of these changes.
+
+    The model knows a file after its own change only as far as it knew the file before.
+    """
     known = context.view.seen
     seen: dict[Path, str | None] = {}
     shown: dict[Path, LineRange] = {}

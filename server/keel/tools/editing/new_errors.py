@@ -14,7 +14,8 @@ _prompt = PromptFile("tools/lookup")
 
 SETTLE_SECONDS = 1.5
 _RESPONSE_SECONDS = 0.5
-_MAX_ERRORS, _MAX_ERROR_CHARS = 10, 300
+_MAX_ERRORS = 10
+_MAX_ERROR_CHARS = 300
 
 Errors = dict[Path, list[CodeResult]]
 

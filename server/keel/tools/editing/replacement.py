@@ -52,7 +52,10 @@ class Replacement:
         return Splice(start, match.end, fitted)
 
     def _start(self, text: str, match: TextMatch) -> int:
-        """A lone line quoted with too little indent matches exactly, yet has to be re-indented."""
+        """Return where the replacement starts: at the match, or at the start of its line.
+
+        A lone line quoted with too little indent matches exactly, yet has to be re-indented.
+        """
         first, *rest = self._old
         if indent_of(first) and first.strip(INDENT_CHARS) and rest in ([], [""]):
             line_start = text.rfind("\n", 0, match.start) + 1

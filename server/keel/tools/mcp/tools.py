@@ -151,7 +151,10 @@ def _describe_tool(server: str, tool: McpTool) -> str:
 
 
 def _to_outcome(result: McpResult, name: str, model: Model) -> ToolOutcome:
-    """An image that cannot be shown does not fail the call, which has had its effect."""
+    """Convert an MCP server's result into text and images for the model.
+
+    An image that cannot be shown does not fail the call, which has had its effect.
+    """
     lines, media = [result.text], []
     for image in result.images[:_MAX_IMAGES]:
         try:

@@ -116,7 +116,7 @@ class _Record(msgspec.Struct):
 
 
 def _without_advice(stderr: str) -> str:
-    """Links and flags are of no use to the model."""
+    """Return ast-grep's error without its links and flags, which the model cannot use."""
     advice = ("Help:", "See also:", "For more information", "✖")
     lines = [line.lstrip("╰▻ ") for line in stderr.splitlines() if not line.startswith(advice)]
     return truncate_line(" ".join(filter(None, lines)))

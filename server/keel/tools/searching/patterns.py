@@ -33,7 +33,7 @@ class GlobPattern:
         self._regex = re.compile("|".join(regexes))
 
     def matches(self, name: str) -> bool:
-        """`name` is relative to the folder that is searched."""
+        """Return True if the pattern selects `name`, a path relative to the searched folder."""
         return bool(self._regex.match(name)) != self._negated
 
     def filter(self, names: list[str]) -> list[str]:

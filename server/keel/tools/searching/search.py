@@ -23,7 +23,8 @@ from keel.workspace.folders import repository_root
 
 _prompt = PromptFile("tools/grep")
 
-MAX_RESULTS, MAX_SORTED_BY_DATE = 100, 2000
+MAX_RESULTS = 100
+MAX_SORTED_BY_DATE = 2000
 
 _IGNORE_FILES = (".gitignore", ".ignore", ".rgignore", ".git/info/exclude")
 _UNSAVED_AGE = -(2**63)
