@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 
-from keel.execution import local
+from keel.execution import local, posix_launcher
 from keel.execution.executor import ProcessSpec
 from keel.tools.bash import BASH
 from tests.support.harness import until, write_files
@@ -115,12 +116,12 @@ async def test_leftovers_end_when_keel_is_killed(project, escapees):
 
 async def test_without_a_subreaper_the_commands_session_is_ended(context, escapees, monkeypatch):
     """This is the code path that macOS takes."""
-    *python, script = local._SUPERVISOR
+    *python, script = posix_launcher._SUPERVISOR
     as_macos = (
         f"import runpy, subprocess, sys; sys.platform = 'darwin'; "
         f"runpy.run_path({script!r}, run_name='__main__')"
     )
-    monkeypatch.setattr(local, "_SUPERVISOR", (*python, "-c", as_macos))
+    monkeypatch.setattr(posix_launcher, "_SUPERVISOR", (*python, "-c", as_macos))
     await call(BASH, context, command=escapees.command("true", IN_THE_SESSION))
     assert escapees.are_gone()
 
@@ -153,3 +154,25 @@ async def test_a_command_gets_its_exact_environment_and_default_signals(project)
     ).exit_code == -signal.SIGPIPE
     with pytest.raises(FileNotFoundError):
         await executor.run(ProcessSpec([str(project / "absent")], project, {}), print)
+
+
+async def test_an_idle_supervisor_is_reused_until_it_dies_or_is_closed(project):
+    executor = local.LocalExecutor()
+
+    async def supervisor_of(command, folder=project, **environment):
+        printed = []
+        spec = ProcessSpec(["/bin/sh", "-c", f"echo $PPID; pwd; {command}"], folder, environment)
+        await executor.run(spec, printed.append)
+        pid, working_folder = b"".join(printed).decode().split()
+        assert working_folder == str(folder)
+        return Path("/proc", pid)
+
+    first = await supervisor_of("/bin/sleep 100 &")
+    assert await supervisor_of("exit 3", project.parent) == first
+    os.kill(int(first.name), signal.SIGKILL)
+    await until(lambda: not first.exists())
+    second = await supervisor_of("", SECRET="x")
+    third = await supervisor_of("")  # It must not be able to read SECRET from its parent.
+    assert len({first, second, third}) == 3
+    executor.close()
+    await until(lambda: not (second.exists() or third.exists()))

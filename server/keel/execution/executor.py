@@ -30,3 +30,6 @@ class Executor(Protocol):
         `on_output` receives standard output and standard error, merged, as they arrive.
         Raise `OSError` if the process cannot be started.
         """
+
+    def close(self) -> None:
+        """Release whatever is kept between commands."""

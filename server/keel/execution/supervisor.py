@@ -1,27 +1,23 @@
-"""Runs one command, and ends every process that it started when Keel says so or dies.
+"""Runs commands one at a time, and ends every process that one started when Keel says so or dies.
 
-This is a program of its own, started once for each command, so it imports as little as it can.
-On Linux it is a subreaper: the system makes it the parent of the command's orphans, so even a
-daemon stays its descendant. Elsewhere it finds processes by their parents and their sessions.
+This is a program of its own. On Linux it is a subreaper: the system makes it the parent of the
+command's orphans, so even a daemon stays its descendant. Elsewhere it finds processes by their
+parents and their sessions. It takes another command only once nothing of the last one is left.
 
-Standard input is a socket to Keel, and standard output is the command's. Keel sends the command
-and its environment, and later the seconds to leave between TERM and KILL. Each line sent back is a
-word and a number: `started PID`, `failed ERRNO`, `exited CODE` and `ended COUNT`.
+Standard input is a socket to Keel, which sends `run` and `end` requests. Each line sent back is a
+word and a number: `started PID`, `failed ERRNO`, `exited CODE`, `ended COUNT`, and last `idle 0`.
 """
 
 import marshal
 import os
 import select
+import signal
+import socket
 import sys
 import time
+from typing import Any
 
 assert sys.platform != "win32"
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    import signal
-else:
-    import _signal as signal  # The public module's enums would add a third to the start-up time.
 
 GRACE_SECONDS = 1.0
 KILL_SECONDS = 2.0
@@ -30,13 +26,17 @@ _POLL_SECONDS = 0.01
 _PR_SET_NAME, _PR_SET_CHILD_SUBREAPER = 15, 36
 _KEEL_SOCKET, _LENGTH_BYTES = 0, 4
 
+RunRequest = tuple[list[str], str, dict[str, str]]
+"""A command's arguments, working folder and environment."""
+
 
 class SupervisedCommand:
-    def __init__(self, arguments: list[str], environment: dict[str, str]) -> None:
-        self._adopts_orphans = _adopt_orphans()
+    def __init__(self, request: RunRequest, output: int, adopts_orphans: bool) -> None:
+        self._adopts_orphans = adopts_orphans
         self._leader = os.fork()
         if not self._leader:
-            _exec_command(arguments, environment)
+            _exec_command(request, output)
+        os.close(output)  # Keel reads until every writer has closed the pipe.
         self._sessions = {self._leader}
         _report("started", self._leader)
 
@@ -96,12 +96,17 @@ def _adopt_orphans() -> bool:
     return bool(prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1)) == 0)
 
 
-def _exec_command(arguments: list[str], environment: dict[str, str]) -> None:
+def _exec_command(request: RunRequest, output: int) -> None:
     """Replace this newly forked process with the command. This never returns."""
+    arguments, folder, environment = request
     descriptor = os.dup(_KEEL_SOCKET)  # The copy closes when the command starts.
     try:
         os.setsid()
+        os.chdir(folder)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        os.dup2(output, 1)
+        os.dup2(output, 2)
+        os.close(output)
         for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(ignored_by_python, signal.SIG_DFL)
         os.execvpe(arguments[0], arguments, environment)
@@ -146,46 +151,58 @@ def _report(event: str, number: int, descriptor: int = _KEEL_SOCKET) -> None:
         return
 
 
-def _requested_grace() -> float:
+def send_run(connection: socket.socket, request: RunRequest, output: int) -> None:
+    """Ask an idle supervisor to run a command, which will write to the descriptor `output`."""
+    body = marshal.dumps(request)
+    socket.send_fds(connection, [len(body).to_bytes(_LENGTH_BYTES)], [output])
+    connection.sendall(body)
+
+
+def send_end(connection: socket.socket, grace: float) -> None:
+    """Ask a supervisor to end its command, with `grace` seconds between TERM and KILL."""
+    body = marshal.dumps(grace)
+    connection.sendall(len(body).to_bytes(_LENGTH_BYTES) + body)
+
+
+def _receive(connection: socket.socket) -> tuple[Any, list[int]]:
+    """Return the next request and the descriptors sent with it. It is None if Keel is gone."""
     try:
-        return float(os.read(_KEEL_SOCKET, 64).split()[0])
-    except (IndexError, ConnectionError):  # Keel is gone.
-        return GRACE_SECONDS
+        length, descriptors, _, _ = socket.recv_fds(connection, _LENGTH_BYTES, 1)
+        body = connection.recv(int.from_bytes(length), socket.MSG_WAITALL) if length else b""
+        return marshal.loads(body), descriptors
+    except (EOFError, ConnectionError):
+        return None, []
 
 
-def _receive(size: int) -> bytes:
-    """Read at most `size` bytes, since a request to end the command may follow at once."""
-    data = b""
-    while len(data) < size and (chunk := os.read(_KEEL_SOCKET, size - len(data))):
-        data += chunk
-    return data
-
-
-def encode_request(arguments: list[str], environment: dict[str, str]) -> bytes:
-    """Build Keel's first message to the supervisor, which says what to run."""
-    body = marshal.dumps((arguments, environment))
-    return len(body).to_bytes(_LENGTH_BYTES) + body
+def _supervise(command: SupervisedCommand, connection: socket.socket, signalled: int) -> None:
+    """Return when the command's processes are gone, or could not be ended."""
+    while command.is_alive():
+        if _KEEL_SOCKET in select.select([_KEEL_SOCKET, signalled], [], [])[0]:
+            grace, _ = _receive(connection)
+            command.end(GRACE_SECONDS if grace is None else grace)
+            return
+        os.read(signalled, 4096)
 
 
 def main() -> None:
-    try:
-        arguments, environment = marshal.loads(_receive(int.from_bytes(_receive(_LENGTH_BYTES))))
-    except EOFError:  # The command was cancelled before it began.
-        return
-    command = SupervisedCommand(arguments, environment)
-    for output in (1, 2):  # Keel reads until every writer has closed the pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), output)
-    for stop in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(stop, signal.SIG_IGN)
-    child_exited, wake = os.pipe()
+    connection, adopts_orphans = socket.socket(fileno=_KEEL_SOCKET), _adopt_orphans()
+    signalled, wake = os.pipe()
     os.set_blocking(wake, False)
-    signal.set_wakeup_fd(wake)
-    signal.signal(signal.SIGCHLD, lambda *_: None)
-    while command.is_alive():
-        if _KEEL_SOCKET in select.select([_KEEL_SOCKET, child_exited], [], [])[0]:
-            command.end(_requested_grace())
+    signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+    # Unlike an ignored signal, a handled one is back at its default in the command.
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    while True:
+        request, descriptors = _receive(connection)
+        if request is None:
             return
-        os.read(child_exited, 4096)
+        if not descriptors:  # This is an `end` that arrived after its command had finished.
+            continue
+        command = SupervisedCommand(request, descriptors[0], adopts_orphans)
+        _supervise(command, connection, signalled)
+        if command.is_alive():
+            return
+        _report("idle", 0)
 
 
 if __name__ == "__main__":
