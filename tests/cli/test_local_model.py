@@ -15,9 +15,10 @@ URL = os.environ.get("KEEL_TEST_LLAMA_URL")
 
 # A small model gets lost among six tools and a long prompt, and this is a test of the wire.
 KEEL_WITH_ONE_TOOL = """
-from keel.agent.steps import step
+from keel.tools.registry import TOOLS
 from keel.__main__ import main
-step.TOOLS = step.SMALL_TOOLS = (step.READ,)
+for name in set(TOOLS) - {"read"}:
+    del TOOLS[name]
 main()
 """
 

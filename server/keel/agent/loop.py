@@ -10,10 +10,12 @@ from keel.agent.steps.limits import check_spending, refuse_calls, request_wrap_u
 from keel.agent.steps.model_call import call_model, warn_if_cache_broken
 from keel.agent.steps.step import Step, build_step
 from keel.agent.steps.tool_calls import close_unfinished_calls, run_tool_calls
+from keel.permissions.sensitive_files import keel_data_paths
 
 
 async def run_until_idle(session: SessionState, needs_reply: bool) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
+    session.keel_data = keel_data_paths()
     while True:
         if take_queued_prompts(session, mid_turn=needs_reply):
             needs_reply = True

@@ -15,6 +15,7 @@ from keel.conversation.requests import Response, UserRequest
 from keel.conversation.text import sanitize_unicode
 from keel.history.ledger import Ledger
 from keel.history.visible import VisibleHistory
+from keel.permissions.sensitive_files import keel_data_paths
 from keel.prompt_files import PromptFile
 from keel.store.file_records import FileRecords
 from keel.store.log import SessionLog
@@ -77,6 +78,8 @@ class SessionState:
         records = FileRecords(store, id)
         self.journal = Journal(records, workspace.files)
         self.external_changes = ExternalChanges(records, workspace.files, project.folder)
+        self.keel_data = keel_data_paths()
+        """Keel's own folders. Resolving them is too slow for every step, so each turn does it."""
         self.has_queued_prompts = False
         """True if the inbox may hold prompts. This saves most steps a database query."""
         self.models_without_system_role: set[str] = set()

@@ -73,7 +73,8 @@ ReplyPart = Text | Reasoning | ToolCall
 
 def parse_arguments(text: str) -> Any:
     """Parse a call's arguments, accepting raw line breaks and replacing lone surrogates."""
-    return sanitize_value(json.loads(text or "{}", strict=False))
+    arguments = json.loads(text or "{}", strict=False)
+    return sanitize_value(arguments) if "\\u" in text else arguments
 
 
 def join_fragments(fragments: Iterable[ReplyPart]) -> list[ReplyPart]:

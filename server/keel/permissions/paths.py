@@ -48,6 +48,8 @@ class PathPolicy:
     """
     can_write_plan: bool = False
     """True if the agent may write the plan file even though it is read-only."""
+    keel_data: Sequence[Path] = field(default_factory=keel_data_paths)
+    """Where Keel keeps its own data, with symlinks resolved."""
     _restriction_cache: dict[tuple[str, Path], bool] = field(
         default_factory=dict, init=False, compare=False
     )
@@ -215,7 +217,7 @@ class PathPolicy:
 
     @cached_property
     def _keel_data_prefixes(self) -> tuple[str, ...]:
-        return tuple(f"{path}{os.sep}".casefold() for path in keel_data_paths())
+        return tuple(f"{path}{os.sep}".casefold() for path in self.keel_data)
 
     def _holds_settings(self, path: Path) -> bool:
         """True for protected config. Folders above the workspace, such as .claude, are ignored."""

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import takewhile
 
 from keel.conversation.entries import Entry, Prompt, Reply, ToolResult
@@ -30,7 +30,7 @@ class _CallRecord:
 
     def is_same_call(self, other: "_CallRecord") -> bool:
         is_same_tool = self.call.name.lower() == other.call.name.lower()
-        return is_same_tool and self._arguments == other._arguments
+        return is_same_tool and _parsed(self.call.arguments) == _parsed(other.call.arguments)
 
     @cached_property
     def outcome(self) -> str | None:
@@ -39,13 +39,14 @@ class _CallRecord:
             return None
         return _DURATION.sub("", self.result.text.replace(self.result.output or "", ""))
 
-    @cached_property
-    def _arguments(self) -> object:
-        """The parsed arguments, so that spacing and key order do not affect comparisons."""
-        try:
-            return parse_arguments(self.call.arguments)
-        except ValueError:
-            return self.call.arguments
+
+@lru_cache(maxsize=2 * _MAX_CYCLE_LENGTH)
+def _parsed(arguments: str) -> object:
+    """Parse a call's arguments, so that spacing and key order do not affect comparisons."""
+    try:
+        return parse_arguments(arguments)
+    except ValueError:
+        return arguments
 
 
 class _CallHistory:

@@ -66,6 +66,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             read_only=any(member.read_only for member in agents),
             can_write_plan=agent.name == PLAN.name,
             nested_policies=nested_policies,
+            keel_data=session.keel_data,
         )
 
     @cache
