@@ -6,6 +6,7 @@ import sqlite3
 import weakref
 
 import pytest
+from keyring.backends.fail import Keyring as NoKeyring
 from PIL import Image as Picture
 
 from keel.api import Draft, EditorFocus, Keel, KeelError, PastedImage, Submission
@@ -204,4 +205,69 @@ async def test_a_prompt_that_is_handed_back_keeps_its_agent(harness, model, way)
     elif way == "withdraw":
         await harness.session.withdraw((await harness.session.queued())[0].id)
     await harness.cancel()
+    assert (await harness.keel.status()).agent == "plan"
+
+
+@pytest.mark.parametrize(
+    ("agents", "actions"),
+    [
+        (["plan", "build"], ["undo", "undo"]),
+        (["build", "build", "plan"], ["undo"] * 2 + ["redo"] * 2),
+    ],
+)
+async def test_a_series_of_undos_and_redos_does_not_leave_plan_mode(
+    harness, model, agents, actions
+):
+    for agent in agents:
+        model.script("Ok.")
+        await harness.run_turn(agent=agent)
+    for action in actions:
+        await harness.restart()
+        await getattr(harness.session, action)()
+    session = await harness.keel.sessions.get(harness.session_id)
+    assert (await harness.keel.status(session)).agent == "plan"
+
+
+async def test_undo_keeps_an_agent_that_the_user_has_chosen_since(harness, model):
+    model.script("One.", "Two.")
+    await harness.run_turn()
+    await harness.run_turn()
+    await harness.session.undo()
+    await harness.session.choose(agent="plan")
+    await harness.session.undo()
+    assert (await harness.keel.status()).agent == "plan"
+
+
+async def test_stop_keeps_the_agent_of_the_newest_queued_prompt(harness, model):
+    await start_hanging(harness, model)
+    await harness.send("Then this.", delivery="queue")
+    await harness.session.choose(agent="plan")
+    await harness.send("Only plan the rest.", delivery="queue")
+    assert [draft.text for draft in await harness.cancel()] == ["Then this.", "Only plan the rest."]
+    assert (await harness.keel.status()).agent == "plan"
+
+
+async def test_undo_and_its_list_include_a_prompt_from_another_window(harness, open_harness, model):
+    model.script("One.", "Two.", "Three.")
+    await harness.run_turn("First.")
+    other = open_harness(session=harness.session_id)
+    await other.run_turn("Second.")
+    assert [prompt.text for prompt in await harness.session.prompts()] == ["First.", "Second."]
+    await other.run_turn("Third.", agent="plan")
+    await harness.session.undo()
+    assert (await harness.keel.status()).agent == "plan"
+
+
+async def test_a_key_held_in_memory_is_said_to_lose_to_the_environment(harness, monkeypatch):
+    monkeypatch.setattr("keyring.core._keyring_backend", NoKeyring())
+    await harness.keel.project().set_key("anthropic", "typed-key", hold_if_no_keyring=True)
+    assert harness.notices[-1] == "It is not used while there is one from ANTHROPIC_API_KEY."
+
+
+async def test_redo_returns_to_the_agent_of_the_last_prompt(harness, model):
+    model.script("Built.", "A plan.")
+    await harness.run_turn(agent="build")
+    await harness.run_turn(agent="plan")
+    await harness.session.undo(to=0)
+    await harness.session.redo()
     assert (await harness.keel.status()).agent == "plan"

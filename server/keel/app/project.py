@@ -156,7 +156,7 @@ class Project:
             self._events.emit(Notice(None, f"The key holds until Keel ends. {error}"))
             is_stored = False
         self._runtime.reconnect()
-        if is_stored and (source := self.provider(provider).key_source) not in (None, KEYRING):
+        if (source := self.provider(provider).key_source) not in (None, KEYRING):
             self._events.emit(Notice(None, f"It is not used while there is one from {source}."))
         return is_stored
 

@@ -28,10 +28,13 @@ from keel.conversation.entries import (
     Compaction,
     CompactionDue,
     CompactionFailed,
+    Entry,
     Pin,
     Prompt,
     Reply,
+    Rewind,
     ToolResult,
+    active_branch,
     find_latest,
 )
 from keel.conversation.errors import KeelError
@@ -43,6 +46,7 @@ from keel.history.ledger import Ledger
 from keel.providers.registry import remember_model
 from keel.store import sessions
 from keel.store.approvals import Approval
+from keel.store.log import SessionLog
 from keel.store.store import Choices, Delivery, SessionInfo
 from keel.tools.jobs import Job
 
@@ -142,7 +146,9 @@ class Session:
         runner = await self._runner()
         withdrawn = await runner.withdraw() if await self.queued() else []
         await runner.cancel()
-        return [await self._restore_draft(prompt) for prompt in withdrawn]
+        if withdrawn:
+            await self._restore_agent(withdrawn[-1])
+        return [draft_of(prompt) for prompt in withdrawn]
 
     async def retry(self) -> None:
         """Run a failed turn again, with the agent, model and effort that are chosen now."""
@@ -164,18 +170,21 @@ class Session:
     async def withdraw(self, queued_id: int) -> Draft:
         """Take a prompt out of the queue, so that the user can edit or drop it."""
         for prompt in await (await self._runner()).withdraw(queued_id):
-            return await self._restore_draft(prompt)
+            await self._restore_agent(prompt)
+            return draft_of(prompt)
         raise KeelError("That prompt is no longer queued: it has been sent or withdrawn.")
 
-    async def _restore_draft(self, prompt: Prompt) -> Draft:
-        """Choose the prompt's agent again, so that sending it anew cannot leave plan mode."""
+    async def _restore_agent(self, prompt: Prompt | None, previous: Prompt | None = None) -> None:
+        """Choose a handed-back prompt's agent, so that sending it anew cannot leave plan mode.
+
+        That replaces the agent which was restored for `previous`, but not the user's own choice.
+        """
         choices = (await self.info()).choices
-        if choices.agent is None:
-            agent = prompt.resumes[0] if prompt.resumes else prompt.agent
+        if choices.agent in (None, _agent_of(previous)):
+            agent = _agent_of(prompt)
             store = await self._runtime.store()
             sessions.set_choices(store, self.id, msgspec.structs.replace(choices, agent=agent))
         self._events.emit(StatusChanged(self.id))
-        return draft_of(prompt)
 
     @property
     def is_running(self) -> bool:
@@ -234,14 +243,11 @@ class Session:
 
     async def prompts(self) -> list[PastPrompt]:
         """List the prompts that began a turn, which are the points that `undo` can go back to."""
-        branch = (await self.state()).log.branch
+        branch = (await self._latest_log()).branch
         return [PastPrompt(prompt.position, prompt.text) for prompt in turn_prompts(branch)]
 
     async def last_reply(self) -> str | None:
-        log = (await self.state()).log
-        if not self.is_running:
-            log.catch_up()  # Another process may have taken the session further.
-        if (reply := find_latest(log.branch, Reply)) is None:
+        if (reply := find_latest((await self._latest_log()).branch, Reply)) is None:
             return None
         return " ".join(part.text for part in reply.parts if isinstance(part, Text))
 
@@ -277,12 +283,7 @@ class Session:
         """Go back to just before the prompt at position `to`. By default it is the last one."""
         if not (files or conversation):
             raise KeelError("Undo needs `files`, `conversation` or both.")
-        log = (await self.state()).log
-        prompts = turn_prompts(log.branch)
-        result = await self._rewind(lambda runner: undo(runner, to, files, conversation))
-        if undone := prompts[len(turn_prompts(log.branch)) :]:
-            await self._restore_draft(undone[0])
-        return result
+        return await self._rewind(lambda runner: undo(runner, to, files, conversation))
 
     async def redo(self) -> UndoResult:
         return await self._rewind(redo)
@@ -339,10 +340,37 @@ class Session:
             self._last_runner, self._review = runner, Review(runner)
         return runner
 
+    async def _latest_log(self) -> SessionLog:
+        """Return the log, with whatever another process has added to it."""
+        log = (await self.state()).log
+        if not self.is_running:
+            log.catch_up()
+        return log
+
     async def _rewind(self, action: Callable[[SessionRunner], Awaitable[UndoResult]]) -> UndoResult:
+        log = await self._latest_log()
+        previous = _handed_back_prompt(log.entries)
         result = await action(await self._runner())
+        if (prompt := _handed_back_prompt(log.entries)) != previous:
+            await self._restore_agent(prompt, previous)
         self._events.emit(ChangesUpdated(self.id))
         return result
+
+
+def _handed_back_prompt(entries: list[Entry]) -> Prompt | None:
+    """Return the prompt that the last undo took back, unless a prompt or a redo has followed."""
+    last = next((entry for entry in reversed(entries) if isinstance(entry, Prompt | Rewind)), None)
+    if not (isinstance(last, Rewind) and last.reason == "undo"):
+        return None
+    prompts = turn_prompts(active_branch(entries[: last.position]))
+    return next((prompt for prompt in prompts if prompt.position > last.to), None)
+
+
+def _agent_of(prompt: Prompt | None) -> str | None:
+    """Return the agent that the user had chosen, and not one that a slash command named."""
+    if prompt is None:
+        return None
+    return prompt.resumes[0] if prompt.resumes else prompt.agent
 
 
 def _check_choice(name: str, value: str | None, literal: object) -> None:
