@@ -56,14 +56,14 @@ def test_on_windows_a_job_holds_the_command_and_ends_with_keel(system):
     state = {"BasicLimitInformation": {"LimitFlags": 0}, "ActiveProcesses": 2}
     system.QueryInformationJobObject.return_value = state
     job = system.CreateJobObject.return_value
-    with Watchdog() as tether:
-        tether.watch(-42)
+    with Watchdog() as watchdog:
+        watchdog.watch(-42)
         assert system.OpenProcess.call_args.args[2] == 42
         system.AssignProcessToJobObject.assert_called_once_with(job, system.OpenProcess())
-        assert tether.signal_group(42, "SIGTERM")
+        assert watchdog.signal_group(42, "SIGTERM")
         system.TerminateJobObject.assert_called_once_with(job, 1)
         state["ActiveProcesses"] = 0
-        assert not tether.signal_group(42, None)
+        assert not watchdog.signal_group(42, None)
     limits = system.SetInformationJobObject.call_args.args[2]
     assert limits["BasicLimitInformation"]["LimitFlags"] == 0x2000
     system.CloseHandle.assert_called_once_with(job)

@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 from keel.config.charsets import likely_encodings
+from keel.conversation.text import normalize_line_breaks
 
 
 def read_text(path: Path) -> str:
@@ -15,8 +16,4 @@ def read_text(path: Path) -> str:
         if not (encodings := likely_encodings(data)):
             raise OSError("it is not text") from None
         text = data.decode(encodings[0], "replace")
-    return normalize_newlines(text)
-
-
-def normalize_newlines(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return normalize_line_breaks(text)

@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from keel.config.text_files import normalize_newlines, read_text
+from keel.config.text_files import read_text
 from keel.context.source import UnavailableError
 from keel.conversation.errors import ToolError
+from keel.conversation.text import normalize_line_breaks
 from keel.workspace.disk import FileStamp, file_stamp
 from keel.workspace.files import WorkspaceFiles
 
@@ -55,7 +56,7 @@ class WatchedFile(Generic[ParsedT]):
                 self._disk_text = self._from_disk()
             text = self._disk_text
         if self._parsed is None or self._parsed[0] != text:
-            self._parsed = text, self._parse(normalize_newlines(text.removeprefix("\ufeff")))
+            self._parsed = text, self._parse(normalize_line_breaks(text.removeprefix("\ufeff")))
         return self._parsed[1]
 
     def _from_disk(self) -> str:

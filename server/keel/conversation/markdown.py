@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from functools import cache
 from typing import TYPE_CHECKING
 
+from keel.conversation.text import normalize_line_breaks
+
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.token import Token
@@ -81,11 +83,6 @@ def prose_lines(text: str, *, indented_code: bool) -> list[str]:
         elif block.type == "inline" and "`" in block.content:
             lines[start:end] = _without_code_spans("\n".join(lines[start:end])).split("\n")
     return lines
-
-
-def normalize_line_breaks(text: str) -> str:
-    """Convert line breaks to LF, so that an editor counts the same lines as Keel does."""
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _blocks(text: str, indented_code: bool = True) -> "list[Token]":

@@ -39,6 +39,11 @@ def dump_json(value: object) -> bytes:
         return msgspec.json.encode(sanitize_value(plain))
 
 
+def normalize_line_breaks(text: str) -> str:
+    """Convert line breaks to LF, so that an editor counts the same lines as Keel does."""
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
 def estimate_tokens(text: str | bytes) -> int:
     size = (
         len(text)

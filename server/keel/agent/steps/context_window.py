@@ -18,11 +18,11 @@ from keel.providers.errors import BadRequestError, ContextOverflowError
 _OVERFLOW_THRESHOLD = 0.8
 _MIN_REPLY_TOKENS = 256
 _MAX_FAILED_COMPACTIONS = 3
-_SHORT_PROMPT_TOKENS = 800
+_SHORT_SYSTEM_PROMPT_TOKENS = 800
 
 
 def fit_context_window(session: SessionState, step: Step) -> None:
-    """Prune the history, or log a marker so that the loop's next pass compacts it."""
+    """Prune the history, or log `CompactionDue` so that the loop's next pass compacts it."""
     history, budget, settings = session.history, step.budget, session.project.settings.compaction
     policy = CompactionPolicy(history, step.provider.model, budget, settings, time.time())
     if isinstance(decision := policy.decide(), Prune):
@@ -58,7 +58,7 @@ def handle_overflow(
     is_first_overflow = not session.history.compacted_since_step
     if limit < budget.window and (reported_limit or is_first_overflow):
         entries.append(ContextWindowLearned(model.name, limit, model.window))
-    may_compact = is_first_overflow and _fixed_tokens(session) < limit
+    may_compact = is_first_overflow and _uncompactable_tokens(session) < limit
     if may_compact:
         entries.append(CompactionDue("overflow"))
     session.log.append(*entries)
@@ -76,11 +76,13 @@ def _fits_without_compaction(
     budget = TokenBudget.for_window(window, model.max_output, session.project.settings.compaction)
     if history.tokens <= budget.usable and history.tokens + (request.max_output or 0) > window:
         return True  # The reply limit alone was too high.
-    if history.last_reply or not window < SMALL_CONTEXT_WINDOW <= step.budget.window:
+    becomes_small = window < SMALL_CONTEXT_WINDOW <= step.budget.window
+    if history.last_reply or not becomes_small:
         return False
-    # There is no history to compact yet, but a small window gets a shorter prompt and fewer tools.
+    # There is no history to compact yet, but a small window gets a shorter system prompt
+    # and fewer tools.
     replaced = estimate_tokens(step.prompt) + tool_tokens(request.tools)
-    return history.tokens - replaced + _SHORT_PROMPT_TOKENS < window
+    return history.tokens - replaced + _SHORT_SYSTEM_PROMPT_TOKENS < window
 
 
 def _may_compact(session: SessionState, step: Step) -> bool:
@@ -90,14 +92,14 @@ def _may_compact(session: SessionState, step: Step) -> bool:
         return False
     if state.touched or state.skills:
         return True  # A compaction can drop folder rules and skills from the baseline.
-    return _fixed_tokens(session) < step.budget.usable - step.budget.summary
+    return _uncompactable_tokens(session) < step.budget.usable - step.budget.summary
 
 
-def _fixed_tokens(session: SessionState) -> int:
-    return session.history.fixed_tokens + _prompt_tokens(session)
+def _uncompactable_tokens(session: SessionState) -> int:
+    return session.history.fixed_tokens + _user_prompt_tokens(session)
 
 
-def _prompt_tokens(session: SessionState) -> int:
+def _user_prompt_tokens(session: SessionState) -> int:
     for visible in reversed(session.history.entries):
         if isinstance(visible.entry, Prompt):
             return visible.tokens
@@ -111,8 +113,8 @@ def _too_large_error(session: SessionState, step: Step, outcome: str) -> KeelErr
     parts = {section.label: estimate_tokens(section.text) for section in epoch.baseline} | {
         "the system prompt": estimate_tokens(epoch.prompt),
         "the tools": tool_tokens(epoch.tools),
-        "your prompt": _prompt_tokens(session),
-        "the rest of the conversation": history.tokens - _fixed_tokens(session),
+        "your prompt": _user_prompt_tokens(session),
+        "the rest of the conversation": history.tokens - _uncompactable_tokens(session),
     }
     largest = sorted(parts.items(), key=lambda part: -part[1])[:3]
     sizes = ", ".join(f"{name} ({tokens:,})" for name, tokens in largest)

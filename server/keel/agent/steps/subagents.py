@@ -37,11 +37,13 @@ async def _run_task(
         raise ToolError(_prompt("unknown-task", id=resume_id))
     id = resume_id or session.log.store.create_session(project.folder, parent=session.id).id
     runner = await session.open_runner(id)
-    child, model = runner.session, agents[name].model or step.provider.model.name
-    if child.parent:
+    child = runner.session
+    model = agents[name].model or step.provider.model.name
+    if child.parent:  # That task is already running.
         raise ToolError(_prompt("unknown-task", id=id))
 
-    child.parent, rows_before = (session, step.agent), len(child.ledger.rows)
+    child.parent = (session, step.agent)
+    rows_before = len(child.ledger.rows)
     session.children[child] = child.ledger.spent.cost
     try:
         session.log.append(ChildStarted(id, name, description))
@@ -63,7 +65,8 @@ async def _run_task(
         await child.jobs.close()
     reply = find_latest(child.log.branch, Reply)
     if not (ended and ended.outcome == "done" and reply):
-        raise ToolError(_prompt("failed", reason=ended and (ended.message or ended.outcome)))
+        reason = (ended.message or ended.outcome) if ended else "failed"
+        raise ToolError(_prompt("failed", reason=reason))
     reminder = find_latest(child.log.branch, Reminder)
     hit_step_limit = (
         reminder and reminder.kind == STEP_LIMIT and reminder.position > child.turn_state.turn

@@ -14,8 +14,8 @@ from keel.conversation.markdown import (
     code_block,
     code_span,
     escape_inline,
-    normalize_line_breaks,
 )
+from keel.conversation.text import normalize_line_breaks
 
 _STATUS_ICONS = {"waiting": "…", "running": "…", "done": "✓", "held": "↻"}
 
