@@ -134,3 +134,20 @@ async def test_the_last_reply_may_come_from_another_process(keel, model, project
     async with Keel(project) as other:
         await run(await other.sessions.get(session.id))
     assert await session.last_reply() == "Two."
+
+
+@pytest.mark.parametrize("how", ["cancel", "close"])
+async def test_a_prompt_that_waits_for_trust_can_be_stopped(model, project, how):
+    async def never_answers(request):
+        await asyncio.Event().wait()
+
+    (project / "keel.json").write_text('{"permission": {"bash": {"make *": "allow"}}}')
+    async with Keel(project, ask=never_answers) as keel:
+        session = await keel.sessions.create()
+        running = asyncio.create_task(run(session))
+        await until(lambda: keel.activity.open_requests)
+        await (session.cancel() if how == "cancel" else keel.close())
+        with pytest.raises(KeelError, match="stopped before it was sent"):
+            await running
+        assert keel.activity.open_requests == []
+    assert model.requests == []

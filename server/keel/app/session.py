@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import get_args
@@ -81,6 +82,8 @@ class Session:
         self._runtime, self._events, self._activity = runtime, events, activity
         # Holding the runner keeps the session's log in memory for as long as this object lives.
         self._last_runner, self._review = runner, Review(runner)
+        self._preparing: set[asyncio.Timeout] = set()
+        """A cancel scope for each prompt that is not stored yet. None has a deadline of its own."""
         self._transcript = Transcript(
             id,
             lambda name: output_uri(OutputPage(id, name), virtual_pages),
@@ -128,9 +131,11 @@ class Session:
         _check_choice("delivery", submission.delivery, Delivery)
         runner, choices = await self._runner(), (await self.info()).choices
         state = runner.session
-        await prepare_project(state, submission.focus)
-        expanded = await expand_slash_command(state, with_choices(submission, choices))
-        await runner.enqueue_prompt(await prepare_prompt(state, expanded), expanded.delivery)
+        async with self._stoppable():
+            await prepare_project(state, submission.focus)
+            expanded = await expand_slash_command(state, with_choices(submission, choices))
+            make_prompt = await prepare_prompt(state, expanded)
+        await runner.enqueue_prompt(make_prompt, expanded.delivery)
         # The log now has the agent, and whatever else this prompt named in place of a choice.
         model = None if submission.model else choices.model
         remaining = Choices(None, model, None if submission.effort else choices.effort)
@@ -143,6 +148,7 @@ class Session:
 
     async def cancel(self) -> list[Draft]:
         """Stop the turn, and return the prompts that were queued and will no longer be sent."""
+        self.stop_preparing()
         runner = await self._runner()
         withdrawn = await runner.withdraw() if await self.queued() else []
         await runner.cancel()
@@ -153,7 +159,8 @@ class Session:
     async def retry(self) -> None:
         """Run a failed turn again, with the agent, model and effort that are chosen now."""
         runner, choices = await self._runner(), (await self.info()).choices
-        await prepare_project(runner.session, None)
+        async with self._stoppable():
+            await prepare_project(runner.session, None)
         project, submission = runner.session.project, with_choices(Submission(""), choices)
         await runner.retry(lambda last: build_base_prompt(project, submission, last))
 
@@ -212,7 +219,8 @@ class Session:
         runner = await self._runner()
         if runner.session.turn_state.prompt is None:
             raise KeelError("There is nothing to compact yet.")
-        await prepare_project(runner.session, None)
+        async with self._stoppable():
+            await prepare_project(runner.session, None)
         await runner.append_entry(CompactionDue("user", focus.strip()))
 
     async def wait_for_summary(self) -> tuple[TurnEnded, str | None]:
@@ -333,6 +341,27 @@ class Session:
         """Whether it runs, has jobs, or has edited files that may need review."""
         state = self._last_runner.session
         return self.is_running or bool(state.jobs.by_id or state.journal.paths())
+
+    def stop_preparing(self) -> None:
+        """Stop the prompts that still wait for trust, or for a slash command's shell snippet."""
+        while self._preparing:
+            self._preparing.pop().reschedule(0)
+
+    @asynccontextmanager
+    async def _stoppable(self) -> AsyncIterator[None]:
+        """Let `stop_preparing` end the block with a `KeelError`, without cancelling the caller."""
+        scope = asyncio.timeout(None)
+        try:
+            async with scope:
+                self._preparing.add(scope)
+                yield
+        except TimeoutError:
+            if not scope.expired():
+                raise
+        finally:
+            self._preparing.discard(scope)
+        if scope.when() is not None:
+            raise KeelError("The prompt was stopped before it was sent.")
 
     async def _runner(self) -> SessionRunner:
         runner = await self._runtime.runner(self.id)

@@ -256,6 +256,8 @@ class Sessions:
         return ids
 
     async def close(self) -> None:
+        for session in list(self._loaded.values()):
+            session.stop_preparing()
         await self._title_tasks.close(_TITLE_GRACE_SECONDS)
 
     async def _move(self, id: str, folder: Path, was_renamed: bool) -> None:
