@@ -151,3 +151,15 @@ async def test_a_prompt_that_waits_for_trust_can_be_stopped(model, project, how)
             await running
         assert keel.activity.open_requests == []
     assert model.requests == []
+
+
+async def test_a_slash_command_is_stopped_during_its_shell_snippet(keel, model, project, configure):
+    template = "!`touch started; sleep 600`"
+    configure(permission={"bash": "allow"}, command={"slow": {"template": template}})
+    session = await keel.sessions.create()
+    running = asyncio.create_task(run(session, "/slow"))
+    await until((project / "started").exists)
+    await session.cancel()
+    await asyncio.wait([running])
+    assert "stopped before it was sent" in str(running.exception())
+    assert model.requests == []

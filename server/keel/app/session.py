@@ -355,8 +355,10 @@ class Session:
             async with scope:
                 self._preparing.add(scope)
                 yield
-        except TimeoutError:
-            if not scope.expired():
+        except (TimeoutError, asyncio.CancelledError):
+            # A stopped command raises a subclass of `CancelledError`, which the scope lets through.
+            task = asyncio.current_task()
+            if not scope.expired() or (task and task.cancelling()):
                 raise
         finally:
             self._preparing.discard(scope)
