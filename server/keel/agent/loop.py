@@ -16,6 +16,7 @@ from keel.permissions.sensitive_files import keel_data_paths
 async def run_until_idle(session: SessionState, needs_reply: bool) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
     session.keel_data = keel_data_paths()
+    session.workspace.files.stamps.clear()  # A new mount raises no event.
     while True:
         if take_queued_prompts(session, mid_turn=needs_reply):
             needs_reply = True
@@ -43,7 +44,9 @@ async def run_until_idle(session: SessionState, needs_reply: bool) -> None:
 async def _choose_step(session: SessionState) -> Step:
     project, prompt = session.project, session.turn_state.prompt
     assert prompt
-    project.refresh()
+    stamps = session.workspace.files.stamps
+    with stamps.current():
+        project.refresh(stamps.get)
     provider = await project.providers.get(prompt.model, load=True)
     agent = project.agents.get(prompt.agent)
     return build_step(agent, provider, project, session.history, session.workspace.editor)

@@ -27,7 +27,7 @@ from keel.permissions.rules import PermissionRules, parse_ruleset
 from keel.providers.keys import KeyStore
 from keel.providers.registry import ProviderRegistry
 from keel.tools.mcp.servers import McpServers
-from keel.workspace.disk import FileStamp, file_stamp
+from keel.workspace.disk import FileStamp, GetStamp, file_stamp
 
 
 class Project:
@@ -74,9 +74,9 @@ class Project:
         self._stamps = {}
         self.refresh()
 
-    def refresh(self) -> None:
+    def refresh(self, get_stamp: GetStamp = file_stamp) -> None:
         """Reload the settings if one of their files, or the set of trusted items, has changed."""
-        if self._stamps and all(file_stamp(path) == stamp for path, stamp in self._stamps.items()):
+        if self._stamps and all(get_stamp(path) == stamp for path, stamp in self._stamps.items()):
             return
         loaded = load_settings(self.folder, self.trust, self._editor_settings)
         self._stamps = {

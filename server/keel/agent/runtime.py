@@ -123,7 +123,7 @@ class Runtime:
     async def close(self) -> None:
         runners = list(self._runners.values())
         await asyncio.gather(*(runner.session.jobs.close() for runner in runners))
-        self.workspace.executor.close()
+        self.workspace.close()
         for project in self._projects.values():
             await project.close()
         async with self._opening:

@@ -9,7 +9,7 @@ from keel.config.text_files import read_text
 from keel.context.source import UnavailableError
 from keel.conversation.errors import ToolError
 from keel.conversation.text import normalize_line_breaks
-from keel.workspace.disk import FileStamp, file_stamp
+from keel.workspace.disk import FileStamp, GetStamp, file_stamp
 from keel.workspace.files import WorkspaceFiles
 
 ParsedT = TypeVar("ParsedT")
@@ -32,10 +32,10 @@ class WatchedFile(Generic[ParsedT]):
         self._disk_text: str | None = None
         self._parsed: tuple[str, ParsedT] | None = None
 
-    def exists(self) -> bool:
+    def exists(self, get_stamp: GetStamp = file_stamp) -> bool:
         """Check the disk. An inaccessible file counts as existing, and `read` then fails."""
         try:
-            stamp = file_stamp(self._name)
+            stamp = get_stamp(self._name)
         except OSError:
             self._stamp = self._disk_text = None
             return os.path.lexists(self._name)
@@ -78,9 +78,9 @@ class FolderWatch:
         self._stamp: FileStamp | None = None
         self._may_contain_any = True
 
-    def may_contain_any(self) -> bool:
+    def may_contain_any(self, get_stamp: GetStamp) -> bool:
         """True if one of the names exists, or if the folder cannot be checked."""
-        if (stamp := _stamp_or_none(self._folder)) != self._stamp:
+        if (stamp := _stamp_or_none(self._folder, get_stamp)) != self._stamp:
             is_accessible = stamp and os.access(self._folder, os.X_OK)
             self._stamp = stamp
             self._may_contain_any = not is_accessible or any(map(os.path.lexists, self._paths))
@@ -95,16 +95,16 @@ class WatchedTree:
         self._stamps: list[tuple[str, FileStamp | None]] = [(str(root), None)]
         self._files: tuple[Path, ...] = ()
 
-    def files(self) -> tuple[Path, ...]:
+    def files(self, get_stamp: GetStamp = file_stamp) -> tuple[Path, ...]:
         """Return the files in a stable order. The same object is returned until they change."""
-        if any(_stamp_or_none(folder) != previous for folder, previous in self._stamps):
+        if any(_stamp_or_none(folder, get_stamp) != old for folder, old in self._stamps):
             self._stamps, found = [], list[str]()
             self._walk(str(self.root), 0, found, set())
             self._files = tuple(map(Path, found))
         return self._files
 
     def _walk(self, folder: str, depth: int, found: list[str], visited: set[str]) -> None:
-        self._stamps.append((folder, _stamp_or_none(folder)))
+        self._stamps.append((folder, _stamp_or_none(folder, file_stamp)))
         if (real := os.path.realpath(folder)) in visited or len(visited) >= MAX_FOLDERS:
             return
         visited.add(real)
@@ -115,8 +115,8 @@ class WatchedTree:
                 self._walk(f"{folder}{os.sep}{name}", depth + 1, found, visited)
 
 
-def _stamp_or_none(folder: str) -> FileStamp | None:
+def _stamp_or_none(folder: str, get_stamp: GetStamp) -> FileStamp | None:
     try:
-        return file_stamp(folder)
+        return get_stamp(folder)
     except OSError:
         return None

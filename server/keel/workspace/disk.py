@@ -12,6 +12,8 @@ from pathlib import Path
 from keel.workspace.metadata import FileMetadata, apply_metadata, read_metadata
 
 FileStamp = tuple[int, ...]
+GetStamp = Callable[[str], FileStamp | None]
+"""Either `file_stamp`, or a cache of it."""
 
 # File times move in ticks, so a second change this soon after the first may not show.
 _TICK_NS = 20_000_000
@@ -33,6 +35,11 @@ def file_stamp(path: Path | str, settled: bool = True) -> FileStamp | None:
     if settled and abs((now := time.time_ns()) - changed) < _TICK_NS:
         return (now,)
     return status.st_mtime_ns, status.st_ctime_ns, status.st_size, status.st_ino
+
+
+def is_settled(stamp: FileStamp | None) -> bool:
+    """False for the unique stamp of a file that has only just changed."""
+    return stamp is None or len(stamp) > 1
 
 
 def write_atomically(

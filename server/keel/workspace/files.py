@@ -16,6 +16,7 @@ from keel.workspace.disk import FileStamp, file_stamp, write_atomically
 from keel.workspace.editor import Editor, EditorChange, NotAppliedError
 from keel.workspace.metadata import FileMetadata
 from keel.workspace.offload import offload_to_completion
+from keel.workspace.stamps import StampCache
 
 _prompt = PromptFile("files")
 
@@ -63,6 +64,7 @@ class FileState:
 class WorkspaceFiles:
     def __init__(self, editor: Editor) -> None:
         self.editor = editor
+        self.stamps = StampCache()
         self._awaiting_save: dict[Path, FileStamp | None] = {}
 
     def unsaved_text(self, path: Path) -> str | None:
@@ -103,7 +105,7 @@ class WorkspaceFiles:
         """Return a value that differs after any change to the resolved `path` or its buffer."""
         buffer = self.editor.buffers.get(path)
         try:
-            return file_stamp(path), buffer and buffer.text
+            return self.stamps.get(str(path)), buffer and buffer.text
         except OSError:
             return None
 

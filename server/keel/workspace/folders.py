@@ -2,16 +2,19 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path, PurePath
 
 from keel.conversation.text import sanitize_unicode
+from keel.workspace.disk import GetStamp, file_stamp
 
 
-def repository_root(folder: Path) -> Path | None:
+def repository_root(folder: Path, get_stamp: GetStamp = file_stamp) -> Path | None:
     for ancestor in chain([folder], folder.parents):
-        if os.path.exists(f"{ancestor}{os.sep}.git"):  # noqa: PTH110 - called at every step
-            return ancestor
+        with suppress(OSError, ValueError):
+            if get_stamp(f"{str(ancestor).rstrip(os.sep)}{os.sep}.git"):
+                return ancestor
     return None
 
 

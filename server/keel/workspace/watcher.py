@@ -22,7 +22,7 @@ if sys.platform == "linux":
     _EVENTS = (
         flags.MODIFY | flags.ATTRIB | flags.CLOSE_WRITE | flags.CREATE | flags.DELETE
         | flags.MOVED_FROM | flags.MOVED_TO | flags.MOVE_SELF | flags.DELETE_SELF
-        | flags.ONLYDIR | flags.DONT_FOLLOW | flags.EXCL_UNLINK
+        | flags.DONT_FOLLOW | flags.EXCL_UNLINK
     )  # fmt: skip
 
     class Watcher:
@@ -30,7 +30,7 @@ if sys.platform == "linux":
 
         def __init__(self) -> None:
             self._inotify: INotify | None = None
-            self._folders: dict[int, str] = {}
+            self._paths: dict[int, str] = {}
             self._is_local: dict[int, bool] = {}
             with suppress(OSError):  # The user may have no inotify instance left.
                 self._inotify = INotify()
@@ -40,14 +40,21 @@ if sys.platform == "linux":
 
             Call it before reading the folder. `folder` has its symlinks resolved.
             """
+            return self._add(folder, _EVENTS | flags.ONLYDIR)
+
+        def watch_file(self, path: str) -> bool:
+            """Watch one file as `watch` does a folder, including writes through its hard links."""
+            return self._add(path, _EVENTS)
+
+        def _add(self, path: str, events: int) -> bool:
             if self._inotify is None:
                 return False
             try:
-                if (device := os.lstat(folder).st_dev) not in self._is_local:
-                    self._is_local[device] = _file_system(folder) in _LOCAL_FILE_SYSTEMS
+                if (device := os.lstat(path).st_dev) not in self._is_local:
+                    self._is_local[device] = _file_system(path) in _LOCAL_FILE_SYSTEMS
                 if not self._is_local[device]:
                     return False
-                self._folders[self._inotify.add_watch(folder, _EVENTS)] = folder
+                self._paths[self._inotify.add_watch(path, events)] = path
             except OSError as error:
                 if error.errno == errno.ENOSPC:
                     self.close()  # The user's editor needs the watches more than Keel does.
@@ -62,16 +69,16 @@ if sys.platform == "linux":
             for event in self._inotify.read(timeout=0):
                 if event.mask & (flags.Q_OVERFLOW | flags.UNMOUNT):
                     is_complete = False
-                elif (folder := self._folders.get(event.wd)) is not None:
+                elif (folder := self._paths.get(event.wd)) is not None:
                     paths.add(f"{folder.rstrip('/')}/{event.name}" if event.name else folder)
                     if event.mask & flags.IGNORED:
-                        del self._folders[event.wd]
+                        del self._paths[event.wd]
             return paths if is_complete else None
 
         def close(self) -> None:
             if self._inotify:
                 self._inotify.close()
-            self._inotify, self._folders = None, {}
+            self._inotify, self._paths = None, {}
 
 else:
 
@@ -79,6 +86,9 @@ else:
         """Watches nothing, so that callers check every path."""
 
         def watch(self, folder: str) -> bool:
+            return False
+
+        def watch_file(self, path: str) -> bool:
             return False
 
         def changed_paths(self) -> set[str] | None:

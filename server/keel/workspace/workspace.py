@@ -20,6 +20,10 @@ class Workspace:
         self._too_broad_folders = {user_home, *user_home.parents}
         self.set_folders(folders)
 
+    def close(self) -> None:
+        self.executor.close()
+        self.files.stamps.close()
+
     def set_folders(self, folders: list[Path]) -> None:
         self.folders = tuple(dict.fromkeys(folder.resolve() for folder in folders))
 

@@ -107,7 +107,8 @@ class RequestBuilder:
         )
 
     def sample(self, branch: list[Entry], step: Step) -> list[SourceSample]:
-        return self.project.registry.sample(self.scope(branch, step))
+        with self.workspace.files.stamps.current():
+            return self.project.registry.sample(self.scope(branch, step))
 
     def pending_updates(
         self, branch: list[Entry], step: Step, samples: list[SourceSample], hold: bool = True

@@ -24,7 +24,7 @@ MAX_IMPORT_DEPTH = 5
 
 @dataclass
 class DiscoveryCache:
-    """State that is kept between passes, so that an unchanged file costs one `stat`."""
+    """State that is kept between passes, so that an unchanged file is not read again."""
 
     files: dict[tuple[Path, bool], WatchedFile[ParsedRuleFile]] = field(default_factory=dict)
     sources: dict[tuple[object, ...], tuple[RuleFile, TrustItem | None]] = field(
@@ -44,6 +44,7 @@ class RuleDiscovery:
     def __init__(self, scope: Scope, cache: DiscoveryCache, explain: bool) -> None:
         """Start one pass. Without `explain`, it does the least work and collects no `findings`."""
         self._scope, self._cache, self._explain = scope, cache, explain
+        self._get_stamp = scope.files.stamps.get
         self.active: dict[Path, RuleFile] = {}
         """The files that apply, by real path, in the order in which the model is given them."""
         self.dormant: list[RuleFile] = []
@@ -75,7 +76,9 @@ class RuleDiscovery:
     ) -> None:
         if first:
             self.add(first, location.root, reach)
-        scoped = [self._cache.file(path, parse_scoped) for path in location.rules.files()]
+        scoped = [
+            self._cache.file(path, parse_scoped) for path in location.rules.files(self._get_stamp)
+        ]
         for file in filter(self.exists, [*scoped, location.local] if location.local else scoped):
             if self._scope.settings.rules.claude:
                 self._add_scoped(file, location, reach)
@@ -83,7 +86,7 @@ class RuleDiscovery:
                 self.skip(file.path, "`rules.claude` is off")
 
     def exists(self, file: WatchedFile[ParsedRuleFile]) -> bool:
-        exists = file.exists()
+        exists = file.exists(self._get_stamp)
         if not exists and self._explain and file.path.is_symlink():
             self._report(file.path, "Not used: it is a link to nothing.", state="skipped")
         return exists
@@ -137,7 +140,7 @@ class RuleDiscovery:
         file = self._cache.file(self._cache.targets[key])
         if is_on_another_host(file.path, self._scope.folders):
             self._report(importer.path, "Not imported: it is on another host.", imported.line)
-        elif not file.exists() or file.is_folder:
+        elif not file.exists(self._get_stamp) or file.is_folder:
             if imported.looks_like_path and not file.is_folder:
                 message = f"Broken import: there is no {file.path}."
                 self._report(importer.path, message, imported.line)

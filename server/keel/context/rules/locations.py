@@ -8,6 +8,7 @@ from pathlib import Path
 from keel.context.rules.file import ParsedRuleFile, parse_plain
 from keel.context.watched_files import FolderWatch, WatchedFile, WatchedTree
 from keel.locations import config_folder, opencode_folder
+from keel.workspace.disk import GetStamp
 
 RULE_FILE_NAMES = ("AGENTS.md", "CLAUDE.md", "CONTEXT.md", "CLAUDE.local.md")
 # These belong to other agents. Keel reports them, so that nobody assumes that they apply.
@@ -31,9 +32,9 @@ class RuleLocation:
     rules: WatchedTree
     watch: FolderWatch | None = None
 
-    def is_empty(self) -> bool:
+    def is_empty(self, get_stamp: GetStamp) -> bool:
         """Check cheaply for no rule files, since every touched folder is checked at every step."""
-        return self.watch is not None and not self.watch.may_contain_any()
+        return self.watch is not None and not self.watch.may_contain_any(get_stamp)
 
 
 def global_location() -> RuleLocation:

@@ -59,7 +59,7 @@ class SkillFolder:
 
     def scan(self, scope: Scope) -> list[Skill | Finding]:
         """Return each skill, or why it was skipped. An unchanged skill is the same object."""
-        if (paths := self._tree.files()) is not self._paths:
+        if (paths := self._tree.files(scope.files.stamps.get)) is not self._paths:
             self._paths = paths
             self._files = {path: self._files.get(path) or _SkillFile(path, self) for path in paths}
         return [file.load(scope) for file in self._files.values()] if paths else []
@@ -77,7 +77,7 @@ class _SkillFile:
         self._skill: Skill | None = None
 
     def load(self, scope: Scope) -> Skill | Finding:
-        if not self._file.exists():
+        if not self._file.exists(scope.files.stamps.get):
             return unused_file_finding(self._path, "it is a link to nothing")
         if self._file.real is not self._real:
             # This is the link's folder and not its target's, which could be as broad as `~`.

@@ -25,7 +25,7 @@ class EnvironmentSource(Source[EnvironmentInfo]):
     authority = True
 
     def load(self, scope: Scope) -> EnvironmentInfo:
-        root = repository_root(scope.home)
+        root = repository_root(scope.home, scope.files.stamps.get)
         repository = str(root) if root else None
         return EnvironmentInfo(scope.model, str(scope.home), repository, platform.system())
 

@@ -16,6 +16,7 @@ from keel.context.watched_files import WatchedFile, WatchedTree
 from keel.conversation.text import sanitize_unicode, truncate
 from keel.locations import data_folder, ensure_private_folder
 from keel.prompt_files import PromptFile
+from keel.workspace.disk import GetStamp, file_stamp
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import repository_root
 
@@ -33,12 +34,18 @@ class MemoryFinder(Finder):
         for other in others:
             _move_notes(other, self.folder)
         self._tree = WatchedTree(self.folder, lambda name: name.endswith(".md"))
+        self._files: tuple[Path, ...] = ()
+        self._notes: list[Path] = []
         self._index = _IndexSource(self)
 
-    def notes(self) -> list[Path]:
+    def notes(self, get_stamp: GetStamp = file_stamp) -> list[Path]:
         """Return the notes by name. Links are ignored, as they could put any file in the index."""
-        files = self._tree.files()
-        return [path for path in files if path.parent == self.folder and not path.is_symlink()]
+        if (files := self._tree.files(get_stamp)) is not self._files:
+            self._files = files
+            self._notes = [
+                path for path in files if path.parent == self.folder and not path.is_symlink()
+            ]
+        return self._notes
 
     def sources(self, scope: Scope) -> Iterable[Source[Any]]:
         return [self._index] if scope.settings.memory else []
@@ -80,7 +87,7 @@ class _IndexSource(Source[Index]):
         self._watched: dict[Path, WatchedFile[str]] = {}
 
     def load(self, scope: Scope) -> Index | None:
-        notes = self._memory.notes()
+        notes = self._memory.notes(scope.files.stamps.get)
         self._watched = {
             path: self._watched.get(path) or WatchedFile(path, _first_line)
             for path in notes[:MAX_LISTED_NOTES]
@@ -88,7 +95,7 @@ class _IndexSource(Source[Index]):
         lines = {
             " ".join(path.name.split()): _read_first_line(note, scope.files)
             for path, note in self._watched.items()
-            if note.exists()
+            if note.exists(scope.files.stamps.get)
         }
         unlisted = len(notes) - len(self._watched)
         return Index(str(self._memory.folder), lines, unlisted) if lines else None

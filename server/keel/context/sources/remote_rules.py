@@ -43,7 +43,7 @@ class RemoteRuleFile(InstructionSource):
         self._file = WatchedFile(download.folder / _CACHED_FILE, str.strip)
 
     def load(self, scope: Scope) -> RuleText | None:
-        if not self._file.exists():
+        if not self._file.exists(scope.files.stamps.get):
             self._download.require_copy()
             raise UnavailableError("its copy was deleted, and returns with the next download")
         return RuleText(text) if (text := self._file.read(scope.files)) else None

@@ -96,13 +96,13 @@ class RuleFileFinder(Finder):
         discovery = RuleDiscovery(scope, self._cache, explain)
         discovery.add_location(self._global, discovery.first_existing(self._global), None)
         for path in (path for paths in self._instruction_files.values() for path in paths):
-            if (file := self._cache.file(path)).exists():
+            if (file := self._cache.file(path)).exists(scope.files.stamps.get):
                 discovery.add(file, self._root if path.is_relative_to(self._root) else None, None)
         locations, chains = self._chains_in(scope)
         main_files = {
             location: discovery.first_existing(location)
             for location in locations
-            if not location.is_empty()
+            if not location.is_empty(scope.files.stamps.get)
         }
         added = set()
         for full_chain in chains:

@@ -36,7 +36,7 @@ class McpProjectFile:
     def read(self, scope: Scope) -> McpFileContents:
         """Read the file, skipping servers that the settings also define, since those win."""
         contents, path = McpFileContents(), str(self.path)
-        if not self._file.exists():
+        if not self._file.exists(scope.files.stamps.get):
             return contents
         try:
             text = self._file.read(scope.files)
