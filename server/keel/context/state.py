@@ -62,14 +62,16 @@ class ContextState(LogReducer):
                 if entry.is_completed_step:
                     self.steps += 1
                 self.files.last_reply = entry.position
+                self.files.changed_by_commands.clear()
             case ToolResult():
                 self._add_skills(entry.skills)
                 for name in entry.touched:
                     self._touch(name)
                 is_read, is_own = bool(entry.covers), bool(entry.diff)
                 self.files.record(entry.seen, entry.shown, entry.position, is_read, is_own)
+                self.files.changed_by_commands.update(map(Path, entry.changed))
             case Reminder():
-                self.files.record(entry.seen, {}, entry.position, is_read=False)
+                self.files.record_diffs(entry.seen, entry.position)
             case Prompt():
                 self._add_skills(entry.skills)
                 for attachment in entry.attachments:
@@ -78,9 +80,11 @@ class ContextState(LogReducer):
 
     def _record_attachment(self, path: str, attachment: Attachment, position: int) -> None:
         self._touch(path)
-        if attachment.digest:
-            shown = {path: attachment.shown} if attachment.shown else {}
-            self.files.record({path: attachment.digest}, shown, position, is_read=True)
+        digest, lines = attachment.digest, attachment.shown
+        if digest and not self.files.would_hide_change(Path(path), digest, lines):
+            self.files.record(
+                {path: digest}, {path: lines} if lines else {}, position, is_read=True
+            )
 
     def _touch(self, path: str) -> None:
         if path not in self._touched:

@@ -114,6 +114,8 @@ class ToolResult(BaseEntry, tag="tool-result"):
     """For files in `seen`, the lines that the model was shown in full or wrote itself."""
     exit_code: int | None = None
     """Set for a command that ran to its end. A negative code is the signal that killed it."""
+    changed: tuple[str, ...] = ()
+    """The files that a command or an MCP call changed."""
 
 
 class ContextSection(Struct, frozen=True, omit_defaults=True):
@@ -172,6 +174,10 @@ class Reminder(BaseEntry, tag="reminder"):
     """This is empty if the entry exists only to record `seen`."""
     seen: dict[str, str | None] = {}
     """Maps each file to a digest of the text that the model now knows, or None if it does not."""
+
+
+FILES_CHANGED = "files changed"
+"""The kind of reminder that reports changes to seen files. It may lie between tool results."""
 
 
 class ReasoningDropped(BaseEntry, tag="reasoning-dropped"):

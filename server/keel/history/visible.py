@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from keel.conversation.entries import (
+    FILES_CHANGED,
     Compaction,
     CompactionDue,
     CompactionFailed,
@@ -14,6 +15,7 @@ from keel.conversation.entries import (
     Prompt,
     Prune,
     ReasoningDropped,
+    Reminder,
     Reply,
     ToolResult,
 )
@@ -66,7 +68,8 @@ class VisibleHistory(LogReducer):
     def is_answered(self) -> bool:
         """True if the model has finished. In an inline edit, a clean change counts as an answer."""
         for entry in (item.entry for item in reversed(self.entries)):
-            if not (self._is_inline and _is_clean_change(entry)):
+            is_file_report = isinstance(entry, Reminder) and entry.kind == FILES_CHANGED
+            if not (self._is_inline and (is_file_report or _is_clean_change(entry))):
                 return entry is self.last_reply
         return False
 

@@ -35,7 +35,7 @@ from keel.tools.tool import (
 )
 from keel.workspace.editable import to_editable
 from keel.workspace.encoding import BOM, decode, detect_encoding, is_unicode
-from keel.workspace.files import MAX_EDIT_BYTES, FileState, WorkspaceFiles
+from keel.workspace.files import MAX_EDIT_BYTES, MAX_TRACKED_BYTES, FileState, WorkspaceFiles
 from keel.workspace.legacy_encoding import detect_legacy_encoding
 from keel.workspace.offload import offload
 
@@ -85,7 +85,7 @@ async def read(call: Read, context: ToolContext) -> Action:
 
 async def _read_path(path: Path, real: Path, call: Read, context: ToolContext) -> ToolOutcome:
     # Taken first, so that text which is typed during the read does not count as seen.
-    digest = context.files.digest(path)
+    text = context.files.text_if_readable(path, MAX_TRACKED_BYTES)
     name = context.display_path(path)
     if not call.limit and call.first == 1 and context.view.is_loaded_as_instructions(path):
         page = FilePage(_prompt("in-instructions", path=name), is_exact=False)
@@ -99,8 +99,8 @@ async def _read_path(path: Path, real: Path, call: Read, context: ToolContext) -
         page.text,
         media=page.media,
         touched=(path,) if page.is_file else (),
-        seen={real: digest} if digest else {},
-        shown={real: lines} if digest and lines else {},
+        seen={real: text} if text is not None else {},
+        shown={real: lines} if text is not None and lines else {},
         covers=sanitize_unicode(f"{real}:{call.first}+{call.limit}"),
     )
 

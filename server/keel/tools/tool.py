@@ -99,6 +99,7 @@ class ToolOutcome:
     output: str | None = None
     touched: tuple[Path, ...] = ()
     seen: Mapping[Path, str | None] = field(default_factory=dict)
+    """The texts themselves, of which the result stores digests."""
     skills: tuple[str, ...] = ()
     covers: str | None = None
     todos: tuple[Todo, ...] | None = None

@@ -7,6 +7,7 @@ from keel.agent.session_state import SessionState
 from keel.agent.steps.permission_setup import build_guard
 from keel.agent.steps.step import Step
 from keel.context.sources.branch import GitBranchSource
+from keel.conversation.entries import Reminder
 
 
 async def update_context(session: SessionState, step: Step) -> None:
@@ -16,22 +17,37 @@ async def update_context(session: SessionState, step: Step) -> None:
     if project.rules.trust_items - project.declined_trust:
         await prepare_project(session, None)
         samples = builder.sample(branch, step)
-    old_git_branch = builder.context_state(branch).snapshot.get(GitBranchSource.key)
-    session.log.append(*builder.pending_updates(branch, step, samples))
+    updates = builder.pending_updates(branch, step, samples)
+    file_changes = _file_changes(session, step, None)  # The updates would hide a switch of branch.
+    session.log.append(*updates, *file_changes)
     for sample in samples:
         if sample.problem:
             session.notify_once(f"{sample.source.label} is unavailable: {sample.problem}.")
-
-    state = builder.context_state(branch)
-    branch_switched = old_git_branch != state.snapshot.get(GitBranchSource.key)
-    source_paths = {sample.source.path for sample in samples if sample.source.path}
-
-    def is_hidden(path: Path) -> bool:
-        return build_guard(session, step.agent).is_hidden(path)
-
-    if changes := session.external_changes.pending_updates(
-        state.files.digests, branch_switched, source_paths, is_hidden
-    ):
-        session.log.append(changes)
     if job_updates := session.jobs.pending_updates():
         session.log.append(job_updates)
+
+
+def log_file_changes(session: SessionState, step: Step, paths: list[Path] | None = None) -> None:
+    """Log what has changed in these seen files, or in all, before a call's own changes mix in."""
+    if file_changes := _file_changes(session, step, paths):
+        session.log.append(*file_changes)
+
+
+def _file_changes(session: SessionState, step: Step, paths: list[Path] | None) -> list[Reminder]:
+    builder, branch = session.request_builder, session.log.branch
+    state = builder.context_state(branch)
+    seen = state.files
+    with session.workspace.files.stamps.current():
+        changed = session.external_changes.find(seen, paths or seen.digests)
+    if not changed:
+        return []
+    samples = builder.sample(branch, step)
+    old = state.snapshot.get(GitBranchSource.key)
+    new = next((sample for sample in samples if sample.source.key == GitBranchSource.key), None)
+    is_same_branch = (bytes(old.value) if old else None) == (new.encoded if new else None)
+    branch_switched = state.epoch is not None and not is_same_branch
+    source_paths = {sample.source.path for sample in samples if sample.source.path}
+    is_hidden = build_guard(session, step.agent).is_hidden
+    return [
+        session.external_changes.reminder(seen, changed, branch_switched, source_paths, is_hidden)
+    ]

@@ -1,9 +1,10 @@
-"""Tells the model when a file that it has read was changed outside Keel."""
+"""Tells the model when a file that it has read was changed, other than by its edit tools."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from keel.conversation.entries import Reminder
+from keel.context.seen_files import SeenFiles
+from keel.conversation.entries import FILES_CHANGED, Reminder
 from keel.conversation.errors import ToolError
 from keel.conversation.redaction import redact
 from keel.permissions.sensitive_files import is_secret_file
@@ -32,42 +33,52 @@ class ExternalChanges:
         """Drop the caches, because another process may have run the session."""
         self._stored_digests, self._checked = None, {}
 
-    def pending_updates(
+    def find(self, seen: SeenFiles, paths: Iterable[Path]) -> dict[Path, str | None]:
+        """Return the text, if it is readable, of each of these seen files that has changed."""
+        changed: dict[Path, str | None] = {}
+        for path in paths:
+            checked = seen.digests[path], self._files.version(path)
+            if self._checked.get(path) == checked:
+                continue
+            text = self._read_text(path)
+            if text is None or text_digest(text) != seen.digests[path]:
+                changed[path] = text
+            else:
+                self.save_text(path, seen.digests[path], text)
+                self._checked[path] = checked
+        return changed
+
+    def reminder(
         self,
-        seen: Mapping[Path, str],
+        seen: SeenFiles,
+        changed: Mapping[Path, str | None],
         branch_switched: bool,
         reported_elsewhere: set[Path],
         is_hidden: Callable[[Path], bool],
-    ) -> Reminder | None:
-        """Return a reminder with a diff, or else the name, of each file in `seen` that changed."""
-        diffs, listed, new_digests = list[str](), list[str](), dict[str, str | None]()
-        for path, seen_digest in seen.items():
-            version = self._files.version(path)
-            if self._checked.get(path) == (seen_digest, version):
+    ) -> Reminder:
+        """Return a reminder with a diff, or else the name, of each file that `find` returned."""
+        sections: list[str] = []
+        listed: dict[str, list[str]] = {}
+        digests: dict[str, str | None] = dict.fromkeys(map(str, changed))
+        for path, text in changed.items():
+            if path in reported_elsewhere:
                 continue
-            text = self._read_text(path)
-            if text is None or (digest := text_digest(text)) != seen_digest:
-                max_chars = min(_MAX_DIFF_CHARS, _MAX_TOTAL_DIFF_CHARS - sum(map(len, diffs)))
-                omit_diff = branch_switched or path in reported_elsewhere or is_hidden(path)
-                diff = None if omit_diff else self._diff(path, seen_digest, text, max_chars)
-                new_digests[str(path)] = digest if diff else None
-                if not diff:
-                    if path not in reported_elsewhere:
-                        listed.append(display_path(path, self._home))
-                    continue
-                diffs.append(_prompt("diff", path=display_path(path, self._home), diff=diff))
-            assert text is not None
-            self._save_text(path, digest, text)
-            self._checked[path] = digest, version
-        if listed:
-            if len(listed) > _MAX_LISTED_PATHS:
-                listed[_MAX_LISTED_PATHS:] = ["…"]
-            paths = ", ".join(listed)
-            if branch_switched:
-                diffs.append(_prompt("switched", paths=paths))
+            name, is_own = display_path(path, self._home), path in seen.changed_by_commands
+            max_chars = min(_MAX_DIFF_CHARS, _MAX_TOTAL_DIFF_CHARS - sum(map(len, sections)))
+            omit_diff = branch_switched or is_hidden(path)
+            diff = None if omit_diff else self._diff(path, seen.digests[path], text, max_chars)
+            if diff and text is not None:
+                sections.append(_prompt("command-diff" if is_own else "diff", path=name, diff=diff))
+                digests[str(path)] = digest = text_digest(text)
+                self.save_text(path, digest, text)
             else:
-                diffs.append(_prompt("named", paths=paths))
-        return Reminder("files changed", "\n\n".join(diffs), new_digests) if new_digests else None
+                heading = "command-named" if is_own else "named"
+                listed.setdefault("switched" if branch_switched else heading, []).append(name)
+        for heading, names in listed.items():
+            if len(names) > _MAX_LISTED_PATHS:
+                names[_MAX_LISTED_PATHS:] = ["…"]
+            sections.append(_prompt(heading, paths=", ".join(names)))
+        return Reminder(FILES_CHANGED, "\n\n".join(sections), digests)
 
     def _read_text(self, path: Path) -> str | None:
         try:
@@ -83,7 +94,7 @@ class ExternalChanges:
         diff = unified_diff(f"{before}\n", f"{after}\n")
         return diff if len(diff) <= max_chars else None
 
-    def _save_text(self, path: Path, digest: str, text: str) -> None:
+    def save_text(self, path: Path, digest: str, text: str) -> None:
         """Store the text for later diffs, unless each read of the file needs its own approval."""
         may_store = path.is_relative_to(self._home) and not is_secret_file(path)
         if may_store and self._digests.get(str(path)) != digest:

@@ -9,6 +9,7 @@ from itertools import groupby
 from typing import Any
 
 from keel.agent.session_state import SessionState
+from keel.agent.steps.context_updates import log_file_changes
 from keel.agent.steps.loop_detection import check_for_loop
 from keel.agent.steps.step import Step
 from keel.agent.steps.tool_context import build_tool_context
@@ -17,10 +18,10 @@ from keel.conversation.events import CommandOutput, ToolCallStarted
 from keel.conversation.parts import ToolCall
 from keel.conversation.redaction import redact
 from keel.prompt_files import PromptFile
-from keel.store.log import SessionLog
 from keel.tools.pipeline import Invocation
 from keel.tools.registry import describe_call
 from keel.tools.tool import CallInterrupted, Tool, ToolContext, ToolOutcome
+from keel.workspace.encoding import text_digest
 from keel.workspace.offload import yield_to_event_loop
 
 _prompt = PromptFile("calls")
@@ -50,13 +51,13 @@ async def run_tool_calls(session: SessionState, step: Step, reply: Reply) -> Non
                 await check_loop(call)
             async with asyncio.TaskGroup() as tasks:
                 for call in batch:
-                    tasks.create_task(_run_call(session, call, tools, context))
+                    tasks.create_task(_run_call(session, step, call, tools, context))
         else:
             for call in batch:
                 if call is not calls[0]:
                     await yield_to_event_loop()
                 await check_loop(call)
-                await _run_call(session, call, tools, context)
+                await _run_call(session, step, call, tools, context)
 
 
 def close_unfinished_calls(session: SessionState) -> None:
@@ -76,7 +77,11 @@ def close_unfinished_calls(session: SessionState) -> None:
 
 
 async def _run_call(
-    session: SessionState, call: ToolCall, tools: dict[str, Tool[Any]], context: ToolContext
+    session: SessionState,
+    step: Step,
+    call: ToolCall,
+    tools: dict[str, Tool[Any]],
+    context: ToolContext,
 ) -> None:
     info = describe_call(call, context.home)
     session.emit(ToolCallStarted(session.id, call.id, call.name, info.kind, info.title, info.paths))
@@ -88,21 +93,25 @@ async def _run_call(
     shared = session.pipeline
     pipeline = replace(
         shared,
-        checkpoints=(*shared.checkpoints, partial(_log_start, session.log, call.id)),
+        checkpoints=(*shared.checkpoints, partial(_log_start, session, step, call.id)),
         after_hooks=(*shared.after_hooks, partial(_deduplicate_result, session)),
     )
     try:
         output = await pipeline.run_call(call, tools, context)
     except CallInterrupted as interrupted:
-        _log_result(session.log, call.id, interrupted.output)
+        _log_result(session, step, call.id, interrupted.output)
         raise asyncio.CancelledError from None
-    _log_result(session.log, call.id, output)
+    _log_result(session, step, call.id, output)
 
 
 @asynccontextmanager
-async def _log_start(log: SessionLog, call_id: str, _: Invocation) -> AsyncIterator[None]:
+async def _log_start(
+    session: SessionState, step: Step, call_id: str, invocation: Invocation
+) -> AsyncIterator[None]:
     """Log the start, so that after a crash a started call differs from one that never ran."""
-    log.append(ToolStart(call_id))
+    if not invocation.tool.read_only:
+        log_file_changes(session, step)
+    session.log.append(ToolStart(call_id))
     yield
 
 
@@ -118,7 +127,7 @@ async def _deduplicate_result(
     return output
 
 
-def _log_result(log: SessionLog, call_id: str, output: ToolOutcome) -> None:
+def _log_result(session: SessionState, step: Step, call_id: str, output: ToolOutcome) -> None:
     result = ToolResult(
         call_id=call_id,
         status=output.status,
@@ -126,7 +135,7 @@ def _log_result(log: SessionLog, call_id: str, output: ToolOutcome) -> None:
         media=output.media,
         output=output.output,
         touched=tuple(str(path.resolve()) for path in output.touched),
-        seen={str(path): digest for path, digest in output.seen.items()},
+        seen=_save_seen_texts(session, step, output),
         skills=output.skills,
         covers=output.covers,
         diff=redact(output.diff),
@@ -134,4 +143,21 @@ def _log_result(log: SessionLog, call_id: str, output: ToolOutcome) -> None:
         shown={str(path): lines for path, lines in output.shown.items()},
         exit_code=output.exit_code,
     )
-    log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
+    session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
+    if result.changed:  # If the turn stops here, later changes must not count as the command's.
+        log_file_changes(session, step)
+
+
+def _save_seen_texts(
+    session: SessionState, step: Step, output: ToolOutcome
+) -> dict[str, str | None]:
+    """Store the texts that later changes are compared with, and return their digests."""
+    seen = session.request_builder.context_state(session.log.branch).files
+    digests: dict[str, str | None] = dict.fromkeys(map(str, output.seen))
+    for path, text in output.seen.items():
+        if text is not None:
+            digests[str(path)] = digest = text_digest(text)
+            if output.covers and seen.would_hide_change(path, digest, output.shown.get(path)):
+                log_file_changes(session, step, [path])
+            session.external_changes.save_text(path, digest, text)
+    return digests

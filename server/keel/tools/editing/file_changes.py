@@ -111,7 +111,7 @@ def _diff(change: PlannedChange) -> str:
 def _seen_after_changes(
     context: ToolContext, planned: list[PlannedChange]
 ) -> tuple[dict[Path, str | None], dict[Path, LineRange]]:
-    """Return the `seen` digests and `shown` lines for the result of these changes.
+    """Return the `seen` texts and `shown` lines for the result of these changes.
 
     The model knows a file after its own change only as far as it knew the file before.
     """
@@ -125,9 +125,9 @@ def _seen_after_changes(
         elif not before.text or (
             change.source and known.has_seen_all(before.path, text_digest(before.text))
         ):
-            seen[path], shown[path] = text_digest(change.text), LineRange()
-        elif path in known.digests and known.digests[path] == text_digest(before.text):
-            seen[path] = text_digest(change.text)
+            seen[path], shown[path] = change.text, LineRange()
+        elif known.digests.get(before.path) == text_digest(before.text):
+            seen[path] = change.text
     return seen, shown
 
 
