@@ -89,6 +89,13 @@ async def test_a_certificate_error_is_known_in_any_platforms_words(connect, mode
         await ask(await connect(CLAUDE, baseURL=model.url.replace("http", "https")))
 
 
+async def test_plain_http_does_not_read_the_trusted_certificates(connect, model, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", "/nowhere/certificates.pem")
+    model.script("Hello.")
+    parts, _ = await ask(await connect(CLAUDE))
+    assert parts[0].text == "Hello."
+
+
 async def test_a_ca_file_without_certificates_is_named(connect, tmp_path):
     (path := tmp_path / "ca.pem").write_text("nothing")
     with pytest.raises(ProviderError, match=r"options\.caFile"):

@@ -55,7 +55,11 @@ def create_client(endpoint: Endpoint) -> httpx2.AsyncClient:
 
 def _certificates(endpoint: Endpoint) -> ssl.SSLContext:
     """Use the library's context, which unlike Python's asks the system on macOS and Windows."""
-    context = httpx2.create_ssl_context()
+    if endpoint.url.startswith("http://"):
+        # Redirects are not followed, so reading the trusted certificates would only take time.
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    else:
+        context = httpx2.create_ssl_context()
     if path := endpoint.options.ca_file:
         try:
             context.load_verify_locations(path)
