@@ -1,4 +1,5 @@
 import compileall
+import gc
 import json
 import os
 from pathlib import Path
@@ -31,6 +32,11 @@ def pytest_sessionstart():
     # Containers often set PYTHONDONTWRITEBYTECODE. Without this, every `keel` process that a test
     # starts would then compile the whole server again.
     compileall.compile_dir(Path(__file__).parents[1] / "server", quiet=2)
+
+
+def pytest_collection_finish():
+    # Otherwise each full collection would scan the SDKs and all the collected tests.
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

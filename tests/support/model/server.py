@@ -21,11 +21,13 @@ class Server(ThreadingHTTPServer):
         self.answer = answer
         self.url = f"http://127.0.0.1:{self.server_port}"
         self._sockets = []
-        self._thread = threading.Thread(target=self.serve_forever, args=[_POLL_SECONDS])
+        self._is_stopping = False
+        self._thread = threading.Thread(target=self._accept_until_stopped)
         self._thread.start()
 
     def stop(self):
-        self.shutdown()
+        self._is_stopping = True
+        socket.create_connection(self.server_address).close()  # This ends the thread's wait.
         self._thread.join()
         for client in self._sockets:
             with contextlib.suppress(OSError):
@@ -35,6 +37,10 @@ class Server(ThreadingHTTPServer):
     def process_request(self, request, client_address):
         self._sockets.append(request)
         super().process_request(request, client_address)
+
+    def _accept_until_stopped(self):
+        while not self._is_stopping:
+            self.handle_request()
 
 
 class Connection(BaseHTTPRequestHandler):
