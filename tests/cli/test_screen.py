@@ -4,9 +4,7 @@ import os
 import pty
 import random
 import signal
-import subprocess
 import sys
-from functools import partial
 
 import click
 import pytest
@@ -15,16 +13,16 @@ from keel.cli.wrapping import Wrapper
 from tests.support.command import KEEL
 from tests.support.harness import write_files
 from tests.support.model import Call, Hang, Think
+from tests.support.processes import FreshProcess, Process
 
 
 class OnTerminal:
-    def __init__(self, command, cwd):
+    def __init__(self, start, command, cwd):
         self.keyboard, terminal = pty.openpty()
-        self.process = subprocess.Popen(
+        self.process = start(
             command,
             cwd=cwd,
             env=os.environ | {"TERM": "xterm", "NO_COLOR": ""},
-            preexec_fn=partial(signal.signal, signal.SIGINT, signal.SIG_DFL),
             **dict.fromkeys(("stdin", "stdout", "stderr"), terminal),
         )
         os.close(terminal)
@@ -54,8 +52,8 @@ class OnTerminal:
 def on_terminal(project):
     started = []
 
-    def start(*command):
-        started.append(OnTerminal(command, project))
+    def start(*command, process=Process):
+        started.append(OnTerminal(process, command, project))
         return started[-1]
 
     yield start
@@ -109,7 +107,8 @@ sys.addaudithook(interrupt)
 from keel.__main__ import main
 main()
 """
-    assert on_terminal(sys.executable, "-c", interrupted, "run", "Go.").end() == (130, [""])
+    run = on_terminal(sys.executable, "-c", interrupted, "run", "Go.", process=FreshProcess)
+    assert run.end() == (130, [""])
 
 
 def test_prose_is_broken_between_words_however_it_arrives_and_code_is_not():

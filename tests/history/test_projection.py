@@ -9,6 +9,7 @@ from keel.conversation.entries import Epoch
 from tests.support.command import start_keel
 from tests.support.harness import until, write_files
 from tests.support.model import MODELS, WIRES, Call, Hang, Think
+from tests.support.processes import Process
 
 
 def three_calls(waiting_at):
@@ -62,7 +63,7 @@ async def test_cancel_at_each_stage_of_parallel_calls(harness, model, wire, proj
 )
 async def test_kill_at_each_stage_of_parallel_calls(harness, model, wire, project, stage):
     script_three_calls(stage, model, project)
-    process = start_keel("run", "--yes", "Run them.", cwd=project)
+    process = start_keel("run", "--yes", "Run them.", cwd=project, process=Process)
     try:
         await reach(stage, model, project)
     finally:

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support.lsp import COMMAND
 from tests.support.model import Call
+from tests.support.processes import FreshProcess, Process
 
 # Notes every attempt to reach the network or to list a folder of the project.
 WATCHED = """
@@ -22,7 +23,7 @@ serve()
 """
 
 
-class Wire(subprocess.Popen):
+class _RawClient:
     def __init__(self, command=COMMAND, **options):
         super().__init__(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options)
 
@@ -54,6 +55,14 @@ class Wire(subprocess.Popen):
     def prompt(self, **argument):
         params = {"command": "keel.prompt", "arguments": [argument | {"wait": True}]}
         return self.ask("workspace/executeCommand", params=params)
+
+
+class Wire(_RawClient, Process):
+    """A server process, and the means to send it anything."""
+
+
+class FreshWire(_RawClient, FreshProcess):
+    """A server that has yet to import anything."""
 
 
 def test_every_request_gets_a_reply(project):
@@ -101,7 +110,7 @@ def test_values_from_a_later_protocol_are_no_error(project):
 
 @pytest.mark.parametrize("leaving", ["exit", "closed input"])
 def test_initialize_reaches_no_network_and_walks_no_tree(model, project, leaving):
-    with Wire([sys.executable, "-c", WATCHED, project], stderr=subprocess.PIPE) as wire:
+    with FreshWire([sys.executable, "-c", WATCHED, project], stderr=subprocess.PIPE) as wire:
         announced = wire.initialize(project)["result"]["capabilities"]
         wire.send(method="exit") if leaving == "exit" else wire.stdin.close()
         assert (wire.wait(), wire.stderr.read()) == (1, b"")
@@ -112,7 +121,7 @@ def test_initialize_reaches_no_network_and_walks_no_tree(model, project, leaving
 def test_odd_bytes_and_a_malformed_reply_do_not_stall_a_turn(model, project):
     (project / "a.txt").write_bytes(b"disk\n")
     model.script(Call("bash", command="touch made"), "Done.")
-    with Wire() as wire:
+    with FreshWire() as wire:
         wire.initialize(project)
         uri = (project / "a.txt").as_uri()
         item = {"uri": uri, "languageId": "", "version": 0, "text": "buffer \udcff\n"}

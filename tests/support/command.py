@@ -1,17 +1,16 @@
 """Runs the `keel` command."""
 
 import os
-import signal
 import subprocess
 import sysconfig
 from contextlib import chdir
-from functools import partial
 from pathlib import Path
 
 from click.testing import CliRunner
 
 from keel.api import KeelError
 from keel.cli import commands
+from tests.support.processes import FreshProcess, Process
 
 # KEEL_TEST_BIN names the folder of another install's `keel`, to be tested in place of this one.
 BIN = os.environ.get("KEEL_TEST_BIN") or sysconfig.get_path("scripts")
@@ -20,17 +19,20 @@ KEEL = [str(PROGRAM)]
 
 
 def keel(*arguments, cwd, stdin="", env=None):
-    return subprocess.run(
-        [*KEEL, *arguments], cwd=cwd, input=stdin, env=env, capture_output=True, text=True
-    )
+    """Runs `keel` to its end. With `env` it gets a new interpreter, which may read that too."""
+    start = FreshProcess if env else Process
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with start([*KEEL, *arguments], cwd=cwd, env=env, text=True, **pipes) as process:
+        try:
+            stdout, stderr = process.communicate(stdin)
+        finally:
+            process.kill()
+    return subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
 
 
-def start_keel(*arguments, cwd):
-    quiet = subprocess.DEVNULL
-    # A shell's background job ignores Ctrl-C, and its children would inherit that.
-    hears_ctrl_c = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
-    streams = {"stdin": quiet, "stdout": quiet, "stderr": quiet}
-    return subprocess.Popen([*KEEL, *arguments], cwd=cwd, preexec_fn=hears_ctrl_c, **streams)
+def start_keel(*arguments, cwd, process=FreshProcess):
+    quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
+    return process([*KEEL, *arguments], cwd=cwd, **quiet)
 
 
 def keel_in_process(*arguments, cwd, stdin=""):

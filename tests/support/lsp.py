@@ -2,10 +2,13 @@
 
 import asyncio
 from collections import deque
+from copy import deepcopy
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from lsprotocol import types
+from pygls.io_ import run_async
 from pygls.protocol import default_converter
 from pytest_lsp import LanguageClient, client_capabilities
 from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
@@ -13,13 +16,14 @@ from pytest_lsp.client import DEFAULT_CLIENT_FEATURES, register_lsp_features
 from tests.support.chat import ChatClient
 from tests.support.command import KEEL
 from tests.support.positions import apply_edits, range_at
+from tests.support.processes import CAN_FORK, AsyncProcess
 
 COMMAND = (*KEEL, "lsp")
 
 
 def capabilities(*, encoding="utf-16", virtual=True, **extensions):
     """Returns VS Code's client capabilities, with Keel's `extensions` added."""
-    found = client_capabilities("visual-studio-code")
+    found = deepcopy(_vs_code_capabilities())
     found.general = types.GeneralClientCapabilities(position_encodings=[encoding])
     if extensions:
         found.experimental = {"keel": extensions}
@@ -69,6 +73,21 @@ class LspEditor(LanguageClient):
             types.InitializeParams(capabilities, workspace_folders=named or None, **params)
         )
         self.encoding = self.server.capabilities.position_encoding
+
+    async def start_io(self, *command):
+        """Connects as pygls does, but to a forked process."""
+        if not CAN_FORK:
+            await super().start_io(*command)
+            return
+        self._server = await AsyncProcess.start(*command)
+        self.protocol.set_writer(self._server.stdin)
+        reading = run_async(
+            self._stop_event,
+            self._server.stdout,
+            self.protocol,
+            error_handler=self.report_server_error,
+        )
+        self._async_tasks += map(asyncio.create_task, (reading, self._server_exit()))
 
     def report_server_error(self, error, source):
         """Reports every error except this editor's own reply that it cannot show dialogs."""
@@ -145,6 +164,7 @@ def file_at(uri):
     return Path(unquote(uri.removeprefix("file://")))
 
 
+@cache
 def _converter():
     """lsprotocol's converter mistakes a code action that has a command for a bare command."""
     converter = default_converter()
@@ -153,6 +173,11 @@ def _converter():
         lambda value, _: converter.structure(value, types.CodeAction),
     )
     return converter
+
+
+@cache
+def _vs_code_capabilities():
+    return client_capabilities("visual-studio-code")
 
 
 def _named(uri):

@@ -23,6 +23,7 @@ from keel.workspace import files
 if sys.platform == "linux":
     resource.setrlimit(resource.RLIMIT_DATA, (900 * 2**20,) * 2)
 protocol.REPLY_TIMEOUT_SECONDS, files.CONFIRM_SECONDS, stdio.MAX_UNREAD_BYTES = 0.3, 0.2, 2**20
+stdio._FLUSH_SECONDS = 0.3
 server.serve()
 """
 SEARCHING = """

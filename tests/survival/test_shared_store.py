@@ -11,6 +11,7 @@ from tests.support.command import keel, start_keel
 from tests.support.editor import Answer
 from tests.support.lsp import until
 from tests.support.model import Call, Hang
+from tests.support.processes import Process
 from tests.survival.sizes import size
 
 __all__ = ["start"]
@@ -134,7 +135,7 @@ async def test_an_interrupted_command_is_not_run_again(model, open_harness, proj
 
 def test_the_terminal_hints_at_an_interrupted_turn(model, project):
     model.script(hang := Hang(["Half a tho"]))
-    process = start_keel("run", "Begin.", cwd=project)
+    process = start_keel("run", "Begin.", cwd=project, process=Process)
     assert hang.reached.wait(60)
     process.send_signal(signal.SIGKILL)
     process.wait()
