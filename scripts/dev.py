@@ -12,6 +12,9 @@ import subprocess
 import sys
 import tempfile
 import venv
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -32,7 +35,7 @@ def main(arguments: list[str]) -> None:
             run(BIN / "python", "-m", "examples.demo")
         case ["vsix"]:
             install()
-            npm("package")
+            run(*npm("package"))
         case _:
             sys.exit(__doc__)
 
@@ -50,12 +53,12 @@ def install() -> None:
     )
 
 
-def npm(*arguments: str) -> None:
-    """Runs a script of the extension's, with its packages installed."""
+def npm(script: str) -> Command:
+    """Installs the extension's packages, and returns the command that runs one of its scripts."""
     program: Command = shutil.which("npm") or "npm", "--prefix", EXTENSION, "--silent"
     modules, lock = ROOT / EXTENSION / "node_modules", f"{EXTENSION}/package-lock.json"
     unless_current(modules, [lock], (*program, "ci", "--ignore-scripts"))
-    run(*program, "run", *arguments)
+    return (*program, "run", script)
 
 
 def unless_current(folder: Path, inputs: list[str], *commands: Command) -> None:
@@ -69,24 +72,35 @@ def unless_current(folder: Path, inputs: list[str], *commands: Command) -> None:
 
 
 def test(pytest_arguments: list[str]) -> None:
-    run(BIN / "ruff", "check")
-    run(BIN / "ruff", "format", "--check")
-    run(BIN / "mypy")
-    run(BIN / "lint-imports")
-    if have("luacheck"):
-        run("luacheck", "--quiet", PLUGIN)
-    if have("lua-language-server", "nvim"):
-        check_lua_types()
-    if have("npm"):
-        npm("check")
+    lint()
     run(BIN / "pytest", "-n", "auto", *pytest_arguments)
+
+
+def lint() -> None:
+    """Runs the linters and type checkers side by side, the slowest first."""
+    checks: list[Callable[[], None]] = [partial(run_captured, BIN / "mypy")]
+    if have("npm"):
+        checks.append(lambda: run_captured(*npm("check")))
+    if have("lua-language-server", "nvim"):
+        checks.append(check_lua_types)
+    if have("luacheck"):
+        checks.append(partial(run_captured, "luacheck", "--quiet", PLUGIN))
+    checks += [
+        partial(run_captured, BIN / "lint-imports"),
+        partial(run_captured, BIN / "ruff", "check"),
+        partial(run_captured, BIN / "ruff", "format", "--check"),
+    ]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        running = [pool.submit(check) for check in checks]
+    for check in running:
+        check.result()
 
 
 def check_lua_types() -> None:
     ask = ["nvim", "--clean", "--headless", "+lua io.write(vim.env.VIMRUNTIME)", "+quit"]
     runtime = subprocess.check_output(ask, stdin=subprocess.DEVNULL, text=True)
     with tempfile.TemporaryDirectory() as scratch:
-        run(
+        run_captured(
             "lua-language-server",
             f"--check={PLUGIN}",
             f"--configpath={ROOT / '.luarc.json'}",
@@ -106,10 +120,26 @@ def have(*programs: str) -> bool:
     return not missing
 
 
-def run(program: str | Path, *arguments: str | Path, **variables: str) -> None:
+def run(program: str | Path, *arguments: str | Path) -> None:
     print("$", Path(program).name, *arguments, flush=True)
-    if status := subprocess.call([program, *arguments], cwd=ROOT, env=os.environ | variables):
+    if status := subprocess.call([program, *arguments], cwd=ROOT):
         sys.exit(status)
+
+
+def run_captured(program: str | Path, *arguments: str | Path, **variables: str) -> None:
+    """Like `run`, but prints in one piece at the end, so that commands can run side by side."""
+    done = subprocess.run(
+        [program, *arguments],
+        cwd=ROOT,
+        env=os.environ | variables,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+    )
+    command = " ".join(map(str, ("$", Path(program).name, *arguments)))
+    sys.stdout.buffer.write(os.fsencode(f"{command}\n") + done.stdout)
+    sys.stdout.flush()
+    if done.returncode:
+        sys.exit(done.returncode)
 
 
 if __name__ == "__main__":
