@@ -16,6 +16,8 @@ class LogReducer(ABC):
 
     def update(self, branch: list[Entry]) -> Self:
         """Apply the new entries. A different list from last time is replayed from the start."""
+        if branch is self._branch and len(branch) == self._seen:
+            return self
         if branch is not self._branch or any(map(self._requires_replay, branch[self._seen :])):
             self._branch, self._seen = branch, 0
             self._reset(branch)

@@ -27,18 +27,20 @@ async def update_context(session: SessionState, step: Step) -> None:
         session.log.append(job_updates)
 
 
-def log_file_changes(session: SessionState, step: Step, paths: list[Path] | None = None) -> None:
-    """Log what has changed in these seen files, or in all, before a call's own changes mix in."""
-    if file_changes := _file_changes(session, step, paths):
+def log_file_changes(session: SessionState, step: Step, path: Path | None = None) -> None:
+    """Log what has changed in one seen file, or in all, before a call's own changes mix in."""
+    if file_changes := _file_changes(session, step, path):
         session.log.append(*file_changes)
 
 
-def _file_changes(session: SessionState, step: Step, paths: list[Path] | None) -> list[Reminder]:
+def _file_changes(session: SessionState, step: Step, path: Path | None) -> list[Reminder]:
     builder, branch = session.request_builder, session.log.branch
     state = builder.context_state(branch)
     seen = state.files
     with session.workspace.files.stamps.current():
-        changed = session.external_changes.find(seen, paths or seen.digests)
+        changed = session.external_changes.find(
+            {path: seen.digests[path]} if path else seen.digests
+        )
     if not changed:
         return []
     samples = builder.sample(branch, step)

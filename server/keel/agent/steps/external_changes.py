@@ -1,6 +1,6 @@
 """Tells the model when a file that it has read was changed, other than by its edit tools."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from keel.context.seen_files import SeenFiles
@@ -33,18 +33,18 @@ class ExternalChanges:
         """Drop the caches, because another process may have run the session."""
         self._stored_digests, self._checked = None, {}
 
-    def find(self, seen: SeenFiles, paths: Iterable[Path]) -> dict[Path, str | None]:
+    def find(self, digests: Mapping[Path, str]) -> dict[Path, str | None]:
         """Return the text, if it is readable, of each of these seen files that has changed."""
         changed: dict[Path, str | None] = {}
-        for path in paths:
-            checked = seen.digests[path], self._files.version(path)
+        for path, digest in digests.items():
+            checked = digest, self._files.version(path)
             if self._checked.get(path) == checked:
                 continue
             text = self._read_text(path)
-            if text is None or text_digest(text) != seen.digests[path]:
+            if text is None or text_digest(text) != digest:
                 changed[path] = text
             else:
-                self.save_text(path, seen.digests[path], text)
+                self.save_text(path, digest, text)
                 self._checked[path] = checked
         return changed
 

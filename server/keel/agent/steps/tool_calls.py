@@ -158,6 +158,6 @@ def _save_seen_texts(
         if text is not None:
             digests[str(path)] = digest = text_digest(text)
             if output.covers and seen.would_hide_change(path, digest, output.shown.get(path)):
-                log_file_changes(session, step, [path])
+                log_file_changes(session, step, path)
             session.external_changes.save_text(path, digest, text)
     return digests
