@@ -33,14 +33,20 @@ async def test_eight_servers_start_on_one_fresh_store(model, start):
     model.default_reply, turns = "Done.", size(2, 20)
     model.allow_new_prefix(None)
 
-    async def work(number):
+    async def open_store():
         editor = await start()
+        assert not await editor.run("keel.searchSessions", {"text": "window"})
+        return editor
+
+    async def work(number, editor):
         for turn in range(turns):
             assert (await editor.prompt(f"Window {number}, turn {turn}."))["outcome"] == "done"
         assert await editor.run("keel.searchSessions", {"text": f"window {number}"})
         assert "store" not in editor.shown_messages
 
-    await asyncio.gather(*map(work, range(8)))
+    # A server that is starting locks the latest session for a moment, to see if it was interrupted.
+    editors = await asyncio.gather(*(open_store() for _ in range(8)))
+    await asyncio.gather(*map(work, range(8), editors))
     database = sqlite3.connect(data_folder() / "keel.db")
     names = [name for (name,) in database.execute("SELECT name FROM schema_migration")]
     assert len(names) == len(set(names)) == database.execute("PRAGMA user_version").fetchone()[0]
