@@ -1,8 +1,8 @@
 import re
 
 import pytest
-
 from keel.agent.changes.review import RegionFilter
+
 from keel.conversation.entries import ChildStarted
 from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang, Reply, Usage

@@ -132,7 +132,7 @@ async def test_hooks_and_checkpoints_run_in_order_around_the_approval(harness, m
         return replace(output, text="line\n" * 100_000, output=None)
 
     await use_pipeline(
-        harness, before_hooks=(before,), checkpoints=(checkpoint,), after_hooks=(after,)
+        harness, before_hooks=(before,), around_hooks=(checkpoint,), after_hooks=(after,)
     )
     harness.editor.answer = allow
     model.script(Call("bash", command="true"), "Ok.")
@@ -152,7 +152,7 @@ async def test_a_checkpoint_is_closed_when_its_call_is_stopped(harness, model):
         finally:
             closed.append(invocation.tool.name)
 
-    await use_pipeline(harness, checkpoints=(checkpoint,))
+    await use_pipeline(harness, around_hooks=(checkpoint,))
     model.script(Call("bash", command="echo begun; sleep 100"))
     await harness.send("Go.")
     await until(lambda: harness.events_of(CommandOutput))

@@ -5,9 +5,7 @@ import subprocess
 
 import pytest
 
-from keel.agent.changes.review import RegionFilter
-from keel.agent.changes.shell_commands import files_changed_by_commands
-from keel.api import Conflict, Draft, RestoredFile, UndoResult
+from keel.api import Conflict, Draft, HunkFilter, RestoredFile
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from tests.support.harness import until, write_files
@@ -57,7 +55,7 @@ def undo(harness):
 
 @pytest.fixture
 def review(harness):
-    return lambda: harness.session.review()
+    return lambda: harness.keel.changes
 
 
 async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
@@ -66,16 +64,21 @@ async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
     replace_in(a, "line 3\n", "user\n")
     reversal = await undo()
     assert (a.read_text(), (project / "b").read_text()) == (TEXT.replace("line 3", "user"), "mine")
-    assert reversal == UndoResult([RestoredFile(a, "restored")], prompt=Draft("Change it."))
+    assert (reversal.files, reversal.prompt) == (
+        (RestoredFile(a, "restored"),),
+        Draft("Change it."),
+    )
+    assert str(reversal) == 'Took back the prompt "Change it."\nRestored a.'
     assert "Change it." not in (await turn()).text
 
 
-async def test_an_overlap_is_a_conflict_and_the_rest_is_undone(turn, undo, a):
+async def test_an_overlap_is_a_conflict_and_nothing_is_undone(harness, turn, undo, a):
     await turn(edit("line 2", "agent"), edit("line 15", "other"))
     replace_in(a, "agent", "agent, and mine")
-    reversal = await undo()
-    assert a.read_text() == TEXT.replace("line 2\n", "agent, and mine\n")
-    assert reversal.conflicts == [Conflict(a, f"{a}:3 has been edited since, and was left alone.")]
+    before, reversal = a.read_text(), await undo()
+    assert reversal.conflicts == (Conflict(a, "has been edited since", 2),)
+    assert reversal.is_blocked and a.read_text() == before
+    assert len(await harness.entries(Prompt)) == 1
 
 
 async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(harness, turn, undo, project):
@@ -91,7 +94,7 @@ async def test_undo_and_redo_give_the_exact_bytes_after_a_restart(harness, turn,
     after = files()
     for _ in range(2):
         await harness.restart()
-        assert (await undo()).commands == ["make"]
+        assert (await undo()).commands == []
         assert files() == before
         await harness.restart()
         await harness.session.redo()
@@ -146,10 +149,7 @@ async def test_a_running_session_is_not_undone(harness, model, undo):
         await undo()
 
 
-@pytest.mark.parametrize("lands", [True, False])
-async def test_undo_never_touches_git_and_survives_being_killed(
-    harness, turn, undo, a, project, monkeypatch, lands
-):
+async def test_undo_never_touches_git(turn, undo, a, project):
     def repositories():
         return {p: p.read_bytes() for p in project.rglob("*") if ".git" in p.parts and p.is_file()}
 
@@ -157,24 +157,8 @@ async def test_undo_never_touches_git_and_survives_being_killed(
     commit(project / "nested")
     await turn(edit("line 2", "agent"), edit("line 2", "agent", "nested/b"))
     commit(project)
-    before, files = repositories(), harness.keel.workspace.files
-    change = files.change
-
-    async def killed(state, text):
-        if lands:
-            await change(state, text)
-        # Nothing more reaches the store.
-        patch.setattr("keel.store.file_records.FileRecords.record_outcome", lambda *arguments: None)
-        raise KeyboardInterrupt
-
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(files, "change", killed)
-        await undo()
-    await harness.restart()
-    assert (await undo()).conflicts == []
-    assert harness.notices == [
-        f"A change to {a} was interrupted, and was {'made' if lands else 'not made'}."
-    ]
+    before = repositories()
+    assert (await undo()).conflicts == ()
     assert a.read_text() == (project / "nested/b").read_text() == TEXT
     assert repositories() == before
 
@@ -183,21 +167,21 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(harness, turn, r
     harness.editor.open(a)
     await turn(edit("line 2", "first"), edit("line 8", "draft"), edit("draft", "second"))
     harness.editor.type(a, f"typed\n{harness.editor.text(a)}")
-    first, second = await (await review()).hunks(a)
+    first, second = await review().hunks(a)
     assert (first.line, second.line, second.old, second.new) == (3, 9, "line 8\n", "second\n")
-    assert await (await review()).text_before(a) == f"typed\n{TEXT}"
-    await (await review()).keep(RegionFilter(a, first.id))
-    await (await review()).revert(RegionFilter(a, second.id), "Too clever.")
+    assert (await review().pending(a))[0].before == f"typed\n{TEXT}"
+    await review().keep(HunkFilter(path=a, hunk=first.id))
+    await review().revert(HunkFilter(path=a, hunk=second.id), "Too clever.")
     await harness.restart()
     assert harness.editor.text(a) == f"typed\n{TEXT}".replace("line 2\n", "first\n")
-    assert (await (await review()).hunks(a), a.read_text()) == ([], TEXT)
+    assert (await review().hunks(a), a.read_text()) == ([], TEXT)
     assert "reverted your change to a:10, and said: Too clever." in (await turn()).latest
 
 
 async def test_one_turns_hunks_can_be_reverted_alone(turn, review, a):
     await turn(edit("line 2", "first"))
     await turn(edit("line 8", "second"))
-    await (await review()).revert(RegionFilter(turn=(await (await review()).hunks(a))[0].turn))
+    await review().revert(HunkFilter(turn=(await review().hunks(a))[0].turn))
     assert a.read_text() == TEXT.replace("line 8", "second")
 
 
@@ -206,10 +190,10 @@ async def test_the_list_has_line_counts_and_what_commands_changed(
 ):
     created = Call("write", filePath="new", content="1\n2\n")
     await turn(edit("line 2", "x\ny"), created, Call("bash", command="sleep 0.05; touch built"))
-    listed = [(f.path.name, f.kind, f.added, f.removed) for f in await (await review()).files()]
-    assert listed == [("a", "changed", 2, 1), ("new", "created", 2, 0)]
-    session = await harness.session.state()
-    assert project / "built" in await files_changed_by_commands(session)
+    listed = [
+        (f.path.name, f.kind, f.added, f.removed) for f in await harness.session.changed_files()
+    ]
+    assert listed == [("a", "changed", 2, 1), ("built", "created", 0, 0), ("new", "created", 2, 0)]
 
 
 async def test_committed_hunks_count_as_kept(turn, review, a, project):
@@ -218,9 +202,9 @@ async def test_committed_hunks_count_as_kept(turn, review, a, project):
         edit("line 2", "agent"), Call("edit", filePath="a", oldString="line 9\n", newString="")
     )
     git(project, "commit", "--allow-empty", "-m", "Nothing")
-    assert len(await (await review()).hunks(a)) == 2
+    assert len(await review().hunks(a)) == 2
     commit(project)
-    assert await (await review()).hunks(a) == []
+    assert await review().hunks(a) == []
 
 
 async def test_another_branch_is_one_list_and_is_never_written_over(
@@ -238,7 +222,7 @@ async def test_another_branch_is_one_list_and_is_never_written_over(
     theirs = a.read_text()
     message = (await turn()).latest
     assert "branch changed, and with it these files" in message and "@@" not in message
-    assert await (await review()).hunks(a) == []
+    assert await review().hunks(a) == []
     assert "another git branch" in (await undo(conversation=False)).conflicts[0].message
     assert (a.read_text(), harness.editor.changes) == (theirs, [])
     git(project, "checkout", "main")
@@ -270,7 +254,7 @@ async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(harness, 
 
 @pytest.mark.parametrize(
     ("before", "deleted", "by_user", "after"),
-    [("a\nb\nc\n", "b\n", "a\nb\nc\n", "a\nb\nc\n"), ("a\nb", "b", "a\nmine\n", "a\nb\nmine\n")],
+    [("a\nb\nc\n", "b\n", "a\nb\nc\n", "a\nb\nc\n"), ("a\nb", "b", "a\nmine\n", "a\nmine\n")],
 )
 async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(
     turn, undo, a, before, deleted, by_user, after
@@ -287,7 +271,7 @@ async def test_a_commit_stays_kept_under_later_changes(turn, review, a, project)
     commit(project)
     committed = a.read_text()
     await turn(edit("committed", "later"), edit("line 9", "later"))
-    await (await review()).revert(RegionFilter())
+    await review().revert(HunkFilter())
     assert a.read_text() == committed
 
 
@@ -297,18 +281,18 @@ async def test_text_from_the_editors_decoding_is_not_written_as_utf8(harness, tu
     await turn(edit("café", "tea"))
     a.write_bytes(harness.editor.text(a).encode("latin-1"))
     harness.editor.buffers.closed(a)
-    assert (await undo()).conflicts == []
+    assert (await undo()).conflicts == ()
     assert a.read_bytes() == b"caf\xe9\nna\xefve\n"
 
 
-async def test_undo_refuses_where_no_line_shows_the_editors_encoding(harness, turn, undo, a):
+async def test_undo_restores_the_encoding_where_no_line_shows_it(harness, turn, undo, a):
     a.write_bytes(b"caf\xe9\n")
     harness.editor.buffers.opened(a, "café\n", 0)
     await turn(edit("café", "tea"))
     a.write_bytes(b"tea\n")
     harness.editor.buffers.closed(a)
-    assert "not UTF-8" in (await undo()).conflicts[0].message
-    assert a.read_bytes() == b"tea\n"
+    await undo()
+    assert a.read_bytes() == b"caf\xe9\n"
 
 
 async def test_undo_finds_its_place_where_a_character_takes_two_bytes(harness, turn, undo, a):
@@ -318,7 +302,7 @@ async def test_undo_finds_its_place_where_a_character_takes_two_bytes(harness, t
     await turn(edit("設定", "初期化"), edit("初期化", "終了する"))
     a.write_bytes(harness.editor.text(a).encode("cp932"))
     harness.editor.buffers.closed(a)
-    assert (await undo()).conflicts == []
+    assert (await undo()).conflicts == ()
     assert a.read_bytes() == text.encode("cp932")
 
 
@@ -339,12 +323,12 @@ async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
     await harness.cancel()
     if lands:
         harness.editor.type(a, sent[0].after)
-    assert len(await (await review()).hunks(a)) == lands
+    assert len(await review().hunks(a)) == lands
 
 
 async def test_another_process_sees_each_change(open_harness, harness, turn, a):
     await turn(edit("line 2", "first"))
-    other = await (await open_harness().keel.sessions.get(harness.session_id)).review()
+    other = open_harness().keel.changes
     assert len(await other.hunks(a)) == 1
     await turn(edit("line 9", "second"))
     assert len(await other.hunks(a)) == 2
@@ -361,10 +345,11 @@ async def test_changes_come_along_to_a_new_branch(turn, undo, a, project):
 
 async def test_an_old_hunk_id_never_names_a_new_change(turn, review, a):
     await turn(edit("line 2", "first"))
-    old = RegionFilter(a, (await (await review()).hunks(a))[0].id)
-    await (await review()).revert(old)
+    old = HunkFilter(path=a, hunk=(await review().hunks(a))[0].id)
+    await review().revert(old)
     await turn(edit("line 9", "second"))
-    assert (await (await review()).revert(old)).files == []
+    with pytest.raises(KeelError, match="no longer pending"):
+        await review().revert(old)
 
 
 async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(harness, turn, undo, a):

@@ -2,6 +2,7 @@ import random
 import string
 
 from keel.changes.regions import MAX_NESTING, Region, record_change, revert_regions, walk_regions
+
 from keel.conversation.entries import Epoch
 from keel.locations import data_folder
 from tests.support.harness import write_files

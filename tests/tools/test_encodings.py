@@ -1,8 +1,8 @@
 """Files in legacy encodings are read, searched and changed in those encodings."""
 
 import pytest
-
 from keel.agent.changes.review import RegionFilter
+
 from tests.support.calls import edit, overwrite, patch, read
 from tests.support.harness import write_files
 from tests.support.model import Call

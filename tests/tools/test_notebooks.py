@@ -6,9 +6,9 @@ import re
 
 import nbformat
 import pytest
+from keel.agent.changes.review import RegionFilter
 from nbformat import v4
 
-from keel.agent.changes.review import RegionFilter
 from tests.support.calls import edit, overwrite, patch, read
 from tests.support.harness import write_files
 from tests.support.model import Call

@@ -15,6 +15,8 @@ from keel.permissions.sensitive_files import keel_data_paths
 
 async def run_until_idle(session: SessionState, needs_reply: bool) -> None:
     close_unfinished_calls(session)  # The last process to run the session may have died.
+    await session.recover_changes()
+    session.changes.prepare(session.project.folder)
     session.keel_data = keel_data_paths()
     session.workspace.files.stamps.clear()  # A new mount raises no event.
     while True:

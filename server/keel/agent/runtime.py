@@ -9,6 +9,8 @@ from keel.agent.project import Project
 from keel.agent.runner import ClosedError, SessionRunner
 from keel.agent.session_state import SessionState
 from keel.agent.steps.request_builder import RequestBuilder
+from keel.changes.history import ChangeHistory
+from keel.changes.review import Review
 from keel.config.loading import EditorSettings
 from keel.conversation.entries import Entry
 from keel.conversation.events import Event, Notice, TurnEnded, TurnStarted
@@ -39,6 +41,8 @@ class Runtime:
         self._active: dict[str, SessionRunner] = {}
         """The runners that must stay in memory, because they are running or have jobs."""
         self._store: Store | None = None
+        self._reviews: dict[Store, Review] = {}
+        """There is more than one only if the store has been set aside and opened again."""
         self._opening = asyncio.Lock()
         self._is_stopping = self._is_closed = False
 
@@ -74,7 +78,10 @@ class Runtime:
         if self._is_stopping:
             raise ClosedError
         project = self._project(store.session(id).folder)
-        session = SessionState(id, store, project, self.workspace, self._emit, self.runner)
+        review = self._review_in(store)
+        review.history.homes.add(project.folder)
+        review.expect_saves()
+        session = SessionState(id, review.history, project, self.workspace, self._emit, self.runner)
         runner = self._runners[id] = SessionRunner(session)
         if cached:  # It was opened from a store that has since been set aside.
             session.jobs = cached.session.jobs
@@ -107,6 +114,12 @@ class Runtime:
                     self._emit(Notice(None, notice))
             return self._store
 
+    async def review(self) -> Review:
+        return self._review_in(await self.store())
+
+    async def changes(self) -> ChangeHistory:
+        return (await self.review()).history
+
     async def forget(self, id: str) -> None:
         """Drop an idle session that has been deleted or moved, and end its jobs."""
         self._active.pop(id, None)
@@ -123,6 +136,8 @@ class Runtime:
     async def close(self) -> None:
         runners = list(self._runners.values())
         await asyncio.gather(*(runner.session.jobs.close() for runner in runners))
+        for review in self._reviews.values():
+            await review.history.close()
         self.workspace.close()
         for project in self._projects.values():
             await project.close()
@@ -130,6 +145,11 @@ class Runtime:
             self._is_closed = True
             if self._store:
                 self._store.close()
+
+    def _review_in(self, store: Store) -> Review:
+        if store not in self._reviews:
+            self._reviews[store] = Review(ChangeHistory(store, self.workspace))
+        return self._reviews[store]
 
     def _project(self, folder: Path) -> Project:
         if folder not in self._projects:

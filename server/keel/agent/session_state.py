@@ -8,7 +8,7 @@ from keel.agent.definitions.agents import Agent
 from keel.agent.project import Project
 from keel.agent.steps.external_changes import ExternalChanges
 from keel.agent.steps.request_builder import RequestBuilder, TurnState
-from keel.changes.journal import Journal
+from keel.changes.history import ChangeHistory
 from keel.conversation.entries import Entry, Prompt, Reminder
 from keel.conversation.events import EntryLogged, Event, Notice, SessionUpdated, TurnEnded
 from keel.conversation.requests import Response, UserRequest
@@ -17,10 +17,10 @@ from keel.history.ledger import Ledger
 from keel.history.visible import VisibleHistory
 from keel.permissions.sensitive_files import keel_data_paths
 from keel.prompt_files import PromptFile
-from keel.store.file_records import FileRecords
+from keel.store.known_texts import KnownTexts
 from keel.store.log import SessionLog
 from keel.store.outputs import OutputFiles
-from keel.store.store import Delivery, Store
+from keel.store.store import Delivery
 from keel.tools.jobs import Jobs
 from keel.tools.pipeline import Pipeline
 from keel.workspace.workspace import Workspace
@@ -52,7 +52,7 @@ class SessionState:
     def __init__(
         self,
         id: str,
-        store: Store,
+        changes: ChangeHistory,
         project: Project,
         workspace: Workspace,
         emit: Callable[[Event], None],
@@ -69,14 +69,14 @@ class SessionState:
         self.spending_refused_in: int | None = None
         """The last turn in which the user refused to exceed the spending cap."""
         self.id, self.project, self.workspace, self.emit = id, project, workspace, emit
+        self.changes, store = changes, changes.records.store
         self.log = SessionLog(store, id, lambda entry: emit(EntryLogged(id, entry)))
         self.request_builder = RequestBuilder(id, project, workspace)
         self.pipeline = Pipeline()
-        """Its hooks and checkpoints apply to every tool call, snippet and comment removal."""
+        """Its hooks apply to every tool call, snippet and comment removal."""
         self.outputs = OutputFiles(id)
         self.jobs = Jobs(self.outputs, lambda: emit(SessionUpdated(id)))
-        records = FileRecords(store, id)
-        self.journal = Journal(records, workspace.files)
+        records = KnownTexts(store, id)
         self.external_changes = ExternalChanges(records, workspace.files, project.folder)
         self.keel_data = keel_data_paths()
         """Keel's own folders. Resolving them is too slow for every step, so each turn does it."""
@@ -91,7 +91,7 @@ class SessionState:
 
     @property
     def owner(self) -> "SessionState":
-        """The session whose journal, approvals and spending cap this one uses."""
+        """The session whose changes, approvals and spending cap this one uses."""
         return self.parent[0] if self.parent else self
 
     @property
@@ -107,15 +107,14 @@ class SessionState:
         return self._ledger.update(self.log.entries)
 
     def lock(self) -> None:
-        """Lock the session, and catch up on what another process or a crash left behind."""
+        """Lock the session, and catch up on what another process has done with it."""
         self.log.lock()
-        try:
-            self.external_changes.reset()
-            for message in self.journal.recover():
-                self.notify(message)
-        except BaseException:
-            self.log.unlock()
-            raise
+        self.external_changes.reset()
+
+    async def recover_changes(self) -> None:
+        """Settle the changes to files that a crash left unfinished, and tell the user."""
+        for message in await self.changes.recover():
+            self.notify(message)
 
     async def ask(self, request: UserRequest) -> Response | None:
         """Ask the user. A note that comes with an approval reaches the model at its next step."""

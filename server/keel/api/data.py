@@ -1,6 +1,5 @@
 """The objects and plain data that `Keel` takes and returns."""
 
-from keel.agent.changes.review import ChangedFile, Conflict, Hunk, RestoredFile, UndoResult
 from keel.agent.prompting.comments import PromptComment, find_comment_at
 from keel.agent.prompting.submission import (
     Draft,
@@ -10,8 +9,9 @@ from keel.agent.prompting.submission import (
     Selection,
     Submission,
 )
+from keel.agent.undo import UndoResult
 from keel.app.actions import ActionName, StartedAction
-from keel.app.changes import HunkFilter, PendingFile
+from keel.app.changes import HunkFilter
 from keel.app.chat import ChatItem, ChatUpdate, ItemDetail, split_place
 from keel.app.completion import Completion
 from keel.app.doctor.report import run_checks
@@ -31,10 +31,12 @@ from keel.app.pages import (
     parse_page_path,
 )
 from keel.app.project import Project, ProviderInfo
+from keel.app.review_items import ChangedFile, Hunk, PendingFile
 from keel.app.session import PastPrompt, QueuedPrompt, Session
 from keel.app.sessions import ExportFormat
 from keel.app.status import Status
 from keel.app.views.context_report import ContextReport, render_context_report, render_ledger
+from keel.changes.results import Conflict, LeftFile, RestoredFile
 from keel.config.findings import Finding
 from keel.conversation.model_request import Effort
 from keel.conversation.usage import UsageTotal

@@ -66,10 +66,10 @@ class Keel:
         self.sessions = sessions = Sessions(runtime, events, activity, virtual_pages)
         self.turns = TurnControl(runtime, events, activity, sessions)
         self.actions = Actions(sessions, self.turns)
-        self.changes = Changes(self.workspace, events, sessions)
+        self.changes = Changes(runtime, events)
         self.chat = Chat(runtime, sessions)
         self.inspector = Inspector(runtime, sessions)
-        self.pages = PageContents(sessions, self.inspector)
+        self.pages = PageContents(sessions, self.inspector, self.changes)
         report_review_findings(runtime, events)
 
     async def __aenter__(self) -> Self:

@@ -1,25 +1,26 @@
-"""Review for the whole workspace: the pending hunks of every session used here."""
+"""Review for the whole workspace: every pending hunk, whichever session or process made it."""
 
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from keel.agent.changes.review import ChangeKind, Hunk, RegionFilter, UndoResult
+from keel.agent.runtime import Runtime
+from keel.agent.undo import UndoResult
 from keel.app.events import ChangesUpdated, EventBus
-from keel.app.session import Session
-from keel.app.sessions import Sessions
+from keel.app.review_items import Hunk, PendingFile, hunks_of, pending_file
+from keel.changes.plan import FileReversal
+from keel.changes.review import Review, Selection
+from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError
+from keel.conversation.events import Notice
+from keel.prompt_files import PromptFile
+from keel.store.log import SessionBusyError
 from keel.workspace.folders import display_path
-from keel.workspace.workspace import Workspace
 
+_prompt = PromptFile("reminders")
 
-@dataclass(frozen=True, slots=True)
-class PendingFile:
-    path: Path
-    name: str
-    """The path relative to its workspace folder."""
-    kind: ChangeKind
-    hunks: list[Hunk]
-    newest_session: str
+_MAX_NAMED_PLACES = 50
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -27,7 +28,8 @@ class HunkFilter:
     """Says which pending hunks to keep or revert. Each field that is set narrows the choice."""
 
     session: str | None = None
-    path: str | Path | None = None
+    path: str | Path | Sequence[str | Path] | None = None
+    """One or more files or folders. A moved file goes by either of its names."""
     hunk: int | None = None
     line: int | None = None
     """A line of the file, counted from 0. This is another way to name a hunk."""
@@ -36,91 +38,110 @@ class HunkFilter:
 
 
 class Changes:
-    def __init__(self, workspace: Workspace, events: EventBus, sessions: Sessions) -> None:
-        self._workspace, self._events, self._sessions = workspace, events, sessions
+    def __init__(self, runtime: Runtime, events: EventBus) -> None:
+        self._runtime, self._workspace, self._events = runtime, runtime.workspace, events
 
     async def pending(
-        self, path: str | Path | None = None, session: str | None = None
+        self, path: str | Path | Sequence[str | Path] | None = None, session: str | None = None
     ) -> list[PendingFile]:
-        """List the files that have changes to review, or only that one."""
-        sessions = await self._sessions.named_or_used(session)
-        edited = {file for member in sessions for file in await member.edited_paths()}
-        files = []
-        for file in sorted(edited & {self._workspace.resolve(path)} if path else edited):
-            if hunks := await self.hunks(file, session):
-                newest = _newest_first(sessions, hunks)[0]
-                name = display_path(file, self._workspace.home_for(file))
-                kind = await (await newest.review()).change_kind(file)
-                files.append(PendingFile(file, name, kind, hunks, newest.id))
-        return files
+        """List the files that have changes to review: all, or those at or under `path`."""
+        for message in await (await self._runtime.changes()).recover():
+            self._events.emit(Notice(None, message))
+        diffs = await (await self._review()).diffs(Selection(session, paths=self._paths(path)))
+        return [pending_file(diff, self._workspace.home_for(diff.path)) for diff in diffs]
 
-    async def hunks(self, path: Path, session: str | None = None) -> list[Hunk]:
+    async def hunks(self, path: Path) -> list[Hunk]:
         """List a file's pending hunks from the top down. They follow the text as the user types."""
-        reviews = [await member.review() for member in await self._sessions.named_or_used(session)]
-        hunks = [hunk for review in reviews for hunk in await review.hunks(path)]
-        return sorted(hunks, key=lambda hunk: hunk.first_line)
+        path, home = self._workspace.resolve(path), self._workspace.home_for(path)
+        diffs = await (await self._review()).diffs(Selection(paths=(path,)))
+        return [hunk for diff in diffs if diff.path == path for hunk in hunks_of(diff, home)]
 
     async def keep(self, only: HunkFilter | None = None) -> None:
         """Accept pending hunks: by default, all of them."""
-        for session, choice in await self._resolve(only):
-            await (await session.review()).keep(choice)
-            self._events.emit(ChangesUpdated(session.id))
+        await (await self._review()).keep(await self._select(only))
+        self._events.emit(ChangesUpdated())
 
     async def revert(self, only: HunkFilter | None = None, reason: str = "") -> UndoResult:
         """Reverse pending hunks, by default all of them, and tell the model."""
-        result = UndoResult()
-        for session, choice in await self._resolve(only):
-            result.add(await (await session.review()).revert(choice, reason))
-            self._events.emit(ChangesUpdated(session.id))
+        outcome, reverted = await (await self._review()).revert(await self._select(only))
+        result = UndoResult.of(outcome, self._workspace.home_for(None))
+        self._events.emit(ChangesUpdated())
+        names_a_hunk = only is not None and (only.hunk, only.line) != (None, None)
+        for session, places in _places_by_session(reverted, names_a_hunk).items():
+            try:
+                await self._tell_model(session, places, reason.strip())
+            except SessionBusyError:
+                result.notes.append(
+                    f"Session {session} is running in another window. Its model will see that the "
+                    "files have changed, but not why."
+                )
         return result
 
-    async def _resolve(self, only: HunkFilter | None) -> list[tuple[Session, RegionFilter]]:
+    async def _review(self) -> Review:
+        return await self._runtime.review()
+
+    async def _tell_model(self, session: str, places: list[tuple[Path, str]], reason: str) -> None:
+        runner = await self._runtime.runner(session)
+        home = runner.session.project.folder
+        where = ", ".join(display_path(p, home) + line for p, line in places[:_MAX_NAMED_PLACES])
+        because = _prompt("reverted-because", places=where, reason=reason)
+        text = because if reason else _prompt("reverted", places=where)
+        await runner.append_entry(Reminder("reverted", text))
+
+    def _paths(self, path: str | Path | Sequence[str | Path] | None) -> tuple[Path, ...] | None:
+        if path is None:
+            return None
+        given = [path] if isinstance(path, str | Path) else path
+        return tuple(path for name in given for path in self._workspace.meanings(name))
+
+    async def _select(self, only: HunkFilter | None) -> Selection:
         if only is None:
-            return [(session, RegionFilter()) for session in reversed(await self._sessions.used())]
+            return Selection()
         names_a_hunk = only.hunk is not None or only.line is not None
-        if only.path is None:
-            if names_a_hunk:
-                raise KeelError("Name the file that the hunk or line is in.")
-            return [await self._in_any_file(only)]
-        path = self._workspace.resolve(only.path)
-        pending = await self.hunks(path, only.session)
-        named = [hunk for hunk in pending if _matches(hunk, only)]
-        if not named and only.hunk is not None:
-            raise KeelError("That hunk is no longer pending: it was kept, reverted or replaced.")
-        if only.turn is True:
-            if named and names_a_hunk:
-                return [
-                    (await self._sessions.get(named[0].session), RegionFilter(turn=named[0].turn))
-                ]
-            return [await self._in_any_file(only)]
+        if names_a_hunk and only.path is None:
+            raise KeelError("Name the file that the hunk or line is in.")
+        # A hunk may hold the work of several sessions, and is kept or reverted whole.
+        files = await self.pending(only.path, None if names_a_hunk else only.session)
+        named = [hunk for file in files for hunk in file.hunks if _matches(hunk, only)]
+        paths = self._paths(only.path)
         if not named:
-            where = f"Line {only.line + 1} of " if pending and only.line is not None else ""
-            raise KeelError(f"{where}{path.name} has no changes to review.")
-        turn = None if only.turn is False else only.turn
-        sessions = _newest_first(await self._sessions.named_or_used(only.session), named)
-        if not names_a_hunk:
-            return [(session, RegionFilter(path, turn=turn)) for session in sessions]
-        hunk = next(hunk for hunk in named if hunk.session == sessions[0].id)
-        return [(sessions[0], RegionFilter(path, hunk.id, turn))]
-
-    async def _in_any_file(self, only: HunkFilter) -> tuple[Session, RegionFilter]:
-        session = await self._sessions.first_of(only.session, self._sessions.last_active_id)
-        turns = [
-            hunk.turn for file in await self.pending(session=session.id) for hunk in file.hunks
-        ]
-        if not turns:
-            raise KeelError("This session has no changes to review.")
+            if only.hunk is not None:
+                raise KeelError(
+                    "That hunk is no longer pending: it was kept, reverted or replaced."
+                )
+            if not paths:
+                whose = "This session has" if only.session else "There are"
+                raise KeelError(f"{whose} no changes to review.")
+            where = f"Line {only.line + 1} of " if files and only.line is not None else ""
+            raise KeelError(f"{where}{paths[0].name} has no changes to review.")
+        newest = max(named, key=lambda hunk: hunk.id)
+        if only.turn is True:
+            return Selection(newest.session, newest.turn)
+        if names_a_hunk:
+            # A move or a mode is shown on the first line, where changed lines take precedence.
+            return Selection(paths=paths, hunk=named[-1].id)
+        selection = Selection(only.session, paths=paths)
         if only.turn is False:
-            return session, RegionFilter()
-        return session, RegionFilter(turn=max(turns) if only.turn is True else only.turn)
-
-
-def _newest_first(sessions: list[Session], hunks: list[Hunk]) -> list[Session]:
-    """A later session's change may lie on an earlier one's, so it has to be reverted first."""
-    ids = {hunk.session for hunk in hunks}
-    return [session for session in reversed(sessions) if session.id in ids]
+            return selection
+        in_turn = [hunk for hunk in named if hunk.turn == only.turn] or [newest]
+        session = only.session or max(in_turn, key=lambda hunk: hunk.id).session
+        return replace(selection, session=session, turn=only.turn)
 
 
 def _matches(hunk: Hunk, only: HunkFilter) -> bool:
     is_on_line = only.line is None or hunk.first_line <= only.line <= hunk.last_line
     return is_on_line and only.hunk in (None, hunk.id)
+
+
+def _places_by_session(
+    reverted: list[FileReversal], with_lines: bool
+) -> dict[str, list[tuple[Path, str]]]:
+    """Return each reverted file, with a `:line` if one hunk was named, for each of its authors."""
+    places = defaultdict(list)
+    for reversal in reverted:
+        ids = {part.file_change for hunk in reversal.hunks for part in hunk.parts}
+        changes = (change for change in reversal.diff.history.changes if change.id in ids)
+        lines = reversal.hunks[0].lines if with_lines else None
+        for session in {change.owner.author.session for change in changes}:
+            places[session].append((reversal.diff.path, f":{lines.start + 1}" if lines else ""))
+    return places

@@ -72,6 +72,8 @@ class ToolCallFinished:
     paths: tuple[Path, ...]
     """The files that the call read or changed."""
     exit_code: int | None
+    changed: tuple[Path, ...] = ()
+    """The files that a command or an MCP call changed."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -135,7 +137,8 @@ class ActivityChanged:
 class ChangesUpdated:
     """The pending changes may be different, because files were edited, reviewed or undone."""
 
-    session: str
+    session: str | None = None
+    """None if the changes of any session may be concerned."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -262,9 +265,16 @@ def _events_for(session: str, entry: Entry) -> Iterator[Event]:
         case entries.ToolResult():
             paths = tuple(map(Path, entry.touched))
             yield ToolCallFinished(
-                session, entry.call_id, entry.status, entry.text, entry.diff, paths, entry.exit_code
+                session,
+                entry.call_id,
+                entry.status,
+                entry.text,
+                entry.diff,
+                paths,
+                entry.exit_code,
+                tuple(map(Path, entry.changed)),
             )
-            if entry.diff:
+            if entry.diff or entry.changed:
                 yield ChangesUpdated(session)
         case entries.Todos():
             yield TodosUpdated(session, entry.items)

@@ -3,7 +3,6 @@
 import shutil
 
 import msgspec
-from msgspec.structs import replace
 
 from keel.agent.session_state import SessionState
 from keel.conversation.entries import (
@@ -11,7 +10,6 @@ from keel.conversation.entries import (
     Reminder,
     Reply,
     ToolResult,
-    Undo,
     active_branch,
     find_latest,
 )
@@ -34,8 +32,7 @@ def entries_to_fork(store: Store, session: str, before: int | None) -> list[Entr
     branch = active_branch(entries)
     if (reply := find_latest(branch, Reply)) and _is_unfinished(reply, branch):
         del entries[reply.position :]
-    # The journal is not copied, so the fork's undo entries must not refer to its rows.
-    return [replace(entry, rows=()) if isinstance(entry, Undo) else entry for entry in entries]
+    return entries
 
 
 def copy_into_fork(fork: SessionState, original: SessionState, entries: list[Entry]) -> None:

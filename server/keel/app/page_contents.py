@@ -7,7 +7,7 @@ from typing import NamedTuple, assert_never
 
 import msgspec
 
-from keel.agent.changes.shell_commands import files_changed_by_commands
+from keel.app.changes import Changes
 from keel.app.inspector import Inspector
 from keel.app.pages import (
     BeforePage,
@@ -39,8 +39,8 @@ class PageLink(NamedTuple):
 
 
 class PageContents:
-    def __init__(self, sessions: Sessions, inspector: Inspector) -> None:
-        self._sessions, self._inspector = sessions, inspector
+    def __init__(self, sessions: Sessions, inspector: Inspector, changes: Changes) -> None:
+        self._sessions, self._inspector, self._changes = sessions, inspector, changes
         self._change_lists: dict[str, list[_ListLine]] = {}
         """Each session's list of changes as it was last rendered, which its links must match."""
         self.context_file: Path | None = None
@@ -62,12 +62,8 @@ class PageContents:
             case ChangesPage(id):
                 lines = self._change_lists[id] = await _list_changes(await self._sessions.get(id))
                 return "".join(f"{line.text}\n" for line in lines)
-            case BeforePage(id):
-                session = await self._sessions.get(id)
-                for path in await session.edited_paths():
-                    if BeforePage.of(id, path) == page:
-                        return await (await session.review()).text_before(path)
-                raise KeelError("This session has not changed that file.")
+            case BeforePage():
+                return await self._text_before(page)
             case QuestionPage(number):
                 request = self.questions.get(number)
                 return (
@@ -101,6 +97,12 @@ class PageContents:
         if not page.file.is_file():
             raise KeelError(_EXPIRED)
         return page
+
+    async def _text_before(self, page: BeforePage) -> str:
+        for file in await self._changes.pending():
+            if BeforePage.of(page.session, file.path) == page:
+                return file.before or ""
+        raise KeelError("That file has no changes to review.")
 
 
 def _output_text(page: OutputPage) -> str:
@@ -150,9 +152,7 @@ async def _list_changes(session: Session) -> list[_ListLine]:
         lines.append(item(file.path, f" {file.kind}, +{file.added} -{file.removed}, {status}"))
     if not files:
         lines.append(_ListLine("No file was edited."))
-    if by_commands := await files_changed_by_commands(state):
-        lines += map(
-            _ListLine, ("", "## Changed while a command ran", "", "Undo leaves these.", "")
-        )
-        lines += map(item, by_commands)
+    if others := await session.unreviewed_files():
+        lines += map(_ListLine, ("", "## Not offered for review", ""))
+        lines += [item(file.path, f": {file.reason}") for file in others]
     return lines

@@ -9,8 +9,6 @@ from typing import get_args
 
 import msgspec
 
-from keel.agent.changes.review import ChangedFile, Review, UndoResult
-from keel.agent.changes.undo import redo, undo
 from keel.agent.prompting.project_setup import prepare_project
 from keel.agent.prompting.prompt_builder import build_base_prompt, prepare_prompt
 from keel.agent.prompting.slash_commands import expand_slash_command
@@ -20,11 +18,16 @@ from keel.agent.runtime import Runtime
 from keel.agent.session_state import SessionState
 from keel.agent.steps.permission_setup import session_approvals
 from keel.agent.steps.step import MIN_CONTEXT_WINDOW
+from keel.agent.undo import UndoResult, redo, restore, undo
 from keel.app.activity import Activity
 from keel.app.events import ChangesUpdated, Event, EventBus, StatusChanged, SubagentStarted
 from keel.app.pages import OutputPage, TranscriptPage, output_uri, page_uri
+from keel.app.review_items import ChangedFile, changed_file
 from keel.app.views.timeline import turn_prompts
 from keel.app.views.transcript import Transcript
+from keel.changes.results import LeftFile, OnConflict
+from keel.changes.review import Selection
+from keel.changes.undoing import files_with_caveats
 from keel.conversation.entries import (
     Compaction,
     CompactionDue,
@@ -81,7 +84,7 @@ class Session:
         self.id = id = runner.session.id
         self._runtime, self._events, self._activity = runtime, events, activity
         # Holding the runner keeps the session's log in memory for as long as this object lives.
-        self._last_runner, self._review = runner, Review(runner)
+        self._last_runner = runner
         self._preparing: set[asyncio.Timeout] = set()
         """A cancel scope for each prompt that is not stored yet. None has a deadline of its own."""
         self._transcript = Transcript(
@@ -286,23 +289,55 @@ class Session:
     # Changes to files
 
     async def undo(
-        self, to: int | None = None, files: bool = True, conversation: bool = True
+        self,
+        to: int | None = None,
+        files: bool = True,
+        conversation: bool = True,
+        *,
+        skip_conflicts: bool = False,
+        force: bool = False,
     ) -> UndoResult:
-        """Go back to just before the prompt at position `to`. By default it is the last one."""
+        """Go back to just before the prompt at position `to`. By default it is the last one.
+
+        After a conflict nothing has changed. Call it again with `skip_conflicts` to leave those
+        files as they are, or with `force` to overwrite the conflicting lines.
+        """
         if not (files or conversation):
             raise KeelError("Undo needs `files`, `conversation` or both.")
-        return await self._rewind(lambda runner: undo(runner, to, files, conversation))
+        on_conflict = _on_conflict(skip_conflicts, force)
+        return await self._rewind(lambda runner: undo(runner, to, files, conversation, on_conflict))
 
-    async def redo(self) -> UndoResult:
-        return await self._rewind(redo)
+    async def redo(self, *, skip_conflicts: bool = False, force: bool = False) -> UndoResult:
+        on_conflict = _on_conflict(skip_conflicts, force)
+        return await self._rewind(lambda runner: redo(runner, on_conflict))
+
+    async def restore(self, *paths: str | Path) -> UndoResult:
+        """Take back the changes that undo only lists, in these files or folders.
+
+        That overwrites what has been written to them since. `redo` brings it back.
+        """
+        chosen = [self._runtime.workspace.meanings(path)[0] for path in paths]
+        return await self._rewind(lambda runner: restore(runner, chosen))
 
     async def changed_files(self) -> list[ChangedFile]:
         """List the files that the session has changed, whether the changes are kept or pending."""
-        return await (await self.review()).files()
+        state, review = await self.state(), await self._runtime.review()
+        await state.recover_changes()
+        pending = {diff.path: len(diff.hunks) for diff in await review.diffs(Selection(self.id))}
+        return [
+            changed_file(diff, state.project.folder, pending.get(diff.path, 0))
+            for diff in await review.session_diffs(self.id)
+        ]
 
-    async def edited_paths(self) -> list[Path]:
-        """List the files that the session has ever edited. This reads none of them."""
-        return (await self.state()).journal.paths()
+    async def has_changed_files(self) -> bool:
+        """Unlike `changed_files`, this reads no file."""
+        return (await self._runtime.changes()).records.has_files(self.id)
+
+    async def unreviewed_files(self) -> list[LeftFile]:
+        """List the changed files that have no hunks: ignored ones, and those not surely Keel's."""
+        state = await self.state()
+        await state.changes.checkpoints.catch_up([state.project.folder])
+        return files_with_caveats(state.changes, state.changes.records.undoable_files(self.id))
 
     # Permissions and jobs
 
@@ -332,15 +367,10 @@ class Session:
     async def state(self) -> SessionState:
         return (await self._runner()).session
 
-    async def review(self) -> Review:
-        await self._runner()
-        return self._review
-
     @property
     def has_work_to_show(self) -> bool:
-        """Whether it runs, has jobs, or has edited files that may need review."""
-        state = self._last_runner.session
-        return self.is_running or bool(state.jobs.by_id or state.journal.paths())
+        """Whether it runs or has jobs."""
+        return self.is_running or bool(self._last_runner.session.jobs.by_id)
 
     def stop_preparing(self) -> None:
         """Stop the prompts that still wait for trust, or for a slash command's shell snippet."""
@@ -366,10 +396,9 @@ class Session:
             raise KeelError("The prompt was stopped before it was sent.")
 
     async def _runner(self) -> SessionRunner:
-        runner = await self._runtime.runner(self.id)
-        if runner is not self._last_runner:  # The session was moved, or the store was replaced.
-            self._last_runner, self._review = runner, Review(runner)
-        return runner
+        # It is another one if the session was moved, or the store was replaced.
+        self._last_runner = await self._runtime.runner(self.id)
+        return self._last_runner
 
     async def _latest_log(self) -> SessionLog:
         """Return the log, with whatever another process has added to it."""
@@ -395,6 +424,12 @@ def _handed_back_prompt(entries: list[Entry]) -> Prompt | None:
         return None
     prompts = turn_prompts(active_branch(entries[: last.position]))
     return next((prompt for prompt in prompts if prompt.position > last.to), None)
+
+
+def _on_conflict(skip_conflicts: bool, force: bool) -> OnConflict:
+    if skip_conflicts and force:
+        raise KeelError("Choose between skipping the conflicts and overwriting them.")
+    return "skip" if skip_conflicts else "force" if force else "stop"
 
 
 def _agent_of(prompt: Prompt | None) -> str | None:

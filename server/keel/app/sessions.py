@@ -148,7 +148,7 @@ class Sessions:
         raise KeelError("There is no session yet. Send a prompt first.")
 
     async def used(self) -> list[Session]:
-        """List the sessions used here that may have changes or jobs, the most recent last."""
+        """List the sessions used here that may be running or have jobs, the most recent last."""
         sessions = []
         for id in list(self._used):
             with suppress(KeelError):  # One that was restored at the start may be gone.
@@ -214,11 +214,17 @@ class Sessions:
                 await self._runtime.session(member)
                 for member in sessions.session_with_children(store, id)
             ]
+            history = await self._runtime.changes()
+            for state in states:
+                await state.jobs.close()
+            await history.checkpoints.catch_up([])
+            changes = history.records.files_of_session(id)
             for state in reversed(states):
-                await self._runtime.forget(state.id)  # This ends the jobs that write its outputs.
+                await self._runtime.forget(state.id)
                 store.delete_session(state.id)
                 state.request_builder.plan_file.unlink(missing_ok=True)
                 state.log.lock_file.unlink(missing_ok=True)
+        history.delete_contents(changes)
         store.reclaim_space()
         self._used.pop(id, None)
         self._loaded.pop(id, None)
@@ -287,7 +293,9 @@ class Sessions:
             # A fork logs prompts too, but not during a turn.
             case EntryLogged(id, Prompt() as prompt) if self._runtime.is_running(id):
                 self._title_tasks.start(self._write_title(id, prompt))
-            case EntryLogged(id, ToolResult(diff=diff)) if diff and id in self._loaded:
+            case EntryLogged(id, ToolResult() as result) if id in self._loaded and (
+                result.diff or result.changed
+            ):
                 self._mark_used(id)
             case EntryLogged(id, Undo() | Redo() | ChildEnded()) if id in self._loaded:
                 self._mark_used(id)

@@ -1,1 +1,1 @@
-"""Records the changes that the agent makes to files, for review and undo."""
+"""The workspace's history of changes to files: how they are recorded, reviewed and reversed."""

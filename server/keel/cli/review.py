@@ -54,13 +54,11 @@ def revert(session: str | None, reason: str, paths: tuple[Path, ...]) -> None:
     """
 
     async def revert_files(keel: api.Keel) -> api.UndoResult:
-        chosen = await keel.sessions.open((await named_or_last(keel, session)).id)
-        if not paths:
-            return await keel.changes.revert(reason=reason)
-        result = api.UndoResult()
-        for file in await _pending_files(chosen, paths):
-            result.add(await keel.changes.revert(api.HunkFilter(path=file), reason))
-        return result
+        chosen = await named_or_last(keel, session)
+        files = await _pending_files(chosen, paths)
+        if not files:
+            return api.UndoResult(Path.cwd())
+        return await keel.changes.revert(api.HunkFilter(session=chosen.id, path=files), reason)
 
     _report(with_keel(revert_files))
 

@@ -284,11 +284,11 @@ class Rewind(BaseEntry, tag="rewind"):
 
 
 class Undo(BaseEntry, tag="undo"):
-    """Records an undo, with the data that is needed to redo it."""
+    """Records an undo. What it did to files is in the change history, under this position."""
 
-    rows: tuple[tuple[int, int], ...]
-    """For each file, the journal's rows from before and after."""
-    tip: int | None
+    rows: tuple[tuple[int, int], ...] = ()
+    """Version 0.2.0 stored journal rows here. The migration to the change history reads them."""
+    tip: int | None = None
     """The conversation's last position before the undo, if it was rewound too."""
 
 

@@ -179,7 +179,7 @@ async def _for_session(conn: Connection) -> AsyncIterator[_Offer]:
     if await session.can_retry():
         yield _Offer("Retry the failed turn", "keel.retry", params)
     yield _Offer("Show the transcript", "keel.showTranscript", params)
-    if await session.edited_paths():
+    if await session.has_changed_files():
         yield _Offer("Show the changed files", "keel.showChanges", params)
     if await session.prompts() and not session.is_running:
         yield _Offer("Undo the last turn", "keel.undo", params)

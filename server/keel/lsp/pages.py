@@ -89,14 +89,13 @@ class Pages:
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         """Refresh the left side of diffs, so that the user's typing does not show as a change."""
         if not self.page(params.text_document.uri):
-            self._mark_before_pages_stale()
+            self._mark_all_stale(api.BeforePage)
 
     def on_event(self, event: api.Event) -> None:
         if event.session and (self._fetched or self._files):
             self._mark_stale(api.TranscriptPage(event.session))
         if isinstance(event, api.ChangesUpdated):
-            self._mark_stale(api.ChangesPage(event.session))
-            self._mark_before_pages_stale()
+            self._mark_all_stale(api.ChangesPage, api.BeforePage)
         # These hold the whole conversation, so they are not refreshed during a turn.
         if isinstance(event, api.TurnEnded | api.ConversationRewound):
             self._mark_stale(api.ContextPage(event.session))
@@ -116,9 +115,9 @@ class Pages:
         except api.KeelError as error:
             return f"{error}\n"
 
-    def _mark_before_pages_stale(self) -> None:
+    def _mark_all_stale(self, *kinds: type[api.Page]) -> None:
         for page in (*self._fetched, *self._files):
-            if isinstance(page, api.BeforePage):
+            if isinstance(page, kinds):
                 self._mark_stale(page)
 
     def _mark_stale(self, page: api.Page) -> None:

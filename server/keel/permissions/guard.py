@@ -12,10 +12,10 @@ from keel.permissions.approval_reasons import (
     approval_reason_for_rule,
     raise_if_denied,
 )
-from keel.permissions.commands import check_command, is_read_only
+from keel.permissions.commands import check_command
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import matches_wildcard
-from keel.permissions.shell.analysis import analyse_command
+from keel.permissions.shell.analysis import CommandAnalysis, analyse_command
 from keel.prompt_files import PromptFile
 from keel.store.approvals import Approval, ApprovalScope, ApprovalStore
 
@@ -49,14 +49,15 @@ class PermissionGuard:
         real = path.resolve()
         await self._ask_if_needed(self.policy.check_edit(path), f"Change {real}?", diff, real)
 
-    async def authorize_command(self, command: str, folder: Path, shell: str | None) -> bool:
-        """Authorise a shell command, and return whether it is proven to be read-only."""
+    async def authorize_command(
+        self, command: str, folder: Path, shell: str | None
+    ) -> CommandAnalysis:
         analysis = await asyncio.to_thread(analyse_command, command, folder, shell)
         reasons = await check_command(command, analysis, folder, self.policy)
         if reasons and self.approvals.is_auto_approve():
             reasons = [reason for reason in reasons if reason.always_ask]
         await self._ask_if_needed(reasons, f"Run this command in {folder.resolve()}?", command)
-        return is_read_only(analysis)
+        return analysis
 
     async def authorize_skill(self, name: str) -> None:
         await self._allow_unless_ruled("skill", name, "Load this skill?", pattern=name)

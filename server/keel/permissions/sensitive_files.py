@@ -75,7 +75,7 @@ def keel_data_paths() -> list[Path]:
     if store := os.environ.get("KEEL_STORE_DIR"):  # The folder may hold other things too.
         names = ("keel.db", "keel.db-wal", "keel.db-shm", "keel.db-journal", "keel.lock")
         folder = Path(os.path.expanduser(store))  # noqa: PTH111 - never raises
-        paths += [folder / name for name in (*names, "locks", "outputs")]
+        paths += [folder / name for name in (*names, "locks", "outputs", "contents", "snapshots")]
     return [Path(os.path.realpath(path)) for path in paths]
 
 

@@ -23,7 +23,8 @@ ENTRY = pw.Table("entry")
 # Each row holds the parts that were added to a reply while it streamed.
 PART = pw.Table("part")
 INBOX = pw.Table("inbox")
-JOURNAL = pw.Table("journal")
+CHANGE = pw.Table("change")
+FILE_CHANGE = pw.Table("file_change")
 KNOWN_TEXT = pw.Table("known")
 APPROVAL = pw.Table("approval")
 # This lists the sessions that auto-approve commands.

@@ -1,7 +1,7 @@
 """One session's append-only log: in memory, written through to the store, under a lock."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -14,7 +14,7 @@ from keel.conversation.text import sanitize_value
 from keel.conversation.usage import Finish
 from keel.locations import ensure_private_folder
 from keel.store.errors import StoreError, translate_errors
-from keel.store.store import QueuedPrompt, Store
+from keel.store.store import Store
 
 FLUSH_SECONDS = 0.2
 
@@ -79,8 +79,8 @@ class SessionLog:
             self.entries = self.entries[:start] + stored
             self.branch = active_branch(self.entries)
 
-    def append(self, *entries: Entry, taken: Sequence[QueuedPrompt] = ()) -> None:
-        """Store the entries and remove the `taken` prompts from the inbox, atomically."""
+    def append(self, *entries: Entry, along_with: Callable[[], None] | None = None) -> None:
+        """Store the entries, in one transaction with whatever `along_with` writes."""
         assert self._lock.is_locked and self._reply is None
         if not entries:
             return
@@ -93,8 +93,8 @@ class SessionLog:
         with self.store.transaction():
             for entry in entries:
                 self.store.add_entry(self.session, entry)
-            if taken:
-                self.store.remove_from_inbox(list(taken))
+            if along_with:
+                along_with()
         for entry in entries:
             self._add_to_memory(entry)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import msgspec
 
 from keel.conversation.redaction import redact
-from keel.store.database import APPROVAL, AUTO_APPROVE, JOURNAL, SESSION
+from keel.store.database import APPROVAL, AUTO_APPROVE, CHANGE, FILE_CHANGE, SESSION
 from keel.store.store import Choices, Store
 
 
@@ -48,8 +48,12 @@ def move_session(store: Store, session: str, folder: Path, was_renamed: bool) ->
             AUTO_APPROVE.delete().where(AUTO_APPROVE.c.session_id == session).execute(db)
             return
         APPROVAL.update(folder=new).where(APPROVAL.c.session_id == session).execute(db)
-        rows = JOURNAL.select(JOURNAL.c.id, JOURNAL.c.path).where(JOURNAL.c.session_id == session)
-        for id, stored in db.execute(rows).fetchall():
-            if (path := Path(os.fsdecode(stored))).is_relative_to(old):
-                moved = os.fsencode(folder / path.relative_to(old))
-                JOURNAL.update(path=moved).where(JOURNAL.c.id == id).execute(db)
+        changes = CHANGE.select(CHANGE.c.id).where(CHANGE.c.session_id == session)
+        for column in (FILE_CHANGE.c.path, FILE_CHANGE.c.moved_from):
+            rows = FILE_CHANGE.select(FILE_CHANGE.c.id, column).where(column.is_null(False))
+            for id, stored in db.execute(
+                rows.where(FILE_CHANGE.c.change_id.in_(changes))
+            ).fetchall():
+                if (path := Path(os.fsdecode(stored))).is_relative_to(old):
+                    moved = os.fsencode(folder / path.relative_to(old))
+                    FILE_CHANGE.update({column: moved}).where(FILE_CHANGE.c.id == id).execute(db)

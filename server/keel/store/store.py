@@ -22,6 +22,7 @@ from keel.conversation.text import dump_json, sanitize_unicode
 from keel.conversation.usage import Finish
 from keel.store.database import ENTRY, INBOX, PART, SESSION, DatabaseFile
 from keel.store.deduplication import pack_body, unpack_body
+from keel.store.file_access import database_files
 from keel.store.outputs import OutputFiles
 
 Delivery = Literal["steer", "queue"]
@@ -89,6 +90,12 @@ class Store:
 
     def close(self) -> None:
         self.database.close()
+
+    def own_paths(self) -> list[Path]:
+        """Return the store's files and folders. The folder that they are in may hold others."""
+        names = ("locks", "contents", "snapshots", self.file.path.with_suffix(".lock").name)
+        paths = [*database_files(self.file.path), *(self.folder / name for name in names)]
+        return [path.resolve() for path in paths]
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

@@ -12,7 +12,10 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.execution.executor import ProcessResult, ProcessSpec
+from keel.permissions.commands import is_read_only
+from keel.permissions.shell.outside_effects import reaches_outside
 from keel.prompt_files import PromptFile
+from keel.tools.checkpoint import ProgramAction, begin_checkpoint
 from keel.tools.environment import command_environment
 from keel.tools.paths import checked_path
 from keel.tools.save_before_command import save_before_command, unsaved_files_note
@@ -48,7 +51,8 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     command, folder = call.command, checked_path(call.workdir, context)
     if "\0" in command:
         raise ToolError(_prompt("nul"))
-    only_reads = await context.guard.authorize_command(command, folder, context.settings.shell)
+    analysis = await context.guard.authorize_command(command, folder, context.settings.shell)
+    only_reads = is_read_only(analysis)
     if not only_reads:  # A read-only command is not worth a question, but still gets the note.
         await save_before_command(context)
     unsaved_note = unsaved_files_note(context)
@@ -57,15 +61,27 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     environment = command_environment(context.settings, context.guard.policy.folders)
     arguments, environment = shell_invocation(command, context.settings.shell, environment)
     spec = ProcessSpec(arguments, folder, environment)
+    is_outside = reaches_outside(analysis, context.changes.workspace.checkpoint_roots(context.home))
     if call.background:
-        return partial(_start_job, command, spec, unsaved_note, context)
-    return partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved_note, context)
+        return partial(_start_job, command, spec, is_outside, unsaved_note, context)
+    run = partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved_note, context)
+    return run if only_reads else ProgramAction(run, command, is_outside)
 
 
 async def _start_job(
-    command: str, spec: ProcessSpec, unsaved_note: str | None, context: ToolContext
+    command: str,
+    spec: ProcessSpec,
+    is_outside: bool,
+    unsaved_note: str | None,
+    context: ToolContext,
 ) -> ToolOutcome:
-    job = context.jobs.start(command, spec, context.executor)
+    checkpoint = await begin_checkpoint(context, "job", command, is_outside)
+    try:
+        job = context.jobs.start(command, spec, context.executor)
+    except BaseException:
+        context.changes.checkpoints.end(checkpoint)
+        raise
+    job.task.add_done_callback(lambda _: context.changes.checkpoints.end(checkpoint))
     started = _prompt("started", id=job.id, log=job.log)
     return ToolOutcome(f"{started}\n{unsaved_note}" if unsaved_note else started)
 

@@ -8,6 +8,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -16,8 +17,9 @@ from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import ToolCall, parse_arguments
 from keel.prompt_files import PromptFile
 from keel.store.errors import StoreError
+from keel.tools.checkpoint import ProgramAction, run_with_checkpoint
 from keel.tools.editing.file_changes import UnseenRulesError
-from keel.tools.tool import Tool, ToolContext, ToolOutcome
+from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome
 from keel.tools.truncation import truncate_output
 
 _prompt = PromptFile("calls")
@@ -35,7 +37,7 @@ class Invocation:
 
 BeforeHook = Callable[[Invocation], Awaitable[Invocation]]
 """Runs before authorization. It may return changed arguments, or raise `RefusedError`."""
-Checkpoint = Callable[[Invocation], AbstractAsyncContextManager[None]]
+AroundHook = Callable[[Invocation], AbstractAsyncContextManager[None]]
 """Is entered once a call is authorized, and exited however the call ends."""
 AfterHook = Callable[[Invocation, ToolOutcome], Awaitable[ToolOutcome]]
 """Receives the output of a call that ran, even if it failed, and may return a changed one."""
@@ -44,7 +46,7 @@ AfterHook = Callable[[Invocation, ToolOutcome], Awaitable[ToolOutcome]]
 @dataclass(frozen=True, slots=True)
 class Pipeline:
     before_hooks: tuple[BeforeHook, ...] = ()
-    checkpoints: tuple[Checkpoint, ...] = ()
+    around_hooks: tuple[AroundHook, ...] = ()
     after_hooks: tuple[AfterHook, ...] = ()
 
     async def run_call(
@@ -66,17 +68,25 @@ class Pipeline:
                 invocation = await before_hook(invocation)
             action = await invocation.tool.authorize(invocation.arguments, invocation.context)
             async with AsyncExitStack() as stack:
-                for checkpoint in self.checkpoints:
-                    await stack.enter_async_context(checkpoint(invocation))
-                try:
-                    output = await action()
-                except Exception as error:
-                    output = _failure(error)
+                for around_hook in self.around_hooks:
+                    await stack.enter_async_context(around_hook(invocation))
+                run = partial(_run_action, action)
+                if isinstance(action, ProgramAction):
+                    output = await run_with_checkpoint(run, action, invocation.context)
+                else:
+                    output = await run()
         except Exception as error:
             return _bound(_failure(error), invocation.context)
         for after_hook in self.after_hooks:
             output = await after_hook(invocation, output)
         return _bound(output, invocation.context)
+
+
+async def _run_action(action: Action) -> ToolOutcome:
+    try:
+        return await action()
+    except Exception as error:
+        return _failure(error)
 
 
 def _parse(call: ToolCall, tool: Tool[Any]) -> Any:

@@ -23,5 +23,5 @@ async def task(call: Task, context: ToolContext) -> Action:
     return run
 
 
-# Tasks are marked read-only so that they run in parallel. The journal serializes their changes.
+# Tasks are marked read-only so that they run in parallel. Their edits still take turns.
 TASK = Tool("task", Task, task, kind="think", read_only=True)

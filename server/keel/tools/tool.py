@@ -9,7 +9,7 @@ from typing import Any, Generic, Protocol, TypeVar
 
 import msgspec
 
-from keel.changes.journal import Journal
+from keel.changes.history import ChangeHistory
 from keel.config.settings import Settings
 from keel.context.seen_files import SeenFiles
 from keel.context.sources.memory import MemoryFinder
@@ -21,6 +21,7 @@ from keel.execution.executor import Executor
 from keel.permissions.guard import PermissionGuard
 from keel.prompt_files import PromptFile
 from keel.providers.model import Model
+from keel.store.change_types import Author
 from keel.store.outputs import OutputFiles
 from keel.tools.jobs import Jobs
 from keel.tools.mcp.servers import McpServers
@@ -69,10 +70,12 @@ class ToolContext:
     settings: Settings
     model: Model
     view: ContextView
-    journal: Journal
+    changes: ChangeHistory
     turn: int
     """The position of the prompt that began the running turn."""
     session: str
+    notify: Callable[[str], None]
+    """Tells the user something, once in each session."""
     stream_output: Callable[[str], None]
     """Shows output to the user while the call is still running."""
     delegate: Callable[[str, str, str, str | None], Awaitable[str]]
@@ -82,6 +85,10 @@ class ToolContext:
     mcp: McpServers
     memory: MemoryFinder
     executor: Executor
+
+    @property
+    def author(self) -> Author:
+        return Author(self.session, self.turn, self.guard.call_id or "")
 
     def absolute_path(self, written: str) -> Path:
         return absolute_path(written, self.home)
@@ -108,6 +115,7 @@ class ToolOutcome:
     broke: bool = False
     shown: Mapping[Path, LineRange] = field(default_factory=dict)
     exit_code: int | None = None
+    changed: tuple[Path, ...] = ()
     status: ToolStatus = "done"
 
 

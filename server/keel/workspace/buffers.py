@@ -7,7 +7,7 @@ import asyncio
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from keel.workspace.disk import FileStamp, file_stamp
 from keel.workspace.encoding import decode, encode, is_unicode, normalize_text
@@ -38,6 +38,8 @@ class Buffer:
     _mixed_crlf: int = 0
     """The number of CRLF endings on disk if the file mixes line endings, and otherwise 0."""
     _stamp: FileStamp | None = None
+    is_edited: bool = False
+    """True if it has been edited since it was last saved or reloaded."""
 
     @property
     def is_reencoded(self) -> bool:
@@ -118,12 +120,21 @@ class Buffer:
         return any(data.decode(codec, "replace") == text for codec in codecs)
 
 
+class BufferListener(Protocol):
+    def editing_began(self, path: Path) -> None:
+        """The buffer has had its first edit since it matched the disk."""
+
+    def edits_saved(self, path: Path) -> None:
+        """The editor has written the buffer's edits to the disk."""
+
+
 class Buffers:
     """The open buffers, kept up to date by the front end. Paths have their symlinks resolved."""
 
     def __init__(self) -> None:
         self._open: dict[Path, Buffer] = {}
         self._saved_hashes: set[tuple[Path, int]] = set()
+        self.listener: BufferListener | None = None
         self._waiters: dict[asyncio.Future[None], Callable[[], bool]] = {}
 
     def __iter__(self) -> Iterator[Buffer]:
@@ -138,17 +149,25 @@ class Buffers:
     def opened(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path] = Buffer(path, text, version)
         buffer.mark_opened(was_saved=(path, hash(normalize_text(text))) in self._saved_hashes)
+        buffer.is_edited = buffer.sync_state() == "unsaved"
         self._wake_waiters()
 
     def changed(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path]
         buffer.text, buffer.version = text, version
-        if buffer.refresh_disk_state():
-            buffer.sync_state()  # A reload has to be noticed before the user types again.
+        # A reload has to be noticed before the user types again.
+        is_reload = buffer.refresh_disk_state() and buffer.sync_state() == "clean"
+        was_edited, buffer.is_edited = buffer.is_edited, not is_reload
+        if buffer.is_edited and not was_edited and self.listener:
+            self.listener.editing_began(path)
         self._wake_waiters()
 
     def saved(self, path: Path) -> None:
-        self._open[path].mark_clean()
+        buffer = self._open[path]
+        buffer.mark_clean()
+        was_edited, buffer.is_edited = buffer.is_edited, False
+        if was_edited and self.listener:
+            self.listener.edits_saved(path)
         self._wake_waiters()
 
     def closed(self, path: Path) -> None:

@@ -9,7 +9,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from keel.workspace.metadata import FileMetadata, apply_metadata, read_metadata
+from keel.store.change_types import FileMetadata
+from keel.workspace.metadata import apply_metadata, read_metadata
 
 FileStamp = tuple[int, ...]
 GetStamp = Callable[[str], FileStamp | None]

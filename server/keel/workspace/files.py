@@ -10,11 +10,11 @@ from pathlib import Path
 
 from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
+from keel.store.change_types import FileMetadata
 from keel.workspace import encoding
 from keel.workspace.buffers import Buffer
 from keel.workspace.disk import FileStamp, file_stamp, write_atomically
 from keel.workspace.editor import Editor, EditorChange, NotAppliedError
-from keel.workspace.metadata import FileMetadata
 from keel.workspace.offload import offload_to_completion
 from keel.workspace.stamps import StampCache
 

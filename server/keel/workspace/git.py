@@ -5,16 +5,21 @@ import os
 import re
 import subprocess
 from contextlib import suppress
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 
 from keel.execution.local import OWN_CONSOLE
 from keel.execution.watchdog import Watchdog
 from keel.locations import find_program
+from keel.store.change_types import GitHead
+from keel.workspace.disk import file_stamp
 
-_HEAD = re.compile(r"ref: (refs/\S+)|([0-9a-f]{40}|[0-9a-f]{64})", re.ASCII)
+_COMMIT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_HEAD = re.compile(rf"ref: (refs/\S+)|({_COMMIT_ID.pattern})", re.ASCII)
 _REFTABLE_PLACEHOLDER = "refs/heads/.invalid"
 _MAX_LINE_BYTES = 4096
+_QUERY_SECONDS = 60
 
 _NON_INTERACTIVE = {
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
@@ -46,6 +51,30 @@ def read_head(root: Path) -> str | None:
     return (match[1] or match[2]) if match and match[1] != _REFTABLE_PLACEHOLDER else None
 
 
+def read_git_head(root: Path) -> GitHead:
+    """Return where HEAD is. It starts git only if the commit's id is not in a file of its own."""
+    name, stamp = read_head(root), file_stamp(reflog_path(root), settled=False)
+    common = common_git_folder(root)
+    commit = _first_line(common / name) if name and name.startswith("refs/") else name
+    if not (commit and _COMMIT_ID.fullmatch(commit)):
+        tables = common / "packed-refs", git_folder(root) / "reftable", common / "reftable"
+        commit = _ask_for_commit(root, (name, *map(file_stamp, tables)))
+    return GitHead(name, commit, stamp[2] if stamp else 0)
+
+
+@lru_cache(maxsize=64)
+def _ask_for_commit(root: Path, cache_key: object) -> str | None:
+    with suppress(GitError):
+        return query_git(root, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip()
+    return None
+
+
+def common_git_folder(root: Path) -> Path:
+    """Return the folder with the refs, which all the worktrees of a repository share."""
+    folder = git_folder(root)
+    return folder / _first_line(folder / "commondir")
+
+
 def git_folder(root: Path) -> Path:
     link = _first_line(root / ".git")  # A worktree or a submodule has a file there.
     return root / (link.removeprefix("gitdir: ") or ".git")
@@ -59,9 +88,13 @@ def switched_branch_in_place(root: Path, old: str, new: str, offset: int) -> boo
     """True if the reflog after `offset` has a switch from `old` to `new` on the same commit."""
     names = (re.escape(head.removeprefix("refs/heads/")) for head in (old, new))
     switch = r"(?m)^(\w+) \1 .*\tcheckout: moving from {} to {}$".format(*names)
+    return bool(re.search(switch, reflog_since(root, offset)))
+
+
+def reflog_since(root: Path, offset: int) -> str:
     with suppress(OSError):
-        return bool(re.search(switch, os.fsdecode(reflog_path(root).read_bytes()[offset:])))
-    return False
+        return os.fsdecode(reflog_path(root).read_bytes()[offset:])
+    return ""
 
 
 def is_bare_repository(folder: Path) -> bool:
@@ -70,12 +103,11 @@ def is_bare_repository(folder: Path) -> bool:
 
 async def run_git(folder: Path, *arguments: str) -> str:
     """Return git's output. Git asks nothing, runs no hooks, and does not outlive a cancel."""
-    inherited = {key: os.environ[key] for key in os.environ.keys() - _REPOSITORY_VARIABLES}
     try:
         process = subprocess.Popen(
             [find_program("git"), *_OPTIONS, *arguments],
             cwd=folder,
-            env=inherited | _NON_INTERACTIVE,
+            env=_environment(),
             stdin=subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
@@ -100,6 +132,25 @@ async def run_git(folder: Path, *arguments: str) -> str:
     return stdout
 
 
+def query_git(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
+    """Run a quick command that only reads the repository, and wait for its output."""
+    options = (*_OPTIONS, "-c", "core.fsmonitor=false", "--no-optional-locks")
+    try:
+        return subprocess.run(
+            [find_program("git"), *options, "--literal-pathspecs", *arguments],
+            cwd=folder,
+            # A partial clone would otherwise download the objects that it lacks.
+            env=_environment() | {"GIT_ALLOW_PROTOCOL": ""},
+            input=input,
+            capture_output=True,
+            check=True,
+            creationflags=OWN_CONSOLE,
+            timeout=_QUERY_SECONDS,
+        ).stdout
+    except (OSError, subprocess.SubprocessError) as error:
+        raise GitError(str(error)) from None
+
+
 async def safe_git_options(folder: Path) -> list[str]:
     """Return options that keep git from running programs named in the repository's settings."""
     output = await run_git(folder, "config", "--list", "--name-only", "--show-scope", "-z")
@@ -109,6 +160,11 @@ async def safe_git_options(folder: Path) -> list[str]:
         raise GitError("its settings name a filter that cannot be switched off")
     disabled = [f"{name}.{key}=" for name in filters for key in ("clean", "process", "required")]
     return [word for setting in ("core.fsmonitor=false", *disabled) for word in ("-c", setting)]
+
+
+def _environment() -> dict[str, str]:
+    inherited = {key: os.environ[key] for key in os.environ.keys() - _REPOSITORY_VARIABLES}
+    return inherited | _NON_INTERACTIVE
 
 
 def _first_line(path: Path) -> str:

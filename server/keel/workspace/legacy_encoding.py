@@ -1,7 +1,7 @@
 """Works out which legacy encoding, such as Windows-1252 or Shift JIS, a file is in.
 
 The functions here take text from `encoding.decode`, where each byte that is not UTF-8 is a lone
-surrogate. The journal and undo use only that form, so they never depend on a guess.
+surrogate. That form turns back into the same bytes, so it never depends on a guess.
 """
 
 import codecs

@@ -6,17 +6,7 @@ import sys
 from contextlib import suppress
 from pathlib import Path
 
-from msgspec import Struct
-
-
-class FileMetadata(Struct, frozen=True):
-    """This is part of the journal's stored format."""
-
-    mode: int
-    owner: int
-    group: int
-    attributes: dict[str, bytes] = {}
-    """On Linux these include the access control list and the SELinux label."""
+from keel.store.change_types import FileMetadata
 
 
 def read_metadata(path: Path) -> FileMetadata:

@@ -31,6 +31,12 @@ class Workspace:
         """Return the real path. A relative one is taken from the first folder."""
         return Path(*self.folders[:1], path).resolve()
 
+    def meanings(self, path: str | Path) -> tuple[Path, ...]:
+        """Return the real path and, if `path` is a symlink, the link's own path before it."""
+        given = Path(*self.folders[:1], path)
+        link = [given.parent.resolve() / given.name] if given.is_symlink() else []
+        return (*link, given.resolve())
+
     def home_for(self, file: str | Path | None) -> Path:
         """Return the folder in which a session about `file` belongs."""
         file = self.resolve(file) if file else None
@@ -39,6 +45,11 @@ class Workspace:
         if self.folders:
             return self.folders[0]
         return (repository_root(file.parent) or file.parent) if file else Path.cwd().resolve()
+
+    def checkpoint_roots(self, home: Path) -> list[Path]:
+        """Return the outermost folders in which a command's changes are recorded."""
+        folders = {home, *self.folders} - self._too_broad_folders
+        return sorted(folder for folder in folders if folders.isdisjoint(folder.parents))
 
     def allowed_folders(self, home: Path) -> tuple[Path, ...]:
         """Return the folders that need no approval. A loose file never opens up all of `~`."""

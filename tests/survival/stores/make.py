@@ -13,6 +13,7 @@ from shutil import rmtree
 from typing import get_args
 
 from keel.agent.changes.review import RegionFilter
+
 from keel.agent.steps.permission_setup import session_approvals
 from keel.conversation import entries
 from keel.locations import config_folder, data_folder

@@ -53,7 +53,10 @@ async def _run_snippets(
     prompt = build_base_prompt(project, submission, session.turn_state.prompt)
     agent, provider = project.agents.get(prompt.agent), await project.providers.get(prompt.model)
     step = build_step(agent, provider, project, session.history, session.workspace.editor)
-    context = build_tool_context(session, step, len(snippets))
+    # What the snippets change belongs to the prompt that is about to be logged.
+    context = replace(
+        build_tool_context(session, step, len(snippets)), turn=len(session.log.entries)
+    )
     outputs = []
     for number, snippet in enumerate(snippets, 1):
         output = await session.pipeline.run(Invocation(BASH, Bash(snippet), context))

@@ -9,7 +9,7 @@ from keel.conversation.errors import ToolError
 from keel.conversation.redaction import redact
 from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
-from keel.store.file_records import FileRecords
+from keel.store.known_texts import KnownTexts
 from keel.workspace.diffs import unified_diff
 from keel.workspace.editable import to_editable
 from keel.workspace.encoding import normalize_text, text_digest
@@ -23,7 +23,7 @@ _MAX_LISTED_PATHS = 50
 
 
 class ExternalChanges:
-    def __init__(self, records: FileRecords, files: WorkspaceFiles, home: Path) -> None:
+    def __init__(self, records: KnownTexts, files: WorkspaceFiles, home: Path) -> None:
         self._records, self._files, self._home = records, files, home
         self._stored_digests: dict[str, str] | None = None
         self._checked: dict[Path, tuple[str, object]] = {}

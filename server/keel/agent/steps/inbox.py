@@ -23,7 +23,8 @@ def take_queued_prompts(session: SessionState, mid_turn: bool) -> bool:
         taken = [*inbox[:count], *(row for row in inbox[count:] if row.delivery == "steer")]
     for row in taken:
         row.prompt.steering = mid_turn
-    session.log.append(*(row.prompt for row in taken), taken=taken)
+    prompts = (row.prompt for row in taken)
+    session.log.append(*prompts, along_with=lambda: session.log.store.remove_from_inbox(taken))
     session.has_queued_prompts = len(taken) < len(inbox)
     return bool(taken)
 

@@ -93,7 +93,7 @@ async def _run_call(
     shared = session.pipeline
     pipeline = replace(
         shared,
-        checkpoints=(*shared.checkpoints, partial(_log_start, session, step, call.id)),
+        around_hooks=(*shared.around_hooks, partial(_log_start, session, step, call.id)),
         after_hooks=(*shared.after_hooks, partial(_deduplicate_result, session)),
     )
     try:
@@ -142,6 +142,7 @@ def _log_result(session: SessionState, step: Step, call_id: str, output: ToolOut
         broke=output.broke,
         shown={str(path): lines for path, lines in output.shown.items()},
         exit_code=output.exit_code,
+        changed=tuple(map(str, output.changed)),
     )
     session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))
     if result.changed:  # If the turn stops here, later changes must not count as the command's.

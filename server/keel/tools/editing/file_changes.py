@@ -1,15 +1,15 @@
-"""The steps of every file change: match, authorize, recheck, journal, apply and confirm."""
+"""The steps of every file change: match, authorize, recheck, record, apply and confirm."""
 
-import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from keel.changes.journal import TrackedFile
+from keel.changes.edits import EditFailedError, FileEdit, apply_edits
 from keel.conversation.errors import ToolError
 from keel.conversation.parts import LineRange
+from keel.conversation.redaction import adds_redaction_mask
 from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.tools.editing.new_errors import collect_errors, find_new_errors
@@ -17,10 +17,11 @@ from keel.tools.tool import Action, ToolContext, ToolOutcome
 from keel.workspace.diffs import unified_diff
 from keel.workspace.editable import to_editable
 from keel.workspace.encoding import text_digest
-from keel.workspace.files import FileChangedError, FileState
-from keel.workspace.offload import offload, yield_to_event_loop
+from keel.workspace.files import FileState
+from keel.workspace.offload import offload
 
 _prompt = PromptFile("tools/changing")
+_files_prompt = PromptFile("files")
 
 NoteT = TypeVar("NoteT")
 
@@ -132,47 +133,33 @@ def _seen_after_changes(
 
 
 async def _apply(context: ToolContext, planned: list[PlannedChange]) -> None:
-    journal = context.journal
-    async with journal.change_lock:
-        states = [_checked_state(context, change) for change in planned]
-        applied: list[tuple[PlannedChange, TrackedFile]] = []
+    if not planned:
+        return
+    async with context.changes.lock:
+        edits = [
+            FileEdit(
+                _checked_state(context, change),
+                change.text,
+                change.source.path if change.source else None,
+            )
+            for change in planned
+        ]
         try:
-            for change, state in zip(planned, states, strict=True):
-                if applied:
-                    await yield_to_event_loop()
-                before = await journal.track_file(state)
-                await journal.change(before, change.text, context.turn)
-                applied.append((change, before))
-        except asyncio.CancelledError:
-            await _roll_back(context, applied)
-            raise
-        except (ToolError, OSError, UnicodeError) as error:
-            if failed := ", ".join(await _roll_back(context, applied)):
+            await apply_edits(context.changes, context.author, context.home, edits)
+        except EditFailedError as failure:
+            error = failure.__cause__
+            if failed := ", ".join(map(context.display_path, failure.not_put_back)):
                 raise ToolError(_prompt("not-rolled-back", error=error, paths=failed)) from None
-            message = _prompt("rolled-back", error=error) if applied else str(error)
+            message = _prompt("rolled-back", error=error) if failure.had_begun else str(error)
             raise ToolError(message) from None
 
 
 def _checked_state(context: ToolContext, change: PlannedChange) -> FileState:
     context.files.check_unchanged(change.state)
     if change.text is not None:
+        if adds_redaction_mask((change.source or change.state).text or "", change.text):
+            raise ToolError(_files_prompt("hidden-key", path=change.state.path))
         return change.state
     if context.files.unsaved_text(change.state.path) is not None:
         raise ToolError(_prompt("unsaved", path=context.display_path(change.path)))
     return context.files.load_saved(change.state.path)  # Undo has to restore the exact bytes.
-
-
-async def _roll_back(
-    context: ToolContext, applied: list[tuple[PlannedChange, TrackedFile]]
-) -> list[str]:
-    """Return the names of the files that could not be put back."""
-    failed = []
-    for change, before in reversed(applied):
-        try:
-            current = await context.journal.track_file(context.files.load(change.state.path))
-            if text_digest(current.state.text or "") != text_digest(change.text or ""):
-                raise FileChangedError(change.state.path)
-            await context.journal.restore(current, before.changes)
-        except (ToolError, OSError):
-            failed.append(context.display_path(change.path))
-    return failed

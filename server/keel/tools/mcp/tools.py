@@ -13,6 +13,7 @@ from keel.conversation.errors import RefusedError, ToolError
 from keel.conversation.parts import Media, parse_arguments
 from keel.prompt_files import PromptFile
 from keel.providers.model import Model
+from keel.tools.checkpoint import ProgramAction
 from keel.tools.mcp.client import McpError, McpResult, McpTool
 from keel.tools.mcp.connection import McpConnection
 from keel.tools.mcp.servers import allowed_tools, mcp_permission_name
@@ -103,7 +104,7 @@ async def call_tool(call: Call, context: ToolContext) -> Action:
             raise ToolError(result.text or _prompt("failed"))
         return await asyncio.to_thread(_to_outcome, result, permission, context.model)
 
-    return run
+    return ProgramAction(run, permission)
 
 
 MCP_FIND = Tool("mcp_find", Find, find, kind="search", read_only=True)

@@ -1,1 +1,0 @@
-"""Reviewing and undoing what the agent has changed."""

@@ -1,0 +1,246 @@
+"""Records what commands change, by scanning the workspace before and after each.
+
+A running command is an unfinished change in the store. So whichever process scans next credits
+what it finds to the right command, even if that command's own process has died.
+"""
+
+import asyncio
+import logging
+import os
+import time
+from collections import defaultdict
+from collections.abc import AsyncIterator, Collection, Coroutine, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace as replace_field
+
+from keel.changes.attribution import OpenCheckpoint, attribute
+from keel.changes.current import read_saved
+from keel.changes.folder_snapshot import Findings, FolderSnapshot
+from keel.changes.ignore_rules import IgnoreRules
+from keel.changes.liveness import Writer
+from keel.changes.scanner import Difference
+from keel.conversation.errors import KeelError
+from keel.permissions.sensitive_files import keel_data_paths
+from keel.store.change_records import ChangeRecords
+from keel.store.change_types import (
+    Author,
+    Caveat,
+    Change,
+    ChangeDetails,
+    FileChange,
+    FileDetails,
+    Marks,
+    Source,
+    same_content,
+)
+from keel.store.contents import Contents
+
+_logger = logging.getLogger(__name__)
+
+_LATE_SAVE_SECONDS = 5
+"""How long after a scan an editor may still report that the change was its user's save."""
+
+
+class Checkpoints:
+    def __init__(self, records: ChangeRecords, contents: Contents, writer: Writer) -> None:
+        self._records, self._contents, self._writer = records, contents, writer
+        self._folders: dict[Path, FolderSnapshot] = {}
+        self._ignore_rules: dict[Path, IgnoreRules] = {}
+        self._running: set[int] = set()
+        self._first_scans: dict[Path, asyncio.Task[None]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def prepare(self, roots: Iterable[Path]) -> None:
+        """Begin the first scan of each folder, so that the first command need not wait for it."""
+        for root in roots:
+            if root not in self._folders:
+                self._first_scans[root] = self._start(self._scan(self._folder(root)))
+
+    def ignore_rules(self, root: Path) -> IgnoreRules:
+        """Return a folder's rules as they are now. Scans have their own, in their thread."""
+        rules = self._ignore_rules.setdefault(root, IgnoreRules(root))
+        rules.reload()
+        return rules
+
+    async def begin(
+        self, author: Author, source: Source, details: ChangeDetails, roots: Collection[Path]
+    ) -> Change:
+        """Take the checkpoint before a command. `end` must follow."""
+        for root in roots:
+            await self._scan(self._folder(root))
+        covered = (os.fsencode(root) for root in roots if not self._folder(root).is_too_large)
+        details = replace_field(details, roots=tuple(covered))
+        change = self._records.begin(author, source, details, self._writer.register())
+        self._writer.record_time_of_death()
+        self._running.add(change.id)
+        return change
+
+    def end(self, change: Change) -> asyncio.Task[None]:
+        """Take the checkpoint after a command, in a task, so that Stop cannot cut it short."""
+        return self._start(self.finish(change))
+
+    async def finish(self, change: Change) -> None:
+        try:
+            for root in change.roots:
+                await self._scan(self._folder(root))
+            self._records.finish(change.id)
+        finally:
+            self._running.discard(change.id)
+
+    def is_abandoned(self, change: Change) -> bool:
+        """True if nobody is going to finish a command's change."""
+        if change.writer == self._writer.name:
+            return change.id not in self._running
+        return not self._writer.is_alive(change.writer or "")
+
+    async def catch_up(self, roots: Collection[Path]) -> None:
+        """Record what the commands and jobs that are still running have changed so far."""
+        await asyncio.gather(*self._tasks - {*self._first_scans.values()}, return_exceptions=True)
+        for folder in self._watched_folders(roots):
+            await self._scan(folder)
+
+    @asynccontextmanager
+    async def excluding(self, paths: Collection[Path]) -> AsyncIterator[None]:
+        """Keep what Keel itself writes to these paths from being credited to a running command."""
+        async with AsyncExitStack() as stack:
+            for folder in (folders := self._watched_folders(paths)):
+                await stack.enter_async_context(folder.locked())
+                await self._scan_while_locked(folder)
+            try:
+                yield
+            finally:
+                for folder in folders:
+                    await self._scan_while_locked(folder, excluded=set(paths))
+
+    def editing_began(self, path: Path) -> None:
+        """Record what a running command has written so far, which the user is now building on."""
+        with suppress(KeelError):
+            for folder in self._watched_folders([path]):
+                self._start(self._scan(folder))
+
+    def edits_saved(self, path: Path) -> None:
+        with suppress(KeelError, OSError):
+            latest = self._records.latest_at(path)
+            if latest and latest.at < time.time() - _LATE_SAVE_SECONDS:
+                latest = None
+            is_from_scan = latest and latest.owner.source in ("command", "job")
+            if not ((folders := self._watched_folders([path])) or is_from_scan):
+                return
+            saved = read_saved(path)
+            if latest and is_from_scan and same_content(latest.after, saved.version):
+                self._records.delete_files([latest.id])
+            for folder in folders:
+                if saved.version and saved.data is not None:
+                    self._contents.put(saved.data)
+                    folder.saves[path] = saved.version
+                    self._start(self._scan(folder))
+
+    async def close(self) -> None:
+        for task in self._first_scans.values():
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+        for folder in self._folders.values():
+            folder.close()
+
+    def _folder(self, root: Path) -> FolderSnapshot:
+        if root not in self._folders:
+            store = self._records.store
+            own = [*keel_data_paths(), *store.own_paths()]
+            self._folders[root] = FolderSnapshot(root, store.folder, self._contents, own)
+        return self._folders[root]
+
+    def _watched_folders(self, paths: Collection[Path]) -> list[FolderSnapshot]:
+        """Return the folders that hold any of the paths, and in which a command is running."""
+        roots = {root for change in self._records.unfinished() for root in change.roots}
+        holding = (root for root in roots if any(path.is_relative_to(root) for path in paths))
+        return [self._folder(root) for root in sorted(holding)]
+
+    async def _scan(self, folder: FolderSnapshot) -> None:
+        async with folder.locked():
+            await self._scan_while_locked(folder)
+
+    async def _scan_while_locked(
+        self, folder: FolderSnapshot, excluded: Collection[Path] = ()
+    ) -> None:
+        checkpoints = [
+            OpenCheckpoint(change, self._died_at_ns(change))
+            for change in self._records.unfinished()
+            if folder.root in change.roots
+        ]
+        async with folder.scan(report=bool(checkpoints)) as findings:
+            if findings.differences or findings.overwritten or findings.head_moves:
+                with self._records.store.transaction():
+                    self._record(folder.root, findings, checkpoints, excluded)
+
+    def _died_at_ns(self, change: Change) -> int | None:
+        return self._writer.died_at_ns(change.writer or "") if self.is_abandoned(change) else None
+
+    def _record(
+        self,
+        root: Path,
+        findings: Findings,
+        checkpoints: list[OpenCheckpoint],
+        excluded: Collection[Path],
+    ) -> None:
+        checkpoints = [c for c in checkpoints if self._records.change(c.change.id)]
+        if not checkpoints:  # They ended with nothing to record, or their session was deleted.
+            return
+        files: dict[int, list[FileChange]] = defaultdict(list)
+        paths = (path for d in findings.differences for path in (d.path, d.moved_from) if path)
+        parents = {parent for path in paths for parent in path.parents}
+        overwritten = {difference.path for difference in findings.overwritten}
+        for difference in (*findings.differences, *findings.overwritten):
+            if difference.path in excluded:
+                continue
+            change, is_certain = attribute(difference, root, checkpoints, self._records)
+            caveat: Caveat | None = "ignored" if difference.is_ignored else None
+            if not is_certain:
+                caveat = "uncertain"
+            elif difference.path in overwritten:
+                caveat = "checkout"
+            # A folder that came or went with its files is reviewed through those files.
+            marks = Marks("kept" if _is_implied(difference, parents) else "pending")
+            head = findings.head_for(difference.path)
+            details = FileDetails(difference.before, difference.after, marks, caveat, head)
+            if file := self._merged(
+                FileChange(difference.path, details, difference.moved_from), change
+            ):
+                files[change.id].append(file)
+        for id, changed in files.items():
+            self._records.add_files(id, changed)
+        commands = [c.change for c in checkpoints if c.change.source == "command"]
+        if commands and findings.head_moves:
+            self._records.add_notes(commands[-1].id, [m.describe() for m in findings.head_moves])
+
+    def _merged(self, file: FileChange, change: Change) -> FileChange | None:
+        """Fold a file's change into the one that the same command made just before, if any."""
+        latest = None if file.moved_from else self._records.latest_at(file.path)
+        if latest is None or latest.owner.id != change.id or latest.moved_from:
+            return file
+        is_same_kind = latest.details.caveat == file.details.caveat
+        if not (is_same_kind and latest.after == file.before and not latest.details.marks.parts):
+            return file
+        if latest.details.marks != file.details.marks:
+            return file
+        self._records.delete_files([latest.id])
+        merged = replace(file, details=replace_field(file.details, before=latest.before))
+        return None if merged.before == merged.after else merged
+
+    def _start(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        def forget(task: asyncio.Task[None]) -> None:
+            self._tasks.discard(task)
+            if not task.cancelled() and (error := task.exception()):
+                _logger.warning("A scan of the workspace failed", exc_info=error)
+
+        self._tasks.add(task := asyncio.create_task(work))
+        task.add_done_callback(forget)
+        return task
+
+
+def _is_implied(difference: Difference, parents: set[Path]) -> bool:
+    is_new_or_gone = difference.before is None or difference.after is None
+    return is_new_or_gone and difference.path in parents

@@ -1,0 +1,49 @@
+"""Compares a file's recorded history with the file as it is now."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from keel.changes.current import Content, read_current
+from keel.changes.file_diff import FileDiff, diff_file
+from keel.changes.file_history import FileHistory, file_histories, follow_move_back
+from keel.changes.history import ChangeHistory
+from keel.store.change_types import FileChange, Status
+from keel.workspace.offload import offload
+
+_MIN_VERSION_BYTES = 4096
+
+
+def histories_of(history: ChangeHistory, changes: list[FileChange]) -> list[FileHistory]:
+    """Group stored changes by file, and find where each file is now."""
+    if not changes:
+        return []
+    return file_histories(changes, history.records.moves_after(changes[0].id))
+
+
+def locate(files: list[FileHistory]) -> list[FileHistory]:
+    taken = {file.path for file in files}
+    return [follow_move_back(file, taken) for file in files]
+
+
+async def compare(
+    history: ChangeHistory, file: FileHistory, statuses: Collection[Status]
+) -> FileDiff:
+    """Raises `OSError` if the file cannot be read."""
+    current = read_file(history, file)
+    file = replace(file, changes=[c for c in file.changes if not is_unsaved(history, c, current)])
+    size = max(len(current.data or b""), _MIN_VERSION_BYTES) * len(file.changes)
+    return await offload(size, lambda: diff_file(file, current, history.contents, statuses))
+
+
+def read_file(history: ChangeHistory, file: FileHistory) -> Content:
+    if file.is_displaced:
+        return Content()
+    return read_current(history.files, file.path, by_stat=file.is_too_large)
+
+
+def is_unsaved(history: ChangeHistory, change: FileChange, current: Content) -> bool:
+    """True if the change went into a buffer that was discarded, or that is another window's."""
+    stamp = change.details.unsaved_over
+    if stamp is None or current.is_unsaved:
+        return False
+    return stamp == (history.files.disk_stamp(change.path) or ())

@@ -1,0 +1,213 @@
+"""Takes a set of recorded changes back, all of them or none."""
+
+import asyncio
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from keel.changes.comparison import compare, histories_of, is_unsaved, locate
+from keel.changes.current import FILE_ERRORS, Content, read_saved
+from keel.changes.file_diff import FileDiff
+from keel.changes.file_history import FileHistory
+from keel.changes.history import ChangeHistory
+from keel.changes.ignore_rules import REBUILDABLE_FOLDERS
+from keel.changes.plan import FileReversal, plan_reversals
+from keel.changes.results import (
+    Conflict,
+    LeftFile,
+    OnConflict,
+    Outcome,
+    conflict_in,
+    restored_files,
+)
+from keel.changes.retention import RETENTION_DAYS
+from keel.store.change_types import Author, ChangeDetails, FileChange, Marks, Source, same_content
+from keel.store.contents import MissingContentError
+from keel.workspace.folders import containing_folder, repository_root
+from keel.workspace.git import common_git_folder, read_head, switched_branch_in_place
+from keel.workspace.offload import yield_to_event_loop
+
+_REASONS = {
+    "uncertain": "another program may have changed it",
+    "checkout": "it had uncommitted changes when a command moved HEAD",
+    "ignored": "git ignores it",
+}
+_NO_COPY = (
+    f"Keel has no copy of it: it is too large, or the change is over {RETENTION_DAYS} days old"
+)
+_FILES_PER_YIELD = 20
+
+
+@dataclass
+class _Survey:
+    reversals: list[FileReversal] = field(default_factory=list)
+    conflicts: list[Conflict] = field(default_factory=list)
+    unforceable: list[Conflict] = field(default_factory=list)
+    left: list[LeftFile] = field(default_factory=list)
+
+
+@dataclass(frozen=True, slots=True)
+class Undoing:
+    author: Author
+    source: Source
+    on_conflict: OnConflict
+    commit: Callable[[Callable[[], None], list[Path]], None]
+    """Gets the function that records the undo, and the restored paths.
+
+    It calls the function in the transaction that rewinds the conversation, so that a crash cannot
+    separate the two.
+    """
+
+
+def split_by_caveat(
+    history: ChangeHistory, changes: list[FileChange]
+) -> tuple[list[FileChange], list[LeftFile]]:
+    """Return the changes that an undo takes back, and the files that it only lists.
+
+    An ignored file comes back if it was deleted or moved, or if an edit tool changed it.
+    """
+    undone = {change.id for change in changes if change.details.caveat is None}
+    for file in histories_of(history, [c for c in changes if c.details.caveat == "ignored"]):
+        if any(c.after is None or c.moved_from or c.owner.source == "edit" for c in file.changes):
+            undone.update(change.id for change in file.changes)
+    left = files_with_caveats(history, [change for change in changes if change.id not in undone])
+    return [change for change in changes if change.id in undone], left
+
+
+def files_with_caveats(history: ChangeHistory, changes: list[FileChange]) -> list[LeftFile]:
+    left = []
+    for file in histories_of(history, [change for change in changes if change.details.caveat]):
+        before, after = file.changes[0].before, file.changes[-1].after
+        is_folder = all(version is None or version.kind == "folder" for version in (before, after))
+        if not is_folder and (before != after or file.former_paths):
+            caveats = {change.details.caveat for change in file.changes}
+            left.append(LeftFile(file.path, next(_REASONS[c] for c in _REASONS if c in caveats)))
+    return left
+
+
+async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: Undoing) -> Outcome:
+    """The caller holds `history.lock`."""
+    survey, is_forced = _Survey(), undoing.on_conflict == "force"
+    for count, file in enumerate(locate(histories_of(history, changes)), 1):
+        try:
+            await _examine(history, file, is_forced, survey)
+        except FILE_ERRORS as error:
+            survey.unforceable.append(Conflict(file.path, f"cannot be read ({error})"))
+        if count % _FILES_PER_YIELD == 0:
+            await yield_to_event_loop()
+    plan = plan_reversals(history.files, survey.reversals)
+    for reversal, conflict in plan.blocked:
+        if _is_ignored(reversal.diff.history) and not is_forced:
+            survey.left.append(LeftFile(conflict.path, f"git ignores it, and it {conflict.reason}"))
+        else:
+            survey.unforceable.append(conflict)
+    conflicts = tuple(sorted([*survey.conflicts, *survey.unforceable], key=lambda c: c.path))
+    if conflicts and undoing.on_conflict != "skip":
+        return Outcome(conflicts=conflicts, is_blocked=True)
+
+    undone = [change for reversal in plan.reversals for change in reversal.diff.history.changes]
+
+    restored = restored_files(plan.writes)
+
+    def commit(finish: Callable[[], None]) -> None:
+        def record() -> None:
+            finish()
+            history.records.set_marks({change.id: Marks("reverted") for change in undone})
+
+        undoing.commit(record, [file.path for file in restored])
+
+    details = ChangeDetails(earlier_marks={change.id: change.details.marks for change in undone})
+    await history.write(undoing.author, undoing.source, details, plan.writes, commit)
+    return Outcome(restored, conflicts, tuple(survey.left))
+
+
+async def _examine(
+    history: ChangeHistory, file: FileHistory, is_forced: bool, survey: _Survey
+) -> None:
+    diff = await compare(history, file, {"pending", "kept"})
+    if diff.current.version is None and (moved := await _find_moved(history, file)):
+        diff = await compare(history, replace(file, path=moved), {"pending", "kept"})
+    if any(is_unsaved(history, change, diff.current) for change in file.changes):
+        survey.left.append(LeftFile(file.path, "its edit was never saved", can_restore=False))
+    if not diff.history.changes:
+        return
+    if diff.lacks_copy:
+        survey.left.append(LeftFile(file.path, _NO_COPY, can_restore=False))
+        return
+    buffer = history.files.editor.buffers.get(diff.path)
+    is_by_edit = any(change.owner.source == "edit" for change in file.changes)
+    if buffer and is_by_edit and buffer.sync_state() == "conflict":
+        reason = "has changed both in the editor and on disk. Save or reload it first"
+        survey.unforceable.append(Conflict(diff.path, reason))
+        return
+    conflicts = [conflict_in(diff, hunk) for hunk in diff.hunks if hunk.is_conflict]
+    if elsewhere := _conflict_with_git(diff):
+        conflicts = [elsewhere]
+    is_ignored = _is_ignored(file)
+    if is_forced and elsewhere and not diff.hunks:
+        return  # The change stays pending, for when it comes back.
+    if not conflicts or is_forced or (is_ignored and diff.current.version is None):
+        survey.reversals.append(FileReversal(diff, diff.hunks, overwrite=is_forced))
+    elif is_ignored:
+        survey.left.append(LeftFile(diff.path, "git ignores it, and it has been changed since"))
+    else:
+        survey.conflicts += conflicts
+
+
+def _is_ignored(file: FileHistory) -> bool:
+    return all(change.details.caveat == "ignored" for change in file.changes)
+
+
+def _conflict_with_git(diff: FileDiff) -> Conflict | None:
+    """Report a change that is not here now, because it is on another branch or in the stash."""
+    first, last = diff.history.changes[0], diff.history.changes[-1]
+    is_as_left = same_content(diff.current.version, last.after) and diff.path == last.path
+    made_on, root = last.details.head, repository_root(diff.path.parent)
+    if is_as_left or not (root and made_on and made_on.name) or last.details.caveat:
+        return None
+    if "folder" in (first.before and first.before.kind, last.after and last.after.kind):
+        return None
+    here = read_head(root)
+    is_same_line = here in (None, made_on.name) or switched_branch_in_place(
+        root, made_on.name, here or "", made_on.reflog_size
+    )
+    if not is_same_line:
+        name = made_on.name.removeprefix("refs/heads/")
+        return Conflict(diff.path, f"was changed on another git branch, {name}")
+    with suppress(OSError):
+        stashed_at = (common_git_folder(root) / "logs/refs/stash").stat().st_mtime
+        if not diff.hunks and stashed_at > last.at - 0.01:
+            return Conflict(diff.path, "no longer has the change, which may be in git's stash")
+    return None
+
+
+async def _find_moved(history: ChangeHistory, file: FileHistory) -> Path | None:
+    """Find where the user has moved an edited file: the one new file with the very same bytes."""
+    first, last = file.changes[0], file.changes[-1]
+    root = containing_folder(file.path, list(history.folders))
+    if not (root and first.before and last.after and last.after.kind == "file"):
+        return None
+    if last.after.is_too_large or file.is_displaced or last.details.caveat:
+        return None
+    with suppress(MissingContentError):
+        wanted = Content.stored(last.after, history.contents)
+        matches = await asyncio.to_thread(_files_like, root, wanted, last.at)
+        return matches[0] if len(matches) == 1 and wanted.data else None
+    return None
+
+
+def _files_like(root: Path, wanted: Content, since: float) -> list[Path]:
+    """Return the files with these bytes that have been put in their place since that time."""
+    matches = []
+    for folder, subfolders, names in os.walk(root):
+        subfolders[:] = set(subfolders) - REBUILDABLE_FOLDERS - {".git"}
+        for name in names:
+            with suppress(OSError):
+                status = os.lstat(f"{folder}{os.sep}{name}")
+                if status.st_size == len(wanted.data or b"") and status.st_ctime >= since - 1:
+                    path = Path(folder, name)
+                    if same_content(read_saved(path).version, wanted.version):
+                        matches.append(path)
+    return matches
