@@ -45,6 +45,7 @@ def tool_context(
         None,
         0,
         "session",
+        lambda message: None,
         lambda text: None,
         None,
         Jobs(outputs),

@@ -61,7 +61,7 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     environment = command_environment(context.settings, context.guard.policy.folders)
     arguments, environment = shell_invocation(command, context.settings.shell, environment)
     spec = ProcessSpec(arguments, folder, environment)
-    is_outside = reaches_outside(analysis, context.changes.workspace.checkpoint_roots(context.home))
+    is_outside = reaches_outside(analysis, context.guard.policy.folders)
     if call.background:
         return partial(_start_job, command, spec, is_outside, unsaved_note, context)
     run = partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved_note, context)
