@@ -1,8 +1,8 @@
 import re
 
 import pytest
-from keel.agent.changes.review import RegionFilter
 
+from keel.api import HunkFilter
 from keel.conversation.entries import ChildStarted
 from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang, Reply, Usage
@@ -40,7 +40,7 @@ async def test_a_childs_edits_are_the_parents_to_revert_and_it_can_be_resumed(
     model.script(task("Renew."), Call("edit", **EDIT), "Did.", resume, "Nothing.", "Ok.")
     await harness.run_turn()
     assert "Renew." in model.requests[4].text and model.requests[4].latest == "And then?"
-    await (await harness.session.review()).revert(RegionFilter())
+    await harness.keel.changes.revert(HunkFilter(session=harness.session_id))
     assert (project / "a").read_text() == "old\n"
 
 

@@ -2,8 +2,6 @@
 
 import pytest
 
-from keel.agent.steps import tool_calls
-from keel.conversation.entries import ToolResult
 from tests.support.editor import Answer, labels
 from tests.support.harness import write_files
 from tests.support.model import Call
@@ -50,17 +48,6 @@ def turn(harness, model):
 @pytest.fixture
 def save(a):
     return lambda: replace_in(a, "line 5", "user")
-
-
-@pytest.fixture
-def commands_report(monkeypatch, a):
-    """Makes each command's result name the file as changed."""
-
-    class Result(ToolResult):
-        def __post_init__(self):
-            self.changed = () if self.exit_code is None else (str(a),)
-
-    monkeypatch.setattr(tool_calls, "ToolResult", Result)
 
 
 @pytest.mark.parametrize("restart", [False, True])
@@ -156,7 +143,7 @@ async def test_a_private_file_is_only_named(turn, project, name):
 
 
 async def test_a_commands_change_is_told_apart_from_the_users(
-    harness, turn, a, save, commands_report
+    harness, turn, a, save
 ):
     await turn(READ)
 

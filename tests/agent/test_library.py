@@ -92,7 +92,7 @@ async def test_a_fork_of_a_running_session_keeps_the_prefix(model, harness, open
     assert [prompt.text for prompt in await other.entries(Prompt)] == ["First"]
 
 
-async def test_a_fork_has_its_own_outputs_and_no_journal(model, harness, project):
+async def test_a_fork_has_its_own_outputs_and_no_changes(model, harness, project):
     await harness.new_session()
     await harness.session.set_auto_approve(True)
     write = Call("write", filePath="a.txt", content="a\n")

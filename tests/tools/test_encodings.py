@@ -1,7 +1,6 @@
 """Files in legacy encodings are read, searched and changed in those encodings."""
 
 import pytest
-from keel.agent.changes.review import RegionFilter
 
 from tests.support.calls import edit, overwrite, patch, read
 from tests.support.harness import write_files
@@ -34,7 +33,7 @@ async def test_each_tool_keeps_the_encoding(harness, model, run_calls, project, 
     await run_calls(overwrite(f"{old}\n{new}\n", "b"))
     assert (project / "b").read_bytes() == f"{old}\r\n{new}\r\n".encode(encoding)
 
-    assert (await harness.session.undo(to=0)).conflicts == []
+    assert (await harness.session.undo(to=0)).conflicts == ()
     assert {path.name: path.read_bytes() for path in project.iterdir()} == {"a": original}
 
 
@@ -186,10 +185,10 @@ async def test_an_unsaved_buffer_takes_only_what_its_file_can_hold(harness, run_
 async def test_the_user_and_the_model_see_letters_in_diffs(harness, model, run_calls, project):
     write_files(project, {"a": b"caf\xe9\n"})
     await run_calls(read(), edit("café", "crème"))
-    review = await harness.session.review()
+    review = harness.keel.changes
     assert [(h.old, h.new) for h in await review.hunks(project / "a")] == [("café\n", "crème\n")]
     assert (await harness.entries())[-2].diff.endswith("-café\n+crème")
-    await review.keep(RegionFilter())
+    await review.keep()
 
     write_files(project, {"a": b"cr\xe8me br\xfbl\xe9e\n"})
     model.script("I see.")

@@ -6,9 +6,9 @@ import re
 
 import nbformat
 import pytest
-from keel.agent.changes.review import RegionFilter
 from nbformat import v4
 
+from keel.api import HunkFilter
 from tests.support.calls import edit, overwrite, patch, read
 from tests.support.harness import write_files
 from tests.support.model import Call
@@ -167,12 +167,12 @@ async def test_a_revert_that_would_break_the_notebook_is_a_conflict(harness, run
     write_files(project, {NAME: saved(notebook())})
     await run_calls(edit("[code] id=last", "[markdown] id=last", NAME))
     edited = (project / NAME).read_text()
-    review = await harness.session.review()
+    review = harness.keel.changes
     first, *_ = await review.hunks(project / NAME)
-    [conflict] = (await review.revert(RegionFilter(project / NAME, first.id))).conflicts
+    [conflict] = (await review.revert(HunkFilter(path=NAME, hunk=first.id))).conflicts
     assert "valid notebook" in conflict.message
     assert (project / NAME).read_text() == edited
-    assert (await review.revert(RegionFilter(project / NAME))).conflicts == []
+    assert (await review.revert(HunkFilter(path=NAME))).conflicts == ()
     assert (project / NAME).read_text() == saved(notebook())
 
 
@@ -196,5 +196,5 @@ async def test_the_repair_of_a_notebook_can_be_undone(harness, run_calls, projec
     write_files(project, {NAME: damaged})
     await run_calls(edit('"nbformat": 4', '"nbformat": 4,', NAME))
     valid(project / NAME)
-    assert (await harness.session.undo()).conflicts == []
+    assert (await harness.session.undo()).conflicts == ()
     assert (project / NAME).read_text() == damaged

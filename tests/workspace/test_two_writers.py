@@ -50,12 +50,12 @@ async def test_an_edit_waits_for_another_writer_and_then_looks_again(harness, mo
     await harness.new_session()
     async with write_lock(project / "a"):
         await harness.send("Go.")
-        await until((await harness.session.state()).journal.change_lock.locked)
+        await until((await harness.session.state()).changes.lock.locked)
         write_files(project, {"a": "one\n2\n"})
     await harness.wait()
     assert "changed while" in model.requests[-1].results[0]
     assert (project / "a").read_text() == "one\n2\n"
-    assert await (await harness.session.review()).files() == []
+    assert await harness.keel.changes.pending() == []
 
 
 async def test_a_writer_that_never_lets_go_is_named(harness, model, project, monkeypatch):
