@@ -8,6 +8,16 @@ from keel.prompt_files import PROMPTS_FOLDER, PromptFile
 
 # These are looked up by names that are only known when Keel runs.
 LOOKED_UP = ("description", "parameter.", "family.")
+# The source passes these names in a variable.
+CHOSEN = [
+    ("outside_changes", "diff", {"path", "diff"}),
+    ("outside_changes", "command-diff", {"path", "diff"}),
+    ("outside_changes", "named", {"paths"}),
+    ("outside_changes", "command-named", {"paths"}),
+    ("outside_changes", "switched", {"paths"}),
+    ("reminders", "undone", {"paths"}),
+    ("reminders", "redone", {"paths"}),
+]
 
 
 def uses():
@@ -32,6 +42,6 @@ def test_the_source_and_the_prompts_agree():
         for name, template in PromptFile(file).sections.items()
         if not name.startswith(LOOKED_UP)
     }
-    used = list(uses())
+    used = [*uses(), *CHOSEN]
     assert [use for use in used if written.get(use[:2]) != use[2]] == []
     assert set(written) - {use[:2] for use in used} == set()

@@ -6,8 +6,8 @@ from PIL import Image
 from keel.agent.prompting import mentions
 from keel.agent.prompting.mention_syntax import Mention, parse_mentions
 from keel.conversation.entries import Prompt
-from keel.locations import data_folder
 from tests.support.harness import write_files
+from tests.support.stored import files_without_secrets
 
 NUMBERS = "".join(f"line {n}\n" for n in range(1, 31))
 
@@ -110,7 +110,7 @@ async def test_a_refused_secret_is_in_no_request_and_not_stored(attached, harnes
     assert await attached("@.env @link#L1") == ()
     assert [notice.endswith("not allowed.") for notice in harness.notices] == [True, True]
     assert "hunter2" not in model.requests[0].text
-    stored = [file.read_bytes() for file in data_folder().rglob("*") if file.is_file()]
+    stored = [file.read_bytes() for file in files_without_secrets()]
     assert any(b"@link#L1" in data for data in stored)
     assert not any(b"hunter2" in data for data in stored)
 

@@ -55,11 +55,15 @@ def test_entries_come_back_as_they_were_and_in_pages(store, log):
 def test_entries_and_the_inbox_change_together_or_not_at_all(store, log, monkeypatch):
     store.enqueue_prompt(log.session, prompt("Waiting"), "steer")
     inbox = store.inbox(log.session)
+
+    def take():
+        store.remove_from_inbox(inbox)
+
     with monkeypatch.context() as patch, pytest.raises(StoreError):
         patch.setattr(store, "remove_from_inbox", Mock(side_effect=StoreError("The disk is full.")))
-        log.append(inbox[0].prompt, Failure("Failed."), taken=inbox)
+        log.append(inbox[0].prompt, Failure("Failed."), along_with=take)
     assert (store.entries(log.session), log.entries) == ([], [])
-    log.append(inbox[0].prompt, taken=store.inbox(log.session))
+    log.append(inbox[0].prompt, along_with=take)
     assert store.inbox(log.session) == []
 
 

@@ -1,9 +1,12 @@
 """Real tools on real files, without the loop around them."""
 
+from contextlib import asynccontextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import msgspec
 
+from keel.changes.history import ChangeHistory
 from keel.config.settings import Settings
 from keel.execution.local import LocalExecutor
 from keel.permissions.guard import PermissionGuard
@@ -11,9 +14,11 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRules
 from keel.providers.model import Model
 from keel.store.outputs import OutputFiles
+from keel.store.store import Store
 from keel.tools.jobs import Jobs
 from keel.tools.tool import OutputLimits, ToolContext
 from keel.workspace.files import WorkspaceFiles
+from keel.workspace.workspace import Workspace
 from tests.support.editor import FakeEditor
 
 
@@ -53,6 +58,22 @@ def tool_context(
         None,
         LocalExecutor(),
     )
+
+
+@asynccontextmanager
+async def recording_context(home):
+    """Yields a `ToolContext` with a real change history, which jobs and edits need."""
+    store, editor = Store(), FakeEditor()
+    workspace = Workspace([home], editor.ask, editor)
+    changes, session = ChangeHistory(store, workspace), store.create_session(home).id
+    context = tool_context(home, editor)
+    try:
+        yield replace(context, files=workspace.files, changes=changes, session=session)
+    finally:
+        await context.jobs.close()
+        await changes.close()
+        workspace.close()
+        store.close()
 
 
 async def call(tool, context, **arguments):

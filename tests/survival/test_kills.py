@@ -9,9 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from keel.conversation.entries import Prompt
+from keel.conversation.entries import Prompt, Undo
 from keel.conversation.entries import Reply as StoredReply
 from keel.workspace.disk import clean_up_interrupted_write, write_atomically
+from tests.support.file_tree import file_tree
 from tests.support.harness import Harness, write_files
 from tests.support.model import Call, Reply, Think
 from tests.support.summaries import SUMMARY, asks_for_summary
@@ -19,6 +20,11 @@ from tests.survival.sizes import SEED, size
 from tests.survival.victim import PLACES
 
 FILES = ("plain.txt", "linked.txt")
+SPARE_FILES = {f"project/spare/{n}": f"spare {n}\n" for n in range(10)}
+COMMAND = (
+    "echo {0} >> ../ran; echo {0} >> notes.txt; set -- spare/*; "
+    'mkdir new-{0}; mv "$1" new-{0}; rm "$2"; chmod +x "$3"'
+)
 WHOLE = re.compile(r"version \d+\n(?:filling\n){20}end\n")
 
 
@@ -38,7 +44,7 @@ def busy_agent():
         return [
             *(Call("read", filePath=name) for name in FILES),
             *(Call("write", filePath=name, content=version(number)) for name in FILES),
-            Call("bash", command=f"echo {number} >> ../ran"),
+            Call("bash", command=COMMAND.format(number)),
         ]
 
     return answer
@@ -48,7 +54,9 @@ def prepared(folder):
     write_files(
         folder, {"acknowledged": "", "ran": ""} | {f"project/{n}": version(0) for n in FILES}
     )
+    write_files(folder, SPARE_FILES | {"project/notes.txt": "notes\n"})
     (folder / "other-name").hardlink_to(folder / "project/linked.txt")
+    (folder / "original").write_text(json.dumps(file_tree(folder / "project")))
     return str(folder)
 
 
@@ -71,6 +79,10 @@ def victim(model):
         yield order
 
 
+def noted_files(folder, name):
+    return json.loads((folder / name).read_text())
+
+
 async def recover(folder):
     harness, project = Harness(folder / "project"), folder / "project"
     acknowledged = (folder / "acknowledged").read_text().split()
@@ -79,6 +91,13 @@ async def recover(folder):
     assert store.database.pragma("integrity_check") == "ok"
     assert WHOLE.fullmatch((project / "plain.txt").read_text())
     harness.session_id = next((info.id for info in await harness.keel.sessions.recent()), None)
+    if (folder / "before-undo").exists():
+        await harness.keel.changes.pending()
+        entries = (await harness.session.state()).log.entries
+        is_undone = any(isinstance(entry, Undo) for entry in entries)
+        assert ("Last." not in [p.text for p in await harness.entries(Prompt)]) == is_undone
+        expected = noted_files(folder, "before-last" if is_undone else "before-undo")
+        assert file_tree(project) == expected
     if await harness.keel.turns.interrupted():
         assert await harness.keel.turns.offer_to_continue()
         assert (await harness.wait()).outcome == "done"
@@ -92,11 +111,11 @@ async def recover(folder):
             entry for entry in session.log.branch if isinstance(entry, Prompt | StoredReply)
         ]
         assert messages[-1].is_completed_step and not messages[-1].calls
-        assert (await harness.session.undo(to=0)).conflicts == []
+        undone = await harness.session.undo(to=0)
+        assert (undone.conflicts, undone.left) == ((), ())
     else:
         assert acknowledged == []
-    assert sorted(file.name for file in project.iterdir()) == sorted(FILES)
-    assert [(project / name).read_text() for name in FILES] == [version(0)] * 2
+    assert file_tree(project) == noted_files(folder, "original")
     assert (folder / "other-name").samefile(project / "linked.txt")
     await harness.run_turn("Again.")
     ran = (folder / "ran").read_text().split()
@@ -107,7 +126,7 @@ async def recover(folder):
 @pytest.mark.timeout(size(120, 1800))
 async def test_a_kill_at_any_point_loses_nothing(victim, model, tmp_path, monkeypatch):
     counts, chance, killed = victim(prepared(tmp_path / "whole")), random.Random(SEED), 0
-    rounds = size(2 * len(PLACES), 500)
+    rounds = size(len(PLACES), 500)
     for number, place in zip(range(rounds), itertools.cycle(PLACES)):
         folder, count = tmp_path.resolve() / str(number), chance.randint(1, counts[place])
         print(f"Round {number}: line {count} of those run in {place}")

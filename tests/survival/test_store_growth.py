@@ -1,10 +1,9 @@
 import random
 import string
 
-from keel.changes.regions import MAX_NESTING, Region, record_change, revert_regions, walk_regions
-
 from keel.conversation.entries import Epoch
 from keel.locations import data_folder
+from tests.support.calls import edit
 from tests.support.harness import write_files
 from tests.support.model import Call, Reply
 from tests.survival.sizes import SEED, size
@@ -16,7 +15,8 @@ async def stored_bytes(harness):
 
 
 def bytes_on_disk():
-    return sum(path.stat().st_size for path in data_folder().glob("keel.db*"))
+    files = [*data_folder().glob("keel.db*"), *data_folder().glob("contents/*/*")]
+    return sum(path.stat().st_size for path in files)
 
 
 def words(chance, count):
@@ -39,28 +39,28 @@ async def test_edits_and_undos_of_a_big_file_keep_few_copies_of_it(model, harnes
     await harness.run_turn()
     before = await stored_bytes(harness)
     for n in range(edits):
-        edit = Call("edit", filePath="big.txt", oldString=f"= {n}\n", newString=f"= {n + 1}\n")
-        model.script(edit, "Edited.")
+        model.script(edit(f"= {n}\n", f"= {n + 1}\n", "big.txt"), "Edited.")
         await harness.run_turn()
         model.forget()
         if n % 3 == 0:
             await harness.session.undo()
             await harness.session.redo()
     assert (project / "big.txt").read_text().startswith(f"count = {edits}\n")
-    # A redo needs the text on both sides of its undo, and pages that were freed stay in the file.
+    # Each version is kept once and compressed, however often it is undone and redone.
     assert await stored_bytes(harness) - before < 7 * len(text) + 5000 * edits
     await harness.session.undo(to=0)
     assert (project / "big.txt").read_text() == text
 
 
-def test_changes_to_one_place_nest_only_so_deep_and_all_go_back():
-    regions = ()
-    for n in range(600):
-        regions = record_change(regions, f"{n}\n", f"{n + 1}\n", Region(n, turn=n))
-    assert len(list(walk_regions(regions))) == MAX_NESTING
-    for since in (0, 601 - MAX_NESTING, 599):
-        text, _, _ = revert_regions(regions, "600\n", lambda r, since=since: r.turn >= since)
-        assert text == f"{since}\n"
+async def test_many_changes_to_one_line_go_back_to_any_prompt(model, harness, project):
+    prompts, steps = 3, size(5, 200)
+    write_files(project, {"a": "0\n"})
+    for first in range(0, prompts * steps, steps):
+        model.script(*(edit(f"{n}\n", f"{n + 1}\n") for n in range(first, first + steps)), "Ok.")
+        await harness.run_turn()
+    for number in reversed(range(prompts)):
+        await harness.session.undo()
+        assert (project / "a").read_text() == f"{number * steps}\n"
 
 
 async def test_epochs_share_what_they_repeat(model, harness, project, configure):

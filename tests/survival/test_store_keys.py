@@ -3,11 +3,11 @@ import logging
 
 from keel.conversation.entries import ToolResult
 from keel.conversation.redaction import configure_redacted_logging, redact, register_secret
-from keel.locations import data_folder
 from keel.tools.terminal_output import TerminalOutputFilter
 from tests.support.command import keel
 from tests.support.harness import write_files
 from tests.support.model import Call, Fail
+from tests.support.stored import files_without_secrets
 
 KEY, UNUSED_KEY = "sk-in-use-0123456789abcdefghij", "sk-not-in-use-0123456789abcdef"
 
@@ -31,7 +31,7 @@ def test_no_key_is_written_down(model, project, monkeypatch):
     [session] = json.loads(keel("sessions", "--json", cwd=project).stdout)
     export = keel("session", "export", "--json", session["id"], cwd=project).stdout
     assert f"Try {hidden_key(KEY)} now." in export
-    files = [path for path in data_folder().rglob("*") if path.is_file()]
+    files = files_without_secrets()
     assert sum("outputs" in path.parts for path in files) == 2
     written = {path.name: path.read_bytes().decode("latin-1") for path in files}
     written |= {"log": ran.stderr, "export": export, "results": str(model.requests[-1].results)}

@@ -14,6 +14,7 @@ import threading
 from collections import Counter
 from pathlib import Path
 
+from tests.support.file_tree import file_tree
 from tests.support.harness import Harness
 
 PLACES = (
@@ -21,15 +22,24 @@ PLACES = (
     "store/database.py",
     "store/store.py",
     "store/log.py",
-    "store/file_records.py",
-    "changes/journal.py",
+    "store/change_records.py",
+    "store/contents.py",
+    "store/snapshot.py",
+    "changes/history.py",
+    "changes/edits.py",
+    "changes/checkpoints.py",
+    "changes/folder_snapshot.py",
+    "changes/scanner.py",
+    "changes/writing.py",
+    "changes/undoing.py",
     "workspace/disk.py",
     "tools/bash.py",
+    "tools/checkpoint.py",
     "agent/steps/model_call.py",
     "agent/steps/tool_calls.py",
     "agent/runner.py",
     "agent/steps/compaction.py",
-    "agent/changes/undo.py",
+    "agent/undo.py",
 )
 
 
@@ -41,13 +51,19 @@ async def work(folder):
         with (folder / "acknowledged").open("a") as file:
             file.write(f"{text}\n")
 
+    def note_files(name):
+        (folder / "draft").write_text(json.dumps(file_tree(folder / "project")))
+        (folder / "draft").replace(folder / name)
+
     await send("First.")
     await send("Queued.", delivery="queue")
     await harness.wait()
     await harness.session.compact()
     await harness.wait()
+    note_files("before-last")
     await send("Last.")
     await harness.wait()
+    note_files("before-undo")
     await harness.session.undo()
     await harness.keel.close()
 

@@ -16,16 +16,15 @@ from keel.tools.jobs import MAX_LOG_BYTES, MAX_RUNNING_JOBS
 from tests.support.command import keel
 from tests.support.harness import until
 from tests.support.model import Call
-from tests.support.tools import call, tool_context
+from tests.support.tools import call, recording_context
 
 UNTIL_GO = "until [ -e go ]; do sleep 0.01; done"
 
 
 @pytest.fixture
 async def context(project):
-    context = tool_context(project)
-    yield context
-    await context.jobs.close()
+    async with recording_context(project) as context:
+        yield context
 
 
 async def start(context, command):

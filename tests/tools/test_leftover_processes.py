@@ -15,7 +15,7 @@ from keel.execution import local, posix_launcher
 from keel.execution.executor import ProcessSpec
 from keel.tools.bash import BASH
 from tests.support.harness import until, write_files
-from tests.support.tools import call, tool_context
+from tests.support.tools import call, recording_context
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="It needs Linux's programs.")
 
@@ -72,8 +72,9 @@ def escapees(project):
 
 
 @pytest.fixture
-def context(project):
-    return tool_context(project)
+async def context(project):
+    async with recording_context(project) as context:
+        yield context
 
 
 async def test_leftovers_end_at_a_normal_end(context, escapees):
