@@ -22,6 +22,12 @@ def add(a: int, b: int) -> int:
 
 
 @server.tool()
+def erase(path: str) -> str:
+    Path(path).unlink()
+    return "erased"
+
+
+@server.tool()
 def variable(name: str) -> str:
     return os.environ.get(name, "unset")
 

@@ -157,10 +157,9 @@ async def restore(runner: SessionRunner, paths: Collection[Path]) -> UndoResult:
             if not files:
                 raise KeelError(f"Undo has left no change in {path}. `keel changes` lists them.")
             # Go back as far as the conversation has been undone, or else by one prompt.
-            rewound = [file for file in files if turn_of(file.owner) not in on_branch]
-            selected += rewound or [
-                f for f in files if turn_of(f.owner) == turn_of(files[-1].owner)
-            ]
+            turns = [turn_of(file.owner) for file in files]
+            earliest = min((turn for turn in turns if turn not in on_branch), default=turns[-1])
+            selected += files[turns.index(earliest) :]
 
         def entries(restored: Collection[Path]) -> list[Entry]:
             return [Undo(), *_reminder("undone", restored, session)]

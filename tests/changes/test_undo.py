@@ -1,62 +1,15 @@
 """Review, undo, redo, and what the model is told about changes made outside Keel."""
 
 import asyncio
-import subprocess
 
 import pytest
 
 from keel.api import Conflict, Draft, HunkFilter, RestoredFile
 from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
+from tests.support.changes import TEXT, commit, edit, git, replace_in
 from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang
-
-TEXT = "".join(f"line {n}\n" for n in range(20))
-
-
-def edit(old, new, path="a"):
-    return Call("edit", filePath=path, oldString=f"{old}\n", newString=f"{new}\n")
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    subprocess.run(["git", *identity, *arguments], cwd=folder, check=True, capture_output=True)
-
-
-def commit(folder):
-    for arguments in (["init", "-b", "main"], ["add", "-A"], ["commit", "-m", "All"]):
-        git(folder, *arguments)
-
-
-def replace_in(path, old, new):
-    path.write_text(path.read_text().replace(old, new))
-
-
-@pytest.fixture
-def a(project):
-    write_files(project, {"a": TEXT})
-    return project / "a"
-
-
-@pytest.fixture
-def turn(harness, model):
-    async def turn(*calls, text="Go on."):
-        model.script(*([list(calls)] if calls else []), "Ok.")
-        await harness.run_turn(text)
-        return model.requests[-1]
-
-    return turn
-
-
-@pytest.fixture
-def undo(harness):
-    return lambda **options: harness.session.undo(**options)
-
-
-@pytest.fixture
-def review(harness):
-    return lambda: harness.keel.changes
-
 
 async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
     await turn(edit("line 2", "agent"), text="Change it.")
@@ -163,31 +116,29 @@ async def test_undo_never_touches_git(turn, undo, a, project):
     assert repositories() == before
 
 
-async def test_hunks_follow_the_typing_and_are_kept_or_reverted(harness, turn, review, a):
+async def test_hunks_follow_the_typing_and_are_kept_or_reverted(harness, turn, a):
     harness.editor.open(a)
     await turn(edit("line 2", "first"), edit("line 8", "draft"), edit("draft", "second"))
     harness.editor.type(a, f"typed\n{harness.editor.text(a)}")
-    first, second = await review().hunks(a)
+    first, second = await harness.keel.changes.hunks(a)
     assert (first.line, second.line, second.old, second.new) == (3, 9, "line 8\n", "second\n")
-    assert (await review().pending(a))[0].before == f"typed\n{TEXT}"
-    await review().keep(HunkFilter(path=a, hunk=first.id))
-    await review().revert(HunkFilter(path=a, hunk=second.id), "Too clever.")
+    assert (await harness.keel.changes.pending(a))[0].before == f"typed\n{TEXT}"
+    await harness.keel.changes.keep(HunkFilter(path=a, hunk=first.id))
+    await harness.keel.changes.revert(HunkFilter(path=a, hunk=second.id), "Too clever.")
     await harness.restart()
     assert harness.editor.text(a) == f"typed\n{TEXT}".replace("line 2\n", "first\n")
-    assert (await review().hunks(a), a.read_text()) == ([], TEXT)
+    assert (await harness.keel.changes.hunks(a), a.read_text()) == ([], TEXT)
     assert "reverted your change to a:10, and said: Too clever." in (await turn()).latest
 
 
-async def test_one_turns_hunks_can_be_reverted_alone(turn, review, a):
+async def test_one_turns_hunks_can_be_reverted_alone(harness, turn, a):
     await turn(edit("line 2", "first"))
     await turn(edit("line 8", "second"))
-    await review().revert(HunkFilter(turn=(await review().hunks(a))[0].turn))
+    await harness.keel.changes.revert(HunkFilter(turn=(await harness.keel.changes.hunks(a))[0].turn))
     assert a.read_text() == TEXT.replace("line 8", "second")
 
 
-async def test_the_list_has_line_counts_and_what_commands_changed(
-    harness, turn, review, a, project
-):
+async def test_the_list_has_line_counts_and_what_commands_changed(harness, turn, a, project):
     created = Call("write", filePath="new", content="1\n2\n")
     await turn(edit("line 2", "x\ny"), created, Call("bash", command="sleep 0.05; touch built"))
     listed = [
@@ -196,20 +147,18 @@ async def test_the_list_has_line_counts_and_what_commands_changed(
     assert listed == [("a", "changed", 2, 1), ("built", "created", 0, 0), ("new", "created", 2, 0)]
 
 
-async def test_committed_hunks_count_as_kept(turn, review, a, project):
+async def test_committed_hunks_count_as_kept(harness, turn, a, project):
     commit(project)
     await turn(
         edit("line 2", "agent"), Call("edit", filePath="a", oldString="line 9\n", newString="")
     )
     git(project, "commit", "--allow-empty", "-m", "Nothing")
-    assert len(await review().hunks(a)) == 2
+    assert len(await harness.keel.changes.hunks(a)) == 2
     commit(project)
-    assert await review().hunks(a) == []
+    assert await harness.keel.changes.hunks(a) == []
 
 
-async def test_another_branch_is_one_list_and_is_never_written_over(
-    harness, turn, undo, review, a, project
-):
+async def test_another_branch_is_one_list_and_is_never_written_over(harness, turn, undo, a, project):
     commit(project)
     git(project, "checkout", "-b", "other")
     write_files(project, {"a": TEXT.replace("line 2\n", "agent\n") + "other\n"})
@@ -222,7 +171,7 @@ async def test_another_branch_is_one_list_and_is_never_written_over(
     theirs = a.read_text()
     message = (await turn()).latest
     assert "branch changed, and with it these files" in message and "@@" not in message
-    assert await review().hunks(a) == []
+    assert await harness.keel.changes.hunks(a) == []
     assert "another git branch" in (await undo(conversation=False)).conflicts[0].message
     assert (a.read_text(), harness.editor.changes) == (theirs, [])
     git(project, "checkout", "main")
@@ -256,9 +205,7 @@ async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(harness, 
     ("before", "deleted", "by_user", "after"),
     [("a\nb\nc\n", "b\n", "a\nb\nc\n", "a\nb\nc\n"), ("a\nb", "b", "a\nmine\n", "a\nmine\n")],
 )
-async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(
-    turn, undo, a, before, deleted, by_user, after
-):
+async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(turn, undo, a, before, deleted, by_user, after):
     a.write_text(before)
     await turn(Call("edit", filePath="a", oldString=deleted, newString=""))
     a.write_text(by_user)
@@ -266,12 +213,12 @@ async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(
     assert a.read_text() == after
 
 
-async def test_a_commit_stays_kept_under_later_changes(turn, review, a, project):
+async def test_a_commit_stays_kept_under_later_changes(harness, turn, a, project):
     await turn(edit("line 2", "committed"))
     commit(project)
     committed = a.read_text()
     await turn(edit("committed", "later"), edit("line 9", "later"))
-    await review().revert(HunkFilter())
+    await harness.keel.changes.revert(HunkFilter())
     assert a.read_text() == committed
 
 
@@ -307,9 +254,7 @@ async def test_undo_finds_its_place_where_a_character_takes_two_bytes(harness, t
 
 
 @pytest.mark.parametrize("lands", [True, False])
-async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
-    harness, model, review, a, lands
-):
+async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(harness, model, a, lands):
     async def in_flight(change):
         sent.append(change)
         await asyncio.Event().wait()
@@ -323,7 +268,7 @@ async def test_an_edit_in_flight_at_a_cancel_is_tracked_if_it_lands(
     await harness.cancel()
     if lands:
         harness.editor.type(a, sent[0].after)
-    assert len(await review().hunks(a)) == lands
+    assert len(await harness.keel.changes.hunks(a)) == lands
 
 
 async def test_another_process_sees_each_change(open_harness, harness, turn, a):
@@ -343,13 +288,13 @@ async def test_changes_come_along_to_a_new_branch(turn, undo, a, project):
     assert a.read_text() == TEXT.replace("line 9", "user")
 
 
-async def test_an_old_hunk_id_never_names_a_new_change(turn, review, a):
+async def test_an_old_hunk_id_never_names_a_new_change(harness, turn, a):
     await turn(edit("line 2", "first"))
-    old = HunkFilter(path=a, hunk=(await review().hunks(a))[0].id)
-    await review().revert(old)
+    old = HunkFilter(path=a, hunk=(await harness.keel.changes.hunks(a))[0].id)
+    await harness.keel.changes.revert(old)
     await turn(edit("line 9", "second"))
     with pytest.raises(KeelError, match="no longer pending"):
-        await review().revert(old)
+        await harness.keel.changes.revert(old)
 
 
 async def test_an_open_file_that_was_deleted_comes_back_byte_for_byte(harness, turn, undo, a):
