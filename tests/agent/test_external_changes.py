@@ -142,9 +142,7 @@ async def test_a_private_file_is_only_named(turn, project, name):
     assert "Read them again" in message and "hunter2" not in message
 
 
-async def test_a_commands_change_is_told_apart_from_the_users(
-    harness, turn, a, save
-):
+async def test_a_commands_change_is_told_apart_from_the_users(harness, turn, a, save):
     await turn(READ)
 
     def approve(question):

@@ -188,7 +188,10 @@ async def test_an_ignored_file_never_blocks_an_undo(turn, undo, a, project):
     await turn(edit("one", "1", "a.local"), edit("line 2", "agent"), bash("rm b.local"))
     write_files(project, {"a.local": "mine\n", "b.local": "mine\n"})
     assert [file.path.name for file in (await undo()).left] == ["a.local", "b.local"]
-    assert [(project / n).read_text() for n in ("a", "a.local", "b.local")] == [TEXT, *["mine\n"] * 2]
+    assert [(project / n).read_text() for n in ("a", "a.local", "b.local")] == [
+        TEXT,
+        *["mine\n"] * 2,
+    ]
 
 
 async def test_tracked_files_in_an_ignored_folder_are_covered(turn, undo, pending, project):
@@ -253,7 +256,9 @@ async def test_nothing_is_missed_when_the_watches_run_out(
 @linux_only
 async def test_nothing_is_missed_when_the_watcher_overflows(turn, undo, a, project):
     script = "n = int(open('/proc/sys/fs/inotify/max_queued_events').read())\n"
-    script += "import os\nfor i in range(n + 1): os.utime('ab'[i % 2])\nopen('c', 'w').write('late')"
+    script += (
+        "import os\nfor i in range(n + 1): os.utime('ab'[i % 2])\nopen('c', 'w').write('late')"
+    )
     write_files(project, {"b": "", "c": "early", "flood.py": script})
     await turn(bash(f"{sys.executable} flood.py"))
     assert (project / "c").read_text() == "late"
@@ -278,7 +283,9 @@ async def test_a_save_during_a_command_survives_undo(
     write_files(project, {"b": TEXT})
     saver = harness if window == "this" else open_harness()
     await saver.keel.changes.pending()
-    model.script(bash(f"sed -i 's/line 1$/early/' a; {gate.wait}; sed -i 's/line 9/late/' a"), "Ok.")
+    model.script(
+        bash(f"sed -i 's/line 1$/early/' a; {gate.wait}; sed -i 's/line 9/late/' a"), "Ok."
+    )
     await harness.send("Go.")
     await until(gate.reached.exists)
     for path in (a, project / "b"):

@@ -59,7 +59,9 @@ async def test_uncommitted_work_that_a_command_discards_comes_back(turn, undo, a
 
 
 @pytest.mark.parametrize("command", ["git checkout other", "git pull . other", "git rebase other"])
-async def test_what_git_brings_is_neither_reviewed_nor_undone(turn, undo, pending, project, command):
+async def test_what_git_brings_is_neither_reviewed_nor_undone(
+    turn, undo, pending, project, command
+):
     old = git(project, "rev-parse", "HEAD")
     await turn(bash(command))
     brought = tree(project)
@@ -88,7 +90,11 @@ async def test_a_commit_by_the_agent_is_named_and_its_changes_are_undone(
     turn, undo, pending, a, project
 ):
     before = tree(project)
-    await turn(bash("git checkout -b fix; sed -i 's/line 2/agent/' a; touch c; git add -A; git commit -m x"))
+    await turn(
+        bash(
+            "git checkout -b fix; sed -i 's/line 2/agent/' a; touch c; git add -A; git commit -m x"
+        )
+    )
     head = git(project, "rev-parse", "HEAD")
     assert await pending() == {}
     assert "made a commit" in str(await undo())

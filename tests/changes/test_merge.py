@@ -1,6 +1,7 @@
 """Taking changes back out of lines that others have edited. Each letter stands for a line."""
 
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_any_series_of_changes_is_taken_back_exactly_even_among_repeated_lines()
         versions = [chance.choices("ab ", k=chance.randint(0, 12))]
         for _ in range(chance.randint(1, 5)):
             versions.append(mutate(chance, versions[-1], lambda: chance.choice("abc ")))
-        changes = list(zip(versions, versions[1:], strict=False))
+        changes = list(pairwise(versions))
         assert rewind(changes, versions[-1]) == versions[0]
         assert rewind(changes[:1], versions[0]) == versions[0]
 

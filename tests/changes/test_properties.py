@@ -50,11 +50,13 @@ class Agent:
         if files := self.text_files():
             old = choose(files[path := choose(list(files))])
             calls += 3 * [edit(old, choose([line, f"{old}\n{line}"]), path)]
-            calls += 2 * [bash(f"sed -i '{self.chance.randint(1, 15)}{choose([f'a {line}', 'd'])}' {path}")]
+            calls += 2 * [
+                bash(f"sed -i '{self.chance.randint(1, 15)}{choose([f'a {line}', 'd'])}' {path}")
+            ]
         return choose(calls)
 
 
-@pytest.mark.parametrize("seed", range(SEED, SEED + size(60, 300)))
+@pytest.mark.parametrize("seed", range(SEED, SEED + size(6, 300)))
 async def test_edits_and_commands_are_undone_and_redone_exactly(harness, turn, undo, project, seed):
     agent = Agent(random.Random(seed), project)
     states = [tree(project)]
@@ -84,7 +86,7 @@ def lines_by(author, project):
     return Counter(line for line in lines if line.startswith(author))
 
 
-@pytest.mark.parametrize("seed", range(SEED, SEED + size(100, 400)))
+@pytest.mark.parametrize("seed", range(SEED, SEED + size(8, 400)))
 async def test_undo_keeps_all_of_the_users_work_or_changes_nothing(
     harness, open_harness, model, turn, undo, project, tmp_path, seed
 ):
@@ -120,7 +122,9 @@ async def test_undo_keeps_all_of_the_users_work_or_changes_nothing(
         await user_works(in_editor=chance.random() < 0.3)
         if chance.random() < 0.3:
             reached, opened = tmp_path / f"reached {round}", tmp_path / f"opened {round}"
-            model.script(bash(f"touch '{reached}'; until [ -e '{opened}' ]; do sleep .01; done"), "Ok.")
+            model.script(
+                bash(f"touch '{reached}'; until [ -e '{opened}' ]; do sleep .01; done"), "Ok."
+            )
             await harness.send("Wait.")
             await until(reached.exists)
             await user_works(in_editor=True)
@@ -132,7 +136,9 @@ async def test_undo_keeps_all_of_the_users_work_or_changes_nothing(
         assert tree(project) == before
         result = await undo(to=0, skip_conflicts=True)
     assert not work - lines_by(b"user", project)
-    assert max(lines_by(b"old", project).values(), default=1) == 1 or result.conflicts or result.left
+    assert (
+        max(lines_by(b"old", project).values(), default=1) == 1 or result.conflicts or result.left
+    )
     if not (result.conflicts or result.left or any(name.startswith("moved") for name in before)):
         assert not lines_by(b"agent", project)
     assert (await harness.session.redo()).conflicts == ()

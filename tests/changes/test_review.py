@@ -44,7 +44,9 @@ async def test_size_does_not_matter(harness, turn, undo, a):
     a.write_text(text)
     await turn(edit("line 15000", "agent"))
     a.write_text(f"first\n{a.read_text()}last\n")
-    assert [(file.added, file.removed) for file in await harness.session.changed_files()] == [(1, 1)]
+    assert [(file.added, file.removed) for file in await harness.session.changed_files()] == [
+        (1, 1)
+    ]
     await undo()
     assert a.read_text() == f"first\n{text}last\n"
 

@@ -11,6 +11,7 @@ from tests.support.changes import TEXT, commit, edit, git, replace_in
 from tests.support.harness import until, write_files
 from tests.support.model import Call, Hang
 
+
 async def test_undo_takes_only_the_agents_change(turn, undo, a, project):
     await turn(edit("line 2", "agent"), text="Change it.")
     write_files(project, {"b": "mine"})
@@ -134,7 +135,9 @@ async def test_hunks_follow_the_typing_and_are_kept_or_reverted(harness, turn, a
 async def test_one_turns_hunks_can_be_reverted_alone(harness, turn, a):
     await turn(edit("line 2", "first"))
     await turn(edit("line 8", "second"))
-    await harness.keel.changes.revert(HunkFilter(turn=(await harness.keel.changes.hunks(a))[0].turn))
+    await harness.keel.changes.revert(
+        HunkFilter(turn=(await harness.keel.changes.hunks(a))[0].turn)
+    )
     assert a.read_text() == TEXT.replace("line 8", "second")
 
 
@@ -158,7 +161,9 @@ async def test_committed_hunks_count_as_kept(harness, turn, a, project):
     assert await harness.keel.changes.hunks(a) == []
 
 
-async def test_another_branch_is_one_list_and_is_never_written_over(harness, turn, undo, a, project):
+async def test_another_branch_is_one_list_and_is_never_written_over(
+    harness, turn, undo, a, project
+):
     commit(project)
     git(project, "checkout", "-b", "other")
     write_files(project, {"a": TEXT.replace("line 2\n", "agent\n") + "other\n"})
@@ -205,7 +210,9 @@ async def test_after_a_restart_a_command_still_waits_for_unsaved_edits(harness, 
     ("before", "deleted", "by_user", "after"),
     [("a\nb\nc\n", "b\n", "a\nb\nc\n", "a\nb\nc\n"), ("a\nb", "b", "a\nmine\n", "a\nmine\n")],
 )
-async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(turn, undo, a, before, deleted, by_user, after):
+async def test_undoing_a_deletion_neither_doubles_nor_joins_lines(
+    turn, undo, a, before, deleted, by_user, after
+):
     a.write_text(before)
     await turn(Call("edit", filePath="a", oldString=deleted, newString=""))
     a.write_text(by_user)

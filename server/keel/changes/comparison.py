@@ -17,7 +17,7 @@ def histories_of(history: ChangeHistory, changes: list[FileChange]) -> list[File
     """Group stored changes by file, and find where each file is now."""
     if not changes:
         return []
-    return file_histories(changes, history.records.moves_after(changes[0].id))
+    return file_histories(changes, history.records.moves_since(changes[0]))
 
 
 def locate(files: list[FileHistory]) -> list[FileHistory]:

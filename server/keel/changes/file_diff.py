@@ -3,6 +3,7 @@
 Review shows this difference as hunks. Revert, undo and redo write the other side of it.
 """
 
+import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -80,7 +81,7 @@ class FileDiff:
             if id not in statuses:
                 statuses[id] = {k: changes[id].details.marks.of(k) for k in self.keys[id]}
             statuses[id][key] = status
-        return {id: _compact_marks(by_key) for id, by_key in statuses.items()}
+        return {id: new_marks(changes[id], by_key) for id, by_key in statuses.items()}
 
 
 def diff_file(
@@ -238,9 +239,14 @@ def _with_mode(content: Content, mode: int | None) -> Content:
     return Content(content.version and replace(content.version, mode=mode), content.data)
 
 
-def _compact_marks(statuses: dict[int, Status]) -> Marks:
-    present = set(statuses.values())
+def new_marks(change: FileChange, statuses: dict[int, Status]) -> Marks:
+    """Return the marks for a change whose parts now have these statuses."""
+    present, old = set(statuses.values()), change.details.marks
     usual: Status = (
         "pending" if "pending" in present else "kept" if "kept" in present else "reverted"
     )
-    return Marks(usual, {key: status for key, status in statuses.items() if status != usual})
+    parts = {key: status for key, status in statuses.items() if status != usual}
+    if old.moved_back_at:  # The change no longer shows that it was a move.
+        parts[WHOLE_FILE] = "reverted"
+    is_moved_back = change.moved_from and statuses.get(WHOLE_FILE) == "reverted"
+    return Marks(usual, parts, time.time() if is_moved_back else old.moved_back_at)

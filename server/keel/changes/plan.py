@@ -50,14 +50,11 @@ class Plan:
 
 def plan_reversals(files: WorkspaceFiles, reversals: list[FileReversal]) -> Plan:
     """Leave out the reversals that cannot be made, and plan the rest together."""
-    current = {reversal.diff.path: reversal.diff.current for reversal in reversals}
+    diffs = (reversal.diff for reversal in reversals)
+    current = {diff.path: diff.current for diff in diffs if not diff.history.is_displaced}
     for reversal in reversals:
-        if reversal.takes_a_new_path:
-            owners = (other.diff for other in reversals if not other.diff.history.is_displaced)
-            occupant = next((diff for diff in owners if diff.path == reversal.path), None)
-            current[reversal.path] = (
-                occupant.current if occupant else read_current(files, reversal.path)
-            )
+        if reversal.path not in current:
+            current[reversal.path] = read_current(files, reversal.path)
     blocked: list[tuple[FileReversal, Conflict]] = []
     while True:  # A file that stays where it is may be in the way of another.
         wanted = _wanted_contents(reversals, current)

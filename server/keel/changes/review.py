@@ -7,6 +7,8 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from msgspec.structs import replace as replace_field
+
 from keel.changes.commits import find_committed
 from keel.changes.comparison import compare, histories_of, locate, read_file
 from keel.changes.current import FILE_ERRORS
@@ -81,7 +83,9 @@ class Review:
                 marks |= diff.marks_after(parts, "kept")
             if selection.hunk is None:  # Also keep what is not in the file now.
                 for file in await self._selected(selection):
-                    marks |= {c.id: Marks("kept", c.details.marks.parts) for c in file.changes}
+                    marks |= {
+                        c.id: replace_field(c.details.marks, status="kept") for c in file.changes
+                    }
             self._records.set_marks(marks)
 
     async def revert(self, selection: Selection) -> tuple[Outcome, list[FileReversal]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from keel.changes.comparison import compare, histories_of, is_unsaved, locate
 from keel.changes.current import FILE_ERRORS, Content, read_saved
-from keel.changes.file_diff import FileDiff
+from keel.changes.file_diff import FileDiff, new_marks
 from keel.changes.file_history import FileHistory
 from keel.changes.history import ChangeHistory
 from keel.changes.ignore_rules import REBUILDABLE_FOLDERS
@@ -23,7 +23,14 @@ from keel.changes.results import (
     restored_files,
 )
 from keel.changes.retention import RETENTION_DAYS
-from keel.store.change_types import Author, ChangeDetails, FileChange, Marks, Source, same_content
+from keel.store.change_types import (
+    WHOLE_FILE,
+    Author,
+    ChangeDetails,
+    FileChange,
+    Source,
+    same_content,
+)
 from keel.store.contents import MissingContentError
 from keel.workspace.folders import containing_folder, repository_root
 from keel.workspace.git import common_git_folder, read_head, switched_branch_in_place
@@ -114,7 +121,9 @@ async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: 
     def commit(finish: Callable[[], None]) -> None:
         def record() -> None:
             finish()
-            history.records.set_marks({change.id: Marks("reverted") for change in undone})
+            history.records.set_marks(
+                {c.id: new_marks(c, {WHOLE_FILE: "reverted"}) for c in undone}
+            )
 
         undoing.commit(record, [file.path for file in restored])
 

@@ -159,8 +159,11 @@ class ChangeRecords:
             values += [*descendant_range(folder), folder]
         return self._files(f"f.is_pending AND ({' OR '.join(conditions)})", *values)
 
-    def moves_after(self, id: int) -> list[FileChange]:
-        return self._files("f.moved_from IS NOT NULL AND f.id > ?", id)
+    def moves_since(self, change: FileChange) -> list[FileChange]:
+        """Return the agent's later moves, and earlier ones that were reverted only afterwards."""
+        condition = """f.moved_from IS NOT NULL AND c.source IN ('edit', 'command', 'job')
+            AND (f.id > ? OR json_extract(CAST(f.details AS TEXT), '$.marks.moved_back_at') > ?)"""
+        return self._files(condition, change.id, change.at)
 
     def _changes(self, condition: str, *values: object) -> list[Change]:
         rows = self._query(f"SELECT {_CHANGE_COLUMNS} FROM change c WHERE {condition}", *values)

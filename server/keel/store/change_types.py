@@ -77,6 +77,8 @@ class Marks(Struct, frozen=True, omit_defaults=True):
     status: Status = "pending"
     """This applies to every part that is not in `parts`."""
     parts: dict[int, Status] = {}
+    moved_back_at: float = 0
+    """For a move that has been reverted: when that happened."""
 
     def of(self, key: int) -> Status:
         return self.parts.get(key, self.status)
