@@ -50,7 +50,8 @@ async def list_actions(
     offers = [*_for_questions(conn), *_for_comment(conn, params)]
     with suppress(KeelError):  # The transcript itself says what is wrong with its session.
         offers += [offer async for offer in _for_transcript(conn, params)]
-    offers += [offer async for offer in _for_hunks(conn, params)]
+    with suppress(KeelError):  # The next prompt reports what is wrong with the store.
+        offers += [offer async for offer in _for_hunks(conn, params)]
     offers += [*_for_trust(conn, params), *_for_code(conn, params)]
     # These apply everywhere, so they would keep an editor's light bulb on for good.
     if is_plain and params.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
