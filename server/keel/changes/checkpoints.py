@@ -38,11 +38,13 @@ from keel.store.change_types import (
     same_content,
 )
 from keel.store.contents import Contents
+from keel.store.snapshot import DamagedSnapshotError
 
 _logger = logging.getLogger(__name__)
 
 _LATE_SAVE_SECONDS = 5
 """How long after a scan an editor may still report that the change was its user's save."""
+_SNAPSHOT_LOST = "ran while Keel's copy of the workspace was lost, so some changes may remain."
 
 
 class Checkpoints:
@@ -166,12 +168,20 @@ class Checkpoints:
     async def _scan_while_locked(
         self, folder: FolderSnapshot, excluded: Collection[Path] = ()
     ) -> None:
+        try:
+            await self._scan_and_record(folder, excluded)
+        except DamagedSnapshotError:
+            await self._scan_and_record(folder, excluded)
+
+    async def _scan_and_record(self, folder: FolderSnapshot, excluded: Collection[Path]) -> None:
         checkpoints = [
             OpenCheckpoint(change, self._died_at_ns(change))
             for change in self._records.unfinished()
             if folder.root in change.roots
         ]
         async with folder.scan(report=bool(checkpoints)) as findings:
+            for checkpoint in checkpoints if findings.is_first_scan else ():
+                self._records.add_notes(checkpoint.change.id, [_SNAPSHOT_LOST])
             if findings.differences or findings.overwritten or findings.head_moves:
                 with self._records.store.transaction():
                     self._record(folder.root, findings, checkpoints, excluded)

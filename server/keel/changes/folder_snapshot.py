@@ -31,6 +31,8 @@ class Findings:
     head_moves: list[HeadMove] = field(default_factory=list)
     heads: dict[Path, GitHead] = field(default_factory=dict)
     """Where each repository's HEAD was when these changes were made."""
+    is_first_scan: bool = False
+    """True if there was no snapshot to compare with."""
 
     def head_for(self, path: Path) -> GitHead | None:
         return next((self.heads[folder] for folder in path.parents if folder in self.heads), None)
@@ -113,6 +115,7 @@ class FolderSnapshot:
             snapshot.set_repository(move.root, move.new)
         if not was_complete:
             snapshot.mark_complete()
+            findings.is_first_scan = True
         elif report:
             self._classify(list(self._without_saves(result.differences)), moves, findings)
         return findings

@@ -31,6 +31,10 @@ _ENTRIES = "SELECT folder, name, stamp, is_ignored, size, rowid FROM entry"
 _PAGE_BYTES = 32768
 
 
+class DamagedSnapshotError(StoreError):
+    """The snapshot has been deleted, so the next scan begins a new one."""
+
+
 class SnapshotEntry(NamedTuple):
     folder: bytes
     name: bytes
@@ -61,7 +65,7 @@ class Snapshot:
             for file in database_files(self.path):
                 file.unlink(missing_ok=True)
             message = "Keel's copy of the workspace was damaged, and will be made again."
-            raise StoreError(f"{message} Try once more.") from error
+            raise DamagedSnapshotError(f"{message} Try once more.") from error
 
     def open(self) -> None:
         """Connect, or connect again if the file has been deleted since."""
