@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -31,6 +31,7 @@ from keel.conversation.redaction import redact
 from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.store.errors import StoreError
+from keel.store.log import SessionBusyError
 from keel.store.store import Delivery, InboxDelivery
 
 _prompt = PromptFile("reminders")
@@ -131,10 +132,11 @@ class SessionRunner:
         self._is_closed = True
 
     async def was_interrupted(self) -> bool:
-        if self.session.log.is_locked_elsewhere():
-            return False
-        async with self.locked() as is_running:
-            return not is_running and self._has_work_left()
+        if not self.session.log.is_locked_elsewhere():
+            with suppress(SessionBusyError):  # Its owner has just begun another turn.
+                async with self.locked() as is_running:
+                    return not is_running and self._has_work_left()
+        return False
 
     async def resolve_interrupted_turn(self, resume: bool) -> bool:
         """Resume or end an interrupted turn. Return False if there is none."""
@@ -159,11 +161,11 @@ class SessionRunner:
         async with self._lock:
             while self._task and (self._task.done() or self._task.cancelling()):
                 await self.wait()
-            if self._is_closed:
-                raise ClosedError
-            if not self._task:
-                self.session.lock()
+            if not (self._task or self._is_closed):
+                await self.session.lock()
             try:
+                if self._is_closed:
+                    raise ClosedError
                 self._in_locked_block = True
                 yield self.running
             finally:

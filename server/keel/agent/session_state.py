@@ -106,9 +106,9 @@ class SessionState:
     def ledger(self) -> Ledger:
         return self._ledger.update(self.log.entries)
 
-    def lock(self) -> None:
+    async def lock(self) -> None:
         """Lock the session, and catch up on what another process has done with it."""
-        self.log.lock()
+        await self.log.lock_soon()
         self.external_changes.reset()
 
     async def recover_changes(self) -> None:

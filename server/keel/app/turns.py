@@ -57,7 +57,7 @@ class TurnControl:
 
         Returns the session that took the prompt.
         """
-        if (await session.state()).log.is_locked_elsewhere():
+        if await (await session.state()).log.stays_locked_elsewhere():
             request = SessionRequest(
                 session=session.id,
                 title="Another window runs this session. Send the prompt to a fork?",

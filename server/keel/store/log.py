@@ -17,6 +17,7 @@ from keel.store.errors import StoreError, translate_errors
 from keel.store.store import Store
 
 FLUSH_SECONDS = 0.2
+_LOCK_ATTEMPTS, _LOCK_POLL_SECONDS = 50, 0.01
 
 
 class SessionBusyError(KeelError):
@@ -68,6 +69,22 @@ class SessionLog:
         if is_free := self._try_to_lock():
             self.unlock()  # The lock is reentrant, so this process keeps any earlier hold.
         return not is_free
+
+    async def stays_locked_elsewhere(self) -> bool:
+        """Wait a moment first, since a window that only looks at a session locks it briefly."""
+        for _ in range(_LOCK_ATTEMPTS):
+            if not self.is_locked_elsewhere():
+                return False
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        return True
+
+    async def lock_soon(self) -> None:
+        """Like `lock`, but wait a moment for a window that holds the lock briefly."""
+        for _ in range(_LOCK_ATTEMPTS):
+            with suppress(SessionBusyError):
+                return self.lock()
+            await asyncio.sleep(_LOCK_POLL_SECONDS)
+        raise SessionBusyError
 
     def catch_up(self) -> None:
         """Load what another process has appended, including the rest of a partial reply."""
