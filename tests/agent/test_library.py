@@ -1,7 +1,10 @@
+import asyncio
 import json
+from functools import partial
 
 import pytest
 
+from keel.api import Submission
 from keel.conversation.entries import Epoch, Prompt, ToolResult
 from keel.conversation.errors import KeelError
 from keel.locations import data_folder
@@ -129,3 +132,20 @@ async def test_the_command_line_finds_and_exports(model, harness, project):
     assert harness.session_id in keel("session", "search", "walrus", cwd=project).stdout
     exported = keel("session", "export", "--json", harness.session_id, cwd=project).stdout
     assert json.loads(exported)["title"] == "Name an animal"
+
+
+async def test_a_prompt_waits_for_a_window_that_only_looks_at_the_session(
+    model, harness, open_harness
+):
+    model.script("One.", "Two.", "Three.")
+    await harness.run_turn("First")
+    session = await harness.keel.sessions.get(harness.session_id)
+    looking = (await open_harness().runtime.session(harness.session_id)).log
+    for send in (session.prompt, partial(harness.keel.turns.send, session)):
+        looking.lock()
+        sending = asyncio.create_task(send(Submission("Next")))
+        await asyncio.sleep(0.03)  # The prompt has to meet the lock.
+        looking.unlock()
+        await sending
+        assert (await session.wait()).outcome == "done"
+    assert len(await harness.entries(Prompt)) == 3 and harness.editor.questions == []

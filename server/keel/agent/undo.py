@@ -1,5 +1,6 @@
 """Undoes and redoes turns, in the files, the conversation or both."""
 
+import time
 from bisect import bisect_left
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager
@@ -10,6 +11,7 @@ from keel.agent.prompting.submission import Draft, draft_of
 from keel.agent.runner import SessionRunner
 from keel.agent.session_state import SessionState
 from keel.changes.results import Conflict, LeftFile, OnConflict, Outcome, RestoredFile
+from keel.changes.retention import RECORD_DAYS, RECORD_SECONDS
 from keel.changes.undoing import Undoing, split_by_caveat, take_back
 from keel.conversation.entries import Entry, Prompt, Redo, Reminder, Rewind, Undo
 from keel.conversation.errors import KeelError
@@ -110,6 +112,10 @@ async def undo(
     for change in session.changes.records.changes_of(session.id) if files else ():
         if change.source in AGENT_SOURCES and turn_of(change) in turns:
             _add_what_remains(change, result)
+    if files and prompt.at < time.time() - RECORD_SECONDS:
+        result.notes.append(
+            f"Changes over {RECORD_DAYS} days old are not undone, unless they still await review."
+        )
     return result
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from keel.changes.checkpoints import Checkpoints
 from keel.changes.current import FILE_ERRORS, Content
 from keel.changes.liveness import Writer
-from keel.changes.retention import RETENTION_SECONDS, delete_expired_contents, digests_of
+from keel.changes.retention import RECORD_SECONDS, RETENTION_SECONDS, delete_expired_contents, digests_of
 from keel.changes.rollback import roll_back, was_made
 from keel.changes.writing import Write, apply_writes
 from keel.conversation.errors import KeelError
@@ -130,6 +130,7 @@ class ChangeHistory:
 
     async def delete_expired(self) -> None:
         self._writer.delete_leftovers({change.writer or "" for change in self.records.unfinished()})
+        self.records.delete_settled(made_before=time.time() - RECORD_SECONDS)
         folder, files = self.records.store.folder, self.records.all_files()
         await asyncio.to_thread(delete_expired_contents, self.contents, files)
         await asyncio.to_thread(delete_unused_snapshots, folder, RETENTION_SECONDS)
@@ -141,6 +142,7 @@ class ChangeHistory:
             last_use = max((file.at for file in deleted), default=0) + 1
         for digest in set(digests_of(deleted)) - set(digests_of(self.records.all_files())):
             self.contents.delete(digest, unless_used_after=last_use)
+            self.contents.delete_export(digest)
 
     async def close(self) -> None:
         if self._clean_up:

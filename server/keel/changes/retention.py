@@ -8,15 +8,18 @@ from keel.store.contents import Contents
 
 RETENTION_DAYS = 30
 RETENTION_SECONDS = RETENTION_DAYS * 86_400
+RECORD_DAYS = 90
+"""A change's record outlives its contents, so that undo can name the files that it must leave."""
+RECORD_SECONDS = RECORD_DAYS * 86_400
 MAX_BYTES = 2 * 2**30
 _UNRECORDED_SECONDS = 3600
 """A version is stored before the change that refers to it, so a new one is never an orphan."""
 
 
 def delete_expired_contents(contents: Contents, files: list[FileChange]) -> None:
-    """Keep what awaits review, and of the rest the newest that fits. This runs in a thread."""
+    """Keep what is unfinished or pending, and of the rest the newest that fits."""
     now = time.time()
-    needed = set(digests_of(file for file in files if file.details.awaits_review))
+    needed = set(digests_of(f for f in files if f.details.awaits_review or f.owner.writer))
     size = sum(map(contents.size, needed))
     for file in reversed(files):
         if file.at < now - RETENTION_SECONDS:

@@ -42,7 +42,8 @@ _REASONS = {
     "ignored": "git ignores it",
 }
 _NO_COPY = (
-    f"Keel has no copy of it: it is too large, or the change is over {RETENTION_DAYS} days old"
+    f"Keel has no copy of it: it is too large, the change is over {RETENTION_DAYS} days old, "
+    "or the copy was lost"
 )
 _FILES_PER_YIELD = 20
 

@@ -38,6 +38,12 @@ _UPDATE_FILE = "UPDATE file_change SET is_pending = ?, details = ? WHERE id = ?"
 _DELETE_IF_EMPTY = """
     DELETE FROM change WHERE id = ?1
     AND NOT EXISTS (SELECT 1 FROM file_change WHERE change_id = ?1)"""
+# A pending change is followed through the moves made after it, so those are needed too.
+_DELETE_SETTLED = """
+    DELETE FROM change WHERE at < ?1 AND writer IS NULL AND NOT EXISTS (
+        SELECT 1 FROM file_change f WHERE f.change_id = change.id AND (
+            f.is_pending OR f.at >= ?1 OR (f.moved_from IS NOT NULL
+            AND f.id > (SELECT min(id) FROM file_change WHERE is_pending))))"""
 
 _decode_change = msgspec.json.Decoder(ChangeDetails).decode
 _decode_file = msgspec.json.Decoder(FileDetails).decode
@@ -78,6 +84,12 @@ class ChangeRecords:
         with self.store.transaction():
             self._writes += 1
             self._execute("DELETE FROM change WHERE id = ?", id)
+
+    def delete_settled(self, made_before: float) -> None:
+        """Delete the old changes that review has no more use for."""
+        with self.store.transaction():
+            self._writes += 1
+            self._execute(_DELETE_SETTLED, made_before)
 
     def add_notes(self, id: int, notes: Sequence[str]) -> None:
         with self.store.transaction():

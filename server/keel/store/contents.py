@@ -42,7 +42,8 @@ class Contents:
         with translate_errors(self.folder):
             try:
                 os.utime(path)  # A clean-up that is running spares what was used just now.
-            except FileNotFoundError:
+                self.get(digest)  # A new change must not depend on a damaged copy.
+            except (FileNotFoundError, MissingContentError):
                 ensure_private_folder(self.folder)
                 level = 1 if len(data) <= _MAX_COMPRESSED_BYTES else 0
                 _write_private(path, zlib.compress(data, level))
@@ -51,17 +52,18 @@ class Contents:
     def get(self, digest: str) -> bytes:
         try:
             return zlib.decompress(self._path(digest).read_bytes())
-        except zlib.error:  # A power cut left it unfinished. The next `put` writes it anew.
-            self._path(digest).unlink(missing_ok=True)
-        except OSError:
-            pass
-        raise MissingContentError
+        except (zlib.error, OSError) as error:  # A power cut may have left it unfinished.
+            raise MissingContentError from error
 
     def export(self, data: bytes, name: str) -> Path:
         """Write the bytes as a plain file with that name, which `delete_exports` removes later."""
-        path = ensure_private_folder(self.folder) / _EXPORTS / content_digest(data)[:8] / name
+        path = self._export_folder(content_digest(data)) / name
+        ensure_private_folder(ensure_private_folder(self.folder) / _EXPORTS)
         _write_private(path, data)
         return path
+
+    def delete_export(self, digest: str) -> None:
+        shutil.rmtree(self._export_folder(digest), ignore_errors=True)
 
     def delete_exports(self, made_before: float) -> None:
         for folder in self.folder.glob(f"{_EXPORTS}/*"):
@@ -91,6 +93,9 @@ class Contents:
         with suppress(OSError):
             if (path := self._path(digest)).stat().st_mtime <= unless_used_after:
                 path.unlink()
+
+    def _export_folder(self, digest: str) -> Path:
+        return self.folder / _EXPORTS / digest[:8]
 
     def _path(self, digest: str) -> Path:
         return self.folder / digest[:2] / digest[2:]
