@@ -94,7 +94,7 @@ async def test_a_secret_file_is_named_but_its_contents_go_nowhere(
 ):
     write_files(project, {".gitignore": ignored, ".env": "A=hunter2\n", "id_rsa": "hunter2\n"})
     result = await run_calls(bash("tr A B < .env > ../new; cat ../new > .env; rm id_rsa"))
-    assert "id_rsa" in result and (ignored or ".env" in result)
+    assert "id_rsa" in result and ".env" in result
     await harness.keel.changes.revert(HunkFilter(path="id_rsa"), "I need it.")
     await run_calls(bash("mv .env prod.env"))
     await harness.session.undo(to=0, conversation=False)
@@ -103,6 +103,12 @@ async def test_a_secret_file_is_named_but_its_contents_go_nowhere(
     assert (project / ".env").read_text() == "A=hunter2\n"
     assert not any("hunter2" in request.text for request in model.requests)
     assert not any(b"hunter2" in path.read_bytes() for path in files_without_secrets())
+
+
+async def test_a_file_that_a_rule_hides_is_only_counted(run_calls, project, configure):
+    configure(permission={"read": {"*.private": "deny"}})
+    write_files(project, {"plans.private": "plans\n", "script": "rm *.private; touch made\n"})
+    assert (await run_calls(bash("sh script"))).endswith("Files changed: made (new), 1 more")
 
 
 async def test_old_copies_expire_unless_they_await_review(

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from keel.changes.current import read_saved
 from keel.conversation.errors import ToolError
+from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
 from keel.store.change_types import Change, ChangeDetails, FileChange, Source
 from keel.tools.tool import Action, CallInterrupted, ToolContext, ToolOutcome
@@ -80,7 +81,7 @@ def _with_changes(
 ) -> ToolOutcome:
     notes = [note for file in files if (note := _save_copy_if_hidden_by_buffer(file, context))]
     files = list(filter(_is_worth_naming, files))
-    named = [file for file in files[:_MAX_NAMED_FILES] if not context.guard.is_hidden(file.path)]
+    named = [file for file in files[:_MAX_NAMED_FILES] if _may_be_named(file, context)]
     if files:
         names = [_describe(file, context) for file in named]
         if others := len(files) - len(named):
@@ -92,9 +93,15 @@ def _with_changes(
 
 
 def _is_worth_naming(file: FileChange) -> bool:
-    if file.details.caveat == "ignored":
+    if file.details.caveat == "ignored" and not is_secret_file(file.path):
         return file.after is None and file.before is not None and file.before.kind != "folder"
     return file.details.marks.status == "pending" and file.details.caveat != "uncertain"
+
+
+def _may_be_named(file: FileChange, context: ToolContext) -> bool:
+    """A secret file's name is no secret, but a rule against reading a file hides its name too."""
+    paths = filter(None, (file.path, file.moved_from))
+    return not any(map(context.guard.policy.restricts_read, paths))
 
 
 def _describe(file: FileChange, context: ToolContext) -> str:
