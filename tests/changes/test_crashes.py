@@ -17,6 +17,7 @@ from keel.conversation.entries import Prompt, ToolResult
 from keel.locations import data_folder
 from keel.store.contents import Contents, content_digest
 from keel.store.errors import StoreError
+from keel.store.snapshot import Snapshot
 from keel.store.store import Store
 from tests.support.command import start_keel
 from tests.support.file_tree import file_tree
@@ -140,6 +141,22 @@ async def test_stop_during_the_first_scan_runs_no_command(
     assert file_tree(project) != original
     await harness.session.undo()
     assert file_tree(project) == original
+
+
+async def test_a_scan_that_could_not_save_its_snapshot_is_not_recorded_twice(
+    model, harness, project, original, monkeypatch
+):
+    def commit(snapshot, real=Snapshot.commit):
+        if (project / "created").exists():
+            raise OSError(errno.ENOSPC, "No space left on device")
+        real(snapshot)
+
+    model.script(bash(CHANGE))
+    with monkeypatch.context() as patch:
+        patch.setattr(Snapshot, "commit", commit)
+        assert "No space left" in await harness.run_failing_turn()
+    undone = await harness.session.undo()
+    assert (undone.conflicts, undone.left, file_tree(project)) == ((), (), original)
 
 
 def fill_disk(patch, project):

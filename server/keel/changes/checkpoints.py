@@ -203,8 +203,8 @@ class Checkpoints:
         paths = (path for d in findings.differences for path in (d.path, d.moved_from) if path)
         parents = {parent for path in paths for parent in path.parents}
         overwritten = {difference.path for difference in findings.overwritten}
-        for difference in (*findings.differences, *findings.overwritten):
-            if difference.path in excluded:
+        for found in (*findings.differences, *findings.overwritten):
+            if found.path in excluded or not (difference := self._unrecorded(found, checkpoints)):
                 continue
             change, is_certain = attribute(difference, root, checkpoints, self._records)
             caveat: Caveat | None = "ignored" if difference.is_ignored else None
@@ -225,6 +225,18 @@ class Checkpoints:
         commands = [c.change for c in checkpoints if c.change.source == "command"]
         if commands and findings.head_moves:
             self._records.add_notes(commands[-1].id, [m.describe() for m in findings.head_moves])
+
+    def _unrecorded(self, found: Difference, running: list[OpenCheckpoint]) -> Difference | None:
+        """Subtract what was recorded by a scan that was cut short before it saved its snapshot."""
+        latest = self._records.latest_at(found.path)
+        if latest is None or (latest.before, latest.moved_from) != (found.before, found.moved_from):
+            return found
+        if all(checkpoint.change.id != latest.owner.id for checkpoint in running):
+            return found
+        if any(move.moved_from == found.path for move in self._records.moves_after(latest.id)):
+            return found
+        rest = replace(found, before=latest.after, moved_from=None)
+        return None if rest.before == rest.after else rest
 
     def _merged(self, file: FileChange, change: Change) -> FileChange | None:
         """Fold a file's change into the one that the same command made just before, if any."""

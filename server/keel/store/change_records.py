@@ -94,7 +94,8 @@ class ChangeRecords:
     def add_notes(self, id: int, notes: Sequence[str]) -> None:
         with self.store.transaction():
             if change := self.change(id):
-                details = replace(change.details, notes=(*change.details.notes, *notes))
+                unique = tuple(dict.fromkeys((*change.details.notes, *notes)))
+                details = replace(change.details, notes=unique)
                 self._execute("UPDATE change SET details = ? WHERE id = ?", _encode(details), id)
 
     def change(self, id: int) -> Change | None:
