@@ -14,7 +14,7 @@ from filelock import FileLock
 from keel.locations import data_folder, ensure_private_folder
 from keel.store.errors import CorruptStoreError, NewerStoreError, StoreError, translate_errors
 from keel.store.file_access import database_files, find_read_only_sidecars, find_unwritable
-from keel.store.salvage import SalvageResult, salvage
+from keel.store.salvage import SalvageResult, has_table, salvage
 
 # The migrations define the columns of these tables.
 SESSION = pw.Table("session")
@@ -36,13 +36,14 @@ _MIGRATIONS = Path(__file__).with_name("migrations")
 _REBUILD_INDEX = "INSERT INTO passage_index (passage_index) VALUES ('rebuild')"
 _MAX_IDLE_WAL_BYTES = 8 * 2**20
 _MAX_TITLES = 5
+_LAST_VERSION_WITH_JOURNAL = 8
 
 
 class DatabaseFile:
     def __init__(self, path: Path | None = None) -> None:
         self.path = path or store_path()
         self.notice: str | None = None
-        """A message for the user, if a damaged file had to be set aside."""
+        """A message for the user, if something in the store was found damaged."""
         # Processes that start together would race to set up a new file, or to set one aside.
         self._lock = FileLock(self.path.with_suffix(".lock"))
         self.database = _new_database(self.path)
@@ -92,7 +93,8 @@ class DatabaseFile:
         self._opened_stat = self.path.stat()
         self._is_read_only = bool(find_unwritable(database_files(self.path)))
         with translate_errors(self.path):
-            _set_up(self.database, self.path, mode)
+            if notices := _set_up(self.database, self.path, mode, schema_version()):
+                self.notice = " ".join(filter(None, [self.notice, *notices]))
 
     def _reopen_if_writable(self) -> None:
         """SQLite decides whether it may write only when it opens the files."""
@@ -125,7 +127,10 @@ class DatabaseFile:
         try:
             _remove(draft)
             draft.touch(mode=0o600)
-            _set_up(copy, draft, journal_mode())
+            # A journal is copied as it is, and converted when the copy is opened.
+            has_journal = has_table(self.path, "journal")
+            version = _LAST_VERSION_WITH_JOURNAL if has_journal else schema_version()
+            _set_up(copy, draft, journal_mode(), version)
             with self._block_writers():
                 salvaged = salvage(self.path, copy.connection())
                 copy.close()
@@ -168,9 +173,9 @@ def _new_database(path: Path) -> pw.SqliteDatabase:
     )
 
 
-def _set_up(database: pw.SqliteDatabase, path: Path, mode: str) -> None:
-    latest_version = schema_version()
-    if (version := database.pragma("user_version")) > latest_version:
+def _set_up(database: pw.SqliteDatabase, path: Path, mode: str, target_version: int) -> list[str]:
+    """Configure and migrate the database, and return what the migrations have to tell the user."""
+    if (version := database.pragma("user_version")) > target_version:
         database.close()
         raise NewerStoreError(path)
     if not version:
@@ -181,11 +186,17 @@ def _set_up(database: pw.SqliteDatabase, path: Path, mode: str) -> None:
         database.pragma("synchronous", "normal")
     database.pragma("journal_size_limit", _MAX_IDLE_WAL_BYTES)
     database.pragma("foreign_keys", "on")
-    if version < latest_version:
-        from playhouse.migrations import Runner
+    return _migrate(database, target_version) if version < target_version else []
 
-        Runner(database, str(_MIGRATIONS)).up()
-        database.pragma("user_version", latest_version)
+
+def _migrate(database: pw.SqliteDatabase, version: int) -> list[str]:
+    from playhouse.migrations import Runner
+
+    database.execute_sql("CREATE TEMP TABLE IF NOT EXISTS migration_notice (text TEXT)")
+    [target] = _MIGRATIONS.glob(f"{version:04}_*.py")
+    Runner(database, str(_MIGRATIONS)).up(target.stem)
+    database.pragma("user_version", version)
+    return [text for (text,) in database.execute_sql("SELECT text FROM migration_notice")]
 
 
 def _remove(path: Path) -> None:

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -36,8 +36,7 @@ class SalvageResult:
 
 def salvage(damaged: Path, new: sqlite3.Connection) -> SalvageResult:
     """Fill `new`, which has the tables but no sessions. The damaged file is only read."""
-    with closing(sqlite3.connect(f"{damaged.as_uri()}?mode=ro", uri=True)) as old:
-        _query(old, "PRAGMA writable_schema = ON")  # Or SQLite reads none of a truncated file.
+    with _open_damaged(damaged) as old:
         new.execute("PRAGMA foreign_keys = OFF")
         new.execute("BEGIN")
         tables = [name for (name,) in new.execute(_TABLES).fetchall() if _is_empty(new, name)]
@@ -62,6 +61,18 @@ def salvage(damaged: Path, new: sqlite3.Connection) -> SalvageResult:
     [(kept,)] = new.execute("SELECT count(*) FROM session WHERE parent_id IS NULL AND title != ''")
     lost_titles = sorted(titles.get(session) or session for session in lost)
     return SalvageResult(kept, lost_titles, bool(incomplete - _COUNTS.keys() - {"session"}))
+
+
+def has_table(damaged: Path, table: str) -> bool:
+    with _open_damaged(damaged) as old:
+        return bool(_query(old, "SELECT name FROM pragma_table_info(?)", table))
+
+
+@contextmanager
+def _open_damaged(path: Path) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as database:
+        _query(database, "PRAGMA writable_schema = ON")  # Or SQLite reads none of a truncated file.
+        yield database
 
 
 def _is_empty(database: sqlite3.Connection, table: str) -> bool:
