@@ -27,7 +27,9 @@ def unpack(path, project):
     """Installs an archive's store and project, and returns the session as it was exported."""
     with zipfile.ZipFile(path) as archive:
         archive.extractall(project.parent)
-    (project.parent / "keel.db").rename(ensure_private_folder(data_folder()) / "keel.db")
+    for name in ("keel.db", "contents"):
+        if (project.parent / name).exists():
+            (project.parent / name).rename(ensure_private_folder(data_folder()) / name)
     return json.loads((project.parent / "export.json").read_text())
 
 
@@ -60,7 +62,7 @@ async def test_an_earlier_store_opens_whole(path, model, open_harness, project):
     for said in ("Earlier work.", "Count the walruses", "This one waits.", "Where were we?"):
         assert said in model.requests[0].text
     assert (project / "zoo.txt").read_text() == "two walrus\n"
-    assert (await (await harness.keel.sessions.get(id)).undo(to=0)).conflicts == []
+    assert (await (await harness.keel.sessions.get(id)).undo(to=0)).conflicts == ()
     assert (project / "zoo.txt").read_text() == "one walrus\n"
     assert not (project / "new.txt").exists()
 
@@ -76,18 +78,17 @@ async def test_the_pending_hunks_of_a_released_store_are_reviewed_and_undone(ope
     await open_harness().keel.sessions.relink(Path(exported["folder"]), project)
     harness = open_harness()
 
-    review = await (await harness.keel.sessions.get(session)).review()
-    assert {file.path.name: (file.kind, file.pending) for file in await review.files()} == {
-        "closed.txt": ("deleted", 1),
-        "menu.txt": ("changed", 2),
-        "new-name.txt": ("created", 1),
-        "new.txt": ("created", 1),
-        "old-name.txt": ("deleted", 1),
-        "zoo.txt": ("changed", 0),
+    listed = await (await harness.keel.sessions.get(session)).changed_files()
+    assert {file.path.name: (file.kind, file.pending, file.moved_from) for file in listed} == {
+        "closed.txt": ("deleted", 1, None),
+        "menu.txt": ("changed", 2, None),
+        "new-name.txt": ("changed", 1, project / "old-name.txt"),
+        "new.txt": ("created", 1, None),
+        "zoo.txt": ("changed", 0, None),
     }
-    assert (await (await harness.keel.sessions.get(session)).undo(to=0)).conflicts == []
+    assert (await (await harness.keel.sessions.get(session)).undo(to=0)).conflicts == ()
     assert files() == ORIGINALS
-    assert (await (await harness.keel.sessions.get(session)).redo()).conflicts == []
+    assert (await (await harness.keel.sessions.get(session)).redo()).conflicts == ()
     assert files() == changed
 
 

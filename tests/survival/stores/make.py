@@ -12,9 +12,8 @@ from pathlib import Path
 from shutil import rmtree
 from typing import get_args
 
-from keel.agent.changes.review import RegionFilter
-
 from keel.agent.steps.permission_setup import session_approvals
+from keel.api import HunkFilter
 from keel.conversation import entries
 from keel.locations import config_folder, data_folder
 from tests.support.harness import Harness, until, write_files
@@ -44,9 +43,7 @@ async def leave_hunks_pending(model, harness):
         "The menu is new.",
     )
     await harness.run_turn("Change the menu, and tidy up.")
-    review = await harness.session.review()
-    [first, *_] = await review.hunks(PROJECT / "zoo.txt")
-    await review.keep(RegionFilter(PROJECT / "zoo.txt", first.id))
+    await harness.keel.changes.keep(HunkFilter(path=PROJECT / "zoo.txt"))
 
 
 async def converse(model, harness):
@@ -116,6 +113,8 @@ def main(name):
         with zipfile.ZipFile(target, "x", zipfile.ZIP_DEFLATED) as archive:
             archive.writestr("export.json", export)
             archive.writestr("keel.db", (data_folder() / "keel.db").read_bytes())
+            for path in data_folder().glob("contents/??/*"):
+                archive.writestr(path.relative_to(data_folder()).as_posix(), path.read_bytes())
             for path in PROJECT.iterdir():
                 archive.writestr(f"project/{path.name}", path.read_bytes())
     finally:

@@ -40,7 +40,7 @@ _EDITOR_ENCODINGS = (
 _MAX_FILE_BYTES = 50 * 2**20
 _MAX_NAMES = 5
 _COARSEST_FILE_TIME_SECONDS = 2
-_STAMP_MODIFIED_NS = 1
+_STAMP_MODIFIED_NS = 0
 _EMPTY = hashlib.sha256(b"").hexdigest()
 _DEAD_WRITER = "writer-journal"
 """No process has this name, so recovery reads the file to learn whether the edit was made."""
@@ -212,6 +212,9 @@ class _FileConverter:
         return row.before == _text_digest(self._saved_text(row.track.encoding))
 
     def _undo(self, position: int, done: Row, undone: Row) -> list[Step]:
+        if done.track.text is None:  # A row that is written again for a deleted file loses these.
+            form = {name: getattr(undone.track, name) for name in ("encoding", "mark", "mode")}
+            done = replace(done, track=replace(done.track, **form))
         remaining = {_key(region) for region in _every(undone.track.regions)}
         steps = self._edits(done, lambda region: _key(region) not in remaining)
         for step in steps:
@@ -277,7 +280,7 @@ class _FileConverter:
                 if saved.startswith(_BOM.encode(encoding)):
                     return encoding, _BOM
         if not track.reencoded:
-            return track.encoding, track.mark
+            return track.encoding, track.mark if track.encoding == "utf-8" else _BOM
         texts = [track.text or "", *(region.old + region.new for region in _every(track.regions))]
         lines = {line for text in texts for line in _LINE.findall(text) if not line.isascii()}
         saved_lines, agreement = set(saved.splitlines()), {}
@@ -436,9 +439,9 @@ def _with_moves(steps: list[Step]) -> list[Step]:
         undo = step.turn if step.source == "undo" else step.undone_by
         moves[step.session, undo, *sorted([step.path, other.path])].append((other, step))
     joined = set()
-    for (_, undo, *_), pairs in moves.items():
+    for (_, position, *_), pairs in moves.items():
         # A file's history follows every move, so one that was undone needs the move back too.
-        if undo is not None and [last.source for _, last in pairs] != ["edit", "undo"]:
+        if position is not None and [last.source for _, last in pairs] != ["edit", "undo"]:
             continue
         for first, last in pairs:
             created, deleted = (first, last) if first.after else (last, first)
@@ -516,7 +519,7 @@ def _read(path: Path) -> bytes | None:
 def _write_private(path: Path, data: bytes) -> None:
     descriptor, draft = tempfile.mkstemp(".tmp", dir=path.parent)
     try:
-        with open(descriptor, "wb") as file:
+        with os.fdopen(descriptor, "wb") as file:
             file.write(data)
         Path(draft).replace(path)
     finally:
