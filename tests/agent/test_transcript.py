@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from keel.app.views import transcript as module
@@ -21,7 +23,7 @@ RULES = ContextSection("keel/rules/pkg/AGENTS.md", "pkg/AGENTS.md", "Use tabs.")
 
 
 def follow(*entries):
-    return Transcript("s1", lambda name: f"keel:///s1/outputs/{name}").follow(list(entries))
+    return Transcript("s1", Path(), lambda name: f"keel:///s1/outputs/{name}").follow(list(entries))
 
 
 def reply(*parts, finish=None):
@@ -106,7 +108,7 @@ def test_an_open_code_block_swallows_nothing(written, shown):
 
 def test_renders_only_what_is_new(monkeypatch):
     branch = [reply(Text(f"Reply {number}")) for number in range(100)]
-    transcript, rendered = Transcript("s1", str).follow(branch), []
+    transcript, rendered = Transcript("s1", Path(), str).follow(branch), []
     transcript.markdown(None, None)
     monkeypatch.setattr(module, "close_open_fences", lambda text: rendered.append(text) or text)
     branch.append(reply(Text("New")))

@@ -35,8 +35,8 @@ async def test_the_example_streams_asks_and_undoes(model, project, answer):
         r"(?s)cp sum.py copy.txt.*Allow\? The test passes now\..*Restored sum\.py", output.decode()
     )
     assert (project / "sum.py").read_text() == "total = 1\n"
-    copies = [path.read_text() for path in project.glob("copy.txt")]
-    assert copies == (["total = 2\n"] if answer == "y" else [])
+    assert (b"Deleted copy.txt." in output) == (answer == "y")
+    assert not (project / "copy.txt").exists()
 
 
 async def test_every_call_on_the_page_exists(harness):

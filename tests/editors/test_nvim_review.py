@@ -1,4 +1,5 @@
 from tests.support.command import keel
+from tests.support.harness import write_files
 from tests.support.model import Call
 
 TEXT = "one\n1\n2\n3\ntwo\n4\n5\n6\nthree\n"
@@ -168,3 +169,46 @@ def test_a_missing_key_and_a_misplaced_setting_name_their_fix(nvim, project):
     nvim.will_choose("Keel: Explain")
     nvim.keys("Vgra<Esc>")
     nvim.wait_for_notice("ANTHROPIC_API_KEY")
+
+
+def test_every_kind_of_change_is_listed_at_the_start_and_reverted_alone(nvim, model, project):
+    before = {"gone": "gone\n", "old": "moved\n", "run": "run\n", "target": "a\n"}
+    write_files(project, before)
+    command = (
+        "rm gone; mv old new; chmod 755 run; echo b > target; ln -s target link; mkdir folder; "
+        "printf 'x\\0' > binary"
+    )
+    model.script(Call("bash", command=command), "Done.")
+    keel("run", "--yes", "Go.", cwd=project)
+    nvim.open("target")
+    has_lenses_at(nvim, 0)
+    nvim.command("Keel review")
+    listed = nvim.wait_for_text("(created, link to target)")
+    assert "(changed, moved from old)" in listed and "(created, folder)" in listed
+    nvim.command("cc 3")  # The deleted file gets an empty buffer.
+    nvim.command("copen")
+    for remaining in reversed(range(7)):
+        nvim.keys("gg")
+        nvim.command("Keel revert")
+        nvim.until(f"#vim.fn.getqflist() == {remaining}")
+    assert on_disk(project) == before
+
+
+def test_a_blocked_undo_asks_and_only_then_refills_the_input(nvim, model, project):
+    write_files(project, {"a": "a\n"})
+    nvim.command("Keel unasked on")
+    nvim.until("status() and status().unasked")
+    model.script(Call("bash", command="echo new > a; touch b"), "Done.")
+    nvim.command("Keel prompt Change them.")
+    assert "\n  changed a, b" in nvim.finished("Done.")
+    write_files(project, {"a": "mine\n"})
+    nvim.command("Keel undo")
+    assert "a:1 has been edited since" in nvim.wait_for_text("[2] Overwrite them")
+    is_in_input = (
+        "vim.iter(vim.api.nvim_list_bufs())"
+        ":any(function(buf) return text_of(buf) == 'Change them.' end)"
+    )
+    assert not nvim.lua(f"return {is_in_input}")
+    nvim.command("Keel answer 1")
+    nvim.until(is_in_input)
+    assert on_disk(project) == {"a": "mine\n"}

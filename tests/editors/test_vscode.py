@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 
 from playwright.async_api import expect
@@ -118,6 +119,44 @@ async def test_changes_are_reviewed_a_hunk_is_reverted_and_the_rest_is_undone(vs
     await expect(vscode.input).to_have_value("Round the prices")
     assert (vscode.project / "cart.ts").read_text() == CART
     assert not (vscode.project / "docs/cart.txt").exists()
+
+
+async def test_a_commands_changes_are_reverted_alone_and_a_blocked_undo_asks(vscode):
+    project = vscode.project
+    write_files(project, {"gone.txt": "Gone for now.\n", "old.txt": "Moved.\n", "a.txt": "a\n"})
+    command = (
+        "rm gone.txt; mv old.txt new.txt; echo b > a.txt; ln -s a.txt link; mkdir folder; "
+        "printf 'x\\0' > data.bin"
+    )
+    vscode.model.script(Call("bash", command=command), "Tidied.")
+    await vscode.prompt("Tidy up")
+    await vscode.button("Allow", exact=True).click()
+    await vscode.wait_for_reply("Tidied.")
+    await expect(
+        vscode.chat.locator(".details", has_text="Changed a.txt, data.bin")
+    ).to_be_visible()
+    await vscode.reload()
+    await vscode.command("Keel: Review All Changes")
+    for text in ("created, binary", "created, folder", "Gone for now."):
+        await expect(vscode.page.locator(".multiDiffEditor")).to_contain_text(text)
+    await vscode.screenshot("host-command-changes")
+    for name, exists in (("gone.txt", True), ("link", False), ("folder", False)):
+        await vscode.command("Keel: Review a Changed File")
+        await vscode.pick(name)
+        await vscode.pick("Revert")
+        await until(lambda path=project / name, exists=exists: path.exists() == exists)
+    assert (project / "a.txt").read_text() == "b\n"
+
+    write_files(project, {"a.txt": "mine\n"})
+    await vscode.input.fill("A draft")
+    await vscode.command("Keel: Undo Last Prompt")
+    await expect(vscode.button("Overwrite them")).to_be_enabled()
+    await vscode.screenshot("host-conflict")
+    await expect(vscode.input).to_have_value("A draft")
+    await vscode.button("Overwrite them").click()
+    await expect(vscode.input).to_have_value(re.compile("Tidy up"))
+    assert (project / "a.txt").read_text() == "a\n" and (project / "old.txt").exists()
+    assert not (project / "data.bin").exists()
 
 
 async def test_hover_shows_the_rules_for_a_file(vscode):

@@ -1,7 +1,10 @@
+import subprocess
+
 import pytest
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from tests.support.harness import write_files
 from tests.support.lsp import capabilities, file_at, lines, until
 from tests.support.model import Call
 
@@ -100,11 +103,85 @@ async def test_after_a_restart_a_plain_client_reviews_and_rewinds(start, model, 
     shown = file_at(transcript).read_text().split("\n")
     actions = await editor.actions(transcript, lines(*[shown.index("Second.")] * 2))
     undone = await click(editor, actions["Keel: Rewind to before this prompt: files only"].command)
-    assert (undone["commands"], undone["prompt"]) == (["touch c"], None)
-    assert (
-        not (project / "b.py").exists()
-        and "Not undone: whatever `touch c` did." in editor.shown_messages
-    )
+    assert (undone["commands"], undone["prompt"]) == ([], None)
+    assert [path.name for path in project.iterdir()] == ["a.py"]
+    assert "Deleted b.py.\nDeleted c." in editor.shown_messages
     await until(lambda: "b.py" not in file_at(changes).read_text())
     assert (await editor.run("keel.undo", {"line": shown.index("Done.")}))["prompt"] == "First."
     assert (a.read_text(), (await editor.run("keel.prompts"))["prompts"]) == (TEXT, [])
+
+
+async def run_command(editor, model, command):
+    await editor.run("keel.unasked", {"on": True})
+    model.script(Call("bash", command=command), "Done.")
+    await editor.prompt()
+
+
+async def test_a_blocked_undo_returns_at_once_and_then_asks(editor, model, a, project):
+    subprocess.run(["git", "init", "-q"], cwd=project, check=True)
+    write_files(project, {".gitignore": "log\n", "log": "old\n"})
+    await run_command(editor, model, "sed -i s/one/ONE/ a.py; touch b; echo new >> log")
+    transcript = (await editor.run("keel.showTranscript"))["uri"]
+    assert "changed `a.py`, `b`" in await editor.page(transcript)
+    a.write_text(TEXT.replace("one", "mine"))
+
+    blocked = await editor.run("keel.undo")
+    assert (blocked["blocked"], blocked["prompt"], blocked["files"]) == (True, None, [])
+    assert blocked["outcomes"] == [{"uri": a.as_uri(), "outcome": "conflict"}]
+    await until(lambda: editor.questions)
+    titles = [action.title for action in editor.questions[0].actions]
+    assert titles == ["Skip those files", "Overwrite them", "Cancel"]
+
+    skipped = await editor.run("keel.undo", {"skipConflicts": True})
+    assert skipped["prompt"] == "Go on." and "mine" in a.read_text()
+    log = (project / "log").as_uri()
+    assert skipped["left"] == [{"uri": log, "reason": "git ignores it", "canRestore": True}]
+    await until(lambda: editor.withdrawn == 1)
+    assert (await editor.run("keel.restore", {"uris": [log]}))["files"] == [log]
+    await until(lambda: editor.withdrawn == 2)
+    for _ in range(2):
+        await editor.run("keel.redo")
+    assert (project / "log").read_text() == "old\nnew\n" and (project / "b").exists()
+
+    editor.answers.extend(["Overwrite them", "Restore"])
+    await editor.run("keel.undo")
+    await until(lambda: (project / "log").read_text() == "old\n")
+    assert a.read_text() == TEXT
+
+
+async def test_undo_reaches_an_inline_edit_after_a_restart(start, model, a):
+    first = await start()
+    model.script(edit("a.py", "one", "ONE"), "Done.", edit("a.py", "two", "TWO"))
+    chat = (await first.prompt("Chat."))["session"]
+    where = {"start": {"line": 4, "character": 0}, "end": {"line": 5, "character": 0}}
+    await first.run(
+        "keel.action", {"action": "edit", "uri": a.as_uri(), "range": where, "text": "Inline."}
+    )
+    await first.wait_for_turns(2)
+    await first.shutdown_session()
+
+    editor = await start(initialization_options={"session": chat})
+    offered = (await editor.actions(a.as_uri(), lines(1, 1)))["Keel: Undo the last turn"]
+    assert (await click(editor, offered.command))["prompt"] == "Inline."
+    assert (await editor.run("keel.undo"))["prompt"] == "Chat."
+    await editor.run("keel.redo")
+    assert a.read_text() == TEXT.replace("one", "ONE")
+
+
+async def test_another_windows_changes_are_announced_and_reverted(start, model, a, project):
+    editor, other = await start(announces=capabilities(virtual=False)), await start()
+    write_files(project, {"old": "moved\n", "run": "run\n"})
+    command = "sed -i s/one/ONE/ a.py; mv old new; chmod 755 run; ln -s a.py link; mkdir folder"
+    await run_command(other, model, command)
+    await until(lambda: editor.lens_refreshes)
+    files = {file["name"]: file for file in await editor.run("keel.changes")}
+    assert file_at(files["a.py"]["before"]).read_text() == TEXT
+    assert files["new"]["movedFrom"] == (project / "old").as_uri()
+    assert [name for name, file in files.items() if file.get("opaque")] == ["folder", "link"]
+    assert (0, "Keep hunk (moved from old)") in await lenses(editor, files["new"]["uri"])
+    page = file_at((await editor.run("keel.showChanges"))["uri"]).read_text()
+    assert "- `new` changed (moved from old), 1 to review" in page
+    for name in ("link", "folder", "new", "run"):
+        await editor.run("keel.revert", {"uri": files.pop(name)["uri"]})
+        assert [file["name"] for file in await editor.run("keel.changes")] == list(files)
+    assert sorted(path.name for path in project.iterdir()) == ["a.py", "old", "run"]

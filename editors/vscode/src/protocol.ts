@@ -30,10 +30,11 @@ export interface Commands {
   'keel.prompt': { params: PromptParams; result: SessionResult };
   'keel.prompts': { params: SessionParams; result: PromptsResult };
   'keel.providers': { params: Params; result: ProviderSummary[] };
-  'keel.redo': { params: SessionParams; result: RevertResult };
+  'keel.redo': { params: RedoParams; result: RevertResult };
   'keel.relinkSessions': { params: RelinkParams; result: RelinkResult };
   'keel.removeApproval': { params: RemoveApprovalParams; result: null };
   'keel.renameSession': { params: RenameParams; result: null };
+  'keel.restore': { params: RestoreParams; result: RevertResult };
   'keel.retry': { params: RetryParams; result: SessionResult };
   'keel.revert': { params: RevertParams; result: RevertResult };
   'keel.runCommand': { params: RunCommandParams; result: SessionResult };
@@ -113,6 +114,8 @@ export interface ChatItem {
   added?: number;
   removed?: number;
   exitCode?: number;
+  /** The names of the files that a command changed. A long list ends with a count. */
+  changed?: string[];
 }
 
 export interface ChatParams {
@@ -215,6 +218,15 @@ export interface FileChanges {
   removed: number;
   before: string;
   hunks: HunkInfo[];
+  movedFrom?: string;
+  /** True if it is or was a binary file, a link or a folder, and so has no text to compare. */
+  opaque?: boolean;
+}
+
+export interface FileOutcome {
+  uri: string;
+  outcome: 'conflict' | 'deleted' | 'moved' | 'recreated' | 'restored';
+  movedFrom?: string;
 }
 
 export interface FileParams {
@@ -235,6 +247,8 @@ export interface HunkInfo {
   count: number;
   edited: boolean;
   old: string[];
+  /** What lines cannot show: a move, a mode, a link, a folder or a binary file. */
+  note?: string;
 }
 
 /** Either puts `item` at the index, or appends to the text of the item that is there. */
@@ -271,6 +285,13 @@ export interface KeepParams {
   /** A prompt's position. True means the named hunk's turn, or else the last unreviewed one. */
   turn?: number | boolean;
   all?: boolean;
+}
+
+export interface LeftFileInfo {
+  uri: string;
+  reason: string;
+  /** True if `keel.restore` would take the change back. */
+  canRestore: boolean;
 }
 
 export interface ListSessionsParams {
@@ -394,6 +415,12 @@ export interface QuestionDetails {
   uri?: string;
 }
 
+export interface RedoParams {
+  session?: string;
+  skipConflicts?: boolean;
+  force?: boolean;
+}
+
 export interface RelinkParams {
   old: string;
   to: string;
@@ -416,6 +443,11 @@ export interface RenameParams {
 
 export interface RequiredSessionParams {
   session: string;
+}
+
+export interface RestoreParams {
+  session?: string;
+  uris: string[];
 }
 
 export interface RetryParams {
@@ -442,6 +474,11 @@ export interface RevertResult {
   prompt: string | null;
   images?: PastedImage[];
   session?: string;
+  /** True if the conflicts stopped it, so that neither files nor conversation have changed. */
+  blocked?: boolean;
+  outcomes?: FileOutcome[];
+  left?: LeftFileInfo[];
+  notes?: string[];
 }
 
 export interface RunCommandParams {
@@ -576,6 +613,8 @@ export interface StopJobParams {
 
 export interface UndoParams {
   session?: string;
+  skipConflicts?: boolean;
+  force?: boolean;
   to?: number;
   /** A line of the transcript, counted from 0. This is another way to name the prompt. */
   line?: number;

@@ -11,7 +11,7 @@ from keel.agent.prompting.submission import (
 )
 from keel.agent.undo import UndoResult
 from keel.app.actions import ActionName, StartedAction
-from keel.app.changes import HunkFilter
+from keel.app.changes import HunkFilter, Patch
 from keel.app.chat import ChatItem, ChatUpdate, ItemDetail, split_place
 from keel.app.completion import Completion
 from keel.app.doctor.report import run_checks
@@ -35,7 +35,9 @@ from keel.app.review_items import ChangedFile, Hunk, PendingFile
 from keel.app.session import PastPrompt, QueuedPrompt, Session
 from keel.app.sessions import ExportFormat
 from keel.app.status import Status
+from keel.app.undo_offers import UndoAttempt
 from keel.app.views.context_report import ContextReport, render_context_report, render_ledger
+from keel.app.views.timeline import changed_names
 from keel.changes.results import Conflict, LeftFile, RestoredFile
 from keel.config.findings import Finding
 from keel.conversation.model_request import Effort

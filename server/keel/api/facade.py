@@ -20,6 +20,8 @@ from keel.app.session import Session
 from keel.app.sessions import Sessions, existing_folder
 from keel.app.status import Status, read_status
 from keel.app.turns import TurnControl
+from keel.app.undo_offers import UndoOffers
+from keel.app.undo_order import UndoOrder
 from keel.config.loading import EditorSettings
 from keel.conversation.errors import KeelError
 from keel.conversation.requests import Prompter, UserRequest
@@ -67,6 +69,8 @@ class Keel:
         self.turns = TurnControl(runtime, events, activity, sessions)
         self.actions = Actions(sessions, self.turns)
         self.changes = Changes(runtime, events)
+        self.undo_order = UndoOrder(runtime, sessions)
+        self.undo_offers = UndoOffers(events, activity)
         self.chat = Chat(runtime, sessions)
         self.inspector = Inspector(runtime, sessions)
         self.pages = PageContents(sessions, self.inspector, self.changes)

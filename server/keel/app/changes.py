@@ -1,26 +1,32 @@
 """Review for the whole workspace: every pending hunk, whichever session or process made it."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from keel.agent.runtime import Runtime
 from keel.agent.undo import UndoResult
 from keel.app.events import ChangesUpdated, EventBus
+from keel.app.patch import patch_of
 from keel.app.review_items import Hunk, PendingFile, hunks_of, pending_file
+from keel.changes.file_diff import FileDiff
 from keel.changes.plan import FileReversal
 from keel.changes.review import Review, Selection
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
 from keel.prompt_files import PromptFile
+from keel.store.change_types import FileChange
 from keel.store.log import SessionBusyError
-from keel.workspace.folders import display_path
+from keel.workspace.folders import display_path, repository_root
 
 _prompt = PromptFile("reminders")
 
 _MAX_NAMED_PLACES = 50
+_WATCH_SECONDS = 1.5
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -37,6 +43,14 @@ class HunkFilter:
     """A prompt's position. True stands for the named hunk's turn, or else the last to review."""
 
 
+@dataclass(frozen=True, slots=True)
+class Patch:
+    data: bytes
+    """In git's format, with names relative to the repository, or else to the workspace folder."""
+    omitted: list[str]
+    """A sentence for each change to a folder, which that format cannot hold."""
+
+
 class Changes:
     def __init__(self, runtime: Runtime, events: EventBus) -> None:
         self._runtime, self._workspace, self._events = runtime, runtime.workspace, events
@@ -45,10 +59,49 @@ class Changes:
         self, path: str | Path | Sequence[str | Path] | None = None, session: str | None = None
     ) -> list[PendingFile]:
         """List the files that have changes to review: all, or those at or under `path`."""
-        for message in await (await self._runtime.changes()).recover():
-            self._events.emit(Notice(None, message))
-        diffs = await (await self._review()).diffs(Selection(session, paths=self._paths(path)))
+        diffs = await self._diffs(path, session)
         return [pending_file(diff, self._workspace.home_for(diff.path)) for diff in diffs]
+
+    async def patch(
+        self, path: str | Path | Sequence[str | Path] | None = None, session: str | None = None
+    ) -> Patch:
+        """Return the same changes as `pending`, as a unified diff."""
+        diffs, home = await self._diffs(path, session), self._workspace.home_for(None)
+        root = repository_root(home) or home
+        omitted = []
+        for diff in diffs:
+            if "folder" in (diff.current.kind, diff.without(diff.hunks)[1].kind):
+                file = pending_file(diff, home)
+                omitted.append(f"Not in the diff: {file.name} ({file.kind}, {file.note}).")
+        return Patch(b"".join(patch_of(diff, root) for diff in diffs), omitted)
+
+    async def count_files_of_others(self, session: str) -> int:
+        """Count the files in which other sessions have pending hunks."""
+        files = await self.pending()
+        return sum(any(hunk.session != session for hunk in file.hunks) for file in files)
+
+    async def hunk_at(self, path: str | Path, line: int) -> tuple[Path, int]:
+        """Return the file and the id of the hunk on a line, counted from 0."""
+        files = await self.pending(path)
+        if len(files) > 1 or (
+            files and files[0].path.parent.is_relative_to(self._workspace.resolve(path))
+        ):
+            raise KeelError(f"{path} is a folder. A line needs a file.")
+        hunk = (await self._select(HunkFilter(path=path, line=line))).hunk
+        assert hunk is not None
+        return files[0].path, hunk
+
+    async def watch_other_processes(self) -> None:
+        """Emit `ChangesUpdated` when another process changes what is pending, until cancelled."""
+        version, pending = None, list[FileChange]()
+        while True:
+            await asyncio.sleep(_WATCH_SECONDS)
+            with suppress(KeelError):  # The next command reports what is wrong with the store.
+                history = await self._runtime.changes()
+                if version == (version := history.records.version()):
+                    continue
+                if pending != (pending := history.records.pending_files(history.folders, None)):
+                    self._events.emit(ChangesUpdated())
 
     async def hunks(self, path: Path) -> list[Hunk]:
         """List a file's pending hunks from the top down. They follow the text as the user types."""
@@ -56,10 +109,13 @@ class Changes:
         diffs = await (await self._review()).diffs(Selection(paths=(path,)))
         return [hunk for diff in diffs if diff.path == path for hunk in hunks_of(diff, home)]
 
-    async def keep(self, only: HunkFilter | None = None) -> None:
-        """Accept pending hunks: by default, all of them."""
-        await (await self._review()).keep(await self._select(only))
+    async def keep(self, only: HunkFilter | None = None) -> list[Path]:
+        """Accept pending hunks, by default all of them, and return their files."""
+        review, selection = await self._review(), await self._select(only)
+        paths = [diff.path for diff in await review.diffs(selection)]
+        await review.keep(selection)
         self._events.emit(ChangesUpdated())
+        return paths
 
     async def revert(self, only: HunkFilter | None = None, reason: str = "") -> UndoResult:
         """Reverse pending hunks, by default all of them, and tell the model."""
@@ -80,6 +136,13 @@ class Changes:
     async def _review(self) -> Review:
         return await self._runtime.review()
 
+    async def _diffs(
+        self, path: str | Path | Sequence[str | Path] | None, session: str | None
+    ) -> list[FileDiff]:
+        for message in await (await self._runtime.changes()).recover():
+            self._events.emit(Notice(None, message))
+        return await (await self._review()).diffs(Selection(session, paths=await self._paths(path)))
+
     async def _tell_model(self, session: str, places: list[tuple[Path, str]], reason: str) -> None:
         runner = await self._runtime.runner(session)
         home = runner.session.project.folder
@@ -88,11 +151,20 @@ class Changes:
         text = because if reason else _prompt("reverted", places=where)
         await runner.append_entry(Reminder("reverted", text))
 
-    def _paths(self, path: str | Path | Sequence[str | Path] | None) -> tuple[Path, ...] | None:
+    async def _paths(
+        self, path: str | Path | Sequence[str | Path] | None
+    ) -> tuple[Path, ...] | None:
         if path is None:
             return None
         given = [path] if isinstance(path, str | Path) else path
-        return tuple(path for name in given for path in self._workspace.meanings(name))
+        records, paths = (await self._runtime.changes()).records, list[Path]()
+        for name in given:
+            own, *target = self._workspace.meanings(name)
+            # A link stands for its target too, unless the agent has changed the link itself.
+            change = records.latest_at(own) if target else None
+            is_pending = change is not None and change.details.marks.status == "pending"
+            paths += [own] if is_pending else [own, *target]
+        return tuple(paths)
 
     async def _select(self, only: HunkFilter | None) -> Selection:
         if only is None:
@@ -103,7 +175,7 @@ class Changes:
         # A hunk may hold the work of several sessions, and is kept or reverted whole.
         files = await self.pending(only.path, None if names_a_hunk else only.session)
         named = [hunk for file in files for hunk in file.hunks if _matches(hunk, only)]
-        paths = self._paths(only.path)
+        paths = await self._paths(only.path)
         if not named:
             if only.hunk is not None:
                 raise KeelError(
@@ -125,7 +197,11 @@ class Changes:
             return selection
         in_turn = [hunk for hunk in named if hunk.turn == only.turn] or [newest]
         session = only.session or max(in_turn, key=lambda hunk: hunk.id).session
-        return replace(selection, session=session, turn=only.turn)
+        selection = replace(selection, session=session, turn=only.turn)
+        if not await (await self._review()).diffs(selection):
+            where = " in those files" if paths else ""
+            raise KeelError(f"No prompt at position {only.turn} has changes to review{where}.")
+        return selection
 
 
 def _matches(hunk: Hunk, only: HunkFilter) -> bool:

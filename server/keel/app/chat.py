@@ -13,7 +13,7 @@ from keel.agent.runtime import Runtime
 from keel.app.completion import Completer, Completion
 from keel.app.session import Session
 from keel.app.sessions import Sessions
-from keel.app.views.timeline import TimelineItem, TimelineKind, reply_items
+from keel.app.views.timeline import TimelineItem, TimelineKind, changed_names, reply_items
 from keel.app.views.transcript import Transcript
 from keel.conversation.entries import ToolResult
 from keel.conversation.errors import KeelError
@@ -44,6 +44,8 @@ class ChatItem(Struct, frozen=True, omit_defaults=True, rename="camel"):
     added: int = 0
     removed: int = 0
     exit_code: int = 0
+    changed: tuple[str, ...] = ()
+    """The names of the files that a command changed. A long list ends with a count."""
 
 
 class ItemChange(Struct, omit_defaults=True):
@@ -176,6 +178,7 @@ def _chat_item(item: TimelineItem, transcript: Transcript) -> ChatItem:
         added=diff_markers.count("+"),
         removed=diff_markers.count("-"),
         exit_code=(result.exit_code or 0) if result else 0,
+        changed=changed_names(result.changed, transcript.folder) if result else (),
     )
 
 

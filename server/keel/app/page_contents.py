@@ -1,6 +1,7 @@
 """Renders the text and the links of each page."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, assert_never
@@ -19,16 +20,18 @@ from keel.app.pages import (
     TranscriptPage,
     parse_page_path,
 )
+from keel.app.review_items import PendingFile
 from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.app.views.context_report import render_context_report
 from keel.conversation.errors import KeelError
-from keel.conversation.markdown import code_block, code_span
+from keel.conversation.markdown import code_block, code_span, escape_inline
 from keel.conversation.requests import ApprovalRequest, UserRequest
 from keel.store.outputs import RETENTION_DAYS
 from keel.workspace.folders import display_path
 
 _EXPIRED = f"This output is gone: Keel keeps whole outputs for {RETENTION_DAYS} days."
+_NO_CHANGES = "That file has no changes to review.\n"
 
 
 class PageLink(NamedTuple):
@@ -43,6 +46,8 @@ class PageContents:
         self._sessions, self._inspector, self._changes = sessions, inspector, changes
         self._change_lists: dict[str, list[_ListLine]] = {}
         """Each session's list of changes as it was last rendered, which its links must match."""
+        self._before_paths: dict[BeforePage, Path] = {}
+        """A page's name holds only a hash of its file's path."""
         self.context_file: Path | None = None
         """The file whose rules the context page includes."""
         self.questions: dict[int, UserRequest] = {}
@@ -63,7 +68,7 @@ class PageContents:
                 lines = self._change_lists[id] = await _list_changes(await self._sessions.get(id))
                 return "".join(f"{line.text}\n" for line in lines)
             case BeforePage():
-                return await self._text_before(page)
+                return (await self.texts_before([page]))[page]
             case QuestionPage(number):
                 request = self.questions.get(number)
                 return (
@@ -98,11 +103,29 @@ class PageContents:
             raise KeelError(_EXPIRED)
         return page
 
-    async def _text_before(self, page: BeforePage) -> str:
+    async def pending_changes(self) -> str:
+        """List every session's pending changes, as Markdown."""
+        lines = []
         for file in await self._changes.pending():
-            if BeforePage.of(page.session, file.path) == page:
-                return file.before or ""
-        raise KeelError("That file has no changes to review.")
+            sessions = ", ".join(dict.fromkeys(hunk.session for hunk in file.hunks))
+            details = f"{_describe(file.kind, file.note)}, {len(file.hunks)} to review"
+            lines.append(f"- {code_span(file.name)} {details}, from {sessions}\n")
+        return "# Pending changes\n\n" + ("".join(lines) or "No change waits for review.\n")
+
+    def before_page(self, file: PendingFile) -> BeforePage:
+        page = BeforePage.of(file.newest_session, file.path)
+        self._before_paths[page] = file.path
+        return page
+
+    async def texts_before(self, pages: Collection[BeforePage]) -> dict[BeforePage, str]:
+        """Compare only its own file for one page, and each pending file once for several."""
+        only = self._before_paths.get(next(iter(pages))) if len(pages) == 1 else None
+        files = {BeforePage.of("", f.path).name: f for f in await self._changes.pending(only)}
+        texts = dict.fromkeys(pages, _NO_CHANGES)
+        for page in pages:
+            if file := files.get(page.name):
+                self._before_paths[page], texts[page] = file.path, file.before or ""
+        return texts
 
 
 def _output_text(page: OutputPage) -> str:
@@ -137,19 +160,26 @@ class _ListLine:
     """The file that the line links to."""
 
 
+def _describe(kind: str, note: str) -> str:
+    return f"{kind} ({escape_inline(note)})" if note else kind
+
+
 async def _list_changes(session: Session) -> list[_ListLine]:
     """List the files that a session has changed, as lines of Markdown."""
     state = await session.state()
 
     def item(path: Path, details: str = "") -> _ListLine:
         name = code_span(display_path(path, state.project.folder))
-        return _ListLine(f"- {name}{details}", path if path.exists() else None)
+        return _ListLine(f"- {name}{details}", path if path.is_file() else None)
 
     lines = [_ListLine(f"# Changes of session {session.id}"), _ListLine("")]
     files = await session.changed_files()
     for file in files:
         status = f"{file.pending} to review" if file.pending else "kept"
-        lines.append(item(file.path, f" {file.kind}, +{file.added} -{file.removed}, {status}"))
+        details = [_describe(file.kind, file.note), f"+{file.added} -{file.removed}", status]
+        if file.note and not (file.added or file.removed):
+            del details[1]
+        lines.append(item(file.path, f" {', '.join(details)}"))
     if not files:
         lines.append(_ListLine("No file was edited."))
     if others := await session.unreviewed_files():

@@ -69,7 +69,7 @@ class ChangesPage:
 
 @dataclass(frozen=True, slots=True)
 class BeforePage:
-    """A file as it would be with a session's pending hunks reverted."""
+    """A file as it would be with its pending hunks reverted."""
 
     session: str
     name: str

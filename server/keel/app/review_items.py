@@ -51,6 +51,15 @@ class PendingFile:
     """The text without the hunks. It is None for what is not text, and empty for no file."""
     after: str | None
 
+    @property
+    def is_text(self) -> bool:
+        """False if it is or was a binary file, a link or a folder."""
+        return self.before is not None and self.after is not None
+
+    @property
+    def note(self) -> str:
+        return ", ".join(hunk.note for hunk in self.hunks if hunk.note)
+
 
 @dataclass(frozen=True, slots=True)
 class ChangedFile:
@@ -84,8 +93,7 @@ def changed_file(diff: FileDiff, home: Path, pending: int) -> ChangedFile:
     splices = line_splices(before, file.after or "")
     added = sum(len(split_keeping_ends(splice.text)) for splice in splices)
     removed = sum(len(split_keeping_ends(before[splice.start : splice.end])) for splice in splices)
-    note = ", ".join(hunk.note for hunk in file.hunks if hunk.note)
-    return ChangedFile(file.path, file.kind, added, removed, pending, file.moved_from, note)
+    return ChangedFile(file.path, file.kind, added, removed, pending, file.moved_from, file.note)
 
 
 def hunks_of(diff: FileDiff, home: Path) -> list[Hunk]:

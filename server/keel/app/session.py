@@ -89,6 +89,7 @@ class Session:
         """A cancel scope for each prompt that is not stored yet. None has a deadline of its own."""
         self._transcript = Transcript(
             id,
+            runner.session.project.folder,
             lambda name: output_uri(OutputPage(id, name), virtual_pages),
             lambda child: page_uri(TranscriptPage(child)),
         )
@@ -254,16 +255,18 @@ class Session:
 
     async def prompts(self) -> list[PastPrompt]:
         """List the prompts that began a turn, which are the points that `undo` can go back to."""
-        branch = (await self._latest_log()).branch
+        branch = (await self.latest_log()).branch
         return [PastPrompt(prompt.position, prompt.text) for prompt in turn_prompts(branch)]
 
     async def last_reply(self) -> str | None:
-        if (reply := find_latest((await self._latest_log()).branch, Reply)) is None:
+        if (reply := find_latest((await self.latest_log()).branch, Reply)) is None:
             return None
         return " ".join(part.text for part in reply.parts if isinstance(part, Text))
 
     async def transcript(self) -> Transcript:
-        return self._transcript.follow((await self.state()).log.branch)
+        state = await self.state()
+        self._transcript.folder = state.project.folder  # The session may have been moved.
+        return self._transcript.follow(state.log.branch)
 
     async def transcript_markdown(self) -> str:
         transcript, auto_approve = await self.transcript(), await self.auto_approves()
@@ -400,7 +403,7 @@ class Session:
         self._last_runner = await self._runtime.runner(self.id)
         return self._last_runner
 
-    async def _latest_log(self) -> SessionLog:
+    async def latest_log(self) -> SessionLog:
         """Return the log, with whatever another process has added to it."""
         log = (await self.state()).log
         if not self.is_running:
@@ -408,7 +411,7 @@ class Session:
         return log
 
     async def _rewind(self, action: Callable[[SessionRunner], Awaitable[UndoResult]]) -> UndoResult:
-        log = await self._latest_log()
+        log = await self.latest_log()
         previous = _handed_back_prompt(log.entries)
         result = await action(await self._runner())
         if (prompt := _handed_back_prompt(log.entries)) != previous:

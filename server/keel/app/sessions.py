@@ -138,7 +138,7 @@ class Sessions:
 
     @property
     def last_active_id(self) -> str | None:
-        """The session that last ran or changed a file, which review and undo act on."""
+        """The session that last ran or changed a file, which commands about it default to."""
         return next(reversed(self._used), None)
 
     async def first_of(self, *ids: str | None) -> Session:
@@ -243,7 +243,7 @@ class Sessions:
             header = {"id": id, "title": info.title, "folder": str(info.folder)}
             encoded = dump_json(header | {"entries": entries})
             return msgspec.json.format(encoded).decode() + "\n"
-        transcript = Transcript(id, lambda name: OutputPage(id, name).file.as_uri())
+        transcript = Transcript(id, info.folder, lambda name: OutputPage(id, name).file.as_uri())
         return transcript.follow(active_branch(entries)).markdown(None, None)
 
     async def move(self, id: str, folder: Path) -> None:

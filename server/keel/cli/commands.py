@@ -8,14 +8,15 @@ from keel.api import KeelError
 from keel.cli.auth import auth, models
 from keel.cli.context import compact, context, memory, pin
 from keel.cli.doctor import doctor
-from keel.cli.review import changes, keep, prompts, redo, revert, undo
+from keel.cli.review import changes, diff, keep, revert
 from keel.cli.run import commands, lsp, run
 from keel.cli.sessions import approvals, session, sessions
+from keel.cli.undo import prompts, redo, restore, undo
 
 _SECTIONS: dict[str, list[click.Command]] = {
     "Work": [run, commands, lsp],
     "Set up": [doctor, auth, models],
-    "Review changes": [changes, keep, revert, prompts, undo, redo],
+    "Review changes": [changes, diff, keep, revert, prompts, undo, redo, restore],
     "Context": [context, compact, pin, memory],
     "Sessions": [sessions, session, approvals],
 }

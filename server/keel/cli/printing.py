@@ -2,6 +2,7 @@
 
 import sys
 import textwrap
+from pathlib import Path
 
 import click
 
@@ -105,6 +106,8 @@ class TextPrinter:
             self._print_rest_of_output(result.output)
         elif result.exit_code:
             self._screen.aside(f"  exit code {result.exit_code}", "red")
+        if names := api.changed_names(result.changed, Path.cwd()):
+            self._screen.aside(f"  changed {', '.join(names)}", "cyan")
         diff = result.diff.replace("\r\n", "\n").removesuffix("\n")
         lines = diff.split("\n") if diff else []
         if lines == self._screen.approval_diff:  # The user saw this diff when approving the call.

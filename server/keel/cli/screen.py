@@ -14,7 +14,7 @@ import click
 from keel.api import escape_for_terminal
 from keel.cli.wrapping import Wrapper
 
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _SPINNER_FRAMES = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _SPINNER_FRAME_SECONDS = 0.1
 _ERASE_LINE = "\r\x1b[K"
@@ -83,7 +83,7 @@ class Screen:
 
     def diff(self, lines: list[str], context_colour: str | None = None) -> None:
         for line in lines:
-            self.aside(f"  {line}", _DIFF_COLOURS.get(line[:1], context_colour))
+            self.aside(f"  {line}", DIFF_COLOURS.get(line[:1], context_colour))
 
     def set_activity(self, activity: str | None) -> None:
         """Show what Keel is waiting for on the progress line. None removes the line."""

@@ -47,7 +47,12 @@ async def lenses(conn: Connection, params: types.CodeLensParams) -> list[types.C
 def hunk_commands(uri: str, hunk: Hunk) -> Iterator[types.Command]:
     arguments = [{"session": hunk.session, "uri": uri, "hunk": hunk.id}]
     size = f"+{len(split_keeping_ends(hunk.new))} -{len(split_keeping_ends(hunk.old))}"
-    title = f"Keep hunk ({'edited since' if hunk.edited else size})"
+    details = [hunk.note] if hunk.note else []
+    if hunk.edited:
+        details.append("edited since")
+    elif hunk.old or hunk.new or not hunk.note:
+        details.append(size)
+    title = escape_for_message(f"Keep hunk ({', '.join(details)})").replace("\n", " ")
     yield types.Command(title, "keel.keep", arguments=arguments)
     if not hunk.edited:
         yield types.Command("Revert hunk", "keel.revert", arguments=arguments)

@@ -175,15 +175,21 @@ async def _for_session(conn: Connection) -> AsyncIterator[_Offer]:
         name = escape_for_message(truncate(info.title, _TITLE_WIDTH))
         title = f"Stop “{name}”" if len(running) > 1 else "Stop"
         yield _Offer(title, "keel.cancel", {"session": info.id})
-    session = await conn.keel.sessions.first_of(conn.keel.sessions.last_active_id)
+    last_prompted = None
+    with suppress(KeelError):  # There is nothing to undo.
+        last_prompted = await conn.keel.undo_order.session_to_undo()
+    sessions = conn.keel.sessions
+    session = await sessions.first_of(
+        sessions.last_active_id, last_prompted.id if last_prompted else None
+    )
     params = {"session": session.id}
     if await session.can_retry():
         yield _Offer("Retry the failed turn", "keel.retry", params)
     yield _Offer("Show the transcript", "keel.showTranscript", params)
     if await session.has_changed_files():
         yield _Offer("Show the changed files", "keel.showChanges", params)
-    if await session.prompts() and not session.is_running:
-        yield _Offer("Undo the last turn", "keel.undo", params)
+    if last_prompted and not last_prompted.is_running:
+        yield _Offer("Undo the last turn", "keel.undo", {"session": last_prompted.id})
 
 
 def _convert(offer: _Offer, has_literals: bool) -> types.CodeAction | types.Command:

@@ -6,7 +6,7 @@ from typing import Any
 
 from lsprotocol import types
 
-from keel.api import BackgroundTasks, EditorSettings, Keel, Settings
+from keel.api import BackgroundTasks, ChangesUpdated, EditorSettings, Keel, Settings
 from keel.lsp.client import Client, as_object
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.settings_request import SECTION, SettingsRequest
@@ -71,6 +71,7 @@ class Configuration:
         added = _paths([folder.uri for folder in params.event.added])
         self._folders = [folder for folder in self._folders if folder not in removed] + added
         self._keel.workspace.set_folders(self._folders)
+        self._keel.events.emit(ChangesUpdated())
         self._diagnostics.check_all()
 
     def _subscribe_to_changes(self) -> None:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from keel.api import Keel
+from keel.api import BackgroundTasks, Keel
 from keel.lsp.client import Client
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
@@ -24,3 +24,4 @@ class Connection:
     diagnostics: Diagnostics
     reporter: TurnReporter
     settings: SettingsRequest
+    tasks: BackgroundTasks

@@ -41,7 +41,16 @@ class Handlers:
         settings = SettingsRequest(client, tasks)
         configuration = Configuration(keel, client, diagnostics, settings, tasks, params)
         conn = Connection(
-            keel, client, documents, pages, places, questions, diagnostics, reporter, settings
+            keel,
+            client,
+            documents,
+            pages,
+            places,
+            questions,
+            diagnostics,
+            reporter,
+            settings,
+            tasks,
         )
 
         def refresh_lenses(event: Event) -> None:
@@ -53,6 +62,7 @@ class Handlers:
                 ChatNotifier(keel, client, tasks)
             configuration.initialized()
             tasks.start(keel.preload())
+            tasks.start(keel.changes.watch_other_processes())
             reporter.offer_to_continue(keel.sessions.current_id)
 
         for listener in (reporter.on_event, pages.on_event, diagnostics.on_event, refresh_lenses):

@@ -99,7 +99,16 @@ class RevertParams(KeepParams, kw_only=True):
     reason: str = ""
 
 
-class UndoParams(SessionParams, kw_only=True):
+class RestoreParams(SessionParams, kw_only=True):
+    uris: Annotated[list[str], Meta(min_length=1)]
+
+
+class RedoParams(SessionParams, kw_only=True):
+    skip_conflicts: bool = False
+    force: bool = False
+
+
+class UndoParams(RedoParams, kw_only=True):
     to: int | None = None
     line: int | None = None
     """A line of the transcript, counted from 0. This is another way to name the prompt."""
@@ -224,6 +233,19 @@ class UriResult(Struct):
     uri: str
 
 
+class FileOutcome(Struct, omit_defaults=True, rename="camel"):
+    uri: str
+    outcome: Literal["restored", "recreated", "deleted", "moved", "conflict"]
+    moved_from: str | None = None
+
+
+class LeftFileInfo(Struct, rename="camel"):
+    uri: str
+    reason: str
+    can_restore: bool
+    """True if `keel.restore` would take the change back."""
+
+
 class RevertResult(Struct, omit_defaults=True):
     files: list[str]
     conflicts: list[str]
@@ -231,6 +253,11 @@ class RevertResult(Struct, omit_defaults=True):
     prompt: str | None
     images: tuple[api.PastedImage, ...] = ()
     session: str | None = None
+    blocked: bool = False
+    """True if the conflicts stopped it, so that neither files nor conversation have changed."""
+    outcomes: list[FileOutcome] = []
+    left: list[LeftFileInfo] = []
+    notes: list[str] = []
 
 
 class PromptsResult(Struct):
@@ -238,7 +265,7 @@ class PromptsResult(Struct):
     prompts: list[api.PastPrompt]
 
 
-class HunkInfo(Struct):
+class HunkInfo(Struct, omit_defaults=True):
     session: str
     id: int
     line: int
@@ -246,9 +273,11 @@ class HunkInfo(Struct):
     count: int
     edited: bool
     old: list[str]
+    note: str = ""
+    """What lines cannot show: a move, a mode, a link, a folder or a binary file."""
 
 
-class FileChanges(Struct):
+class FileChanges(Struct, omit_defaults=True, rename="camel"):
     uri: str
     name: str
     kind: Literal["changed", "created", "deleted"]
@@ -256,6 +285,9 @@ class FileChanges(Struct):
     removed: int
     before: str
     hunks: list[HunkInfo]
+    moved_from: str | None = None
+    opaque: bool = False
+    """True if it is or was a binary file, a link or a folder, and so has no text to compare."""
 
 
 class ApprovalsResult(Struct):

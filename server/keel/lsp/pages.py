@@ -1,6 +1,7 @@
 """Gets pages into the editor and keeps them current, as `keel:` documents or else as files."""
 
 import asyncio
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -40,16 +41,22 @@ class Pages:
         self._refreshing: asyncio.Task[None] | None = None
         self._writing = asyncio.Lock()
 
-    async def publish(self, page: api.Page) -> str:
-        """Return the URI at which this client finds the page, brought up to date."""
+    async def publish(self, page: api.Page, text: str | None = None) -> str:
+        """Return the URI at which this client finds the page, brought up to date.
+
+        A caller that already has the page's text passes it, to save rendering it again.
+        """
         if isinstance(page, api.OutputPage):
             return api.output_uri(page, self.are_virtual)
         if self.are_virtual:
             self._mark_stale(page)
             return api.page_uri(page)
         file = self._files.setdefault(page, Path(self._folder.name).resolve() / page.path)
-        await self._write(page)
+        await self._write(page, text)
         return file.as_uri()
+
+    async def publish_before(self, file: api.PendingFile) -> str:
+        return await self.publish(self._contents.before_page(file), file.before or "")
 
     def page(self, uri: str) -> api.Page | None:
         """Return the page that was published at a URI."""
@@ -88,8 +95,11 @@ class Pages:
 
     def did_change(self, params: types.DidChangeTextDocumentParams) -> None:
         """Refresh the left side of diffs, so that the user's typing does not show as a change."""
-        if not self.page(params.text_document.uri):
-            self._mark_all_stale(api.BeforePage)
+        if (self._fetched or self._files) and (path := path_of(params.text_document.uri)):
+            name = api.BeforePage.of("", path.resolve()).name
+            for page in (*self._fetched, *self._files):
+                if isinstance(page, api.BeforePage) and page.name == name:
+                    self._mark_stale(page)
 
     def on_event(self, event: api.Event) -> None:
         if event.session and (self._fetched or self._files):
@@ -130,16 +140,20 @@ class Pages:
         while self._stale:
             await asyncio.sleep(REFRESH_SECONDS)
             pages, self._stale = self._stale, set()
+            texts: dict[api.Page, str] = {}
+            if before := [p for p in pages if isinstance(p, api.BeforePage) and p in self._files]:
+                with suppress(api.KeelError):  # Each page then says what is wrong.
+                    texts.update((await self._contents.texts_before(before)).items())
             for page in pages:
                 if page in self._files:
-                    await self._write(page)
+                    await self._write(page, texts.get(page))
                 # One request for each time it was read means that a closed page costs nothing.
                 if uri := self._fetched.pop(page, None):
                     method = types.WORKSPACE_TEXT_DOCUMENT_CONTENT_REFRESH
                     params = types.TextDocumentContentRefreshParams(uri=uri)
                     self._tasks.start(self._client.try_request(method, params))
 
-    async def _write(self, page: api.Page) -> None:
+    async def _write(self, page: api.Page, text: str | None) -> None:
         async with self._writing:  # Otherwise an older text could land after a newer one.
-            data = api.sanitize_unicode(await self._text(page)).encode()
+            data = api.sanitize_unicode(await self._text(page) if text is None else text).encode()
             await asyncio.to_thread(api.write_atomically, self._files[page], data)

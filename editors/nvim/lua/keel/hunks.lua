@@ -168,9 +168,11 @@ end
 ---@param pick fun(locations: keel.HunkLocation[], cursor: { path: string, line: integer }): integer
 local function jump(pick)
   server.execute('keel.changes', {}, function(files)
-    local locations = sorted_locations(files)
+    local locations = vim.tbl_filter(function(location)
+      return not location.file.opaque
+    end, sorted_locations(files))
     if #locations == 0 then
-      return vim.notify(NO_CHANGES)
+      return M.open_quickfix() -- It lists what has no lines to go to.
     end
     local path = server.is_file(0) and vim.api.nvim_buf_get_name(0) or ''
     local index = pick(locations, { path = path, line = vim.fn.line('.') })
@@ -205,7 +207,25 @@ local function quickfix_entry(location)
   local first_line = hunk.count == 0 and hunk.old[1] or vim.fn.getbufoneline(buf, location.line)
   local summary = kind == 'changed' and vim.trim(first_line) or ('(%s)'):format(kind)
   local text = ('+%d -%d  %s'):format(hunk.count, #hunk.old, summary)
-  return { bufnr = buf, lnum = location.line, text = text }
+  if hunk.note then
+    text = ('(%s, %s)'):format(kind, hunk.note)
+  end
+  return {
+    bufnr = buf,
+    -- A link shares its target's buffer, and a folder's buffer may have another name.
+    module = location.file.opaque and location.file.name or nil,
+    lnum = location.line,
+    text = text,
+    user_data = { uri = location.file.uri, hunk = hunk.id },
+  }
+end
+
+--- Returns the hunk under the cursor, if the current window shows Keel's quickfix list.
+---@return { uri: string, hunk: integer }?
+function M.quickfix_entry_at_cursor()
+  if vim.fn.win_gettype() == 'quickfix' and vim.fn.getqflist({ id = 0 }).id == quickfix_id then
+    return (vim.fn.getqflist()[vim.fn.line('.')] or {}).user_data
+  end
 end
 
 function M.open_quickfix()

@@ -55,6 +55,8 @@
 ---@field added? integer
 ---@field removed? integer
 ---@field exitCode? integer
+--- The names of the files that a command changed. A long list ends with a count.
+---@field changed? string[]
 
 ---@class keel.ChatParams
 ---@field earlier? boolean
@@ -140,6 +142,14 @@
 ---@field removed integer
 ---@field before string
 ---@field hunks keel.HunkInfo[]
+---@field movedFrom? string
+--- True if it is or was a binary file, a link or a folder, and so has no text to compare.
+---@field opaque? boolean
+
+---@class keel.FileOutcome
+---@field uri string
+---@field outcome 'conflict'|'deleted'|'moved'|'recreated'|'restored'
+---@field movedFrom? string
 
 ---@class keel.FileParams
 --- The file that the user is in, which tells which project is meant.
@@ -157,6 +167,8 @@
 ---@field count integer
 ---@field edited boolean
 ---@field old string[]
+--- What lines cannot show: a move, a mode, a link, a folder or a binary file.
+---@field note? string
 
 --- Either puts `item` at the index, or appends to the text of the item that is there.
 ---@class keel.ItemChange
@@ -188,6 +200,12 @@
 --- A prompt's position. True means the named hunk's turn, or else the last unreviewed one.
 ---@field turn? integer|boolean
 ---@field all? boolean
+
+---@class keel.LeftFileInfo
+---@field uri string
+---@field reason string
+--- True if `keel.restore` would take the change back.
+---@field canRestore boolean
 
 ---@class keel.ListSessionsParams
 --- The file that the user is in, which tells which project is meant.
@@ -294,6 +312,11 @@
 --- If this is set, `detail` is a diff of that file.
 ---@field uri? string
 
+---@class keel.RedoParams
+---@field session? string
+---@field skipConflicts? boolean
+---@field force? boolean
+
 ---@class keel.RelinkParams
 ---@field old string
 ---@field to string
@@ -312,6 +335,10 @@
 
 ---@class keel.RequiredSessionParams
 ---@field session string
+
+---@class keel.RestoreParams
+---@field session? string
+---@field uris string[]
 
 ---@class keel.RetryParams
 ---@field session? string
@@ -335,6 +362,11 @@
 ---@field prompt string|vim.NIL
 ---@field images? keel.PastedImage[]
 ---@field session? string
+--- True if the conflicts stopped it, so that neither files nor conversation have changed.
+---@field blocked? boolean
+---@field outcomes? keel.FileOutcome[]
+---@field left? keel.LeftFileInfo[]
+---@field notes? string[]
 
 ---@class keel.RunCommandParams
 --- The file that the user is in, which tells which project is meant.
@@ -451,6 +483,8 @@
 
 ---@class keel.UndoParams
 ---@field session? string
+---@field skipConflicts? boolean
+---@field force? boolean
 ---@field to? integer
 --- A line of the transcript, counted from 0. This is another way to name the prompt.
 ---@field line? integer

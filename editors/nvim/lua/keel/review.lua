@@ -5,12 +5,13 @@ local M = {}
 
 M.SCOPES = { 'hunk', 'file', 'turn', 'all' }
 
---- Reloads the buffers of files that were restored on disk, and puts an undone prompt in the input.
+--- Reloads the buffers of files that were restored on disk, and puts the chat's undone prompt in
+--- its input.
 ---@param result? keel.RevertResult
 local function on_undone(result)
   for _, uri in ipairs(result and result.files or {}) do
-    local buf = vim.uri_to_bufnr(uri)
-    local is_clean = vim.api.nvim_buf_is_loaded(buf) and not vim.bo[buf].modified
+    local buf = vim.fn.bufloaded(vim.uri_to_fname(uri)) == 1 and vim.uri_to_bufnr(uri) or -1
+    local is_clean = buf ~= -1 and not vim.bo[buf].modified
     if is_clean and vim.uv.fs_stat(vim.uri_to_fname(uri)) then
       vim.cmd.checktime(tostring(buf))
     elseif is_clean and #vim.fn.win_findbuf(buf) == 0 then
@@ -18,7 +19,7 @@ local function on_undone(result)
     end
   end
   local prompt = result and result.prompt
-  if result and type(prompt) == 'string' then
+  if result and type(prompt) == 'string' and result.session == require('keel.chat').session() then
     require('keel.chat').restore_drafts({ { text = prompt, images = result.images } })
   end
 end
@@ -40,6 +41,11 @@ local function parse_scope(args)
   elseif scope == 'all' or not vim.list_contains(M.SCOPES, scope) then
     -- The first word belongs to the reason, which may also begin with "all".
     scope, rest = 'hunk', args.text
+  end
+  local entry = require('keel.hunks').quickfix_entry_at_cursor()
+  if entry then
+    local hunk = scope ~= 'file' and entry.hunk or nil
+    return { uri = entry.uri, hunk = hunk, turn = scope == 'turn' }, rest
   end
   local line = vim.api.nvim_win_get_cursor(0)[1] - 1
   if scope == 'turn' then

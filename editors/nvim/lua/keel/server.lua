@@ -69,8 +69,10 @@ local function on_status(_, status)
   local is_new = status.session ~= session or not require('keel.status').current()
   session = status.session
   require('keel.status').on_status(status)
-  if session and is_new then
+  if is_new then
     require('keel.hunks').refresh_soon()
+  end
+  if session and is_new then
     require('keel.sessions').remember(session)
   end
 end

@@ -15,14 +15,14 @@ export function registerConversationCommands(
   context: vscode.ExtensionContext,
   server: Server,
 ): void {
-  // Always name the session. Otherwise the server would pick that of a more recent inline edit.
+  // Undo and redo name no session, so that they reach a more recent inline edit too.
   const currentSession = () => ({ session: server.status?.session });
   registerCommands(context, {
     stop: () => server.cancel(),
     stopChat: () => server.status?.session && server.cancel(server.status.session),
     retry: () => server.run('keel.retry', currentSession()),
-    undo: () => undo(server, currentSession()),
-    redo: () => server.run('keel.redo', currentSession()),
+    undo: () => undo(server, {}),
+    redo: () => server.run('keel.redo'),
     rewind: (position?: unknown) => rewind(server, position),
     compact: () => server.run('keel.compact', currentSession()),
     showTranscript: () => server.run('keel.showTranscript'),
@@ -35,10 +35,10 @@ export function registerConversationCommands(
   });
 }
 
-/** Undoes a prompt and puts it back in the chat input. */
+/** Undoes a prompt, and puts it back in the chat input if it was the chat's. */
 async function undo(server: Server, params: UndoParams): Promise<void> {
-  const { prompt, images } = await server.run('keel.undo', params);
-  if (prompt) {
+  const { prompt, images, session } = await server.run('keel.undo', params);
+  if (prompt && session === server.status?.session) {
     await runCommand('restoreDraft', { text: prompt, images });
   }
 }

@@ -12,6 +12,7 @@ export class PendingChanges {
   readonly onChange = this.didChange.event;
   private timer: NodeJS.Timeout | undefined;
   private lastRequestId = 0;
+  private hasListed = false;
 
   constructor(
     context: vscode.ExtensionContext,
@@ -21,7 +22,14 @@ export class PendingChanges {
       server.onChanges(() => {
         this.scheduleRefresh(0);
       }),
+      // What is pending outlasts the server, so ask each one that starts.
+      server.onStatus(() => {
+        if (!this.hasListed) {
+          this.scheduleRefresh(0);
+        }
+      }),
       server.onStartupError(() => {
+        this.hasListed = false;
         this.scheduleRefresh(0);
       }),
       vscode.workspace.onDidChangeTextDocument(({ document }) => {
@@ -43,7 +51,8 @@ export class PendingChanges {
 
   async refresh(): Promise<FileChanges[]> {
     const requestId = ++this.lastRequestId;
-    const files = this.server.status ? await this.server.run('keel.changes') : [];
+    this.hasListed = this.server.status !== undefined;
+    const files = this.hasListed ? await this.server.run('keel.changes') : [];
     if (requestId === this.lastRequestId) {
       this.files = files;
       this.notifyListeners();

@@ -2,10 +2,12 @@
 import * as vscode from 'vscode';
 import type { FileChanges } from '../protocol';
 import type { Server } from '../server';
-import { activeFileEditor, registerCommands, setContext } from '../utils';
+import { activeFileEditor, escapeIcons, registerCommands, setContext } from '../utils';
 import { hunkRange, type PendingChanges } from './pendingChanges';
 
 const ORIGINAL_SCHEME = 'keel-before';
+/** Shows a line about a file in place of contents that an editor cannot open. */
+const SUMMARY_SCHEME = 'keel-summary';
 const REVIEW_TITLE = "Keel's changes";
 
 export function registerReview(
@@ -28,6 +30,9 @@ export function registerReview(
   };
   registerOriginalTextProvider(context, server, changes);
   context.subscriptions.push(
+    vscode.workspace.registerTextDocumentContentProvider(SUMMARY_SCHEME, {
+      provideTextDocumentContent: ({ query }) => query,
+    }),
     vscode.window.tabGroups.onDidChangeTabs(() => {
       setContext(
         'inReview',
@@ -41,6 +46,7 @@ export function registerReview(
       await changes.refresh();
       await showDiff(changes.forFile(targetUri(argument)));
     },
+    reviewFile: async () => pickFile(server, await changes.refresh()),
     nextHunk: async () => goToHunk(await changes.refresh(), 1),
     previousHunk: async () => goToHunk(await changes.refresh(), -1),
     keepHunk: hunkCommand('keel.keep'),
@@ -76,13 +82,55 @@ async function openReview(files: FileChanges[]): Promise<void> {
     showNothingToReview();
     return;
   }
-  const resources = files.map((file) => [
-    vscode.Uri.parse(file.uri),
-    file.kind === 'created' ? undefined : originalUri(file),
-    file.kind === 'deleted' ? undefined : vscode.Uri.parse(file.uri),
-  ]);
+  const resources = files.map((file) => [vscode.Uri.parse(file.uri), ...diffSides(file)]);
   await closeReview();
   await vscode.commands.executeCommand('vscode.changes', REVIEW_TITLE, resources);
+}
+
+/** Returns the file before and now. A side is undefined where there is no file. */
+function diffSides(file: FileChanges): [vscode.Uri | undefined, vscode.Uri | undefined] {
+  const hasLines = file.added > 0 || file.removed > 0;
+  if (file.opaque || (!hasLines && !file.movedFrom)) {
+    const summary = summaryUri(file, describe(file));
+    if (file.kind === 'deleted') return [summary, undefined];
+    return [file.kind === 'created' ? undefined : summaryUri(file, ''), summary];
+  }
+  return [
+    file.kind === 'created' ? undefined : originalUri(file),
+    file.kind === 'deleted' ? undefined : vscode.Uri.parse(file.uri),
+  ];
+}
+
+function summaryUri({ uri }: FileChanges, text: string): vscode.Uri {
+  return vscode.Uri.from({ scheme: SUMMARY_SCHEME, path: vscode.Uri.parse(uri).path, query: text });
+}
+
+function describe({ kind, hunks }: FileChanges): string {
+  return [kind, ...hunks.flatMap((hunk) => hunk.note ?? [])].join(', ');
+}
+
+/** Reaches the entries that have no editor of their own, such as a deleted file or a folder. */
+async function pickFile(server: Server, files: FileChanges[]): Promise<void> {
+  if (files.length === 0) {
+    showNothingToReview();
+    return;
+  }
+  const items = files.map((file) => ({
+    label: escapeIcons(file.name),
+    description: escapeIcons(describe(file)),
+    file,
+  }));
+  const file = (await vscode.window.showQuickPick(items, { title: REVIEW_TITLE }))?.file;
+  if (!file) {
+    return;
+  }
+  const actions = ['Compare', 'Keep', 'Revert'];
+  const action = await vscode.window.showQuickPick(actions, { title: file.name });
+  if (action === 'Compare') {
+    await showDiff(file);
+  } else if (action) {
+    await server.run(action === 'Keep' ? 'keel.keep' : 'keel.revert', { uri: file.uri });
+  }
 }
 
 function isReview(tab: vscode.Tab): boolean {
@@ -100,14 +148,14 @@ async function showDiff(file: FileChanges | undefined): Promise<void> {
     showNothingToReview();
     return;
   }
-  const sides = [originalUri(file), vscode.Uri.parse(file.uri)];
+  const sides = diffSides(file).map((side) => side ?? summaryUri(file, ''));
   await vscode.commands.executeCommand('vscode.diff', ...sides, `${file.name} (before ↔ now)`);
 }
 
-/** Moves to the next or previous hunk across files, and wraps around. Deleted files are skipped. */
+/** Moves to the next or previous hunk across the text files that exist, and wraps around. */
 async function goToHunk(files: FileChanges[], direction: 1 | -1): Promise<void> {
   const targets = files
-    .filter((file) => file.kind !== 'deleted')
+    .filter((file) => file.kind !== 'deleted' && !file.opaque)
     .flatMap(({ uri, hunks = [] }) => hunks.map((hunk) => ({ uri: vscode.Uri.parse(uri), hunk })));
   if (direction < 0) {
     targets.reverse();
@@ -139,13 +187,13 @@ function showNothingToReview(): void {
 }
 
 /**
- * Returns the URI of a file's text before its pending changes. The URI keeps the file's path,
+ * Returns the URI of a file's text before its pending changes. The URI has the file's former path,
  * because VS Code labels a diff "renamed" when the two paths differ.
  */
-function originalUri({ uri, before }: FileChanges): vscode.Uri {
+function originalUri({ uri, movedFrom, before }: FileChanges): vscode.Uri {
   return vscode.Uri.from({
     scheme: ORIGINAL_SCHEME,
-    path: vscode.Uri.parse(uri).path,
+    path: vscode.Uri.parse(movedFrom ?? uri).path,
     query: before,
   });
 }

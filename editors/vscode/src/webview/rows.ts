@@ -108,7 +108,7 @@ function collapsibleRenderer(element: HTMLElement, index: number): Row['show'] {
 
   function show(item: ChatItem): void {
     current = item;
-    const { kind, link: location, labels = [] } = item;
+    const { kind, link: location, labels = [], changed = [] } = item;
     const canExpand = item.detail === true || hasInlineBody(item);
     toggle.disabled = !canExpand;
     toggle.ariaExpanded = canExpand ? String(!body.hidden) : null;
@@ -122,7 +122,9 @@ function collapsibleRenderer(element: HTMLElement, index: number): Row['show'] {
         button('icon-button', icon('open'), () => request('openLocation', location), label),
     );
     // The heading shows an exit code, which the labels would only repeat.
-    setChildren(details, kind === 'call' && !item.exitCode && labels.join('\n'));
+    const reasons = kind === 'call' && !item.exitCode ? labels : [];
+    const files = changed.length > 0 ? [`Changed ${changed.join(', ')}`] : [];
+    setChildren(details, [...reasons, ...files].join('\n'));
     if (!body.hidden) void showBody(item);
   }
 

@@ -1,7 +1,8 @@
 """Turns a session's log into the items that the chat and the Markdown transcript both show."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Literal, assert_never
 
 from keel.app.events import describe_history_entry
@@ -9,16 +10,19 @@ from keel.context.rules.file import RULES_KEY
 from keel.context.skills.sources import SKILL_KEY
 from keel.conversation import entries
 from keel.conversation.entries import ContextSection, Entry, Prompt, Reply, ToolResult
+from keel.conversation.escaping import escape_line
 from keel.conversation.log_reducer import LogReducer
 from keel.conversation.parts import Attachment, Reasoning, Text, ToolCall
 from keel.conversation.text import truncate
 from keel.conversation.usage import Finish, UsageTotal
 from keel.tools.registry import describe_call
+from keel.workspace.folders import display_path
 
 TimelineKind = Literal[
     "prompt", "text", "reasoning", "call", "mark", "task", "todo", "summary", "warning", "failure"
 ]
 _REASON_LENGTH, _QUOTE_LENGTH = 160, 60
+_MAX_CHANGED_NAMES = 10
 _UNFINISHED = "This reply is unfinished: Keel was stopped, or still writes it in another window."
 _UNSEEN_RULES = "not made, since the model had not seen this file's rules"
 
@@ -44,6 +48,13 @@ class TimelineItem:
 def turn_prompts(branch: list[Entry]) -> list[Prompt]:
     """Return the prompts that began a turn, which are the points that undo can go back to."""
     return [entry for entry in branch if isinstance(entry, Prompt) and not entry.steering]
+
+
+def changed_names(paths: Sequence[str | Path], folder: Path) -> tuple[str, ...]:
+    """Name the files that a command changed, for its row. A long list ends with a count."""
+    shown = paths[:_MAX_CHANGED_NAMES]
+    names = tuple(escape_line(display_path(Path(path), folder)) for path in shown)
+    return (*names, f"and {more:,} more") if (more := len(paths) - len(shown)) else names
 
 
 def reply_items(reply: Reply) -> Iterator[TimelineItem]:

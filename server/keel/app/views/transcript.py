@@ -6,7 +6,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 from typing import Self
 
-from keel.app.views.timeline import Timeline, TimelineItem, reply_items
+from keel.app.views.timeline import Timeline, TimelineItem, changed_names, reply_items
 from keel.conversation.entries import ChildStarted, ContextSection, Entry, Prompt, Reply, ToolResult
 from keel.conversation.markdown import (
     block_quote,
@@ -34,10 +34,16 @@ class TranscriptBlock:
 
 class Transcript:
     def __init__(
-        self, session: str, output_uri: Callable[[str], str], child_uri: Callable[[str], str] = str
+        self,
+        session: str,
+        folder: Path,
+        output_uri: Callable[[str], str],
+        child_uri: Callable[[str], str] = str,
     ) -> None:
         """The functions give the URI of a saved output, and of a sub-agent's transcript."""
         self._session, self._output_uri, self._child_uri = session, output_uri, child_uri
+        self.folder = folder
+        """File names are shown relative to this."""
         self.timeline = Timeline()
         self._rendered: dict[TimelineItem, list[TranscriptBlock]] = {}
 
@@ -118,7 +124,7 @@ class Transcript:
                     TranscriptBlock(f"**Failed.**\n\n{normalize_line_breaks(code_block(text))}")
                 ]
             case "call":
-                line = _render_call(item, labels, link)
+                line = _render_call(item, labels, link, self.folder)
             case "mark":
                 line = f"◆ {escape_inline(text)}{labels}"
             case "warning":
@@ -143,11 +149,13 @@ def _prompt_blocks(prompt: Prompt, labels: tuple[str, ...]) -> Iterator[Transcri
     yield TranscriptBlock(f"## Keel ({escape_inline(prompt.agent)}, {escape_inline(prompt.model)})")
 
 
-def _render_call(item: TimelineItem, reason: str, link: str | None) -> str:
+def _render_call(item: TimelineItem, reason: str, link: str | None, folder: Path) -> str:
     status, result = item.status, item.entry
     line = f"{_STATUS_ICONS.get(status, '✗')} {code_span(item.text)}"
     if status != "done":
         line += f" {status}{reason}"
+    if isinstance(result, ToolResult) and result.changed:
+        line += f" changed {', '.join(map(code_span, changed_names(result.changed, folder)))}"
     if isinstance(result, ToolResult) and result.output:
         line += f" [whole output]({link})"
     if isinstance(result, ToolResult) and result.diff:

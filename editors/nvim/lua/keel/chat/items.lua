@@ -107,6 +107,7 @@ local RENDERERS = {
     local item = entry.item
     local tool, subject = text:match('^(%S*)(.*)$')
     local is_status_obvious = item.status == 'done' or item.status == 'running' or item.exitCode
+    local changed = item.changed and '  changed ' .. table.concat(item.changed, ', ')
     return {
       rows.line(
         CALL_ICONS[item.status] or CALL_ICONS.running,
@@ -119,6 +120,7 @@ local RENDERERS = {
         item.cut and { '  truncated', 'KeelMuted' } or EMPTY,
         arrow(entry)
       ),
+      changed and rows.line({ changed, 'KeelMuted' }) or nil,
     }
   end,
   todo = function(entry, text)

@@ -108,6 +108,7 @@ local function rewind()
   }, function(scope)
     if scope then
       local undo = { to = item.position, files = scope.files, conversation = scope.conversation }
+      undo.session = require('keel.chat').session()
       local command = { title = 'Rewind', command = 'keel.undo', arguments = { undo } }
       require('keel.review').on_command(command)
     end
