@@ -440,7 +440,7 @@ def _with_moves(steps: list[Step]) -> list[Step]:
         moves[step.session, undo, *sorted([step.path, other.path])].append((other, step))
     joined = set()
     for (_, position, *_), pairs in moves.items():
-        # A file's history follows every move, so one that was undone needs the move back too.
+        # A move that was undone is joined only if the undo is the same move back.
         if position is not None and [last.source for _, last in pairs] != ["edit", "undo"]:
             continue
         for first, last in pairs:
