@@ -5,20 +5,21 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import boundary, editors, search, server, terminal
+from benchmarks import boundary, changes, editors, search, server, terminal
 from benchmarks.model import Model
 from benchmarks.site import Site, add_session, lay_out, make_repository
 
 # With these settings a long session is sent whole, and not replaced with a summary.
 _SETTINGS = """{
   "titles": false,
+  "permission": {"bash": "allow"},
   "compaction": {"economy": false, "prune": false},
   "provider": {"anthropic": {"models": {"claude-opus-5-5": {"limit": {"context": 10000000}}}}}
 }"""
 _ALL = (
     *(server.start, server.prompts, server.requests, server.streaming, search.search, server.idle),
     *(server.commands, server.large_edit, boundary.boundary, terminal.terminal),
-    *(editors.neovim, editors.vscode),
+    *(changes.checkpoints, changes.undo, editors.neovim, editors.vscode),
 )
 
 
