@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from keel.changes.scanner import Difference
+from keel.changes.differences import Difference
 from keel.store.change_records import ChangeRecords
 from keel.store.change_types import Change
 

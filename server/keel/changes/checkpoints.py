@@ -19,10 +19,10 @@ from msgspec.structs import replace as replace_field
 
 from keel.changes.attribution import OpenCheckpoint, attribute
 from keel.changes.current import read_saved
+from keel.changes.differences import Difference
 from keel.changes.folder_snapshot import Findings, FolderSnapshot
 from keel.changes.ignore_rules import IgnoreRules
 from keel.changes.liveness import Writer
-from keel.changes.scanner import Difference
 from keel.conversation.errors import KeelError
 from keel.permissions.sensitive_files import keel_data_paths
 from keel.store.change_records import ChangeRecords
@@ -233,7 +233,7 @@ class Checkpoints:
             return found
         if all(checkpoint.change.id != latest.owner.id for checkpoint in running):
             return found
-        if any(move.moved_from == found.path for move in self._records.moves_after(latest.id)):
+        if any(move.moved_from == found.path for move in self._records.moves_since(latest)):
             return found
         rest = replace(found, before=latest.after, moved_from=None)
         return None if rest.before == rest.after else rest

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from keel.changes.differences import Difference
 from keel.changes.head_moves import HeadMove, subtract_checkout
 from keel.changes.moves import pair_moves
-from keel.changes.scanner import Difference, Scanner, ScanStoppedError, TooManyFilesError
+from keel.changes.scanner import Scanner, ScanStoppedError, TooManyFilesError
 from keel.locations import ensure_private_folder
 from keel.store.change_types import GitHead, Version, same_content
 from keel.store.contents import Contents

@@ -8,8 +8,8 @@ from pathlib import Path
 from msgspec.structs import replace as replace_field
 
 from keel.changes.current import Content
+from keel.changes.differences import Difference
 from keel.changes.git_versions import read_committed
-from keel.changes.scanner import Difference
 from keel.store.change_types import GitHead, Version
 from keel.store.contents import Contents, MissingContentError
 from keel.workspace.git import reflog_since

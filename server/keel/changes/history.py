@@ -9,7 +9,12 @@ from pathlib import Path
 from keel.changes.checkpoints import Checkpoints
 from keel.changes.current import FILE_ERRORS, Content
 from keel.changes.liveness import Writer
-from keel.changes.retention import RECORD_SECONDS, RETENTION_SECONDS, delete_expired_contents, digests_of
+from keel.changes.retention import (
+    RECORD_SECONDS,
+    RETENTION_SECONDS,
+    delete_expired_contents,
+    digests_of,
+)
 from keel.changes.rollback import roll_back, was_made
 from keel.changes.writing import Write, apply_writes
 from keel.conversation.errors import KeelError

@@ -1,24 +1,21 @@
 """Compares a workspace folder with its snapshot, and brings the snapshot up to date.
 
-It runs in a thread. Paths are bytes here, because a first scan handles hundreds of thousands.
+It runs in a thread. Paths are bytes here, because a scan handles hundreds of thousands.
 """
 
 import os
 import stat
-import struct
 import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.changes.current import stat_digest
+from keel.changes.differences import Difference, Observation, Stamp, last_change_ns, pack_stamp
 from keel.changes.ignore_rules import IGNORE_FILE, IgnoreRules
-from keel.store.change_types import Version
-from keel.store.contents import MAX_FILE_BYTES, Contents, content_digest
+from keel.store.contents import MAX_FILE_BYTES, Contents
 from keel.store.snapshot import Snapshot, SnapshotEntry
 from keel.workspace.watcher import Watcher
 
@@ -26,10 +23,10 @@ MAX_ENTRIES, MAX_BYTES = 500_000, 2 * 2**30
 MAX_IGNORED_ENTRIES, MAX_IGNORED_BYTES = 50_000, 500 * 2**20
 """Ignored data has a budget of its own, so that it never crowds out source files."""
 _SMALL_FILE_BYTES = 2**18
-"""Ignore rules are slow, so a smaller file is counted as its folder is, until it changes."""
+"""Ignore rules are slow, so a smaller file is counted as its folder is."""
 _VERSION_CONTROL_FOLDERS = frozenset({b".git", b".hg", b".svn", b".jj"})
+_CHANGES_THE_RULES = frozenset({os.fsencode(IGNORE_FILE), b".git"})
 _SEPARATOR = os.sep.encode()
-_STAMP = struct.Struct("<IqqqQ")
 # File times move in ticks, so a second change this soon after the first may not show.
 _TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 _OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_BINARY", "O_NONBLOCK"))
@@ -41,26 +38,6 @@ class TooManyFilesError(Exception):
 
 class ScanStoppedError(Exception):
     pass
-
-
-class _Stamp(NamedTuple):
-    mode: int
-    size: int
-    modified: int
-    changed: int
-    inode: int
-
-
-@dataclass(frozen=True, slots=True)
-class Difference:
-    path: Path
-    before: Version | None
-    after: Version | None
-    is_ignored: bool
-    changed_at_ns: int
-    """For a path that is gone, this is when its folder last changed."""
-    inode: int = 0
-    moved_from: Path | None = None
 
 
 @dataclass
@@ -76,6 +53,13 @@ class _Budget:
     bytes: int
 
 
+class _Folder(NamedTuple):
+    path: bytes
+    is_ignored: bool
+    reports: bool
+    """False if nobody asked for differences, or if the snapshot did not cover the folder."""
+
+
 class Scanner:
     def __init__(
         self, root: Path, snapshot: Snapshot, contents: Contents, excluded: Collection[Path]
@@ -89,7 +73,8 @@ class Scanner:
         self._hard_linked: set[bytes] = set()
         """A write through another link raises no event here, so these are always checked."""
         self._budgets: dict[bool, _Budget] = {}
-        self._result, self._is_reporting = ScanResult(), False
+        """What is left for ignored entries, and for the others."""
+        self._result = ScanResult()
         self.stop = threading.Event()
         """Setting this ends a scan with `ScanStoppedError`."""
 
@@ -106,22 +91,22 @@ class Scanner:
 
     def scan(self, paths: set[bytes] | None, report: bool) -> ScanResult:
         """Update the snapshot without committing it. Differences are only kept with `report`."""
-        self._result, self._is_reporting = ScanResult(), report and self._snapshot.is_complete
-        names = {os.path.basename(path) for path in paths or ()}  # noqa: PTH119
-        if paths is None or self._root in paths or names & {os.fsencode(IGNORE_FILE), b".git"}:
-            self._scan_everything()
-        else:
-            linked = set(self._hard_linked)
-            self._scan_paths(paths)
-            if self._hard_linked - linked:  # The file's other name may be anywhere.
-                self._scan_everything()
+        self._result, report = ScanResult(), report and self._snapshot.is_complete
+        names = {path.rpartition(_SEPARATOR)[2] for path in paths or ()}
+        if paths is None or self._root in paths or names & _CHANGES_THE_RULES:
+            self._scan_everything(report)
+            return self._result
+        linked = set(self._hard_linked)
+        self._scan_paths(paths, report)
+        if self._hard_linked - linked:  # The file's other name may be anywhere.
+            self._scan_everything(report)
         return self._result
 
     def close(self) -> None:
         if self._watcher:
             self._watcher.close()
 
-    def _scan_everything(self) -> None:
+    def _scan_everything(self, report: bool) -> None:
         self._watcher = self._watcher or Watcher()
         self._rules.reload()
         self._is_watching, self._hard_linked = True, set()
@@ -129,57 +114,53 @@ class Scanner:
         for is_ignored, (max_entries, max_bytes) in limits.items():
             entries, size = self._snapshot.totals(is_ignored)
             self._budgets[is_ignored] = _Budget(max_entries - entries, max_bytes - size)
-        self._scan_tree(self._root, is_ignored=False)
+        self._scan_tree(_Folder(self._root, False, report))
 
-    def _scan_paths(self, paths: set[bytes]) -> None:
-        scanned: set[bytes] = set()
+    def _scan_paths(self, paths: set[bytes], report: bool) -> None:
+        scanned_trees: set[bytes] = set()
         for path in sorted(paths):
-            folder, name = os.path.split(path)
-            parent = None if folder == self._root else self._snapshot.entry(*os.path.split(folder))
-            is_known = folder == self._root or (parent and _was_entered(parent))
-            if is_known and scanned.isdisjoint(_ancestors(path, self._root)):
-                old, is_ignored = self._snapshot.entry(folder, name), bool(parent and parent[3])
-                # A write through a memory map may leave the times as they were.
-                reread = path not in self._hard_linked
-                if subfolder := self._check(folder, name, old, is_ignored, reread):
-                    scanned.add(path)
-                    self._scan_tree(*subfolder)
+            above, name = os.path.split(path)
+            if not scanned_trees.isdisjoint(_ancestors(path, self._root)):
+                continue
+            if above == self._root:
+                folder = _Folder(above, False, report)
+            elif (parent := self._snapshot.entry(*os.path.split(above))) and _was_entered(parent):
+                folder = _Folder(above, parent.is_ignored, report)
+            else:
+                continue
+            # A write through a memory map may leave the times as they were.
+            reread = path not in self._hard_linked
+            if subfolder := self._check(folder, name, self._snapshot.entry(above, name), reread):
+                scanned_trees.add(path)
+                self._scan_tree(subfolder)
 
-    def _scan_tree(self, top: bytes, is_ignored: bool, is_new_to_us: bool = False) -> None:
-        pending = [(top, is_ignored, is_new_to_us)]
-        was_reporting = self._is_reporting
+    def _scan_tree(self, top: _Folder) -> None:
+        assert self._watcher
+        pending = [top]
         while pending:
-            folder, is_ignored, is_new_to_us = pending.pop()
-            assert self._watcher
-            self._is_watching &= self._watcher.watch(os.fsdecode(folder))
+            if self.stop.is_set():
+                raise ScanStoppedError
+            folder = pending.pop()
+            self._is_watching &= self._watcher.watch(os.fsdecode(folder.path))
             try:
-                names = os.listdir(folder)  # noqa: PTH208
+                names = os.listdir(folder.path)  # noqa: PTH208
             except (FileNotFoundError, NotADirectoryError):
                 names = []
             except PermissionError:
                 continue
-            self._is_reporting = was_reporting and not is_new_to_us
-            known = self._snapshot.children(folder)
+            known = self._snapshot.children(folder.path)
             for name in {*names, *known}:
-                if subfolder := self._check(folder, name, known.get(name), is_ignored):
-                    pending.append((subfolder[0], subfolder[1], is_new_to_us or subfolder[2]))
-        self._is_reporting = was_reporting
+                if subfolder := self._check(folder, name, known.get(name)):
+                    pending.append(subfolder)
 
     def _check(
-        self,
-        folder: bytes,
-        name: bytes,
-        old: SnapshotEntry | None,
-        in_ignored_folder: bool,
-        reread: bool = False,
-    ) -> tuple[bytes, bool, bool] | None:
-        """Update one entry. For a folder to enter, return the arguments of `_scan_tree`."""
-        if self.stop.is_set():
-            raise ScanStoppedError
-        path = folder + _SEPARATOR + name
+        self, folder: _Folder, name: bytes, old: SnapshotEntry | None, reread: bool = False
+    ) -> _Folder | None:
+        """Update one entry. If it is a folder that has to be scanned too, return it."""
+        path = folder.path + _SEPARATOR + name
         if name in _VERSION_CONTROL_FOLDERS or path in self._excluded:
             if name == b".git":
-                self._result.repositories.add(_to_path(folder))
+                self._result.repositories.add(_to_path(folder.path))
             return None
         try:
             status = os.lstat(path)
@@ -187,110 +168,124 @@ class Scanner:
             status = None
         except PermissionError:
             return None
-        if status and stat.S_ISDIR(status.st_mode):
-            return self._check_folder(path, old, status)
-        if status is None or not (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
-            self._hard_linked.discard(path)
-            if old:
-                self._replace(path, old, None)
+        if status and (stat.S_ISREG(status.st_mode) or stat.S_ISLNK(status.st_mode)):
+            if status.st_nlink > 1:
+                self._hard_linked.add(path)
+            if reread or not old or old.stamp != pack_stamp(status):
+                self._check_file(folder, name, old, status)
             return None
-        if status.st_nlink > 1:
-            self._hard_linked.add(path)
-        if reread or not old or old.stamp != _pack(status):
-            self._check_file(path, old, status, in_ignored_folder)
+        self._hard_linked.discard(path)
+        if status and stat.S_ISDIR(status.st_mode):
+            return self._check_folder(folder, name, old, status)
+        if old:
+            self._replace(folder, name, old, None)
         return None
 
     def _check_folder(
-        self, path: bytes, old: SnapshotEntry | None, status: os.stat_result
-    ) -> tuple[bytes, bool, bool] | None:
-        is_ignored = self._rules.is_ignored(folder := _to_path(path), is_folder=True)
-        was_folder = old is not None and stat.S_ISDIR(_unpack(old).mode)
+        self, parent: _Folder, name: bytes, old: SnapshotEntry | None, status: os.stat_result
+    ) -> _Folder | None:
+        path = parent.path + _SEPARATOR + name
+        is_ignored = self._rules.is_ignored(_to_path(path), is_folder=True)
         was_entered = old is not None and _was_entered(old)
-        is_over_budget = is_ignored and not was_entered and self._budgets[True].entries <= 0
-        enters = not (is_over_budget or (is_ignored and self._rules.is_rebuildable(folder)))
-        stamp = _STAMP.pack(status.st_mode, 0, 0, 0, 0)
-        if not old or (old.stamp, old.is_ignored, was_entered) != (stamp, is_ignored, enters):
-            # A folder that only begins or ceases to be left out has not itself changed.
-            is_quiet = was_folder and was_entered != enters
-            new = _NewEntry(stamp, is_ignored, b"" if enters else None, status.st_ctime_ns)
-            self._replace(path, old, new, is_quiet)
-        return (path, is_ignored, was_folder and not was_entered) if enters else None
+        enters = not is_ignored or not (
+            self._rules.is_rebuildable(_to_path(path))
+            or (not was_entered and self._budgets[True].entries <= 0)
+        )
+        # A folder that only begins or ceases to be left out has not itself changed.
+        if old and Stamp.unpack(old.stamp).is_folder and was_entered != enters:
+            parent = parent._replace(reports=False)
+        new = Observation(Stamp(status.st_mode), is_ignored, b"" if enters else None)
+        if not (old and old.stamp == new.stamp.pack()) or (old.is_ignored, was_entered) != (
+            is_ignored,
+            enters,
+        ):
+            self._replace(parent, name, old, new)
+        return _Folder(path, is_ignored, parent.reports) if enters else None
 
     def _check_file(
-        self, path: bytes, old: SnapshotEntry | None, status: os.stat_result, is_ignored: bool
+        self, folder: _Folder, name: bytes, old: SnapshotEntry | None, status: os.stat_result
     ) -> None:
+        if self.stop.is_set():
+            raise ScanStoppedError
+        path, is_ignored = folder.path + _SEPARATOR + name, folder.is_ignored
         if status.st_size > _SMALL_FILE_BYTES:
             is_ignored = self._rules.is_ignored(_to_path(path))
-        was_copied = old is not None and old.size is not None
-        fits = status.st_size <= MAX_FILE_BYTES and (
-            was_copied or (not old and status.st_size <= self._budgets[is_ignored].bytes)
-        )
+        room = self._budgets[is_ignored].bytes + ((old.size or 0) if old else 0)
+        fits = status.st_size <= min(MAX_FILE_BYTES, max(room, (old.size or 0) if old else 0))
         data = _read(path, status) if fits else None
-        stamp = _pack(status, trust_time=_has_settled(status))
-        if old and _unpack(old).mode == status.st_mode:
-            is_same_file = _unpack(old)._replace(changed=0) == _stamp_of(status)._replace(changed=0)
-            if is_same_file if data is None else data == self._snapshot.data(old):
-                return self._snapshot.set_stamp(old, stamp)
-        return self._replace(path, old, _NewEntry(stamp, is_ignored, data, status.st_ctime_ns))
+        if not (old or folder.reports) and _has_settled(status):  # As in a first scan.
+            return self._add(folder, name, pack_stamp(status), is_ignored, data)
+        stamp = Stamp.unpack(pack_stamp(status))
+        if not _has_settled(status):
+            stamp = stamp._replace(changed=0)
+        if old and (old_stamp := Stamp.unpack(old.stamp)).mode == stamp.mode:
+            if data is None or old.size is None:
+                is_same = old_stamp._replace(changed=0) == stamp._replace(changed=0)
+            else:
+                is_same = data == self._snapshot.data(old)
+            if is_same:
+                return self._snapshot.set_stamp(old, stamp.pack())
+        return self._replace(folder, name, old, Observation(stamp, is_ignored, data))
 
     def _replace(
-        self, path: bytes, old: SnapshotEntry | None, new: "_NewEntry | None", quiet: bool = False
+        self, folder: _Folder, name: bytes, old: SnapshotEntry | None, new: Observation | None
     ) -> None:
-        is_reporting = self._is_reporting and not quiet
-        stays_entered = new and stat.S_ISDIR(_unpack(new).mode) and new.data is not None
+        path = folder.path + _SEPARATOR + name
+        stays_entered = new and new.stamp.is_folder and new.data is not None
         if old and _was_entered(old) and not stays_entered:
             for entry in self._snapshot.descendants(path):
-                if is_reporting:
+                if folder.reports:
                     self._report(entry.folder + _SEPARATOR + entry.name, entry, None)
                 self._remove(entry)
-        if is_reporting:
+        if folder.reports:
             self._report(path, old, new)
         if old:
             self._remove(old)
         if new:
-            budget = self._budgets[new.is_ignored]
-            budget.entries, budget.bytes = budget.entries - 1, budget.bytes - len(new.data or b"")
-            if budget.entries < 0 and not new.is_ignored:
-                raise TooManyFilesError
-            self._snapshot.add(*os.path.split(path), new.stamp, new.is_ignored, new.data)
+            self._add(folder, name, new.stamp.pack(), new.is_ignored, new.data)
+
+    def _add(
+        self, folder: _Folder, name: bytes, stamp: bytes, is_ignored: bool, data: bytes | None
+    ) -> None:
+        budget = self._budgets[is_ignored]
+        budget.entries -= 1
+        budget.bytes -= len(data or b"")
+        if budget.entries < 0 and not is_ignored:
+            raise TooManyFilesError
+        self._snapshot.add(folder.path, name, stamp, is_ignored, data)
 
     def _remove(self, entry: SnapshotEntry) -> None:
-        budget = self._budgets[bool(entry.is_ignored)]
-        budget.entries, budget.bytes = budget.entries + 1, budget.bytes + (entry.size or 0)
+        budget = self._budgets[entry.is_ignored]
+        budget.entries += 1
+        budget.bytes += entry.size or 0
         self._snapshot.remove(entry)
 
-    def _report(self, raw_path: bytes, old: SnapshotEntry | None, new: "_NewEntry | None") -> None:
-        path, stamp = _to_path(raw_path), _unpack(new or old)
+    def _report(
+        self, raw_path: bytes, entry: SnapshotEntry | None, new: Observation | None
+    ) -> None:
+        path, old = _to_path(raw_path), None
+        if entry:
+            old = Observation(
+                Stamp.unpack(entry.stamp), entry.is_ignored, self._snapshot.data(entry)
+            )
+        latest = new or old
+        assert latest
         # The rules for a deleted file may have been deleted with it.
-        is_ignored = bool(old and not new and old.is_ignored) or self._rules.is_ignored(
-            path, stat.S_ISDIR(stamp.mode)
+        is_ignored = (not new and latest.is_ignored) or self._rules.is_ignored(
+            path, latest.stamp.is_folder
         )
-        before = self._version(_unpack(old), self._snapshot.data(old), True) if old else None
-        after = self._version(stamp, new.data, copy=not is_ignored) if new else None
+        before = old.version(self._contents) if old else None
+        after = new.version(None if is_ignored else self._contents) if new else None
         if before != after:
-            changed_at = new.changed_at_ns if new else _last_change_above(path)
-            difference = Difference(path, before, after, is_ignored, changed_at, stamp.inode)
-            self._result.differences.append(difference)
-
-    def _version(self, stamp: _Stamp, data: bytes | None, copy: bool) -> Version | None:
-        mode = stat.S_IMODE(stamp.mode)
-        if stat.S_ISDIR(stamp.mode):
-            return None if data is None else Version(mode=mode, kind="folder")
-        if data is None:
-            return Version(stat_digest(stamp.inode, stamp.size, stamp.modified), mode)
-        digest = self._contents.put(data) if copy else content_digest(data)
-        return Version(digest, kind="link") if stat.S_ISLNK(stamp.mode) else Version(digest, mode)
-
-
-class _NewEntry(NamedTuple):
-    stamp: bytes
-    is_ignored: bool
-    data: bytes | None
-    changed_at_ns: int
+            self._result.differences.append(
+                Difference(
+                    path, before, after, is_ignored, last_change_ns(path), latest.stamp.inode
+                )
+            )
 
 
 def _read(path: bytes, status: os.stat_result) -> bytes | None:
-    with suppress(OSError):
+    try:
         if stat.S_ISLNK(status.st_mode):
             return os.readlink(path)  # noqa: PTH115
         descriptor = os.open(path, _OPEN_FLAGS)
@@ -298,27 +293,12 @@ def _read(path: bytes, status: os.stat_result) -> bytes | None:
             return os.read(descriptor, status.st_size + 1)
         finally:
             os.close(descriptor)
-    return None
-
-
-def _pack(status: os.stat_result, trust_time: bool = True) -> bytes:
-    """Without `trust_time` the stamp matches no later one, so that the file is read again."""
-    changed = status.st_ctime_ns if trust_time else 0
-    inode = status.st_ino & (2**64 - 1)
-    return _STAMP.pack(status.st_mode, status.st_size, status.st_mtime_ns, changed, inode)
-
-
-def _stamp_of(status: os.stat_result) -> _Stamp:
-    return _Stamp._make(_STAMP.unpack(_pack(status)))
-
-
-def _unpack(entry: SnapshotEntry | _NewEntry | None) -> _Stamp:
-    assert entry
-    return _Stamp._make(_STAMP.unpack(entry.stamp))
+    except OSError:
+        return None
 
 
 def _was_entered(entry: SnapshotEntry) -> bool:
-    return entry.size is not None and stat.S_ISDIR(_unpack(entry).mode)
+    return entry.size is not None and Stamp.unpack(entry.stamp).is_folder
 
 
 def _has_settled(status: os.stat_result) -> bool:
@@ -327,15 +307,8 @@ def _has_settled(status: os.stat_result) -> bool:
     return time.time_ns() - changed > (_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
 
 
-def _last_change_above(path: Path) -> int:
-    for folder in path.parents:
-        with suppress(OSError):
-            return folder.lstat().st_ctime_ns
-    return 0
-
-
 def _ancestors(path: bytes, root: bytes) -> Iterator[bytes]:
-    while len(path := os.path.dirname(path)) > len(root):  # noqa: PTH120
+    while len(path := path.rpartition(_SEPARATOR)[0]) > len(root):
         yield path
 
 
