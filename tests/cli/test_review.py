@@ -101,7 +101,7 @@ def test_a_piped_diff_is_reversed_by_git(model, project):
         assert line + b"\n" in patch
     assert keel("diff", "made", cwd=project).stdout == (
         "diff --git a/made b/made\nnew file mode 100644\n--- /dev/null\n+++ b/made\n"
-        "@@ -0,0 +1 @@\n+made\n"
+        "@@ -0,0 +1,1 @@\n+made\n"
     )
     git(project, "apply", "-R", input=patch)
     assert snapshot(project) == before

@@ -185,3 +185,15 @@ async def test_another_windows_changes_are_announced_and_reverted(start, model, 
         await editor.run("keel.revert", {"uri": files.pop(name)["uri"]})
         assert [file["name"] for file in await editor.run("keel.changes")] == list(files)
     assert sorted(path.name for path in project.iterdir()) == ["a.py", "old", "run"]
+
+
+async def test_an_added_folder_brings_its_pending_changes(start, model, project, tmp_path):
+    await run_command(await start(), model, "touch made")
+    (elsewhere := tmp_path / "elsewhere").mkdir()
+    editor = await start([elsewhere])
+    assert await editor.run("keel.changes") == []
+    added = types.WorkspaceFoldersChangeEvent([types.WorkspaceFolder(project.as_uri(), "p")], [])
+    editor.workspace_did_change_workspace_folders(types.DidChangeWorkspaceFoldersParams(added))
+    await until(lambda: editor.lens_refreshes)
+    assert [file["name"] for file in await editor.run("keel.changes")] == ["made"]
+    assert (await editor.run("keel.undo"))["files"] == [(project / "made").as_uri()]

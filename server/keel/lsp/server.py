@@ -27,7 +27,7 @@ _COMMANDS = """
 action answer approvals cancel changes chat choices choose clearFindings commands compact
 complete deleteSession detail exportSession forkSession history jobs keep moveSession newSession
 open openSession pin prompt prompts providers redo relinkSessions removeApproval renameSession
-retry revert runCommand searchSessions sessions setKey showBefore showChanges showContext
+restore retry revert runCommand searchSessions sessions setKey showBefore showChanges showContext
 showMemory showOutput showQuestion showTranscript stopJob trust unasked undo withdraw
 """
 

@@ -130,6 +130,7 @@ async function pickFile(server: Server, files: FileChanges[]): Promise<void> {
     await showDiff(file);
   } else if (action) {
     await server.run(action === 'Keep' ? 'keel.keep' : 'keel.revert', { uri: file.uri });
+    await closeReview(); // Its list of files is fixed, and is now out of date.
   }
 }
 

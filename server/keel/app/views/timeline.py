@@ -52,7 +52,7 @@ def turn_prompts(branch: list[Entry]) -> list[Prompt]:
 
 def changed_names(paths: Sequence[str | Path], folder: Path) -> tuple[str, ...]:
     """Name the files that a command changed, for its row. A long list ends with a count."""
-    shown = paths[:_MAX_CHANGED_NAMES]
+    shown = sorted(map(str, paths))[:_MAX_CHANGED_NAMES]
     names = tuple(escape_line(display_path(Path(path), folder)) for path in shown)
     return (*names, f"and {more:,} more") if (more := len(paths) - len(shown)) else names
 
