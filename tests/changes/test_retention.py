@@ -100,7 +100,8 @@ async def test_a_secret_file_is_named_but_its_contents_go_nowhere(
     await harness.session.undo(to=0, conversation=False)
     model.script("Ok.")
     await harness.run_turn()
-    assert (project / ".env").read_text() == "A=hunter2\n"
+    # A command's edit of an ignored file is only listed.
+    assert (project / ".env").read_text() == ("B=hunter2\n" if ignored else "A=hunter2\n")
     assert not any("hunter2" in request.text for request in model.requests)
     assert not any(b"hunter2" in path.read_bytes() for path in files_without_secrets())
 
