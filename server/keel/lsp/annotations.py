@@ -33,7 +33,11 @@ async def lenses(conn: Connection, params: types.CodeLensParams) -> list[types.C
         lenses.append(
             _lens(0, 0, types.Command(title, "keel.showContext", arguments=[{"uri": uri}]))
         )
-    for index, hunk in enumerate(await conn.keel.changes.hunks(path)):
+    try:
+        hunks = await conn.keel.changes.hunks(path)
+    except KeelError:  # The next prompt reports what is wrong with the store.
+        return lenses
+    for index, hunk in enumerate(hunks):
         commands = list(hunk_commands(uri, hunk))
         if index == 0:
             commands += wider_commands(uri, hunk)
