@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agent.test_undo import commit
+from tests.support.changes import commit
 from tests.support.harness import write_files
 from tests.support.model import Call
 

@@ -6,7 +6,7 @@ import pytest
 
 from keel.conversation.entries import ToolResult
 from keel.locations import cache_folder, config_folder, data_folder
-from tests.agent.test_undo import commit, git
+from tests.support.changes import commit, git
 from tests.support.harness import write_files
 from tests.support.model import Call
 
