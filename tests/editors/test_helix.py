@@ -55,7 +55,7 @@ def test_a_comment_an_approval_and_a_command_that_waits_for_the_save(helix, mode
     helix.wait_for_text("# Session")
     helix.repeat_command("reload", until="✓ `bash")
     helix.choose("Keel: Undo the last turn")
-    helix.wait_for_text("Took the prompt back")
+    helix.wait_for_text("Took back the prompt")
     helix.command("write-all")
     helix.wait_for_text("written")
     assert file.read_text() == "print('new')\n"

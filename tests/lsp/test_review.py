@@ -105,7 +105,7 @@ async def test_after_a_restart_a_plain_client_reviews_and_rewinds(start, model, 
     undone = await click(editor, actions["Keel: Rewind to before this prompt: files only"].command)
     assert (undone["commands"], undone["prompt"]) == ([], None)
     assert [path.name for path in project.iterdir()] == ["a.py"]
-    assert "Deleted b.py.\nDeleted c." in editor.shown_messages
+    assert "Deleted b.py. Deleted c." in editor.shown_messages
     await until(lambda: "b.py" not in file_at(changes).read_text())
     assert (await editor.run("keel.undo", {"line": shown.index("Done.")}))["prompt"] == "First."
     assert (a.read_text(), (await editor.run("keel.prompts"))["prompts"]) == (TEXT, [])

@@ -154,7 +154,11 @@ def _report(conn: Connection, result: api.UndoResult, session: str | None = None
     """Tell the user what was restored, and convert the result for the client."""
     # The question that follows a blocked undo lists the conflicts.
     text = result.headline if result.is_blocked and result.headline else str(result)
-    needs_attention = result.conflicts or result.commands
+    is_incomplete = any(not file.can_restore for file in result.left)
+    needs_attention = result.conflicts or result.notes or is_incomplete
+    # Helix drops line breaks, and in Neovim they make the user press a key.
+    if not (needs_attention and conn.client.is_plugin):
+        text = text.replace("\n", " ")
     conn.client.show_message(text, MessageType.Warning if needs_attention else MessageType.Info)
     draft, uri_of = result.prompt, conn.documents.uri_of
     outcomes = [
