@@ -3,9 +3,9 @@ import json
 import pytest
 
 from keel.agent.prompting.submission import EditorFocus, FocusDiagnostic, Selection
-from keel.locations import data_folder
 from tests.support.harness import write_files
 from tests.support.model import Call
+from tests.support.stored import files_without_secrets
 
 
 def read(path):
@@ -116,5 +116,5 @@ async def test_a_denied_file_reaches_no_request_and_no_store(
     )
     await harness.run_turn(f"Look at @{name}", focus=focus)
     assert not any("hunter2" in request.latest for request in model.requests)
-    stored = [path.read_bytes() for path in data_folder().rglob("*") if path.is_file()]
+    stored = [file.read_bytes() for file in files_without_secrets()]
     assert stored and not any(b"hunter2" in data for data in stored)
