@@ -104,7 +104,7 @@ async def test_200_late_tools_come_as_one_small_update(harness, model, configure
     await harness.run_turn()
     first, second, restarted = model.requests
     assert first.system == second.system
-    assert "box (206 tools)" in second.latest
+    assert "box (207 tools)" in second.latest
     assert estimate_tokens(second.latest) < 300
     assert "MCP" not in restarted.latest
 
