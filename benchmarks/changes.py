@@ -36,9 +36,11 @@ def checkpoints(site: Site) -> Rows:
 
 def undo(site: Site) -> Rows:
     folder = _tree(site, count := max(int(1_000 * site.scale), 1))
+    (folder / "rewrite").write_text("find . -name '*.py' -exec sed -i s/_1/_one/ {} +")
     with _client(folder) as client:
-        [step] = _steps(site, client, "find . -name '*.py' -exec sed -i s/_1/_one/ {{}} +", 1)
+        [step] = _steps(site, client, "sh rewrite", 1)
         review = seconds(lambda: client.run("keel.changes"))
+        assert len(client.run("keel.changes")) == count
         undoing = seconds(lambda: client.run("keel.undo"))
         yield (
             f"A command that changes {count:,} files: its step; listing them; undo",

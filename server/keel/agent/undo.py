@@ -103,7 +103,9 @@ async def undo(
     quote = _quote(prompt)
     if outcome.is_blocked:
         return UndoResult.of(
-            outcome, session.project.folder, f"Nothing was undone of the prompt {quote}"
+            outcome,
+            session.project.folder,
+            f"Nothing was undone, because of conflicts in the changes of {quote}",
         )
     headline = f"Took back the {'prompt' if conversation else 'changes of'} {quote}"
     result = UndoResult.of(outcome, session.project.folder, headline)
@@ -123,7 +125,8 @@ async def redo(runner: SessionRunner, on_conflict: OnConflict) -> UndoResult:
     """Reverse the last undo, provided that no prompt has been sent since."""
     session, records = runner.session, runner.session.changes.records
     async with _lock_while_idle(runner):
-        entry = _last_undo(session.log.entries)
+        if (entry := undo_to_redo(session.log.entries)) is None:
+            raise KeelError("There is nothing to redo.")
         changes = records.changes_of(session.id)
         undos = [c for c in changes if (c.source, c.author.turn) == ("undo", entry.position)]
 
@@ -228,7 +231,8 @@ def _find_prompt(branch: list[Entry], to: int | None, among: set[int] | None) ->
     raise KeelError("There is nothing to undo." if to is None else f"There is no prompt at {to}.")
 
 
-def _last_undo(entries: list[Entry]) -> Undo:
+def undo_to_redo(entries: list[Entry]) -> Undo | None:
+    """Return the last undo that has been neither redone nor followed by a prompt."""
     redone = 0
     for entry in reversed(entries):
         if isinstance(entry, Prompt):
@@ -239,7 +243,7 @@ def _last_undo(entries: list[Entry]) -> Undo:
             if not redone:
                 return entry
             redone -= 1
-    raise KeelError("There is nothing to redo.")
+    return None
 
 
 def _add_what_remains(change: Change, result: UndoResult) -> None:

@@ -3,10 +3,11 @@
 from pathlib import Path
 
 from keel.agent.runtime import Runtime
+from keel.agent.undo import undo_to_redo
 from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.app.views.timeline import turn_prompts
-from keel.conversation.entries import Entry, Prompt, Redo, Undo
+from keel.conversation.entries import Prompt
 from keel.conversation.errors import KeelError
 from keel.store.store import SessionInfo
 
@@ -52,7 +53,7 @@ class UndoOrder:
                 continue
             entries = store.entries(info.id)
             last_prompt = max([last_prompt, *(e.at for e in entries if isinstance(e, Prompt))])
-            if (undo := _undo_to_redo(entries)) is None:
+            if (undo := undo_to_redo(entries)) is None:
                 misses += 1
             elif undo.at >= latest:  # A fork has a copy of its older original's undo.
                 found, latest = info.id, undo.at
@@ -84,15 +85,3 @@ class UndoOrder:
             if not (info := await session.info()).is_subagent:
                 infos[info.id] = info
         return sorted(infos.values(), key=lambda info: info.updated, reverse=True)
-
-
-def _undo_to_redo(entries: list[Entry]) -> Undo | None:
-    undos: list[Undo] = []
-    for entry in entries:
-        if isinstance(entry, Prompt):
-            undos.clear()
-        elif isinstance(entry, Undo):
-            undos.append(entry)
-        elif isinstance(entry, Redo):
-            del undos[-1:]
-    return undos[-1] if undos else None

@@ -72,7 +72,8 @@ class Difference:
     is_ignored: bool
     changed_at_ns: int
     """For a path that is gone, this is when its folder last changed."""
-    inode: int = 0
+    identity: tuple[int, int] = (0, 0)
+    """The inode and the modification time, which a move keeps. An inode alone may be reused."""
     moved_from: Path | None = None
 
 

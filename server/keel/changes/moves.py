@@ -16,7 +16,7 @@ _EMPTY = content_digest(b"")
 
 
 def pair_moves(differences: list[Difference], contents: Contents) -> list[Difference]:
-    """Pair files by their inode and bytes, then by their bytes, then by the lines they share."""
+    """Pair files by their identity and bytes, then by their bytes, then by the lines they share."""
     deleted = {d.path: d for d in differences if d.after is None and _is_movable(d.before)}
     created = {d.path: d for d in differences if d.before is None and _is_movable(d.after)}
     sources: dict[Path, Difference] = {}
@@ -29,7 +29,7 @@ def pair_moves(differences: list[Difference], contents: Contents) -> list[Differ
             if (value := new.after and key(new, new.after)) and candidates[value]:
                 sources[created.pop(new.path).path] = deleted.pop(candidates[value].pop().path)
 
-    pair_by(lambda file, version: (file.inode, version.kind, version.digest))
+    pair_by(lambda file, version: (file.identity, version.kind, version.digest))
     pair_by(lambda _, version: version.digest != _EMPTY and (version.kind, version.digest))
     if 0 < len(deleted) * len(created) <= _MAX_COMPARED_PAIRS:
         old_lines = {path: _lines(old.before, contents) for path, old in deleted.items()}

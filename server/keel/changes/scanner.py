@@ -277,10 +277,9 @@ class Scanner:
         before = old.version(self._contents) if old else None
         after = new.version(None if is_ignored else self._contents) if new else None
         if before != after:
+            identity = latest.stamp.inode, latest.stamp.modified
             self._result.differences.append(
-                Difference(
-                    path, before, after, is_ignored, last_change_ns(path), latest.stamp.inode
-                )
+                Difference(path, before, after, is_ignored, last_change_ns(path), identity)
             )
 
 
