@@ -17,6 +17,7 @@ from typing import Any
 
 from msgspec.structs import replace as replace_field
 
+from keel.changes.arrivals import was_moved_in
 from keel.changes.attribution import OpenCheckpoint, attribute
 from keel.changes.current import read_saved
 from keel.changes.differences import Difference
@@ -24,6 +25,7 @@ from keel.changes.folder_snapshot import Findings, FolderSnapshot
 from keel.changes.ignore_rules import IgnoreRules
 from keel.changes.liveness import Writer
 from keel.conversation.errors import KeelError
+from keel.conversation.escaping import escape_invisible
 from keel.permissions.sensitive_files import keel_data_paths
 from keel.store.change_records import ChangeRecords
 from keel.store.change_types import (
@@ -44,6 +46,7 @@ _logger = logging.getLogger(__name__)
 
 _LATE_SAVE_SECONDS = 5
 """How long after a scan an editor may still report that the change was its user's save."""
+_NOT_KEPT = "deleted {}, which Keel does not keep and cannot bring back."
 _SNAPSHOT_LOST = "ran while Keel's copy of the workspace was lost, so some changes may remain."
 
 
@@ -182,7 +185,7 @@ class Checkpoints:
         async with folder.scan(report=bool(checkpoints)) as findings:
             for checkpoint in checkpoints if findings.is_first_scan else ():
                 self._records.add_notes(checkpoint.change.id, [_SNAPSHOT_LOST])
-            if findings.differences or findings.overwritten or findings.head_moves:
+            if not findings.is_empty:
                 with self._records.store.transaction():
                     self._record(folder.root, findings, checkpoints, excluded)
 
@@ -212,6 +215,8 @@ class Checkpoints:
                 caveat = "uncertain"
             elif difference.path in overwritten:
                 caveat = "checkout"
+            elif was_moved_in(difference, change):
+                caveat = "moved-in"
             # A folder that came or went with its files is reviewed through those files.
             marks = Marks("kept" if _is_implied(difference, parents) else "pending")
             head = findings.head_for(difference.path)
@@ -225,6 +230,9 @@ class Checkpoints:
         commands = [c.change for c in checkpoints if c.change.source == "command"]
         if commands and findings.head_moves:
             self._records.add_notes(commands[-1].id, [m.describe() for m in findings.head_moves])
+        if commands and findings.deleted_folders:
+            names = ", ".join(str(path.relative_to(root)) for path in findings.deleted_folders)
+            self._records.add_notes(commands[-1].id, [_NOT_KEPT.format(escape_invisible(names))])
 
     def _unrecorded(self, found: Difference, running: list[OpenCheckpoint]) -> Difference | None:
         """Subtract what was recorded by a scan that was cut short before it saved its snapshot."""

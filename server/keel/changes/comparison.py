@@ -7,7 +7,7 @@ from keel.changes.current import Content, read_current
 from keel.changes.file_diff import FileDiff, diff_file
 from keel.changes.file_history import FileHistory, file_histories, follow_move_back
 from keel.changes.history import ChangeHistory
-from keel.store.change_types import FileChange, Status
+from keel.store.change_types import FileChange, Status, same_content
 from keel.workspace.offload import offload
 
 _MIN_VERSION_BYTES = 4096
@@ -38,7 +38,13 @@ async def compare(
 def read_file(history: ChangeHistory, file: FileHistory) -> Content:
     if file.is_displaced:
         return Content()
-    return read_current(history.files, file.path, by_stat=file.is_too_large)
+    try:
+        return read_current(history.files, file.path, by_stat=file.is_too_large)
+    except PermissionError:
+        if not all(same_content(change.before, change.after) for change in file.changes):
+            raise
+        # A name or a mode can be put back without reading the file.
+        return read_current(history.files, file.path, by_stat=True)
 
 
 def is_unsaved(history: ChangeHistory, change: FileChange, current: Content) -> bool:

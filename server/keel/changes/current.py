@@ -5,6 +5,7 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
+from keel.changes.file_identity import birth_time_ns, folder_digest
 from keel.changes.text_forms import BufferForm, is_same_text
 from keel.conversation.errors import ToolError
 from keel.store.change_types import STAT_DIGEST_PREFIX, Version, same_content
@@ -64,7 +65,7 @@ def read_current(files: WorkspaceFiles, path: Path, by_stat: bool = False) -> Co
 
 
 def read_saved(path: Path, by_stat: bool = False) -> Content:
-    """Return what is on disk, following no link. With `by_stat`, a file is not read."""
+    """Return what is on disk, following no link. With `by_stat`, it is only identified."""
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):
@@ -72,6 +73,8 @@ def read_saved(path: Path, by_stat: bool = False) -> Content:
     if os.path.realpath(path.parent) != str(path.parent):
         return Content()  # A folder on the way has become a link, so this is another file.
     mode = stat.S_IMODE(status.st_mode)
+    if stat.S_ISDIR(status.st_mode) and by_stat:
+        return Content(Version(folder_digest(status.st_ino, birth_time_ns(path)), mode))
     if stat.S_ISDIR(status.st_mode):
         return Content(Version(mode=mode, kind="folder"))
     if stat.S_ISLNK(status.st_mode):

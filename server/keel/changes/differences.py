@@ -9,11 +9,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from keel.changes.current import stat_digest
+from keel.changes.file_identity import folder_digest
 from keel.store.change_types import Version
 from keel.store.contents import Contents, content_digest
 
 _STAMP = struct.Struct("<IqqqQ")
 _INODE_MASK = 2**64 - 1
+# File times move in ticks, so they may lag behind the clock by this much.
+_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 
 
 class Stamp(NamedTuple):
@@ -22,6 +25,7 @@ class Stamp(NamedTuple):
     mode: int
     size: int = 0
     modified: int = 0
+    """For a folder that is not entered, this is when it was created."""
     changed: int = 0
     """This is 0 if the file had only just changed, so that the next scan reads it again."""
     inode: int = 0
@@ -56,12 +60,24 @@ class Observation(NamedTuple):
     def version(self, contents: Contents | None) -> Version | None:
         """Describe the path, and copy its bytes to `contents` if that is given."""
         stamp, data, mode = self.stamp, self.data, stat.S_IMODE(self.stamp.mode)
+        if stamp.is_folder and data is None:
+            return Version(folder_digest(stamp.inode, stamp.modified), mode)
         if stamp.is_folder:
-            return None if data is None else Version(mode=mode, kind="folder")
+            return Version(mode=mode, kind="folder")
         if data is None:
             return Version(stat_digest(stamp.inode, stamp.size, stamp.modified), mode)
         digest = contents.put(data) if contents else content_digest(data)
         return Version(digest, kind="link") if stat.S_ISLNK(stamp.mode) else Version(digest, mode)
+
+
+class Origin(NamedTuple):
+    """What is known of the age of a file that is new to the snapshot."""
+
+    born_ns: int
+    """This is 0 if the system does not say."""
+    modified_ns: int
+    has_known_inode: bool
+    """True if a file that Keel has a copy of had the same inode."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +91,13 @@ class Difference:
     identity: tuple[int, int] = (0, 0)
     """The inode and the modification time, which a move keeps. An inode alone may be reused."""
     moved_from: Path | None = None
+    is_new_file: bool = False
+    """True if a file is at the path that was not there before, whether or not another was."""
+    origin: Origin | None = None
+
+
+def is_earlier(file_time_ns: int, clock_ns: int) -> bool:
+    return clock_ns - file_time_ns > (_TICK_NS if file_time_ns % 10**9 else _COARSE_TICK_NS)
 
 
 def last_change_ns(path: Path) -> int:

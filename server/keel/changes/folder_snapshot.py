@@ -10,8 +10,10 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from keel.changes.arrivals import with_origins
 from keel.changes.differences import Difference
-from keel.changes.head_moves import HeadMove, subtract_checkout
+from keel.changes.head_moves import HeadMove, follow_repositories, subtract_checkout
+from keel.changes.left_out import follow_left_out
 from keel.changes.moves import pair_moves
 from keel.changes.scanner import Scanner, ScanStoppedError, TooManyFilesError
 from keel.locations import ensure_private_folder
@@ -32,8 +34,14 @@ class Findings:
     head_moves: list[HeadMove] = field(default_factory=list)
     heads: dict[Path, GitHead] = field(default_factory=dict)
     """Where each repository's HEAD was when these changes were made."""
+    deleted_folders: list[Path] = field(default_factory=list)
+    """These were not entered, so Keel has no copy of them."""
     is_first_scan: bool = False
     """True if there was no snapshot to compare with."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.differences or self.overwritten or self.head_moves or self.deleted_folders)
 
     def head_for(self, path: Path) -> GitHead | None:
         return next((self.heads[folder] for folder in path.parents if folder in self.heads), None)
@@ -118,7 +126,12 @@ class FolderSnapshot:
             snapshot.mark_complete()
             findings.is_first_scan = True
         elif report:
-            self._classify(list(self._without_saves(result.differences)), moves, findings)
+            differences = with_origins(list(self._without_saves(result.differences)), result.copied)
+            left_out = follow_left_out(list(differences))
+            moves = follow_repositories(moves, left_out.destinations)
+            self._classify(left_out.others, moves, findings)
+            findings.differences += sorted(left_out.moves, key=lambda d: d.path)
+            findings.deleted_folders = left_out.deleted
         return findings
 
     def _moved_heads(self, found: set[Path]) -> list[HeadMove]:

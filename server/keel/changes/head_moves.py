@@ -1,6 +1,6 @@
 """Tells what a checkout, pull or rebase brought from what a command did itself."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -40,6 +40,16 @@ class HeadMove:
         action = "made a commit" if self.only_committed else "moved HEAD"
         before = f" Before it, HEAD was at {self.old.commit[:10]}." if self.old.commit else ""
         return f"{action} in {self.root.name}, which undo does not take back.{before}"
+
+
+def follow_repositories(moves: list[HeadMove], destinations: Mapping[Path, Path]) -> list[HeadMove]:
+    """A repository whose `.git` has been moved was neither deleted nor created."""
+    by_root = {move.root: move for move in moves}
+    for source, destination in destinations.items():
+        old = by_root.pop(source.parent, None) if source.name == ".git" else None
+        if old and destination.name == ".git" and (new := by_root.get(destination.parent)):
+            by_root[new.root] = replace(new, old=old.old)
+    return list(by_root.values())
 
 
 def subtract_checkout(

@@ -9,11 +9,19 @@ import sys
 import threading
 import time
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.changes.differences import Difference, Observation, Stamp, last_change_ns, pack_stamp
+from keel.changes.differences import (
+    Difference,
+    Observation,
+    Stamp,
+    is_earlier,
+    last_change_ns,
+    pack_stamp,
+)
+from keel.changes.file_identity import birth_time_ns
 from keel.changes.ignore_rules import IGNORE_FILE, IgnoreRules
 from keel.store.contents import MAX_FILE_BYTES, Contents
 from keel.store.snapshot import Snapshot, SnapshotEntry
@@ -24,11 +32,10 @@ MAX_IGNORED_ENTRIES, MAX_IGNORED_BYTES = 50_000, 500 * 2**20
 """Ignored data has a budget of its own, so that it never crowds out source files."""
 _SMALL_FILE_BYTES = 2**18
 """Ignore rules are slow, so a smaller file is counted as its folder is."""
-_VERSION_CONTROL_FOLDERS = frozenset({b".git", b".hg", b".svn", b".jj"})
+VERSION_CONTROL_FOLDERS = frozenset({".git", ".hg", ".svn", ".jj"})
+_NEVER_COPIED = frozenset(map(os.fsencode, VERSION_CONTROL_FOLDERS))
 _CHANGES_THE_RULES = frozenset({os.fsencode(IGNORE_FILE), b".git"})
 _SEPARATOR = os.sep.encode()
-# File times move in ticks, so a second change this soon after the first may not show.
-_TICK_NS, _COARSE_TICK_NS = 20 * 10**6, 2 * 10**9
 _OPEN_FLAGS = os.O_RDONLY | sum(getattr(os, name, 0) for name in ("O_BINARY", "O_NONBLOCK"))
 
 
@@ -45,6 +52,8 @@ class ScanResult:
     differences: list[Difference] = field(default_factory=list)
     repositories: set[Path] = field(default_factory=set)
     """The roots of the git repositories that the scan came across."""
+    copied: set[tuple[int, int]] = field(default_factory=set)
+    """The identities of the changed files that the snapshot had a copy of."""
 
 
 @dataclass(slots=True)
@@ -158,9 +167,9 @@ class Scanner:
     ) -> _Folder | None:
         """Update one entry. If it is a folder that has to be scanned too, return it."""
         path = folder.path + _SEPARATOR + name
-        if name in _VERSION_CONTROL_FOLDERS or path in self._excluded:
-            if name == b".git":
-                self._result.repositories.add(_to_path(folder.path))
+        if name == b".git":
+            self._result.repositories.add(_to_path(folder.path))
+        if path in self._excluded:
             return None
         try:
             status = os.lstat(path)
@@ -185,16 +194,21 @@ class Scanner:
         self, parent: _Folder, name: bytes, old: SnapshotEntry | None, status: os.stat_result
     ) -> _Folder | None:
         path = parent.path + _SEPARATOR + name
-        is_ignored = self._rules.is_ignored(_to_path(path), is_folder=True)
+        is_ignored = name in _NEVER_COPIED or self._rules.is_ignored(_to_path(path), is_folder=True)
         was_entered = old is not None and _was_entered(old)
         enters = not is_ignored or not (
-            self._rules.is_rebuildable(_to_path(path))
+            name in _NEVER_COPIED
+            or self._rules.is_rebuildable(_to_path(path))
             or (not was_entered and self._budgets[True].entries <= 0)
         )
         # A folder that only begins or ceases to be left out has not itself changed.
         if old and Stamp.unpack(old.stamp).is_folder and was_entered != enters:
             parent = parent._replace(reports=False)
-        new = Observation(Stamp(status.st_mode), is_ignored, b"" if enters else None)
+        stamp = Stamp(status.st_mode)
+        if not enters:
+            inode = Stamp.unpack(pack_stamp(status)).inode
+            stamp = stamp._replace(modified=birth_time_ns(path), inode=inode)
+        new = Observation(stamp, is_ignored, b"" if enters else None)
         if not (old and old.stamp == new.stamp.pack()) or (old.is_ignored, was_entered) != (
             is_ignored,
             enters,
@@ -212,18 +226,26 @@ class Scanner:
             is_ignored = self._rules.is_ignored(_to_path(path))
         room = self._budgets[is_ignored].bytes + ((old.size or 0) if old else 0)
         fits = status.st_size <= min(MAX_FILE_BYTES, max(room, (old.size or 0) if old else 0))
-        data = _read(path, status) if fits else None
+        data = _read(path, status) if fits and name not in _NEVER_COPIED else None
         if not (old or folder.reports) and _has_settled(status):  # As in a first scan.
             return self._add(folder, name, pack_stamp(status), is_ignored, data)
         stamp = Stamp.unpack(pack_stamp(status))
         if not _has_settled(status):
             stamp = stamp._replace(changed=0)
-        if old and (old_stamp := Stamp.unpack(old.stamp)).mode == stamp.mode:
+        old_stamp = Stamp.unpack(old.stamp) if old else Stamp(0)
+        if (
+            old
+            and data is None
+            and stamp._replace(mode=old_stamp.mode, changed=old_stamp.changed) == old_stamp
+        ):
+            data = self._snapshot.data(old)  # Its mode no longer lets it be read.
+        if old and old_stamp.mode == stamp.mode:
             if data is None or old.size is None:
                 is_same = old_stamp._replace(changed=0) == stamp._replace(changed=0)
             else:
                 is_same = data == self._snapshot.data(old)
             if is_same:
+                self._note_copy(old)
                 return self._snapshot.set_stamp(old, stamp.pack())
         return self._replace(folder, name, old, Observation(stamp, is_ignored, data))
 
@@ -260,11 +282,16 @@ class Scanner:
         budget.bytes += entry.size or 0
         self._snapshot.remove(entry)
 
+    def _note_copy(self, entry: SnapshotEntry) -> None:
+        if entry.size is not None and not (stamp := Stamp.unpack(entry.stamp)).is_folder:
+            self._result.copied.add((stamp.inode, stamp.modified))
+
     def _report(
         self, raw_path: bytes, entry: SnapshotEntry | None, new: Observation | None
     ) -> None:
         path, old = _to_path(raw_path), None
         if entry:
+            self._note_copy(entry)
             old = Observation(
                 Stamp.unpack(entry.stamp), entry.is_ignored, self._snapshot.data(entry)
             )
@@ -278,9 +305,10 @@ class Scanner:
         after = new.version(None if is_ignored else self._contents) if new else None
         if before != after:
             identity = latest.stamp.inode, latest.stamp.modified
-            self._result.differences.append(
-                Difference(path, before, after, is_ignored, last_change_ns(path), identity)
-            )
+            found = Difference(path, before, after, is_ignored, last_change_ns(path), identity)
+            if new and not new.stamp.is_folder and not (old and old.stamp.inode == new.stamp.inode):
+                found = replace(found, is_new_file=True)
+            self._result.differences.append(found)
 
 
 def _read(path: bytes, status: os.stat_result) -> bytes | None:
@@ -301,9 +329,10 @@ def _was_entered(entry: SnapshotEntry) -> bool:
 
 
 def _has_settled(status: os.stat_result) -> bool:
+    """False while a second change might leave the file's times as they are."""
     # On Windows, ctime is when the file was created.
     changed = status.st_mtime_ns if sys.platform == "win32" else status.st_ctime_ns
-    return time.time_ns() - changed > (_TICK_NS if changed % 10**9 else _COARSE_TICK_NS)
+    return is_earlier(changed, time.time_ns())
 
 
 def _ancestors(path: bytes, root: bytes) -> Iterator[bytes]:

@@ -37,6 +37,7 @@ from keel.workspace.git import common_git_folder, read_head, switched_branch_in_
 from keel.workspace.offload import yield_to_event_loop
 
 _REASONS = {
+    "moved-in": "it was moved here from a place that Keel does not keep, and may be the only copy",
     "uncertain": "another program may have changed it",
     "checkout": "it had uncommitted changes when a command moved HEAD",
     "ignored": "git ignores it",

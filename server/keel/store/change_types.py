@@ -13,11 +13,11 @@ AGENT_SOURCES: tuple[Source, ...] = ("edit", "command", "job")
 
 Status = Literal["pending", "kept", "reverted"]
 
-Caveat = Literal["ignored", "uncertain", "checkout"]
+Caveat = Literal["ignored", "uncertain", "checkout", "moved-in"]
 """Why a file's change is not offered for review.
 
 Git ignores the file; or another program may have been the writer; or a command that moved HEAD
-overwrote uncommitted work.
+overwrote uncommitted work; or it was moved in from a place that Keel has no copy of.
 """
 
 WHOLE_FILE = -1
