@@ -385,3 +385,16 @@ async def test_a_move_is_one_change_under_either_name(harness, turn, a, project,
     await turn(move)
     await harness.keel.changes.revert(HunkFilter(path=name))
     assert (sorted(tree(project)), a.read_text()) == (["a"], TEXT)
+
+
+async def test_a_job_casts_doubt_only_on_new_files_and_on_those_that_it_writes(
+    harness, turn, undo, pending, a, project
+):
+    script = "sed -i 's/line 2/agent/' a; mkdir d; mv b d; rm c; echo 2 >> log; echo new > new"
+    write_files(project, {"b": "b\n", "c": "c\n", "log": "1\n", "script": script})
+    await turn(bash("sleep 60", background=True), bash("sh script"))
+    assert list(await pending()) == ["a", "c", "d/b", "log"]
+    write_files(project, {"log": "1\n2\n3\n"})
+    result = await undo()
+    assert [file.path.name for file in result.left] == ["log", "new"]
+    assert (a.read_text(), sorted(tree(project))) == (TEXT, ["a", "b", "c", "log", "new", "script"])

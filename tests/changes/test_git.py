@@ -154,3 +154,81 @@ async def test_checkpoints_and_review_never_write_to_git(turn, undo, pending, pr
     await pending()
     await undo()
     assert repository() == before
+
+
+@pytest.mark.parametrize(
+    ("rest", "line_15"),
+    [
+        ("git rebase other", "theirs"),
+        ("git merge --no-edit other", "theirs"),
+        ("git reset --soft HEAD~1; git commit -m y", "line 15"),
+    ],
+)
+async def test_edits_that_a_command_commits_before_it_moves_head_are_undone(
+    turn, undo, a, project, rest, line_15
+):
+    replace_in(a, "line 9", "mine")
+    edits = "sed -i 's/line 2/agent/' a b; mkdir n; echo 1 > n/f"
+    await turn(bash(f"{edits}; git add -A; git commit -m x; {rest}"))
+    assert (await undo()).left == ()
+    assert a.read_text() == TEXT.replace("line 9", "mine").replace("line 15", line_15)
+    assert (project / "b").read_text() == TEXT and not (project / "n").exists()
+
+
+async def test_an_autostash_overwrites_nothing(turn, undo, a):
+    await turn(edit("line 2", "agent"), bash("git merge --autostash other"))
+    assert ((await undo()).left, a.read_text()) == ((), TEXT.replace("line 15", "theirs"))
+
+
+async def test_a_conflict_that_the_agent_resolves_is_undone(turn, undo, a, project):
+    replace_in(a, "line 15", "ours")
+    commit(project)
+    before = tree(project)
+    await turn(bash("git merge other"), bash("git checkout --theirs a; git commit -am x"))
+    assert ((await undo()).conflicts, tree(project)) == ((), before)
+
+
+async def test_folders_that_git_did_not_bring_are_undone(turn, undo, project):
+    (project / "empty").mkdir()
+    await turn(bash("git checkout other; rmdir empty; mkdir n; touch n/f"))
+    await undo()
+    assert sorted(tree(project)) == ["a", "b", "dir", "dir/theirs", "empty"]
+
+
+@pytest.mark.parametrize("command", ["git clone . sub", "git worktree add sub"])
+async def test_a_new_repository_is_named_and_left_whole(turn, undo, project, command):
+    await turn(bash(command))
+    assert "made sub a git repository or worktree" in str(await undo())
+    assert git(project / "sub", "status", "--short") == ""
+
+
+async def test_a_commit_during_another_command_may_be_the_users(turn, undo, a, tmp_path):
+    write_files(tmp_path, {"user": "echo mine >> a; git commit -am mine"})
+    await turn(bash(f"touch new; sh {tmp_path}/user"))
+    result = await undo()
+    assert "ran while a commit was made" in str(result)
+    assert [[f.path.name for f in files] for files in (result.files, result.left)] == [
+        ["new"],
+        ["a"],
+    ]
+    assert a.read_text() == TEXT + "mine\n"
+
+
+@pytest.mark.parametrize("commands", [["git stash pop"], ["git stash apply", "git stash drop"]])
+async def test_work_whose_stash_entry_is_gone_is_left(turn, undo, project, commands):
+    write_files(project, {"b": "mine\n", "untracked": "mine\n"})
+    before = tree(project)
+    await turn(bash("git stash -u"))
+    await turn(*map(bash, commands))
+    assert [file.path.name for file in (await undo()).left] == ["b", "untracked"]
+    assert tree(project) == before
+    assert ((await undo()).conflicts, tree(project)) == ((), before)
+
+
+@pytest.mark.parametrize("commands", [["git stash; git stash pop"], ["git stash", "git stash pop"]])
+async def test_a_balanced_stash_and_pop_leave_nothing_to_report(turn, undo, a, project, commands):
+    replace_in(a, "line 9", "mine")
+    before = tree(project)
+    await turn(edit("line 2", "agent"), *map(bash, commands))
+    result = await undo()
+    assert (tree(project), result.left, result.notes) == (before, (), [])

@@ -1,7 +1,8 @@
 """Decides which running command a changed file is credited to, and how sure that is.
 
-A scan cannot name the writer. Where another command or a background job was running too, a change
-is certain only if something else points to one command.
+A scan cannot name the writer. Where another session's command was running too, a change is certain
+only if something else points to one command. A background job seldom changes a source file that
+exists, so such a change is presumed to be the command's until the job is seen to write there.
 """
 
 import re
@@ -9,9 +10,11 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from keel.changes.differences import Difference
 from keel.store.change_records import ChangeRecords
-from keel.store.change_types import Change
+from keel.store.change_types import Change, FileChange
 
 _WORD = re.compile(r"""[^\s'"`;&|<>()=]+""")
 
@@ -49,7 +52,29 @@ def attribute(
         ]
         if _have_one_author(candidates):
             return candidates[-1], True
-    return (commands or running)[-1], False
+    is_presumed = (
+        _have_one_author(commands)
+        and difference.before is not None
+        and not difference.is_ignored
+        and not any(
+            file.details.caveat == "uncertain"
+            for path in filter(None, (difference.path, difference.moved_from))
+            for file in records.files_at(path, since=running[0].at)
+        )
+    )
+    return (commands or running)[-1], is_presumed
+
+
+def doubt_presumed_changes(
+    path: Path, root: Path, checkpoints: list[OpenCheckpoint], records: ChangeRecords
+) -> None:
+    """The path has changed while only jobs ran, so they may have made its earlier changes too."""
+    for file in records.files_at(path, since=checkpoints[0].change.at):
+        change = file.owner
+        if change.source != "command" or file.details.caveat or _names(change, file, root):
+            continue
+        if not records.was_edited_by(change.author.session, path):
+            records.update_files({file.id: replace(file.details, caveat="uncertain")})
 
 
 def _have_one_author(changes: list[Change]) -> bool:
@@ -57,11 +82,11 @@ def _have_one_author(changes: list[Change]) -> bool:
     return len({(change.author.session, change.author.turn) for change in changes}) == 1
 
 
-def _names(change: Change, difference: Difference, root: Path) -> bool:
+def _names(change: Change, difference: Difference | FileChange, root: Path) -> bool:
     """True if the command's text has the file's name, a folder above it, or a glob for it."""
     words = {word.removeprefix("./").rstrip("/") for word in _WORD.findall(change.details.title)}
     for path in filter(None, (difference.path, difference.moved_from)):
-        relative = path.relative_to(root)
+        relative = path.relative_to(root) if path.is_relative_to(root) else path
         spellings = [path.name, str(path), *(p.as_posix() for p in (relative, *relative.parents))]
         if any(fnmatchcase(name, word) for name in spellings if name != "." for word in words):
             return True

@@ -18,12 +18,14 @@ from typing import Any
 from msgspec.structs import replace as replace_field
 
 from keel.changes.arrivals import was_moved_in
-from keel.changes.attribution import OpenCheckpoint, attribute
+from keel.changes.attribution import OpenCheckpoint, attribute, doubt_presumed_changes
 from keel.changes.current import read_saved
 from keel.changes.differences import Difference
 from keel.changes.folder_snapshot import Findings, FolderSnapshot
+from keel.changes.head_moves import runs_git
 from keel.changes.ignore_rules import IgnoreRules
 from keel.changes.liveness import Writer
+from keel.changes.stashes import holds_earlier_work, protect_applied
 from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.permissions.sensitive_files import keel_data_paths
@@ -206,33 +208,55 @@ class Checkpoints:
         paths = (path for d in findings.differences for path in (d.path, d.moved_from) if path)
         parents = {parent for path in paths for parent in path.parents}
         overwritten = {difference.path for difference in findings.overwritten}
+        commands = [c.change for c in checkpoints if c.change.source == "command"]
+        last = (commands or [checkpoints[-1].change])[-1]
+        stashes = {path: entry.commit for entry in findings.stashes for path in entry.paths}
+        popped: set[Path] = set()
+        for entry in findings.stashes:
+            if holds_earlier_work(entry, last, self._records):
+                protect_applied(entry, self._records)
+                popped |= entry.paths
         for found in (*findings.differences, *findings.overwritten):
             if found.path in excluded or not (difference := self._unrecorded(found, checkpoints)):
                 continue
             change, is_certain = attribute(difference, root, checkpoints, self._records)
+            is_implied = _is_implied(difference, parents)
+            if change.source == "job":
+                doubt_presumed_changes(difference.path, root, checkpoints, self._records)
+            elif is_implied:  # Undo deletes a folder only if that leaves it empty.
+                is_certain = True
+            elif difference.path in findings.committed and not runs_git(change.details.title):
+                is_certain = False
             caveat: Caveat | None = "ignored" if difference.is_ignored else None
             if not is_certain:
                 caveat = "uncertain"
+            elif not popped.isdisjoint((difference.path, difference.moved_from)):
+                caveat = "stash"
             elif difference.path in overwritten:
                 caveat = "checkout"
             elif was_moved_in(difference, change):
                 caveat = "moved-in"
             # A folder that came or went with its files is reviewed through those files.
-            marks = Marks("kept" if _is_implied(difference, parents) else "pending")
+            marks = Marks("kept" if is_implied else "pending")
             head = findings.head_for(difference.path)
             details = FileDetails(difference.before, difference.after, marks, caveat, head)
+            details = replace_field(details, stash=stashes.get(difference.path))
             if file := self._merged(
                 FileChange(difference.path, details, difference.moved_from), change
             ):
                 files[change.id].append(file)
         for id, changed in files.items():
             self._records.add_files(id, changed)
-        commands = [c.change for c in checkpoints if c.change.source == "command"]
-        if commands and findings.head_moves:
-            self._records.add_notes(commands[-1].id, [m.describe() for m in findings.head_moves])
-        if commands and findings.deleted_folders:
+        if commands:
+            self._add_notes(last, root, findings)
+
+    def _add_notes(self, command: Change, root: Path, findings: Findings) -> None:
+        notes = [move.describe(command.details.title) for move in findings.head_moves]
+        if findings.deleted_folders:
             names = ", ".join(str(path.relative_to(root)) for path in findings.deleted_folders)
-            self._records.add_notes(commands[-1].id, [_NOT_KEPT.format(escape_invisible(names))])
+            notes.append(_NOT_KEPT.format(escape_invisible(names)))
+        if notes:
+            self._records.add_notes(command.id, notes)
 
     def _unrecorded(self, found: Difference, running: list[OpenCheckpoint]) -> Difference | None:
         """Subtract what was recorded by a scan that was cut short before it saved its snapshot."""

@@ -9,13 +9,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from filelock import FileLock, Timeout
+from msgspec.structs import replace as replace_field
 
 from keel.changes.arrivals import with_origins
 from keel.changes.differences import Difference
+from keel.changes.git_versions import changed_paths
 from keel.changes.head_moves import HeadMove, follow_repositories, subtract_checkout
 from keel.changes.left_out import follow_left_out
 from keel.changes.moves import pair_moves
 from keel.changes.scanner import Scanner, ScanStoppedError, TooManyFilesError
+from keel.changes.stashes import StashEntry, changed_entries, read_stashes
 from keel.locations import ensure_private_folder
 from keel.store.change_types import GitHead, Version, same_content
 from keel.store.contents import Contents
@@ -32,6 +35,9 @@ class Findings:
     overwritten: list[Difference] = field(default_factory=list)
     """Uncommitted work that was overwritten when HEAD moved."""
     head_moves: list[HeadMove] = field(default_factory=list)
+    committed: set[Path] = field(default_factory=set)
+    """The files that differ between the commits that HEAD moved from and to."""
+    stashes: list[StashEntry] = field(default_factory=list)
     heads: dict[Path, GitHead] = field(default_factory=dict)
     """Where each repository's HEAD was when these changes were made."""
     deleted_folders: list[Path] = field(default_factory=list)
@@ -41,10 +47,12 @@ class Findings:
 
     @property
     def is_empty(self) -> bool:
-        return not (self.differences or self.overwritten or self.head_moves or self.deleted_folders)
+        in_git = self.head_moves or self.stashes
+        return not (self.differences or self.overwritten or self.deleted_folders or in_git)
 
     def head_for(self, path: Path) -> GitHead | None:
-        return next((self.heads[folder] for folder in path.parents if folder in self.heads), None)
+        head = next((self.heads[folder] for folder in path.parents if folder in self.heads), None)
+        return head and replace_field(head, stashes=())
 
 
 class FolderSnapshot:
@@ -139,6 +147,7 @@ class FolderSnapshot:
         moves = []
         for root in sorted({*known, *found}):
             new = read_git_head(root) if os.path.lexists(root / ".git") else None
+            new = new and replace_field(new, stashes=read_stashes(root))
             if new != known.get(root):
                 moves.append(HeadMove(root, known.get(root, GitHead()), new))
         return moves
@@ -155,6 +164,11 @@ class FolderSnapshot:
     ) -> None:
         moved = {m.root: m for m in moves if m.new is None or m.new.commit != m.old.commit}
         findings.head_moves = list(moved.values())
+        for move in moves:
+            if move.new and not move.is_new_repository:
+                findings.stashes += changed_entries(move.root, move.old, move.new)
+                if move.root in moved and move.new.commit and differences:
+                    findings.committed |= changed_paths(move.root, move.old.commit, move.new.commit)
         checkouts = {root: m for root, m in moved.items() if m.new and not m.only_committed}
         findings.heads = {move.root: move.old for move in moves} | findings.heads
         findings.heads |= {root: move.new for root, move in checkouts.items() if move.new}

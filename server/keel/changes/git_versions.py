@@ -43,6 +43,15 @@ def read_committed(root: Path, commit: str | None, paths: Collection[Path]) -> d
     return contents
 
 
+def changed_paths(root: Path, old: str | None, new: str) -> set[Path]:
+    """Return the files that differ between two commits, or all of them if there is no `old`."""
+    command, commits = ("diff-tree", [old, new]) if old else ("ls-tree", [new])
+    with suppress(GitError):
+        names = query_git(root, command, "-r", "-z", "--name-only", *commits)
+        return {root / os.fsdecode(name) for name in names.split(b"\0") if name}
+    return set()
+
+
 def _content(data: bytes, mode: bytes) -> Content:
     if mode == _LINK_MODE:
         return Content(Version(content_digest(data), kind="link"), data)

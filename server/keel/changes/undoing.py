@@ -39,6 +39,7 @@ from keel.workspace.offload import yield_to_event_loop
 _REASONS = {
     "moved-in": "it was moved here from a place that Keel does not keep, and may be the only copy",
     "uncertain": "another program may have changed it",
+    "stash": "its change came from a stash entry that is gone",
     "checkout": "it had uncommitted changes when a command moved HEAD",
     "ignored": "git ignores it",
 }

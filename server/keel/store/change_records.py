@@ -155,6 +155,9 @@ class ChangeRecords:
         latest = "f.id = (SELECT max(id) FROM file_change WHERE path = ?)"
         return next(iter(self._files(latest, os.fsencode(path))), None)
 
+    def files_at(self, path: Path, since: float) -> list[FileChange]:
+        return self._files("f.path = ? AND f.at >= ?", os.fsencode(path), since)
+
     def has_files(self, session: str) -> bool:
         return bool(self._query(f"{_FILES} WHERE c.session_id = ? LIMIT 1", session))
 

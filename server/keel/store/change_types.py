@@ -13,11 +13,12 @@ AGENT_SOURCES: tuple[Source, ...] = ("edit", "command", "job")
 
 Status = Literal["pending", "kept", "reverted"]
 
-Caveat = Literal["ignored", "uncertain", "checkout", "moved-in"]
+Caveat = Literal["ignored", "uncertain", "checkout", "moved-in", "stash"]
 """Why a file's change is not offered for review.
 
 Git ignores the file; or another program may have been the writer; or a command that moved HEAD
-overwrote uncommitted work; or it was moved in from a place that Keel has no copy of.
+overwrote uncommitted work; or it was moved in from a place that Keel has no copy of;
+or it came from a stash entry that is gone.
 """
 
 WHOLE_FILE = -1
@@ -65,6 +66,8 @@ class GitHead(Struct, frozen=True, omit_defaults=True):
     commit: str | None = None
     reflog_size: int = 0
     """The reflog's size in bytes, from which later entries can be found."""
+    stashes: tuple[str, ...] = ()
+    """The commits in the stash. Only a snapshot keeps these."""
 
 
 class Marks(Struct, frozen=True, omit_defaults=True):
@@ -92,6 +95,8 @@ class FileDetails(Struct, frozen=True, omit_defaults=True):
     head: GitHead | None = None
     unsaved_over: tuple[int, ...] | None = None
     """If the change went into a buffer that was not saved: the stamp of the file on disk."""
+    stash: str | None = None
+    """The stash entry that the change went into or came out of."""
 
     @property
     def awaits_review(self) -> bool:

@@ -7,7 +7,8 @@ from pathlib import Path
 from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
 
 _ACTS_ELSEWHERE = re.compile(
-    r"""(?: git\ (?:push|tag|stash|config|branch\ -\w|remote\ (?:add|remove|rm|set-url)|worktree)
+    r"""(?: git\ (?:push|tag|config|branch\ -\w|remote\ (?:add|remove|rm|set-url)|worktree)
+      | git\ stash\ (?:drop|clear)
       | (?:npm|pnpm|yarn|bun|cargo|poetry|uv|gem)\ (?:publish|push) | twine\ upload
       | (?:\S*python\S*\ -m\ |uv\ )?(?:pipx?|pip3|npm|pnpm|yarn|bun|gem|cargo|go|brew|apt|apt-get)
         \ (?:install|uninstall|add|remove)
