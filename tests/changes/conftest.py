@@ -23,6 +23,17 @@ def turn(harness, model):
 
 
 @pytest.fixture
+def gate(tmp_path):
+    """Holds a command in mid-run, with files outside the workspace."""
+
+    class Gate:
+        reached, opened = tmp_path / "reached", tmp_path / "opened"
+        wait = f"touch {reached}; until [ -e {opened} ]; do sleep 0.01; done"
+
+    return Gate
+
+
+@pytest.fixture
 def undo(harness):
     return lambda **options: harness.session.undo(**options)
 

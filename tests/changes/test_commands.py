@@ -17,17 +17,6 @@ from tests.support.model import Call
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="It concerns inotify.")
 
 
-@pytest.fixture
-def gate(tmp_path):
-    """Holds a command in mid-run, with files outside the workspace."""
-
-    class Gate:
-        reached, opened = tmp_path / "reached", tmp_path / "opened"
-        wait = f"touch {reached}; until [ -e {opened} ]; do sleep 0.01; done"
-
-    return Gate
-
-
 async def test_an_edit_and_its_formatter_are_undone_to_the_original_bytes(
     turn, undo, pending, project
 ):

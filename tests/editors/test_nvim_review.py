@@ -212,3 +212,24 @@ def test_a_blocked_undo_asks_and_only_then_refills_the_input(nvim, model, projec
     nvim.command("Keel answer 1")
     nvim.until(is_in_input)
     assert on_disk(project) == {"a": "mine\n"}
+
+
+def test_what_the_user_writes_during_a_command_survives_undo(nvim, model, project):
+    write_files(project, {"a": "a\n", "b": "b\n"})
+    nvim.open("a")
+    nvim.command("Keel unasked on")
+    nvim.until("status() and status().unasked")
+    command = "touch made; while [ ! -e go ]; do sleep .02; done"
+    model.script(Call("bash", command=command), "Done.")
+    nvim.command("Keel prompt Wait.")
+    nvim.until("vim.uv.fs_stat('made') ~= nil")
+    nvim.command("call append(1, 'mine') | write | write backup | saveas copy")
+    nvim.command("edit b | call append(1, 'mine') | write")
+    nvim.command("enew | call setline(1, 'notes') | write notes | edit made")
+    (project / "go").touch()
+    nvim.finished("Done.")
+    nvim.command("Keel undo")
+    nvim.wait_for_notice("Deleted made.")
+    nvim.until("vim.fn.bufloaded('made') == 0")
+    mine = dict.fromkeys(["a", "backup", "copy"], "a\nmine\n")
+    assert on_disk(project) == mine | {"b": "b\nmine\n", "notes": "notes\n"}

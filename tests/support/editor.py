@@ -55,6 +55,8 @@ class FakeEditor:
     async def save(self, path):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(self.text(path).encode())
+        # The server takes the document's text again before it handles the save.
+        self.buffers.changed(path, self.text(path), self.buffers.get(path).version)
         self.buffers.saved(path)
 
     async def ask(self, question):

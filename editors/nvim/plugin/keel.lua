@@ -57,10 +57,25 @@ vim.api.nvim_create_autocmd({ 'BufReadPost', 'BufNewFile', 'BufWritePost', 'BufF
   end,
 })
 
+vim.api.nvim_create_autocmd('BufWritePre', {
+  group = group,
+  callback = function(event)
+    require('keel.writes').before_write(event.buf, event.match)
+  end,
+})
+
+vim.api.nvim_create_autocmd({ 'BufWritePost', 'FileWritePost', 'FileAppendPost' }, {
+  group = group,
+  callback = function(event)
+    require('keel.writes').after_write(event.buf, event.match, event.event == 'BufWritePost')
+  end,
+})
+
 -- To the server, a renamed buffer is a different document.
 vim.api.nvim_create_autocmd('BufFilePre', {
   group = group,
   callback = function(event)
+    require('keel.writes').on_renamed(event.buf)
     for _, client in ipairs(vim.lsp.get_clients({ name = 'keel', bufnr = event.buf })) do
       vim.lsp.buf_detach_client(event.buf, client.id)
     end

@@ -73,6 +73,15 @@ export class KeelClient extends LanguageClient {
     server.forwardNotifications(this);
     this.onRequest(ApplyWorkspaceEditRequest.method, (edit: CheckedEdit) => applyEdit(edit));
     this.onRequest('keel/save', ({ uri }: TextDocumentIdentifier) => save(vscode.Uri.parse(uri)));
+    // The explorer creates files without a save, which a running command would be credited with.
+    const creations = vscode.workspace.onDidCreateFiles(({ files }) => {
+      for (const uri of this.isRunning() ? files : []) {
+        void this.sendNotification('keel/didWrite', { uri: uri.toString() });
+      }
+    });
+    this.stopped.token.onCancellationRequested(() => {
+      creations.dispose();
+    });
     this.onRequest('keel/errors', getErrors);
     this.onRequest('keel/lookup', lookUp);
     this.onRequest(ShowMessageRequest.type, (params, token) => this.askUser(server, params, token));

@@ -65,7 +65,8 @@ class UndoResult:
     def _describe(self, file: RestoredFile) -> str:
         if file.moved_from:
             return f"Moved {self._name(file.moved_from)} to {self._name(file.path)}."
-        return f"{file.outcome.capitalize()} {self._name(file.path)}."
+        where = " in the editor, not saved" if file.is_unsaved else ""
+        return f"{file.outcome.capitalize()} {self._name(file.path)}{where}."
 
     def _name(self, path: Path) -> str:
         return escape_invisible(display_path(path, self.folder)).replace("\n", "\\n")

@@ -19,13 +19,14 @@ from msgspec.structs import replace as replace_field
 
 from keel.changes.arrivals import was_moved_in
 from keel.changes.attribution import OpenCheckpoint, attribute, doubt_presumed_changes
-from keel.changes.current import read_saved
+from keel.changes.current import FILE_ERRORS, Content, read_saved
 from keel.changes.differences import Difference
 from keel.changes.folder_snapshot import Findings, FolderSnapshot
 from keel.changes.head_moves import runs_git
 from keel.changes.ignore_rules import IgnoreRules
 from keel.changes.liveness import Writer
 from keel.changes.stashes import holds_earlier_work, protect_applied
+from keel.changes.text_forms import BufferForm
 from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.permissions.sensitive_files import keel_data_paths
@@ -39,10 +40,12 @@ from keel.store.change_types import (
     FileDetails,
     Marks,
     Source,
+    Version,
     same_content,
 )
-from keel.store.contents import Contents
+from keel.store.contents import Contents, content_digest
 from keel.store.snapshot import DamagedSnapshotError
+from keel.workspace.buffers import Buffer
 
 _logger = logging.getLogger(__name__)
 
@@ -58,6 +61,8 @@ class Checkpoints:
         self._folders: dict[Path, FolderSnapshot] = {}
         self._ignore_rules: dict[Path, IgnoreRules] = {}
         self._running: set[int] = set()
+        self._before_merge: dict[Path, tuple[int, Version | None]] = {}
+        """For a path whose last record joins two scans: its change, and the version between."""
         self._first_scans: dict[Path, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -129,22 +134,56 @@ class Checkpoints:
             for folder in self._watched_folders([path]):
                 self._start(self._scan(folder))
 
-    def edits_saved(self, path: Path) -> None:
-        with suppress(KeelError, OSError):
-            latest = self._records.latest_at(path)
-            if latest and latest.at < time.time() - _LATE_SAVE_SECONDS:
-                latest = None
-            is_from_scan = latest and latest.owner.source in ("command", "job")
-            if not ((folders := self._watched_folders([path])) or is_from_scan):
+    def user_saved(self, path: Path, buffer: Buffer | None) -> None:
+        """Keep what the user wrote from being credited to a command, even by an earlier scan."""
+        since = time.time() - _LATE_SAVE_SECONDS
+        with suppress(KeelError, *FILE_ERRORS):
+            if not ((folders := self._watched_folders([path])) or self._scanned(path, since)):
                 return
-            saved = read_saved(path)
-            if latest and is_from_scan and same_content(latest.after, saved.version):
-                self._records.delete_files([latest.id])
+            saved = on_disk = read_saved(path)
+            if buffer and on_disk.version and on_disk.data is not None:
+                data = BufferForm.of(buffer, on_disk.data).encode(buffer.text)
+                if not on_disk.resembles(typed := Content.of_file(data, on_disk.version.mode)):
+                    saved = typed  # The command has already written over the save.
+            if not (version := saved.version):
+                return
+            if saved.data is not None:
+                self._contents.put(saved.data)
+
+            async def scan_and_correct(folder: FolderSnapshot) -> None:
+                async with folder.locked():  # A scan that is under way does not know of the save.
+                    self._subtract_save(path, version, on_disk.version, since)
+                    await self._scan_while_locked(folder)
+
+            self._subtract_save(path, version, on_disk.version, since)
             for folder in folders:
-                if saved.version and saved.data is not None:
-                    self._contents.put(saved.data)
-                    folder.saves[path] = saved.version
-                    self._start(self._scan(folder))
+                folder.saves[path] = version
+                self._start(scan_and_correct(folder))
+
+    def _scanned(self, path: Path, since: float) -> FileChange | None:
+        """Return the path's last change, if a scan has found it since that time."""
+        latest = self._records.latest_at(path)
+        is_from_scan = latest and latest.at >= since and latest.owner.source in ("command", "job")
+        return latest if is_from_scan else None
+
+    def _subtract_save(
+        self, path: Path, saved: Version, on_disk: Version | None, since: float
+    ) -> None:
+        if not (latest := self._scanned(path, since)):
+            return
+        before, after = latest.before, latest.after
+        if same_content(after, saved):
+            change, earlier = self._before_merge.pop(path, (None, None))
+            after = earlier if change == latest.owner.id else before
+        elif same_content(after, on_disk):
+            before = saved
+        # To save under a new name, VS Code first creates an empty file.
+        is_placeholder = before is None and after and after.digest == content_digest(b"")
+        if is_placeholder or (before == after and not latest.moved_from):
+            self._records.delete_files([latest.id])
+        elif (before, after) != (latest.before, latest.after):
+            details = replace_field(latest.details, before=before, after=after)
+            self._records.update_files({latest.id: details})
 
     async def close(self) -> None:
         for task in self._first_scans.values():
@@ -272,6 +311,7 @@ class Checkpoints:
 
     def _merged(self, file: FileChange, change: Change) -> FileChange | None:
         """Fold a file's change into the one that the same command made just before, if any."""
+        self._before_merge.pop(file.path, None)
         latest = None if file.moved_from else self._records.latest_at(file.path)
         if latest is None or latest.owner.id != change.id or latest.moved_from:
             return file
@@ -281,6 +321,7 @@ class Checkpoints:
         if latest.details.marks != file.details.marks:
             return file
         self._records.delete_files([latest.id])
+        self._before_merge[file.path] = change.id, file.before
         merged = replace(file, details=replace_field(file.details, before=latest.before))
         return None if merged.before == merged.after else merged
 

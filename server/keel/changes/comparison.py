@@ -49,6 +49,8 @@ def read_file(history: ChangeHistory, file: FileHistory) -> Content:
 
 def is_unsaved(history: ChangeHistory, change: FileChange, current: Content) -> bool:
     """True if the change went into a buffer that was discarded, or that is another window's."""
+    if change.details.discarded is not None or history.unsaved.is_in_another_editor(change):
+        return True
     stamp = change.details.unsaved_over
     if stamp is None or current.is_unsaved:
         return False

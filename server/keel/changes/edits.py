@@ -128,8 +128,7 @@ def _finish(history: ChangeHistory, change: Change) -> None:
         if not (file.after and files.editor.buffers.get(file.path)):
             continue
         if files.is_awaiting_save(file.path):
-            stamp = files.disk_stamp(file.path) or ()
-            updates[file.id] = replace(file.details, unsaved_over=stamp)
+            updates[file.id] = history.unsaved.in_buffer(file.path, file.details)
             continue
         with suppress(*FILE_ERRORS, MissingContentError):
             if (saved := read_saved(file.path)).resembles(

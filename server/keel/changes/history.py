@@ -16,6 +16,7 @@ from keel.changes.retention import (
     digests_of,
 )
 from keel.changes.rollback import roll_back, was_made
+from keel.changes.unsaved import UnsavedChanges
 from keel.changes.writing import Write, apply_writes
 from keel.conversation.errors import KeelError
 from keel.store.change_records import ChangeRecords
@@ -33,6 +34,7 @@ from keel.store.contents import Contents
 from keel.store.snapshot import delete_unused_snapshots
 from keel.store.store import Store
 from keel.workspace.disk import clean_up_interrupted_write
+from keel.workspace.files import FileChangedError
 from keel.workspace.offload import offload
 from keel.workspace.workspace import Workspace
 
@@ -45,7 +47,8 @@ class ChangeHistory:
         self.records, self.contents = ChangeRecords(store), Contents(store.folder)
         self._writer = Writer(store.folder)
         self.checkpoints = Checkpoints(self.records, self.contents, self._writer)
-        workspace.editor.buffers.listener = self.checkpoints
+        self.unsaved = UnsavedChanges(self.records, self.files, self._writer, self.checkpoints)
+        workspace.editor.buffers.listener = self.unsaved
         self.homes: set[Path] = set()
         """The folders of the sessions opened here, which may be outside the workspace."""
         self._clean_up: asyncio.Task[None] | None = None
@@ -74,7 +77,11 @@ class ChangeHistory:
             with self.records.store.transaction():
                 change = self.records.begin(author, source, details, self._writer.register())
                 self.records.add_files(change.id, files)
-            yield change
+            self.unsaved.being_written = _paths(files)
+            try:
+                yield change
+            finally:
+                self.unsaved.being_written = set()
 
     async def write(
         self,
@@ -92,11 +99,13 @@ class ChangeHistory:
         size = sum(len(write.before.data or b"") + len(write.after.data or b"") for write in writes)
         files = await offload(size, lambda: list(map(self._file_change, writes)))
         async with self.recording(author, source, details, files) as change:
+            reached: set[Path] = set()
             try:
-                await apply_writes(self.files, writes)
-                commit(lambda: self.records.finish(change.id))
+                await apply_writes(self.files, writes, reached)
+                with self.unsaved.recording_marks(change.id):
+                    commit(lambda: self.records.finish(change.id))
             except (Exception, asyncio.CancelledError) as error:
-                failed = await roll_back(files, self.files, self.contents)
+                failed = await roll_back(files, self.files, self.contents, reached)
                 if not failed:  # Otherwise the next recovery tries again.
                     with suppress(KeelError):
                         self.records.delete(change.id)
@@ -106,13 +115,15 @@ class ChangeHistory:
                 state = (
                     f"These could not be put back: {names}." if failed else "Nothing was changed."
                 )
-                raise KeelError(
-                    f"The {source} failed: {str(error).rstrip('.')}. {state}"
-                ) from error
+                cause = str(error).rstrip(".")
+                if isinstance(error, FileChangedError):  # Its own text is for a model.
+                    cause = f"{error.path} changed at the same moment"
+                raise KeelError(f"The {source} failed: {cause}. {state}") from error
 
     async def recover(self) -> list[str]:
         """Settle the changes that a crash left unfinished in this workspace, and describe them."""
         messages, folders = [], self.folders
+        self.unsaved.settle()
         for change in self.records.unfinished():
             folder = self.records.store.session(change.author.session).folder
             is_here = any(folder.is_relative_to(f) or f.is_relative_to(folder) for f in folders)

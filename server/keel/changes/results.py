@@ -1,5 +1,6 @@
 """What a revert, undo or redo reports."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,8 @@ class RestoredFile:
     path: Path
     outcome: Literal["restored", "recreated", "deleted", "moved"]
     moved_from: Path | None = None
+    is_unsaved: bool = False
+    """True if only the editor's buffer has changed so far."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,7 +66,7 @@ def conflict_in(diff: FileDiff, hunk: DiffHunk) -> Conflict:
     return Conflict(diff.path, "has been edited since")
 
 
-def restored_files(writes: list[Write]) -> tuple[RestoredFile, ...]:
+def restored_files(writes: list[Write], unsaved: Collection[Path] = ()) -> tuple[RestoredFile, ...]:
     """List the writes, without the folders that only came or went with their files."""
     paths = (path for write in writes for path in (write.path, write.moved_from) if path)
     parents = {parent for path in paths for parent in path.parents}
@@ -72,7 +75,7 @@ def restored_files(writes: list[Write]) -> tuple[RestoredFile, ...]:
         if write.moved_from:
             files.append(RestoredFile(write.path, "moved", write.moved_from))
         elif write.before.version and write.after.version:
-            files.append(RestoredFile(write.path, "restored"))
+            files.append(RestoredFile(write.path, "restored", is_unsaved=write.path in unsaved))
         elif write.path not in parents:
             files.append(
                 RestoredFile(write.path, "recreated" if write.after.version else "deleted")

@@ -105,7 +105,10 @@ class Review:
             done = [reversal for reversal in plan.reversals if reversal not in folders]
             if done:
                 await self._write(done, plan.writes)
-        return Outcome(restored_files(plan.writes if done else []), tuple(conflicts)), done
+        return Outcome(
+            restored_files(plan.writes if done else [], history.files.awaiting_save()),
+            tuple(conflicts),
+        ), done
 
     async def session_diffs(self, session: str) -> list[FileDiff]:
         """Return the files that a session has changed, whether the changes are kept or pending."""

@@ -1,6 +1,6 @@
 """Puts back the files that a failed or interrupted change had already reached."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,9 +13,15 @@ from keel.workspace.files import WorkspaceFiles
 
 
 async def roll_back(
-    changes: Sequence[FileChange], files: WorkspaceFiles, contents: Contents
+    changes: Sequence[FileChange],
+    files: WorkspaceFiles,
+    contents: Contents,
+    reached: Collection[Path] = (),
 ) -> list[Path]:
-    """Return the paths that could not be put back. One that someone else has changed is left."""
+    """Return the paths that could not be put back.
+
+    One that someone else has changed is left, and is listed if the change had `reached` it.
+    """
     current: dict[Path, Content] = {}
     wanted: dict[Path, Content] = {}
     failed = []
@@ -39,10 +45,13 @@ async def roll_back(
     moves = {change.moved_from: change.path for change in changes if change.moved_from}
     writes = plan_writes(current, wanted, moves)
     try:
-        await apply_writes(files, writes)
+        await apply_writes(files, writes, set())
     except FILE_ERRORS:
         failed += [w.path for w in writes if not _is_at(files, w.path, w.after.version)]
-    return failed
+    for path, before, _ in _by_path(changes):
+        if path in reached and not _is_at(files, path, before):
+            failed.append(path)
+    return sorted(set(failed))
 
 
 def was_made(change: FileChange, files: WorkspaceFiles) -> bool:

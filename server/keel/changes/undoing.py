@@ -132,6 +132,7 @@ async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: 
 
     details = ChangeDetails(earlier_marks={change.id: change.details.marks for change in undone})
     await history.write(undoing.author, undoing.source, details, plan.writes, commit)
+    restored = restored_files(plan.writes, history.files.awaiting_save())
     return Outcome(restored, conflicts, tuple(survey.left))
 
 
@@ -141,6 +142,14 @@ async def _examine(
     diff = await compare(history, file, {"pending", "kept"})
     if diff.current.version is None and (moved := await _find_moved(history, file)):
         diff = await compare(history, replace(file, path=moved), {"pending", "kept"})
+    if any(map(history.unsaved.is_in_another_editor, file.changes)):
+        reason = "has the change in an editor, not saved. Undo it there, or save it first"
+        survey.unforceable.append(Conflict(file.path, reason))
+        return
+    is_gone = diff.current.is_unsaved and diff.history.changes and not diff.hunks
+    if is_gone and same_content(read_saved(diff.path).version, diff.history.changes[-1].after):
+        reason = "the change is gone in the editor, but that is not saved"
+        survey.left.append(LeftFile(diff.path, reason, can_restore=False))
     if any(is_unsaved(history, change, diff.current) for change in file.changes):
         survey.left.append(LeftFile(file.path, "its edit was never saved", can_restore=False))
     if not diff.history.changes:

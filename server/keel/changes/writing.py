@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.changes.current import Content, read_current
+from keel.changes.current import Content, read_current, read_saved
 from keel.changes.ignore_rules import CACHE_FOLDERS
 from keel.changes.text_forms import BufferForm, Text
 from keel.conversation.errors import ToolError
@@ -48,31 +48,56 @@ def plan_writes(
     return [writes[path] for path in sorted(writes)]
 
 
-async def apply_writes(files: WorkspaceFiles, writes: list[Write]) -> None:
-    """Make the writes. Each raises `FileChangedError` unless its file is still as planned."""
-    folders = [write for write in writes if "folder" in (write.before.kind, write.after.kind)]
-    for write in folders:
-        if write.before.kind == "folder":  # Its entries have to be changed before its mode is.
-            write.path.chmod(write.path.stat().st_mode | stat.S_IRWXU)
-    for write in writes:
-        if write.moved_from:
-            await _move(files, write.moved_from, write)
-    for count, write in enumerate(reversed(writes), 1):
-        if write.before.kind not in (None, write.after.kind):
-            await _delete(files, write.path, write.before)
-        if count % _WRITES_PER_YIELD == 0:
-            await yield_to_event_loop()
-    for count, write in enumerate(writes, 1):
-        before = write.before if write.before.kind == write.after.kind else Content()
-        if write.after.kind == "folder":
-            write.path.mkdir(parents=True, exist_ok=True)
-        elif write.after.version:
-            await _write(files, write.path, before, write.after)
-        if count % _WRITES_PER_YIELD == 0:
-            await yield_to_event_loop()
-    for write in reversed(folders):
+async def apply_writes(files: WorkspaceFiles, writes: list[Write], reached: set[Path]) -> None:
+    """Make the writes, and add each path to `reached` once it has changed.
+
+    Each raises `FileChangedError` unless its file is still as planned.
+    """
+    with _unlocked_folders(writes):
+        for write in writes:
+            if write.moved_from:
+                await _move(files, write.moved_from, write)
+                reached.update((write.moved_from, write.path))
+        for count, write in enumerate(reversed(writes), 1):
+            if write.before.kind not in (None, write.after.kind):
+                await _delete(files, write.path, write.before)
+                reached.add(write.path)
+            if count % _WRITES_PER_YIELD == 0:
+                await yield_to_event_loop()
+        for count, write in enumerate(writes, 1):
+            before = write.before if write.before.kind == write.after.kind else Content()
+            if write.after.kind == "folder":
+                write.path.mkdir(parents=True, exist_ok=True)
+            elif write.after.version:
+                await _write(files, write.path, before, write.after, bool(write.moved_from))
+                reached.add(write.path)
+            if count % _WRITES_PER_YIELD == 0:
+                await yield_to_event_loop()
+    for write in reversed(writes):
         if write.after.kind == "folder":
             _set_mode(write.path, write.after.version)
+
+
+@contextmanager
+def _unlocked_folders(writes: list[Write]) -> Iterator[None]:
+    """A command can unlock a read-only folder, write in it and lock it again, so undo must too."""
+    folders = {path.parent for w in writes for path in (w.path, w.moved_from) if path}
+    folders = {next(filter(os.path.lexists, (folder, *folder.parents))) for folder in folders}
+    folders |= {write.path for write in writes if write.before.kind == "folder"}
+    locked = {}
+    try:
+        for folder in sorted(folders):
+            with suppress(OSError):  # If it is another user's, the write says what is wrong.
+                mode = folder.lstat().st_mode
+                if stat.S_ISDIR(mode) and mode & stat.S_IRWXU != stat.S_IRWXU:
+                    folder.chmod(mode | stat.S_IRWXU)
+                    locked[folder] = mode
+        yield
+    finally:
+        for folder, mode in reversed(locked.items()):
+            with suppress(OSError):
+                if stat.S_ISDIR(folder.lstat().st_mode):
+                    folder.chmod(mode)
 
 
 def _is_in_the_way(parent: Path) -> bool:
@@ -101,10 +126,13 @@ async def _delete(files: WorkspaceFiles, path: Path, before: Content) -> None:
     return None
 
 
-async def _write(files: WorkspaceFiles, path: Path, before: Content, after: Content) -> None:
+async def _write(
+    files: WorkspaceFiles, path: Path, before: Content, after: Content, was_moved: bool
+) -> None:
     assert after.version
     async with write_lock(path):
-        _check_unchanged(files, path, before)
+        # A buffer that was left at a moved file's old path is not part of the plan.
+        _check_unchanged(files, path, before, on_disk=was_moved)
         if (data := after.data) is None or same_content(before.version, after.version):
             pass
         elif after.kind == "link":
@@ -167,7 +195,10 @@ def _set_mode(path: Path, version: Version | None) -> None:
             path.chmod(version.mode or 0)
 
 
-def _check_unchanged(files: WorkspaceFiles, path: Path, expected: Content) -> None:
+def _check_unchanged(
+    files: WorkspaceFiles, path: Path, expected: Content, on_disk: bool = False
+) -> None:
     by_stat = bool(expected.version and expected.version.is_too_large)
-    if not same_content(read_current(files, path, by_stat).version, expected.version):
+    now = read_saved(path, by_stat) if on_disk else read_current(files, path, by_stat)
+    if not same_content(now.version, expected.version):
         raise FileChangedError(path)

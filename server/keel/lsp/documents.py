@@ -66,6 +66,10 @@ class Documents:
             self._update(document)
             self.buffers.saved(document.path)
 
+    def did_write(self, params: types.TextDocumentIdentifier) -> None:
+        if path := path_of(params.uri):
+            self.buffers.written(path.resolve())
+
     def did_close(self, params: types.DidCloseTextDocumentParams) -> None:
         self._close(params.text_document.uri)
 

@@ -18,6 +18,8 @@ CHAT_NOTIFICATION = "keel/chat"
 STATUS_NOTIFICATION = "keel/status"
 CHANGES_NOTIFICATION = "keel/changes"
 DRAFTS_NOTIFICATION = "keel/drafts"
+RESTORED_NOTIFICATION = "keel/restored"
+DID_WRITE_NOTIFICATION = "keel/didWrite"
 INPUT_COMMAND = "keel.input"
 """The client runs this command itself. It asks the user for text, and calls `keel.action`."""
 

@@ -14,6 +14,7 @@ from keel.lsp.connection import Connection
 from keel.lsp.diagnostics import Diagnostics
 from keel.lsp.documents import Documents
 from keel.lsp.editor import LspEditor
+from keel.lsp.extension import DID_WRITE_NOTIFICATION
 from keel.lsp.notifications import ChatNotifier
 from keel.lsp.pages import Pages
 from keel.lsp.places import Places
@@ -81,6 +82,7 @@ class Handlers:
                 diagnostics.did_save,
                 lambda _: keel.events.emit(StatusChanged()),
             ),
+            DID_WRITE_NOTIFICATION: documents.did_write,
             types.TEXT_DOCUMENT_DID_CLOSE: _chain(documents.did_close, diagnostics.did_close),
             types.WINDOW_WORK_DONE_PROGRESS_CANCEL: reporter.did_cancel,
             types.WORKSPACE_EXECUTE_COMMAND: partial(commands.execute, conn),

@@ -151,6 +151,15 @@ class ChangeRecords:
     def all_files(self) -> list[FileChange]:
         return self._files("1")
 
+    def files_at(self, path: Path) -> list[FileChange]:
+        return self._files("f.path = ?", os.fsencode(path))
+
+    def file(self, id: int) -> FileChange | None:
+        return next(iter(self._files("f.id = ?", id)), None)
+
+    def unsaved_files(self) -> list[FileChange]:
+        return self._files("instr(CAST(f.details AS TEXT), '\"unsaved_over\":')")
+
     def latest_at(self, path: Path) -> FileChange | None:
         latest = "f.id = (SELECT max(id) FROM file_change WHERE path = ?)"
         return next(iter(self._files(latest, os.fsencode(path))), None)

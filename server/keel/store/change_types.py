@@ -97,6 +97,12 @@ class FileDetails(Struct, frozen=True, omit_defaults=True):
     """If the change went into a buffer that was not saved: the stamp of the file on disk."""
     stash: str | None = None
     """The stash entry that the change went into or came out of."""
+    unsaved_in: str | None = None
+    """Names the process whose editor has that buffer."""
+    discarded: str | None = None
+    """If the buffer was discarded: the digest of its last text, or "" if that is not known."""
+    other_marks: dict[int, Marks] = {}
+    """For an unsaved undo: the marks that apply instead once `discarded` is set or cleared."""
 
     @property
     def awaits_review(self) -> bool:

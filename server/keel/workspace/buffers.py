@@ -40,6 +40,11 @@ class Buffer:
     _stamp: FileStamp | None = None
     is_edited: bool = False
     """True if it has been edited since it was last saved or reloaded."""
+    matched_stamp: FileStamp | None = None
+    """The file's stamp when a change last made the buffer match it, unless it was saved since.
+
+    That is a reload, or else an edit that was reported only after its save had been written.
+    """
 
     @property
     def is_reencoded(self) -> bool:
@@ -121,11 +126,16 @@ class Buffer:
 
 
 class BufferListener(Protocol):
-    def editing_began(self, path: Path) -> None:
-        """The buffer has had its first edit since it matched the disk."""
+    def text_changed(self, buffer: Buffer, previous: str | None, is_new_base: bool) -> None:
+        """The buffer has new text. `previous` is None if it has just been opened.
 
-    def edits_saved(self, path: Path) -> None:
-        """The editor has written the buffer's edits to the disk."""
+        `is_new_base` is True if it has been loaded, or has had its first edit since then.
+        """
+
+    def file_written(self, path: Path, buffer: Buffer | None) -> None:
+        """The editor has written the user's text: a buffer's edits, or a file that is not open."""
+
+    def closed(self, buffer: Buffer) -> None: ...
 
 
 class Buffers:
@@ -150,29 +160,42 @@ class Buffers:
         buffer = self._open[path] = Buffer(path, text, version)
         buffer.mark_opened(was_saved=(path, hash(normalize_text(text))) in self._saved_hashes)
         buffer.is_edited = buffer.sync_state() == "unsaved"
+        if self.listener:
+            self.listener.text_changed(buffer, None, is_new_base=True)
         self._wake_waiters()
 
     def changed(self, path: Path, text: str, version: int) -> None:
         buffer = self._open[path]
-        buffer.text, buffer.version = text, version
+        previous, buffer.text, buffer.version = buffer.text, text, version
         # A reload has to be noticed before the user types again.
-        is_reload = buffer.refresh_disk_state() and buffer.sync_state() == "clean"
-        was_edited, buffer.is_edited = buffer.is_edited, not is_reload
-        if buffer.is_edited and not was_edited and self.listener:
-            self.listener.editing_began(path)
+        matches_disk = buffer.refresh_disk_state() and buffer.sync_state() == "clean"
+        if text != previous:
+            was_edited, buffer.is_edited = buffer.is_edited, not matches_disk
+            buffer.matched_stamp = _stamp_of(path) if matches_disk else None
+            if self.listener:
+                self.listener.text_changed(buffer, previous, matches_disk or not was_edited)
         self._wake_waiters()
 
     def saved(self, path: Path) -> None:
         buffer = self._open[path]
         buffer.mark_clean()
-        was_edited, buffer.is_edited = buffer.is_edited, False
-        if was_edited and self.listener:
-            self.listener.edits_saved(path)
+        # A save after a reload writes the file again. If nothing has, the change was this save's.
+        was_late = buffer.matched_stamp is not None and buffer.matched_stamp == _stamp_of(path)
+        has_edits, buffer.is_edited, buffer.matched_stamp = buffer.is_edited, False, None
+        if (has_edits or was_late) and self.listener:
+            self.listener.file_written(path, buffer)
         self._wake_waiters()
+
+    def written(self, path: Path) -> None:
+        """The user has made a file from the editor in a way that `saved` does not report."""
+        if self.listener:
+            self.listener.file_written(path, None)
 
     def closed(self, path: Path) -> None:
         if (buffer := self._open.pop(path)).sync_state() in ("clean", "stale"):
             self.record_disk_text(path, buffer.text)
+        if self.listener:
+            self.listener.closed(buffer)
         self._wake_waiters()
 
     def record_disk_text(self, path: Path, text: str) -> None:
@@ -190,3 +213,10 @@ class Buffers:
         for future, condition in self._waiters.items():
             if not future.done() and condition():
                 future.set_result(None)
+
+
+def _stamp_of(path: Path) -> FileStamp | None:
+    try:
+        return file_stamp(path, settled=False)
+    except OSError:
+        return None

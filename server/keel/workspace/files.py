@@ -34,6 +34,7 @@ class FileChangedError(ToolError):
 
     def __init__(self, path: Path) -> None:
         super().__init__(_prompt("changed-meanwhile", path=path))
+        self.path = path
 
 
 @dataclass(frozen=True, slots=True)

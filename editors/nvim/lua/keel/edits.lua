@@ -91,16 +91,30 @@ function M.load_hidden(uri)
   return buf, false
 end
 
+--- Reloads a buffer whose file has changed on disk, if that loses nothing and `autoread` is on.
+---@param buf integer
+---@return boolean is_current False if it was left alone.
+function M.reload(buf)
+  local autoread = vim.F.if_nil(vim.bo[buf].autoread, vim.go.autoread)
+  if autoread and not vim.bo[buf].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
+    return (pcall(vim.cmd.checktime, tostring(buf))) -- The command-line window does not allow it.
+  end
+  return false
+end
+
 --- Reloads the visible buffers whose files the server has changed on disk. Typing in an outdated
 --- buffer would cause a conflict, and Neovim checks the disk only when it gains the focus.
 function M.reload_visible()
   for _, win in ipairs(vim.api.nvim_list_wins()) do
-    local buf = vim.api.nvim_win_get_buf(win)
-    local autoread = vim.F.if_nil(vim.bo[buf].autoread, vim.go.autoread)
-    if autoread and not vim.bo[buf].modified and vim.uv.fs_stat(vim.api.nvim_buf_get_name(buf)) then
-      pcall(vim.cmd.checktime, tostring(buf)) -- The command-line window does not allow it.
-    end
+    M.reload(vim.api.nvim_win_get_buf(win))
   end
+end
+
+--- Returns true if the file has changed since the buffer read it or wrote it.
+---@param buf integer
+---@return boolean
+function M.is_outdated(buf)
+  return vim.b[buf].keel_disk ~= nil and vim.b[buf].keel_disk ~= hash_file(buf)
 end
 
 --- Records the file's hash at each read and write, so that `write` can detect an outside change.
@@ -113,7 +127,7 @@ end
 ---@param buf integer
 ---@return string? err
 local function write(buf)
-  if (vim.b[buf].keel_disk or hash_file(buf)) ~= hash_file(buf) then
+  if M.is_outdated(buf) then
     return 'it has changed on disk since it was read; reload it, or save it yourself'
   end
   local fixendofline = vim.bo[buf].fixendofline

@@ -76,6 +76,16 @@ local function reveal_lines_above_top(win)
   end)
 end
 
+--- Returns the file's buffer, reloaded if need be, unless it lacks the text that the hunks are in.
+---@param file keel.FileChanges
+---@return integer?
+local function current_buffer(file)
+  if vim.fn.bufloaded(vim.uri_to_fname(file.uri)) == 1 then
+    local buf, edits = vim.uri_to_bufnr(file.uri), require('keel.edits')
+    return (edits.reload(buf) or not edits.is_outdated(buf)) and buf or nil
+  end
+end
+
 ---@param files keel.FileChanges[]
 function M.show(files)
   for buf in pairs(tracked_buffers) do
@@ -86,8 +96,8 @@ function M.show(files)
     end
   end
   for _, file in ipairs(files) do
-    if vim.fn.bufloaded(vim.uri_to_fname(file.uri)) == 1 then
-      local buf = vim.uri_to_bufnr(file.uri)
+    local buf = current_buffer(file)
+    if buf then
       tracked_buffers[buf] = true
       for _, hunk in ipairs(file.hunks) do
         draw(buf, hunk)
@@ -136,6 +146,7 @@ end
 ---@class keel.HunkLocation
 ---@field path string
 ---@field line integer 1-based.
+---@field text string The text of that line.
 ---@field file keel.FileChanges
 ---@field hunk keel.HunkInfo
 
@@ -153,12 +164,17 @@ local function sorted_locations(files)
   for _, file in ipairs(files) do
     local path = vim.uri_to_fname(file.uri)
     -- A deletion at the end of the file is shown on the last line.
-    local length = vim.fn.bufloaded(path) == 1
-        and vim.api.nvim_buf_line_count(vim.uri_to_bufnr(file.uri))
-      or math.huge
+    local buf = current_buffer(file)
+    local length = buf and vim.api.nvim_buf_line_count(buf) or math.huge
+    local saved_lines = {}
+    local has_lines = file.kind == 'changed' and not file.opaque
+    if not buf and has_lines and vim.fn.filereadable(path) == 1 then
+      saved_lines = vim.fn.readfile(path, '', file.hunks[#file.hunks].line + 1)
+    end
     for _, hunk in ipairs(file.hunks) do
       local line = math.min(hunk.line + 1, length)
-      table.insert(locations, { path = path, line = line, file = file, hunk = hunk })
+      local text = buf and vim.fn.getbufoneline(buf, line) or saved_lines[line] or ''
+      table.insert(locations, { path = path, line = line, text = text, file = file, hunk = hunk })
     end
   end
   table.sort(locations, is_before)
@@ -204,7 +220,7 @@ end
 local function quickfix_entry(location)
   local hunk, kind = location.hunk, location.file.kind
   local buf = vim.uri_to_bufnr(location.file.uri)
-  local first_line = hunk.count == 0 and hunk.old[1] or vim.fn.getbufoneline(buf, location.line)
+  local first_line = hunk.count == 0 and hunk.old[1] or location.text
   local summary = kind == 'changed' and vim.trim(first_line) or ('(%s)'):format(kind)
   local text = ('+%d -%d  %s'):format(hunk.count, #hunk.old, summary)
   if hunk.note then

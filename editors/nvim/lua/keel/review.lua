@@ -5,19 +5,37 @@ local M = {}
 
 M.SCOPES = { 'hunk', 'file', 'turn', 'all' }
 
---- Reloads the buffers of files that were restored on disk, and puts the chat's undone prompt in
---- its input.
+--- Deletes a buffer, and leaves its windows open.
+---@param buf integer
+local function close_buffer(buf)
+  for _, win in ipairs(vim.fn.win_findbuf(buf)) do
+    vim.fn.win_execute(win, 'silent! hide enew')
+  end
+  pcall(vim.api.nvim_buf_delete, buf, { force = true })
+end
+
+--- Reloads the buffers of files that were restored on disk, and closes those of deleted files.
 ---@param result? keel.RevertResult
-local function on_undone(result)
+function M.update_buffers(result)
   for _, uri in ipairs(result and result.files or {}) do
-    local buf = vim.fn.bufloaded(vim.uri_to_fname(uri)) == 1 and vim.uri_to_bufnr(uri) or -1
-    local is_clean = buf ~= -1 and not vim.bo[buf].modified
-    if is_clean and vim.uv.fs_stat(vim.uri_to_fname(uri)) then
-      vim.cmd.checktime(tostring(buf))
-    elseif is_clean and #vim.fn.win_findbuf(buf) == 0 then
-      vim.api.nvim_buf_delete(buf, {})
+    local path = vim.uri_to_fname(uri)
+    if vim.fn.bufloaded(path) == 1 then
+      local buf, exists = vim.uri_to_bufnr(uri), vim.uv.fs_stat(path)
+      -- The server empties an unsaved buffer before it deletes the file.
+      local is_empty = vim.deep_equal(vim.api.nvim_buf_get_lines(buf, 0, 2, false), { '' })
+      if exists and not vim.bo[buf].modified then
+        vim.cmd.checktime(tostring(buf))
+      elseif not exists and (is_empty or not vim.bo[buf].modified) then
+        close_buffer(buf)
+      end
     end
   end
+end
+
+--- Updates the buffers, and puts the chat's undone prompt in its input.
+---@param result? keel.RevertResult
+local function on_undone(result)
+  M.update_buffers(result)
   local prompt = result and result.prompt
   if result and type(prompt) == 'string' and result.session == require('keel.chat').session() then
     require('keel.chat').restore_drafts({ { text = prompt, images = result.images } })

@@ -54,11 +54,15 @@ function M.is_file(buf)
 end
 
 --- Truncates an info message that is wider than the command line, to avoid a "Press ENTER" prompt.
+--- One of several lines, such as the files of an undo, is joined if it fits and is never cut.
 ---@type lsp.Handler
 local function show_message(_, params)
   local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
   local text, width = 'Keel: ' .. params.message, vim.v.echospace
-  if not levels[params.type] and vim.fn.strchars(text) > width then
+  local is_info, fits = not levels[params.type], vim.fn.strchars(text) <= width
+  if is_info and fits then
+    text = text:gsub('\n', ' ')
+  elseif is_info and not text:find('\n') then
     text = vim.fn.strcharpart(text, 0, width - 1) .. '…'
   end
   vim.notify(text, levels[params.type] or vim.log.levels.INFO)
@@ -144,7 +148,13 @@ local function client_config()
         require('keel.chat').on_cancelled(params)
       end,
       ['keel/status'] = on_status,
-      ['keel/changes'] = hunks.refresh,
+      ['keel/changes'] = function()
+        edits.reload_visible()
+        hunks.refresh()
+      end,
+      ['keel/restored'] = function(_, result)
+        review.update_buffers(result)
+      end,
       ['workspace/codeLens/refresh'] = codelens.refresh,
       ['window/showMessage'] = show_message,
       ['window/showMessageRequest'] = questions.on_request,

@@ -8,7 +8,7 @@ from keel import api
 from keel.lsp import messages as m
 from keel.lsp.commands.registry import command
 from keel.lsp.connection import Connection
-from keel.lsp.extension import DRAFTS_NOTIFICATION
+from keel.lsp.extension import DRAFTS_NOTIFICATION, RESTORED_NOTIFICATION
 
 
 @command("keel.keep")
@@ -122,7 +122,9 @@ async def _attempt(
             async for later in offers.follow_up(
                 session, result, attempt, params.force, offers_restore
             ):
-                _report(conn, later, session.id)
+                report = _report(conn, later, session.id)
+                if conn.client.is_plugin:
+                    conn.client.notify(RESTORED_NOTIFICATION, report)
                 is_in_chat = conn.client.has_chat and session.id == conn.keel.sessions.current_id
                 if later.prompt and is_in_chat:
                     conn.client.notify(DRAFTS_NOTIFICATION, m.CancelResult([later.prompt]))
@@ -156,8 +158,9 @@ def _report(conn: Connection, result: api.UndoResult, session: str | None = None
     text = result.headline if result.is_blocked and result.headline else str(result)
     is_incomplete = any(not file.can_restore for file in result.left)
     needs_attention = result.conflicts or result.notes or is_incomplete
-    # Helix drops line breaks, and in Neovim they make the user press a key.
-    if not (needs_attention and conn.client.is_plugin):
+    if result.headline.endswith('"'):
+        text = text.replace(result.headline, f"{result.headline}.", 1)
+    if not conn.client.is_plugin:  # Helix drops line breaks.
         text = text.replace("\n", " ")
     conn.client.show_message(text, MessageType.Warning if needs_attention else MessageType.Info)
     draft, uri_of = result.prompt, conn.documents.uri_of
