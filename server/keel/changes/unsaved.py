@@ -151,7 +151,7 @@ class UnsavedChanges:
         """Return the marks of the file's changes, also of those under its earlier names."""
         paths, marks = [path], {}
         for name in paths:
-            for file in self._records.files_at(name):
+            for file in self._records.files_at(name, since=0):
                 if file.owner.id != except_change:
                     marks[file.id] = file.details.marks
                 if file.moved_from and file.moved_from not in paths:

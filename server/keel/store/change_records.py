@@ -151,9 +151,6 @@ class ChangeRecords:
     def all_files(self) -> list[FileChange]:
         return self._files("1")
 
-    def files_at(self, path: Path) -> list[FileChange]:
-        return self._files("f.path = ?", os.fsencode(path))
-
     def file(self, id: int) -> FileChange | None:
         return next(iter(self._files("f.id = ?", id)), None)
 
