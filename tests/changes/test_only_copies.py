@@ -82,6 +82,18 @@ async def test_a_file_that_only_looks_old_is_undone(turn, undo, project, command
     assert ((await undo()).left, tree(project)) == ((), before)
 
 
+async def test_a_move_from_another_file_system_is_known_by_its_command(turn, undo, project):
+    await turn(bash('mv() { cp -p "$1" "$2" && rm "$1"; }; mv ../data data'))
+    assert [file.path.name for file in (await undo()).left] == ["data"]
+    assert (project / "data").read_text() == "data\n"
+
+
+async def test_edits_in_a_folder_that_was_left_out_go_back_with_it(turn, undo, project):
+    before = tree(project)
+    await turn(bash("mv web/out results"), bash("echo more >> results/rows; touch results/new"))
+    assert ((await undo()).conflicts, tree(project)) == ((), before)
+
+
 async def test_a_deleted_folder_is_named_and_not_taken_for_a_new_one(turn, undo, project):
     await turn(bash("rm -r web/out; mkdir new; touch new/file"))
     assert "deleted web/out, which Keel does not keep" in str(await undo())
