@@ -205,9 +205,10 @@ async def test_a_file_too_large_to_copy_is_moved_back_or_reported(turn, undo, pr
         monkeypatch.setattr(module, "MAX_FILE_BYTES", 10)
     write_files(project, {"moved": "m" * 11, "deleted": "d" * 12, "small": "s"})
     await turn(bash("mv moved elsewhere; rm deleted small"))
-    result = await undo()
+    assert (await undo()).is_blocked
+    result = await undo(skip_conflicts=True)
     assert sorted(tree(project)) == ["moved", "small"]
-    assert "Left deleted as it is: Keel has no copy of it" in str(result)
+    assert "deleted cannot be brought back, because Keel has no copy of it" in str(result)
 
 
 async def test_a_folder_with_too_many_files_says_that_it_is_not_covered(

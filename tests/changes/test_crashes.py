@@ -267,7 +267,9 @@ async def test_a_file_whose_copy_is_lost_is_named_and_left(
     if left_over is not None:
         stored_copy(FILES["changed"]).write_bytes(left_over)
     await harness.keel.changes.pending()
-    assert "Left changed as it is: Keel has no copy of it" in str(await harness.session.undo())
+    assert (await harness.session.undo()).is_blocked
+    result = await harness.session.undo(skip_conflicts=True)
+    assert "changed cannot be restored, because Keel has no copy of it" in str(result)
     original["changed"][1] += "more\n"
     assert file_tree(project) == original
 

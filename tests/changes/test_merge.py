@@ -21,13 +21,16 @@ def rewind(versions, current):
 @pytest.mark.parametrize(
     ("before", "after", "current", "undone"),
     [
-        pytest.param("abc", "aBc", "xBy", "xby", id="both neighbours edited"),
+        pytest.param("abc", "aBc", "ABC", "AbC", id="both neighbours edited"),
         pytest.param("abc", "aBc", "axByc", "axbyc", id="lines added on both sides"),
         pytest.param("abcd", "aBcd", "aBd", "abd", id="one neighbour deleted"),
-        pytest.param("abc", "ac", "xy", "xby", id="neighbours of a deletion edited"),
+        pytest.param("abc", "ac", "AC", "AbC", id="neighbours of a deletion edited"),
         pytest.param("abc", "aBc", "abcx", "abcx", id="already undone by hand"),
         pytest.param("abbc", "abc", "xabbc", "xabbc", id="a repeated line put back by hand"),
         pytest.param("a", "a  X", "a  y  X", "a  y", id="a like block added above"),
+        pytest.param("a", "B", "Bx", "ax", id="a line added to a file of one line"),
+        pytest.param("abc", "ac", "xy", None, id="both neighbours replaced"),
+        pytest.param("abc", "ab", "xyz", None, id="only the edge of the file is left"),
         pytest.param("abc", "aBc", "axc", None, id="the same line edited"),
         pytest.param("ac", "aXYc", "aXzYc", None, id="a line added inside"),
         pytest.param("abcde", "abCde", "aCe", None, id="the code around it removed"),
@@ -39,6 +42,22 @@ def rewind(versions, current):
 )
 def test_what_is_a_conflict(before, after, current, undone):
     assert rewind([(list(before), list(after))], list(current)) == (undone and list(undone))
+
+
+@pytest.mark.parametrize(
+    ("before", "current", "is_merged"),
+    [
+        ("alpha|beta|gone", "Totally|other|text", False),
+        ("def f():|    a()|    gone|    b()", "def f():|  a()|  b()", False),
+        ("def f():|    gone|    b()", "def f():|  b()", False),
+        ("def f():|    a()|    gone|    b()", "def f():|    a(1)|    b()  # And why.", True),
+        ("def f():|    gone|    b()", "def f():|    if c:|        b()", True),
+    ],
+)
+def test_a_deleted_line_returns_only_among_lines_that_it_knows(before, current, is_merged):
+    lines = before.split("|")
+    after = [line for line in lines if "gone" not in line]
+    assert (rewind([(lines, after)], current.split("|")) is not None) == is_merged
 
 
 def mutate(chance, lines, new_line):

@@ -13,6 +13,7 @@ from keel.locations import data_folder
 from keel.store.change_types import Marks
 from keel.store.contents import content_digest
 from tests.support.calls import overwrite, read
+from tests.support.changes import commit, git
 from tests.support.harness import write_files
 from tests.support.model import Call
 from tests.support.stored import files_without_secrets
@@ -122,9 +123,21 @@ async def test_old_copies_expire_unless_they_await_review(
     assert await stored(harness) == digests("kept\n", "pending\n", "1\n", "2\n")
     await clean_up_after(RETENTION_DAYS + 1)
     assert await stored(harness) == digests("pending\n", "2\n")
-    undone = str(await harness.session.undo())
-    assert "Left kept as it is" in undone and "over 30 days old" in undone
+    undone = str(await harness.session.undo(skip_conflicts=True))
+    assert "kept cannot be restored" in undone and "over 30 days old" in undone
     assert [(project / name).read_text() for name in ("kept", "pending")] == ["1\n", "pending\n"]
+
+
+@pytest.mark.parametrize("has_commit", [False, True])
+async def test_committed_changes_expire_though_nobody_reviews(
+    harness, run_calls, project, clean_up_after, has_commit
+):
+    write_files(project, {"edited": "edited\n", "deleted": "deleted\n"})
+    commit(project) if has_commit else git(project, "init", "-b", "main")
+    await run_calls(bash("echo 1 > edited; rm deleted"))
+    commit(project)
+    await clean_up_after(RETENTION_DAYS + 1)
+    assert await stored(harness) == set()
 
 
 async def test_the_oldest_settled_copies_go_first_when_the_store_is_too_large(
@@ -139,7 +152,7 @@ async def test_the_oldest_settled_copies_go_first_when_the_store_is_too_large(
         monkeypatch.setattr("keel.changes.retention.MAX_BYTES", budget)
         await clean_up_after(0)
         assert await stored(harness) == {content_digest(files[name]) for name in names}
-    assert len((await harness.session.undo(to=0)).left) == 2
+    assert len((await harness.session.undo(to=0, skip_conflicts=True)).conflicts) == 2
     assert {path.name: path.read_bytes() for path in project.iterdir()} == {
         "pending": files["pending"]
     }

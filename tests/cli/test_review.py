@@ -180,3 +180,13 @@ def test_undo_and_redo_walk_through_the_sessions_in_order(model, project):
     for name in (1, 2, 3):
         assert keel("redo", cwd=project).stdout.endswith(f"Recreated {name}.\n")
     assert "nothing to redo" in keel("redo", cwd=project).stderr
+
+
+def test_review_names_the_uncertain_files_that_it_leaves_out(model, project):
+    (project / "script").write_text("touch made\n")
+    job = Call("bash", command="sleep 600", background=True)
+    model.script(job, Call("bash", command="sh script"), "Done.")
+    keel("run", "--yes", "Go.", cwd=project)
+    for command in ("diff", "diff --all", "keep", "revert", "revert made"):
+        assert "may not be the agent's: made." in keel(*command.split(), cwd=project).stderr
+    assert (project / "made").exists()

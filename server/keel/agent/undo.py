@@ -18,13 +18,18 @@ from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible
 from keel.conversation.text import sanitize_unicode, truncate
 from keel.prompt_files import PromptFile
-from keel.store.change_types import AGENT_SOURCES, Author, Change, FileChange, Source
+from keel.store.change_types import AGENT_SOURCES, Author, Change, FileChange, Marks, Source
 from keel.workspace.folders import display_path
 
 _prompt = PromptFile("reminders")
 
 _MAX_LISTED_FILES = 50
 _QUOTE_LENGTH = 80
+
+
+class NothingToUndoError(KeelError):
+    def __init__(self) -> None:
+        super().__init__("There is nothing to undo.")
 
 
 @dataclass
@@ -47,11 +52,15 @@ class UndoResult:
     """Sentences that say what that was."""
     prompt: Draft | None = None
     """The prompt that was taken back, for the user to edit and send again."""
+    followed: tuple[tuple[Path, Path], ...] = ()
+    """The old and the new path of each file that was changed where the user has moved it."""
+    missing: tuple[Path, ...] = ()
+    """Files that were to be deleted, but that someone has moved or deleted already."""
 
     @classmethod
     def of(cls, outcome: Outcome, folder: Path, headline: str = "") -> "UndoResult":
         fields = outcome.files, outcome.conflicts, outcome.is_blocked, outcome.left
-        return cls(folder, headline, *fields)
+        return cls(folder, headline, *fields, followed=outcome.followed, missing=outcome.missing)
 
     def __str__(self) -> str:
         lines = [self.headline] if self.headline else []
@@ -59,7 +68,11 @@ class UndoResult:
         if not (self.files or self.is_blocked):
             lines.append("No file was changed.")
         lines += _limited([f"Conflict: {c.describe(self._name(c.path))}" for c in self.conflicts])
-        lines += _limited([f"Left {self._name(f.path)} as it is: {f.reason}." for f in self.left])
+        lines += _limited([self._describe_left(file) for file in self.left])
+        names = [(self._name(old), self._name(new)) for old, new in self.followed]
+        lines += _limited([f"Followed {old} to {new}, where it was moved." for old, new in names])
+        gone = "is no longer there. If it was moved, it stays in its new place."
+        lines += _limited([f"{self._name(path)} {gone}" for path in self.missing])
         return sanitize_unicode("\n".join([*lines, *self.notes]))
 
     def _describe(self, file: RestoredFile) -> str:
@@ -67,6 +80,11 @@ class UndoResult:
             return f"Moved {self._name(file.moved_from)} to {self._name(file.path)}."
         where = " in the editor, not saved" if file.is_unsaved else ""
         return f"{file.outcome.capitalize()} {self._name(file.path)}{where}."
+
+    def _describe_left(self, file: LeftFile) -> str:
+        if file.is_deleted:
+            return f"Did not bring back {self._name(file.path)}: {file.reason}."
+        return f"Left {self._name(file.path)} as it is: {file.reason}."
 
     def _name(self, path: Path) -> str:
         return escape_invisible(display_path(path, self.folder)).replace("\n", "\\n")
@@ -93,6 +111,8 @@ async def undo(
         ]
         undone, left = split_by_caveat(session.changes, selected)
 
+        prompts = [e for e in log.branch if isinstance(e, Prompt) and e.position in turns]
+
         def entries(restored: Collection[Path]) -> list[Entry]:
             if not conversation:
                 return [Undo(), *_reminder("undone", restored, session)]
@@ -115,6 +135,11 @@ async def undo(
     for change in session.changes.records.changes_of(session.id) if files else ():
         if change.source in AGENT_SOURCES and turn_of(change) in turns:
             _add_what_remains(change, result)
+    if files and (original := _original_with_changes(session, prompts)):
+        result.notes.append(
+            f"Changes from before the fork belong to session {original}, and stay. To take them "
+            f"back: keel undo --session {original} --to {prompt.position} --files"
+        )
     if files and prompt.at < time.time() - RECORD_SECONDS:
         result.notes.append(
             f"Changes over {RECORD_DAYS} days old are not undone, unless they still await review."
@@ -123,11 +148,14 @@ async def undo(
 
 
 async def redo(runner: SessionRunner, on_conflict: OnConflict) -> UndoResult:
-    """Reverse the last undo, provided that no prompt has been sent since."""
+    """Reverse the last undo or revert, provided that no prompt has been sent since."""
     session, records = runner.session, runner.session.changes.records
     async with _lock_while_idle(runner):
-        if (entry := undo_to_redo(session.log.entries)) is None:
+        entry = action_to_redo(session.log.entries, records.last_revert(session.id))
+        if entry is None:
             raise KeelError("There is nothing to redo.")
+        if isinstance(entry, Change):
+            return await _redo_revert(session, entry, on_conflict)
         changes = records.changes_of(session.id)
         undos = [c for c in changes if (c.source, c.author.turn) == ("undo", entry.position)]
 
@@ -151,6 +179,25 @@ async def redo(runner: SessionRunner, on_conflict: OnConflict) -> UndoResult:
     return UndoResult.of(outcome, session.project.folder, headline)
 
 
+async def _redo_revert(
+    session: SessionState, revert: Change, on_conflict: OnConflict
+) -> UndoResult:
+    records = session.changes.records
+    files = records.files_of_change(revert.id)
+
+    def entries(restored: Collection[Path]) -> list[Entry]:
+        return _reminder("redone", restored, session)
+
+    def restore_marks() -> None:
+        # The skipped files count too, so that the next redo goes on to the action before.
+        taken_back = {file.id: Marks("reverted") for file in files}
+        records.set_marks(revert.details.earlier_marks | taken_back)
+
+    outcome = await _take_back(session, files, "redo", on_conflict, entries, restore_marks)
+    headline = "Nothing was redone." if outcome.is_blocked else "Took back the last revert."
+    return UndoResult.of(outcome, session.project.folder, headline)
+
+
 async def restore(runner: SessionRunner, paths: Collection[Path]) -> UndoResult:
     """Take back changes that undo only lists, overwriting what has been written since."""
     session = runner.session
@@ -162,7 +209,7 @@ async def restore(runner: SessionRunner, paths: Collection[Path]) -> UndoResult:
             files = [
                 file
                 for file in session.changes.records.undoable_files(session.id)
-                if file.details.caveat and file.path.is_relative_to(path)
+                if file.details.caveat and file.touches(path)
             ]
             if not files:
                 raise KeelError(f"Undo has left no change in {path}. `keel changes` lists them.")
@@ -175,7 +222,7 @@ async def restore(runner: SessionRunner, paths: Collection[Path]) -> UndoResult:
             return [Undo(), *_reminder("undone", restored, session)]
 
         selected = sorted({file.id: file for file in selected}.values(), key=lambda file: file.id)
-        outcome = await _take_back(session, selected, "undo", "force", entries)
+        outcome = await _take_back(session, selected, "undo", "force", entries, is_restore=True)
     return UndoResult.of(outcome, session.project.folder)
 
 
@@ -186,6 +233,7 @@ async def _take_back(
     on_conflict: OnConflict,
     entries: Callable[[Collection[Path]], list[Entry]],
     also: Callable[[], None] = lambda: None,
+    is_restore: bool = False,
 ) -> Outcome:
     """Change the files, and log `entries` in the transaction that records that."""
 
@@ -194,10 +242,15 @@ async def _take_back(
             finish()
             also()
 
-        session.log.append(*entries(restored), along_with=along_with)
+        if logged := entries(restored):
+            session.log.append(*logged, along_with=along_with)
+        else:
+            with session.log.store.transaction():
+                along_with()
 
     author = Author(session.id, len(session.log.entries))
-    return await take_back(session.changes, files, Undoing(author, source, on_conflict, commit))
+    undoing = Undoing(author, source, on_conflict, commit, is_restore)
+    return await take_back(session.changes, files, undoing)
 
 
 @asynccontextmanager
@@ -229,10 +282,31 @@ def _find_prompt(branch: list[Entry], to: int | None, among: set[int] | None) ->
             by_default = to is None and (among is None or entry.position in among)
             if by_default or entry.position == to:
                 return entry
-    raise KeelError("There is nothing to undo." if to is None else f"There is no prompt at {to}.")
+    raise NothingToUndoError() if to is None else KeelError(f"There is no prompt at {to}.")
 
 
-def undo_to_redo(entries: list[Entry]) -> Undo | None:
+def _original_with_changes(session: SessionState, prompts: list[Prompt]) -> str | None:
+    """If the session is a fork, find the one that still has changes from prompts that it copied."""
+    records = session.changes.records
+    for prompt in prompts:
+        for other in records.sessions_that_changed(prompt.position, since=prompt.at):
+            if other == session.id:
+                continue
+            turns = {file.owner.author.turn for file in records.undoable_files(other)}
+            entries = records.store.entries(other) if prompt.position in turns else []
+            if any((e.position, e.at) == (prompt.position, prompt.at) for e in entries):
+                return other
+    return None
+
+
+def action_to_redo(entries: list[Entry], last_revert: Change | None) -> Undo | Change | None:
+    """Return the later of a session's last undo and last revert, unless a prompt has followed."""
+    undo = _undo_to_redo(entries)
+    previous = undo or next((e for e in reversed(entries) if isinstance(e, Prompt)), None)
+    return last_revert if last_revert and not (previous and previous.at > last_revert.at) else undo
+
+
+def _undo_to_redo(entries: list[Entry]) -> Undo | None:
     """Return the last undo that has been neither redone nor followed by a prompt."""
     redone = 0
     for entry in reversed(entries):

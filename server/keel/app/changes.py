@@ -15,6 +15,7 @@ from keel.app.review_items import Hunk, PendingFile, hunks_of, pending_file
 from keel.changes.file_diff import FileDiff
 from keel.changes.plan import FileReversal
 from keel.changes.review import Review, Selection
+from keel.changes.undoing import files_with_caveats
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice
@@ -74,6 +75,16 @@ class Changes:
                 file = pending_file(diff, home)
                 omitted.append(f"Not in the diff: {file.name} ({file.kind}, {file.note}).")
         return Patch(b"".join(patch_of(diff, root) for diff in diffs), omitted)
+
+    async def uncertain_files(
+        self, path: str | Path | Sequence[str | Path] | None = None, session: str | None = None
+    ) -> list[Path]:
+        """List the changed files that review leaves out because the change may not be Keel's."""
+        history, paths = await self._runtime.changes(), await self._paths(path)
+        files = files_with_caveats(
+            history, history.records.uncertain_files(history.folders, session)
+        )
+        return [f.path for f in files if paths is None or any(map(f.path.is_relative_to, paths))]
 
     async def count_files_of_others(self, session: str) -> int:
         """Count the files in which other sessions have pending hunks."""

@@ -1,9 +1,10 @@
 """Chooses the session that an undo, a redo or a restore acts on when the user names none."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 
 from keel.agent.runtime import Runtime
-from keel.agent.undo import undo_to_redo
+from keel.agent.undo import NothingToUndoError, UndoResult, action_to_redo
 from keel.app.session import Session
 from keel.app.sessions import Sessions
 from keel.app.views.timeline import turn_prompts
@@ -41,19 +42,36 @@ class UndoOrder:
             if prompts and (rank := (prompts[-1].at, is_current)) > latest:
                 found, latest = session, rank
         if found is None:
-            raise KeelError("There is nothing to undo.")
+            raise NothingToUndoError
         return found
 
+    async def undo_latest(
+        self, undo: Callable[[Session], Awaitable[UndoResult]], files_only: bool = False
+    ) -> UndoResult:
+        """Call `undo` with `session_to_undo`, and choose again if another process came first."""
+        tried = set[str]()
+        while True:
+            session = await self.session_to_undo(files_only)
+            try:
+                return await undo(session)
+            except NothingToUndoError:
+                if session.id in tried:
+                    raise
+                tried.add(session.id)
+
     async def session_to_redo(self) -> Session:
-        """Return the session with the workspace's latest undo, unless a prompt has followed it."""
+        """Return the session with the latest undo or revert, unless a prompt has followed it."""
+        records = (await self._runtime.changes()).records
         store, candidates = await self._runtime.store(), await self._candidates()
         found, latest, last_prompt, misses = None, 0.0, 0.0, 0
         for info in candidates:
-            if misses >= _MAX_SESSIONS_WITHOUT_UNDO and info.id != self._sessions.last_active_id:
+            revert = records.last_revert(info.id)
+            is_likely = revert or info.id == self._sessions.last_active_id
+            if misses >= _MAX_SESSIONS_WITHOUT_UNDO and not is_likely:
                 continue
             entries = store.entries(info.id)
             last_prompt = max([last_prompt, *(e.at for e in entries if isinstance(e, Prompt))])
-            if (undo := undo_to_redo(entries)) is None:
+            if (undo := action_to_redo(entries, revert)) is None:
                 misses += 1
             elif undo.at >= latest:  # A fork has a copy of its older original's undo.
                 found, latest = info.id, undo.at
@@ -69,7 +87,7 @@ class UndoOrder:
             (file.id, info.id)
             for info in await self._candidates()
             for file in records.undoable_files(info.id)
-            if file.details.caveat and any(map(file.path.is_relative_to, chosen))
+            if file.details.caveat and any(map(file.touches, chosen))
         ]
         if not changes:
             names = ", ".join(map(str, paths))

@@ -41,7 +41,10 @@ def find_committed(
     }
     now, committed = read_committed(root, head.commit, list(then)), Committed()
     for history in older:
-        if now[history.path].version != then[history.path].version:
+        first, last = history.changes[0], history.changes[-1]
+        # With no earlier commit to compare with, a deletion shows as no difference.
+        is_bare_deletion = last.after is None and _commit(first.details.head) is None
+        if is_bare_deletion or now[history.path].version != then[history.path].version:
             _compare(history, now[history.path], head, contents, committed)
     return committed
 

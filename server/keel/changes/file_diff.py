@@ -3,6 +3,7 @@
 Review shows this difference as hunks. Revert, undo and redo write the other side of it.
 """
 
+import dataclasses
 import time
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -104,10 +105,23 @@ class _NotTextError(Exception):
 class _Comparer:
     def __init__(self, diff: FileDiff, contents: Contents, statuses: Collection[Status]) -> None:
         self._diff, self._contents, self._statuses = diff, contents, statuses
-        self._newest_first = diff.history.changes[::-1]
+        changes, self._deletions = _join_rewrites(diff.history.changes)
+        self._newest_first = changes[::-1]
         self._last_text: tuple[str, Text | None] = "", None
 
     def compare(self) -> list[DiffHunk]:
+        hunks = self._hunks()
+        if not (deletions := self._deletions):
+            return hunks
+        # A deletion has the parts of the change that it is joined to, so both get the same marks.
+        self._diff.keys |= {old: self._diff.keys[new] for new, old in deletions.items()}
+
+        def with_deletions(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+            return (*parts, *(Part(deletions[id], key) for id, key in parts if id in deletions))
+
+        return [dataclasses.replace(hunk, parts=with_deletions(hunk.parts)) for hunk in hunks]
+
+    def _hunks(self) -> list[DiffHunk]:
         diff = self._diff
         try:
             if diff.current.version is None:
@@ -160,17 +174,25 @@ class _Comparer:
     def _whole_file(self) -> list[DiffHunk]:
         diff = self._diff
         path, content, is_conflict, parts = diff.path, diff.current, False, list[Part]()
+        hunks = []
         for change in self._newest_first:
-            content, was_edited = self._before(change, content)
+            later, (content, was_edited) = content, self._before(change, content)
+            if was_edited and not is_conflict and later.version and not diff.current.version:
+                # The agent deleted someone's edits with the file. That alone can be taken back.
+                moved_from = None if path == diff.path else path
+                hunks = [DiffHunk(tuple(parts), None, later, moved_from)] if parts else []
+                parts = []
             is_conflict |= was_edited
             if self._is_selected(change, WHOLE_FILE):
                 path = change.moved_from or path
             keys = diff.keys[change.id]
             parts += [Part(change.id, key) for key in keys if self._is_selected(change, key)]
+        if hunks and parts:
+            return [*hunks, DiffHunk(tuple(parts), None, content, path, is_conflict=True)]
         old_path = None if path == diff.path else path
         is_same = content.version == diff.current.version and not (old_path and content.version)
         if is_same or not parts:
-            return []
+            return hunks
         return [DiffHunk(tuple(parts), None, content, old_path, is_conflict=is_conflict)]
 
     def _before(self, change: FileChange, content: Content) -> tuple[Content, bool]:
@@ -215,6 +237,24 @@ class _Comparer:
         if (text := self._last_text[1]) is None:
             raise _NotTextError
         return text
+
+
+def _join_rewrites(changes: list[FileChange]) -> tuple[list[FileChange], dict[int, int]]:
+    """Restate a deletion and the creation that follows it as one edit, under the latter's id.
+
+    Also return the id of each such deletion, by that of its creation.
+    """
+    joined, deletions = list[FileChange](), dict[int, int]()
+    for change in changes:
+        if joined and joined[-1].after is None and change.before is None:
+            old, new = joined[-1].before, change.after
+            if old and new and old.kind == new.kind == "file":
+                deletions[change.id] = joined.pop().id
+                details = replace(change.details, before=old)
+                joined.append(dataclasses.replace(change, details=details))
+                continue
+        joined.append(change)
+    return joined, deletions
 
 
 def _changes_mode(change: FileChange) -> bool:

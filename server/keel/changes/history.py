@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -52,6 +52,7 @@ class ChangeHistory:
         self.homes: set[Path] = set()
         """The folders of the sessions opened here, which may be outside the workspace."""
         self._clean_up: asyncio.Task[None] | None = None
+        self.before_clean_up: Callable[[], Awaitable[None]] | None = None
         self.lock = asyncio.Lock()
         """Hold this from reading the files that a change is based on until it is finished."""
 
@@ -145,6 +146,8 @@ class ChangeHistory:
             self._clean_up = asyncio.create_task(self._clean_up_regularly())
 
     async def delete_expired(self) -> None:
+        if self.before_clean_up:
+            await self.before_clean_up()
         self._writer.delete_leftovers({change.writer or "" for change in self.records.unfinished()})
         self.records.delete_settled(made_before=time.time() - RECORD_SECONDS)
         folder, files = self.records.store.folder, self.records.all_files()

@@ -1,12 +1,13 @@
 """Takes changes back out of a text by three-way merge. These are pure functions on lines.
 
 Unlike in git's merge, an edit on a neighbouring line is no conflict. An edit to the same lines is
-one, and so is the removal of the code around a change.
+one, and so is the loss of the lines around a change, which leaves nothing to place it by.
 """
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 from itertools import pairwise
 from typing import NamedTuple, TypeVar
 
@@ -16,7 +17,9 @@ FirstT = TypeVar("FirstT")
 SecondT = TypeVar("SecondT")
 
 _MAX_NEIGHBOURING_EDIT_LINES = 10
-"""A longer run of replaced lines is other code, and not an edit of what was there."""
+"""An edited neighbour is looked for this far from a change."""
+_MIN_SIMILARITY = 0.6
+_MAX_COMPARED_CHARACTERS = 200
 
 
 class Part(NamedTuple):
@@ -87,8 +90,6 @@ def _locate(change: TextChange, current: list[str]) -> Iterator[Reversal]:
     before, after = change.before, change.after
     edits = [] if current == after else _diff(after, current)
     edits = list(_disentangle(edits, change.blocks, after, current))
-    edit_ending_at = {edit.old_end: edit for edit in edits}
-    edit_starting_at = {edit.old_start: edit for edit in edits}
 
     def belong_together(part: DiffBlock, edit: DiffBlock) -> bool:
         """Decide for a part and an edit that touch without overlapping."""
@@ -97,12 +98,22 @@ def _locate(change: TextChange, current: list[str]) -> Iterator[Reversal]:
         removed = {line for line in before[part.new_start : part.new_end] if line.strip()}
         return not removed.isdisjoint(current[edit.new_start : edit.new_end])
 
-    def has_lost_its_surroundings(start: int, end: int) -> bool:
-        while start not in edit_ending_at and start > 0 and not after[start - 1].strip():
-            start -= 1
-        while end not in edit_starting_at and end < len(after) and not after[end].strip():
-            end += 1
-        return _removes_code(edit_ending_at.get(start)) and _removes_code(edit_starting_at.get(end))
+    def has_lost_its_place(start: int, end: int, old: list[str]) -> bool:
+        """True if no neighbour survives, or if one has left the indentation that `old` has."""
+        survivals = []
+        for side in (range(start - 1, -1, -1), range(end, len(after))):
+            if (index := next((i for i in side if after[i].strip()), None)) is None:
+                continue  # The edge of the file is in any text, so it places nothing.
+            found = bisect_right(edits, index, key=lambda edit: edit.old_end)
+            if found == len(edits) or (edit := edits[found]).old_start > index:
+                survivals.append(True)
+                continue
+            line, new = after[index], current[edit.new_start : edit.new_end]
+            if not _growth(edit) and _is_reindented(line, new[index - edit.old_start], old):
+                return True
+            nearest = new[:: side.step][:_MAX_NEIGHBOURING_EDIT_LINES]
+            survivals.append(any(_is_recognisable(line, other) for other in nearest))
+        return bool(survivals) and not any(survivals)
 
     shift = 0
     for start, end, parts, others in _group(
@@ -120,7 +131,7 @@ def _locate(change: TextChange, current: list[str]) -> Iterator[Reversal]:
             position = part.old_end
         old += after[position:end]
         is_gone = current[current_start : end + shift] == old
-        is_edited = bool(others) or bool(edits and has_lost_its_surroundings(start, end))
+        is_edited = bool(others) or bool(edits and has_lost_its_place(start, end, old))
         keys = tuple(Part(change.id, part.old_start) for part in parts)
         yield Reversal(current_start, end + shift, old, keys, is_edited and not is_gone)
 
@@ -236,7 +247,20 @@ def _growth(block: DiffBlock) -> int:
     return (block.new_end - block.new_start) - (block.old_end - block.old_start)
 
 
-def _removes_code(edit: DiffBlock | None) -> bool:
-    if edit is None or not (removed := edit.old_end - edit.old_start):
+def _is_recognisable(line: str, edited: str) -> bool:
+    old, new = (text.strip().lower()[:_MAX_COMPARED_CHARACTERS] for text in (line, edited))
+    if _indentation(line) != _indentation(edited):
         return False
-    return removed > _MAX_NEIGHBOURING_EDIT_LINES or 2 * (edit.new_end - edit.new_start) <= removed
+    return new.startswith(old) or SequenceMatcher(None, old, new).ratio() >= _MIN_SIMILARITY
+
+
+def _is_reindented(line: str, edited: str, restored: list[str]) -> bool:
+    """True if the line has only been re-indented, away from the restored lines."""
+    was = _indentation(line)
+    if line.strip() != edited.strip() or was == _indentation(edited):
+        return False
+    return any(other.strip() and _indentation(other) == was for other in restored)
+
+
+def _indentation(line: str) -> str:
+    return line[: len(line) - len(line.lstrip(" \t"))]

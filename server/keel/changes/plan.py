@@ -1,6 +1,7 @@
 """Works out all that a revert, undo or redo would write, and what stands in its way."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from keel.changes.ignore_rules import CACHE_FOLDERS
 from keel.changes.results import Conflict
 from keel.changes.text_forms import Text
 from keel.changes.writing import Write, plan_writes
+from keel.store.change_types import same_content
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, is_valid_notebook
 
@@ -48,24 +50,72 @@ class Plan:
     blocked: list[tuple[FileReversal, Conflict]]
 
 
-def plan_reversals(files: WorkspaceFiles, reversals: list[FileReversal]) -> Plan:
-    """Leave out the reversals that cannot be made, and plan the rest together."""
+def plan_reversals(
+    files: WorkspaceFiles, reversals: list[FileReversal], lost: Iterable[FileDiff]
+) -> Plan:
+    """Leave out the reversals that cannot be made, and plan the rest together.
+
+    `lost` are the files that should be taken back too, but of which Keel has no copy.
+    """
     diffs = (reversal.diff for reversal in reversals)
     current = {diff.path: diff.current for diff in diffs if not diff.history.is_displaced}
     for reversal in reversals:
         if reversal.path not in current:
             current[reversal.path] = read_current(files, reversal.path)
-    blocked: list[tuple[FileReversal, Conflict]] = []
+    blocked = _possible_copies(reversals, lost)
+    spared = {reversal for reversal, _ in blocked}
+    reversals = [reversal for reversal in reversals if reversal not in spared]
     while True:  # A file that stays where it is may be in the way of another.
         wanted = _wanted_contents(reversals, current)
         leaving = {reversal.diff.path for reversal in reversals if reversal.leaves_its_path}
-        problems = {r: _problem(files, r, current, wanted, leaving) for r in reversals}
-        if not any(problems.values()):
-            break
-        blocked += [(r, Conflict(r.path, problem)) for r, problem in problems.items() if problem]
-        reversals = [reversal for reversal in reversals if not problems[reversal]]
-    moves = {r.path: r.diff.path for r in reversals if r.takes_a_new_path and r.leaves_its_path}
-    return Plan(plan_writes(current, wanted, moves), reversals, blocked)
+        conflicts = {
+            reversal: Conflict(reversal.path, problem)
+            for reversal in reversals
+            if (problem := _problem(files, reversal, current, wanted, leaving))
+        }
+        if not conflicts:
+            moved = (r for r in reversals if r.takes_a_new_path and r.leaves_its_path)
+            writes = plan_writes(current, wanted, {r.path: r.diff.path for r in moved})
+            if not (conflicts := _irreversible(reversals, writes)):
+                return Plan(writes, reversals, blocked)
+        blocked += conflicts.items()
+        reversals = [reversal for reversal in reversals if reversal not in conflicts]
+
+
+def _possible_copies(
+    reversals: list[FileReversal], lost: Iterable[FileDiff]
+) -> list[tuple[FileReversal, Conflict]]:
+    """Spare the files made by a command that also removed a large one, as `gzip` does."""
+    removed = {
+        change.owner.id: diff.path.name
+        for diff in lost
+        for change in diff.history.changes
+        if change.before and change.before.is_too_large and change.after is None
+    }
+    return [
+        (reversal, Conflict(reversal.diff.path, f"may hold all that is left of {name}"))
+        for reversal in reversals
+        if reversal.diff.current.kind == "file" and reversal.content.version is None
+        if (name := removed.get(reversal.diff.history.changes[0].owner.id))
+    ]
+
+
+def _irreversible(
+    reversals: list[FileReversal], writes: list[Write]
+) -> dict[FileReversal, Conflict]:
+    """Find the reversals that would delete or overwrite a file that Keel cannot copy."""
+    doomed = {
+        write.moved_from or write.path
+        for write in writes
+        if (version := write.before.version) and version.is_too_large
+        if not same_content(version, write.after.version)
+    }
+    return {
+        reversal: Conflict(path, "is too large for Keel to copy, so it is never removed")
+        for reversal in reversals
+        for path in (reversal.path, reversal.diff.path)
+        if path in doomed
+    }
 
 
 def _wanted_contents(

@@ -6,10 +6,15 @@ from pathlib import Path
 from typing import Literal
 
 from keel.changes.file_diff import DiffHunk, FileDiff
+from keel.changes.retention import RETENTION_DAYS
 from keel.changes.writing import Write
 
 OnConflict = Literal["stop", "skip", "force"]
 """Change nothing at all; or leave the conflicting files as they are; or overwrite them."""
+NO_COPY = (
+    f"Keel has no copy of it: it is too large, the change is over {RETENTION_DAYS} days old, "
+    "or the copy was lost"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +50,7 @@ class LeftFile:
     reason: str
     can_restore: bool = True
     """True if `restore` would take the change back."""
+    is_deleted: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,14 +60,26 @@ class Outcome:
     left: tuple[LeftFile, ...] = ()
     is_blocked: bool = False
     """True if nothing was changed, because of `conflicts`."""
+    followed: tuple[tuple[Path, Path], ...] = ()
+    """The old and the new path of each file that was changed where the user has moved it."""
+    missing: tuple[Path, ...] = ()
+    """Files that were to be deleted, but that someone has moved or deleted already."""
+
+
+def missing_copy(diff: FileDiff) -> Conflict:
+    action = "restored" if diff.current.version else "brought back"
+    return Conflict(diff.path, f"cannot be {action}, because {NO_COPY}")
 
 
 def conflict_in(diff: FileDiff, hunk: DiffHunk) -> Conflict:
     if hunk.lines:
         return Conflict(diff.path, "has been edited since", hunk.lines.start)
+    was_deleted = diff.history.changes[-1].after is None
     if diff.current.version is None:
+        if was_deleted:
+            return Conflict(diff.path, "had someone else's edits when the agent deleted it")
         return Conflict(diff.path, "has been moved or deleted since")
-    if diff.history.changes[-1].after is None:
+    if was_deleted:
         return Conflict(diff.path, "exists again, with other contents")
     return Conflict(diff.path, "has been edited since")
 

@@ -17,7 +17,7 @@ from keel.changes.file_history import FileHistory
 from keel.changes.history import ChangeHistory
 from keel.changes.merge import Part
 from keel.changes.plan import FileReversal, plan_reversals
-from keel.changes.results import Outcome, conflict_in, restored_files
+from keel.changes.results import Outcome, conflict_in, missing_copy, restored_files
 from keel.changes.writing import Write
 from keel.store.change_types import ChangeDetails, FileChange, GitHead, Marks
 from keel.workspace.folders import containing_folder, repository_root
@@ -57,14 +57,19 @@ class Review:
         """For each repository: where HEAD was last seen, and the changes compared with it."""
         self._on_another_branch: dict[Path, set[Part]] = {}
         self._diffs: dict[Path, FileDiff] = {}
+        history.before_clean_up = self._settle_committed
 
     async def diffs(self, selection: Selection) -> list[FileDiff]:
         """Return the selected files that have hunks, which follow the text as the user types."""
+        return [diff for diff in await self._compare(selection) if diff.hunks]
+
+    async def _compare(self, selection: Selection) -> list[FileDiff]:
         diffs = []
         for count, file in enumerate(await self._selected(selection), 1):
             with suppress(*FILE_ERRORS):
                 diff = await self._diff(file)
-                if hunks := [hunk for hunk in diff.hunks if self._is_shown(diff, hunk, selection)]:
+                hunks = [hunk for hunk in diff.hunks if self._is_shown(diff, hunk, selection)]
+                if hunks or (diff.lacks_copy and selection.hunk is None):
                     diffs.append(replace(diff, hunks=hunks))
             if count % _FILES_PER_YIELD == 0:
                 await yield_to_event_loop()
@@ -92,15 +97,17 @@ class Review:
         """Revert the hunks that nobody has edited, and return them too."""
         history = self.history
         async with history.lock:
-            diffs = await self.diffs(selection)
+            diffs = await self._compare(selection)
+            lost = [diff for diff in diffs if diff.lacks_copy]
             conflicts = [conflict_in(d, h) for d in diffs for h in d.hunks if h.is_conflict]
+            conflicts += map(missing_copy, lost)
             reversals = [
                 FileReversal(diff, hunks)
                 for diff in diffs
                 if (hunks := [hunk for hunk in diff.hunks if not hunk.is_conflict])
             ]
             folders = await self._implied_folders(reversals)
-            plan = plan_reversals(history.files, reversals + folders)
+            plan = plan_reversals(history.files, reversals + folders, lost)
             conflicts += [conflict for blocked, conflict in plan.blocked if blocked not in folders]
             done = [reversal for reversal in plan.reversals if reversal not in folders]
             if done:
@@ -120,8 +127,9 @@ class Review:
         for file in files:
             with suppress(*FILE_ERRORS):
                 diff = await compare(self.history, file, {"pending", "kept"})
-                if diff.hunks and file.path not in parents and not _is_gone(diff, diff.hunks[0]):
-                    diffs.append(diff)
+                hunks = [hunk for hunk in diff.hunks if not _is_gone(diff, hunk)]
+                if hunks and file.path not in parents:
+                    diffs.append(replace(diff, hunks=hunks))
             await yield_to_event_loop()
         return diffs
 
@@ -143,7 +151,14 @@ class Review:
                 self._records.set_marks(marks)
 
         author = reversals[0].diff.history.changes[-1].owner.author
-        await self.history.write(author, "revert", ChangeDetails(), writes, commit)
+        changes = (change for reversal in reversals for change in reversal.diff.history.changes)
+        earlier = {change.id: change.details.marks for change in changes if change.id in marks}
+        details = ChangeDetails(earlier_marks=earlier)
+        await self.history.write(author, "revert", details, writes, commit)
+
+    async def _settle_committed(self) -> None:
+        """Pending changes never expire, so commits must be noticed even if nobody reviews."""
+        await self._keep_committed(self._pending(Selection()))
 
     async def _selected(self, selection: Selection) -> list[FileHistory]:
         files = list(filter(selection.has_file, self._pending(selection)))

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -30,8 +31,24 @@ def read_stashes(root: Path) -> tuple[str, ...]:
 
 def changed_entries(root: Path, old: GitHead, new: GitHead) -> Iterator[StashEntry]:
     for id in sorted({*old.stashes} ^ {*new.stashes}):
-        untracked = changed_paths(root, None, f"{id}^3")
-        yield StashEntry(id, changed_paths(root, f"{id}^", id) | untracked, id in old.stashes)
+        yield StashEntry(id, set(_paths_in(root, id)), id in old.stashes)
+
+
+def stashed_paths(root: Path, since: float) -> Iterator[frozenset[Path]]:
+    """Yield the paths that each entry holds, if it was made since that time."""
+    log = common_git_folder(root) / "logs/refs/stash"
+    with suppress(OSError, ValueError):
+        if log.stat().st_mtime > since - 0.01:
+            for line in log.read_bytes().splitlines():
+                _, id, *_, seconds, _ = line.partition(b"\t")[0].split()
+                if int(seconds) >= int(since):
+                    yield _paths_in(root, id.decode())
+
+
+@lru_cache(maxsize=16)
+def _paths_in(root: Path, id: str) -> frozenset[Path]:
+    untracked = changed_paths(root, None, f"{id}^3")
+    return frozenset(changed_paths(root, f"{id}^", id) | untracked)
 
 
 def holds_earlier_work(entry: StashEntry, change: Change, records: ChangeRecords) -> bool:

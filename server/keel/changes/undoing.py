@@ -15,14 +15,16 @@ from keel.changes.history import ChangeHistory
 from keel.changes.ignore_rules import REBUILDABLE_FOLDERS
 from keel.changes.plan import FileReversal, plan_reversals
 from keel.changes.results import (
+    NO_COPY,
     Conflict,
     LeftFile,
     OnConflict,
     Outcome,
     conflict_in,
+    missing_copy,
     restored_files,
 )
-from keel.changes.retention import RETENTION_DAYS
+from keel.changes.stashes import stashed_paths
 from keel.store.change_types import (
     WHOLE_FILE,
     Author,
@@ -33,7 +35,7 @@ from keel.store.change_types import (
 )
 from keel.store.contents import MissingContentError
 from keel.workspace.folders import containing_folder, repository_root
-from keel.workspace.git import common_git_folder, read_head, switched_branch_in_place
+from keel.workspace.git import read_head, switched_branch_in_place
 from keel.workspace.offload import yield_to_event_loop
 
 _REASONS = {
@@ -43,10 +45,8 @@ _REASONS = {
     "checkout": "it had uncommitted changes when a command moved HEAD",
     "ignored": "git ignores it",
 }
-_NO_COPY = (
-    f"Keel has no copy of it: it is too large, the change is over {RETENTION_DAYS} days old, "
-    "or the copy was lost"
-)
+_EDIT_SECONDS = 2
+"""An edit is recorded just before it is written, and a command's change afterwards."""
 _FILES_PER_YIELD = 20
 
 
@@ -56,6 +56,9 @@ class _Survey:
     conflicts: list[Conflict] = field(default_factory=list)
     unforceable: list[Conflict] = field(default_factory=list)
     left: list[LeftFile] = field(default_factory=list)
+    lost: list[FileDiff] = field(default_factory=list)
+    followed: list[tuple[Path, Path]] = field(default_factory=list)
+    missing: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,6 +72,12 @@ class Undoing:
     It calls the function in the transaction that rewinds the conversation, so that a crash cannot
     separate the two.
     """
+    is_restore: bool = False
+    """True if the user has named the files, so that ignored ones are overwritten too."""
+
+    def overwrites(self, file: FileHistory) -> bool:
+        """Force reaches only what would have been listed as a conflict."""
+        return self.on_conflict == "force" and (self.is_restore or not _is_ignored(file))
 
 
 def split_by_caveat(
@@ -93,23 +102,24 @@ def files_with_caveats(history: ChangeHistory, changes: list[FileChange]) -> lis
         is_folder = all(version is None or version.kind == "folder" for version in (before, after))
         if not is_folder and (before != after or file.former_paths):
             caveats = {change.details.caveat for change in file.changes}
-            left.append(LeftFile(file.path, next(_REASONS[c] for c in _REASONS if c in caveats)))
+            reason = next(_REASONS[caveat] for caveat in _REASONS if caveat in caveats)
+            left.append(LeftFile(file.path, reason, is_deleted=after is None))
     return left
 
 
 async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: Undoing) -> Outcome:
     """The caller holds `history.lock`."""
-    survey, is_forced = _Survey(), undoing.on_conflict == "force"
+    survey = _Survey()
     for count, file in enumerate(locate(histories_of(history, changes)), 1):
         try:
-            await _examine(history, file, is_forced, survey)
+            await _examine(history, file, undoing.overwrites(file), survey)
         except FILE_ERRORS as error:
             survey.unforceable.append(Conflict(file.path, f"cannot be read ({error})"))
         if count % _FILES_PER_YIELD == 0:
             await yield_to_event_loop()
-    plan = plan_reversals(history.files, survey.reversals)
+    plan = plan_reversals(history.files, survey.reversals, survey.lost)
     for reversal, conflict in plan.blocked:
-        if _is_ignored(reversal.diff.history) and not is_forced:
+        if _is_ignored(reversal.diff.history) and not undoing.is_restore:
             survey.left.append(LeftFile(conflict.path, f"git ignores it, and it {conflict.reason}"))
         else:
             survey.unforceable.append(conflict)
@@ -133,7 +143,11 @@ async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: 
     details = ChangeDetails(earlier_marks={change.id: change.details.marks for change in undone})
     await history.write(undoing.author, undoing.source, details, plan.writes, commit)
     restored = restored_files(plan.writes, history.files.awaiting_save())
-    return Outcome(restored, conflicts, tuple(survey.left))
+    written = {reversal.diff.path for reversal in plan.reversals}
+    followed = tuple(move for move in survey.followed if move[1] in written)
+    return Outcome(
+        restored, conflicts, tuple(survey.left), followed=followed, missing=tuple(survey.missing)
+    )
 
 
 async def _examine(
@@ -142,6 +156,7 @@ async def _examine(
     diff = await compare(history, file, {"pending", "kept"})
     if diff.current.version is None and (moved := await _find_moved(history, file)):
         diff = await compare(history, replace(file, path=moved), {"pending", "kept"})
+        survey.followed.append((file.path, moved))
     if any(map(history.unsaved.is_in_another_editor, file.changes)):
         reason = "has the change in an editor, not saved. Undo it there, or save it first"
         survey.unforceable.append(Conflict(file.path, reason))
@@ -155,7 +170,12 @@ async def _examine(
     if not diff.history.changes:
         return
     if diff.lacks_copy:
-        survey.left.append(LeftFile(file.path, _NO_COPY, can_restore=False))
+        survey.lost.append(diff)
+        if _is_ignored(file):
+            is_deleted = diff.current.version is None
+            survey.left.append(LeftFile(file.path, NO_COPY, False, is_deleted))
+        else:
+            survey.unforceable.append(missing_copy(diff))
         return
     buffer = history.files.editor.buffers.get(diff.path)
     is_by_edit = any(change.owner.source == "edit" for change in file.changes)
@@ -171,6 +191,9 @@ async def _examine(
         return  # The change stays pending, for when it comes back.
     if not conflicts or is_forced or (is_ignored and diff.current.version is None):
         survey.reversals.append(FileReversal(diff, diff.hunks, overwrite=is_forced))
+        last = diff.history.changes[-1].after
+        if last and last.kind != "folder" and not (diff.hunks or diff.current.version):
+            survey.missing.append(diff.path)
     elif is_ignored:
         survey.left.append(LeftFile(diff.path, "git ignores it, and it has been changed since"))
     else:
@@ -197,15 +220,14 @@ def _conflict_with_git(diff: FileDiff) -> Conflict | None:
     if not is_same_line:
         name = made_on.name.removeprefix("refs/heads/")
         return Conflict(diff.path, f"was changed on another git branch, {name}")
-    with suppress(OSError):
-        stashed_at = (common_git_folder(root) / "logs/refs/stash").stat().st_mtime
-        if not diff.hunks and stashed_at > last.at - 0.01:
-            return Conflict(diff.path, "no longer has the change, which may be in git's stash")
+    paths = {diff.path, last.path, *diff.history.former_paths}
+    if not diff.hunks and any(paths & stash for stash in stashed_paths(root, since=last.at)):
+        return Conflict(diff.path, "no longer has the change, which may be in git's stash")
     return None
 
 
 async def _find_moved(history: ChangeHistory, file: FileHistory) -> Path | None:
-    """Find where the user has moved an edited file: the one new file with the very same bytes."""
+    """Find where the user has moved an edited file: the one with its bytes and its time."""
     first, last = file.changes[0], file.changes[-1]
     root = containing_folder(file.path, list(history.folders))
     if not (root and first.before and last.after and last.after.kind == "file"):
@@ -214,20 +236,25 @@ async def _find_moved(history: ChangeHistory, file: FileHistory) -> Path | None:
         return None
     with suppress(MissingContentError):
         wanted = Content.stored(last.after, history.contents)
-        matches = await asyncio.to_thread(_files_like, root, wanted, last.at)
+        written_by = last.at + (_EDIT_SECONDS if last.owner.source == "edit" else 0)
+        matches = await asyncio.to_thread(_files_like, root, wanted, last.at, written_by)
         return matches[0] if len(matches) == 1 and wanted.data else None
     return None
 
 
-def _files_like(root: Path, wanted: Content, since: float) -> list[Path]:
-    """Return the files with these bytes that have been put in their place since that time."""
+def _files_like(root: Path, wanted: Content, since: float, written_by: float) -> list[Path]:
+    """Return the files with these bytes that have been put in their place since that time.
+
+    A move keeps the modification time, so a file that was written later is a copy.
+    """
     matches = []
     for folder, subfolders, names in os.walk(root):
         subfolders[:] = set(subfolders) - REBUILDABLE_FOLDERS - {".git"}
         for name in names:
             with suppress(OSError):
                 status = os.lstat(f"{folder}{os.sep}{name}")
-                if status.st_size == len(wanted.data or b"") and status.st_ctime >= since - 1:
+                was_moved = status.st_ctime >= since - 1 and status.st_mtime <= written_by
+                if was_moved and status.st_size == len(wanted.data or b""):
                     path = Path(folder, name)
                     if same_content(read_saved(path).version, wanted.version):
                         matches.append(path)

@@ -13,6 +13,7 @@ from keel import api
 from keel.cli.common import echo, named_or_last, session_option, warn, with_keel
 
 _NOTHING_PENDING = "No change waits for review."
+_MAX_NAMED_FILES = 20
 _PATH_AND_LINE = re.compile(r"(?s)(.+):([1-9][0-9]{0,8})")
 _all_option = click.option("--all", "is_all", is_flag=True, help="Every session's pending changes.")
 _prompt_option = click.option(
@@ -31,6 +32,8 @@ def changes(session: str | None, is_all: bool) -> None:
         id = await _session_id(keel, session, is_all)
         page = keel.pages.text(api.ChangesPage(id)) if id else keel.pages.pending_changes()
         echo(await page, nl=False)
+        if id is None:
+            await _mention_uncertain_files(keel, id, ())
         await _mention_other_sessions(keel, id)
 
     with_keel(show)
@@ -60,6 +63,7 @@ def diff(session: str | None, is_all: bool, paths: tuple[str, ...]) -> None:
             warn(api.escape_invisible(line))
         if not (patch.data or patch.omitted):
             echo(_NOTHING_PENDING, err=True)
+        await _mention_uncertain_files(keel, id, paths)
         await _mention_other_sessions(keel, id)
 
     with_keel(show)
@@ -83,6 +87,7 @@ def keep(session: str | None, is_all: bool, prompt: int | None, places: tuple[st
             kept += await keel.changes.keep(only)
         names = ", ".join(dict.fromkeys(api.display_path(file, Path.cwd()) for file in kept))
         echo(f"Kept {api.escape_invisible(names)}." if names else _NOTHING_PENDING)
+        await _mention_uncertain_files(keel, id, places)
         await _mention_other_sessions(keel, id)
 
     with_keel(keep_chosen)
@@ -112,6 +117,7 @@ def revert(
             total.conflicts += result.conflicts
             total.notes = list(dict.fromkeys(total.notes + result.notes))
         echo(str(total))
+        await _mention_uncertain_files(keel, id, places)
         await _mention_other_sessions(keel, id)
         return total
 
@@ -151,6 +157,8 @@ async def _pending_at(keel: "api.Keel", session: str | None, path: str) -> list[
     """A path whose changes are all kept is no mistake, but one that has had none may be a typo."""
     if files := await keel.changes.pending(path, session):
         return files
+    if await keel.changes.uncertain_files(path, session):
+        return []
     if session is None:
         raise api.KeelError(f"No change is pending in {path}. `keel changes --all` lists them.")
     changed = await (await keel.sessions.get(session)).changed_files()
@@ -160,6 +168,19 @@ async def _pending_at(keel: "api.Keel", session: str | None, path: str) -> list[
     if await keel.changes.pending(path):
         hint = "Another session has: add --all."
     raise api.KeelError(f"This session has no change in {path}. {hint}")
+
+
+async def _mention_uncertain_files(
+    keel: "api.Keel", session: str | None, paths: tuple[str, ...]
+) -> None:
+    if files := await keel.changes.uncertain_files(paths or None, session):
+        names = [api.display_path(file, Path.cwd()) for file in files[:_MAX_NAMED_FILES]]
+        if more := len(files) - len(names):
+            names.append(f"{more:,} more")
+        warn(
+            "Left out, because the change may not be the agent's: "
+            f"{api.escape_invisible(', '.join(names))}. `keel restore PATH` takes one back."
+        )
 
 
 async def _mention_other_sessions(keel: "api.Keel", session: str | None) -> None:

@@ -52,14 +52,15 @@ def undo(
         raise click.UsageError("Give --files or --conversation, or neither to undo both.")
     _check_one_answer(skip_conflicts, force)
 
-    async def run(keel: api.Keel) -> api.UndoResult:
-        if session or to is not None:
-            chosen = await named_or_last(keel, session)
-        else:
-            chosen = await keel.undo_order.session_to_undo(files_only=files)
+    async def undo_in(chosen: api.Session) -> api.UndoResult:
         return await chosen.undo(
             to, not conversation, not files, skip_conflicts=skip_conflicts, force=force
         )
+
+    async def run(keel: api.Keel) -> api.UndoResult:
+        if session or to is not None:
+            return await undo_in(await named_or_last(keel, session))
+        return await keel.undo_order.undo_latest(undo_in, files_only=files)
 
     _report(with_keel(run), session, force)
 
@@ -69,7 +70,7 @@ def undo(
 @_skip_option
 @_force_option
 def redo(session: str | None, skip_conflicts: bool, force: bool) -> None:
-    """Take back the last undo.
+    """Take back the last undo or revert.
 
     After a conflict it changes nothing, and exits with 1.
     """

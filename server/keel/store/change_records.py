@@ -28,6 +28,7 @@ _CHANGE_COLUMNS = "c.id, c.session_id, c.turn, c.call_id, c.source, c.at, c.deta
 _FILES = f"""
     SELECT f.id, f.path, f.moved_from, f.at, f.details, {_CHANGE_COLUMNS}
     FROM file_change f JOIN change c ON c.id = f.change_id"""
+_IS_NOT_REVERTED = "json_extract(CAST(f.details AS TEXT), '$.marks.status') IS NOT 'reverted'"
 _ADD_CHANGE = """
     INSERT INTO change (session_id, turn, call_id, source, at, details, writer)
     VALUES (?, ?, ?, ?, ?, ?, ?)"""
@@ -147,6 +148,32 @@ class ChangeRecords:
             for file in self.files_of_session(session)
             if file.owner.source in AGENT_SOURCES and file.details.marks.status != "reverted"
         ]
+
+    def last_revert(self, session: str) -> Change | None:
+        """Return the session's latest revert that a redo has not taken back."""
+        condition = f"""c.session_id = ? AND c.source = 'revert' AND c.writer IS NULL AND EXISTS (
+            SELECT 1 FROM file_change f WHERE f.change_id = c.id AND {_IS_NOT_REVERTED})"""
+        return next(reversed(self._changes(condition, session)), None)
+
+    def sessions_that_changed(self, turn: int, since: float) -> list[str]:
+        """Return the sessions whose prompt at this position has led to changes since that time."""
+        query = "SELECT DISTINCT session_id FROM change WHERE turn = ? AND at >= ? ORDER BY 1"
+        return [session for (session,) in self._query(query, turn, since)]
+
+    def uncertain_files(self, folders: Collection[Path], session: str | None) -> list[FileChange]:
+        """Return what review leaves out, ignored files aside: a session's, or else the folders'."""
+        condition = f"""{_IS_NOT_REVERTED}
+            AND json_extract(CAST(f.details AS TEXT), '$.caveat') != 'ignored'"""
+        if session:
+            return self._files(f"c.session_id = ? AND {condition}", session)
+        files = {
+            file.id: file
+            for folder in map(os.fsencode, folders)
+            for file in self._files(
+                f"f.path BETWEEN ? AND ? AND {condition}", *descendant_range(folder)
+            )
+        }
+        return [files[id] for id in sorted(files)]
 
     def all_files(self) -> list[FileChange]:
         return self._files("1")

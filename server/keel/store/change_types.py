@@ -119,7 +119,7 @@ class ChangeDetails(Struct, frozen=True, omit_defaults=True):
     notes: tuple[str, ...] = ()
     """Sentences for the user about what undo cannot take back."""
     earlier_marks: dict[int, Marks] = {}
-    """For an undo: the marks that it replaced, by file change, which a redo puts back."""
+    """For an undo or revert: the marks that it replaced, by file change, which a redo puts back."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -172,3 +172,7 @@ class FileChange:
     def owner(self) -> Change:
         assert self.change
         return self.change
+
+    def touches(self, place: Path) -> bool:
+        """True if the file is, or was moved from, at or under that path."""
+        return any(path and path.is_relative_to(place) for path in (self.path, self.moved_from))
