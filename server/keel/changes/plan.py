@@ -13,6 +13,7 @@ from keel.changes.text_forms import Text
 from keel.changes.writing import Write, plan_writes
 from keel.store.change_types import same_content
 from keel.workspace.files import WorkspaceFiles
+from keel.workspace.folders import folders_above
 from keel.workspace.notebook import NOTEBOOK_SUFFIX, is_valid_notebook
 
 
@@ -123,9 +124,7 @@ def _wanted_contents(
 ) -> dict[Path, Content]:
     wanted = {r.diff.path: Content() for r in reversals if r.leaves_its_path}
     wanted |= {r.path: r.content for r in reversals if r.content.version}
-    occupied = {
-        parent for path, content in wanted.items() if content.version for parent in path.parents
-    }
+    occupied = folders_above(path for path, content in wanted.items() if content.version)
     for path in sorted(wanted, reverse=True):
         if current[path].kind == "folder" and wanted[path].kind != "folder":
             children = (child for child in path.iterdir() if child.name not in CACHE_FOLDERS)

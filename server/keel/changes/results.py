@@ -8,6 +8,7 @@ from typing import Literal
 from keel.changes.file_diff import DiffHunk, FileDiff
 from keel.changes.retention import RETENTION_DAYS
 from keel.changes.writing import Write
+from keel.workspace.folders import folders_above
 
 OnConflict = Literal["stop", "skip", "force"]
 """Change nothing at all; or leave the conflicting files as they are; or overwrite them."""
@@ -87,7 +88,7 @@ def conflict_in(diff: FileDiff, hunk: DiffHunk) -> Conflict:
 def restored_files(writes: list[Write], unsaved: Collection[Path] = ()) -> tuple[RestoredFile, ...]:
     """List the writes, without the folders that only came or went with their files."""
     paths = (path for write in writes for path in (write.path, write.moved_from) if path)
-    parents = {parent for path in paths for parent in path.parents}
+    parents = folders_above(paths)
     files = []
     for write in writes:
         if write.moved_from:

@@ -38,3 +38,14 @@ def display_path(path: Path, home: Path) -> str:
     """Return the path relative to `home` if it is inside, which saves tokens."""
     text, prefix = str(path), f"{home}{os.sep}"
     return sanitize_unicode("." if path == home else text.removeprefix(prefix))
+
+
+def folders_above(paths: Iterable[Path]) -> set[Path]:
+    """Return every ancestor of the paths, visiting each only once."""
+    folders = set()
+    for path in paths:
+        folder = path.parent
+        while folder not in folders:
+            folders.add(folder)
+            folder = folder.parent
+    return folders
