@@ -131,10 +131,17 @@ async def test_a_failed_undo_names_what_it_could_not_put_back(turn, undo, a, pro
         await undo()
 
 
-async def test_undo_writes_in_a_read_only_folder(turn, undo, project):
+async def test_undo_writes_in_a_read_only_folder(turn, undo, project, monkeypatch):
     write_files(project, {"locked/old": TEXT})
     (project / "locked").chmod(0o555)
     before = tree(project)
     await turn(bash("chmod u+w locked; touch locked/new; rm locked/old; chmod u-w locked"))
+    write = writing.write_atomically
+
+    def write_unprivileged(path, *arguments):
+        assert path.parent.stat().st_mode & 0o200  # Root would write there anyway.
+        write(path, *arguments)
+
+    monkeypatch.setattr(writing, "write_atomically", write_unprivileged)
     await undo()
     assert tree(project) == before
