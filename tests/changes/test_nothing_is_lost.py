@@ -25,7 +25,8 @@ async def test_no_copy_of_a_large_file_is_removed(
     write_files(project, {"big": "b" * 101, "small": "s"})
     await turn(bash(command))
     after = tree(project)
-    assert (await undo()).is_blocked and (await undo(force=True)).is_blocked
+    assert {conflict.can_force for conflict in (await undo()).conflicts} == {False}
+    assert (await undo(force=True)).is_blocked
     assert (await undo(skip_conflicts=True)).conflicts
     assert tree(project) == after
 

@@ -44,8 +44,8 @@ class UndoOffers:
     ) -> AsyncIterator[UndoResult]:
         """Ask what `result` calls for, carry out each answer, and yield what it did."""
         while result.is_blocked:
-            # What blocks a forced undo cannot be overwritten.
-            options = (_SKIP, _CANCEL) if was_forced else (_SKIP, _OVERWRITE, _CANCEL)
+            can_force = not was_forced and all(c.can_force for c in result.conflicts)
+            options = (_SKIP, _OVERWRITE, _CANCEL) if can_force else (_SKIP, _CANCEL)
             lines = [c.describe(display_path(c.path, result.folder)) for c in result.conflicts]
             title = f"{result.headline.removesuffix('.')}. What about these conflicts?"
             if (choice := await self._ask(session, title, lines, options)) is None:

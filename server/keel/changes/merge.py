@@ -151,6 +151,11 @@ def _combine(newer: list[Reversal], older: list[Reversal], text: list[str]) -> I
     for start, end, firsts, seconds in _group(
         placed, [(reversal.start, reversal.end, reversal) for reversal in older], order_is_ambiguous
     ):
+        if not seconds:
+            [untouched] = firsts
+            shift += untouched.end - untouched.start - len(untouched.old)
+            yield untouched
+            continue
         current_start = start + shift
         shift += sum(first.end - first.start - len(first.old) for first in firsts)
         old, position = [], start

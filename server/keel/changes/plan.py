@@ -8,7 +8,7 @@ from pathlib import Path
 from keel.changes.current import Content, read_current
 from keel.changes.file_diff import DiffHunk, FileDiff
 from keel.changes.ignore_rules import CACHE_FOLDERS
-from keel.changes.results import Conflict
+from keel.changes.results import EXISTS_AGAIN, Conflict
 from keel.changes.text_forms import Text
 from keel.changes.writing import Write, plan_writes
 from keel.store.change_types import same_content
@@ -150,7 +150,7 @@ def _problem(
             return f"is now {diff.path.name}, which has unsaved changes"
         is_free = path in leaving or current[path].version is None
         if not (is_free or reversal.overwrite or current[path].resembles(content)):
-            return "exists again, with other contents"
+            return EXISTS_AGAIN
         if content.data is None and current[path].version:
             return "is taken, and the file that was there is too large for Keel to copy"
     if (replaced := current[path].version) and replaced.is_too_large and content.data is not None:

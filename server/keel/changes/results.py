@@ -1,7 +1,7 @@
 """What a revert, undo or redo reports."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +12,7 @@ from keel.workspace.folders import folders_above
 
 OnConflict = Literal["stop", "skip", "force"]
 """Change nothing at all; or leave the conflicting files as they are; or overwrite them."""
+EXISTS_AGAIN = "exists again, with other contents"
 NO_COPY = (
     f"Keel has no copy of it: it is too large, the change is over {RETENTION_DAYS} days old, "
     "or the copy was lost"
@@ -34,6 +35,8 @@ class Conflict:
     """It completes a sentence that begins with the file's name."""
     line: int | None = None
     """Counted from 0."""
+    can_force: bool = field(default=True, compare=False)
+    """False if not even a forced undo would get past it."""
 
     @property
     def message(self) -> str:
@@ -81,7 +84,7 @@ def conflict_in(diff: FileDiff, hunk: DiffHunk) -> Conflict:
             return Conflict(diff.path, "had someone else's edits when the agent deleted it")
         return Conflict(diff.path, "has been moved or deleted since")
     if was_deleted:
-        return Conflict(diff.path, "exists again, with other contents")
+        return Conflict(diff.path, EXISTS_AGAIN)
     return Conflict(diff.path, "has been edited since")
 
 

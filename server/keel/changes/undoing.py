@@ -15,6 +15,7 @@ from keel.changes.history import ChangeHistory
 from keel.changes.ignore_rules import REBUILDABLE_FOLDERS
 from keel.changes.plan import FileReversal, plan_reversals
 from keel.changes.results import (
+    EXISTS_AGAIN,
     NO_COPY,
     Conflict,
     LeftFile,
@@ -121,9 +122,12 @@ async def take_back(history: ChangeHistory, changes: list[FileChange], undoing: 
     for reversal, conflict in plan.blocked:
         if _is_ignored(reversal.diff.history) and not undoing.is_restore:
             survey.left.append(LeftFile(conflict.path, f"git ignores it, and it {conflict.reason}"))
+        elif conflict.reason == EXISTS_AGAIN:
+            survey.conflicts.append(conflict)
         else:
             survey.unforceable.append(conflict)
-    conflicts = tuple(sorted([*survey.conflicts, *survey.unforceable], key=lambda c: c.path))
+    unforceable = [replace(conflict, can_force=False) for conflict in survey.unforceable]
+    conflicts = tuple(sorted([*survey.conflicts, *unforceable], key=lambda c: c.path))
     if conflicts and undoing.on_conflict != "skip":
         return Outcome(conflicts=conflicts, is_blocked=True)
 

@@ -62,7 +62,7 @@ def undo(
             return await undo_in(await named_or_last(keel, session))
         return await keel.undo_order.undo_latest(undo_in, files_only=files)
 
-    _report(with_keel(run), session, force)
+    _report(with_keel(run), session)
 
 
 @click.command()
@@ -82,7 +82,7 @@ def redo(session: str | None, skip_conflicts: bool, force: bool) -> None:
         )
         return await chosen.redo(skip_conflicts=skip_conflicts, force=force)
 
-    _report(with_keel(run), session, force, offers_restore=False)
+    _report(with_keel(run), session, offers_restore=False)
 
 
 @click.command()
@@ -110,14 +110,12 @@ def _check_one_answer(skip_conflicts: bool, force: bool) -> None:
         raise click.UsageError("Give --skip-conflicts or --force, not both.")
 
 
-def _report(
-    result: "api.UndoResult", session: str | None, was_forced: bool, offers_restore: bool = True
-) -> None:
+def _report(result: "api.UndoResult", session: str | None, offers_restore: bool = True) -> None:
     echo(str(result))
     if result.is_blocked:
         skip = "--skip-conflicts to leave those files as they are"
-        if was_forced:
-            echo(f"--force cannot overwrite these. Use {skip}.")
+        if not all(conflict.can_force for conflict in result.conflicts):
+            echo(f"--force cannot overwrite all of these. Use {skip}.")
         else:
             echo(f"Add {skip}, or --force to overwrite them.")
         sys.exit(1)

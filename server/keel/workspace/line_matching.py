@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 _MAX_DIFFLIB_SIZE = 100 * 100
 """This limits the product of the two sides' line counts."""
+_STRIDE = 64
 _MAX_DEPTH = 8
 """The most times that a gap is split again. This bounds the work on inputs that split badly."""
 
@@ -32,8 +33,13 @@ def changed_blocks(old: list[str], new: list[str]) -> list[DiffBlock]:
 
 def _changes(old: list[str], new: list[str], block: DiffBlock, depth: int) -> Iterator[DiffBlock]:
     i1, i2, j1, j2 = block
+    # Comparing slices first is far quicker where most lines are the same.
+    while min(i2 - i1, j2 - j1) >= _STRIDE and old[i1 : i1 + _STRIDE] == new[j1 : j1 + _STRIDE]:
+        i1, j1 = i1 + _STRIDE, j1 + _STRIDE
     while i1 < i2 and j1 < j2 and old[i1] == new[j1]:
         i1, j1 = i1 + 1, j1 + 1
+    while min(i2 - i1, j2 - j1) >= _STRIDE and old[i2 - _STRIDE : i2] == new[j2 - _STRIDE : j2]:
+        i2, j2 = i2 - _STRIDE, j2 - _STRIDE
     while i1 < i2 and j1 < j2 and old[i2 - 1] == new[j2 - 1]:
         i2, j2 = i2 - 1, j2 - 1
     old_lines, new_lines = old[i1:i2], new[j1:j2]
