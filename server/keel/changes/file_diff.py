@@ -18,8 +18,11 @@ from keel.changes.merge import Part, Reversal, Rewinder, TextChange, apply_rever
 from keel.changes.text_forms import Text, restyler
 from keel.store.change_types import WHOLE_FILE, FileChange, Marks, Status, Version, same_content
 from keel.store.contents import Contents, MissingContentError
+from keel.workspace.line_matching import DiffBlock
 
 _IDS_PER_FILE_CHANGE = 10**7
+_MAX_REMEMBERED_CHANGES = 2000
+_parts_by_digests: dict[tuple[str, str], list[DiffBlock]] = {}
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -147,7 +150,7 @@ class _Comparer:
             after, before = self._text(change.after), self._text(change.before)
             if not (current and before.encoding == after.encoding == current.encoding):
                 raise _NotTextError
-            blocks = parts_of(before.lines, after.lines)
+            blocks = _remembered_parts(change, before, after)
             keys.update(block.old_start for block in blocks)
             selected = [block for block in blocks if self._is_selected(change, block.old_start)]
             versions = before.lines, after.lines
@@ -237,6 +240,17 @@ class _Comparer:
         if (text := self._last_text[1]) is None:
             raise _NotTextError
         return text
+
+
+def _remembered_parts(change: FileChange, before: Text, after: Text) -> list[DiffBlock]:
+    """A change's own diff stays the same, and review needs it again after each keystroke."""
+    assert change.before and change.after
+    key = change.before.digest, change.after.digest
+    if (parts := _parts_by_digests.get(key)) is None:
+        if len(_parts_by_digests) >= _MAX_REMEMBERED_CHANGES:
+            _parts_by_digests.clear()
+        parts = _parts_by_digests[key] = parts_of(before.lines, after.lines)
+    return parts
 
 
 def _join_rewrites(changes: list[FileChange]) -> tuple[list[FileChange], dict[int, int]]:
