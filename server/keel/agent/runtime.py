@@ -138,7 +138,7 @@ class Runtime:
         await asyncio.gather(*(runner.session.jobs.close() for runner in runners))
         for review in self._reviews.values():
             await review.history.close()
-        self.workspace.close()
+        await self.workspace.close()
         for project in self._projects.values():
             await project.close()
         async with self._opening:

@@ -167,6 +167,19 @@ class McpServer(Struct, frozen=True):
     timeout: Annotated[Positive, Meta(description="Milliseconds that a call may take.")] = 60_000
 
 
+class SandboxSettings(Struct, frozen=True):
+    enabled: Annotated[bool, Meta(description="Run commands in a sandbox, without asking.")] = True
+    read: Annotated[tuple[str, ...], Meta(description="More paths that commands may read.")] = ()
+    write: Annotated[tuple[str, ...], Meta(description="More paths that they may change.")] = ()
+    hosts: Annotated[
+        tuple[str, ...], Meta(description="Hosts that they may reach; `*.name` for subdomains.")
+    ] = ()
+    ports: Annotated[
+        tuple[Annotated[int, Meta(ge=1, le=65535)], ...],
+        Meta(description="Ports on your machine that they may connect to."),
+    ] = ()
+
+
 class Settings(Struct, frozen=True):
     model: Annotated[str | None, Meta(description="The model, as `provider/id`.")] = None
     effort: Annotated[Effort | None, Meta(description="How hard the model reasons.")] = None
@@ -185,6 +198,7 @@ class Settings(Struct, frozen=True):
     skills: SkillSettings = SkillSettings()
     references: dict[str, Reference] = {}
     permission: Annotated[Permission, Meta(description="What is allowed, asked or denied.")] = {}
+    sandbox: SandboxSettings = SandboxSettings()
     shell: Annotated[str | None, Meta(description="The shell that runs commands.")] = None
     tool_output: ToolOutput = ToolOutput()
     compaction: CompactionSettings = CompactionSettings()

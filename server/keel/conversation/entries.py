@@ -91,6 +91,10 @@ ToolStatus = Literal["done", "failed", "refused", "held", "cancelled"]
 """A "held" call changed nothing, because the model has to see a folder's rules first."""
 
 
+Confinement = Literal["read-only", "workspace", "outside"]
+"""The mode of the sandbox that a command ran in, or "outside" if it had full access."""
+
+
 class ToolResult(BaseEntry, tag="tool-result"):
     call_id: str
     status: ToolStatus
@@ -116,6 +120,8 @@ class ToolResult(BaseEntry, tag="tool-result"):
     """Set for a command that ran to its end. A negative code is the signal that killed it."""
     changed: tuple[str, ...] = ()
     """The files that a command or an MCP call changed."""
+    sandbox: Confinement | None = None
+    """For a command, how it was confined."""
 
 
 class ContextSection(Struct, frozen=True, omit_defaults=True):

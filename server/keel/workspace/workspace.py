@@ -5,6 +5,7 @@ from pathlib import Path
 from keel.conversation.requests import Prompter
 from keel.execution.executor import Executor
 from keel.execution.local import LocalExecutor
+from keel.execution.sandbox.sandbox import Sandbox
 from keel.workspace.editor import Editor, NoEditor
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import containing_folder, repository_root
@@ -16,11 +17,15 @@ class Workspace:
         self.editor: Editor = editor or NoEditor()
         self.files = WorkspaceFiles(self.editor)
         self.executor: Executor = LocalExecutor()
+        self.sandbox = Sandbox(self.executor)
+        self.full_access = False
+        """True if the user has approved every command in advance, as `--yes` does."""
         user_home = Path.home().resolve()
         self._too_broad_folders = {user_home, *user_home.parents}
         self.set_folders(folders)
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        await self.sandbox.close()
         self.executor.close()
         self.files.stamps.close()
 

@@ -70,10 +70,10 @@ class ScriptedModel:
 
     @property
     def settings(self):
-        """A keel.json that defines the provider `local`, and asks for no titles."""
+        """A keel.json that defines the provider `local`, with no titles and no sandbox."""
         models = {"scripted": {"limit": {"context": 200_000}}}
         local = {"options": {"baseURL": f"{self.url}/v1"}, "models": models}
-        return {"provider": {"local": local}, "titles": False}
+        return {"provider": {"local": local}, "titles": False, "sandbox": {"enabled": False}}
 
     def script(self, *replies):
         """Appends replies: each a block, a list of blocks, a `Reply`, a fault, or a function

@@ -1,0 +1,1 @@
+"""Runs commands under the operating system's sandbox, and carries their network traffic."""
