@@ -38,27 +38,53 @@ async def check_command(
     """Return the reasons to ask. Raise `RefusedError` if a part or one of its paths is denied."""
     if policy.read_only and not is_read_only(analysis):
         raise RefusedError(_prompt("read-only-shell"))
-    # A `cd` only chooses where the other commands run, so it needs no allow rule of its own.
-    only_cd = all(map(_is_plain_cd, analysis.parts))
     reasons: list[ApprovalReason] = []
     for part in analysis.parts:
-        skip_catch_all = _is_plain_cd(part) and not only_cd
-        reasons += _check_part(part, folder, policy, skip_catch_all)
+        reasons += _check_part(part, _deciding_rule(part, analysis, folder, policy), policy)
     for part in analysis.parts:
         reasons += await _check_indirect_access(part, folder, policy)
-    for rules in _applicable_rules(analysis.parts, folder, policy):
-        rule = _match_shell_syntax_rule(rules, command, analysis.parts)
-        if rule := raise_if_denied(rule, command):
-            reasons.append(_reason_for_ask_rule(rule, command, None))
-        if analysis.is_truncated and rules.deciding_rule("bash", lambda r: r.action != "allow"):
-            reason = "it is too long to check against your rules"
-            reasons.append(ApprovalReason("bash", command, reason, always_ask=True))
-    if not analysis.understood and all(part.understood for part in analysis.parts):
-        raise_if_denied(policy.rules.rule_for("bash", command.strip()), command)
+    reasons += _check_whole_command(command, analysis, folder, policy)
+    if _has_unexplained_syntax(analysis):
         reasons.append(_not_understood(command))
     if not any(folder.resolve().is_relative_to(root) for root in policy.folders):
         reasons += policy.check_read(folder)
     return reasons
+
+
+def check_command_rules(
+    command: str, analysis: CommandAnalysis, folder: Path, policy: PathPolicy
+) -> list[ApprovalReason]:
+    """Apply only the `bash` rules that ask or deny. Raise `RefusedError` for a deny."""
+    reasons: list[ApprovalReason] = []
+    for part in analysis.parts:
+        rule = _deciding_rule(part, analysis, folder, policy)
+        if rule and rule.action == "ask":
+            reasons.append(_reason_for_ask_rule(rule, part.text, part.pattern))
+    reasons += _check_whole_command(command, analysis, folder, policy)
+    if not (analysis.understood and all(part.understood for part in analysis.parts)):
+        # Allow rules make exceptions to a catch-all, but not for what Keel cannot read.
+        rule = policy.rules.deciding_rule("bash", lambda rule: rule.is_catch_all)
+        if rule and rule.action != "allow":
+            reasons.append(_not_understood(command))
+    return reasons
+
+
+def _has_unexplained_syntax(analysis: CommandAnalysis) -> bool:
+    return not analysis.understood and all(part.understood for part in analysis.parts)
+
+
+def _check_whole_command(
+    command: str, analysis: CommandAnalysis, folder: Path, policy: PathPolicy
+) -> Iterator[ApprovalReason]:
+    for rules in _applicable_rules(analysis.parts, folder, policy):
+        rule = _match_shell_syntax_rule(rules, command, analysis.parts)
+        if rule := raise_if_denied(rule, command):
+            yield _reason_for_ask_rule(rule, command, None)
+        if analysis.is_truncated and rules.deciding_rule("bash", lambda r: r.action != "allow"):
+            reason = "it is too long to check against your rules"
+            yield ApprovalReason("bash", command, reason, always_ask=True)
+    if _has_unexplained_syntax(analysis):
+        raise_if_denied(policy.rules.rule_for("bash", command.strip()), command)
 
 
 def _is_plain_cd(part: CommandPart) -> bool:
@@ -69,13 +95,21 @@ def _only_deletes(part: CommandPart) -> bool:
     return part.program == "rm" and part.understood and not part.redirects
 
 
-def _check_part(
-    part: CommandPart, folder: Path, policy: PathPolicy, skip_catch_all: bool
-) -> Iterator[ApprovalReason]:
+def _deciding_rule(
+    part: CommandPart, analysis: CommandAnalysis, folder: Path, policy: PathPolicy
+) -> PermissionRule | None:
+    """Return the `bash` rule that decides on a part. Raise `RefusedError` if it denies."""
+    # A `cd` only chooses where the other commands run, so it needs no allow rule of its own.
+    skip_catch_all = _is_plain_cd(part) and not all(map(_is_plain_cd, analysis.parts))
     applicable = _applicable_rules([part], folder, policy)
     session_rule, *nearby = (_part_rule(part, rules, skip_catch_all) for rules in applicable)
     stricter = [rule for rule in nearby if rule and rule.action != "allow"]
-    rule = raise_if_denied(strictest_rule(session_rule, *stricter), part.text)
+    return raise_if_denied(strictest_rule(session_rule, *stricter), part.text)
+
+
+def _check_part(
+    part: CommandPart, rule: PermissionRule | None, policy: PathPolicy
+) -> Iterator[ApprovalReason]:
     if not part.understood:
         yield _not_understood(part.text)
     if rule and rule.action == "ask":

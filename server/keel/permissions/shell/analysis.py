@@ -69,9 +69,15 @@ class CommandAnalysis:
     """The command is too long for all of its parts to be listed."""
 
 
-def analyse_command(command: str, folder: Path, shell: str | None = None) -> CommandAnalysis:
-    """Analyse a command. This can block for seconds, to ask git or ripgrep for file lists."""
-    analyser = _Analyser(folder)
+def analyse_command(
+    command: str, folder: Path, shell: str | None = None, *, inspect_files: bool = True
+) -> CommandAnalysis:
+    """Analyse a command. This can block for seconds, to ask git or ripgrep for file lists.
+
+    Without `inspect_files` it only parses and expands globs, so a part whose proof needs a file
+    list, such as `git diff`, is not read-only.
+    """
+    analyser = _Analyser(folder, DiskProbe(lists_trees=inspect_files))
     analyser.script(command, frozenset({folder}), ())
     if analyser.understood and PurePath(shell or "bash").name in _BASH_LIKE_SHELLS:
         return CommandAnalysis(tuple(analyser.parts), understood=True)
@@ -80,12 +86,12 @@ def analyse_command(command: str, folder: Path, shell: str | None = None) -> Com
 
 
 class _Analyser:
-    def __init__(self, start: Path) -> None:
+    def __init__(self, start: Path, disk: DiskProbe) -> None:
         self.parts: list[CommandPart] = []
         self.understood = True
         self.is_truncated = False
         self._start = start
-        self._disk = DiskProbe()
+        self._disk = disk
 
     def script(self, text: str, folders: WorkingFolders, outer: tuple[str, ...]) -> None:
         self.is_truncated |= len(text) > _MAX_COMMAND_LENGTH

@@ -32,7 +32,9 @@ def is_folder(path: Path) -> bool:
 
 
 class DiskProbe:
-    def __init__(self) -> None:
+    def __init__(self, lists_trees: bool = True) -> None:
+        """Without `lists_trees`, walking a folder or running a program raises `UnprovenError`."""
+        self._lists_trees = lists_trees
         self._entries_left = _MAX_ENTRIES
         self._matches_left = _MAX_MATCHES
         self._deadline = time.monotonic() + _MAX_SECONDS
@@ -65,6 +67,8 @@ class DiskProbe:
 
     def walk_files(self, root: Path, skips: Callable[[str], bool]) -> Iterator[os.DirEntry[str]]:
         """Yield everything under `root` except folders. Links are not followed."""
+        if not self._lists_trees:
+            raise UnprovenError
         folders = [root]
         while folders:
             for entry in self._entries(folders.pop()):
@@ -75,6 +79,8 @@ class DiskProbe:
 
     def run_listing(self, command: list[str], folder: Path, stdin: str = "") -> str:
         """Run a program that lists names and return its output. Status 1 means no matches."""
+        if not self._lists_trees:
+            raise UnprovenError
         try:
             result = subprocess.run(
                 [find_program(command[0]), *command[1:]],
