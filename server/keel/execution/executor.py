@@ -13,6 +13,8 @@ class ProcessSpec:
     environment: Mapping[str, str]
     timeout: float | None = None
     """The number of seconds after which the process is ended, if there is a limit."""
+    wrapper_processes: int = 0
+    """How many processes of a wrapper stay until the command's last one ends. They are not jobs."""
 
 
 @dataclass(frozen=True, slots=True)

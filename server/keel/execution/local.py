@@ -42,7 +42,7 @@ class LocalExecutor:
                 code = running.exited.result() if running.exited.done() else None
                 if code is not None:
                     await output.drain()
-                had_survivors = await running.end(GRACE_SECONDS)
+                had_survivors = await running.end(GRACE_SECONDS) > spec.wrapper_processes
                 await output.drain()
                 return ProcessResult(code, left_jobs=had_survivors and code is not None)
             except asyncio.CancelledError:

@@ -61,13 +61,13 @@ class RunningCommand:
     def left_supervisor_idle(self) -> bool:
         return "idle" in self._reports
 
-    async def end(self, grace: float) -> bool:
-        """End the command's remaining processes, and return True if there were any."""
+    async def end(self, grace: float) -> int:
+        """End the command's remaining processes, and return how many there were."""
         if not self._finished.done():
             with suppress(OSError):  # The supervisor has just been killed.
                 supervisor.send_end(self._parent.socket, grace)
             await asyncio.wait([self._finished], timeout=grace + 2 * supervisor.KILL_SECONDS)
-        return bool(self._reports.get("ended"))
+        return self._reports.get("ended", 0)
 
     def _read_reports(self) -> None:
         data = b""

@@ -35,7 +35,7 @@ class RunningCommand:
         self.exited = asyncio.get_running_loop().run_in_executor(waiter, self._process.wait)
         waiter.shutdown(wait=False)
 
-    async def end(self, grace: float) -> bool:
+    async def end(self, grace: float) -> int:
         return self._watchdog.signal_group(self._process.pid, "SIGKILL")
 
 

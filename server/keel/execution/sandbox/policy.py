@@ -21,7 +21,7 @@ class SandboxPolicy:
     pinned: tuple[Path, ...] = ()
     """Folders that cannot be renamed, so that what is restricted in them keeps its path."""
     hosts: tuple[str, ...] = ()
-    """The hosts that the proxy lets through. `*.name` covers subdomains, and `*` every public one."""
+    """The hosts that the proxy allows. `*.name` covers subdomains, and `*` every public one."""
     ports: tuple[int, ...] = ()
     """The ports of the user's own loopback that the command may connect to."""
     publishes_ports: bool = False
