@@ -16,7 +16,7 @@ async def test_each_part_is_checked_and_the_whole_is_shown(attempt, harness, con
         command = "git log" + joint.format("touch marker")
         assert await attempt(bash(command)) == "asked", command
         assert harness.editor.questions[-1].detail == command
-    assert labels(harness.editor.questions[-1]) == ("Allow", "Refuse")
+    assert not any("*" in label for label in labels(harness.editor.questions[-1]))
     assert not (project / "marker").exists()
     assert await attempt(bash("git log | head -3")) == "ran"
 

@@ -176,6 +176,13 @@ NOT_UNDERSTOOD = [
         eval ls
         . ./a.txt
         PATH=. ls
+        LD_PRELOAD=a.so nice ls
+        A='1 pytest' ls
+        A=1; ls
+        cat $?
+        echo $?$HOME
+        echo "$$?"
+        source $A/bin/activate
         env GIT_DIR=x git log
         env -S ls
         PATH=.; ls
@@ -282,9 +289,12 @@ def test_other_spellings_are_given_for_denies(command, alias, project):
         ("npm run build", "npm run build *"),
         ("git commit -m 'a b'", "git commit *"),
         ("python -m pytest -q", "python -m pytest *"),
+        ("uv run python a.py -v", "uv run python a.py *"),
+        ("A=b/c nice env B=1 pytest -q", "A=b/c B=1 pytest *"),
+        (". venv/bin/activate", ". venv/bin/activate"),
         ("uv run pytest -q", "uv run pytest *"),
-        *((text, None) for text in ("python a.py", "bash -c ls", "sudo ls", "rm a", "xargs ls")),
-        *((text, None) for text in ("uv run python a.py", "git -c a=b push", "'*' a", "make $A")),
+        *((text, None) for text in ("python -c a.py", "bash -c ls", "sudo ls", "rm a", "xargs ls")),
+        *((text, None) for text in ("uv run python", "git -c a=b push", "'*' a", "make $A")),
     ],
 )
 def test_the_offered_pattern_never_allows_everything(command, pattern, project):

@@ -18,6 +18,7 @@ _OTHER_ANSWERS = {
     "loop": ", or say what to do instead",
     "question": ", or answer in your own words",
 }
+_DENY_HOLDS = "--yes does not approve a command that may reach files that a rule denies."
 _REJECT_KEY = "0"
 _TYPE_AHEAD_NOTICE = "What you typed before the choices appeared has been ignored."
 # A question accepts an answer only after the keyboard has been idle for this long.
@@ -40,7 +41,10 @@ class Terminal:
             return await self._ask(question)
 
     async def _ask(self, question: UserRequest) -> Response | None:
-        if self._yes and question.kind == "approval":
+        if self._yes and isinstance(question, ApprovalRequest):
+            if question.may_break_deny:
+                self._screen.aside(_DENY_HOLDS, "yellow")
+                return Response(question.option("reject").id)
             return Response(question.option("allow_once").id)
         if self._trust and question.kind == "trust":
             self._screen.aside(f"Trusted:\n{question.escaped().detail}", "reset")

@@ -74,6 +74,8 @@ class ApprovalRequest(UserRequest):
     """The tool call that is waiting, or None if the action is not one of the model's calls."""
     path: Path | None = None
     """The file that would change. When this is set, `detail` is its diff."""
+    may_break_deny: bool = False
+    """True if the action may reach a file that a rule denies. Never approve it unseen."""
 
     def _escaped_detail(self) -> str:
         return escape_diff(self.detail) if self.path else escape_invisible(self.detail)

@@ -20,6 +20,10 @@ class ApprovalReason:
     """The pattern that the user may allow from now on. If None, no stored approval applies."""
     always_ask: bool = False
     """True if the user is asked even in a session that auto-approves commands."""
+    exact_command: str | None = None
+    """The command and its folder, if approving exactly that command settles this reason."""
+    may_break_deny: bool = False
+    """True if the action may reach a denied file, so that no blanket approval answers for it."""
 
 
 def raise_if_denied(rule: PermissionRule | None, subject: object) -> PermissionRule | None:

@@ -13,6 +13,7 @@ from keel.permissions.approval_reasons import (
     approval_reason_for_rule,
     raise_if_denied,
 )
+from keel.permissions.exact_commands import with_exact_command
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRule, PermissionRules, matches_wildcard, strictest_rule
 from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
@@ -48,7 +49,7 @@ async def check_command(
         reasons.append(_not_understood(command))
     if not any(folder.resolve().is_relative_to(root) for root in policy.folders):
         reasons += policy.check_read(folder)
-    return reasons
+    return with_exact_command(reasons, command, folder)
 
 
 def check_command_rules(
@@ -66,7 +67,7 @@ def check_command_rules(
         rule = policy.rules.deciding_rule("bash", lambda rule: rule.is_catch_all)
         if rule and rule.action != "allow":
             reasons.append(_not_understood(command))
-    return reasons
+    return with_exact_command(reasons, command, folder)
 
 
 def _has_unexplained_syntax(analysis: CommandAnalysis) -> bool:
@@ -141,13 +142,17 @@ async def _check_indirect_access(
     if not (part.read_only or access.is_complete):
         for folder in folders_printed(part, start, policy.bases):
             if await _may_print_restricted(part, folder, policy):
-                reason = "it may print files that a rule restricts"
-                reasons.append(ApprovalReason("bash", part.text, reason, always_ask=True))
-                break
+                is_denied = not prints_from_git(part) and policy.may_deny_in("read", folder)
+                reasons.append(_may_reach(part, "print files that a rule restricts", is_denied))
         if any(map(policy.may_restrict_edits_in, changed)):
-            reason = "it may change files that a rule protects"
-            reasons.append(ApprovalReason("bash", part.text, reason, always_ask=True))
+            is_denied = any(policy.may_deny_in("edit", folder) for folder in changed)
+            reasons.append(_may_reach(part, "change files that a rule protects", is_denied))
     return reasons
+
+
+def _may_reach(part: CommandPart, effect: str, is_denied: bool) -> ApprovalReason:
+    reason = f"it may {effect}"
+    return ApprovalReason("bash", part.text, reason, always_ask=True, may_break_deny=is_denied)
 
 
 def _applicable_rules(

@@ -13,6 +13,7 @@ from keel.permissions.approval_reasons import (
     raise_if_denied,
 )
 from keel.permissions.commands import check_command
+from keel.permissions.exact_commands import EXACT_BASH, EXACT_SANDBOXED_BASH, exact_permission
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import matches_wildcard
 from keel.permissions.shell.analysis import CommandAnalysis, analyse_command
@@ -23,6 +24,8 @@ _prompt = PromptFile("permissions")
 
 _ALLOW, _REFUSE = yes_or_no("Allow", "Refuse")
 _MAX_REASONS = 8
+_Grant = tuple[str, str]
+"""The permission and the pattern of an approval that can be stored."""
 _SCOPES: dict[OptionKind, ApprovalScope] = {"allow_session": "session", "allow_project": "project"}
 
 
@@ -101,12 +104,7 @@ class PermissionGuard:
                 notes[_MAX_REASONS:] = [f"and {more} more"]
             if notes:
                 title += f" ({'; '.join(notes)})"
-            grants = _grants(reasons)
-            offers = [
-                Option(id=kind, label=_grant_label(grants, scope), kind=kind)
-                for kind, scope in _SCOPES.items()
-                if grants
-            ]
+            offers = _offers(reasons)
             request = ApprovalRequest(
                 session=self.approvals.session,
                 title=sanitize_unicode(title),
@@ -114,12 +112,13 @@ class PermissionGuard:
                 options=(_ALLOW, *offers, _REFUSE),
                 call_id=self.call_id,
                 path=path,
+                may_break_deny=any(reason.may_break_deny for reason in reasons),
             )
             if (response := await self.ask(request)) is None:
                 raise RefusedError(_prompt("unanswered"))
             chosen, note = request.chosen(response), response.note
             if scope := _SCOPES.get(chosen.kind):
-                for permission, pattern in grants:
+                for permission, pattern in offers[chosen]:
                     self.approvals.add(scope, permission, pattern)
             elif chosen.kind == "reject":
                 raise RefusedError(
@@ -136,19 +135,47 @@ class PermissionGuard:
 
 
 def _covers(approval: Approval, reason: ApprovalReason) -> bool:
+    if approval.permission in (EXACT_BASH, exact_permission(reason)):
+        return approval.pattern == reason.exact_command
     if approval.permission != reason.permission or reason.pattern is None:
         return False
     return approval.pattern == reason.pattern or matches_wildcard(approval.pattern, reason.subject)
 
 
-def _grants(reasons: list[ApprovalReason]) -> list[tuple[str, str]]:
+def _offers(reasons: list[ApprovalReason]) -> dict[Option, list[_Grant]]:
+    """Return the options that are remembered, each with the approvals that it stores."""
+    by_pattern = _whole([_pattern_grant(reason) for reason in reasons])
+    by_command = _whole([_exact_grant(reason) or _pattern_grant(reason) for reason in reasons])
+    offers: dict[Option, list[_Grant]] = {}
+    if grants := by_pattern or by_command:
+        for kind, scope in _SCOPES.items():
+            offers[Option(id=kind, label=_grant_label(grants, scope), kind=kind)] = grants
+    if by_command and by_command != grants:  # One scope is enough beside a pattern's two.
+        label = _grant_label(by_command, "project")
+        offers[Option(id="allow_exact", label=label, kind="allow_project")] = by_command
+    return offers
+
+
+def _pattern_grant(reason: ApprovalReason) -> _Grant | None:
+    return (reason.permission, reason.pattern) if reason.pattern else None
+
+
+def _exact_grant(reason: ApprovalReason) -> _Grant | None:
+    return (exact_permission(reason), reason.exact_command) if reason.exact_command else None
+
+
+def _whole(grants: list[_Grant | None]) -> list[_Grant]:
     """Return the approvals to offer, or none if they would not cover the whole question."""
-    grants = [(reason.permission, reason.pattern) for reason in reasons if reason.pattern]
-    return list(dict.fromkeys(grants)) if len(grants) == len(reasons) else []
+    return list(dict.fromkeys(filter(None, grants))) if all(grants) else []
 
 
-def _grant_label(grants: list[tuple[str, str]], scope: ApprovalScope) -> str:
-    shown = (
-        f"`{pattern}`" if name == "bash" else f"{name} `{pattern}`" for name, pattern in grants
-    )
+def _grant_label(grants: list[_Grant], scope: ApprovalScope) -> str:
+    shown = dict.fromkeys(_grant_name(*grant) for grant in grants)
     return f"Allow {', '.join(shown)} for this {scope}"
+
+
+def _grant_name(permission: str, pattern: str) -> str:
+    if permission in (EXACT_BASH, EXACT_SANDBOXED_BASH):
+        return "this exact command"
+    is_command = permission in ("bash", "sandboxed_bash")
+    return f"`{pattern}`" if is_command else f"{permission} `{pattern}`"

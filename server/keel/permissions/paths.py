@@ -149,6 +149,10 @@ class PathPolicy:
         """True if a rule may restrict changing some file in the folder."""
         return self._has_rule_below("edit", folder, _restricts)
 
+    def may_deny_in(self, permission: str, folder: Path) -> bool:
+        """True if a rule may deny reading, or changing, some file in the folder."""
+        return self._has_rule_below(permission, folder, lambda rule: rule.action == "deny")
+
     def _has_rule_below(
         self, permission: str, folder: Path, counts: Callable[[PermissionRule], bool]
     ) -> bool:
@@ -295,7 +299,7 @@ def _always_ask(
 
 def _deletes_unreadable(path: Path) -> ApprovalReason:
     reason = "it deletes files that a rule denies reading"
-    return ApprovalReason("edit", str(path), reason, always_ask=True)
+    return ApprovalReason("edit", str(path), reason, always_ask=True, may_break_deny=True)
 
 
 def _restricts(rule: PermissionRule) -> bool:

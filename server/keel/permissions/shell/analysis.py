@@ -6,19 +6,29 @@ from pathlib import Path, PurePath
 from keel.permissions.shell.disk_probe import DiskProbe, UnprovenError
 from keel.permissions.shell.git import without_global_options
 from keel.permissions.shell.likely_paths import likely_reads, likely_writes
-from keel.permissions.shell.patterns import suggest_allow_pattern
+from keel.permissions.shell.patterns import is_activation, suggest_allow_pattern
 from keel.permissions.shell.program_call import ProgramCall, resolve_argument
 from keel.permissions.shell.read_only_programs import prove_read_only
 from keel.permissions.shell.syntax import ParsedScript, SimpleCommand, WorkingFolders
 from keel.permissions.shell.trees import TreeAccess, list_tree_access
-from keel.permissions.shell.words import Word, join_words
-from keel.permissions.shell.wrappers import inline_script, is_harmless_assignment, unwrap_command
+from keel.permissions.shell.words import Word, join_words, with_exit_status
+from keel.permissions.shell.wrappers import (
+    inline_script,
+    is_harmless_assignment,
+    is_plain_assignment,
+    unwrap_command,
+)
 
 _MAX_COMMAND_LENGTH = 20_000
 _MAX_PARTS = 200
 _MAX_WRAPPERS = 8
 # To any other shell, the same text may mean something else.
 _BASH_LIKE_SHELLS = ("bash", "sh", "dash", "zsh")
+_NULL_DEVICE = Path("/dev/null")
+# These write into the null device, where others would replace it.
+_DISCARDS_OUTPUT = ("cp", "curl", "dd", "sort", "tee", "wget")
+# To these, it makes no difference which number `$?` stands for.
+_TAKES_EXIT_STATUS = ("echo", "printf", "exit", "test", "[")
 # These run text, or change what later commands mean. The keywords show a misread structure.
 _OPAQUE = frozenset(
     {"eval", "source", ".", "exec", "trap", "alias", "unalias", "hash", "enable", "builtin", "fc"}
@@ -34,7 +44,10 @@ class CommandPart:
     """One simple command."""
 
     text: str
-    """Its words, unquoted and without redirects. Empty for redirects that belong to no program."""
+    """Its words, unquoted and without redirects. Empty for redirects that belong to no program.
+
+    The variables that it sets come first, except those that are known to be harmless.
+    """
     aliases: tuple[str, ...]
     """Other spellings, which a deny must catch too."""
     understood: bool
@@ -106,7 +119,8 @@ class _Analyser:
             self.understood, self.is_truncated = False, True
             return
         words, spelled = command.words, join_words(command.assignments + command.words)
-        if not all(map(is_harmless_assignment, command.assignments)):
+        prefix = _significant_assignments(command)
+        if prefix and not (words and all(map(is_plain_assignment, prefix))):
             command = replace(command, understood=False)
         if not words:
             self.parts.append(self._part(command, (spelled,)))
@@ -129,16 +143,21 @@ class _Analyser:
             # Some wrappers let `cd` move the shell, and some do not.
             self.understood &= join_words(wrapped.words[:1]) != "cd"
             understood = command.understood and wrapped.complete
+            assignments = prefix + wrapped.assignments
             unwrapped = replace(
-                command, assignments=wrapped.assignments, words=wrapped.words, understood=understood
+                command, assignments=assignments, words=wrapped.words, understood=understood
             )
             self._command(unwrapped, (*outer, spelled))
         if script and script.literal:
             self.script(script.text, command.folders, (*outer, spelled))
 
     def _part(self, command: SimpleCommand, spellings: tuple[str, ...]) -> CommandPart:
+        if join_words(command.words[:1]) in _TAKES_EXIT_STATUS:
+            command = replace(command, words=tuple(map(with_exit_status, command.words)))
         texts = [word.text for word in command.words]
         understood = command.understood and _is_plain(command.words)
+        # An unknown variable can make a program do anything, so rules have to name it too.
+        prefix = [word.text for word in _significant_assignments(command)] if understood else []
         proven = True
         reads: list[Path] = []
         writes: list[Path] = []
@@ -157,13 +176,17 @@ class _Analyser:
             # A file whose name starts with a dash becomes an option.
             understood &= not any(name.startswith("-") for name in call.glob_matches)
             reads += call.paths(sorted(call.glob_matches))
-            if (known := _proven_reads(call) if understood else None) is None:
+            reads += likely_reads(replace(call, arguments=tuple(prefix)))
+            if (known := _proven_reads(call) if understood and not prefix else None) is None:
                 proven = False
                 writes += likely_writes(call)
                 tree_access += list_tree_access(call)
             reads += likely_reads(call) if known is None else known
             indirect_reads += call.indirect_reads
-        text = " ".join(texts)
+        text = " ".join([*prefix, *texts])
+        pattern = suggest_allow_pattern(texts)
+        if texts and texts[0] in _DISCARDS_OUTPUT:
+            writes = [path for path in writes if path != _NULL_DEVICE]
         if not proven and texts[0] in ("printf", "test", "["):
             understood = False  # These can set a variable or evaluate a subscript.
         return CommandPart(
@@ -173,9 +196,9 @@ class _Analyser:
             ),
             understood=understood,
             read_only=understood and proven and not writes,
-            reads=tuple(dict.fromkeys(reads)),
+            reads=tuple(path for path in dict.fromkeys(reads) if path != _NULL_DEVICE),
             writes=tuple(dict.fromkeys(writes)),
-            pattern=suggest_allow_pattern(texts) if understood else None,
+            pattern=" ".join([*prefix, pattern]) if understood and pattern else None,
             indirect_reads=tuple(indirect_reads),
             tree_access=tree_access,
             source=command.source,
@@ -208,6 +231,10 @@ class _Analyser:
         ]
 
 
+def _significant_assignments(command: SimpleCommand) -> tuple[Word, ...]:
+    return tuple(word for word in command.assignments if not is_harmless_assignment(word))
+
+
 def _proven_reads(call: ProgramCall) -> list[Path] | None:
     try:
         return prove_read_only(call)
@@ -218,6 +245,8 @@ def _proven_reads(call: ProgramCall) -> list[Path] | None:
 def _is_plain(words: tuple[Word, ...]) -> bool:
     if not words:
         return True
+    if is_activation([word.text for word in words]):
+        return all(word.literal for word in words)
     program = words[0]
     # With a space in it, a program's name would pass for another's with arguments.
     is_unusual = (
@@ -231,4 +260,4 @@ def _other_spellings(texts: list[str]) -> list[str]:
         return []
     program, arguments = PurePath(texts[0]).name, texts[1:]
     bare = without_global_options(arguments) if program == "git" else arguments
-    return [" ".join([program, *arguments]), " ".join([program, *bare])]
+    return [" ".join(texts), " ".join([program, *arguments]), " ".join([program, *bare])]

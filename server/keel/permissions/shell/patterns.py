@@ -31,10 +31,22 @@ _UNBOUNDED_SUBCOMMAND = re.compile(
     r"git (?:config|rebase|difftool|filter-branch|submodule foreach|bisect run)|uv tool run"
     r"|(?:docker|podman|kubectl)(?: \S+)? (?:run|exec)|deno (?:run|eval)|nix \S+|timeit|pdb|runpy"
 )
+_SCRIPT_RUN = re.compile(
+    r"(?:python|pypy)[\d.]* \S+\.py|(?:node|tsx|ts-node) \S+\.[cm]?[jt]s|(?:ba|z)?sh \S+\.sh"
+    r"|ruby \S+\.rb|perl \S+\.pl|php \S+\.php|lua \S+\.lua|Rscript \S+\.R"
+)
+_ACTIVATION = re.compile(r"(?:source|\.) (?:[\w.~/-]*/)?(?:bin|Scripts)/activate")
 _NAME = re.compile(r"[\w./@][\w./:@+-]*")
 
 
+def is_activation(words: Sequence[str]) -> bool:
+    """True for the command that activates a virtual environment."""
+    return len(words) == 2 and " " not in words[0] and bool(_ACTIVATION.fullmatch(" ".join(words)))
+
+
 def suggest_allow_pattern(words: Sequence[str]) -> str | None:
+    if is_activation(words):
+        return " ".join(words)
     length = _prefix_length(words)
     return " ".join([*words[:length], "*"]) if length else None
 
@@ -48,6 +60,8 @@ def _prefix_length(words: Sequence[str]) -> int | None:
         if _RUNNER.fullmatch(" ".join(named[:length])):
             inner = _prefix_length(words[length:8])
             return length + inner if inner else None
+    if _SCRIPT_RUN.fullmatch(" ".join(named[:2])) and _NAME.fullmatch(words[1]):
+        return 2
     if program in SHELLS or program in WRAPPERS or _UNBOUNDED.fullmatch(program):
         return None
     length = 2 if _WITH_SUBCOMMANDS.fullmatch(program) else 1

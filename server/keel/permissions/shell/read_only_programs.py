@@ -98,6 +98,11 @@ def _diff(call: ProgramCall) -> list[Path]:
     return files
 
 
+def _exit(call: ProgramCall) -> list[Path]:
+    require(all(map(str.isdecimal, call.arguments)))  # Zsh evaluates anything else.
+    return []
+
+
 def _find(call: ProgramCall) -> list[Path]:
     roots = list(takewhile(lambda word: word[:1] not in ("-", "(", "!"), call.arguments))
     rest = iter(call.arguments[len(roots) :])
@@ -157,6 +162,7 @@ _SPECIAL_CASES: dict[str, Callable[[ProgramCall], list[Path]]] = {
     "diff": _diff,
     "echo": lambda _: [],
     "egrep": prove_grep_read_only,
+    "exit": _exit,
     "fgrep": prove_grep_read_only,
     "find": _find,
     "git": prove_git_read_only,

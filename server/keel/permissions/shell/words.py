@@ -18,6 +18,7 @@ _NOT_LITERAL = re.compile(r"""[\s$`'"\\;&|<>()]|\A#|\A~[^/]|[=:]~|\*\*|\A=\w""")
 _BRACES = re.compile(r"[^{]*+\{.*?(?:,|\.\.)")
 # Other ranges and classes depend on the locale.
 _PLAIN_SET = re.compile(r"\[(?:\d-\d|[\w.])++\]", re.ASCII)
+_EXIT_STATUS = re.compile(r"\$\?|\$\{(?:\?|PIPESTATUS\[[0-9]\])\}")
 _MASK = "\0"
 
 
@@ -56,6 +57,14 @@ def parse_word(source: str) -> Word:
         for character, mask in zip(text, masked, strict=True)
     )
     return Word(text, glob=glob, starts_with_tilde=at_home)
+
+
+def with_exit_status(word: Word) -> Word:
+    """Return the word with a number in place of `$?`, if nothing else in it expands."""
+    if word.literal:
+        return word
+    filled = parse_word(_EXIT_STATUS.sub("0", word.text))
+    return filled if filled.literal else word
 
 
 def join_words(words: tuple[Word, ...]) -> str:

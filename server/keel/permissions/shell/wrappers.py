@@ -32,7 +32,15 @@ _FIND_ACTIONS = ("-exec", "-execdir", "-ok", "-okdir")
 _HARMLESS_ASSIGNMENT = re.compile(
     r"(?:CI|DEBUG|LANG|LC_ALL|LC_COLLATE|LC_CTYPE|TZ|TERM|COLUMNS|NO_COLOR|FORCE_COLOR|NODE_ENV"
     r"|RAILS_ENV|RUST_LOG|RUST_BACKTRACE|CGO_ENABLED|GOOS|GOARCH|PYTHONUNBUFFERED|PYTHONHASHSEED"
-    r"|PYTHONDONTWRITEBYTECODE)=[\w.,:=+-]*(?:/\w+)?"
+    r"|PYTHONDONTWRITEBYTECODE|PYTHONUTF8|PYTHONFAULTHANDLER|VERBOSE|LOG_?LEVEL|PORT|SEED"
+    r"|(?:APP|FLASK|DJANGO|RACK|MIX)_(?:ENV|DEBUG))=[\w.,:=+-]*(?:/\w+)?"
+)
+# With a space or a wildcard in its value, a prefix would pass for another command in a pattern.
+# The excluded variables choose the program, or change what the shell or git reads.
+_PLAIN_ASSIGNMENT = re.compile(
+    r"(?!(?i:c?d?path|fpath|home|ifs|env|ps4|shellopts|zdotdir)=|LD_|DYLD_|BASH|GIT_)"
+    r"[A-Za-z_]\w*=[\w.,:=+/@%-]*",
+    re.ASCII,
 )
 
 
@@ -80,3 +88,8 @@ def inline_script(words: tuple[Word, ...]) -> Word | None:
 
 def is_harmless_assignment(assignment: Word) -> bool:
     return assignment.literal and bool(_HARMLESS_ASSIGNMENT.fullmatch(assignment.text))
+
+
+def is_plain_assignment(assignment: Word) -> bool:
+    """True if a rule or an approval can name the assignment as the start of a command."""
+    return assignment.literal and bool(_PLAIN_ASSIGNMENT.fullmatch(assignment.text))
