@@ -39,6 +39,7 @@ def schema() -> str:
         definition["additionalProperties"] = False
     top = definitions.pop("Settings")
     top["properties"]["$schema"] = {"type": "string"}
+    top["properties"]["sandbox"] = {"anyOf": [{"type": "boolean"}, top["properties"]["sandbox"]]}
     document = {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         **top,

@@ -84,15 +84,14 @@ def test_text_cannot_drive_the_terminal():
     assert escape_for_terminal("a\x1b[2Kb\rc\u202e\td\r\n") == "a\\x1b[2Kb\\rc\\u202e\td\n"
 
 
-def test_yes_approves_no_command_that_reaches_denied_files(model, project):
-    rules = {"read": {"private/*": "deny"}, "edit": {"locked/*": "deny"}}
-    files = {"private/a": "hunter2", "locked/a": "", "open/a": ""}
-    write_files(project, files | {"keel.json": json.dumps({"permission": rules})})
+def test_yes_approves_no_command_that_reaches_denied_files(model, project, configure):
+    configure(permission={"read": {"private/*": "deny"}, "edit": {"locked/*": "deny"}})
+    write_files(project, {"private/a": "hunter2", "locked/a": "", "open/a": ""})
     commands = ["rm -r private", "rm -r locked", "rm -r .", "cp -r private pub; cat pub/a"]
     commands += ["tar --exclude=b -cf - private", "find locked -delete", "rm -r open"]
     model.script([Call("bash", command=command) for command in commands], "Done.")
     ended = keel("run", "--yes", "--json", "Tidy up.", cwd=project)
-    events = map(json.loads, ended.stdout.splitlines())
-    statuses = [event["status"] for event in events if event["event"] == "tool-result"]
+    entries = [json.loads(line).get("entry", {}) for line in ended.stdout.splitlines()]
+    statuses = [entry["status"] for entry in entries if entry.get("type") == "tool-result"]
     assert statuses == ["refused"] * 6 + ["done"]
-    assert sorted(path.name for path in project.iterdir()) == ["keel.json", "locked", "private"]
+    assert sorted(path.name for path in project.iterdir()) == ["locked", "private"]

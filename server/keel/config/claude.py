@@ -1,5 +1,6 @@
 """Reads the deny and ask rules of Claude Code's settings files."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
@@ -28,6 +29,12 @@ _LISTS: dict[KeyPath, tuple[Action, str]] = {
     ("ignorePatterns",): ("deny", "Read({})"),
     ("disabledMcpjsonServers",): ("deny", "mcp__{}"),
 }
+_FILESYSTEM = ("sandbox", "filesystem")
+_SANDBOX_LISTS: dict[str, tuple[str, Action]] = {
+    "denyRead": ("read", "deny"),
+    "allowRead": ("read", "allow"),
+    "denyWrite": ("edit", "deny"),
+}
 
 
 class UnenforceableRuleError(ValueError):
@@ -43,7 +50,11 @@ def read_claude_settings(
     """
     layer = SettingsLayer(path, path.parent, only_rules=True)
     layer.read()
-    rulesets: list[Ruleset] = []
+    # These come first, so that `allowRead` makes no exception to the other rules.
+    rulesets = [
+        Ruleset({name: {pattern: action}}, str(path), base=base)
+        for name, pattern, action in _sandbox_rules(layer, anchors)
+    ]
     for keys, (action, template) in _LISTS.items():
         for index, entry in enumerate(_list_at(layer, keys)):
             try:
@@ -89,9 +100,31 @@ def translate_claude_rule(entry: str, anchors: Sequence[PurePath]) -> list[tuple
     ]
 
 
+def _sandbox_rules(layer: SettingsLayer, anchors: Sequence[Path]) -> list[tuple[str, str, Action]]:
+    """Translate the sandbox's path lists, in an order that lets the deeper path decide."""
+    rules: list[tuple[str, str, Action]] = []
+    for key, (permission, action) in _SANDBOX_LISTS.items():
+        for index, entry in enumerate(_list_at(layer, (*_FILESYSTEM, key))):
+            if not (isinstance(entry, str) and entry.strip()):
+                message = f"`{key}` cannot be enforced: write each path as text."
+                layer.report_blocking((*_FILESYSTEM, key, index), message)
+                continue
+            written = os.path.expanduser(re.sub(r"^//", "/", entry))  # noqa: PTH111 - never raises
+            for anchor in anchors:
+                pattern = Path(os.path.normpath(anchor / written)).as_posix()
+                rules.append((permission, pattern, action))
+                if action == "allow":  # Only in a deny does a folder stand for its contents.
+                    rules.append((permission, f"{pattern.rstrip('/')}/*", action))
+    return sorted(
+        dict.fromkeys(rules),
+        key=lambda rule: (rule[1].removesuffix("/*").rstrip("/").count("/"), rule[2] == "deny"),
+    )
+
+
 def _list_at(layer: SettingsLayer, keys: KeyPath) -> list[Any]:
-    parent = layer.data if len(keys) == 1 else layer.data.get("permissions")
-    value = parent.get(str(keys[-1])) if isinstance(parent, dict) else None
+    value: Any = layer.data
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
     if value and not isinstance(value, list):
         message = f"{format_key_path(keys)} cannot be enforced: it must be a list."
         layer.report_blocking(keys, message)
@@ -103,6 +136,13 @@ def _report_unused(layer: SettingsLayer) -> None:
     if isinstance(permissions := layer.data.get("permissions"), dict):
         del settings["permissions",]
         settings |= {("permissions", key): value for key, value in child_items(permissions)}
+    if isinstance(sandbox := layer.data.get("sandbox"), dict):
+        del settings["sandbox",]
+        settings |= {("sandbox", key): value for key, value in child_items(sandbox)}
+        if isinstance(filesystem := sandbox.get("filesystem"), dict):
+            del settings[_FILESYSTEM]
+            others = filesystem.keys() - _SANDBOX_LISTS.keys()
+            settings |= {(*_FILESYSTEM, key): filesystem[key] for key in sorted(others)}
     unused = []
     for keys, value in settings.items():
         if keys in _LISTS or keys == ("$schema",) or value in ([], {}, None):
@@ -112,7 +152,7 @@ def _report_unused(layer: SettingsLayer) -> None:
         elif keys == ("permissions", "allow"):
             message = "`permissions.allow` is not used: allow things in Keel's own `permission`."
             layer.report(keys, message, "info")
-        elif keys[-1] not in ("env", "sandbox", "autoMode") and contains_restriction(keys, value):
+        elif keys[0] not in ("env", "sandbox", "autoMode") and contains_restriction(keys, value):
             advice = "list its rules in `permissions.deny` or `permissions.ask`"
             layer.report_blocking(keys, f"{format_key_path(keys)} cannot be enforced: {advice}.")
         else:

@@ -20,7 +20,10 @@ DROPPED: Any = object()
 
 _MAX_FILE_BYTES = 1_000_000
 _EMPTY_LIST = re.compile(r"\w+\W?\s*:\s*\[\s*\]")
-_RULE_WORD = re.compile(r"(?i)\b(deny|ask|tools|disallowedTools|ignorePatterns)\b")
+_RULE_WORD = re.compile(
+    r"(?i)\b(deny|denyRead|denyWrite|ask|tools|disallowedTools|ignorePatterns)\b"
+)
+_RULE_LIST = re.compile(r"den(y|ied).?|deny(read|write)|ask|disallowed.*")
 _ENDPOINT_WORD = re.compile(r"\b(model|providers?|spending_cap)\b")
 
 
@@ -161,7 +164,7 @@ def contains_restriction(keys: KeyPath, value: Any) -> bool:
     key = str(keys[-1]).lower()
     if key.startswith(("_", "/", "#", "$")):  # JSON has no comments, so people rename keys.
         return False
-    if isinstance(value, list) and value and re.fullmatch(r"den(y|ied).?|ask|disallowed.*", key):
+    if isinstance(value, list) and value and _RULE_LIST.fullmatch(key):
         return True
     if value is False:
         return keys[-2:-1] == ("tools",)

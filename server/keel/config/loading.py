@@ -13,6 +13,12 @@ from keel.config.opencode import objects_with_permissions, translate_opencode
 from keel.config.placeholders import expand_placeholders
 from keel.config.restrictions import KEEL_NAMES, OPENCODE_NAMES, Restrictions
 from keel.config.ruleset import Ruleset, make_ruleset
+from keel.config.sandbox import (
+    expand_sandbox_switch,
+    merge_sandbox,
+    normalize_sandbox,
+    validate_sandbox,
+)
 from keel.config.settings import Settings
 from keel.config.trust import TrustStore
 from keel.config.trust_filter import TrustFilter
@@ -36,7 +42,7 @@ class McpOrigin:
 @dataclass(frozen=True)
 class LoadedSettings:
     settings: Settings
-    """Paths in `skills.paths` and `references` are absolute."""
+    """Paths in `skills.paths`, `references` and `sandbox` are absolute."""
     permissions: tuple[Ruleset, ...] = ()
     """The `permission` of each trusted layer. Later ones win."""
     tightening: tuple[Ruleset, ...] = ()
@@ -74,12 +80,13 @@ def load_settings(
             elif all(layer.path != path for layer in layers):  # The user's folder may be open.
                 layers.append(layer := SettingsLayer(path, path.parent))
                 layer.read()
-                tightening += _process_layer(layer, location.root, trust)
+                tightening += _process_layer(layer, location.root, trust, layers[:-1])
     editor = editor or EditorSettings()
     for values, needs_trust in ((editor.startup, False), (editor.values, editor.needs_trust)):
         layers.append(layer := SettingsLayer(None, folder))
         layer.set_data(values)
-        tightening += _process_layer(layer, folders[0] if needs_trust else None, trust)
+        root = folders[0] if needs_trust else None
+        tightening += _process_layer(layer, root, trust, layers[:-1])
 
     restrictions = Restrictions(already_read={layer.path for layer in layers})
     for path in _user_location().opencode:
@@ -127,7 +134,7 @@ def check_settings(path: Path, text: str, folder: Path, trust: TrustStore) -> li
         return [shadowed, *rules.findings]
     layer = SettingsLayer(path, path.parent)
     layer.read(text)
-    _process_layer(layer, location.root, trust)
+    _process_layer(layer, location.root, trust, [])
     return _findings_of(layer)
 
 
@@ -186,17 +193,24 @@ def path_to_watch(path: Path) -> Path:
     return path
 
 
-def _process_layer(layer: SettingsLayer, root: Path | None, trust: TrustStore) -> list[Ruleset]:
+def _process_layer(
+    layer: SettingsLayer, root: Path | None, trust: TrustStore, earlier: list[SettingsLayer]
+) -> list[Ruleset]:
     """Reduce `layer.data` to what is used, and return the rules that may only tighten."""
     translate_opencode(layer)
+    expand_sandbox_switch(layer)
     drop_unsupported_settings(layer)
     validate_layer(layer)
     validate_rules(layer)
-    tightening = TrustFilter(layer, root, trust).apply() if root else []
+    validate_sandbox(layer)
+    is_sandbox_on = merge_sandbox(earlier).get("enabled", True)
+    tightening = TrustFilter(layer, root, trust, is_sandbox_on).apply() if root else []
     expand_placeholders(layer)
     validate_layer(layer)
+    validate_sandbox(layer)
     layer.data = without_dropped(layer.data)
     _mark_invalid_endpoints(layer)
+    normalize_sandbox(layer)
     if paths := layer.data.get("skills", {}).get("paths"):
         paths[:] = [os.path.realpath(layer.resolve_path(path)) for path in paths]
     for reference in layer.data.get("references", {}).values():
@@ -249,4 +263,4 @@ def _merge_layers(layers: list[SettingsLayer]) -> Settings:
         references = data.get("references", {}) | layer.data.get("references", {})
         data = deep_merge(data, layer.data)
         data |= {"instructions": list(dict.fromkeys(instructions)), "references": references}
-    return msgspec.convert(data, Settings)
+    return msgspec.convert(data | {"sandbox": merge_sandbox(layers)}, Settings)

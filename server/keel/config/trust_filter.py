@@ -26,6 +26,7 @@ from keel.config.layer import (
 from keel.config.opencode import objects_with_permissions
 from keel.config.placeholders import PLACEHOLDER
 from keel.config.ruleset import Ruleset, make_ruleset
+from keel.config.sandbox import LISTS, PATH_LISTS
 from keel.config.trust import TrustStore
 
 _LEAVES_THE_PROJECT = r"^[~/]|\.\.|[:\\]"
@@ -34,7 +35,9 @@ _HIDDEN = "[hidden]"
 
 
 class TrustFilter:
-    def __init__(self, layer: SettingsLayer, root: Path, trust: TrustStore) -> None:
+    def __init__(
+        self, layer: SettingsLayer, root: Path, trust: TrustStore, is_sandbox_on: bool
+    ) -> None:
         self._layer, self._root, self._trust = layer, root, trust
         # A setting that is not listed needs trust. `*` is any name, or any item of a list.
         self._harmless: dict[KeyPath, Callable[[Any], bool]] = {
@@ -57,6 +60,9 @@ class TrustFilter:
             ("instructions", "*"): _is_project_glob,
             ("skills", "paths", "*"): self._is_project_path,
             ("references", "*"): self._is_project_reference,
+            # Turning it back on would run commands that the user expects to be asked about.
+            ("sandbox", "enabled"): lambda value: value is True and is_sandbox_on,
+            **{("sandbox", name, "*"): lambda _: False for name in LISTS},
         }
 
     def apply(self) -> list[Ruleset]:
@@ -183,7 +189,8 @@ def assume_strictest_actions(rules: Any) -> Any:
 def _paths_in(value: Any, keys: KeyPath) -> list[str]:
     if keys[0] == "references" and value.get("path"):
         return [value["path"]]
-    return [value] if keys[:2] == ("skills", "paths") else []
+    is_sandbox_path = keys[0] == "sandbox" and keys[1] in PATH_LISTS
+    return [value] if is_sandbox_path or keys[:2] == ("skills", "paths") else []
 
 
 def redact_secrets(value: Any, keys: KeyPath) -> Any:

@@ -167,6 +167,8 @@ def _matches_type(layer: SettingsLayer, value: Any, member: inspect.Type) -> boo
         return True
     if member.gt is not None and value <= member.gt:
         return False
+    if member.le is not None and value > member.le:
+        return False
     # The last comparison is also false for NaN.
     return (member.ge is None or value >= member.ge) and bool(abs(value) <= _MAX_NUMBER)
 
@@ -188,6 +190,8 @@ def _describe_member(member: inspect.Type) -> str:
             description += f" above {member.gt}"
         if member.ge is not None:
             description += f" from {member.ge}"
+        if member.le is not None:
+            description += f" to {member.le}"
     return description
 
 
