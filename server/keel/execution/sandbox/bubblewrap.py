@@ -3,7 +3,7 @@
 import os
 import subprocess
 import sys
-from asyncio import to_thread
+from asyncio import Lock, to_thread
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AsyncExitStack, contextmanager, suppress
 from dataclasses import replace
@@ -11,10 +11,15 @@ from pathlib import Path
 
 assert sys.platform == "linux"
 
-from keel.execution.executor import Executor, ProcessResult, ProcessSpec  # noqa: E402
-from keel.execution.sandbox.backend import Callbacks, system_program, wrapper_environment  # noqa: E402
-from keel.execution.sandbox.mounts import MountPlan  # noqa: E402
-from keel.execution.sandbox.policy import SandboxPolicy  # noqa: E402
+# ruff: noqa: E402
+from keel.execution.executor import Executor, ProcessResult, ProcessSpec
+from keel.execution.sandbox.backend import Callbacks, system_program, wrapper_environment
+from keel.execution.sandbox.mounts import MountPlan
+from keel.execution.sandbox.namespace import NetworkNamespace
+from keel.execution.sandbox.policy import SandboxPolicy
+from keel.execution.sandbox.ports import PortForwarder
+from keel.execution.sandbox.procfs import listening_ports
+from keel.execution.sandbox.proxy import Proxy, proxy_variables
 
 _OPEN_DESCRIPTORS = 'options=$1 status=$2; shift 2; exec "$@" 3<"$options" 4>"$status"'
 _CONFINED = ("--unshare-user", "--unshare-pid", "--unshare-ipc", "--cap-drop", "ALL")
@@ -31,6 +36,8 @@ class Bubblewrap:
     def __init__(self, executor: Executor) -> None:
         self._executor = executor
         self._can_disable_userns: bool | None = None
+        self._network: PortForwarder | None = None
+        self._network_lock = Lock()
 
     async def run(
         self, spec: ProcessSpec, policy: SandboxPolicy, callbacks: Callbacks
@@ -38,10 +45,18 @@ class Bubblewrap:
         command = [_program("bwrap"), "--args", "3", "--json-status-fd", "4", "--", *spec.arguments]
         environment = dict(spec.environment)
         options = [*await self._isolation(policy), "--chdir", os.path.realpath(spec.folder)]
-        async with AsyncExitStack():
+        async with AsyncExitStack() as stack:
             if not policy.is_open:
-                options.append("--unshare-net")
-                environment["TMPDIR"] = "/tmp"
+                nsenter = _program("nsenter")
+                network = await self._running_network()
+                command = [nsenter, *network.namespace.join_options(), "--", *command]
+                for port in policy.ports:
+                    await stack.enter_async_context(network.granting(port, callbacks.notify))
+                proxy = Proxy(policy.hosts, callbacks.on_blocked)
+                proxy_port = await stack.enter_async_context(network.listening(proxy.serve))
+                environment |= proxy_variables(proxy_port) | {"TMPDIR": "/tmp"}
+                if policy.publishes_ports:
+                    stack.enter_context(network.publishing(callbacks.notify))
             # Bubblewrap is not told to die with its parent, which would cut short the grace after
             # TERM. The supervisor adopts the namespace's first process, and ends it.
             wrapped = replace(
@@ -92,10 +107,20 @@ class Bubblewrap:
         )
 
     def users_ports(self) -> set[int]:
-        return set()
+        return listening_ports().keys() - (self._network.published if self._network else ())
 
     async def close(self) -> None:
-        pass
+        async with self._network_lock:
+            if self._network:
+                self._network.close()
+            self._network = None
+
+    async def _running_network(self) -> PortForwarder:
+        """Return the shared network. Commands that joined one whose holder died keep that one."""
+        async with self._network_lock:
+            if not self._network or not self._network.namespace.is_alive:
+                self._network = PortForwarder(await to_thread(NetworkNamespace, _program("bwrap")))
+            return self._network
 
     async def _isolation(self, policy: SandboxPolicy) -> list[str]:
         if policy.is_open:

@@ -68,8 +68,7 @@ class MountPlan:
         self._add(Kind.WRITABLE if policy.is_open else Kind.READABLE, [_ROOT])
         if not policy.is_open:
             self._add_system()
-        # An open sandbox needs these too, since they may lie in a readable or hidden folder.
-        self._add(Kind.WRITABLE, policy.writable)
+            self._add(Kind.WRITABLE, policy.writable)
         self._add(Kind.READABLE, policy.readable)
         self._add(Kind.HIDDEN, policy.hidden)
         for path in sorted(set(policy.pinned) - set(self.mounts)):

@@ -59,6 +59,10 @@ def _system_backend(executor: Executor) -> Backend | None:
         from keel.execution.sandbox.bubblewrap import Bubblewrap
 
         return Bubblewrap(executor)
+    if sys.platform == "darwin":
+        from keel.execution.sandbox.seatbelt import Seatbelt
+
+        return Seatbelt(executor)
     return None
 
 
