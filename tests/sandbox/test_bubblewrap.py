@@ -68,7 +68,7 @@ async def test_only_writable_folders_change(runner, project, tmp_path):
 async def test_home_and_temp_are_private_and_persistent(runner, home, tmp_path):
     secret, other = write(home / ".ssh/key"), write(tmp_path / "other")
     cache, tool = write(home / ".cache/real"), write(home / ".local/bin/tool", "tool ")
-    await runner.shell("mkdir ~/.cache; printf 'cache ' >~/.cache/real; printf temp >$TMPDIR/a")
+    await runner.shell("printf 'cache ' >~/.cache/real; printf temp >$TMPDIR/a")
     run = await runner.shell(
         f"cat {secret} {other} {tool} ~/.cache/real /var/tmp/a 2>/dev/null", readable=(tool.parent,)
     )
@@ -83,9 +83,11 @@ async def test_a_linked_home_with_the_workspace_in_it(home, tmp_path, monkeypatc
     write(home / "secret")
     project = write(home / "code/app/file").parent
     async with open_runner(project) as runner:
-        run = await runner.shell("cat ~/code/app/file; touch ~/own; test -e ~/secret || echo ' no'")
+        run = await runner.shell(
+            "cat ~/code/app/file; touch ~/go/own; test -e ~/secret || echo ' no'"
+        )
     assert run.output == "marker no\n"
-    assert (runner.private / "home/own").exists()
+    assert (runner.private / "home/go/own").exists()
 
 
 async def test_the_runtime_folder_is_empty_even_in_a_readable_one(runner, tmp_path, monkeypatch):
@@ -170,7 +172,7 @@ async def test_a_path_may_vanish_just_before_the_start(runner, project, monkeypa
 async def test_what_a_command_left_in_its_home_does_not_redirect_a_mount(runner, home, project):
     tools = [write(home / name, f"{name} ") for name in ("a/tool", "b", "c", "d/tool", "e/tool")]
     await runner.shell(
-        f"cd; ln -s {project} a; ln -s {project}/b b; mkdir -p c/x d; chmod 0 d; touch e"
+        f"cd; chmod u+w .; ln -s {project} a; ln -s {project}/b b; mkdir -p c/x d; chmod 0 d; touch e"
     )
     run = await runner.shell("cd; cat a/tool b c d/tool e/tool", readable=tuple(tools))
     assert run.output == "a/tool b c d/tool e/tool "

@@ -72,7 +72,7 @@ async def recording_context(home):
     finally:
         await context.jobs.close()
         await changes.close()
-        workspace.close()
+        await workspace.close()
         store.close()
 
 

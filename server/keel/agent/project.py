@@ -1,5 +1,6 @@
 """The settings, providers and context sources that belong to one workspace folder."""
 
+import os
 from pathlib import Path
 
 from keel.agent.definitions.agents import AgentFinder
@@ -27,7 +28,10 @@ from keel.permissions.rules import PermissionRules, parse_ruleset
 from keel.providers.keys import KeyStore
 from keel.providers.registry import ProviderRegistry
 from keel.tools.mcp.servers import McpServers
+from keel.tools.sandboxing.survey import PathSurvey
 from keel.workspace.disk import FileStamp, GetStamp, file_stamp
+from keel.workspace.folders import repository_root
+from keel.workspace.git import read_git_config
 
 
 class Project:
@@ -46,6 +50,7 @@ class Project:
         self.references = ReferenceFinder()
         self.agents, self.templates = AgentFinder(folder, keys), TemplateFinder(folder)
         self.mcp, self.memory = McpServers(folder), MemoryFinder(folder)
+        self.survey = PathSurvey()
         environment = FixedFinder(
             EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource()
         )
@@ -94,6 +99,23 @@ class Project:
             tuple(rule for layer in loaded.permissions for rule in parse_ruleset(layer)),
             tuple(rule for layer in loaded.tightening for rule in parse_ruleset(layer)),
         )
+
+    def scripts_run_outside(self) -> list[Path]:
+        """Return the workspace's paths that git's hooks and MCP servers run, with no sandbox."""
+        paths = []
+        if root := repository_root(self.folder):
+            hooks = [
+                entry.value for entry in read_git_config(root) if entry.key == "core.hookspath"
+            ]
+            # Husky keeps stubs in a folder named `_`, which run the scripts beside it.
+            paths += [root / name.removesuffix("/_") for name in hooks[-1:]]
+        for connection in self.mcp.connections.values():
+            folder = self.folder / (connection.server.cwd or "")
+            paths += filter(os.path.isfile, (folder / word for word in connection.server.command))
+        real = (Path(os.path.realpath(path)) for path in paths)
+        return [
+            path for path in real if (root or self.folder) in path.parents and path != self.folder
+        ]
 
     def reconnect(self, settings: Settings) -> None:
         self._old_providers.append(self.providers)  # A running step may still be using them.

@@ -13,7 +13,7 @@ from collections.abc import AsyncIterator, Collection, Coroutine, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace as replace_field
 
@@ -44,7 +44,7 @@ from keel.store.change_types import (
     same_content,
 )
 from keel.store.contents import Contents, content_digest
-from keel.store.snapshot import DamagedSnapshotError
+from keel.store.snapshot import DamagedSnapshotError, SnapshotCursor, SnapshotEntry
 from keel.workspace.buffers import Buffer
 
 _logger = logging.getLogger(__name__)
@@ -55,11 +55,18 @@ _NOT_KEPT = "deleted {}, which Keel does not keep and cannot bring back."
 _SNAPSHOT_LOST = "ran while Keel's copy of the workspace was lost, so some changes may remain."
 
 
+class Listing(NamedTuple):
+    cursor: SnapshotCursor
+    entries: list[SnapshotEntry]
+    repositories: list[Path]
+
+
 class Checkpoints:
     def __init__(self, records: ChangeRecords, contents: Contents, writer: Writer) -> None:
         self._records, self._contents, self._writer = records, contents, writer
         self._folders: dict[Path, FolderSnapshot] = {}
         self._ignore_rules: dict[Path, IgnoreRules] = {}
+        self._scanned: set[Path] = set()
         self._running: set[int] = set()
         self._before_merge: dict[Path, tuple[int, Version | None]] = {}
         """For a path whose last record joins two scans: its change, and the version between."""
@@ -77,6 +84,20 @@ class Checkpoints:
         rules = self._ignore_rules.setdefault(root, IgnoreRules(root))
         rules.reload()
         return rules
+
+    async def covered(self, roots: Collection[Path]) -> list[Path]:
+        """Return the folders that are small enough for checkpoints. It waits for a first scan."""
+        for root in roots:
+            if root not in self._scanned:
+                await self._scan(self._folder(root))
+                self._scanned.add(root)
+        return [root for root in roots if not self._folder(root).is_too_large]
+
+    async def listing(self, root: Path, cursor: SnapshotCursor | None) -> Listing:
+        """Return the paths in a covered folder that are new or changed since the cursor."""
+        async with (folder := self._folder(root)).locked():
+            await self._scan_while_locked(folder)
+            return Listing(*await folder.entries_since(cursor), folder.repositories())
 
     async def begin(
         self, author: Author, source: Source, details: ChangeDetails, roots: Collection[Path]

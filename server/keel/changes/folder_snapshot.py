@@ -22,7 +22,7 @@ from keel.changes.stashes import StashEntry, changed_entries, read_stashes
 from keel.locations import ensure_private_folder
 from keel.store.change_types import GitHead, Version, same_content
 from keel.store.contents import Contents
-from keel.store.snapshot import Snapshot
+from keel.store.snapshot import Snapshot, SnapshotCursor, SnapshotEntry
 from keel.workspace.folders import repository_root
 from keel.workspace.git import read_git_head
 
@@ -92,6 +92,24 @@ class FolderSnapshot:
             findings = await self._scan(report)
             yield findings
             self._snapshot.commit()
+
+    async def entries_since(
+        self, cursor: SnapshotCursor | None
+    ) -> tuple[SnapshotCursor, list[SnapshotEntry]]:
+        """Call it under `locked`, after a scan."""
+        with self._snapshot.guard_access():
+            if cursor:
+                return self._snapshot.entries_since(cursor)
+            listing = asyncio.ensure_future(asyncio.to_thread(self._snapshot.entries_since, None))
+            try:
+                return await asyncio.shield(listing)
+            finally:  # The connection must be free before the lock is.
+                await asyncio.wait([listing])
+
+    def repositories(self) -> list[Path]:
+        """Call it under `locked`, after a scan."""
+        with self._snapshot.guard_access():
+            return list(self._snapshot.repositories())
 
     def close(self) -> None:
         self._scanner.close()

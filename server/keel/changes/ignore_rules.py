@@ -56,7 +56,7 @@ class IgnoreRules:
         return is_match and path not in self._tracked_despite_rules(repository)
 
     def is_rebuildable(self, folder: Path) -> bool:
-        return folder.name in REBUILDABLE_FOLDERS and self.is_ignored(folder, is_folder=True)
+        return looks_rebuildable(folder) and self.is_ignored(folder, is_folder=True)
 
     def _rules(self, folder: Path) -> _FolderRules:
         if folder not in self._folders:
@@ -80,7 +80,7 @@ class IgnoreRules:
             rules = _FolderRules(specs, folder, rules.is_ignored)
         if spec := _read_spec(folder / IGNORE_FILE):
             # Tools such as venv ignore their own folder from the inside.
-            is_self_ignored = folder.name in REBUILDABLE_FOLDERS and spec.match_file(IGNORE_FILE)
+            is_self_ignored = looks_rebuildable(folder) and spec.match_file(IGNORE_FILE)
             is_ignored = rules.is_ignored or (is_self_ignored and not is_above)
             rules = _FolderRules((*rules.specs, (folder, spec)), rules.repository, is_ignored)
         return rules
@@ -105,6 +105,11 @@ class IgnoreRules:
             setting = query_git(self._root, "config", "--path", "core.excludesFile")
             return self._root / os.fsdecode(setting.rstrip(b"\n"))
         return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git", "ignore")
+
+
+def looks_rebuildable(folder: Path) -> bool:
+    """A virtualenv counts under any name."""
+    return folder.name in REBUILDABLE_FOLDERS or os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110
 
 
 def _matches(rules: _FolderRules, path: Path, suffix: str) -> bool:

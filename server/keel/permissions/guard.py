@@ -42,7 +42,7 @@ class PermissionGuard:
     async def authorize_read(self, path: Path) -> None:
         """Authorise reading a file, or listing or searching a folder."""
         if reasons := self.policy.check_read(path):
-            await self._ask_if_needed(reasons, "Read this?", str(path.resolve()))
+            await self.authorize(reasons, "Read this?", str(path.resolve()))
 
     def is_hidden(self, path: Path) -> bool:
         """True if a search has to leave this file out."""
@@ -50,7 +50,7 @@ class PermissionGuard:
 
     async def authorize_edit(self, path: Path, diff: str) -> None:
         real = path.resolve()
-        await self._ask_if_needed(self.policy.check_edit(path), f"Change {real}?", diff, real)
+        await self.authorize(self.policy.check_edit(path), f"Change {real}?", diff, real)
 
     async def authorize_command(
         self, command: str, folder: Path, shell: str | None
@@ -59,7 +59,7 @@ class PermissionGuard:
         reasons = await check_command(command, analysis, folder, self.policy)
         if reasons and self.approvals.is_auto_approve():
             reasons = [reason for reason in reasons if reason.always_ask]
-        await self._ask_if_needed(reasons, f"Run this command in {folder.resolve()}?", command)
+        await self.authorize(reasons, f"Run this command in {folder.resolve()}?", command)
         return analysis
 
     async def authorize_skill(self, name: str) -> None:
@@ -75,10 +75,10 @@ class PermissionGuard:
         rule = raise_if_denied(self.policy.rules.rule_for(permission, subject), subject)
         if rule is None:
             reason = ApprovalReason(permission, subject, pattern=pattern)
-            await self._ask_if_needed([reason], title, detail)
+            await self.authorize([reason], title, detail)
         elif rule.action == "ask":
             reason = approval_reason_for_rule(rule, permission, subject, pattern)
-            await self._ask_if_needed([reason], title, detail)
+            await self.authorize([reason], title, detail)
 
     async def authorize_by_default(self, permission: str, name: str) -> None:
         """Allow the action unless a rule asks or denies."""
@@ -90,14 +90,14 @@ class PermissionGuard:
         if self.policy.rules.rule_for(permission, name):
             await self.authorize_or_ask(permission, name, title, name, pattern)
 
-    async def _ask_if_needed(
+    async def authorize(
         self, reasons: list[ApprovalReason], title: str, detail: str, path: Path | None = None
     ) -> None:
         """Ask one question about all the reasons that no stored approval covers."""
         if not reasons:
             return
         async with self._ask_lock:  # Calls run side by side, but people answer one at a time.
-            if not (reasons := self._not_yet_approved(reasons)):
+            if not (reasons := self.not_yet_approved(reasons)):
                 return
             notes = list(dict.fromkeys(reason.reason for reason in reasons if reason.reason))
             if (more := len(notes) - _MAX_REASONS) > 0:
@@ -125,7 +125,7 @@ class PermissionGuard:
                     _prompt("refused-with-note", note=note) if note else _prompt("refused")
                 )
 
-    def _not_yet_approved(self, reasons: list[ApprovalReason]) -> list[ApprovalReason]:
+    def not_yet_approved(self, reasons: list[ApprovalReason]) -> list[ApprovalReason]:
         approvals = self.approvals.all()
         return [
             reason
@@ -177,5 +177,7 @@ def _grant_label(grants: list[_Grant], scope: ApprovalScope) -> str:
 def _grant_name(permission: str, pattern: str) -> str:
     if permission in (EXACT_BASH, EXACT_SANDBOXED_BASH):
         return "this exact command"
+    if permission == "secrets":
+        return permission
     is_command = permission in ("bash", "sandboxed_bash")
     return f"`{pattern}`" if is_command else f"{permission} `{pattern}`"

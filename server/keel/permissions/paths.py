@@ -1,10 +1,12 @@
 """Applies the rules and the defaults to reading or changing a path."""
 
 import os
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from keel.conversation.errors import RefusedError
 from keel.permissions.approval_reasons import (
@@ -26,6 +28,17 @@ _prompt = PromptFile("permissions")
 
 _PathTest = Callable[[Path], bool]
 _APPLICATION_FOLDERS = ("Library", "AppData")
+
+
+class Restriction(NamedTuple):
+    """A rule that denies an action on a path, or asks first."""
+
+    is_deny: bool
+    pattern: str
+
+    @property
+    def is_catch_all(self) -> bool:
+        return not self.pattern.strip("*")
 
 
 @dataclass(frozen=True)
@@ -50,6 +63,8 @@ class PathPolicy:
     """True if the agent may write the plan file even though it is read-only."""
     keel_data: Sequence[Path] = field(default_factory=keel_data_paths)
     """Where Keel keeps its own data, with symlinks resolved."""
+    named_protected_paths: Callable[[], Sequence[Path]] = lambda: ()
+    """Paths that are run outside the sandbox: git's hook folder, and the scripts of MCP servers."""
     _restriction_cache: dict[tuple[str, Path], bool] = field(
         default_factory=dict, init=False, compare=False
     )
@@ -153,6 +168,74 @@ class PathPolicy:
         """True if a rule may deny reading, or changing, some file in the folder."""
         return self._has_rule_below(permission, folder, lambda rule: rule.action == "deny")
 
+    def restriction(self, permission: str, real: Path) -> Restriction | None:
+        """Return the rule that denies or asks about reading or editing a path, if one does."""
+        try:
+            policies = self._with_nested_policies(real.parent)
+        except RefusedError:  # The folder's rules cannot be read, so nothing in it is allowed.
+            return Restriction(True, "*")
+        rules = [policy._rule_for(permission, real, real) for policy in policies]
+        if not _is_within(real, self.folders):
+            rule = self._external_directory_rule(real)
+            rules.append(None if rule and rule.is_catch_all else rule)
+        rule = strictest_rule(*rules)
+        if rule is None or rule.action == "allow":
+            return None
+        return Restriction(rule.action == "deny", rule.pattern)
+
+    def has_path_rules(self, permission: str | None = None, folder: Path | None = None) -> bool:
+        """Return False if `restriction` finds nothing, in this folder or by the project's rules."""
+        try:
+            policies = self._with_nested_policies(folder) if folder else (self,)
+        except RefusedError:
+            return True
+        permissions = {permission} if permission else {"read", "edit"}
+        return any(not permissions.isdisjoint(policy._restricted) for policy in policies)
+
+    def is_withheld_secret(self, path: Path) -> bool:
+        return self._is_sensitive("read", path, is_secret_file)
+
+    def is_protected(self, path: Path) -> bool:
+        """True if changing the path would change Keel's rules, or make something run later."""
+        kinds = self._holds_settings, runs_at_login
+        return any(self._is_sensitive("edit", path, is_kind) for is_kind in kinds)
+
+    def readable_folders(self) -> Sequence[Path]:
+        return self._readable
+
+    def allowed_outside(self) -> list[Path]:
+        """Return the folders outside the workspace that `external_directory` rules allow whole."""
+        return [
+            path
+            for path in self._fixed_prefixes("external_directory", allowed=True)
+            if not self._home.is_relative_to(path)
+            and (rule := self._external_directory_rule(path / "any" / "file"))
+            and rule.action == "allow"
+        ]
+
+    def denied_places(self) -> list[Path]:
+        """Return the paths at or below which rules with a whole path restrict something."""
+        permissions = "read", "edit", "external_directory"
+        return sorted({path for name in permissions for path in self._fixed_prefixes(name, False)})
+
+    def _fixed_prefixes(self, permission: str, allowed: bool) -> Iterator[Path]:
+        for rule in self.rules.every_rule():
+            if rule.applies_to(permission) and (rule.action == "allow") == allowed:
+                pattern = expand_home(rule.pattern.strip())
+                if pattern.startswith("../"):
+                    pattern = f"{rule.base or self.bases[0]}/{pattern}"
+                fixed = re.match(r"/[^*?[{\0]*(?=/|\Z)|/", pattern)
+                if fixed and os.path.exists(fixed[0]):  # noqa: PTH110 - never raises
+                    yield _real(Path(fixed[0]))
+
+    @cached_property
+    def _restricted(self) -> set[str]:
+        """The permissions, out of `read` and `edit`, that some rule restricts."""
+        rules = [rule for rule in self.rules.every_rule() if rule.action != "allow"]
+        if any(rule.applies_to("external_directory") and not rule.is_catch_all for rule in rules):
+            return {"read", "edit"}
+        return {name for name in ("read", "edit") for rule in rules if rule.applies_to(name)}
+
     def _has_rule_below(
         self, permission: str, folder: Path, counts: Callable[[PermissionRule], bool]
     ) -> bool:
@@ -227,7 +310,13 @@ class PathPolicy:
         """True for protected config. Folders above the workspace, such as .claude, are ignored."""
         holding = [root for root in self.folders if path.is_relative_to(root)]
         inner = max(holding, key=lambda root: len(root.parts), default=None)
-        return is_protected_config(path.relative_to(inner.parent) if inner else path)
+        if is_protected_config(path.relative_to(inner.parent) if inner else path):
+            return True
+        return _is_within(path, self._named_protected)
+
+    @cached_property
+    def _named_protected(self) -> Sequence[Path]:
+        return self.named_protected_paths()
 
     @cached_property
     def _readable(self) -> Sequence[Path]:
@@ -272,16 +361,18 @@ class PathPolicy:
         )
         return rule is None or rule.action != "allow"
 
-    def _check_external_directory(self, permission: str, real: Path) -> list[ApprovalReason]:
-        folder = _folder_of(real)
-        subjects = (real.as_posix(), f"{folder.as_posix()}/*")
+    def _external_directory_rule(self, real: Path) -> PermissionRule | None:
+        subjects = (real.as_posix(), f"{_folder_of(real).as_posix()}/*")
         fits = path_matcher(real, ())
-        rule = self.rules.deciding_rule(
+        return self.rules.deciding_rule(
             "external_directory",
             lambda rule: (
                 rule_matches_paths(rule, (expand_home(rule.pattern),), subjects) or fits(rule)
             ),
         )
+
+    def _check_external_directory(self, permission: str, real: Path) -> list[ApprovalReason]:
+        folder, rule = _folder_of(real), self._external_directory_rule(real)
         if raise_if_denied(rule, real) and rule and rule.action == "allow":
             return []
         is_specific = rule is not None and not rule.is_catch_all

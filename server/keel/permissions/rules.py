@@ -64,6 +64,12 @@ class PermissionRules:
         """Return these rules, made no looser than `outer` or the defaults that it leaves."""
         return replace(self, outer=outer)
 
+    def every_rule(self) -> Iterator[PermissionRule]:
+        """Yield the rules that are in force, whether or not a later one overrides them."""
+        yield from (rule for rule in (*self.trusted, *self.tightening) if rule.agent is None)
+        if self.outer:
+            yield from self.outer.every_rule()
+
     def decide(self, permission: str, subject: str, default: Action) -> Action:
         rule = self.rule_for(permission, subject)
         return rule.action if rule else default

@@ -55,6 +55,34 @@ _PROTECTED_NAMES = SETTINGS_NAMES | {
 }
 
 
+SETTINGS_FOLDERS = (".keel", ".opencode", ".claude")
+_SENSITIVE_NAMES = _PROTECTED_FOLDERS | _PROTECTED_NAMES | _LOGIN_NAMES
+_SENSITIVE_PLACE = re.compile(
+    "|".join([*(f"/{re.escape(name)}/" for name in sorted(_SECRET_FOLDERS)), _SECRET_PLACE.pattern])
+)
+
+
+def has_sensitive_name(path: str) -> bool:
+    """Return False, quickly, for almost every path that is neither secret nor protected."""
+    name = (path := path.lower()).rpartition("/")[2]
+    if name in _SENSITIVE_NAMES or name.endswith(".sublime-project"):
+        return True
+    return bool(_SECRET_NAME.match(name) or _SENSITIVE_PLACE.search(path))
+
+
+def is_settings_file(path: str) -> bool:
+    """True for a file that may hold permission rules."""
+    folder, _, name = path.rpartition("/")
+    is_claudes = folder.endswith("/.claude") and name.startswith("settings")
+    return name in SETTINGS_NAMES or is_claudes
+
+
+def is_env_file(path: Path) -> bool:
+    """True for a file from which an application reads its variables."""
+    name = _normalize_name(path.name)
+    return name.startswith(".env") or name.endswith(".env") or name == ".dev.vars"
+
+
 def is_protected_config(path: Path) -> bool:
     is_named = (name := _normalize_name(path.name)) in _PROTECTED_NAMES or name.endswith(
         ".sublime-project"

@@ -5,6 +5,7 @@ It is a cache that all Keel processes share. If it is lost, the next scan makes 
 
 import hashlib
 import os
+import secrets
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -24,6 +25,7 @@ from keel.store.file_access import database_files
 # The index holds all but the bytes, so that a scan which finds nothing reads none of them.
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS entry (
+        id INTEGER PRIMARY KEY AUTOINCREMENT,
         folder BLOB, name BLOB, stamp BLOB, is_ignored INTEGER, size INTEGER, data BLOB);
     CREATE INDEX IF NOT EXISTS entry_place ON entry (folder, name, stamp, is_ignored, size);
     CREATE TABLE IF NOT EXISTS repository (root BLOB PRIMARY KEY, head BLOB)"""
@@ -43,6 +45,12 @@ class SnapshotEntry(NamedTuple):
     size: int | None
     """The size of the copy, or None if the file was not copied or the folder not entered."""
     id: int
+
+
+class SnapshotCursor(NamedTuple):
+    generation: int
+    """It differs once the snapshot has been made again."""
+    last_id: int
 
 
 class Snapshot:
@@ -92,7 +100,20 @@ class Snapshot:
         self.commit()
         # The log is switched on only now, since it would make the first scan write twice.
         self._db.execute(f"PRAGMA journal_mode = {journal_mode() or 'wal'}")
-        self._db.execute("PRAGMA user_version = 1")
+        self._db.execute(f"PRAGMA user_version = {1 + secrets.randbelow(2**30)}")
+
+    def entries_since(
+        self, cursor: SnapshotCursor | None
+    ) -> tuple[SnapshotCursor, list[SnapshotEntry]]:
+        """Return the entries that were added or changed since the cursor was returned, or all."""
+        [(generation,)] = self._db.execute("PRAGMA user_version")
+        if cursor and cursor.generation == generation:
+            rows = self._db.execute(f"{_ENTRIES} WHERE rowid > ? ORDER BY rowid", (cursor.last_id,))
+        else:
+            cursor, rows = None, self._db.execute(f"{_ENTRIES} ORDER BY folder, name")
+        entries = list(map(SnapshotEntry._make, rows))
+        last_id = max((entry.id for entry in entries), default=cursor.last_id if cursor else 0)
+        return SnapshotCursor(generation, last_id), entries
 
     def entry(self, folder: bytes, name: bytes) -> SnapshotEntry | None:
         rows = self._db.execute(f"{_ENTRIES} WHERE folder = ? AND name = ?", (folder, name))
@@ -123,7 +144,7 @@ class Snapshot:
         self, folder: bytes, name: bytes, stamp: bytes, is_ignored: bool, data: bytes | None
     ) -> None:
         row = folder, name, stamp, is_ignored, None if data is None else len(data), data
-        self._db.execute("INSERT INTO entry VALUES (?, ?, ?, ?, ?, ?)", row)
+        self._db.execute("INSERT INTO entry VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
     def set_stamp(self, entry: SnapshotEntry, stamp: bytes) -> None:
         self._db.execute("UPDATE entry SET stamp = ? WHERE rowid = ?", (stamp, entry.id))

@@ -12,12 +12,13 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.execution.executor import ProcessResult, ProcessSpec
-from keel.permissions.commands import is_read_only
-from keel.permissions.shell.outside_effects import reaches_outside
+from keel.permissions.sandbox.access import parse_access
+from keel.permissions.sandbox.authorization import CommandRequest
 from keel.prompt_files import PromptFile
 from keel.tools.checkpoint import ProgramAction, begin_checkpoint
 from keel.tools.environment import command_environment
 from keel.tools.paths import checked_path
+from keel.tools.sandboxing.launch import Launch, authorize_launch
 from keel.tools.save_before_command import save_before_command, unsaved_files_note
 from keel.tools.shell import shell_invocation
 from keel.tools.terminal_output import TerminalOutputFilter
@@ -45,15 +46,18 @@ class Bash(Struct, rename="camel"):
     """The timeout is in milliseconds."""
     workdir: str = "."
     background: bool = False
+    access: list[str] | str = []
+    reason: str = ""
 
 
 async def bash(call: Bash, context: ToolContext) -> Action:
     command, folder = call.command, checked_path(call.workdir, context)
     if "\0" in command:
         raise ToolError(_prompt("nul"))
-    analysis = await context.guard.authorize_command(command, folder, context.settings.shell)
-    only_reads = is_read_only(analysis)
-    if not only_reads:  # A read-only command is not worth a question, but still gets the note.
+    items = [call.access] if isinstance(call.access, str) else call.access
+    request = CommandRequest(command, folder, parse_access(items, folder), call.reason)
+    launch = await authorize_launch(request, context)
+    if launch.may_change_files:  # Another command is not worth a question, but still gets the note.
         await save_before_command(context)
     unsaved_note = unsaved_files_note(context)
     if not folder.is_dir():
@@ -61,32 +65,36 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     environment = command_environment(context.settings, context.guard.policy.folders)
     arguments, environment = shell_invocation(command, context.settings.shell, environment)
     spec = ProcessSpec(arguments, folder, environment)
-    is_outside = reaches_outside(analysis, context.guard.policy.folders)
     if call.background:
-        return partial(_start_job, command, spec, is_outside, unsaved_note, context)
-    run = partial(_run, replace(spec, timeout=call.timeout / 1000), unsaved_note, context)
-    return run if only_reads else ProgramAction(run, command, is_outside)
+        return partial(_start_job, command, spec, launch, unsaved_note, context)
+    run = partial(_run, replace(spec, timeout=call.timeout / 1000), launch, unsaved_note, context)
+    if not launch.needs_checkpoint:
+        return run
+    return ProgramAction(run, command, launch.reaches_outside, launch.grant)
 
 
 async def _start_job(
     command: str,
     spec: ProcessSpec,
-    is_outside: bool,
+    launch: Launch,
     unsaved_note: str | None,
     context: ToolContext,
 ) -> ToolOutcome:
-    checkpoint = await begin_checkpoint(context, "job", command, is_outside)
+    checkpoint = await begin_checkpoint(context, "job", command, launch.reaches_outside)
     try:
-        job = context.jobs.start(command, spec, context.executor)
+        job = context.jobs.start(command, spec, launch.executor)
     except BaseException:
         context.changes.checkpoints.end(checkpoint)
         raise
     job.task.add_done_callback(lambda _: context.changes.checkpoints.end(checkpoint))
     started = _prompt("started", id=job.id, log=job.log)
-    return ToolOutcome(f"{started}\n{unsaved_note}" if unsaved_note else started)
+    text = f"{started}\n{unsaved_note}" if unsaved_note else started
+    return ToolOutcome(text, sandbox=launch.confinement)
 
 
-async def _run(spec: ProcessSpec, unsaved_note: str | None, context: ToolContext) -> ToolOutcome:
+async def _run(
+    spec: ProcessSpec, launch: Launch, unsaved_note: str | None, context: ToolContext
+) -> ToolOutcome:
     terminal, live = TerminalOutputFilter(), _LiveOutput(context.stream_output)
     # Commands get a lower limit than `read`, because only the ends of a long log matter.
     max_bytes = min(context.limits.bytes, context.settings.tool_output.shell_max_bytes)
@@ -103,17 +111,17 @@ async def _run(spec: ProcessSpec, unsaved_note: str | None, context: ToolContext
             # Notes come last, where they survive as part of the tail.
             for note in filter(None, [*notes, unsaved_note]):
                 spool.write(f"\n{note}" if spool.mid_line else note)
-            return spool.finish()
+            return replace(spool.finish(), sandbox=launch.confinement)
 
         try:
             with closing(live):
-                result = await context.executor.run(spec, on_output)
+                result = await launch.executor.run(spec, on_output)
         except asyncio.CancelledError:
             output = finish(_calls_prompt("interrupted"))
             raise CallInterrupted(replace(output, status="cancelled")) from None
         output = finish(*_notes(result, spec))
     if not (output.text.strip() or output.output):
-        output = ToolOutcome(_prompt("no-output"))
+        output = replace(output, text=_prompt("no-output"))
     return replace(output, exit_code=result.exit_code)
 
 

@@ -7,9 +7,11 @@ from pathlib import Path
 
 from keel.changes.current import read_saved
 from keel.conversation.errors import ToolError
+from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
 from keel.store.change_types import Change, ChangeDetails, FileChange, Source
+from keel.tools.sandboxing.set_aside import offer, set_aside
 from keel.tools.tool import Action, CallInterrupted, ToolContext, ToolOutcome
 
 _prompt = PromptFile("tools/checkpoint")
@@ -26,6 +28,8 @@ class ProgramAction:
     title: str
     """Names the call in what undo reports."""
     reaches_outside: bool = False
+    grant: Grant | None = None
+    """Set for a command that runs in the sandbox, which cannot keep it from creating files."""
 
     async def __call__(self) -> ToolOutcome:
         return await self.run()
@@ -51,9 +55,15 @@ async def run_with_checkpoint(
             except asyncio.CancelledError as error:  # Stop must not lose the command's changes.
                 stopped = error
     ending.result()
+    files = context.changes.records.files_of_change(change.id)
+    if taken_out := await set_aside(files, action.grant, context) if action.grant else []:
+        files = context.changes.records.files_of_change(change.id)
     if outcome is None:
         raise stopped or asyncio.CancelledError
-    outcome = _with_changes(outcome, context.changes.records.files_of_change(change.id), context)
+    if taken_out:
+        put_back, note = await offer(taken_out, context, may_ask=not stopped)
+        files, outcome = files + put_back, replace(outcome, text=f"{outcome.text}\n{note}".strip())
+    outcome = _with_changes(outcome, files, context)
     if stopped:
         raise CallInterrupted(outcome)
     return outcome

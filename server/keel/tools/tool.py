@@ -13,7 +13,7 @@ from keel.changes.history import ChangeHistory
 from keel.config.settings import Settings
 from keel.context.seen_files import SeenFiles
 from keel.context.sources.memory import MemoryFinder
-from keel.conversation.entries import Todo, ToolStatus
+from keel.conversation.entries import Confinement, Todo, ToolStatus
 from keel.conversation.events import ToolKind
 from keel.conversation.model_request import ToolSpec
 from keel.conversation.parts import LineRange, Media
@@ -25,6 +25,7 @@ from keel.store.change_types import Author
 from keel.store.outputs import OutputFiles
 from keel.tools.jobs import Jobs
 from keel.tools.mcp.servers import McpServers
+from keel.tools.sandboxing.survey import PathSurvey
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import absolute_path, display_path
 
@@ -85,6 +86,7 @@ class ToolContext:
     mcp: McpServers
     memory: MemoryFinder
     executor: Executor
+    survey: PathSurvey
 
     @property
     def author(self) -> Author:
@@ -115,6 +117,7 @@ class ToolOutcome:
     broke: bool = False
     shown: Mapping[Path, LineRange] = field(default_factory=dict)
     exit_code: int | None = None
+    sandbox: Confinement | None = None
     changed: tuple[Path, ...] = ()
     status: ToolStatus = "done"
 

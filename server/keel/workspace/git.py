@@ -8,6 +8,7 @@ from contextlib import suppress
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from keel.execution.local import OWN_CONSOLE
 from keel.execution.watchdog import Watchdog
@@ -67,6 +68,35 @@ def _ask_for_commit(root: Path, cache_key: object) -> str | None:
     with suppress(GitError):
         return query_git(root, "rev-parse", "--verify", "--quiet", "HEAD").decode().strip()
     return None
+
+
+class ConfigEntry(NamedTuple):
+    scope: str
+    file: Path | None
+    key: str
+    """Git lowers the case of a key's section and name."""
+    value: str
+
+
+def read_git_config(root: Path) -> tuple[ConfigEntry, ...]:
+    """Return git's settings, of which a later one overrides an earlier one."""
+    files = common_git_folder(root) / "config", Path.home() / ".gitconfig"
+    return _ask_for_config(root, (files, *(file_stamp(file, settled=False) for file in files)))
+
+
+@lru_cache(maxsize=64)
+def _ask_for_config(root: Path, cache_key: object) -> tuple[ConfigEntry, ...]:
+    try:
+        output = query_git(root, "config", "--list", "--show-scope", "--show-origin", "-z")
+    except GitError:
+        return ()
+    fields, entries = iter(os.fsdecode(output).split("\0")), []
+    for scope, origin, setting in zip(fields, fields, fields, strict=False):
+        file = root / origin.removeprefix("file:") if origin.startswith("file:") else None
+        key, _, value = setting.partition("\n")
+        if scope != "command":  # Those are Keel's own options.
+            entries.append(ConfigEntry(scope, file, key, value))
+    return tuple(entries)
 
 
 def common_git_folder(root: Path) -> Path:

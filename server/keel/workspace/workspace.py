@@ -18,6 +18,8 @@ class Workspace:
         self.files = WorkspaceFiles(self.editor)
         self.executor: Executor = LocalExecutor()
         self.sandbox = Sandbox(self.executor)
+        self.sandbox_problems: dict[Path, str | None] = {}
+        """What the probe found in each folder. None means that the sandbox works there."""
         self.full_access = False
         """True if the user has approved every command in advance, as `--yes` does."""
         user_home = Path.home().resolve()

@@ -67,6 +67,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             can_write_plan=agent.name == PLAN.name,
             nested_policies=nested_policies,
             keel_data=session.keel_data,
+            named_protected_paths=project.scripts_run_outside,
         )
 
     @cache

@@ -142,6 +142,7 @@ def _log_result(session: SessionState, step: Step, call_id: str, output: ToolOut
         broke=output.broke,
         shown={str(path): lines for path, lines in output.shown.items()},
         exit_code=output.exit_code,
+        sandbox=output.sandbox,
         changed=tuple(map(str, output.changed)),
     )
     session.log.append(result, *([] if output.todos is None else [Todos(output.todos)]))

@@ -52,6 +52,7 @@ def build_tool_context(session: SessionState, step: Step, calls: int) -> ToolCon
         mcp=project.mcp,
         memory=project.memory,
         executor=session.workspace.executor,
+        survey=project.survey,
     )
 
 

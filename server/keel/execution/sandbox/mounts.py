@@ -3,8 +3,8 @@
 import os
 import stat
 import sys
-from collections.abc import Iterable
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
@@ -19,6 +19,14 @@ _NO_FOLLOW = os.O_PATH | os.O_NOFOLLOW
 _EMPTIED_FOLDERS = ("/run", "/var/run", "/home", "/root", "/mnt", "/media")
 _SYSTEM_LINKS = ("/run/current-system", "/run/opengl-driver")
 """NixOS keeps its programs behind these links."""
+_HOME_CACHES = frozenset({
+    ".cache", ".config", ".local", ".npm", ".yarn", ".pnpm-store", ".node-gyp", ".bun", ".deno",
+    ".cargo", "go", ".m2", ".gradle", ".ivy2", ".sbt", ".kotlin", ".konan", ".java", ".android",
+    ".nuget", ".dotnet", ".templateengine", ".gem", ".bundle", ".composer", ".mix", ".hex",
+    ".cabal", ".stack", ".julia", ".pub-cache", ".dart-tool", ".swiftpm", ".conan2", ".ccache",
+    ".conda", ".ipython", ".jupyter", ".matplotlib", ".keras", ".terraform.d", ".pki", ".gnupg",
+})  # fmt: skip
+"""The folders that programs can write in the sandbox's home. Each is the project's own."""
 _ROOTS_SECRETS = (
     "etc/shadow*",
     "etc/gshadow*",
@@ -69,6 +77,9 @@ class MountPlan:
         if not policy.is_open:
             self._add_system()
             self._add(Kind.WRITABLE, policy.writable)
+        else:
+            exempt = (p for p in policy.writable if not set(policy.readable).isdisjoint(p.parents))
+            self._add(Kind.WRITABLE, exempt)
         self._add(Kind.READABLE, policy.readable)
         self._add(Kind.HIDDEN, policy.hidden)
         for path in sorted(set(policy.pinned) - set(self.mounts)):
@@ -117,7 +128,26 @@ class MountPlan:
                 options += ["--symlink", target, link]
         for path in sealed:
             options += ["--remount-ro", path]
+        if not self._policy.is_open:
+            self._seal_private_folders()
         return list(map(str, options))
+
+    def _seal_private_folders(self) -> None:
+        """Make a write fail where it would seem to reach the user's files, but would not.
+
+        That is the top of the home folder, and the folders that lead to the workspace.
+        """
+        home = self._policy.private / "home"
+        for name in _HOME_CACHES - {entry.name for entry in home.iterdir()}:
+            with suppress(FileExistsError):
+                (home / name).mkdir(mode=0o700)
+        for path, mount in self.mounts.items():
+            if mount.kind is Kind.WRITABLE and self._kind_around(path) is Kind.PRIVATE:
+                around = self._mount_point_around(path)
+                names = path.parent.relative_to(around).parts
+                if names and names[0] not in _HOME_CACHES:
+                    _seal(self.mounts[around].source, (*names, path.name), mount.is_folder)
+        home.chmod(0o500)
 
     def remove_placeholders(self) -> None:
         """Remove the empty mount point that bubblewrap makes if a path vanishes as it starts."""
@@ -149,6 +179,7 @@ class MountPlan:
         for link in (home, *home.parents, *map(Path, _SYSTEM_LINKS)):
             if os.path.islink(link):  # noqa: PTH114 - unlike Path's, this never raises
                 self._links[link.parent.resolve() / link.name] = link.resolve()
+        self._links |= {link: link.resolve() for link in self._policy.links}
         for link, target in self._links.items():
             around = self._mount_point_around(link)
             if self.mounts[around].kind is Kind.PRIVATE:
@@ -225,7 +256,22 @@ def _clear_the_way(folder: Path, names: tuple[str, ...], is_folder: bool) -> Non
 
 
 def _make_link(folder: Path, names: tuple[str, ...], target: Path) -> None:
-    """Make a link below `folder` without following any link on the way to it."""
+    with _opened_parent(folder, names) as parent, suppress(FileExistsError):
+        os.symlink(target, names[-1], dir_fd=parent)
+
+
+def _seal(folder: Path, names: tuple[str, ...], is_folder: bool) -> None:
+    """Take away the right to write in the folder that holds a mount point."""
+    with _opened_parent(folder, names) as parent:
+        if is_folder:
+            with suppress(FileExistsError):
+                os.mkdir(names[-1], dir_fd=parent)
+        Path(f"/proc/self/fd/{parent}").chmod(0o500)
+
+
+@contextmanager
+def _opened_parent(folder: Path, names: tuple[str, ...]) -> Iterator[int]:
+    """Make the folders down to the last name's, without following any link, and open that one."""
     _clear_the_way(folder, names[:-1], is_folder=True)
     descriptor = os.open(folder, os.O_PATH | os.O_DIRECTORY)
     try:
@@ -234,7 +280,6 @@ def _make_link(folder: Path, names: tuple[str, ...], target: Path) -> None:
                 os.mkdir(name, dir_fd=descriptor)
             parent, descriptor = descriptor, os.open(name, _NO_FOLLOW, dir_fd=descriptor)
             os.close(parent)
-        with suppress(FileExistsError):
-            os.symlink(target, names[-1], dir_fd=descriptor)
+        yield descriptor
     finally:
         os.close(descriptor)

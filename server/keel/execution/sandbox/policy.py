@@ -20,6 +20,8 @@ class SandboxPolicy:
     """Opening or listing these fails with "Permission denied"."""
     pinned: tuple[Path, ...] = ()
     """Folders that cannot be renamed, so that what is restricted in them keeps its path."""
+    links: tuple[Path, ...] = ()
+    """Other names of readable paths, such as a `~/.gitconfig` that is a link."""
     hosts: tuple[str, ...] = ()
     """The hosts that the proxy allows. `*.name` covers subdomains, and `*` every public one."""
     ports: tuple[int, ...] = ()

@@ -1,0 +1,1 @@
+"""Decides what a sandboxed command may reach beyond its defaults."""

@@ -1,0 +1,208 @@
+"""Works out the sandbox's policy and the environment for one command."""
+
+import asyncio
+import os
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from keel.conversation.errors import RefusedError
+from keel.execution.sandbox.policy import SandboxPolicy
+from keel.permissions.sandbox.access import Access
+from keel.permissions.sandbox.authorization import Grant
+from keel.permissions.sandbox.variables import secret_variables
+from keel.prompt_files import PromptFile
+from keel.tools.sandboxing.masks import Masks
+from keel.tools.sandboxing.private_folders import private_folder
+from keel.tools.sandboxing.repository import Repository
+from keel.tools.sandboxing.restrictions import Restrictions, outermost
+from keel.tools.tool import ToolContext
+from keel.workspace.folders import repository_root
+
+_prompt = PromptFile("sandbox")
+
+MAX_MOUNTS = 2000
+
+
+@dataclass
+class Confined:
+    policy: SandboxPolicy
+    environment: Mapping[str, str]
+    masks: Masks
+    withheld_variables: list[str] = field(default_factory=list)
+    committing: list[tuple[Repository, set[Path]]] = field(default_factory=list)
+    """The repositories that the command may write to, each with the entries that it must keep."""
+
+
+async def has_restricted_paths(context: ToolContext) -> bool:
+    """Return False if no rule, of the project or of a subfolder, restricts any path."""
+    if context.guard.policy.has_path_rules():
+        return True
+    return any(any(found.by_rule.values()) for found in await _survey_workspace(context))
+
+
+async def tracks_restricted_files(context: ToolContext) -> bool:
+    """True if git tracks a file in the workspace that a rule keeps from being read."""
+    if not context.guard.policy.has_path_rules("read"):
+        return False
+    for found in await _survey_workspace(context):
+        restricted = [path for path, restriction in found.by_rule["read"].items() if restriction]
+        if (root := repository_root(found.root)) and Repository(root).tracked(restricted):
+            return True
+    return False
+
+
+async def confine_full_access(
+    context: ToolContext, environment: Mapping[str, str]
+) -> Confined | None:
+    """Return None if no denied path exists, so that the command needs no sandbox at all."""
+    masks, policy = Masks(), context.guard.policy
+    surveyed = await _survey_workspace(context)
+    for path in policy.denied_places():
+        if not any(path.is_relative_to(found.root) for found in surveyed):
+            surveyed.append(await context.survey.outside(path, policy))
+    for found in surveyed:
+        masks.add_rules(found, Access(full=True))
+    if not (masks.denied or masks.read_only):
+        return None
+    sandbox = SandboxPolicy(
+        private_folder(context.home),
+        readable=tuple(masks.read_only),
+        writable=tuple(masks.exempt),
+        hidden=tuple(masks.hidden),
+        pinned=tuple(masks.pinned),
+        is_open=True,
+    )
+    return _checked(Confined(sandbox, environment, masks))
+
+
+async def confine(
+    context: ToolContext, grant: Grant, environment: Mapping[str, str], is_job: bool
+) -> Confined:
+    policy, access, private = context.guard.policy, grant.access, private_folder(context.home)
+    roots = context.changes.workspace.checkpoint_roots(context.home)
+    repositories = _repositories(roots)
+    writable = (
+        [*roots, *access.write, *policy.allowed_outside()] if grant.mode == "workspace" else []
+    )
+    readable = [*roots, *policy.readable_folders(), *policy.allowed_outside(), *access.read]
+    readable += [*access.write, *(repository.root for repository in repositories)]
+
+    masks = await _masks(context, grant, [p for p in readable if p != context.outputs.folder])
+    confined = Confined(SandboxPolicy(private), environment, masks)
+    readable += context.survey.toolchains(environment, roots)
+    for repository in repositories:
+        masks.protect(repository.root / ".git", repository.root, access)
+        readable += filter(Path.is_absolute, repository.settings_files())
+        for folder in repository.git_folders:
+            is_writable = grant.may_commit or folder in access.write
+            (writable if is_writable else readable).append(folder)
+        if grant.may_commit:
+            masks.read_only -= set(repository.git_folders)
+            confined.committing.append((repository, fixed := set(repository.fixed_entries())))
+            masks.read_only |= fixed
+            readable += await asyncio.to_thread(list, repository.signing_paths(environment))
+
+    confined.withheld_variables = [] if access.secrets else secret_variables(environment)
+    kept = {k: v for k, v in environment.items() if k not in confined.withheld_variables}
+    if Path(agent := environment.get("SSH_AUTH_SOCK", "")) in readable:
+        kept["SSH_AUTH_SOCK"] = agent
+    if own := next((r for r in repositories if context.home.is_relative_to(r.root)), None):
+        excludes = own.write_excludes(masks.hidden, private)
+        kept |= own.environment(kept, excludes)
+        readable += [excludes] if excludes else []
+
+    if grant.mode == "workspace":
+        writable = [p for p in (*writable, *masks.exempt) if p not in masks.read_only]
+    # Making a path readable must not take away the right to change it.
+    readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
+    hidden = outermost([*masks.hidden, *_keel_data(context, readable)])
+    confined.environment = kept
+    confined.policy = SandboxPolicy(
+        private,
+        readable=_visible([*map(_real, readable), *masks.read_only], hidden),
+        writable=_visible(writable, hidden),
+        hidden=tuple(hidden),
+        pinned=_visible([p for p in masks.pinned if any(map(p.is_relative_to, writable))], hidden),
+        links=tuple(path for path in readable if _real(path) != path),
+        hosts=access.hosts,
+        ports=access.ports,
+        publishes_ports=is_job,
+    )
+    return _checked(confined)
+
+
+async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Masks:
+    masks, policy = Masks(), context.guard.policy
+    surveyed = await _survey_workspace(context)
+    roots = [found.root for found in surveyed]
+    for found in surveyed if grant.mode == "workspace" else ():
+        await context.survey.separate_from_caches(found)
+    for path in outermost([*visible, *filter(_is_system_path, policy.denied_places())]):
+        if os.path.exists(path) and not any(map(path.is_relative_to, roots)):  # noqa: PTH110
+            surveyed.append(await context.survey.outside(path, policy))
+    for found in surveyed:
+        masks.add_rules(found, grant.access)
+        # Git has to read a tracked file, or it would see a change that is not there.
+        candidates, tracked = found.secrets | found.uncopied, set[Path]()
+        for root in {repository_root(path.parent) for path in candidates}:
+            tracked |= Repository(root).tracked(candidates) if root else set()
+        masks.add_defaults(found, grant.access, tracked)
+    for path in policy.named_protected_paths():
+        masks.protect(path, context.home, grant.access)
+    # A mount would make a protected path visible that nothing else does.
+    masks.read_only = {path for path in masks.read_only if any(map(path.is_relative_to, visible))}
+    return masks
+
+
+async def _survey_workspace(context: ToolContext) -> list[Restrictions]:
+    checkpoints, policy = context.changes.checkpoints, context.guard.policy
+    covered = await checkpoints.covered(context.changes.workspace.checkpoint_roots(context.home))
+    surveyed = [await context.survey.workspace(root, checkpoints, policy) for root in covered]
+    if not any(map(context.home.is_relative_to, covered)):
+        surveyed.append(await context.survey.outside(context.home, policy))
+    return surveyed
+
+
+def _repositories(roots: list[Path]) -> list[Repository]:
+    """A repository of dotfiles in the home folder is not the project's."""
+    home, found = Path.home().resolve(), dict.fromkeys(map(repository_root, roots))
+    return [Repository(root) for root in found if root and not home.is_relative_to(root)]
+
+
+def _is_system_path(path: Path) -> bool:
+    home = Path.home().resolve()
+    return not (path.is_relative_to(home) or home.is_relative_to(path))
+
+
+def _keel_data(context: ToolContext, readable: list[Path]) -> Iterator[Path]:
+    """Yield Keel's own files where the sandbox would show them, apart from what is meant to be."""
+    shown = [*readable, *context.guard.policy.folders]
+    pending = [*context.guard.policy.keel_data, *context.changes.records.store.own_paths()]
+    while pending:
+        path = pending.pop()
+        is_visible = _is_system_path(path) or any(map(path.is_relative_to, shown))
+        if not is_visible or path in readable or not os.path.lexists(path):
+            continue
+        if any(inner.is_relative_to(path) for inner in readable):
+            pending += path.iterdir()
+        else:
+            yield path
+
+
+def _visible(paths: list[Path], hidden: list[Path]) -> tuple[Path, ...]:
+    closed = set(hidden)
+    return tuple(
+        p for p in dict.fromkeys(paths) if p not in closed and closed.isdisjoint(p.parents)
+    )
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _checked(confined: Confined) -> Confined:
+    policy = confined.policy
+    if len(policy.readable + policy.writable + policy.hidden + policy.pinned) > MAX_MOUNTS:
+        raise RefusedError(_prompt("too-many-paths", count=MAX_MOUNTS))
+    return confined

@@ -1,0 +1,144 @@
+"""What git needs inside the sandbox, and what a commit must not leave behind in `.git`."""
+
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from keel.locations import ensure_private_folder
+from keel.tools.sandboxing.toolchains import has_no_credentials
+from keel.workspace.disk import file_stamp
+from keel.workspace.git import GitError, common_git_folder, git_folder, query_git, read_git_config
+
+# Anything else in a git folder could point git at other settings, or hold a command to run.
+_WRITTEN_BY_A_COMMIT = re.compile(
+    r"index|sharedindex\.\w+|\w*HEAD|AUTO_MERGE|\w+_(?:EDITMSG|MSG|MODE|RR)|packed-refs|.*\.lock"
+    r"|objects|refs|reftable|logs|lfs|rr-cache"
+)
+_PUBLIC_GPG_FILES = (
+    "pubring.kbx",
+    "pubring.gpg",
+    "trustdb.gpg",
+    "gpg.conf",
+    "public-keys.d",
+    "common.conf",
+)
+_TRUE = ("true", "yes", "on", "1", "")
+_MAX_NAMED_PATHS = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Repository:
+    root: Path
+
+    @property
+    def git_folders(self) -> list[Path]:
+        """The folder with the objects, and a linked worktree's own inside it."""
+        common, own = common_git_folder(self.root).resolve(), git_folder(self.root).resolve()
+        # A command may have written the `.git` that names them, to reach another repository.
+        if own == common:
+            modules = (folder / ".git" / "modules" for folder in self.root.parents)
+            is_genuine = own == self.root / ".git" or any(map(own.is_relative_to, modules))
+            return [own] if is_genuine and own.is_dir() else []
+        with suppress(OSError):
+            named = own / os.fsdecode((own / "gitdir").read_bytes()).rstrip("\n")
+            if own.parent.parent == common and named.resolve() == self.root / ".git":
+                return [common, own]
+        return []
+
+    def fixed_entries(self) -> Iterator[Path]:
+        """Yield what stays read-only while git stages or commits."""
+        for folder in self.git_folders:
+            yield from (p for p in folder.iterdir() if not _WRITTEN_BY_A_COMMIT.fullmatch(p.name))
+
+    def delete_unexpected_entries(self, expected: Collection[Path]) -> list[Path]:
+        """Delete what a hook has added to the git folders, and return those paths."""
+        added = [path for path in self.fixed_entries() if path not in expected]
+        for path in added:
+            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
+        return added
+
+    def tracked(self, paths: Collection[Path]) -> set[Path]:
+        inside = frozenset(path for path in paths if path.is_relative_to(self.root))
+        index = file_stamp(git_folder(self.root) / "index")
+        return _tracked(self.root, inside, index) if inside else set()
+
+    def settings_files(self) -> Iterator[Path]:
+        """Yield the user's files that git's settings include or name."""
+        for entry in read_git_config(self.root):
+            if entry.scope == "global":
+                if entry.file and has_no_credentials(entry.file):
+                    yield entry.file
+                if entry.key in ("core.hookspath", "core.attributesfile", "commit.template"):
+                    yield Path(entry.value).expanduser()
+
+    def environment(self, environment: Mapping[str, str], excludes: Path | None) -> dict[str, str]:
+        """Return variables that carry git's settings into the sandbox."""
+        settings = {"gc.auto": "0", "maintenance.auto": "false", "add.ignoreErrors": "true"}
+        for entry in read_git_config(self.root):  # A file that holds a token is not readable there.
+            if entry.key in ("user.name", "user.email"):
+                is_hidden = (
+                    entry.scope == "global" and entry.file and not has_no_credentials(entry.file)
+                )
+                settings.pop(entry.key, None)
+                settings |= {entry.key: entry.value} if is_hidden else {}
+        if excludes:
+            settings["core.excludesFile"] = str(excludes)
+        count = environment.get("GIT_CONFIG_COUNT", "")
+        first = int(count) if count.isdecimal() else 0
+        variables = {"GIT_CONFIG_COUNT": str(first + len(settings)), "GIT_OPTIONAL_LOCKS": "0"}
+        for index, (key, value) in enumerate(settings.items(), first):
+            variables |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+        return variables
+
+    def write_excludes(self, hidden: Collection[Path], folder: Path) -> Path | None:
+        """Write the user's own excludes and the hidden paths, so that `git add -A` skips both."""
+        default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
+        own, text = self._setting("core.excludesfile", "global"), b""
+        with suppress(OSError):
+            text = (Path(own).expanduser() if own else default).read_bytes() + b"\n"
+        for path in sorted(hidden):
+            if path.is_relative_to(self.root) and path != self.root:
+                name = os.fsencode(path.relative_to(self.root).as_posix())
+                text += b"/" + re.sub(rb"[][*?\\ ]", rb"\\\g<0>", name).replace(b"\n", b"?") + b"\n"
+        if not text:
+            return None
+        file = ensure_private_folder(folder) / f"excludes-{hashlib.sha256(text).hexdigest()[:16]}"
+        if not file.exists():
+            file.write_bytes(text)
+        return file
+
+    def signing_paths(self, environment: Mapping[str, str]) -> Iterator[Path]:
+        """Yield an agent's socket and the public keys, with which a commit can be signed."""
+        if self._setting("commit.gpgsign") not in _TRUE:
+            return
+        if self._setting("gpg.format") == "ssh":
+            key = Path(self._setting("user.signingkey") or "").expanduser()
+            yield from [key] if key.suffix == ".pub" else []
+            yield from map(Path, filter(None, [environment.get("SSH_AUTH_SOCK")]))
+            return
+        with suppress(OSError, subprocess.SubprocessError, ValueError):
+            subprocess.run(["gpgconf", "--launch", "gpg-agent"], capture_output=True, timeout=10)
+            names = ["gpgconf", "--list-dirs", "homedir", "agent-socket"]
+            listed = subprocess.check_output(names, text=True, timeout=10)
+            home, socket = (Path(line.partition(":")[2] or line) for line in listed.splitlines())
+            yield from (socket, *(home / name for name in _PUBLIC_GPG_FILES))
+
+    def _setting(self, key: str, scope: str | None = None) -> str | None:
+        entries = (e for e in read_git_config(self.root) if scope in (None, e.scope))
+        return {entry.key: entry.value for entry in entries}.get(key)
+
+
+@lru_cache(maxsize=16)
+def _tracked(root: Path, paths: frozenset[Path], index_stamp: object) -> set[Path]:
+    names = [str(path) for path in paths] if len(paths) <= _MAX_NAMED_PATHS else []
+    with suppress(GitError):
+        listed = query_git(root, "ls-files", "-z", "--", *names).split(b"\0")
+        return {root / os.fsdecode(name) for name in listed} & paths
+    return set()
