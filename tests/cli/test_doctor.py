@@ -147,3 +147,9 @@ def test_each_editor_is_told_what_it_lacks(doctor, program, home):
     assert [lines[name][:2] for name in ("Neovim", "VS Code", "Helix")] == ["ok"] * 3
     write_files(home, {".config/helix/languages.toml": "[broken"})
     assert "cannot be read" in doctor()[1]["Helix"]
+
+
+def test_the_sandbox_is_probed_unless_it_is_off(doctor, configure):
+    assert doctor()[1]["sandbox"].startswith("skip The `sandbox` setting")
+    configure(sandbox=True)
+    assert doctor()[1]["sandbox"].startswith(("ok", "warn There is none"))

@@ -19,6 +19,7 @@ def test_run_edits_a_file_and_continue_goes_on_with_the_session(model, project):
     first = keel("run", "Make it two.", cwd=project)
     assert (first.returncode, first.stdout) == (0, "It is two.\n")
     assert "> edit a.py" in first.stderr and "+x = 2" in first.stderr
+    assert "Sandbox: off" in first.stderr
     assert [path.read_text() for path in project.iterdir()] == ["x = 2\n"]
     assert "none was given" in model.requests[1].results[1]
 

@@ -57,6 +57,7 @@ def test_each_kind_of_item_is_shown_and_opens_in_place(nvim, chat, model, projec
     assert "Todo 1 of 2 ▾\n  [x] Look\n  [>] Test" in chat.text
     assert "ready" in chat.bar() and "% of " in chat.bar()
     assert "build · anthropic/claude-opus-5-5" in chat.bar("keelinput")
+    assert "sandbox off" in chat.bar("keelinput")
     line = "%{%v:lua.require'keel.status'.line()%}"
     said = nvim.lua("return vim.api.nvim_eval_statusline(..., { maxwidth = 200 }).str", line)
     assert said.startswith("Keel ready · anthropic/claude-opus-5-5 · ") and "% of " in said

@@ -13,6 +13,7 @@ async def test_a_pattern_is_approved_listed_and_removed_and_auto_approve_shows(
     await editor.wait_for_turns()
     (approval,) = (await editor.run("keel.approvals"))["approvals"]
     assert (approval["scope"], approval["pattern"]) == ("project", "touch *")
+    assert approval["description"] == "bash touch *"
     await editor.run("keel.removeApproval", {"id": approval["id"]})
     assert (await editor.run("keel.approvals"))["approvals"] == []
 

@@ -83,14 +83,14 @@ async def test_an_answer_is_bound_to_its_question(editor, uri, model, project):
     for arguments, message in [
         (allow.arguments, "not open"),
         ([{"choice": 1}], "missing required field `question`"),
-        ([number, 0], "choices 1 to 2"),
+        ([number, 0], "choices 1 to 4"),
     ]:
         with pytest.raises(JsonRpcException, match=message):
             await editor.run("keel.answer", *arguments)
     assert "[52 characters] touch second…" in (await offer(editor, uri, "Keel: Allow (")).title
     page = file_at((await choose(editor, uri, "Keel: Read"))["uri"]).read_text()
     assert "````text\ntouch second\n```\n# Question 1\ntouch <U+001B>[2Kthird\n````" in page
-    await editor.run("keel.answer", number, 2, "Not that one.")
+    await editor.run("keel.answer", number, 4, "Not that one.")
     await editor.wait_for_turns()
     assert "Not that one." in model.requests[2].latest
     assert (project / "first").exists() and not (project / "second").exists()

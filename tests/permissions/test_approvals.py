@@ -86,6 +86,8 @@ async def test_an_exact_command_is_remembered_literally_and_for_its_folder(
     command = "echo $HOME *"
     await allow(harness, model, bash(command), "Allow this exact command for this session")
     assert len(labels(harness.editor.questions[-1])) == 4
+    [approval] = await harness.session.approvals()
+    assert approval.description == f"exactly `{command}` in {project}"
     assert await attempt(bash(command)) == "ran"
     assert await attempt(bash("echo $HOME b")) == "asked"
     assert await attempt(bash(command, workdir="sub")) == "asked"

@@ -75,16 +75,9 @@ export interface AnswerParams {
   note?: string;
 }
 
-export interface Approval {
-  id: number;
-  scope: 'project' | 'session';
-  permission: string;
-  pattern: string;
-}
-
 export interface ApprovalsResult {
   session: string | null;
-  approvals: Approval[];
+  approvals: ListedApproval[];
 }
 
 export interface AutoApproveParams {
@@ -116,6 +109,8 @@ export interface ChatItem {
   exitCode?: number;
   /** The names of the files that a command changed. A long list ends with a count. */
   changed?: string[];
+  /** The command had full access, although there is a sandbox. */
+  outsideSandbox?: boolean;
 }
 
 export interface ChatParams {
@@ -299,6 +294,15 @@ export interface ListSessionsParams {
   uri?: string;
   all?: boolean;
   limit?: number;
+}
+
+export interface ListedApproval {
+  id: number;
+  scope: 'project' | 'session';
+  permission: string;
+  pattern: string;
+  /** What it allows, as one line of plain text. */
+  description: string;
 }
 
 export interface LookupParams {
@@ -590,8 +594,12 @@ export interface Status {
   /** The indexes in `queued` of the prompts that will join the running turn. */
   steering?: number[];
   jobs?: number;
-  /** Commands are auto-approved. */
+  /** Commands are auto-approved. In a sandbox, that grants them hosts and ports. */
   unasked?: boolean;
+  /** Whether commands run in a sandbox. It is left out until that is known. */
+  sandbox?: 'off' | 'on' | 'unavailable';
+  /** Why the sandbox is unavailable, and the fix. */
+  sandboxProblem?: string;
   problem?: StatusProblem;
 }
 

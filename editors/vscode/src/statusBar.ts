@@ -52,6 +52,8 @@ function statusAppearance(status: Status | undefined): Appearance {
     [status.agent, status.model, status.effort].filter(Boolean).join(' · '),
     status.usage,
     status.jobs && `Background jobs: ${status.jobs}`,
+    status.sandbox && `Sandbox: ${status.sandbox}`,
+    status.sandboxProblem,
     status.unasked && 'Commands are auto-approved',
   ]
     .filter(Boolean)

@@ -11,6 +11,7 @@ from keel.agent.prompting.submission import (
 )
 from keel.agent.undo import UndoResult
 from keel.app.actions import ActionName, StartedAction
+from keel.app.approvals import ListedApproval
 from keel.app.changes import HunkFilter, Patch
 from keel.app.chat import ChatItem, ChatUpdate, ItemDetail, split_place
 from keel.app.completion import Completion
@@ -42,6 +43,5 @@ from keel.changes.results import Conflict, LeftFile, RestoredFile
 from keel.config.findings import Finding
 from keel.conversation.model_request import Effort
 from keel.conversation.usage import UsageTotal
-from keel.store.approvals import Approval
 from keel.store.store import Delivery, SessionInfo, SessionKind
 from keel.tools.jobs import Job

@@ -47,12 +47,14 @@ class Keel:
         store: str | PathLike[str] | None = None,
         virtual_pages: bool = False,
         connect_command: str | None = None,
+        full_access: bool = False,
     ) -> None:
         """
         `ask` answers approvals and other requests. Without it, whatever would ask is refused.
         `editor` supplies open buffers and code intelligence. `store` is the path of the session
         database. Set `virtual_pages` if the front end can show `keel:` URIs. `connect_command` is
-        how its user enters a key, for use in advice.
+        how its user enters a key, for use in advice. With `full_access`, commands run outside the
+        sandbox, and only the paths that a rule denies stay out of their reach.
         """
         self.events = events = EventBus()
         self.activity = activity = Activity(events, ask or _nobody_answers)
@@ -65,6 +67,7 @@ class Keel:
             Path(store).expanduser().resolve() if store else None,
         )
         self.workspace = runtime.workspace
+        self.workspace.full_access = full_access
         self.sessions = sessions = Sessions(runtime, events, activity, virtual_pages)
         self.turns = TurnControl(runtime, events, activity, sessions)
         self.actions = Actions(sessions, self.turns)

@@ -46,6 +46,8 @@ class ChatItem(Struct, frozen=True, omit_defaults=True, rename="camel"):
     exit_code: int = 0
     changed: tuple[str, ...] = ()
     """The names of the files that a command changed. A long list ends with a count."""
+    outside_sandbox: bool = False
+    """The command had full access, although there is a sandbox."""
 
 
 class ItemChange(Struct, omit_defaults=True):
@@ -179,6 +181,7 @@ def _chat_item(item: TimelineItem, transcript: Transcript) -> ChatItem:
         removed=diff_markers.count("-"),
         exit_code=(result.exit_code or 0) if result else 0,
         changed=changed_names(result.changed, transcript.folder) if result else (),
+        outside_sandbox=bool(result and result.sandbox == "outside"),
     )
 
 

@@ -14,7 +14,7 @@ import msgspec
 from keel.config.findings import Finding
 from keel.conversation import entries
 from keel.conversation import events as core
-from keel.conversation.entries import Entry, Todo, ToolStatus
+from keel.conversation.entries import Confinement, Entry, Todo, ToolStatus
 from keel.conversation.parts import Reasoning, Text
 from keel.conversation.text import dump_json
 from keel.conversation.usage import Usage
@@ -74,6 +74,8 @@ class ToolCallFinished:
     exit_code: int | None
     changed: tuple[Path, ...] = ()
     """The files that a command or an MCP call changed."""
+    sandbox: Confinement | None = None
+    """How a command was confined. It is None for other calls, and where there is no sandbox."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -273,6 +275,7 @@ def _events_for(session: str, entry: Entry) -> Iterator[Event]:
                 paths,
                 entry.exit_code,
                 tuple(map(Path, entry.changed)),
+                entry.sandbox,
             )
             if entry.diff or entry.changed:
                 yield ChangesUpdated(session)

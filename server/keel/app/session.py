@@ -20,6 +20,7 @@ from keel.agent.steps.permission_setup import session_approvals
 from keel.agent.steps.step import MIN_CONTEXT_WINDOW
 from keel.agent.undo import UndoResult, redo, restore, undo
 from keel.app.activity import Activity
+from keel.app.approvals import ListedApproval, list_approvals
 from keel.app.events import ChangesUpdated, Event, EventBus, StatusChanged, SubagentStarted
 from keel.app.pages import OutputPage, TranscriptPage, output_uri, page_uri
 from keel.app.review_items import ChangedFile, changed_file
@@ -49,10 +50,10 @@ from keel.conversation.text import sanitize_unicode
 from keel.history.ledger import Ledger
 from keel.providers.registry import remember_model
 from keel.store import sessions
-from keel.store.approvals import Approval
 from keel.store.log import SessionLog
 from keel.store.store import Choices, Delivery, SessionInfo
 from keel.tools.jobs import Job
+from keel.tools.sandboxing.availability import SandboxState, known_sandbox_state
 
 
 @dataclass(frozen=True, slots=True)
@@ -344,18 +345,26 @@ class Session:
 
     # Permissions and jobs
 
-    async def approvals(self) -> list[Approval]:
+    async def approvals(self) -> list[ListedApproval]:
         """List the patterns that the user has allowed for this session or for its project."""
-        return session_approvals(await self.state()).all()
+        return list_approvals(session_approvals(await self.state()).all())
 
     async def remove_approval(self, approval_id: int) -> None:
         session_approvals(await self.state()).remove(approval_id)
+
+    async def sandbox(self) -> SandboxState | None:
+        """Say whether commands run in a sandbox. Return None until the probe has run."""
+        project = (await self.state()).project
+        return known_sandbox_state(self._runtime.workspace, project.settings, project.folder)
 
     async def auto_approves(self) -> bool:
         return session_approvals(await self.state()).is_auto_approve()
 
     async def set_auto_approve(self, on: bool) -> None:
-        """Run commands without asking. Denies, secrets and outside paths still hold."""
+        """Let sandboxed commands reach hosts and ports, or with no sandbox, run commands unasked.
+
+        Denies hold, and secrets, outside paths and full access still ask.
+        """
         session_approvals(await self.state()).set_auto_approve(on)
         self._events.emit(StatusChanged(self.id))
 

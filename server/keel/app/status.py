@@ -18,6 +18,7 @@ from keel.conversation.escaping import escape_invisible
 from keel.conversation.events import Outcome
 from keel.providers.errors import NotConnectedError
 from keel.store.store import Choices
+from keel.tools.sandboxing.availability import known_sandbox_state
 
 
 class StatusProblem(Struct):
@@ -61,7 +62,11 @@ class Status(Struct, omit_defaults=True, rename="camel"):
     """The indexes in `queued` of the prompts that will join the running turn."""
     jobs: int = 0
     unasked: bool = False
-    """Commands are auto-approved."""
+    """Commands are auto-approved. In a sandbox, that grants them hosts and ports."""
+    sandbox: Literal["on", "off", "unavailable"] | None = None
+    """Whether commands run in a sandbox. It is left out until that is known."""
+    sandbox_problem: str = ""
+    """Why the sandbox is unavailable, and the fix."""
     problem: StatusProblem | None = None
 
 
@@ -73,6 +78,7 @@ async def read_status(session: Session | None, runtime: Runtime, activity: Activ
     if session is None:
         status.others = tuple(activity.running)
         _add_choices(status, runtime.project(), Choices(), None)
+        _add_sandbox(status, runtime, runtime.project())
         return status
 
     state, info, queued = await session.state(), await session.info(), await session.queued()
@@ -80,6 +86,7 @@ async def read_status(session: Session | None, runtime: Runtime, activity: Activ
     status.others = tuple(id for id in activity.running if id not in own_ids)
     state.project.refresh()
     _add_choices(status, state.project, info.choices, state.turn_state.prompt)
+    _add_sandbox(status, runtime, state.project)
     status.session, status.title = session.id, escape_invisible(info.title)
     status.activity = activity.running.get(session.id)
     status.outcome = ended.outcome if (ended := activity.endings.get(session.id)) else None
@@ -111,6 +118,11 @@ def _add_choices(status: Status, project: Project, choices: Choices, last: Promp
     else:
         status.agent, status.model = prompt.agent, prompt.model
         status.effort = prompt.effort or project.settings.effort
+
+
+def _add_sandbox(status: Status, runtime: Runtime, project: Project) -> None:
+    if sandbox := known_sandbox_state(runtime.workspace, project.settings, project.folder):
+        status.sandbox, status.sandbox_problem = sandbox.kind, sandbox.problem
 
 
 async def _add_usage(status: Status, state: SessionState) -> None:

@@ -37,6 +37,7 @@ def with_keel(
     work: Callable[["api.Keel"], Awaitable[Result]],
     ask: "api.Prompter | None" = None,
     listener: "Callable[[api.Event], None] | None" = None,
+    full_access: bool = False,
 ) -> Result:
     """Run `work` on the current folder. A signal stops it and its commands, and then exits."""
     import asyncio
@@ -45,7 +46,7 @@ def with_keel(
 
     async def run() -> Result:
         loop = asyncio.get_running_loop()
-        keel = api.Keel(Path.cwd(), ask=ask or Terminal().ask)
+        keel = api.Keel(Path.cwd(), ask=ask or Terminal().ask, full_access=full_access)
         working = asyncio.ensure_future(work(keel))
         keel.events.subscribe(_until_pipe_closes(listener or _show_notice, working.cancel))
         with stopped_by(lambda: loop.call_soon_threadsafe(working.cancel)):

@@ -106,6 +106,8 @@ class TextPrinter:
             self._print_rest_of_output(result.output)
         elif result.exit_code:
             self._screen.aside(f"  exit code {result.exit_code}", "red")
+        if result.sandbox == "outside":
+            self._screen.aside("  ran outside the sandbox", "yellow")
         if names := api.changed_names(result.changed, Path.cwd()):
             self._screen.aside(f"  changed {', '.join(names)}", "cyan")
         diff = result.diff.replace("\r\n", "\n").removesuffix("\n")

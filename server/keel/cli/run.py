@@ -23,7 +23,7 @@ EFFORTS = ("none", "low", "medium", "high", "xhigh", "max")
 @click.option("--effort", type=click.Choice(EFFORTS), help="How much the model reasons.")
 @click.option("--continue", "resume", is_flag=True, help="Continue this folder's last session.")
 @click.option("--session", metavar="ID", help="Continue this session.")
-@click.option("--yes", is_flag=True, help="Auto-approve every tool call that would ask.")
+@click.option("--yes", is_flag=True, help="Approve every call, and give commands full access.")
 @click.option("--trust", is_flag=True, help="Trust what this project's files now ask for.")
 @click.option("--json", "as_json", is_flag=True, help="Print events as JSON, one to a line.")
 @click.argument("prompt", nargs=-1)
@@ -74,11 +74,15 @@ def run(
         ended = await chosen.wait()
         if warning := await chosen.small_window_warning():
             screen.aside(warning, "yellow")
+        sandbox = await chosen.sandbox()
+        if (sandbox or yes) and not as_json:
+            kind = sandbox.kind if sandbox else "on"  # With --yes, the probe may never run.
+            screen.aside(f"Sandbox: {'bypassed by --yes' if yes and kind == 'on' else kind}")
         return 0 if ended and ended.outcome == "done" else 1
 
     listener = print_as_json if as_json else TextPrinter(screen)
     try:
-        sys.exit(with_keel(run_turn, Terminal(yes, trust, screen).ask, listener))
+        sys.exit(with_keel(run_turn, Terminal(yes, trust, screen).ask, listener, full_access=yes))
     finally:
         screen.set_activity(None)
 

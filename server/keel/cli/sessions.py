@@ -66,7 +66,7 @@ def approvals(session: str | None, remove: int | None) -> None:
     if not (listed := with_session(session, api.Session.approvals)):
         click.echo("Neither this session nor its project has an approval.", err=True)
     for approval in listed:
-        echo(f"{approval.id:>5}  {approval.scope:7}  {approval.permission}  {approval.pattern}")
+        echo(f"{approval.id:>5}  {approval.scope:7}  {approval.description}")
 
 
 @click.group()

@@ -292,7 +292,7 @@ class FileChanges(Struct, omit_defaults=True, rename="camel"):
 
 class ApprovalsResult(Struct):
     session: str | None
-    approvals: list[api.Approval]
+    approvals: list[api.ListedApproval]
 
 
 class SessionSummary(Struct, omit_defaults=True):

@@ -87,9 +87,12 @@ class TurnReporter:
             self._update_progress(session, None)
             self._update_progress(session, activity)
         if on:
-            self._client.show_warning("This session now auto-approves commands.")
+            self._client.show_warning(
+                "This session now auto-approves commands. "
+                "In a sandbox that grants hosts and ports, never secrets or full access."
+            )
         else:
-            self._client.show_message("This session asks before commands.")
+            self._client.show_message("This session no longer auto-approves commands.")
 
     def offer_to_continue(self, session_id: str | None) -> None:
         async def offer() -> None:

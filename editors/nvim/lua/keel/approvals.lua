@@ -12,7 +12,7 @@ function M.pick(args)
       return vim.notify('There are no saved approvals for this session or its project.')
     end
     ui.select('Approvals. Choose one to remove it:', result.approvals, function(approval)
-      return ('%s: %s (this %s)'):format(approval.permission, approval.pattern, approval.scope)
+      return ('%s (this %s)'):format(approval.description, approval.scope)
     end, function(approval)
       local params = { session = result.session, id = approval.id }
       server.execute('keel.removeApproval', params, function()

@@ -20,15 +20,9 @@
 ---@field choice integer
 ---@field note? string
 
----@class keel.Approval
----@field id integer
----@field scope 'project'|'session'
----@field permission string
----@field pattern string
-
 ---@class keel.ApprovalsResult
 ---@field session string|vim.NIL
----@field approvals keel.Approval[]
+---@field approvals keel.ListedApproval[]
 
 ---@class keel.AutoApproveParams
 ---@field session? string
@@ -57,6 +51,8 @@
 ---@field exitCode? integer
 --- The names of the files that a command changed. A long list ends with a count.
 ---@field changed? string[]
+--- The command had full access, although there is a sandbox.
+---@field outsideSandbox? boolean
 
 ---@class keel.ChatParams
 ---@field earlier? boolean
@@ -212,6 +208,14 @@
 ---@field uri? string
 ---@field all? boolean
 ---@field limit? integer
+
+---@class keel.ListedApproval
+---@field id integer
+---@field scope 'project'|'session'
+---@field permission string
+---@field pattern string
+--- What it allows, as one line of plain text.
+---@field description string
 
 ---@class keel.LookupParams
 ---@field operation 'definition'|'hover'|'references'|'symbols'
@@ -464,8 +468,12 @@
 --- The indexes in `queued` of the prompts that will join the running turn.
 ---@field steering? integer[]
 ---@field jobs? integer
---- Commands are auto-approved.
+--- Commands are auto-approved. In a sandbox, that grants them hosts and ports.
 ---@field unasked? boolean
+--- Whether commands run in a sandbox. It is left out until that is known.
+---@field sandbox? 'off'|'on'|'unavailable'
+--- Why the sandbox is unavailable, and the fix.
+---@field sandboxProblem? string
 ---@field problem? keel.StatusProblem
 
 --- Why no prompt can run.

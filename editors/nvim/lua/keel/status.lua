@@ -3,6 +3,7 @@ local M = {}
 
 local STATE_LABELS = { idle = 'ready', working = 'working', waiting = 'waiting for you' }
 local PROBLEM_LABELS = { key = 'not connected', settings = 'bad settings' }
+local SANDBOX_LABELS = { on = 'sandbox', off = 'sandbox off', unavailable = 'no sandbox' }
 
 ---@type keel.Status?
 local status
@@ -55,6 +56,12 @@ function M.state()
     jobs > 0 and ('%d %s'):format(jobs, jobs == 1 and 'job' or 'jobs'),
     status.unasked and 'auto-approve'
   )
+end
+
+--- Says whether commands run in a sandbox, once that is known.
+---@return string?
+function M.sandbox()
+  return status and SANDBOX_LABELS[status.sandbox]
 end
 
 --- Joins the non-empty parts. It escapes `%`, which could otherwise run code in a statusline.

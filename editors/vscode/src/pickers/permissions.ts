@@ -16,9 +16,9 @@ async function pickApproval(server: Server): Promise<void> {
     uri: activeFileEditor()?.document.uri.toString(),
   };
   const { session, approvals } = await server.run('keel.approvals', target);
-  const items = approvals.map(({ id, scope, permission, pattern }) => ({
-    label: `$(trash) ${escapeIcons(pattern)}`,
-    description: `${permission}, for this ${scope}`,
+  const items = approvals.map(({ id, scope, description }) => ({
+    label: `$(trash) ${escapeIcons(description)}`,
+    description: `for this ${scope}`,
     run: () => server.run('keel.removeApproval', { id, session: session ?? undefined }),
   }));
   const on = !server.status?.unasked;
@@ -30,14 +30,16 @@ async function pickApproval(server: Server): Promise<void> {
   };
   const item = await vscode.window.showQuickPick([...items, toggle], {
     title: 'Approvals',
-    placeHolder: items.length ? 'Choose a pattern to remove it' : 'No saved approvals',
+    placeHolder: items.length ? 'Choose an approval to remove it' : 'No saved approvals',
   });
   await item?.run();
 }
 
 async function confirmAutoApprove(): Promise<boolean> {
-  const question = 'Run commands in this session without asking for approval?';
-  const detail = 'They run with your permissions and are not sandboxed. Deny rules still apply.';
+  const question = 'Auto-approve commands in this session?';
+  const detail =
+    'In the sandbox, they may then reach any host and local port. Secrets and full access still ' +
+    'ask. With no sandbox, they run with your permissions. Deny rules still apply.';
   return !!(await vscode.window.showWarningMessage(
     question,
     { modal: true, detail },

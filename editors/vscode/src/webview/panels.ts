@@ -123,6 +123,7 @@ export class Footer {
   private readonly effort = footerButton('pickEffort');
   private readonly jobs = footerButton('jobs');
   private readonly usage = footerButton('showContext');
+  private readonly sandbox = createElement('span', 'sandbox');
   private readonly autoApprove = createElement(
     'span',
     'auto-approve',
@@ -135,10 +136,11 @@ export class Footer {
     createElement('div', 'settings', this.agent, this.model, this.effort),
     this.usage,
     this.jobs,
+    this.sandbox,
     this.autoApprove,
   );
 
-  show({ agent, model, effort, jobs, usage, unasked }: Status): void {
+  show({ agent, model, effort, jobs, usage, unasked, sandbox, sandboxProblem }: Status): void {
     setFooterButton(this.agent, 'Agent', agent);
     setFooterButton(this.model, 'Model', model, model?.slice(model.indexOf('/') + 1));
     setFooterButton(
@@ -153,6 +155,9 @@ export class Footer {
       jobs ? pluralize(jobs, 'job') : undefined,
     );
     setFooterButton(this.usage, 'Context used', usage);
+    this.sandbox.hidden = !sandbox;
+    this.sandbox.textContent = sandbox ? `Sandbox ${sandbox}` : '';
+    this.sandbox.title = sandboxProblem ?? '';
     this.autoApprove.hidden = !unasked;
   }
 }

@@ -171,6 +171,7 @@ function heading(item: ChatItem): (Element | false)[] {
     statusIcon(status ?? 'waiting'),
     title(name, ` ${subject.join(' ')}`),
     diffStat(item),
+    !!item.outsideSandbox && createElement('span', 'outside-sandbox', 'outside the sandbox'),
     exitCode,
   ];
 }

@@ -22,7 +22,7 @@ export function welcomeScreen(): HTMLElement {
     createElement(
       'p',
       'muted',
-      'Keel sees your files as they are in the editor. You can review and undo its edits.',
+      'Keel sees your files as they are in the editor. You can review and undo what its edits and commands change.',
     ),
     createElement('ul', 'muted', ...tips),
     button('link', 'Resume an earlier session', commandHandler('pickSession')),

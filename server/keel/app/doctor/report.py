@@ -8,6 +8,7 @@ from keel.app.doctor.check import Check
 from keel.app.doctor.editors import check_helix, check_neovim, check_vscode
 from keel.app.doctor.machine import check_path, check_ripgrep, check_shell, check_store
 from keel.app.doctor.model import check_model
+from keel.app.doctor.sandbox import check_sandbox
 from keel.config.findings import Finding
 from keel.config.loading import LoadedSettings, is_settings_file, load_settings
 from keel.config.trust import TrustStore
@@ -38,6 +39,7 @@ def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:
     environment = command_environment(loaded.settings, [folder])
     yield check_shell(loaded.settings.shell, environment)
     yield check_path(environment.get("PATH", ""), folder)
+    yield check_sandbox(loaded.settings, folder)
     yield check_store()
     yield check_neovim()
     yield check_vscode()

@@ -154,6 +154,8 @@ def _render_call(item: TimelineItem, reason: str, link: str | None, folder: Path
     line = f"{_STATUS_ICONS.get(status, '✗')} {code_span(item.text)}"
     if status != "done":
         line += f" {status}{reason}"
+    if isinstance(result, ToolResult) and result.sandbox == "outside":
+        line += " (outside the sandbox)"
     if isinstance(result, ToolResult) and result.changed:
         line += f" changed {', '.join(map(code_span, changed_names(result.changed, folder)))}"
     if isinstance(result, ToolResult) and result.output:

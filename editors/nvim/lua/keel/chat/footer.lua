@@ -23,7 +23,7 @@ local function welcome_rows()
     rows.line({ 'What shall we work on?', 'KeelHeading' }),
     rows.line(),
     rows.line({ 'Ask about your code, or describe a change.' }),
-    rows.line({ 'You can review and undo every edit.' }),
+    rows.line({ 'You can review and undo its changes.' }),
     rows.line(),
   }
   for _, tip in ipairs(TIPS) do

@@ -117,6 +117,7 @@ local RENDERERS = {
         (item.removed or 0) > 0 and { ' -' .. item.removed, 'KeelMinus' } or EMPTY,
         item.status and not is_status_obvious and { '  ' .. item.status, 'KeelMuted' } or EMPTY,
         item.exitCode and { ('  exit %d'):format(item.exitCode), 'KeelFailure' } or labels(item),
+        item.outsideSandbox and { '  outside the sandbox', 'KeelWarning' } or EMPTY,
         item.cut and { '  truncated', 'KeelMuted' } or EMPTY,
         arrow(entry)
       ),

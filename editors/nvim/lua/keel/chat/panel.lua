@@ -139,7 +139,8 @@ function M.update()
   local state, usage = status.state(), status.join(current.usage)
   above.winbar = ('%%#%s#● %%*%s %%=%%<%s '):format(group, state, usage)
   above.statusline = '  ' .. status.join(current.title or 'Keel') .. '%<'
-  below.winbar = '  ' .. status.join(current.agent, current.model, current.effort) .. '%<'
+  local choices = status.join(current.agent, current.model, current.effort, status.sandbox())
+  below.winbar = '  ' .. choices .. '%<'
   local keys = current.state == 'idle' and '^S send  g? keys' or '^S steer  ^Q queue  ^C stop'
   below.statusline = ('  %%<%s%%= %s '):format(status.join(attachments.file_name()), keys)
 
