@@ -172,7 +172,8 @@ async def test_a_path_may_vanish_just_before_the_start(runner, project, monkeypa
 async def test_what_a_command_left_in_its_home_does_not_redirect_a_mount(runner, home, project):
     tools = [write(home / name, f"{name} ") for name in ("a/tool", "b", "c", "d/tool", "e/tool")]
     await runner.shell(
-        f"cd; chmod u+w .; ln -s {project} a; ln -s {project}/b b; mkdir -p c/x d; chmod 0 d; touch e"
+        f"cd; chmod u+w .; ln -s {project} a; ln -s {project}/b b; "
+        "mkdir -p c/x d; chmod 0 d; touch e"
     )
     run = await runner.shell("cd; cat a/tool b c d/tool e/tool", readable=tuple(tools))
     assert run.output == "a/tool b c d/tool e/tool "

@@ -7,8 +7,7 @@ from types import SimpleNamespace
 import msgspec
 
 from keel.changes.history import ChangeHistory
-from keel.config.settings import Settings
-from keel.execution.local import LocalExecutor
+from keel.config.settings import SandboxSettings, Settings
 from keel.permissions.guard import PermissionGuard
 from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRules
@@ -16,8 +15,8 @@ from keel.providers.model import Model
 from keel.store.outputs import OutputFiles
 from keel.store.store import Store
 from keel.tools.jobs import Jobs
+from keel.tools.sandboxing.survey import PathSurvey
 from keel.tools.tool import OutputLimits, ToolContext
-from keel.workspace.files import WorkspaceFiles
 from keel.workspace.workspace import Workspace
 from tests.support.editor import FakeEditor
 
@@ -37,10 +36,10 @@ def tool_context(
     model = Model("test", "model", window=200_000, max_output=8000, images=media, pdfs=media)
     limits = OutputLimits(lines, size)
     no_rules = SimpleNamespace(is_loaded_as_instructions=lambda path: False)
-    settings = settings or Settings()
+    settings = msgspec.structs.replace(settings or Settings(), sandbox=SandboxSettings(False))
     return ToolContext(
         home,
-        WorkspaceFiles(editor),
+        Workspace([home], editor.ask, editor),
         guard,
         outputs,
         limits,
@@ -56,7 +55,7 @@ def tool_context(
         Jobs(outputs),
         None,
         None,
-        LocalExecutor(),
+        PathSurvey(),
     )
 
 
@@ -68,7 +67,7 @@ async def recording_context(home):
     changes, session = ChangeHistory(store, workspace), store.create_session(home).id
     context = tool_context(home, editor)
     try:
-        yield replace(context, files=workspace.files, changes=changes, session=session)
+        yield replace(context, workspace=workspace, changes=changes, session=session)
     finally:
         await context.jobs.close()
         await changes.close()

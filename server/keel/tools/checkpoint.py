@@ -73,7 +73,7 @@ async def begin_checkpoint(
     context: ToolContext, source: Source, title: str, reaches_outside: bool
 ) -> Change:
     checkpoints = context.changes.checkpoints
-    roots = context.changes.workspace.checkpoint_roots(context.home)
+    roots = context.workspace.checkpoint_roots(context.home)
     details = ChangeDetails(title, reaches_outside=reaches_outside)
     change = await checkpoints.begin(context.author, source, details, roots)
     if not any(map(context.home.is_relative_to, change.roots)):

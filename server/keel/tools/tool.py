@@ -17,7 +17,6 @@ from keel.conversation.entries import Confinement, Todo, ToolStatus
 from keel.conversation.events import ToolKind
 from keel.conversation.model_request import ToolSpec
 from keel.conversation.parts import LineRange, Media
-from keel.execution.executor import Executor
 from keel.permissions.guard import PermissionGuard
 from keel.prompt_files import PromptFile
 from keel.providers.model import Model
@@ -28,6 +27,7 @@ from keel.tools.mcp.servers import McpServers
 from keel.tools.sandboxing.survey import PathSurvey
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import absolute_path, display_path
+from keel.workspace.workspace import Workspace
 
 ArgumentsT = TypeVar("ArgumentsT", bound=msgspec.Struct)
 RawArguments = Mapping[str, Any]
@@ -64,7 +64,7 @@ class ContextView(Protocol):
 class ToolContext:
     home: Path
     """The session's folder, from which relative paths start."""
-    files: WorkspaceFiles
+    workspace: Workspace
     guard: PermissionGuard
     outputs: OutputFiles
     limits: OutputLimits
@@ -85,8 +85,11 @@ class ToolContext:
     jobs: Jobs
     mcp: McpServers
     memory: MemoryFinder
-    executor: Executor
     survey: PathSurvey
+
+    @property
+    def files(self) -> WorkspaceFiles:
+        return self.workspace.files
 
     @property
     def author(self) -> Author:

@@ -35,7 +35,7 @@ def build_tool_context(session: SessionState, step: Step, calls: int) -> ToolCon
     max_bytes = max(int(tokens * BYTES_PER_TOKEN), _MIN_RESULT_BYTES)
     return ToolContext(
         home=project.folder,
-        files=session.workspace.files,
+        workspace=session.workspace,
         guard=build_guard(session, step.agent),
         outputs=session.outputs,
         limits=OutputLimits(configured.max_lines, min(configured.max_bytes, max_bytes)),
@@ -51,7 +51,6 @@ def build_tool_context(session: SessionState, step: Step, calls: int) -> ToolCon
         jobs=session.jobs,
         mcp=project.mcp,
         memory=project.memory,
-        executor=session.workspace.executor,
         survey=project.survey,
     )
 

@@ -80,7 +80,7 @@ async def confine(
     context: ToolContext, grant: Grant, environment: Mapping[str, str], is_job: bool
 ) -> Confined:
     policy, access, private = context.guard.policy, grant.access, private_folder(context.home)
-    roots = context.changes.workspace.checkpoint_roots(context.home)
+    roots = context.workspace.checkpoint_roots(context.home)
     repositories = _repositories(roots)
     writable = (
         [*roots, *access.write, *policy.allowed_outside()] if grant.mode == "workspace" else []
@@ -157,7 +157,7 @@ async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Mas
 
 async def _survey_workspace(context: ToolContext) -> list[Restrictions]:
     checkpoints, policy = context.changes.checkpoints, context.guard.policy
-    covered = await checkpoints.covered(context.changes.workspace.checkpoint_roots(context.home))
+    covered = await checkpoints.covered(context.workspace.checkpoint_roots(context.home))
     surveyed = [await context.survey.workspace(root, checkpoints, policy) for root in covered]
     if not any(map(context.home.is_relative_to, covered)):
         surveyed.append(await context.survey.outside(context.home, policy))

@@ -27,7 +27,7 @@ class SandboxedExecutor:
     def __init__(self, context: ToolContext, grant: Grant, command: str) -> None:
         self._context, self._grant, self._command = context, grant, command
         self._written = [path for part in grant.analysis.parts for path in part.writes]
-        self._sandbox = context.changes.workspace.sandbox
+        self._sandbox = context.workspace.sandbox
         self._head, self._tail, self._blocked_hosts = b"", b"", set[str]()
 
     async def run(self, spec: ProcessSpec, on_output: Callable[[bytes], None]) -> ProcessResult:
@@ -38,7 +38,7 @@ class SandboxedExecutor:
             if result := await self._run_while_masks_hold(spec, confined, on_output):
                 return result
             on_output(f"\n{_prompt('restarted')}\n".encode())
-        return await self._context.executor.run(spec, on_output)
+        return await self._context.workspace.executor.run(spec, on_output)
 
     def close(self) -> None:
         pass

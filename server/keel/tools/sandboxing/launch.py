@@ -38,7 +38,7 @@ class Launch:
 
 
 async def authorize_launch(request: CommandRequest, context: ToolContext) -> Launch:
-    guard, settings, workspace = context.guard, context.settings, context.changes.workspace
+    guard, settings, workspace = context.guard, context.settings, context.workspace
     has_full_access = workspace.full_access and not guard.policy.read_only
     if has_full_access and not await has_restricted_paths(context):
         return await _by_asking(request, context, confined=False)
@@ -86,7 +86,7 @@ async def _by_asking(request: CommandRequest, context: ToolContext, confined: bo
     )
     writes, is_outside = not is_read_only(analysis), reaches_outside(analysis, guard.policy.folders)
     if not confined:
-        return Launch(context.executor, writes, writes, is_outside)
+        return Launch(context.workspace.executor, writes, writes, is_outside)
     grant = Grant("outside", Access(full=True), analysis)
     executor = SandboxedExecutor(context, grant, request.command)
     return Launch(executor, writes, writes, is_outside, grant)
