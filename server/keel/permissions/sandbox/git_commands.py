@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from keel.permissions.shell.analysis import CommandAnalysis
+from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
 from keel.permissions.shell.git import without_global_options
 from keel.permissions.shell.syntax import ParsedScript, SimpleCommand
 
@@ -41,24 +41,27 @@ def only_stages_and_commits(command: str, folder: Path) -> bool:
 def rewriting_subcommands(analysis: CommandAnalysis, repository: Path) -> Iterator[str]:
     """Yield the git subcommands that are sure to fail in the sandbox."""
     for part in analysis.parts:
-        if part.program == "git" and all(f.is_relative_to(repository) for f in part.folders):
-            words = part.text.split()[1:]
-            subcommand, *rest = without_global_options(words) or [""]
-            is_query = {"list", "show", "-h", "--help"}.intersection(rest[:1])
-            if subcommand in _REWRITING and not is_query and "-C" not in words[:1]:
-                yield subcommand
+        if all(folder.is_relative_to(repository) for folder in part.folders):
+            for words in _git_arguments(part):
+                subcommand, *rest = without_global_options(words) or [""]
+                is_query = {"list", "show", "-h", "--help"}.intersection(rest[:1])
+                if subcommand in _REWRITING and not is_query and " -C " not in f" {part.text} ":
+                    yield subcommand
 
 
 def prints_history(analysis: CommandAnalysis) -> bool:
     """True if the command runs git in a way that may print the contents of committed files."""
-    for part in analysis.parts:
-        for text in (part.text, *part.aliases):
-            if (words := text.split())[:1] == ["git"]:
-                subcommand, *rest = without_global_options(words[1:]) or [""]
-                shows_patch = any(map(_PATCH_OPTION.match, rest))
-                if shows_patch or subcommand not in _PRINTS_NO_CONTENTS:
-                    return True
+    for words in (words for part in analysis.parts for words in _git_arguments(part)):
+        subcommand, *rest = without_global_options(words) or [""]
+        if subcommand not in _PRINTS_NO_CONTENTS or any(map(_PATCH_OPTION.match, rest)):
+            return True
     return False
+
+
+def _git_arguments(part: CommandPart) -> Iterator[list[str]]:
+    """Yield the words after `git` in each spelling of the part that begins with it."""
+    spellings = (text.split() for text in (part.text, *part.aliases))
+    return (words[1:] for words in spellings if words[:1] == ["git"])
 
 
 def _plain_subcommand(command: SimpleCommand) -> str | None:
