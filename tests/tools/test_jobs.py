@@ -45,7 +45,7 @@ async def test_a_job_outlives_the_turn_and_its_exit_is_reported_once(harness, mo
     assert "exited with code 3" in news and "\n50" in news and "\n40" not in news
     assert "40" in model.requests[3].results[-1]
     assert [entry.kind for entry in await harness.entries(Reminder)].count("jobs") == 1
-    assert len(harness.editor.questions) == 1
+    assert harness.editor.questions == []
 
 
 async def test_a_refused_command_starts_no_job(context):
