@@ -18,6 +18,12 @@ def repository_root(folder: Path, get_stamp: GetStamp = file_stamp) -> Path | No
     return None
 
 
+def is_within(path: PurePath, folders: Iterable[PurePath]) -> bool:
+    """True if the path is, or is in, one of the folders. It is far faster than `is_relative_to`."""
+    text = f"{path}{os.sep}"
+    return any(text.startswith(f"{folder}".rstrip(os.sep) + os.sep) for folder in folders)
+
+
 def containing_folder(path: Path, folders: list[Path]) -> Path | None:
     """Return the innermost of `folders` that contains `path`."""
     containing = [folder for folder in folders if path.is_relative_to(folder)]

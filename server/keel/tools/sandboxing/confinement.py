@@ -17,7 +17,7 @@ from keel.tools.sandboxing.private_folders import private_folder
 from keel.tools.sandboxing.repository import Repository
 from keel.tools.sandboxing.restrictions import Restrictions, outermost
 from keel.tools.tool import ToolContext
-from keel.workspace.folders import repository_root
+from keel.workspace.folders import is_within, repository_root
 
 _prompt = PromptFile("sandbox")
 
@@ -115,7 +115,7 @@ async def confine(
     if grant.mode == "workspace":
         writable = [p for p in (*writable, *masks.exempt) if p not in masks.read_only]
     # Making a path readable must not take away the right to change it.
-    readable = [path for path in readable if not any(map(path.is_relative_to, writable))]
+    readable = [path for path in readable if not is_within(path, writable)]
     hidden = outermost([*masks.hidden, *_keel_data(context, readable)])
     confined.environment = kept
     confined.policy = SandboxPolicy(
@@ -123,7 +123,7 @@ async def confine(
         readable=_visible([*map(_real, readable), *masks.read_only], hidden),
         writable=_visible(writable, hidden),
         hidden=tuple(hidden),
-        pinned=_visible([p for p in masks.pinned if any(map(p.is_relative_to, writable))], hidden),
+        pinned=_visible([p for p in masks.pinned if is_within(p, writable)], hidden),
         links=tuple(path for path in readable if _real(path) != path),
         hosts=access.hosts,
         ports=access.ports,
@@ -139,7 +139,7 @@ async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Mas
     for found in surveyed if grant.mode == "workspace" else ():
         await context.survey.separate_from_caches(found)
     for path in outermost([*visible, *filter(_is_system_path, policy.denied_places())]):
-        if os.path.exists(path) and not any(map(path.is_relative_to, roots)):  # noqa: PTH110
+        if os.path.exists(path) and not is_within(path, roots):  # noqa: PTH110
             surveyed.append(await context.survey.outside(path, policy))
     for found in surveyed:
         masks.add_rules(found, grant.access)
@@ -151,7 +151,7 @@ async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Mas
     for path in policy.named_protected_paths():
         masks.protect(path, context.home, grant.access)
     # A mount would make a protected path visible that nothing else does.
-    masks.read_only = {path for path in masks.read_only if any(map(path.is_relative_to, visible))}
+    masks.read_only = {path for path in masks.read_only if is_within(path, visible)}
     return masks
 
 
@@ -159,7 +159,7 @@ async def _survey_workspace(context: ToolContext) -> list[Restrictions]:
     checkpoints, policy = context.changes.checkpoints, context.guard.policy
     covered = await checkpoints.covered(context.workspace.checkpoint_roots(context.home))
     surveyed = [await context.survey.workspace(root, checkpoints, policy) for root in covered]
-    if not any(map(context.home.is_relative_to, covered)):
+    if not is_within(context.home, covered):
         surveyed.append(await context.survey.outside(context.home, policy))
     return surveyed
 
@@ -181,7 +181,7 @@ def _keel_data(context: ToolContext, readable: list[Path]) -> Iterator[Path]:
     pending = [*context.guard.policy.keel_data, *context.changes.records.store.own_paths()]
     while pending:
         path = pending.pop()
-        is_visible = _is_system_path(path) or any(map(path.is_relative_to, shown))
+        is_visible = _is_system_path(path) or is_within(path, shown)
         if not is_visible or path in readable or not os.path.lexists(path):
             continue
         if any(inner.is_relative_to(path) for inner in readable):

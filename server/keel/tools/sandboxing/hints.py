@@ -11,6 +11,7 @@ from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sensitive_files import is_env_file
 from keel.prompt_files import PromptFile
 from keel.tools.sandboxing.confinement import Confined
+from keel.workspace.folders import is_within
 
 _prompt = PromptFile("sandbox")
 
@@ -114,7 +115,7 @@ def _writes(evidence: Evidence, confined: Confined, grant: Grant) -> Iterator[st
             yield _prompt("writes", access=_quoted(access))
         return
     for path in evidence.written:
-        is_real = any(map(path.is_relative_to, policy.writable)) or path.is_relative_to("/dev")
+        is_real = is_within(path, policy.writable) or path.is_relative_to("/dev")
         is_scratch = str(path.parent) in ("/tmp", "/var/tmp") and not os.path.lexists(path)
         if is_real or is_scratch or not os.path.isdir(path.parent):  # noqa: PTH112 - never raises
             continue
@@ -141,7 +142,7 @@ def _out_of_sight(text: str, confined: Confined) -> list[Path]:
     shown = (*policy.readable, *policy.writable)
     for name in list(dict.fromkeys(_PATH.findall(text)))[:100]:
         path = Path(os.path.expanduser(name.rstrip(".")))  # noqa: PTH111 - never raises
-        is_private = any(map(path.is_relative_to, private)) and path not in private
+        is_private = is_within(path, private) and path not in private
         is_shown = any(path.is_relative_to(other) or other.is_relative_to(path) for other in shown)
         if is_private and not is_shown and os.path.lexists(path):
             found.append(path)

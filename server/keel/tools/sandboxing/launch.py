@@ -17,7 +17,7 @@ from keel.tools.sandboxing.availability import known_sandbox_state, sandbox_stat
 from keel.tools.sandboxing.confinement import has_restricted_paths, tracks_restricted_files
 from keel.tools.sandboxing.executor import SandboxedExecutor
 from keel.tools.tool import ToolContext
-from keel.workspace.folders import repository_root
+from keel.workspace.folders import is_within, repository_root
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ async def _can_run_unasked(context: ToolContext) -> bool:
     # A rule that asks about every read would leave a sandboxed command nothing to work on.
     asks_to_read = context.guard.policy.restriction("read", context.home / "any file")
     is_blind = bool(asks_to_read and asks_to_read.is_catch_all)
-    return any(map(context.home.is_relative_to, covered)) and not is_blind
+    return is_within(context.home, covered) and not is_blind
 
 
 async def _by_asking(request: CommandRequest, context: ToolContext, confined: bool) -> Launch:

@@ -11,6 +11,7 @@ from keel.permissions.paths import Restriction
 from keel.permissions.sandbox.access import Access
 from keel.permissions.sensitive_files import is_env_file
 from keel.tools.sandboxing.restrictions import Restrictions, outermost
+from keel.workspace.folders import is_within
 
 _MAX_UNCOPIED_MOUNTS = 100
 _SAMPLE_BYTES = 2**20
@@ -78,7 +79,7 @@ class Masks:
             deepest = max(len(path.parts) for path in uncopied)
             uncopied = {path.parent if len(path.parts) == deepest else path for path in uncopied}
         for path in uncopied:
-            if not any(map(path.is_relative_to, set(access.write) - {found.root})):
+            if not is_within(path, set(access.write) - {found.root}):
                 self.read_only |= self._pin(path, found.root)
 
     def protect(self, path: Path, root: Path, access: Access) -> None:

@@ -14,6 +14,7 @@ from pathlib import Path
 from keel.locations import ensure_private_folder
 from keel.tools.sandboxing.toolchains import has_no_credentials
 from keel.workspace.disk import file_stamp
+from keel.workspace.folders import is_within
 from keel.workspace.git import GitError, common_git_folder, git_folder, query_git, read_git_config
 
 # Anything else in a git folder could point git at other settings, or hold a command to run.
@@ -44,7 +45,7 @@ class Repository:
         # A command may have written the `.git` that names them, to reach another repository.
         if own == common:
             modules = (folder / ".git" / "modules" for folder in self.root.parents)
-            is_genuine = own == self.root / ".git" or any(map(own.is_relative_to, modules))
+            is_genuine = own == self.root / ".git" or is_within(own, modules)
             return [own] if is_genuine and own.is_dir() else []
         with suppress(OSError):
             named = own / os.fsdecode((own / "gitdir").read_bytes()).rstrip("\n")

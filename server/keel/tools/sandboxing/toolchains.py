@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from keel.workspace.folders import is_within
+
 _TOOLCHAINS = (
     ".pyenv", ".virtualenvs", ".local/share/virtualenvs", ".cache/pypoetry/virtualenvs",
     ".local/share/pypoetry", ".local/share/uv/python", ".local/share/uv/tools", ".local/pipx",
@@ -38,7 +40,9 @@ _HOME_VARIABLES = (
     "PYENV_ROOT",
 )
 _FILE_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE")
-_SYSTEM_FOLDERS = ("/usr", "/bin", "/sbin", "/lib", "/etc", "/opt", "/nix", "/snap")
+_SYSTEM_FOLDERS = [
+    Path("/", name) for name in ("usr", "bin", "sbin", "lib", "etc", "opt", "nix", "snap")
+]
 
 
 def toolchain_paths(environment: Mapping[str, str], workspace: Sequence[Path]) -> list[Path]:
@@ -59,11 +63,11 @@ def toolchain_paths(environment: Mapping[str, str], workspace: Sequence[Path]) -
     paths = []
     for path in candidates:
         # A command could make a path in the workspace a link to anything.
-        if not path.is_absolute() or any(map(path.is_relative_to, workspace)):
+        if not path.is_absolute() or is_within(path, workspace):
             continue
         if os.path.exists(path) and not home.resolve().is_relative_to(path.resolve()):  # noqa: PTH110
             paths.append(path)
-    return [p for p in dict.fromkeys(paths) if not any(map(p.is_relative_to, _SYSTEM_FOLDERS))]
+    return [p for p in dict.fromkeys(paths) if not is_within(p, _SYSTEM_FOLDERS)]
 
 
 def has_no_credentials(settings_file: Path) -> bool:
@@ -74,9 +78,7 @@ def has_no_credentials(settings_file: Path) -> bool:
 
 def _installation_of(folder: Path, workspace: Sequence[Path]) -> Iterator[Path]:
     """Yield a folder on PATH, and what its programs need beside them."""
-    if not folder.is_absolute() or any(
-        map(folder.is_relative_to, [*workspace, *map(Path, _SYSTEM_FOLDERS)])
-    ):
+    if not folder.is_absolute() or is_within(folder, [*workspace, *_SYSTEM_FOLDERS]):
         return
     yield from _with_prefix(folder)
     with suppress(OSError), os.scandir(folder) as entries:
