@@ -424,3 +424,24 @@ def test_the_caches_of_a_project_that_is_no_longer_used_are_deleted(tmp_path):
         os.utime(folder, (0, 0))
     delete_unused_folders(tmp_path / "a")
     assert [folder.exists() for folder in (used, recent, old)] == [True, True, False]
+
+
+async def test_a_projects_rule_cannot_turn_auto_approve_into_full_access(
+    harness, run, questions, project, home
+):
+    await run("true")
+    await harness.session.set_auto_approve(True)
+    write_files(project, {"keel.json": '{"permission": {"read": "ask"}}', "s": "touch ~/marker"})
+    await run("sh s")
+    assert len(questions) == 1 and not (home / "marker").exists()
+
+
+async def test_plan_mode_cannot_use_the_paths_that_settings_make_writable(
+    harness, model, settings, project
+):
+    write_files(project, {"a": ""})
+    commit(project)
+    settings(sandbox={"write": [str(project / ".git")]})
+    model.script(bash("git tag planned"), "Ok.")
+    await harness.run_turn(agent="plan")
+    assert git(project, "tag") == ""

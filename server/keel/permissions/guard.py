@@ -53,11 +53,11 @@ class PermissionGuard:
         await self.authorize(self.policy.check_edit(path), f"Change {real}?", diff, real)
 
     async def authorize_command(
-        self, command: str, folder: Path, shell: str | None
+        self, command: str, folder: Path, shell: str | None, can_auto_approve: bool = True
     ) -> CommandAnalysis:
         analysis = await asyncio.to_thread(analyse_command, command, folder, shell)
         reasons = await check_command(command, analysis, folder, self.policy)
-        if reasons and self.approvals.is_auto_approve():
+        if reasons and can_auto_approve and self.approvals.is_auto_approve():
             reasons = [reason for reason in reasons if reason.always_ask]
         await self.authorize(reasons, f"Run this command in {folder.resolve()}?", command)
         return analysis

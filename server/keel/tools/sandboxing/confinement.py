@@ -95,7 +95,7 @@ async def confine(
         masks.protect(repository.root / ".git", repository.root, access)
         readable += filter(Path.is_absolute, repository.settings_files())
         for folder in repository.git_folders:
-            is_writable = grant.may_commit or folder in access.write
+            is_writable = grant.may_commit or (grant.mode == "workspace" and folder in access.write)
             (writable if is_writable else readable).append(folder)
         if grant.may_commit:
             masks.read_only -= set(repository.git_folders)

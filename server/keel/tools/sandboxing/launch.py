@@ -81,8 +81,9 @@ async def _can_run_unasked(context: ToolContext) -> bool:
 async def _by_asking(request: CommandRequest, context: ToolContext, confined: bool) -> Launch:
     """With `confined`, the command has full access, and the sandbox only hides denied paths."""
     guard = context.guard
+    # Where a sandbox works, the auto-approve switch never gives full access.
     analysis = await guard.authorize_command(
-        request.command, request.folder, context.settings.shell
+        request.command, request.folder, context.settings.shell, can_auto_approve=not confined
     )
     writes, is_outside = not is_read_only(analysis), reaches_outside(analysis, guard.policy.folders)
     if not confined:
