@@ -15,39 +15,9 @@ from tests.support.changes import bash, commit, git, tree
 from tests.support.editor import Answer, labels
 from tests.support.harness import until, write_files
 from tests.support.model import Call
-from tests.support.sandbox import require_bubblewrap
 
+pytestmark = pytest.mark.usefixtures("sandbox_on")
 PYTHON = "/usr/bin/python3"
-
-
-@pytest.fixture
-def settings(configure):
-    return lambda **more: configure(**{"sandbox": {"enabled": True}} | more)
-
-
-@pytest.fixture(autouse=True)
-def sandbox_on(settings, harness):
-    require_bubblewrap()
-    settings()
-    harness.editor.refuse()
-
-
-@pytest.fixture
-def run(run_calls):
-    return lambda command, **options: run_calls(bash(command, **options))
-
-
-@pytest.fixture
-def questions(harness):
-    return harness.editor.questions
-
-
-@pytest.fixture
-def allow(harness):
-    def allow(label="Allow"):
-        harness.editor.answer = lambda question: Answer(label)
-
-    return allow
 
 
 @pytest.fixture
