@@ -66,7 +66,7 @@ class Checkpoints:
         self._records, self._contents, self._writer = records, contents, writer
         self._folders: dict[Path, FolderSnapshot] = {}
         self._ignore_rules: dict[Path, IgnoreRules] = {}
-        self._scanned: set[Path] = set()
+        self._roots_scanned: set[Path] = set()
         self._running: set[int] = set()
         self._before_merge: dict[Path, tuple[int, Version | None]] = {}
         """For a path whose last record joins two scans: its change, and the version between."""
@@ -88,9 +88,9 @@ class Checkpoints:
     async def covered(self, roots: Collection[Path]) -> list[Path]:
         """Return the folders that are small enough for checkpoints. It waits for a first scan."""
         for root in roots:
-            if root not in self._scanned:
+            if root not in self._roots_scanned:
                 await self._scan(self._folder(root))
-                self._scanned.add(root)
+                self._roots_scanned.add(root)
         return [root for root in roots if not self._folder(root).is_too_large]
 
     async def listing(self, root: Path, cursor: SnapshotCursor | None) -> Listing:

@@ -85,7 +85,7 @@ async def offer(
         history.lock,
         history.recording(context.author, "edit", ChangeDetails(), files) as change,
     ):
-        await apply_writes(history.files, writes)
+        await apply_writes(history.files, writes, set())
         history.records.finish(change.id)
     return files, ""
 
