@@ -178,3 +178,12 @@ async def test_restore_names_a_path_with_nothing_to_restore(harness, turn, a):
     await turn(edit("line 2", "agent"))
     with pytest.raises(KeelError, match="left no change"):
         await harness.session.restore(a)
+
+
+async def test_redo_refills_the_buffer_that_a_forced_undo_emptied(harness, turn, undo, project):
+    await turn(Call("write", filePath="new", content="agent\n"))
+    harness.editor.type(new := project / "new", "agent\nmine\n")
+    await undo(force=True)
+    assert (new.exists(), harness.editor.text(new)) == (False, "")
+    await harness.session.redo()
+    assert new.read_text() == harness.editor.text(new) == "agent\nmine\n"

@@ -143,6 +143,8 @@ async def _write(
         else:
             version = after.version
             await offload_to_completion(len(data), lambda: _write_file(path, data, version))
+            if before.version is None and (buffer := files.editor.buffers.get(path)):
+                await files.refill(buffer, BufferForm.of(buffer, data).decode(data) or "")
             if old := Text.of(before.data):
                 files.editor.buffers.record_disk_text(path, old.text)
         if path.exists():  # It may be only in a buffer so far.

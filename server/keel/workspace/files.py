@@ -179,6 +179,11 @@ class WorkspaceFiles:
             with suppress(PermissionError):  # A file that was moved may be another user's.
                 path.chmod(stat.S_IMODE(state.mode))
 
+    async def refill(self, buffer: Buffer, text: str) -> None:
+        """Give a recreated file's text to the buffer that its deletion emptied, if one did."""
+        if text and not buffer.text.strip() and buffer.sync_state() in ("unsaved", "conflict"):
+            await self._apply(EditorChange(buffer.path, buffer.text, text, buffer.version, False))
+
     def _write(self, state: FileState, text: str, checked_stamp: FileStamp | None) -> None:
         def last_check() -> None:
             # The user's editor and formatters do not take Keel's lock.
