@@ -181,7 +181,7 @@ class WorkspaceFiles:
 
     async def refill(self, buffer: Buffer, text: str) -> None:
         """Give a recreated file's text to the buffer that its deletion emptied, if one did."""
-        if text and not buffer.text.strip() and buffer.sync_state() in ("unsaved", "conflict"):
+        if text.strip() and not buffer.text.strip():
             await self._apply(EditorChange(buffer.path, buffer.text, text, buffer.version, False))
 
     def _write(self, state: FileState, text: str, checked_stamp: FileStamp | None) -> None:
