@@ -205,7 +205,7 @@ async def test_other_git_writes_ask_for_full_access_which_can_be_remembered(
 ):
     write_files(project, {"a": "1\n"})
     commit(project)
-    allow("Allow `git checkout *` for this session")
+    allow("Allow `git checkout *` outside the sandbox for this session")
     await run("git checkout -b one")
     await run("git checkout -b two")
     assert git(project, "branch", "--show-current") == "two"

@@ -9,7 +9,8 @@ from keel.store.approvals import Approval
 _DESCRIPTIONS = {
     "host": "commands may connect to {}",
     "port": "commands may connect to port {} on your machine",
-    "secrets": "commands may read .env files and secret variables",
+    "secrets": "commands may read .env files, secret variables and registry tokens",
+    "sandbox_write": "commands may change {}, which cannot be undone",
     "sandboxed_bash": "bash {}, in the sandbox",
 }
 

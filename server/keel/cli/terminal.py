@@ -12,6 +12,9 @@ _NON_INTERACTIVE_HINTS = {
     "To grant it, run Keel on a terminal, or add --trust.",
     "approval": "A call needs your approval, and is refused. "
     "To approve it, run Keel with a terminal as its input, or add --yes.",
+    "sandbox": "Grant hosts, ports and paths in advance with the `sandbox` setting, and full "
+    "access with an `allow` rule for the command. Or run Keel with a terminal as its input, or "
+    "add --yes, which gives every command full access.",
 }
 _OTHER_ANSWERS = {
     "approval": ", y or n, or say what to do instead",
@@ -50,8 +53,7 @@ class Terminal:
             self._screen.aside(f"Trusted:\n{question.escaped().detail}", "reset")
             return Response(question.option("allow_once").id)
         if not (sys.stdin and sys.stdin.isatty() and sys.stderr.isatty()):
-            if hint := self._hints.pop(question.kind, None):
-                self._screen.aside(hint, "yellow")
+            self._explain_refusal(question)
             return None
         shown = question.escaped()
         self._show(shown)
@@ -65,6 +67,14 @@ class Terminal:
             for key, option in zip(_keys(shown), shown.options, strict=True):
                 self._screen.prompt(f"[{key}] {option.label}\n", "cyan")
             return await self._read_answer(question)
+
+    def _explain_refusal(self, question: UserRequest) -> None:
+        kind: str = question.kind
+        if isinstance(question, ApprovalRequest) and question.widens_sandbox:
+            kind, title = "sandbox", question.escaped().title
+            self._screen.aside(f"Refused, with no terminal to ask: {title}", "yellow")
+        if hint := self._hints.pop(kind, None):
+            self._screen.aside(hint, "yellow")
 
     def _show(self, question: UserRequest) -> None:
         self._screen.aside(f"\n{question.title}", bold=True)

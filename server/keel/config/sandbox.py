@@ -30,7 +30,8 @@ def normalize_sandbox(layer: SettingsLayer) -> None:
     sandbox = layer.data.get("sandbox", {})
     for name in PATH_LISTS:
         if paths := sandbox.get(name):
-            paths[:] = [os.path.realpath(layer.resolve_path(path)) for path in paths]
+            # Links are resolved for each command, when it is known which ones can be trusted.
+            paths[:] = [os.path.normpath(layer.resolve_path(path)) for path in paths]
     if hosts := sandbox.get("hosts"):
         hosts[:] = [host.lower() for host in hosts]
 

@@ -76,6 +76,8 @@ class ApprovalRequest(UserRequest):
     """The file that would change. When this is set, `detail` is its diff."""
     may_break_deny: bool = False
     """True if the action may reach a file that a rule denies. Never approve it unseen."""
+    widens_sandbox: bool = False
+    """True if a command asks for more than the sandbox gives, or to leave it."""
 
     def _escaped_detail(self) -> str:
         return escape_diff(self.detail) if self.path else escape_invisible(self.detail)

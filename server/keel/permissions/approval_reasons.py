@@ -24,6 +24,8 @@ class ApprovalReason:
     """The command and its folder, if approving exactly that command settles this reason."""
     may_break_deny: bool = False
     """True if the action may reach a denied file, so that no blanket approval answers for it."""
+    access: str = ""
+    """What a sandboxed command would be let do, in words that complete the question."""
 
 
 def raise_if_denied(rule: PermissionRule | None, subject: object) -> PermissionRule | None:

@@ -1,6 +1,7 @@
 """Decides whether a tool call goes ahead, asks the user, or is refused."""
 
 import asyncio
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -59,7 +60,8 @@ class PermissionGuard:
         reasons = await check_command(command, analysis, folder, self.policy)
         if reasons and can_auto_approve and self.approvals.is_auto_approve():
             reasons = [reason for reason in reasons if reason.always_ask]
-        await self.authorize(reasons, f"Run this command in {folder.resolve()}?", command)
+        title = f"Run this command in {folder.resolve()}?"
+        await self.authorize(reasons, title, command, leaves_sandbox=not can_auto_approve)
         return analysis
 
     async def authorize_skill(self, name: str) -> None:
@@ -91,7 +93,14 @@ class PermissionGuard:
             await self.authorize_or_ask(permission, name, title, name, pattern)
 
     async def authorize(
-        self, reasons: list[ApprovalReason], title: str, detail: str, path: Path | None = None
+        self,
+        reasons: list[ApprovalReason],
+        title: str,
+        detail: str,
+        path: Path | None = None,
+        *,
+        agents_reason: str = "",
+        leaves_sandbox: bool = False,
     ) -> None:
         """Ask one question about all the reasons that no stored approval covers."""
         if not reasons:
@@ -99,12 +108,9 @@ class PermissionGuard:
         async with self._ask_lock:  # Calls run side by side, but people answer one at a time.
             if not (reasons := self.not_yet_approved(reasons)):
                 return
-            notes = list(dict.fromkeys(reason.reason for reason in reasons if reason.reason))
-            if (more := len(notes) - _MAX_REASONS) > 0:
-                notes[_MAX_REASONS:] = [f"and {more} more"]
-            if notes:
-                title += f" ({'; '.join(notes)})"
-            offers = _offers(reasons)
+            title, offers = _question(title, reasons), _offers(reasons, leaves_sandbox)
+            if agents_reason:  # It comes last, so that none of it can pass for Keel's words.
+                title += f" The agent's reason: “{agents_reason}”"
             request = ApprovalRequest(
                 session=self.approvals.session,
                 title=sanitize_unicode(title),
@@ -113,6 +119,7 @@ class PermissionGuard:
                 call_id=self.call_id,
                 path=path,
                 may_break_deny=any(reason.may_break_deny for reason in reasons),
+                widens_sandbox=leaves_sandbox or any(reason.access for reason in reasons),
             )
             if (response := await self.ask(request)) is None:
                 raise RefusedError(_prompt("unanswered"))
@@ -142,17 +149,38 @@ def _covers(approval: Approval, reason: ApprovalReason) -> bool:
     return approval.pattern == reason.pattern or matches_wildcard(approval.pattern, reason.subject)
 
 
-def _offers(reasons: list[ApprovalReason]) -> dict[Option, list[_Grant]]:
+def _question(title: str, reasons: list[ApprovalReason]) -> str:
+    """A request for access says first what would be granted, and leaves none of it out."""
+    notes = list(dict.fromkeys(reason.reason for reason in reasons if reason.reason))
+    if (more := len(notes) - _MAX_REASONS) > 0:
+        notes[_MAX_REASONS:] = [f"and {more} more"]
+    why = f" ({'; '.join(notes)})" if notes else ""
+    if access := dict.fromkeys(reason.access for reason in reasons if reason.access):
+        return _with_tilde(f"Let this command {', and '.join(access)}?{why}")
+    return title + why
+
+
+def _with_tilde(text: str) -> str:
+    return re.sub(rf"(?<=[ (`]){re.escape(str(Path.home().resolve()))}(?=/)", "~", text)
+
+
+def _offers(reasons: list[ApprovalReason], leaves_sandbox: bool) -> dict[Option, list[_Grant]]:
     """Return the options that are remembered, each with the approvals that it stores."""
+
+    def label(grants: list[_Grant], scope: ApprovalScope) -> str:
+        names = ", ".join(dict.fromkeys(_grant_name(*grant) for grant in grants))
+        text = f"Allow {names}{' outside the sandbox' if leaves_sandbox else ''} for this {scope}"
+        return _with_tilde(text) if any(reason.access for reason in reasons) else text
+
     by_pattern = _whole([_pattern_grant(reason) for reason in reasons])
     by_command = _whole([_exact_grant(reason) or _pattern_grant(reason) for reason in reasons])
     offers: dict[Option, list[_Grant]] = {}
     if grants := by_pattern or by_command:
         for kind, scope in _SCOPES.items():
-            offers[Option(id=kind, label=_grant_label(grants, scope), kind=kind)] = grants
+            offers[Option(id=kind, label=label(grants, scope), kind=kind)] = grants
     if by_command and by_command != grants:  # One scope is enough beside a pattern's two.
-        label = _grant_label(by_command, "project")
-        offers[Option(id="allow_exact", label=label, kind="allow_project")] = by_command
+        exact = Option(id="allow_exact", label=label(by_command, "project"), kind="allow_project")
+        offers[exact] = by_command
     return offers
 
 
@@ -169,15 +197,12 @@ def _whole(grants: list[_Grant | None]) -> list[_Grant]:
     return list(dict.fromkeys(filter(None, grants))) if all(grants) else []
 
 
-def _grant_label(grants: list[_Grant], scope: ApprovalScope) -> str:
-    shown = dict.fromkeys(_grant_name(*grant) for grant in grants)
-    return f"Allow {', '.join(shown)} for this {scope}"
-
-
 def _grant_name(permission: str, pattern: str) -> str:
     if permission in (EXACT_BASH, EXACT_SANDBOXED_BASH):
         return "this exact command"
     if permission == "secrets":
         return permission
+    if permission == "sandbox_write":
+        return f"commands to change `{pattern}`"
     is_command = permission in ("bash", "sandboxed_bash")
     return f"`{pattern}`" if is_command else f"{permission} `{pattern}`"

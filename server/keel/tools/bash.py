@@ -55,7 +55,9 @@ async def bash(call: Bash, context: ToolContext) -> Action:
     if "\0" in command:
         raise ToolError(_prompt("nul"))
     items = [call.access] if isinstance(call.access, str) else call.access
-    request = CommandRequest(command, folder, parse_access(items, folder), call.reason)
+    request = CommandRequest(
+        command, folder, parse_access(items, folder), call.reason, call.background
+    )
     launch = await authorize_launch(request, context)
     if launch.may_change_files:  # Another command is not worth a question, but still gets the note.
         await save_before_command(context)

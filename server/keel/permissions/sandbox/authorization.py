@@ -14,13 +14,18 @@ from keel.permissions.approval_reasons import ApprovalReason
 from keel.permissions.commands import check_command, check_command_rules, is_read_only
 from keel.permissions.exact_commands import EXACT_BASH, with_exact_command
 from keel.permissions.guard import PermissionGuard
-from keel.permissions.sandbox.access import Access, reasons_to_ask, standing_access
+from keel.permissions.sandbox.access import (
+    Access,
+    create_granted_folders,
+    reasons_to_ask,
+    standing_access,
+)
 from keel.permissions.sandbox.git_commands import (
     only_stages_and_commits,
     prints_history,
     rewriting_subcommands,
 )
-from keel.permissions.shell.analysis import CommandAnalysis, analyse_command
+from keel.permissions.shell.analysis import CommandAnalysis, CommandPart, analyse_command
 from keel.prompt_files import PromptFile
 from keel.store.approvals import Approval
 
@@ -38,6 +43,7 @@ class CommandRequest:
     access: Access
     reason: str
     """Why the model asks for `access`."""
+    is_job: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,18 +81,16 @@ class CommandAuthorizer:
         elif grant := await self._if_already_allowed(approvals):
             return grant
         elif access.full or (repository and any(rewriting_subcommands(analysis, repository))):
-            return await self._ask_for_full_access(analysis, reasons)
+            return await self._ask_for_full_access(analysis, reasons, repository)
 
         # An approval of a command that stays in the sandbox must not later count as full access.
         reasons = [replace(reason, permission="sandboxed_bash") for reason in reasons]
-        reasons += reasons_to_ask(access, self._policy)
+        reasons += reasons_to_ask(access, self._policy, request.is_job)
         if is_auto := self._guard.approvals.is_auto_approve():
             reasons = [reason for reason in reasons if reason.always_ask]
-        is_plain = access == Access()
-        await self._ask(
-            reasons, "Run this in the sandbox?" if is_plain else "Widen the sandbox for this?"
-        )
-        access |= standing_access(self._settings.sandbox, approvals, is_auto)
+        await self._ask(reasons, "Run this in the sandbox?")
+        create_granted_folders(access)
+        access |= standing_access(self._settings.sandbox, approvals, is_auto, self._policy.folders)
         if self._policy.read_only:
             return Grant("read-only", access, analysis)
         may_commit = only_stages_and_commits(request.command, request.folder)
@@ -99,20 +103,23 @@ class CommandAuthorizer:
         return Grant("outside", Access(full=True), analysis)
 
     async def _ask_for_full_access(
-        self, analysis: CommandAnalysis, reasons: list[ApprovalReason]
+        self, analysis: CommandAnalysis, reasons: list[ApprovalReason], repository: Path | None
     ) -> Grant:
         """The auto-approve switch does not answer this."""
         request = self._request
         programs = [part for part in analysis.parts if part.program and not part.read_only]
+        git_writes = list(rewriting_subcommands(analysis, repository)) if repository else []
+        # A pattern is offered only where it is plain that every program needs full access.
+        has_patterns = 0 < len(programs) <= len(git_writes) or _is_one_tool(programs)
         needs = [
-            ApprovalReason("bash", part.text, pattern=part.pattern or None)
+            ApprovalReason("bash", part.text, pattern=(has_patterns and part.pattern) or None)
             for part in programs or analysis.parts
         ]
         if not (needs and analysis.understood):
             needs.append(ApprovalReason("bash", request.command))
         reasons = reasons + with_exact_command(needs, request.command, request.folder)
         title = "Run this outside the sandbox, with all your files and your network?"
-        await self._ask(reasons, title)
+        await self._ask(reasons, title, leaves_sandbox=True)
         return Grant("outside", Access(full=True), analysis)
 
     async def _if_already_allowed(self, approvals: list[Approval]) -> Grant | None:
@@ -145,12 +152,13 @@ class CommandAuthorizer:
             )
         return reasons
 
-    async def _ask(self, reasons: list[ApprovalReason], title: str) -> None:
-        await self._guard.authorize(reasons, self._with_reason(title), self._request.command)
-
-    def _with_reason(self, title: str) -> str:
-        reason = truncate(self._request.reason, _MAX_REASON_LENGTH)
-        return f"{title} The agent's reason: “{reason}”" if reason else title
+    async def _ask(
+        self, reasons: list[ApprovalReason], title: str, leaves_sandbox: bool = False
+    ) -> None:
+        command, why = self._request.command, truncate(self._request.reason, _MAX_REASON_LENGTH)
+        await self._guard.authorize(
+            reasons, title, command, agents_reason=why, leaves_sandbox=leaves_sandbox
+        )
 
     async def _analyse(self, inspect_files: bool) -> CommandAnalysis:
         command, folder = self._request.command, self._request.folder
@@ -159,3 +167,8 @@ class CommandAuthorizer:
         )
         is_quick = not inspect_files and len(command) < _MAX_INLINE_LENGTH and "*" not in command
         return analyse() if is_quick else await asyncio.to_thread(analyse)
+
+
+def _is_one_tool(programs: list[CommandPart]) -> bool:
+    """False for a program like `cp`, whose pattern would open every file."""
+    return len(programs) == 1 and not programs[0].writes

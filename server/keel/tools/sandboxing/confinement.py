@@ -82,9 +82,7 @@ async def confine(
     policy, access, private = context.guard.policy, grant.access, private_folder(context.home)
     roots = context.workspace.checkpoint_roots(context.home)
     repositories = _repositories(roots)
-    writable = (
-        [*roots, *access.write, *policy.allowed_outside()] if grant.mode == "workspace" else []
-    )
+    writable = [*roots, *access.write] if grant.mode == "workspace" else []
     readable = [*roots, *policy.readable_folders(), *policy.allowed_outside(), *access.read]
     readable += [*access.write, *(repository.root for repository in repositories)]
 

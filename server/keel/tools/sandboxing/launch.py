@@ -1,7 +1,9 @@
 """Authorizes a command, and chooses between the sandbox and questions."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from keel.conversation.entries import Confinement
 from keel.execution.executor import Executor
@@ -56,16 +58,21 @@ async def authorize_launch(request: CommandRequest, context: ToolContext) -> Lau
         grant = await authorizer.authorize_in_advance()
     else:
         grant = await authorizer.authorize(repository_root(context.home))
-    if grant.mode == "outside":
-        is_outside = reaches_outside(grant.analysis, guard.policy.folders)
-    else:
-        is_outside = bool(request.access.write) or (
-            bool(grant.access.hosts or grant.access.ports or grant.access.write)
-            and reaches_outside(grant.analysis, guard.policy.folders)
-        )
+    is_outside = _may_outlast_undo(request, grant, guard.policy.folders)
     executor = SandboxedExecutor(context, grant, request.command)
     is_writable = grant.mode != "read-only"
     return Launch(executor, not is_read_only(grant.analysis), is_writable, is_outside, grant)
+
+
+def _may_outlast_undo(request: CommandRequest, grant: Grant, folders: Sequence[Path]) -> bool:
+    access = grant.access
+    writes_outside = not all(is_within(path, folders) for path in access.write)
+    if grant.mode == "workspace" and writes_outside and not is_read_only(grant.analysis):
+        return True
+    if grant.mode != "outside" and request.access.write:
+        return True
+    is_connected = access.full or bool(access.hosts or access.ports)
+    return is_connected and reaches_outside(grant.analysis, folders)
 
 
 async def _can_run_unasked(context: ToolContext) -> bool:
