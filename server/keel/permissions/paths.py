@@ -65,6 +65,8 @@ class PathPolicy:
     """Where Keel keeps its own data, with symlinks resolved."""
     named_protected_paths: Callable[[], Sequence[Path]] = lambda: ()
     """Paths that are run outside the sandbox: git's hook folder, and the scripts of MCP servers."""
+    scratch: Path | None = None
+    """The sandbox's private /tmp, which the file tools use as freely as commands do."""
     _restriction_cache: dict[tuple[str, Path], bool] = field(
         default_factory=dict, init=False, compare=False
     )
@@ -270,6 +272,8 @@ class PathPolicy:
 
     def _is_workspace_path(self, real: Path) -> bool:
         """True if a path is in the workspace, and is there as part of the user's work."""
+        if self.scratch and real.is_relative_to(self.scratch):
+            return True
         return not self._is_keel_data(real) and any(
             real.is_relative_to(folder) and not self._is_hidden_in_home(real, folder)
             for folder in self.folders

@@ -24,7 +24,7 @@ from keel.tools.editing.patch_syntax import (
     patch_paths,
 )
 from keel.tools.editing.replacement import add_loose_match_note
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.remove import plan_deletion, plan_move
 from keel.tools.tool import Action, RawArguments, Tool, ToolContext
 from keel.tools.write import plan_overwrite
@@ -39,7 +39,7 @@ class Arguments(Struct, rename="camel"):
 
 async def apply_patch(arguments: Arguments, context: ToolContext) -> Action:
     operations = parse_patch(arguments.patch_text)
-    operation_paths = [_paths(operation, context) for operation in operations]
+    operation_paths = [await _paths(operation, context) for operation in operations]
     paths = [path for group in operation_paths for path in group]
     [(most_common, count)] = Counter(path.resolve() for path in paths).most_common(1)
     if count > 1:
@@ -56,10 +56,10 @@ async def apply_patch(arguments: Arguments, context: ToolContext) -> Action:
     return await authorize_changes(context, planned, "\n".join(messages))
 
 
-def _paths(operation: PatchOperation, context: ToolContext) -> list[Path]:
+async def _paths(operation: PatchOperation, context: ToolContext) -> list[Path]:
     """Return the operation's file, followed by its destination if it moves."""
     target = operation.move_to if isinstance(operation, UpdateFile) else None
-    paths = [checked_path(name, context) for name in (operation.path, target) if name]
+    paths = [await file_tool_path(name, context) for name in (operation.path, target) if name]
     return list(dict.fromkeys(paths))
 
 

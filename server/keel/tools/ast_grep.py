@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 from keel.conversation.text import sanitize_unicode
 from keel.prompt_files import PromptFile
 from keel.tools.lines import quote_if_multiline
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.searching import ripgrep
 from keel.tools.searching.ast_scan import AstScan
 from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
@@ -29,7 +29,7 @@ class AstGrep(Struct):
 
 
 async def ast_grep(call: AstGrep, context: ToolContext) -> Action:
-    path = checked_path(call.path, context)
+    path = await file_tool_path(call.path, context)
     await authorize_search("ast_grep", call.pattern, path, context)
     return partial(_scan, call, path, context)
 

@@ -13,7 +13,7 @@ from keel.tools.editing.file_changes import (
 from keel.tools.editing.match_hints import describe_closest_lines, describe_matches
 from keel.tools.editing.matching import SearchableText, TextMatch
 from keel.tools.editing.replacement import Replacement, add_loose_match_note
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.tool import Action, Tool, ToolContext, argument, path_arguments
 from keel.workspace.encoding import BOM
 
@@ -28,7 +28,7 @@ class Arguments(Struct, rename="camel"):
 
 
 async def edit(arguments: Arguments, context: ToolContext) -> Action:
-    path = checked_path(arguments.file_path, context)
+    path = await file_tool_path(arguments.file_path, context)
     name = context.display_path(path)
     [state] = await load_for_change(context, path)
     if state.text is None:

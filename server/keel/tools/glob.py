@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
 from keel.tools.lines import quote_if_multiline
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
 from keel.tools.tool import Action, ToolContext, ToolOutcome
 
@@ -24,10 +24,10 @@ class Glob(Struct, rename="camel"):
 
 
 async def glob(call: Glob, context: ToolContext) -> Action:
-    folder, pattern = checked_path(call.path, context), call.pattern
+    folder, pattern = await file_tool_path(call.path, context), call.pattern
     if other := _OTHER_FOLDER.match(pattern):
         start = other[0] if other[0].startswith(("/", "~")) else f"{folder}/{other[0]}"
-        folder, pattern = checked_path(start, context), f"/{pattern[other.end() :]}"
+        folder, pattern = await file_tool_path(start, context), f"/{pattern[other.end() :]}"
     await authorize_search("glob", call.pattern, folder, context)
     if folder.is_file():
         raise ToolError(_prompt("not-a-folder", path=context.display_path(folder)))

@@ -9,7 +9,7 @@ from msgspec import Meta, Struct
 
 from keel.prompt_files import PromptFile
 from keel.tools.lines import MAX_LINE_CHARS, quote_if_multiline, truncate_line
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.searching.encoded_files import extra_patterns
 from keel.tools.searching.search import MAX_RESULTS, authorize_search, search_files, search_tool
 from keel.tools.tool import Action, ToolContext, ToolOutcome
@@ -37,7 +37,7 @@ class Grep(Struct, rename="camel"):
 
 
 async def grep(call: Grep, context: ToolContext) -> Action:
-    path = checked_path(call.path, context)
+    path = await file_tool_path(call.path, context)
     await authorize_search("grep", call.pattern, path, context)
     return partial(_grep, call, path, context)
 

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
-from keel.tools.paths import checked_path, not_found_error
+from keel.tools.paths import file_tool_path, not_found_error
 from keel.tools.tool import Action, Tool, ToolContext, ToolOutcome, argument, path_arguments
 from keel.workspace.code_intelligence import CodeResult, LookupOperation, LookupRequest
 from keel.workspace.diffs import split_keeping_ends
@@ -32,7 +32,7 @@ class Arguments(Struct, rename="camel"):
 
 
 async def lookup(call: Arguments, context: ToolContext) -> Action:
-    editor, path = context.files.editor, checked_path(call.file_path, context)
+    editor, path = context.files.editor, await file_tool_path(call.file_path, context)
     if not editor.has_code_intelligence:
         raise ToolError(_prompt("no-editor"))
     await context.guard.authorize_by_default("lookup", context.display_path(path))

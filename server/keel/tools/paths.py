@@ -10,6 +10,8 @@ from pathlib import Path
 from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
 from keel.tools.lines import quote_if_multiline
+from keel.tools.sandboxing.launch import commands_are_sandboxed
+from keel.tools.sandboxing.scratch import TMP, in_scratch
 from keel.tools.tool import ToolContext
 from keel.workspace.folders import is_on_another_host
 
@@ -20,20 +22,30 @@ _MAX_COMPARED_NAMES = 5000
 
 def checked_path(written: str, context: ToolContext) -> Path:
     """Return the absolute path, or raise `ToolError` if it cannot be resolved."""
-    return with_real_path(written, context)[0]
-
-
-def with_real_path(written: str, context: ToolContext) -> tuple[Path, Path]:
-    """Return the checked path, and the same path with its symlinks resolved."""
     try:
         path = context.absolute_path(written)
         if is_on_another_host(path, context.guard.policy.folders):
             raise ToolError(_prompt("other-host", path=written))
-        return path, path.resolve()
+        path.resolve()
     except RuntimeError:  # From Python 3.13 on, the loop is an OSError when the path is used.
         raise ToolError(_prompt("symlink-loop", path=written)) from None
     except ValueError:
         raise ToolError(_prompt("bad-path", path=ascii(written))) from None
+    return path
+
+
+async def file_tool_path(written: str, context: ToolContext) -> Path:
+    """Like `checked_path`, but /tmp means what it means to commands."""
+    path, policy = checked_path(written, context), context.guard.policy
+    if not policy.scratch or not path.is_relative_to(TMP):
+        return path
+    shown = [*policy.folders, *policy.readable_folders(), *policy.keel_data, Path.home()]
+    private = in_scratch(path, policy.scratch, shown)
+    if private == path or not await commands_are_sandboxed(context):
+        return path
+    if policy.restriction("read", path) or policy.restriction("edit", path):
+        return path  # The user's rule is about this name, so it has to see it.
+    return checked_path(str(private), context)
 
 
 async def not_found_error(path: Path, context: ToolContext) -> ToolError:

@@ -22,7 +22,7 @@ from keel.prompt_files import PromptFile
 from keel.providers.model import Model
 from keel.tools.lines import MAX_LINE_CHARS, LineReader, quote_if_multiline, truncate_line
 from keel.tools.media import load_media, media_type
-from keel.tools.paths import not_found_error, with_real_path
+from keel.tools.paths import file_tool_path, not_found_error
 from keel.tools.tool import (
     Action,
     OutputLimits,
@@ -78,7 +78,8 @@ class FilePage:
 async def read(call: Read, context: ToolContext) -> Action:
     if match := _STORED_ENTRY.fullmatch(call.file_path):
         return ready(_read_stored(int(match[1]), call, context))
-    path, real = with_real_path(call.file_path, context)
+    path = await file_tool_path(call.file_path, context)
+    real = path.resolve()
     await context.guard.authorize_read(path)
     return partial(_read_path, path, real, call, context)
 

@@ -8,7 +8,7 @@ from msgspec import Struct
 from keel.conversation.errors import ToolError
 from keel.prompt_files import PromptFile
 from keel.tools.editing.file_changes import PlannedChange, authorize_changes, load_for_change
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.tool import Action, Tool, ToolContext, path_arguments
 from keel.workspace.files import FileState
 from keel.workspace.metadata import read_metadata
@@ -24,13 +24,13 @@ class Arguments(Struct, rename="camel", forbid_unknown_fields=True):
 
 
 async def remove(arguments: Arguments, context: ToolContext) -> Action:
-    path = checked_path(arguments.file_path, context)
+    path = await file_tool_path(arguments.file_path, context)
     name = context.display_path(path)
     if arguments.move_to is None:
         [state] = await load_for_change(context, path)
         planned = [plan_deletion(context, path, state)]
         return await authorize_changes(context, planned, _prompt("deleted", path=name))
-    target = checked_path(arguments.move_to, context)
+    target = await file_tool_path(arguments.move_to, context)
     state, target_state = await load_for_change(context, path, target)
     message = _prompt("moved", path=name, target=context.display_path(target))
     planned = plan_move(context, path, state, target, target_state)

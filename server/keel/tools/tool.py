@@ -24,6 +24,7 @@ from keel.store.change_types import Author
 from keel.store.outputs import OutputFiles
 from keel.tools.jobs import Jobs
 from keel.tools.mcp.servers import McpServers
+from keel.tools.sandboxing.scratch import TMP
 from keel.tools.sandboxing.survey import PathSurvey
 from keel.workspace.files import WorkspaceFiles
 from keel.workspace.folders import absolute_path, display_path
@@ -99,6 +100,8 @@ class ToolContext:
         return absolute_path(written, self.home)
 
     def display_path(self, path: Path) -> str:
+        if (scratch := self.guard.policy.scratch) and str(path).startswith(f"{scratch}/"):
+            path = TMP / path.relative_to(scratch)
         return display_path(path, self.home)
 
 

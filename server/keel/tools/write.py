@@ -12,7 +12,7 @@ from keel.tools.editing.file_changes import (
     authorize_changes,
     load_for_change,
 )
-from keel.tools.paths import checked_path
+from keel.tools.paths import file_tool_path
 from keel.tools.tool import Action, Tool, ToolContext, argument, path_arguments
 from keel.workspace.diffs import split_keeping_ends
 from keel.workspace.encoding import BOM, text_digest
@@ -29,7 +29,7 @@ class Arguments(Struct, rename="camel"):
 
 
 async def write(arguments: Arguments, context: ToolContext) -> Action:
-    path = checked_path(arguments.file_path, context)
+    path = await file_tool_path(arguments.file_path, context)
     [state] = await load_for_change(context, path)
     change, message = await plan_overwrite(context, path, state, arguments.content)
     return await authorize_changes(context, [change], message)

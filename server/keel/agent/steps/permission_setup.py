@@ -13,6 +13,7 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRules
 from keel.prompt_files import PromptFile
 from keel.store.approvals import ApprovalStore
+from keel.tools.sandboxing.private_folders import scratch_folder
 from keel.workspace.folders import repository_root
 
 _prompt = PromptFile("permissions")
@@ -54,7 +55,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             *project.registry.readable(scope),
         ]
 
-    agents = _agent_chain(session, agent)
+    agents, scratch = _agent_chain(session, agent), scratch_folder(project.folder)
 
     def make_policy(rules: PermissionRules, *bases: Path) -> PathPolicy:
         return PathPolicy(
@@ -68,6 +69,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             nested_policies=nested_policies,
             keel_data=session.keel_data,
             named_protected_paths=project.scripts_run_outside,
+            scratch=scratch,
         )
 
     @cache

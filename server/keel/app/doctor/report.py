@@ -39,7 +39,7 @@ def _checks(folder: Path, model: str | None, ask: bool) -> Iterator[Check]:
     environment = command_environment(loaded.settings, [folder])
     yield check_shell(loaded.settings.shell, environment)
     yield check_path(environment.get("PATH", ""), folder)
-    yield check_sandbox(loaded.settings, folder)
+    yield check_sandbox(loaded, folder)
     yield check_store()
     yield check_neovim()
     yield check_vscode()

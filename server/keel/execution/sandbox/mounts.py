@@ -82,6 +82,9 @@ class MountPlan:
             self._add(Kind.WRITABLE, exempt)
         self._add(Kind.READABLE, policy.readable)
         self._add(Kind.HIDDEN, policy.hidden)
+        for path, source in policy.substitutes:
+            if self._kind_around(path) is Kind.PRIVATE:
+                self.mounts.setdefault(path, Mount(Kind.READABLE, source, 0, stat.S_IFREG))
         for path in sorted(set(policy.pinned) - set(self.mounts)):
             if self._kind_around(path) is Kind.WRITABLE:
                 self._add(Kind.WRITABLE, [path])
@@ -108,7 +111,7 @@ class MountPlan:
                     option = "--dev-bind-try" if self._policy.is_open else "--bind-try"
                     options += [option, mount.source, path]
                 case Kind.READABLE:
-                    options += ["--ro-bind-try", path, path]
+                    options += ["--ro-bind-try", mount.source, path]
                 case Kind.DEVICES:
                     options += ["--dev", path]
                 case Kind.PROCESSES:

@@ -22,6 +22,8 @@ class SandboxPolicy:
     """Folders that cannot be renamed, so that what is restricted in them keeps its path."""
     links: tuple[Path, ...] = ()
     """Other names of readable paths, such as a `~/.gitconfig` that is a link."""
+    substitutes: tuple[tuple[Path, Path], ...] = ()
+    """Files in the home folder, each with the file that is shown in its place. Linux only."""
     hosts: tuple[str, ...] = ()
     """The hosts that the proxy allows. `*.name` covers subdomains, and `*` every public one."""
     ports: tuple[int, ...] = ()

@@ -13,6 +13,7 @@ from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sandbox.variables import secret_variables
 from keel.prompt_files import PromptFile
 from keel.tools.sandboxing.masks import Masks
+from keel.tools.sandboxing.package_settings import substitutes
 from keel.tools.sandboxing.private_folders import private_folder
 from keel.tools.sandboxing.repository import Repository
 from keel.tools.sandboxing.restrictions import Restrictions, outermost
@@ -88,7 +89,7 @@ async def confine(
 
     masks = await _masks(context, grant, [p for p in readable if p != context.outputs.folder])
     confined = Confined(SandboxPolicy(private), environment, masks)
-    readable += context.survey.toolchains(environment, roots)
+    readable += context.survey.toolchains(environment, [*roots, *access.write])
     for repository in repositories:
         masks.protect(repository.root / ".git", repository.root, access)
         readable += filter(Path.is_absolute, repository.settings_files())
@@ -123,6 +124,7 @@ async def confine(
         hidden=tuple(hidden),
         pinned=_visible([p for p in masks.pinned if is_within(p, writable)], hidden),
         links=tuple(path for path in readable if _real(path) != path),
+        substitutes=tuple(substitutes(policy, private, access.secrets)),
         hosts=access.hosts,
         ports=access.ports,
         publishes_ports=is_job,

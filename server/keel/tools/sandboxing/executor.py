@@ -74,7 +74,7 @@ class SandboxedExecutor:
         ports = self._sandbox.users_ports() if may_need_ports(output) else set()
         failed = result.exit_code != 0
         evidence = Evidence(
-            self._command, output, failed, self._blocked_hosts, ports, self._written
+            self._command, output, failed, self._blocked_hosts, ports, self._written, spec.folder
         )
         if notes := explain(evidence, confined, self._grant):
             start = "" if self._tail.endswith(b"\n") or not self._tail else "\n"

@@ -5,13 +5,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sensitive_files import is_env_file
 from keel.prompt_files import PromptFile
 from keel.tools.sandboxing.confinement import Confined
-from keel.workspace.folders import is_within
+from keel.workspace.folders import absolute_path, is_within
 
 _prompt = PromptFile("sandbox")
 
@@ -27,9 +28,18 @@ _NO_ROUTE = re.compile(
     r"|ENETUNREACH|UnknownHostException"
 )
 _NEEDS_THE_HOST = re.compile(
-    r"(?i)no new privileges|docker\.sock|docker daemon|failed to sign|couldn't load public key"
+    r"(?i)no new privileges|docker\.sock|docker daemon"
     r"|failed to connect to bus|cannot open display|no usable sandbox"
 )
+_CANNOT_SIGN = re.compile(
+    r"(?i)failed to sign|couldn't load public key|no private key found|couldn't get agent socket"
+)
+_NO_MODULE = re.compile(r"(?i)no module named|cannot find (?:module|package)|MODULE_NOT_FOUND")
+_NOT_LOGGED_IN = re.compile(r"(?i)\bE40[13]\b|ENEEDAUTH|\b401\b.{0,20}(?:unauthorized|error)")
+_INSTALLS_HOOKS = "[INFO] Initializing environment for"
+PACKAGE_FOLDERS = frozenset({"node_modules", ".venv", "venv", "site-packages", "vendor"})
+_SAMPLE_BYTES = 2**14
+_RELATIVE_PATH = re.compile(r"(?<![\w.:/~@+-])[\w.@+-]+(?:/[\w.@+-]+)+")
 _PATH = re.compile(r"""(?<![\w.:/-])(?:~|/[\w.@+-]+)(?:/[\w.@+-]+)+""")
 _VARIABLE = re.compile(rb"(?m)^(?:export\s+)?([A-Za-z_]\w{3,})\s*=")
 
@@ -44,6 +54,7 @@ class Evidence:
     users_ports: Collection[int]
     written: Collection[Path]
     """The paths that the command's text says it writes."""
+    folder: Path
 
 
 def may_need_ports(output: str) -> bool:
@@ -52,24 +63,37 @@ def may_need_ports(output: str) -> bool:
 
 def explain(evidence: Evidence, confined: Confined, grant: Grant) -> list[str]:
     """Return a note for each thing that was probably blocked, and then how to ask for it."""
-    denials = list(_denials(evidence, confined))
+    notes = list(_denials(evidence, confined))
     if confined.policy.is_open:
-        return denials
-    needs = [
-        *_network(evidence, grant),
-        *_reads(evidence, confined),
-        *_writes(evidence, confined, grant),
-    ]
-    if _NEEDS_THE_HOST.search(evidence.output):
-        needs.append(_prompt("needs-host"))
-    return [*denials, *needs, *([_prompt("how-to-ask")] if needs else [])]
+        return notes
+    needs = [*_network(evidence, grant), *_reads(evidence, confined, grant)]
+    if grant.mode != "read-only":
+        needs += [*_writes(evidence, confined), *_full_access(evidence)]
+    elif evidence.failed and _READ_ONLY.search(evidence.output):
+        notes.append(_prompt("read-only-mode"))
+    return [*notes, *needs, *([_prompt("how-to-ask")] if needs else [])]
 
 
 def _denials(evidence: Evidence, confined: Confined) -> Iterator[str]:
-    if _DENIED.search(evidence.output) or _READ_ONLY.search(evidence.output):
-        for path in _mentioned(confined.masks.denied, evidence):
-            if (restriction := confined.masks.denied[path]).is_deny:
-                yield _prompt("denied", path=path, pattern=restriction.pattern)
+    output = evidence.output
+    denied = {path: rule for path, rule in confined.masks.denied.items() if rule.is_deny}
+    is_blocked = _DENIED.search(output) or _READ_ONLY.search(output)
+    paths = _mentioned(denied, evidence) if is_blocked else []
+    if _NO_MODULE.search(
+        output
+    ):  # Module loaders take a folder they cannot read for a missing one.
+        paths += [path for path in sorted(denied) if not PACKAGE_FOLDERS.isdisjoint(path.parts)]
+    for path in list(dict.fromkeys(paths))[:_MAX_NAMED]:
+        yield _prompt("denied", path=path, pattern=denied[path].pattern)
+
+
+def _full_access(evidence: Evidence) -> Iterator[str]:
+    if _CANNOT_SIGN.search(evidence.output):
+        yield _prompt("signing")
+    elif _NEEDS_THE_HOST.search(evidence.output):
+        yield _prompt("needs-host")
+    if evidence.failed and _INSTALLS_HOOKS in evidence.output:
+        yield _prompt("pre-commit")
 
 
 def _network(evidence: Evidence, grant: Grant) -> Iterator[str]:
@@ -85,37 +109,51 @@ def _network(evidence: Evidence, grant: Grant) -> Iterator[str]:
             yield _prompt("own-loopback")
 
 
-def _reads(evidence: Evidence, confined: Confined) -> Iterator[str]:
+def _reads(evidence: Evidence, confined: Confined, grant: Grant) -> Iterator[str]:
     masks, output = confined.masks, evidence.output
-    asked = [path for path, restriction in masks.denied.items() if not restriction.is_deny]
-    paths = _mentioned([*masks.secrets, *asked], evidence) if _DENIED.search(output) else []
-    env_files = [path for path in masks.secrets if is_env_file(path)]
+    denied = [path for path, restriction in masks.denied.items() if restriction.is_deny]
+    # No grant lifts a deny, and the grant to write a file lets it be read too.
+    withheld = [
+        path
+        for path in {*masks.secrets, *masks.denied}
+        if not is_within(path, denied) and path not in evidence.written
+    ]
+    env_files = [path for path in withheld if path in masks.secrets and is_env_file(path)]
+    paths = _mentioned(withheld, evidence) if _DENIED.search(output) else []
     words = set(re.findall(r"\w+", output.upper())) if evidence.failed else set()
     names = {*confined.withheld_variables, *(_variables_in(env_files) if words else ())}
     if set(paths) & set(env_files) or words & {name.upper() for name in names if "_" in name}:
         yield _prompt("secrets")
+    elif confined.policy.substitutes and not grant.access.secrets and _NOT_LOGGED_IN.search(output):
+        yield _prompt("registry-token")
     paths = [path for path in paths if path not in env_files]
     if _MISSING.search(output) or _DENIED.search(output):
-        paths += _out_of_sight(f"{evidence.command}\n{output}", confined)
-    if paths:
+        paths += _out_of_sight(f"{evidence.command}\n{output}", evidence.folder, confined)
+    if _NO_MODULE.search(output):
+        folders = {evidence.folder, *confined.policy.writable}
+        paths += _out_of_sight("\n".join(_editable_installs(folders)), evidence.folder, confined)
+    keys = set(filter(_is_private_key, paths))
+    if paths := [path for path in dict.fromkeys(paths) if path not in keys]:
         yield _prompt("reads", access=_quoted(f"read:{path}" for path in paths[:_MAX_NAMED]))
+    if keys and grant.mode != "read-only" and not _CANNOT_SIGN.search(output):
+        yield _prompt("private-key")
 
 
-def _writes(evidence: Evidence, confined: Confined, grant: Grant) -> Iterator[str]:
-    policy = confined.policy
+def _writes(evidence: Evidence, confined: Confined) -> Iterator[str]:
+    policy, masks = confined.policy, confined.masks
     if text := _lines_with(_READ_ONLY, evidence.output):
-        if grant.mode == "read-only":
-            yield _prompt("read-only-mode")
-        elif re.search(r"\.git/|\.git\b.*lock", text):
+        named = [path for path in sorted(masks.read_only) if path.name in text]
+        paths = named or _paths_in(text, evidence.folder) or list(evidence.written)
+        if re.search(r"\.git/|\.git\b.*lock", text):
             yield _prompt("git")
+        elif paths:
+            yield _prompt("writes", access=_quoted(f"write:{path}" for path in paths[:_MAX_NAMED]))
         else:
-            named = [p for p in sorted(confined.masks.read_only) if p.name in text]
-            paths = named or [Path(name).expanduser() for name in _PATH.findall(text)]
-            access = [f"write:{path}" for path in paths[:_MAX_NAMED]] or ["write:PATH"]
-            yield _prompt("writes", access=_quoted(access))
+            yield _prompt("unnamed-write")
         return
     for path in evidence.written:
-        is_real = is_within(path, policy.writable) or path.is_relative_to("/dev")
+        is_withheld = path in masks.secrets and path not in masks.denied
+        is_real = not is_withheld and is_within(path, [*policy.writable, Path("/dev")])
         is_scratch = str(path.parent) in ("/tmp", "/var/tmp") and not os.path.lexists(path)
         if is_real or is_scratch or not os.path.isdir(path.parent):  # noqa: PTH112 - never raises
             continue
@@ -135,13 +173,40 @@ def _lines_with(pattern: re.Pattern[str], output: str) -> str:
     return "\n".join(filter(pattern.search, output.splitlines()))
 
 
-def _out_of_sight(text: str, confined: Confined) -> list[Path]:
+def _paths_in(text: str, folder: Path) -> list[Path]:
+    """Return the real paths of what the text names. Relative ones start at `folder`."""
+    names = list(dict.fromkeys([*_PATH.findall(text), *_RELATIVE_PATH.findall(text)]))[:100]
+    paths = (absolute_path(name.rstrip("."), folder) for name in names)
+    return list(dict.fromkeys(Path(os.path.realpath(path)) for path in paths))
+
+
+def _editable_installs(folders: Iterable[Path]) -> Iterator[str]:
+    """Yield the text of the files by which virtual environments point to other projects."""
+    for folder, name in product(sorted(folders), ("*.pth", "__editable__*.py")):
+        with suppress(OSError):
+            for path in sorted(folder.glob(f"*/lib/python*/site-packages/{name}")):
+                yield os.fsdecode(_start_of(path))
+
+
+def _is_private_key(path: Path) -> bool:
+    is_with_keys = not {".ssh", ".gnupg"}.isdisjoint(path.parts) and path.suffix != ".pub"
+    return is_with_keys or b"PRIVATE KEY" in _start_of(path)
+
+
+def _start_of(path: Path) -> bytes:
+    with suppress(OSError):
+        if path.is_file():
+            with path.open("rb") as file:
+                return file.read(_SAMPLE_BYTES)
+    return b""
+
+
+def _out_of_sight(text: str, folder: Path, confined: Confined) -> list[Path]:
     """Return the paths in the text that exist, but not in the sandbox."""
     policy, found = confined.policy, []
     private = [Path.home(), *map(Path, ("/tmp", "/run", "/var/run", "/home", "/mnt", "/media"))]
-    shown = (*policy.readable, *policy.writable)
-    for name in list(dict.fromkeys(_PATH.findall(text)))[:100]:
-        path = Path(os.path.expanduser(name.rstrip(".")))  # noqa: PTH111 - never raises
+    shown = (*policy.readable, *policy.writable, *dict(policy.substitutes))
+    for path in _paths_in(text, folder):
         is_private = is_within(path, private) and path not in private
         is_shown = any(path.is_relative_to(other) or other.is_relative_to(path) for other in shown)
         if is_private and not is_shown and os.path.lexists(path):

@@ -1,7 +1,7 @@
 """Authorizes a command, and chooses between the sandbox and questions."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from keel.permissions.shell.outside_effects import reaches_outside
 from keel.tools.sandboxing.availability import known_sandbox_state, sandbox_state
 from keel.tools.sandboxing.confinement import has_restricted_paths, tracks_restricted_files
 from keel.tools.sandboxing.executor import SandboxedExecutor
+from keel.tools.sandboxing.scratch import ScratchNotes
 from keel.tools.tool import ToolContext
 from keel.workspace.folders import is_within, repository_root
 
@@ -40,6 +41,23 @@ class Launch:
 
 
 async def authorize_launch(request: CommandRequest, context: ToolContext) -> Launch:
+    launch, scratch = await _authorize(request, context), context.guard.policy.scratch
+    if launch.confinement == "outside" and scratch:
+        return replace(launch, executor=ScratchNotes(launch.executor, scratch))
+    return launch
+
+
+async def commands_are_sandboxed(context: ToolContext) -> bool:
+    """True if a command that asks for nothing, and that no rule names, runs in the sandbox."""
+    workspace, policy = context.workspace, context.guard.policy
+    is_open = workspace.full_access or policy.rules.decide("bash", "any command", "ask") == "allow"
+    if is_open and not policy.read_only:
+        return False
+    state = await sandbox_state(workspace, context.settings, context.home)
+    return state.kind == "on" and await _can_run_unasked(context)
+
+
+async def _authorize(request: CommandRequest, context: ToolContext) -> Launch:
     guard, settings, workspace = context.guard, context.settings, context.workspace
     has_full_access = workspace.full_access and not guard.policy.read_only
     if has_full_access and not await has_restricted_paths(context):

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import stat
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,11 @@ RETENTION_DAYS = 30
 def private_folder(project: Path) -> Path:
     name = hashlib.sha256(os.fsencode(project)).hexdigest()[:16]
     return cache_folder().resolve() / "sandbox" / name
+
+
+def scratch_folder(project: Path) -> Path | None:
+    """Return the folder that commands see as /tmp. Only Linux can put one there."""
+    return private_folder(project) / "tmp" if sys.platform == "linux" else None
 
 
 def delete_unused_folders(project_in_use: Path) -> None:

@@ -4,8 +4,11 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
+from keel.permissions.sandbox.links import resolve_trusted
+from keel.permissions.sensitive_files import is_secret_file
 from keel.workspace.folders import is_within
 
 _TOOLCHAINS = (
@@ -19,13 +22,17 @@ _TOOLCHAINS = (
     ".opam", ".elan", ".asdf", ".tool-versions", ".local/share/mise", ".local/state/mise",
     ".nix-profile", ".cache/ms-playwright", ".cache/Cypress", ".cache/puppeteer",
 )  # fmt: skip
-_SETTINGS = (
-    ".gitconfig", ".config/git/config", ".config/git/attributes", ".config/pip/pip.conf",
-    ".pip/pip.conf", ".config/uv/uv.toml", ".condarc", ".npmrc", ".yarnrc", ".yarnrc.yml",
-    ".cargo/config.toml", ".config/go/env", ".config/mise/config.toml", ".m2/settings.xml",
-    ".gemrc",
+LINE_BASED_SETTINGS = (
+    ".config/pip/pip.conf", ".pip/pip.conf", ".config/uv/uv.toml", ".condarc", ".npmrc", ".yarnrc",
+    ".yarnrc.yml", ".cargo/config.toml", ".config/go/env", ".gemrc",
 )  # fmt: skip
-_CREDENTIAL = re.compile(
+_SETTINGS = (
+    *LINE_BASED_SETTINGS, ".gitconfig", ".config/git/config", ".config/git/attributes",
+    ".config/mise/config.toml", ".m2/settings.xml",
+)  # fmt: skip
+_INTERPRETER_FOLDER = re.compile(rb"(?m)^home\s*=\s*(/[^\0\r\n]*)")
+_MAX_VENV_SETTINGS_BYTES = 4096
+CREDENTIAL = re.compile(
     rb"(?i)_auth|token\s*[=:]|password|secret\s*[=:]|authorization|://[^/\s@]*[:_][^/\s@]+@"
 )
 # These hold a `bin` folder beside data that is none of a command's business.
@@ -59,6 +66,11 @@ def toolchain_paths(environment: Mapping[str, str], workspace: Sequence[Path]) -
         *filter(has_no_credentials, (home / name for name in _SETTINGS)),
         *named,
         *(path for folder in on_path for path in _installation_of(folder, workspace)),
+        *(
+            path
+            for folder in _interpreter_folders(workspace)
+            for path in _python(folder, workspace)
+        ),
     ]
     paths = []
     for path in candidates:
@@ -72,8 +84,33 @@ def toolchain_paths(environment: Mapping[str, str], workspace: Sequence[Path]) -
 
 def has_no_credentials(settings_file: Path) -> bool:
     with suppress(OSError):
-        return not _CREDENTIAL.search(settings_file.read_bytes())
+        return not CREDENTIAL.search(settings_file.read_bytes())
     return False
+
+
+def _interpreter_folders(workspace: Sequence[Path]) -> Iterator[Path]:
+    """Yield the folders in which the workspace's virtual environments expect their Python."""
+    for root, pattern in product(workspace, ("*/pyvenv.cfg", "*/.venv/pyvenv.cfg")):
+        with suppress(OSError):
+            for path in filter(Path.is_file, root.glob(pattern)):
+                with path.open("rb") as file:
+                    names = _INTERPRETER_FOLDER.findall(file.read(_MAX_VENV_SETTINGS_BYTES))
+                yield from (Path(os.fsdecode(name.strip())) for name in names)
+
+
+def _python(folder: Path, workspace: Sequence[Path]) -> list[Path]:
+    """Return the parts of a Python installation. A command may have named any other folder."""
+    if ".." in folder.parts or os.path.islink(folder):  # noqa: PTH114 - never raises
+        return []
+    with suppress(OSError):
+        real = resolve_trusted(folder, workspace)
+        if not real or real.name != "bin" or is_within(real, [*workspace, *_SYSTEM_FOLDERS]):
+            return []
+        prefix = real.parent
+        is_private = Path.home().resolve().is_relative_to(prefix) or is_secret_file(real)
+        if not is_private and any(real.glob("python*")) and any(prefix.glob("lib/python*/os.py")):
+            return [folder.parent / name for name in ("bin", "lib", "lib64", "include", "ssl")]
+    return []
 
 
 def _installation_of(folder: Path, workspace: Sequence[Path]) -> Iterator[Path]:
