@@ -122,6 +122,7 @@ class Project:
         self.providers = ProviderRegistry(settings, self._keys)
 
     async def close(self) -> None:
+        self.survey.close()
         await self.registry.close()
         for providers in (*self._old_providers, self.providers):
             await providers.close()

@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from keel.permissions.sensitive_files import is_protected_config
 from keel.workspace.folders import repository_root
 from keel.workspace.git import GitError, common_git_folder, query_git, read_git_head
 
@@ -23,6 +24,10 @@ REBUILDABLE_FOLDERS = CACHE_FOLDERS | {
     "coverage", "htmlcov", ".hypothesis", ".eggs", ".terraform", ".direnv",
 }  # fmt: skip
 """Checkpoints leave out a folder with one of these names, if it is ignored."""
+_ORDINARY_NAMES = frozenset(
+    {"vendor", "deps", "target", "build", "_build", "dist", "out", "obj", "bin", "coverage"}
+)
+"""People keep their own files under these names too."""
 IGNORE_FILE = ".gitignore"
 
 
@@ -56,6 +61,10 @@ class IgnoreRules:
         return is_match and path not in self._tracked_despite_rules(repository)
 
     def is_rebuildable(self, folder: Path) -> bool:
+        if folder.name not in REBUILDABLE_FOLDERS and is_protected_config(
+            folder.relative_to(self._root)
+        ):
+            return False  # A `pyvenv.cfg` must not hide new settings.
         return looks_rebuildable(folder) and self.is_ignored(folder, is_folder=True)
 
     def _rules(self, folder: Path) -> _FolderRules:
@@ -110,6 +119,18 @@ class IgnoreRules:
 def looks_rebuildable(folder: Path) -> bool:
     """A virtualenv counts under any name."""
     return folder.name in REBUILDABLE_FOLDERS or os.path.exists(folder / "pyvenv.cfg")  # noqa: PTH110
+
+
+def is_installation_or_cache(folder: Path) -> bool:
+    """True for a folder that only a package manager or a tool fills."""
+    if folder.name in REBUILDABLE_FOLDERS:
+        return folder.name not in _ORDINARY_NAMES
+    packages = "lib/*/site-packages", "Lib/site-packages"
+    return looks_rebuildable(folder) and any(any(folder.glob(name)) for name in packages)
+
+
+def is_tagged_as_cache(folder: Path) -> bool:
+    return os.path.exists(folder / "CACHEDIR.TAG")  # noqa: PTH110 - never raises
 
 
 def _matches(rules: _FolderRules, path: Path, suffix: str) -> bool:

@@ -22,7 +22,12 @@ from keel.changes.differences import (
     pack_stamp,
 )
 from keel.changes.file_identity import birth_time_ns
-from keel.changes.ignore_rules import IGNORE_FILE, IgnoreRules
+from keel.changes.ignore_rules import (
+    IGNORE_FILE,
+    IgnoreRules,
+    is_installation_or_cache,
+    is_tagged_as_cache,
+)
 from keel.store.contents import MAX_FILE_BYTES, Contents
 from keel.store.snapshot import Snapshot, SnapshotEntry
 from keel.workspace.watcher import Watcher
@@ -198,7 +203,7 @@ class Scanner:
         was_entered = old is not None and _was_entered(old)
         enters = not is_ignored or not (
             name in _NEVER_COPIED
-            or self._rules.is_rebuildable(_to_path(path))
+            or self._may_leave_out(_to_path(path), was_entered)
             or (not was_entered and self._budgets[True].entries <= 0)
         )
         # A folder that only begins or ceases to be left out has not itself changed.
@@ -215,6 +220,12 @@ class Scanner:
         ):
             self._replace(parent, name, old, new)
         return _Folder(path, is_ignored, parent.reports) if enters else None
+
+    def _may_leave_out(self, folder: Path, was_entered: bool) -> bool:
+        """A new ignore rule does not end the cover of what may be the user's own files."""
+        return self._rules.is_rebuildable(folder) and (
+            not was_entered or is_installation_or_cache(folder) or is_tagged_as_cache(folder)
+        )
 
     def _check_file(
         self, folder: _Folder, name: bytes, old: SnapshotEntry | None, status: os.stat_result

@@ -67,6 +67,16 @@ def may_match_below(rule: PermissionRule, folder: PurePath, bases: Sequence[Pure
     return False
 
 
+def literal_parts(rule: PermissionRule, bases: Sequence[PurePath]) -> set[str]:
+    """Return texts, folded, of which every path that a deny or ask rule matches holds one."""
+    forms = (form for group in _pattern_groups(rule, bases) for form in group)
+    return {fold(max(re.split(r" ?\*|[?\0]", form), key=len)) for form in forms}
+
+
+def fold(text: str) -> str:
+    return unicodedata.normalize("NFC", text).lower()
+
+
 def _pattern_groups(rule: PermissionRule, bases: Sequence[PurePath]) -> list[tuple[str, ...]]:
     written = [expand_home(rule.pattern.strip().replace("\\", "/"))]
     if written[0].startswith("../"):
@@ -84,7 +94,7 @@ def rule_matches_paths(
 
 
 def _fold_case(texts: Sequence[str]) -> tuple[str, ...]:
-    return tuple(unicodedata.normalize("NFC", text).lower() for text in texts)
+    return tuple(map(fold, texts))
 
 
 @cache

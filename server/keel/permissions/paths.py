@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +15,13 @@ from keel.permissions.approval_reasons import (
     approval_reason_for_rule,
     raise_if_denied,
 )
-from keel.permissions.path_patterns import may_match_below, path_matcher, rule_matches_paths
+from keel.permissions.path_patterns import (
+    fold,
+    literal_parts,
+    may_match_below,
+    path_matcher,
+    rule_matches_paths,
+)
 from keel.permissions.rules import PermissionRule, PermissionRules, expand_home, strictest_rule
 from keel.permissions.sensitive_files import (
     is_protected_config,
@@ -28,6 +35,8 @@ _prompt = PromptFile("permissions")
 
 _PathTest = Callable[[Path], bool]
 _APPLICATION_FOLDERS = ("Library", "AppData")
+ANY_FILE = "\x01"
+"""No rule names this file, so it stands for whatever a folder holds or will hold."""
 
 
 class Restriction(NamedTuple):
@@ -194,6 +203,37 @@ class PathPolicy:
         permissions = {permission} if permission else {"read", "edit"}
         return any(not permissions.isdisjoint(policy._restricted) for policy in policies)
 
+    def may_single_out_in(self, folder: Path) -> bool:
+        """True if a rule may treat some path in the folder differently from the folder."""
+        for permission in ("read", "edit"):
+            if not self.has_path_rules(permission, folder):
+                continue
+            whole = self.restriction(permission, folder / ANY_FILE)
+            action = "allow" if whole is None else "deny" if whole.is_deny else "ask"
+
+            def differs(rule: PermissionRule, action: str = action) -> bool:
+                return rule.action != action and not rule.is_catch_all
+
+            with suppress(RefusedError):  # Unreadable rules deny the whole folder.
+                if self._has_rule_below(permission, folder, differs):
+                    return True
+        is_outside = not _is_within(folder, self.folders)
+        return is_outside and self._has_rule_below("external_directory", folder, _singles_out)
+
+    def rule_filter(self, folder: Path) -> Callable[[str], bool]:
+        """Return a quick test that most paths in the folder fail if they have no `restriction`."""
+        try:
+            policies = self._with_nested_policies(folder)
+        except RefusedError:
+            return lambda _: True
+        parts = {part for policy in policies if policy._restricted for part in policy._literals}
+        return lambda path: bool(parts) and any(map(fold(path).__contains__, parts))
+
+    def has_rule_through(self, link: str) -> bool:
+        """True if a restricting rule spells out a link's name as one of a path's folders."""
+        name = f"/{fold(link.rpartition(os.sep)[2])}/"
+        return any(name in f"/{fold(rule.pattern)}" for rule in self._restricting_rules)
+
     def is_withheld_secret(self, path: Path) -> bool:
         return self._is_sensitive("read", path, is_secret_file)
 
@@ -237,6 +277,20 @@ class PathPolicy:
         if any(rule.applies_to("external_directory") and not rule.is_catch_all for rule in rules):
             return {"read", "edit"}
         return {name for name in ("read", "edit") for rule in rules if rule.applies_to(name)}
+
+    @cached_property
+    def _restricting_rules(self) -> list[PermissionRule]:
+        return [
+            rule
+            for rule in self.rules.every_rule()
+            if rule.action != "allow"
+            if any(map(rule.applies_to, ("read", "edit")))
+            or (rule.applies_to("external_directory") and not rule.is_catch_all)
+        ]
+
+    @cached_property
+    def _literals(self) -> set[str]:
+        return {p for rule in self._restricting_rules for p in literal_parts(rule, self.bases)}
 
     def _has_rule_below(
         self, permission: str, folder: Path, counts: Callable[[PermissionRule], bool]
@@ -400,6 +454,10 @@ def _deletes_unreadable(path: Path) -> ApprovalReason:
 def _restricts(rule: PermissionRule) -> bool:
     """True if a rule can stop an action on a file, other than by asking about all files."""
     return rule.action == "deny" or (rule.action == "ask" and not rule.is_catch_all)
+
+
+def _singles_out(rule: PermissionRule) -> bool:
+    return rule.action != "allow" and not rule.is_catch_all
 
 
 def _pattern_names_kind(rule: PermissionRule, is_kind: _PathTest) -> bool:

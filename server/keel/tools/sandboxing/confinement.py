@@ -13,6 +13,7 @@ from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sandbox.variables import secret_variables
 from keel.prompt_files import PromptFile
 from keel.tools.sandboxing.masks import Masks
+from keel.tools.sandboxing.own_files import is_copy, is_written_by_agent
 from keel.tools.sandboxing.package_settings import substitutes
 from keel.tools.sandboxing.private_folders import private_folder
 from keel.tools.sandboxing.repository import Repository
@@ -60,16 +61,17 @@ async def confine_full_access(
     masks, policy = Masks(), context.guard.policy
     surveyed = await _survey_workspace(context)
     for path in policy.denied_places():
-        if not any(path.is_relative_to(found.root) for found in surveyed):
+        if not any(found.covers(path) for found in surveyed):
             surveyed.append(await context.survey.outside(path, policy))
     for found in surveyed:
         masks.add_rules(found, Access(full=True))
+        context.survey.report_limits(found, policy, context.notify)
     if not (masks.denied or masks.read_only):
         return None
     sandbox = SandboxPolicy(
         private_folder(context.home),
-        readable=tuple(masks.read_only),
-        writable=tuple(masks.exempt),
+        readable=_visible(list(masks.read_only), masks.hidden),
+        writable=_visible(list(masks.exempt), masks.hidden),
         hidden=tuple(masks.hidden),
         pinned=tuple(masks.pinned),
         is_open=True,
@@ -112,7 +114,9 @@ async def confine(
         readable += [excludes] if excludes else []
 
     if grant.mode == "workspace":
-        writable = [p for p in (*writable, *masks.exempt) if p not in masks.read_only]
+        writable = [
+            p for p in (*writable, *masks.exceptions_in(writable)) if p not in masks.read_only
+        ]
     # Making a path readable must not take away the right to change it.
     readable = [path for path in readable if not is_within(path, writable)]
     hidden = outermost([*masks.hidden, *_keel_data(context, readable)])
@@ -141,18 +145,31 @@ async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Mas
     for path in outermost([*visible, *filter(_is_system_path, policy.denied_places())]):
         if os.path.exists(path) and not is_within(path, roots):  # noqa: PTH110
             surveyed.append(await context.survey.outside(path, policy))
+    for path in policy.denied_places():
+        if is_within(path, visible) and not any(found.covers(path) for found in surveyed):
+            surveyed.append(await context.survey.outside(path, policy))
     for found in surveyed:
         masks.add_rules(found, grant.access)
+        context.survey.report_limits(found, policy, context.notify)
         # Git has to read a tracked file, or it would see a change that is not there.
         candidates, tracked = found.secrets | found.uncopied, set[Path]()
         for root in {repository_root(path.parent) for path in candidates}:
-            tracked |= Repository(root).tracked(candidates) if root else set()
-        masks.add_defaults(found, grant.access, tracked)
+            tracked |= Repository(root).committed(candidates) if root else set()
+        masks.add_secrets(found, grant.access, _known_secrets(context, found, tracked))
+        masks.add_protected(found, grant.access, tracked)
     for path in policy.named_protected_paths():
         masks.protect(path, context.home, grant.access)
     # A mount would make a protected path visible that nothing else does.
     masks.read_only = {path for path in masks.read_only if is_within(path, visible)}
     return masks
+
+
+def _known_secrets(context: ToolContext, found: Restrictions, tracked: set[Path]) -> set[Path]:
+    """Return the files with a secret's name that could tell the agent nothing new."""
+    untracked, records = found.secrets - tracked, context.changes.records
+    known = tracked | {path for path in untracked if is_written_by_agent(path, records)}
+    built = (path for path in untracked if not found.rebuildable.isdisjoint(path.parents))
+    return known | {p for p in built if context.survey.command_times.made(p) or is_copy(p, known)}
 
 
 async def _survey_workspace(context: ToolContext) -> list[Restrictions]:

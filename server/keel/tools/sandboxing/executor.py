@@ -34,7 +34,8 @@ class SandboxedExecutor:
         is_job = spec.timeout is None
         while confined := await self._confine(spec, is_job):
             if not is_job:
-                return await self._run(spec, confined, on_output)
+                with self._context.survey.command_times.recording():
+                    return await self._run(spec, confined, on_output)
             if result := await self._run_while_masks_hold(spec, confined, on_output):
                 return result
             on_output(f"\n{_prompt('restarted')}\n".encode())

@@ -15,7 +15,14 @@ from keel.locations import ensure_private_folder
 from keel.tools.sandboxing.toolchains import has_no_credentials
 from keel.workspace.disk import file_stamp
 from keel.workspace.folders import is_within
-from keel.workspace.git import GitError, common_git_folder, git_folder, query_git, read_git_config
+from keel.workspace.git import (
+    GitError,
+    common_git_folder,
+    git_folder,
+    query_git,
+    read_git_config,
+    read_git_head,
+)
 
 # Anything else in a git folder could point git at other settings, or hold a command to run.
 _WRITTEN_BY_A_COMMIT = re.compile(
@@ -68,7 +75,17 @@ class Repository:
     def tracked(self, paths: Collection[Path]) -> set[Path]:
         inside = frozenset(path for path in paths if path.is_relative_to(self.root))
         index = file_stamp(git_folder(self.root) / "index")
-        return _tracked(self.root, inside, index) if inside else set()
+        return _listed(self.root, ("ls-files",), inside, index) if inside else set()
+
+    def committed(self, paths: Collection[Path]) -> set[Path]:
+        """Return those in HEAD. A command can put a file in the index without reading it."""
+        inside = frozenset(path for path in paths if path.is_relative_to(self.root))
+        commit = read_git_head(self.root).commit if inside else None
+        return (
+            _listed(self.root, ("ls-tree", "-r", "--name-only", commit), inside)
+            if commit
+            else set()
+        )
 
     def settings_files(self) -> Iterator[Path]:
         """Yield the user's files that git's settings include or name."""
@@ -137,9 +154,11 @@ class Repository:
 
 
 @lru_cache(maxsize=16)
-def _tracked(root: Path, paths: frozenset[Path], index_stamp: object) -> set[Path]:
+def _listed(
+    root: Path, command: tuple[str, ...], paths: frozenset[Path], index_stamp: object = None
+) -> set[Path]:
     names = [str(path) for path in paths] if len(paths) <= _MAX_NAMED_PATHS else []
     with suppress(GitError):
-        listed = query_git(root, "ls-files", "-z", "--", *names).split(b"\0")
+        listed = query_git(root, command[0], "-z", *command[1:], "--", *names).split(b"\0")
         return {root / os.fsdecode(name) for name in listed} & paths
     return set()
