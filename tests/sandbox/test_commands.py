@@ -206,8 +206,8 @@ async def test_other_git_writes_ask_for_full_access_which_can_be_remembered(
     write_files(project, {"a": "1\n"})
     commit(project)
     allow("Allow `git checkout *` outside the sandbox for this session")
-    await run("git checkout -b one")
-    await run("git checkout -b two")
+    await run("git checkout -b one main")
+    await run("git checkout -b two main")
     assert git(project, "branch", "--show-current") == "two"
     assert len(questions) == 1 and "outside the sandbox" in questions[0].title
     assert {result.sandbox for result in await harness.entries(ToolResult)} == {"outside"}

@@ -58,6 +58,8 @@ class Checkpoints:
         self._running: set[int] = set()
         self._first_scans: dict[Path, asyncio.Task[None]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self.times_recorded = 0
+        """Grows whenever a scan has found a change."""
 
     def prepare(self, roots: Iterable[Path]) -> None:
         """Begin the first scan of each folder, so that the first command need not wait for it."""
@@ -84,6 +86,14 @@ class Checkpoints:
         async with (folder := self._folder(root)).locked():
             await self._scan_while_locked(folder)
             return Listing(*await folder.entries_since(cursor), folder.repositories())
+
+    async def repositories(self, roots: Collection[Path]) -> set[Path]:
+        """Return the roots of the repositories that the last scans of these folders saw."""
+        found: set[Path] = set()
+        for folder in map(self._folder, roots):
+            async with folder.locked():
+                found.update(folder.repositories())
+        return found
 
     async def begin(
         self, author: Author, source: Source, details: ChangeDetails, roots: Collection[Path]
@@ -212,6 +222,7 @@ class Checkpoints:
             for checkpoint in checkpoints if findings.is_first_scan else ():
                 self._records.add_notes(checkpoint.change.id, [_SNAPSHOT_LOST])
             if not findings.is_empty:
+                self.times_recorded += 1
                 with self._records.store.transaction():
                     self._recorder.record(folder.root, findings, checkpoints, excluded)
 

@@ -18,6 +18,7 @@ from keel.prompt_files import PromptFile
 from keel.tools.checkpoint import ProgramAction, begin_checkpoint
 from keel.tools.environment import command_environment
 from keel.tools.paths import checked_path
+from keel.tools.sandboxing.job_watch import WatchedJob
 from keel.tools.sandboxing.launch import Launch, authorize_launch
 from keel.tools.save_before_command import save_before_command, unsaved_files_note
 from keel.tools.shell import shell_invocation
@@ -84,7 +85,11 @@ async def _start_job(
 ) -> ToolOutcome:
     checkpoint = await begin_checkpoint(context, "job", command, launch.reaches_outside)
     try:
-        job = context.jobs.start(command, spec, launch.executor)
+        executor = launch.executor
+        if launch.grant and launch.needs_checkpoint:
+            known = await context.changes.checkpoints.repositories(checkpoint.roots)
+            executor = WatchedJob(executor, launch.grant, checkpoint, known, context)
+        job = context.jobs.start(command, spec, executor)
     except BaseException:
         context.changes.checkpoints.end(checkpoint)
         raise

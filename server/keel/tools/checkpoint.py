@@ -11,7 +11,7 @@ from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sensitive_files import is_secret_file
 from keel.prompt_files import PromptFile
 from keel.store.change_types import Change, ChangeDetails, FileChange, Source
-from keel.tools.sandboxing.set_aside import offer, set_aside
+from keel.tools.sandboxing.set_aside import disarm_repositories, find_protected, offer, take_out
 from keel.tools.tool import Action, CallInterrupted, ToolContext, ToolOutcome
 
 _prompt = PromptFile("tools/checkpoint")
@@ -40,15 +40,19 @@ async def run_with_checkpoint(
 ) -> ToolOutcome:
     """Call `run`, which carries out `action`, and add the files that changed to its outcome."""
     change = await begin_checkpoint(context, "command", action.title, action.reaches_outside)
+    checkpoints, grant = context.changes.checkpoints, action.grant
+    known: set[Path] = set()
     stopped: asyncio.CancelledError | None = None
-    outcome = None
+    outcome, has_run = None, False
     try:
+        known = await checkpoints.repositories(change.roots) if grant else known
+        has_run = True
         outcome = await run()
     except asyncio.CancelledError as error:
         stopped = error
         outcome = error.output if isinstance(error, CallInterrupted) else None
     finally:
-        ending = context.changes.checkpoints.end(change)
+        ending = checkpoints.end(change)
         while not ending.done():
             try:
                 await asyncio.wait([ending])
@@ -56,10 +60,17 @@ async def run_with_checkpoint(
                 stopped = error
     ending.result()
     files = context.changes.records.files_of_change(change.id)
-    if taken_out := await set_aside(files, action.grant, context) if action.grant else []:
+    disarmed = ""
+    if grant and has_run:
+        new = await checkpoints.repositories(change.roots) - known
+        disarmed = await disarm_repositories(new, known, grant, context)
+    if taken_out := find_protected(files, grant, context) if grant else []:
+        await take_out(taken_out, context)
         files = context.changes.records.files_of_change(change.id)
     if outcome is None:
         raise stopped or asyncio.CancelledError
+    if disarmed:
+        outcome = replace(outcome, text=f"{outcome.text.rstrip()}\n{disarmed}".strip())
     if taken_out:
         put_back, note = await offer(taken_out, context, may_ask=not stopped)
         files, outcome = files + put_back, replace(outcome, text=f"{outcome.text}\n{note}".strip())

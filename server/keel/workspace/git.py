@@ -162,15 +162,19 @@ async def run_git(folder: Path, *arguments: str) -> str:
     return stdout
 
 
-def query_git(folder: Path, *arguments: str, input: bytes = b"") -> bytes:
-    """Run a quick command that only reads the repository, and wait for its output."""
+def query_git(
+    folder: Path, *arguments: str, input: bytes = b"", index: Path | None = None
+) -> bytes:
+    """Run a quick command that needs no network and no hooks, and wait for its output."""
     options = (*_OPTIONS, "-c", "core.fsmonitor=false", "--no-optional-locks")
     try:
         return subprocess.run(
             [find_program("git"), *options, "--literal-pathspecs", *arguments],
             cwd=folder,
             # A partial clone would otherwise download the objects that it lacks.
-            env=_environment() | {"GIT_ALLOW_PROTOCOL": ""},
+            env=_environment()
+            | {"GIT_ALLOW_PROTOCOL": ""}
+            | ({"GIT_INDEX_FILE": str(index)} if index else {}),
             input=input,
             capture_output=True,
             check=True,

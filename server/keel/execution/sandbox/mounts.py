@@ -83,7 +83,9 @@ class MountPlan:
         self._add(Kind.READABLE, policy.readable)
         self._add(Kind.HIDDEN, policy.hidden)
         for path, source in policy.substitutes:
-            if self._kind_around(path) is Kind.PRIVATE:
+            around = self._kind_around(path)
+            is_there = around is Kind.READABLE and path.exists()
+            if is_there or around in (Kind.PRIVATE, Kind.EMPTY):
                 self.mounts.setdefault(path, Mount(Kind.READABLE, source, 0, stat.S_IFREG))
         for path in sorted(set(policy.pinned) - set(self.mounts)):
             if self._kind_around(path) is Kind.WRITABLE:

@@ -23,7 +23,7 @@ class SandboxPolicy:
     links: tuple[Path, ...] = ()
     """Other names of readable paths, such as a `~/.gitconfig` that is a link."""
     substitutes: tuple[tuple[Path, Path], ...] = ()
-    """Files in the home folder, each with the file that is shown in its place. Linux only."""
+    """Pairs of a path and the file that is shown there, read-only. Seatbelt cannot do this."""
     hosts: tuple[str, ...] = ()
     """The hosts that the proxy allows. `*.name` covers subdomains, and `*` every public one."""
     ports: tuple[int, ...] = ()

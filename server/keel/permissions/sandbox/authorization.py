@@ -21,7 +21,7 @@ from keel.permissions.sandbox.access import (
     standing_access,
 )
 from keel.permissions.sandbox.git_commands import (
-    only_stages_and_commits,
+    folders_of_safe_git_writes,
     prints_history,
     rewriting_subcommands,
 )
@@ -53,8 +53,8 @@ class Grant:
     mode: Confinement
     access: Access
     analysis: CommandAnalysis
-    may_commit: bool = False
-    """True if `.git` is writable."""
+    git_runs_in: frozenset[Path] = frozenset()
+    """For a command that only stages or commits: the folders whose repositories it may write."""
 
 
 class CommandAuthorizer:
@@ -75,6 +75,9 @@ class CommandAuthorizer:
         analysis = await self._analyse(inspect_files=False)
         reasons = await self._rule_reasons(analysis)
         approvals = self._guard.approvals.all()
+        git_runs_in = folders_of_safe_git_writes(request.command, request.folder)
+        if git_runs_in:
+            repository = None  # Nothing in the command needs full access.
         if self._policy.read_only:
             if access.full or access.write:
                 raise RefusedError(_prompt("read-only-access"))
@@ -93,8 +96,7 @@ class CommandAuthorizer:
         access |= standing_access(self._settings.sandbox, approvals, is_auto, self._policy.folders)
         if self._policy.read_only:
             return Grant("read-only", access, analysis)
-        may_commit = only_stages_and_commits(request.command, request.folder)
-        return Grant("workspace", access, analysis, may_commit)
+        return Grant("workspace", access, analysis, git_runs_in)
 
     async def authorize_in_advance(self) -> Grant:
         """Apply only the rules, for a user who has given every command full access."""

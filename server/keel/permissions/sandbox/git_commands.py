@@ -1,16 +1,31 @@
 """Sorts git commands by what they need: `.git` is read-only in the sandbox."""
 
+import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import takewhile
 from pathlib import Path
 
 from keel.permissions.shell.analysis import CommandAnalysis, CommandPart
 from keel.permissions.shell.git import without_global_options
 from keel.permissions.shell.syntax import ParsedScript, SimpleCommand
+from keel.permissions.shell.words import with_exit_status
 
 _STAGING = frozenset({"add", "commit", "mv", "rm"})
 _INSPECTING = frozenset({"status", "diff", "log", "show", "rev-parse", "ls-files"})
-_HARMLESS_PROGRAMS = frozenset({"cd", "cat", "echo", "true", "pwd", "ls", "head", "tail", "wc"})
+_HARMLESS_PROGRAMS = frozenset(
+    {"cd", "cat", "echo", "true", "pwd", "ls", "head", "tail", "wc", "grep", "cut", "tr", "exit"}
+)
+_NAME = r"[^-\s]\S*"
+# These are matched against the arguments, joined by spaces.
+_LOSES_NOTHING = re.compile(
+    rf"(?:checkout(?: -q)? -b|switch(?: -q)? (?:-c|--create)|branch) {_NAME}(?: -q)?"
+    rf"|tag(?: -a)?(?: -a?m \S+)? {_NAME}(?: -a)?(?: -a?m \S+)?"
+    rf"|restore (?:--staged|-S)(?: --)?(?: {_NAME})+"
+)
+_LISTS_REFS = re.compile(r"(?:branch|tag|remote)(?: (?:--show-current|--list|--all|-[alrv]+))*")
+_HARMLESS_SETTING = re.compile(r"(?i)(?:user\.(?:name|email)|color\.\w+|core\.quotepath)=")
+_SUMMARIES = frozenset({"--stat", "--shortstat", "--numstat", "--name-only", "--name-status"})
 _REWRITING = frozenset(
     {"push", "pull", "fetch", "checkout", "switch", "restore", "merge", "rebase", "reset"}
     | {"cherry-pick", "revert", "am", "stash"}
@@ -20,22 +35,42 @@ _PATCH_OPTION = re.compile(
     r"-(?:-patch|-verbose|-unified|-word-diff|-cc|-.*diff|[a-zA-Z]*[puvULGS]|c)"
 )
 _IDENTITY = re.compile(r"GIT_(?:AUTHOR|COMMITTER)_(?:NAME|EMAIL|DATE)=")
-# With a quoted delimiter, the shell expands nothing in the text.
+_PLACEHOLDER = "%message%"
+# Quoted text is matched too, so that what only looks like a message inside it is left alone.
 _MESSAGE = re.compile(
-    r"""\$\(cat\ <<-?\ ?(['"])(\w+)\1\n(?:(?!\t*\2\b)[^\n]*\n)*\t*\2\n?\s*\)""", re.VERBOSE
+    r"""(?P<substitution>"\$\(cat\ <<-?\ ?(?P<q1>['"]?)(?P<end1>\w+)(?P=q1)\n
+        (?P<text1>(?:(?!\t*(?P=end1)\b)[^\n]*\n)*)\t*(?P=end1)\n\s*\)")
+    | (?<!<)<<\ ?(?P<q2>['"]?)(?P<end2>\w+)(?P=q2)(?P<rest>(?:\ [\w\ &|>;=.-]*)?)\n
+        (?P<text2>(?:(?!(?P=end2)\b)[^\n]*\n)*)(?P=end2)(?=\n|\Z)
+    | (?P<escapes>(?<=[ =m])\$'(?:[^'\\]|\\.)*')
+    | '[^']*' | "(?:[^"\\]|\\.)*" | \\. | (?<!\S)\#[^\n]*""",
+    re.VERBOSE | re.DOTALL,
 )
-_STDIN_MESSAGE = re.compile(r"""<<\ ?(['"])(\w+)\1\n(?:(?!\2\b)[^\n]*\n)*\2\s*\Z""", re.VERBOSE)
 
 
-def only_stages_and_commits(command: str, folder: Path) -> bool:
-    """True if git's `add`, `commit`, `mv` or `rm` is all in the command that can write a file."""
+def folders_of_safe_git_writes(command: str, folder: Path) -> frozenset[Path]:
+    """Return where git runs, if all that the command writes is the index, commits and new refs."""
     if "git" not in command:
-        return False
-    script = ParsedScript(
-        _STDIN_MESSAGE.sub("", _MESSAGE.sub("message", command)), frozenset([folder])
-    )
-    subcommands = list(map(_plain_subcommand, script.commands))
-    return script.understood and None not in subcommands and not _STAGING.isdisjoint(subcommands)
+        return frozenset()
+    script = ParsedScript(_MESSAGE.sub(_without_message, command), frozenset([folder]))
+    folders, writes = set[Path](), False
+    for simple in script.commands:
+        if not (script.understood and (words := _literal_words(simple))):
+            return frozenset()
+        if words[0] in _HARMLESS_PROGRAMS:
+            continue
+        if words[0] != "git" or any(word.startswith("--output") for word in words):
+            return frozenset()
+        target, arguments = _after_harmless_options(words[1:])
+        subcommand = arguments[0] if arguments else ""
+        if subcommand in _STAGING or _LOSES_NOTHING.fullmatch(_joined(arguments)):
+            writes = True
+        elif not (subcommand in _INSPECTING or _LISTS_REFS.fullmatch(_joined(arguments))):
+            return frozenset()
+        folders |= {start / target for start in simple.folders}
+    names = " ".join(os.path.relpath(path, folder) for path in folders)
+    is_expanded = any(mark in names for mark in (_PLACEHOLDER, "*", "?"))
+    return frozenset(folders if writes and not is_expanded else ())
 
 
 def rewriting_subcommands(analysis: CommandAnalysis, repository: Path) -> Iterator[str]:
@@ -51,11 +86,34 @@ def rewriting_subcommands(analysis: CommandAnalysis, repository: Path) -> Iterat
 
 def prints_history(analysis: CommandAnalysis) -> bool:
     """True if the command runs git in a way that may print the contents of committed files."""
-    for words in (words for part in analysis.parts for words in _git_arguments(part)):
-        subcommand, *rest = without_global_options(words) or [""]
-        if subcommand not in _PRINTS_NO_CONTENTS or any(map(_PATCH_OPTION.match, rest)):
-            return True
-    return False
+    return any(
+        _prints_contents(without_global_options(words) or [""], part)
+        for part in analysis.parts
+        for words in _git_arguments(part)
+    )
+
+
+def _prints_contents(arguments: Sequence[str], part: CommandPart) -> bool:
+    subcommand, *rest = arguments
+    if _LOSES_NOTHING.fullmatch(_joined(arguments)):
+        return False
+    if any(map(_PATCH_OPTION.match, rest)):
+        return True
+    if subcommand != "diff":
+        return subcommand not in _PRINTS_NO_CONTENTS
+    options = {word for word in rest if word.startswith("-")} - {"--cached", "--staged"}
+    if options and options <= _SUMMARIES:
+        return False
+    # Compared with the working tree, a hidden file is unchanged. A revision would show it.
+    before_paths = takewhile(lambda word: word != "--", rest)
+    return not all(
+        word in _SUMMARIES
+        or (
+            not (word.startswith("-") or "--" in rest or " -C " in part.text)
+            and all(os.path.lexists(folder / word) for folder in part.folders)
+        )
+        for word in before_paths
+    )
 
 
 def _git_arguments(part: CommandPart) -> Iterator[list[str]]:
@@ -64,19 +122,43 @@ def _git_arguments(part: CommandPart) -> Iterator[list[str]]:
     return (words[1:] for words in spellings if words[:1] == ["git"])
 
 
-def _plain_subcommand(command: SimpleCommand) -> str | None:
-    """Return git's subcommand, "" for a program that only prints, or None for anything else."""
-    if not (command.understood and command.words) or command.outputs:
-        return None
-    if not all(word.literal for word in (*command.words, *command.assignments)):
-        return None
-    if not all(_IDENTITY.match(word.text) for word in command.assignments):
-        return None
-    program, *arguments = (word.text for word in command.words)
-    if program != "git":
-        return "" if program in _HARMLESS_PROGRAMS else None
-    while arguments[:1] in (["-C"], ["--no-pager"]):
-        del arguments[: 2 if arguments[0] == "-C" else 1]
-    if not arguments or any(argument.startswith("--output") for argument in arguments):
-        return None
-    return arguments[0] if arguments[0] in _STAGING | _INSPECTING else None
+def _without_message(match: re.Match[str]) -> str:
+    """Replace a message in which the shell expands nothing, since the parser cannot read it."""
+    text, is_quoted = match["text1"] or match["text2"] or "", match["q1"] or match["q2"]
+    if not is_quoted and re.search(r"[$`\\]", text):
+        return match[0]
+    if match["end2"]:
+        return match["rest"]
+    return _PLACEHOLDER if match["substitution"] or match["escapes"] else match[0]
+
+
+def _literal_words(command: SimpleCommand) -> list[str]:
+    """Return nothing if the shell would expand a word, set a variable or write a file."""
+    words = list(map(with_exit_status, command.words))
+    is_plain = (
+        command.understood
+        and not command.outputs
+        and all(word.literal for word in (*words, *command.assignments))
+        and all(_IDENTITY.match(word.text) for word in command.assignments)
+    )
+    texts = (os.path.expanduser(w.text) if w.starts_with_tilde else w.text for w in words)  # noqa: PTH111
+    return list(texts) if is_plain else []
+
+
+def _after_harmless_options(arguments: list[str]) -> tuple[Path, list[str]]:
+    """Return the folder that `-C` leads to, and the arguments from the first other one."""
+    target = Path()
+    while True:
+        match arguments:
+            case ["-C", name, *arguments]:
+                target /= name
+            case ["-c", setting, *rest] if _HARMLESS_SETTING.match(setting):
+                arguments = rest
+            case ["--no-pager", *arguments]:
+                pass
+            case _:
+                return target, arguments
+
+
+def _joined(arguments: Sequence[str]) -> str:
+    return " ".join(re.sub(r"\s", "_", argument) for argument in arguments)

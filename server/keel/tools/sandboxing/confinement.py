@@ -12,12 +12,14 @@ from keel.permissions.sandbox.access import Access
 from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sandbox.variables import secret_variables
 from keel.prompt_files import PromptFile
+from keel.tools.sandboxing.hidden_tracked import marked_index, unmark_abandoned
 from keel.tools.sandboxing.masks import Masks
 from keel.tools.sandboxing.own_files import is_copy, is_written_by_agent
 from keel.tools.sandboxing.package_settings import substitutes
 from keel.tools.sandboxing.private_folders import private_folder
-from keel.tools.sandboxing.repository import Repository
+from keel.tools.sandboxing.repository import Repository, repositories_at
 from keel.tools.sandboxing.restrictions import Restrictions, outermost
+from keel.tools.sandboxing.signing import signing_paths
 from keel.tools.tool import ToolContext
 from keel.workspace.folders import is_within, repository_root
 
@@ -32,8 +34,9 @@ class Confined:
     environment: Mapping[str, str]
     masks: Masks
     withheld_variables: list[str] = field(default_factory=list)
-    committing: list[tuple[Repository, set[Path]]] = field(default_factory=list)
-    """The repositories that the command may write to, each with the entries that it must keep."""
+    committing: list[Repository] = field(default_factory=list)
+    """The repositories whose `.git` is writable for a commit."""
+    writable_indexes: list[Repository] = field(default_factory=list)
 
 
 async def has_restricted_paths(context: ToolContext) -> bool:
@@ -76,7 +79,8 @@ async def confine_full_access(
         pinned=tuple(masks.pinned),
         is_open=True,
     )
-    return _checked(Confined(sandbox, environment, masks))
+    repositories = _repositories(context.workspace.checkpoint_roots(context.home))
+    return _checked(Confined(sandbox, environment, masks, writable_indexes=repositories))
 
 
 async def confine(
@@ -96,19 +100,34 @@ async def confine(
         masks.protect(repository.root / ".git", repository.root, access)
         readable += filter(Path.is_absolute, repository.settings_files())
         for folder in repository.git_folders:
-            is_writable = grant.may_commit or (grant.mode == "workspace" and folder in access.write)
+            is_writable = grant.mode == "workspace" and folder in access.write
             (writable if is_writable else readable).append(folder)
-        if grant.may_commit:
-            masks.read_only -= set(repository.git_folders)
-            confined.committing.append((repository, fixed := set(repository.fixed_entries())))
-            masks.read_only |= fixed
-            readable += await asyncio.to_thread(list, repository.signing_paths(environment))
+            confined.writable_indexes += [repository] if is_writable else []
+    for_git: dict[Path, Path] = {}
+    for repository in repositories_at(grant.git_runs_in, roots):
+        if is_within(repository.root, [*masks.read_only, *masks.hidden]):
+            continue
+        confined.committing.append(repository)
+        confined.writable_indexes.append(repository)
+        writable += repository.git_folders
+        masks.read_only -= set(repository.git_folders)
+        masks.read_only |= {*repository.fixed_entries(), *repository.fixed_folders()}
+        masks.pinned.add(repository.git_folders[0] / "objects")
+        signing = await asyncio.to_thread(signing_paths, repository, environment)
+        readable += signing.readable
+        for_git |= signing.substitutes
+    for repository in repositories:
+        unmark_abandoned(repository.root)
+        if repository.git_folders and repository not in confined.writable_indexes:
+            index = marked_index(repository.root, masks.hidden, private)
+            for_git |= {repository.git_folders[-1] / "index": index} if index else {}
 
     confined.withheld_variables = [] if access.secrets else secret_variables(environment)
     kept = {k: v for k, v in environment.items() if k not in confined.withheld_variables}
     if Path(agent := environment.get("SSH_AUTH_SOCK", "")) in readable:
         kept["SSH_AUTH_SOCK"] = agent
-    if own := next((r for r in repositories if context.home.is_relative_to(r.root)), None):
+    around = (r for r in repositories if context.home.is_relative_to(r.root))
+    if own := next(iter(confined.committing or around), None):
         excludes = own.write_excludes(masks.hidden, private)
         kept |= own.environment(kept, excludes)
         readable += [excludes] if excludes else []
@@ -128,7 +147,7 @@ async def confine(
         hidden=tuple(hidden),
         pinned=_visible([p for p in masks.pinned if is_within(p, writable)], hidden),
         links=tuple(path for path in readable if _real(path) != path),
-        substitutes=tuple(substitutes(policy, private, access.secrets)),
+        substitutes=(*substitutes(policy, private, access.secrets), *for_git.items()),
         hosts=access.hosts,
         ports=access.ports,
         publishes_ports=is_job,

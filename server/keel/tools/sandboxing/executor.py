@@ -2,8 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from keel.execution.executor import ProcessResult, ProcessSpec
 from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sensitive_files import has_sensitive_name
 from keel.prompt_files import PromptFile
+from keel.tools.sandboxing.commit_guard import CommitGuard
 from keel.tools.sandboxing.confinement import Confined, confine, confine_full_access
+from keel.tools.sandboxing.hidden_tracked import mark, unmark, unmark_abandoned
 from keel.tools.sandboxing.hints import Evidence, explain, may_need_ports
 from keel.tools.tool import ToolContext
 
@@ -63,14 +65,10 @@ class SandboxedExecutor:
             self._blocked_hosts.add(host)
 
         spec = replace(spec, environment=confined.environment)
-        try:
+        async with self._guarding_git(confined, on_output):
             result = await self._sandbox.run(
                 spec, confined.policy, collect, on_blocked, self._context.notify
             )
-        finally:
-            for repository, expected in confined.committing:
-                for path in repository.delete_unexpected_entries(expected):
-                    self._context.notify(f"A git hook created {path}, which Keel has deleted.")
         output = (self._head + b"\n" + self._tail).decode(errors="replace")
         ports = self._sandbox.users_ports() if may_need_ports(output) else set()
         failed = result.exit_code != 0
@@ -81,6 +79,26 @@ class SandboxedExecutor:
             start = "" if self._tail.endswith(b"\n") or not self._tail else "\n"
             on_output((start + "\n".join(notes) + "\n").encode(errors="replace"))
         return result
+
+    @asynccontextmanager
+    async def _guarding_git(
+        self, confined: Confined, on_output: Callable[[bytes], None]
+    ) -> AsyncIterator[None]:
+        """The repairs do not await, so that Stop cannot cut them short."""
+
+        def restore(guard: CommitGuard) -> None:
+            if notes := guard.restore():
+                self._context.notify(" ".join(notes))
+                on_output(f"\n{_prompt('git-repaired')}\n".encode())
+
+        with ExitStack() as stack:
+            for repository in confined.writable_indexes if "git" in self._command else ():
+                unmark_abandoned(repository.root)
+                if journal := mark(repository.root, confined.masks.hidden):
+                    stack.callback(unmark, repository.root, journal)
+            for repository in confined.committing:
+                stack.callback(restore, await asyncio.to_thread(CommitGuard, repository))
+            yield
 
     async def _run_while_masks_hold(
         self, spec: ProcessSpec, confined: Confined, on_output: Callable[[bytes], None]

@@ -1,10 +1,8 @@
-"""What git needs inside the sandbox, and what a commit must not leave behind in `.git`."""
+"""What git needs inside the sandbox."""
 
 import hashlib
 import os
 import re
-import shutil
-import subprocess
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -14,7 +12,7 @@ from pathlib import Path
 from keel.locations import ensure_private_folder
 from keel.tools.sandboxing.toolchains import has_no_credentials
 from keel.workspace.disk import file_stamp
-from keel.workspace.folders import is_within
+from keel.workspace.folders import is_within, repository_root
 from keel.workspace.git import (
     GitError,
     common_git_folder,
@@ -29,15 +27,6 @@ _WRITTEN_BY_A_COMMIT = re.compile(
     r"index|sharedindex\.\w+|\w*HEAD|AUTO_MERGE|\w+_(?:EDITMSG|MSG|MODE|RR)|packed-refs|.*\.lock"
     r"|objects|refs|reftable|logs|lfs|rr-cache"
 )
-_PUBLIC_GPG_FILES = (
-    "pubring.kbx",
-    "pubring.gpg",
-    "trustdb.gpg",
-    "gpg.conf",
-    "public-keys.d",
-    "common.conf",
-)
-_TRUE = ("true", "yes", "on", "1", "")
 _MAX_NAMED_PATHS = 200
 
 
@@ -65,12 +54,13 @@ class Repository:
         for folder in self.git_folders:
             yield from (p for p in folder.iterdir() if not _WRITTEN_BY_A_COMMIT.fullmatch(p.name))
 
-    def delete_unexpected_entries(self, expected: Collection[Path]) -> list[Path]:
-        """Delete what a hook has added to the git folders, and return those paths."""
-        added = [path for path in self.fixed_entries() if path not in expected]
-        for path in added:
-            shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink()
-        return added
+    def fixed_folders(self) -> list[Path]:
+        """Return the folders of packs and of what Keel notes. They are made, to be mounted."""
+        folders = [self.git_folders[0] / "objects" / name for name in ("pack", "info")]
+        folders.append(self.git_folders[-1] / "info")
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+        return folders
 
     def tracked(self, paths: Collection[Path]) -> set[Path]:
         inside = frozenset(path for path in paths if path.is_relative_to(self.root))
@@ -118,7 +108,7 @@ class Repository:
     def write_excludes(self, hidden: Collection[Path], folder: Path) -> Path | None:
         """Write the user's own excludes and the hidden paths, so that `git add -A` skips both."""
         default = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config", "git/ignore")
-        own, text = self._setting("core.excludesfile", "global"), b""
+        own, text = self.setting("core.excludesfile", "global"), b""
         with suppress(OSError):
             text = (Path(own).expanduser() if own else default).read_bytes() + b"\n"
         for path in sorted(hidden):
@@ -132,25 +122,25 @@ class Repository:
             file.write_bytes(text)
         return file
 
-    def signing_paths(self, environment: Mapping[str, str]) -> Iterator[Path]:
-        """Yield an agent's socket and the public keys, with which a commit can be signed."""
-        if self._setting("commit.gpgsign") not in _TRUE:
-            return
-        if self._setting("gpg.format") == "ssh":
-            key = Path(self._setting("user.signingkey") or "").expanduser()
-            yield from [key] if key.suffix == ".pub" else []
-            yield from map(Path, filter(None, [environment.get("SSH_AUTH_SOCK")]))
-            return
-        with suppress(OSError, subprocess.SubprocessError, ValueError):
-            subprocess.run(["gpgconf", "--launch", "gpg-agent"], capture_output=True, timeout=10)
-            names = ["gpgconf", "--list-dirs", "homedir", "agent-socket"]
-            listed = subprocess.check_output(names, text=True, timeout=10)
-            home, socket = (Path(line.partition(":")[2] or line) for line in listed.splitlines())
-            yield from (socket, *(home / name for name in _PUBLIC_GPG_FILES))
-
-    def _setting(self, key: str, scope: str | None = None) -> str | None:
+    def setting(self, key: str, scope: str | None = None) -> str | None:
         entries = (e for e in read_git_config(self.root) if scope in (None, e.scope))
         return {entry.key: entry.value for entry in entries}.get(key)
+
+
+def repositories_at(folders: Collection[Path], workspace: list[Path]) -> list[Repository]:
+    """Return the repositories of these folders, or none if one is not the project's."""
+    enclosing, home = set(map(repository_root, workspace)), Path.home().resolve()
+    found = set()
+    for folder in map(Path.resolve, folders):
+        root = repository_root(folder)
+        if not (root and folder.is_dir()) or home.is_relative_to(root):
+            return []
+        between = (path for path in (folder, *folder.parents) if root in path.parents)
+        is_bare = any((path / "HEAD").is_file() for path in between)
+        if is_bare or not (root in enclosing or is_within(root, workspace)):
+            return []
+        found.add(root)
+    return [repository for repository in map(Repository, sorted(found)) if repository.git_folders]
 
 
 @lru_cache(maxsize=16)
