@@ -63,3 +63,17 @@ async def test_no_note_offers_a_private_key(run, project, home):
     if shutil.which("ssh-keygen"):
         result = await run("git commit -S --allow-empty -m x")
         assert "read:" not in result and "ssh-agent" in result
+
+
+async def test_an_environment_whose_python_is_hidden_does_not_fall_back_silently(
+    run, project, home
+):
+    write_files(home, {"odd/python": ""})
+    write_files(project, {".venv/bin/activate": ""})
+    (project / ".venv/bin/python").symlink_to(home / "odd/python")
+    assert f'"read:{home}/odd/python"' in await run(". .venv/bin/activate; true")
+
+
+async def test_a_programs_new_folder_in_the_home_folder_is_offered(run, home):
+    result = await run(f"/usr/bin/python3 -c \"import os; os.mkdir('{home}/.app')\"")
+    assert f'"write:{home}/.app"' in result

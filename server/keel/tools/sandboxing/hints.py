@@ -38,6 +38,7 @@ _NO_MODULE = re.compile(r"(?i)no module named|cannot find (?:module|package)|MOD
 _NOT_LOGGED_IN = re.compile(r"(?i)\bE40[13]\b|ENEEDAUTH|\b401\b.{0,20}(?:unauthorized|error)")
 _INSTALLS_HOOKS = "[INFO] Initializing environment for"
 PACKAGE_FOLDERS = frozenset({"node_modules", ".venv", "venv", "site-packages", "vendor"})
+_ACTIVATED = re.compile(r"(?<![\w.~@+/-])([\w.~@+/-]+/bin)/activate\b")
 _SAMPLE_BYTES = 2**14
 _RELATIVE_PATH = re.compile(r"(?<![\w.:/~@+-])[\w.@+-]+(?:/[\w.@+-]+)+")
 _PATH = re.compile(r"""(?<![\w.:/-])(?:~|/[\w.@+-]+)(?:/[\w.@+-]+)+""")
@@ -132,6 +133,9 @@ def _reads(evidence: Evidence, confined: Confined, grant: Grant) -> Iterator[str
     if _NO_MODULE.search(output):
         folders = {evidence.folder, *confined.policy.writable}
         paths += _out_of_sight("\n".join(_editable_installs(folders)), evidence.folder, confined)
+    # Without its own Python, an activated environment silently falls back to the system's.
+    for folder in _ACTIVATED.findall(evidence.command):
+        paths += _out_of_sight(f"{folder}/python", evidence.folder, confined)
     keys = set(filter(_is_private_key, paths))
     if paths := [path for path in dict.fromkeys(paths) if path not in keys]:
         yield _prompt("reads", access=_quoted(f"read:{path}" for path in paths[:_MAX_NAMED]))
@@ -164,9 +168,10 @@ def _writes(evidence: Evidence, confined: Confined) -> Iterator[str]:
         else:  # In the sandbox's own /tmp and caches, a write succeeds but is private.
             yield _prompt("private-write", path=path)
     if not evidence.written and (lines := _lines_with(_DENIED, evidence.output)):
-        home = Path.home()
-        if any(Path(name).expanduser().parent == home for name in _PATH.findall(lines)):
-            yield _prompt("home")
+        home = Path.home().resolve()
+        in_home = [path for path in _paths_in(lines, evidence.folder) if path.parent == home]
+        if in_home:
+            yield _prompt("home", path=in_home[0])
 
 
 def _lines_with(pattern: re.Pattern[str], output: str) -> str:
