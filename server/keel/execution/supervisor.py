@@ -51,13 +51,15 @@ class SupervisedCommand:
             return not self._adopts_orphans and bool(self._processes())
         return True
 
-    def end(self, grace: float) -> None:
+    def end(self, grace: float, signalled: int) -> None:
+        """End what is left. The descriptor `signalled` becomes readable when a child exits."""
         _report("ended", self._signal(signal.SIGTERM))
         deadline = time.monotonic() + grace
         while self.is_alive() and time.monotonic() < deadline + KILL_SECONDS:
             if time.monotonic() >= deadline:
                 self._signal(signal.SIGKILL)
-            time.sleep(_POLL_SECONDS)
+            if select.select([signalled], [], [], _POLL_SECONDS)[0]:
+                os.read(signalled, 4096)
 
     def _signal(self, number: int) -> int:
         """Signal all of the command's processes, and return how many were reached."""
@@ -179,7 +181,7 @@ def _supervise(command: SupervisedCommand, connection: socket.socket, signalled:
     while command.is_alive():
         if _KEEL_SOCKET in select.select([_KEEL_SOCKET, signalled], [], [])[0]:
             grace, _ = _receive(connection)
-            command.end(GRACE_SECONDS if grace is None else grace)
+            command.end(GRACE_SECONDS if grace is None else grace, signalled)
             return
         os.read(signalled, 4096)
 
