@@ -43,6 +43,16 @@ async def test_a_deny_is_named_and_no_way_around_it(run, settings, project):
     assert check.state == "warn" and "node_modules/**" in check.message
 
 
+async def test_git_mv_out_of_a_folder_with_a_secret_is_given_a_way_that_works(run, project):
+    write_files(project, {"api/app.py": "pass\n"})
+    commit(project)
+    write_files(project, {"api/.env": "A=1\n"})
+    assert "with `mv`" in await run("git mv api/app.py app.py")
+    await run("mv api/app.py app.py")
+    await run("git add app.py api/app.py")
+    assert "R  api/app.py -> app.py" in git(project, "status", "--short")
+
+
 async def test_the_first_note_about_writing_an_env_file_is_enough(run, allow, project):
     write_files(project, {".env": "A=1\n"})
     result = await run("echo B=2 >> .env")

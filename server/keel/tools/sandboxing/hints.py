@@ -34,6 +34,7 @@ _NEEDS_THE_HOST = re.compile(
 _CANNOT_SIGN = re.compile(
     r"(?i)failed to sign|couldn't load public key|no private key found|couldn't get agent socket"
 )
+_CROSS_DEVICE = re.compile(r"(?i)cross-device link|EXDEV")
 _NO_MODULE = re.compile(r"(?i)no module named|cannot find (?:module|package)|MODULE_NOT_FOUND")
 _NOT_LOGGED_IN = re.compile(r"(?i)\bE40[13]\b|ENEEDAUTH|\b401\b.{0,20}(?:unauthorized|error)")
 _INSTALLS_HOOKS = "[INFO] Initializing environment for"
@@ -65,6 +66,8 @@ def may_need_ports(output: str) -> bool:
 def explain(evidence: Evidence, confined: Confined, grant: Grant) -> list[str]:
     """Return a note for each thing that was probably blocked, and then how to ask for it."""
     notes = list(_denials(evidence, confined))
+    if evidence.failed and confined.policy.pinned and _CROSS_DEVICE.search(evidence.output):
+        notes.append(_prompt("cross-device"))
     if confined.policy.is_open:
         return notes
     needs = [*_network(evidence, grant), *_reads(evidence, confined, grant)]
@@ -80,9 +83,8 @@ def _denials(evidence: Evidence, confined: Confined) -> Iterator[str]:
     denied = {path: rule for path, rule in confined.masks.denied.items() if rule.is_deny}
     is_blocked = _DENIED.search(output) or _READ_ONLY.search(output)
     paths = _mentioned(denied, evidence) if is_blocked else []
-    if _NO_MODULE.search(
-        output
-    ):  # Module loaders take a folder they cannot read for a missing one.
+    # Module loaders take a folder that they cannot read for a missing one.
+    if _NO_MODULE.search(output):
         paths += [path for path in sorted(denied) if not PACKAGE_FOLDERS.isdisjoint(path.parts)]
     for path in list(dict.fromkeys(paths))[:_MAX_NAMED]:
         yield _prompt("denied", path=path, pattern=denied[path].pattern)
