@@ -1,6 +1,5 @@
 """Works out the sandbox's policy and the environment for one command."""
 
-import asyncio
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -12,14 +11,13 @@ from keel.permissions.sandbox.access import Access
 from keel.permissions.sandbox.authorization import Grant
 from keel.permissions.sandbox.variables import secret_variables
 from keel.prompt_files import PromptFile
-from keel.tools.sandboxing.hidden_tracked import marked_index, unmark_abandoned
+from keel.tools.sandboxing.git_access import GitAccess
 from keel.tools.sandboxing.masks import Masks
 from keel.tools.sandboxing.own_files import is_copy, is_written_by_agent
 from keel.tools.sandboxing.package_settings import substitutes
 from keel.tools.sandboxing.private_folders import private_folder
-from keel.tools.sandboxing.repository import Repository, repositories_at
+from keel.tools.sandboxing.repository import Repository
 from keel.tools.sandboxing.restrictions import Restrictions, outermost
-from keel.tools.sandboxing.signing import signing_paths
 from keel.tools.tool import ToolContext
 from keel.workspace.folders import is_within, repository_root
 
@@ -94,65 +92,40 @@ async def confine(
     readable += [*access.write, *(repository.root for repository in repositories)]
 
     masks = await _masks(context, grant, [p for p in readable if p != context.outputs.folder])
-    confined = Confined(SandboxPolicy(private), environment, masks)
-    readable += context.survey.toolchains(environment, [*roots, *access.write])
-    for repository in repositories:
-        masks.protect(repository.root / ".git", repository.root, access)
-        readable += filter(Path.is_absolute, repository.settings_files())
-        for folder in repository.git_folders:
-            is_writable = grant.mode == "workspace" and folder in access.write
-            (writable if is_writable else readable).append(folder)
-            confined.writable_indexes += [repository] if is_writable else []
-    for_git: dict[Path, Path] = {}
-    for repository in repositories_at(grant.git_runs_in, roots):
-        if is_within(repository.root, [*masks.read_only, *masks.hidden]):
-            continue
-        confined.committing.append(repository)
-        confined.writable_indexes.append(repository)
-        writable += repository.git_folders
-        masks.read_only -= set(repository.git_folders)
-        masks.read_only |= {*repository.fixed_entries(), *repository.fixed_folders()}
-        masks.pinned.add(repository.git_folders[0] / "objects")
-        signing = await asyncio.to_thread(signing_paths, repository, environment)
-        readable += signing.readable
-        for_git |= signing.substitutes
-    for repository in repositories:
-        unmark_abandoned(repository.root)
-        if repository.git_folders and repository not in confined.writable_indexes:
-            index = marked_index(repository.root, masks.hidden, private)
-            for_git |= {repository.git_folders[-1] / "index": index} if index else {}
+    git = GitAccess(repositories, masks, private)
+    await git.prepare(grant, roots, environment)
+    readable += [*context.survey.toolchains(environment, [*roots, *access.write]), *git.readable]
+    writable += git.writable
 
-    confined.withheld_variables = [] if access.secrets else secret_variables(environment)
-    kept = {k: v for k, v in environment.items() if k not in confined.withheld_variables}
+    withheld = [] if access.secrets else secret_variables(environment)
+    kept = {name: value for name, value in environment.items() if name not in withheld}
     if Path(agent := environment.get("SSH_AUTH_SOCK", "")) in readable:
         kept["SSH_AUTH_SOCK"] = agent
-    around = (r for r in repositories if context.home.is_relative_to(r.root))
-    if own := next(iter(confined.committing or around), None):
+    if own := git.main_repository(context.home):
         excludes = own.write_excludes(masks.hidden, private)
         kept |= own.environment(kept, excludes)
         readable += [excludes] if excludes else []
 
     if grant.mode == "workspace":
-        writable = [
-            p for p in (*writable, *masks.exceptions_in(writable)) if p not in masks.read_only
-        ]
+        writable += masks.exceptions_in(writable)
+        writable = [path for path in writable if path not in masks.read_only]
     # Making a path readable must not take away the right to change it.
-    readable = [path for path in readable if not is_within(path, writable)]
+    readable = [path for path in dict.fromkeys(readable) if not is_within(path, writable)]
+    real_paths = {path: Path(os.path.realpath(path)) for path in readable}
     hidden = outermost([*masks.hidden, *_keel_data(context, readable)])
-    confined.environment = kept
-    confined.policy = SandboxPolicy(
+    sandbox = SandboxPolicy(
         private,
-        readable=_visible([*map(_real, readable), *masks.read_only], hidden),
+        readable=_visible([*real_paths.values(), *masks.read_only], hidden),
         writable=_visible(writable, hidden),
         hidden=tuple(hidden),
-        pinned=_visible([p for p in masks.pinned if is_within(p, writable)], hidden),
-        links=tuple(path for path in readable if _real(path) != path),
-        substitutes=(*substitutes(policy, private, access.secrets), *for_git.items()),
+        pinned=_visible([path for path in masks.pinned if is_within(path, writable)], hidden),
+        links=tuple(path for path, real in real_paths.items() if real != path),
+        substitutes=(*substitutes(policy, private, access.secrets), *git.substitutes.items()),
         hosts=access.hosts,
         ports=access.ports,
         publishes_ports=is_job,
     )
-    return _checked(confined)
+    return _checked(Confined(sandbox, kept, masks, withheld, git.committing, git.writable_indexes))
 
 
 async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Masks:
@@ -161,7 +134,9 @@ async def _masks(context: ToolContext, grant: Grant, visible: list[Path]) -> Mas
     roots = [found.root for found in surveyed]
     for found in surveyed if grant.mode == "workspace" else ():
         await context.survey.separate_from_caches(found)
-    for path in outermost([*visible, *filter(_is_system_path, policy.denied_places())]):
+    home = Path.home().resolve()
+    in_system = (path for path in policy.denied_places() if _is_system_path(path, home))
+    for path in outermost([*visible, *in_system]):
         if os.path.exists(path) and not is_within(path, roots):  # noqa: PTH110
             surveyed.append(await context.survey.outside(path, policy))
     for path in policy.denied_places():
@@ -206,21 +181,20 @@ def _repositories(roots: list[Path]) -> list[Repository]:
     return [Repository(root) for root in found if root and not home.is_relative_to(root)]
 
 
-def _is_system_path(path: Path) -> bool:
-    home = Path.home().resolve()
-    return not (path.is_relative_to(home) or home.is_relative_to(path))
+def _is_system_path(path: Path, home: Path) -> bool:
+    return not (is_within(path, [home]) or is_within(home, [path]))
 
 
 def _keel_data(context: ToolContext, readable: list[Path]) -> Iterator[Path]:
     """Yield Keel's own files where the sandbox would show them, apart from what is meant to be."""
-    shown = [*readable, *context.guard.policy.folders]
+    home, shown = Path.home().resolve(), [*readable, *context.guard.policy.folders]
     pending = [*context.guard.policy.keel_data, *context.changes.records.store.own_paths()]
     while pending:
         path = pending.pop()
-        is_visible = _is_system_path(path) or is_within(path, shown)
+        is_visible = _is_system_path(path, home) or is_within(path, shown)
         if not is_visible or path in readable or not os.path.lexists(path):
             continue
-        if any(inner.is_relative_to(path) for inner in readable):
+        if any(is_within(inner, [path]) for inner in readable):
             pending += path.iterdir()
         else:
             yield path
@@ -231,10 +205,6 @@ def _visible(paths: list[Path], hidden: list[Path]) -> tuple[Path, ...]:
     return tuple(
         p for p in dict.fromkeys(paths) if p not in closed and closed.isdisjoint(p.parents)
     )
-
-
-def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
 
 
 def _checked(confined: Confined) -> Confined:
