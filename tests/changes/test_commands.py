@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from keel.api import HunkFilter, KeelError, ToolCallFinished
-from keel.changes import current, scanner
+from keel.changes import current
+from keel.changes.scanning import scanner
 from keel.conversation.entries import Prompt
 from tests.support.changes import TEXT, bash, commit, edit, replace_in, tree
 from tests.support.harness import until, write_files

@@ -12,7 +12,7 @@ from unittest.mock import Mock
 import pytest
 
 from keel.api import KeelError
-from keel.changes.scanner import Scanner
+from keel.changes.scanning.scanner import Scanner
 from keel.conversation.entries import Prompt, ToolResult
 from keel.locations import data_folder
 from keel.store.contents import Contents, content_digest

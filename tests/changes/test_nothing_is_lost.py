@@ -7,7 +7,8 @@ import time
 import pytest
 
 from keel.api import HunkFilter
-from keel.changes import current, scanner
+from keel.changes import current
+from keel.changes.scanning import scanner
 from keel.conversation.errors import KeelError
 from tests.support.changes import TEXT, bash, commit, edit, git, replace_in, tree
 from tests.support.harness import write_files

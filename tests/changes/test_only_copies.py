@@ -5,8 +5,8 @@ import os
 
 import pytest
 
-from keel.changes import arrivals, scanner
 from keel.changes.file_identity import birth_time_ns
+from keel.changes.scanning import arrivals, scanner
 from tests.support.changes import TEXT, bash, commit, git, tree
 from tests.support.harness import write_files
 

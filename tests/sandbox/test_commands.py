@@ -348,7 +348,7 @@ async def test_plan_mode_runs_any_command_and_changes_nothing(harness, model, qu
 
 
 async def test_data_too_large_to_checkpoint_cannot_be_deleted(run, project, monkeypatch):
-    monkeypatch.setattr("keel.changes.scanner.MAX_FILE_BYTES", 10)
+    monkeypatch.setattr("keel.changes.scanning.scanner.MAX_FILE_BYTES", 10)
     write_files(project, {".gitignore": "data\n", "data/big": "x" * 11, "tracked": "x" * 11})
     commit(project)
     assert f'"write:{project}/data/big"' in await run("rm -r data; echo more >> tracked")

@@ -10,7 +10,7 @@ from keel.agent.runner import ClosedError, SessionRunner
 from keel.agent.session_state import SessionState
 from keel.agent.steps.request_builder import RequestBuilder
 from keel.changes.history import ChangeHistory
-from keel.changes.review import Review
+from keel.changes.reviewing.review import Review
 from keel.config.loading import EditorSettings
 from keel.conversation.entries import Entry
 from keel.conversation.events import Event, Notice, TurnEnded, TurnStarted

@@ -10,9 +10,9 @@ from pathlib import Path
 from keel.agent.prompting.submission import Draft, draft_of
 from keel.agent.runner import SessionRunner
 from keel.agent.session_state import SessionState
-from keel.changes.results import Conflict, LeftFile, OnConflict, Outcome, RestoredFile
 from keel.changes.retention import RECORD_DAYS, RECORD_SECONDS
-from keel.changes.undoing import Undoing, split_by_caveat, take_back
+from keel.changes.reviewing.results import Conflict, LeftFile, OnConflict, Outcome, RestoredFile
+from keel.changes.reviewing.undoing import Undoing, split_by_caveat, take_back
 from keel.conversation.entries import Entry, Prompt, Redo, Reminder, Rewind, Undo
 from keel.conversation.errors import KeelError
 from keel.conversation.escaping import escape_invisible

@@ -39,7 +39,7 @@ from keel.app.status import Status
 from keel.app.undo_offers import UndoAttempt
 from keel.app.views.context_report import ContextReport, render_context_report, render_ledger
 from keel.app.views.timeline import changed_names
-from keel.changes.results import Conflict, LeftFile, RestoredFile
+from keel.changes.reviewing.results import Conflict, LeftFile, RestoredFile
 from keel.config.findings import Finding
 from keel.conversation.model_request import Effort
 from keel.conversation.usage import UsageTotal

@@ -12,10 +12,10 @@ from keel.agent.undo import UndoResult
 from keel.app.events import ChangesUpdated, EventBus
 from keel.app.patch import patch_of
 from keel.app.review_items import Hunk, PendingFile, hunks_of, pending_file
-from keel.changes.file_diff import FileDiff
-from keel.changes.plan import FileReversal
-from keel.changes.review import Review, Selection
-from keel.changes.undoing import files_with_caveats
+from keel.changes.reviewing.file_diff import FileDiff
+from keel.changes.reviewing.plan import FileReversal
+from keel.changes.reviewing.review import Review, Selection
+from keel.changes.reviewing.undoing import files_with_caveats
 from keel.conversation.entries import Reminder
 from keel.conversation.errors import KeelError
 from keel.conversation.events import Notice

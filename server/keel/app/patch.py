@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from keel.changes.current import Content
-from keel.changes.file_diff import FileDiff
+from keel.changes.reviewing.file_diff import FileDiff
 from keel.workspace.diffs import unified_diff
 
 _NO_FILE = "/dev/null"

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from keel.changes.current import Content
-from keel.changes.file_diff import DiffHunk, FileDiff
+from keel.changes.reviewing.file_diff import DiffHunk, FileDiff
 from keel.changes.text_forms import Text
 from keel.conversation.text import sanitize_unicode
 from keel.workspace.diffs import line_splices, split_keeping_ends

@@ -26,9 +26,9 @@ from keel.app.pages import OutputPage, TranscriptPage, output_uri, page_uri
 from keel.app.review_items import ChangedFile, changed_file
 from keel.app.views.timeline import turn_prompts
 from keel.app.views.transcript import Transcript
-from keel.changes.results import LeftFile, OnConflict
-from keel.changes.review import Selection
-from keel.changes.undoing import files_with_caveats
+from keel.changes.reviewing.results import LeftFile, OnConflict
+from keel.changes.reviewing.review import Selection
+from keel.changes.reviewing.undoing import files_with_caveats
 from keel.conversation.entries import (
     Compaction,
     CompactionDue,

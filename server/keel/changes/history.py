@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Sequen
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
-from keel.changes.checkpoints import Checkpoints
 from keel.changes.current import FILE_ERRORS, Content
 from keel.changes.liveness import Writer
 from keel.changes.retention import (
@@ -16,6 +15,7 @@ from keel.changes.retention import (
     digests_of,
 )
 from keel.changes.rollback import roll_back, was_made
+from keel.changes.scanning.checkpoints import Checkpoints
 from keel.changes.unsaved import UnsavedChanges
 from keel.changes.writing import Write, apply_writes
 from keel.conversation.errors import KeelError

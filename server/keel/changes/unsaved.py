@@ -10,8 +10,8 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from keel.changes.checkpoints import Checkpoints
 from keel.changes.liveness import Writer
+from keel.changes.scanning.checkpoints import Checkpoints
 from keel.conversation.errors import KeelError
 from keel.store.change_records import ChangeRecords
 from keel.store.change_types import FileChange, FileDetails, Marks

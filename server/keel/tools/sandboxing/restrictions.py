@@ -9,10 +9,10 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Literal
 
-from keel.changes.checkpoints import Checkpoints
-from keel.changes.differences import Stamp
 from keel.changes.ignore_rules import is_installation_or_cache, looks_rebuildable
-from keel.changes.scanner import VERSION_CONTROL_FOLDERS
+from keel.changes.scanning.checkpoints import Checkpoints
+from keel.changes.scanning.differences import Stamp
+from keel.changes.scanning.scanner import VERSION_CONTROL_FOLDERS
 from keel.permissions.paths import ANY_FILE, PathPolicy, Restriction
 from keel.permissions.sensitive_files import SETTINGS_FOLDERS, has_sensitive_name, is_settings_file
 from keel.store.snapshot import SnapshotCursor, SnapshotEntry

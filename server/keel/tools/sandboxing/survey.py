@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from keel.changes.checkpoints import Checkpoints
+from keel.changes.scanning.checkpoints import Checkpoints
 from keel.permissions.paths import PathPolicy
 from keel.tools.sandboxing.hard_links import installation_stamp, replace_outside_links
 from keel.tools.sandboxing.own_files import CommandTimes

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import NamedTuple
 from weakref import WeakSet
 
-from keel.changes.differences import is_earlier
+from keel.changes.scanning.differences import is_earlier
 from keel.workspace.watcher import Watcher
 
 

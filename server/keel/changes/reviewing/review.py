@@ -9,15 +9,15 @@ from pathlib import Path
 
 from msgspec.structs import replace as replace_field
 
-from keel.changes.commits import find_committed
-from keel.changes.comparison import compare, histories_of, locate, read_file
 from keel.changes.current import FILE_ERRORS
-from keel.changes.file_diff import DiffHunk, FileDiff
-from keel.changes.file_history import FileHistory
 from keel.changes.history import ChangeHistory
 from keel.changes.merge import Part
-from keel.changes.plan import FileReversal, plan_reversals
-from keel.changes.results import Outcome, conflict_in, missing_copy, restored_files
+from keel.changes.reviewing.commits import find_committed
+from keel.changes.reviewing.comparison import compare, histories_of, locate, read_file
+from keel.changes.reviewing.file_diff import DiffHunk, FileDiff
+from keel.changes.reviewing.file_history import FileHistory
+from keel.changes.reviewing.plan import FileReversal, plan_reversals
+from keel.changes.reviewing.results import Outcome, conflict_in, missing_copy, restored_files
 from keel.changes.writing import Write
 from keel.store.change_types import ChangeDetails, FileChange, GitHead, Marks
 from keel.workspace.folders import containing_folder, repository_root

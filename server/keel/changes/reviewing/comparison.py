@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import replace
 
 from keel.changes.current import Content, read_current
-from keel.changes.file_diff import FileDiff, diff_file
-from keel.changes.file_history import FileHistory, file_histories, follow_move_back
 from keel.changes.history import ChangeHistory
+from keel.changes.reviewing.file_diff import FileDiff, diff_file
+from keel.changes.reviewing.file_history import FileHistory, file_histories, follow_move_back
 from keel.store.change_types import FileChange, Status, same_content
 from keel.workspace.offload import offload
 

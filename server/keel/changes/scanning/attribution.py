@@ -12,7 +12,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from keel.changes.differences import Difference
+from keel.changes.scanning.differences import Difference
 from keel.store.change_records import ChangeRecords
 from keel.store.change_types import Change, FileChange
 

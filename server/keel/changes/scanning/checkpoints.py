@@ -15,12 +15,12 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace as replace_field
 
-from keel.changes.attribution import OpenCheckpoint
 from keel.changes.current import FILE_ERRORS, Content, read_saved
-from keel.changes.folder_snapshot import FolderSnapshot
 from keel.changes.ignore_rules import IgnoreRules
 from keel.changes.liveness import Writer
-from keel.changes.scan_recorder import ScanRecorder
+from keel.changes.scanning.attribution import OpenCheckpoint
+from keel.changes.scanning.folder_snapshot import FolderSnapshot
+from keel.changes.scanning.scan_recorder import ScanRecorder
 from keel.changes.text_forms import BufferForm
 from keel.conversation.errors import KeelError
 from keel.permissions.sensitive_files import keel_data_paths

@@ -6,10 +6,10 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from keel.changes.differences import Difference
 from keel.changes.file_identity import birth_time_ns, folder_digest, is_left_out_folder
 from keel.changes.ignore_rules import CACHE_FOLDERS
-from keel.changes.scanner import VERSION_CONTROL_FOLDERS
+from keel.changes.scanning.differences import Difference
+from keel.changes.scanning.scanner import VERSION_CONTROL_FOLDERS
 from keel.store.change_types import Version
 
 

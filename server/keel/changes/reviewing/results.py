@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from keel.changes.file_diff import DiffHunk, FileDiff
 from keel.changes.retention import RETENTION_DAYS
+from keel.changes.reviewing.file_diff import DiffHunk, FileDiff
 from keel.changes.writing import Write
 from keel.workspace.folders import folders_above
 

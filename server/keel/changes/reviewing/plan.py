@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.changes.current import Content, read_current
-from keel.changes.file_diff import DiffHunk, FileDiff
 from keel.changes.ignore_rules import CACHE_FOLDERS
-from keel.changes.results import EXISTS_AGAIN, Conflict
+from keel.changes.reviewing.file_diff import DiffHunk, FileDiff
+from keel.changes.reviewing.results import EXISTS_AGAIN, Conflict
 from keel.changes.text_forms import Text
 from keel.changes.writing import Write, plan_writes
 from keel.store.change_types import same_content

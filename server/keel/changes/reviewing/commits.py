@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from keel.changes.current import FILE_ERRORS, Content, read_saved
-from keel.changes.file_diff import diff_file
-from keel.changes.file_history import FileHistory
 from keel.changes.git_versions import read_committed
 from keel.changes.merge import Part
+from keel.changes.reviewing.file_diff import diff_file
+from keel.changes.reviewing.file_history import FileHistory
 from keel.store.change_types import GitHead, Marks
 from keel.store.contents import Contents
 

@@ -13,8 +13,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from keel.changes.current import Content
-from keel.changes.file_history import FileHistory
 from keel.changes.merge import Part, Reversal, Rewinder, TextChange, apply_reversals, parts_of
+from keel.changes.reviewing.file_history import FileHistory
 from keel.changes.text_forms import Text, restyler
 from keel.store.change_types import WHOLE_FILE, FileChange, Marks, Status, Version, same_content
 from keel.store.contents import Contents, MissingContentError

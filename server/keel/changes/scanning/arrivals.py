@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from keel.changes.differences import Difference, Origin, is_earlier
 from keel.changes.file_identity import birth_time_ns
+from keel.changes.scanning.differences import Difference, Origin, is_earlier
 from keel.store.change_types import Change, same_content
 
 _MOVES_FROM_AFAR = re.compile(r"""\bmv\b[^;&|\n]*\s["']?(?:[/~$]|\.\.)|--remove-source-files""")

@@ -11,14 +11,14 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from msgspec.structs import replace as replace_field
 
-from keel.changes.arrivals import with_origins
-from keel.changes.differences import Difference
 from keel.changes.git_versions import changed_paths
-from keel.changes.head_moves import HeadMove, follow_repositories, subtract_checkout
-from keel.changes.left_out import follow_left_out
-from keel.changes.moves import pair_moves
-from keel.changes.scanner import Scanner, ScanStoppedError, TooManyFilesError
-from keel.changes.stashes import StashEntry, changed_entries, read_stashes
+from keel.changes.scanning.arrivals import with_origins
+from keel.changes.scanning.differences import Difference
+from keel.changes.scanning.head_moves import HeadMove, follow_repositories, subtract_checkout
+from keel.changes.scanning.left_out import follow_left_out
+from keel.changes.scanning.moves import pair_moves
+from keel.changes.scanning.scanner import Scanner, ScanStoppedError, TooManyFilesError
+from keel.changes.scanning.stashes import StashEntry, changed_entries, read_stashes
 from keel.locations import ensure_private_folder
 from keel.store.change_types import GitHead, Version, same_content
 from keel.store.contents import Contents

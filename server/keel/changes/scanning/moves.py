@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from keel.changes.differences import Difference
+from keel.changes.scanning.differences import Difference
 from keel.changes.text_forms import Text
 from keel.store.change_types import Version
 from keel.store.contents import Contents, MissingContentError, content_digest

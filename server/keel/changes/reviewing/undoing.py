@@ -7,14 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from keel.changes.comparison import compare, histories_of, is_unsaved, locate
 from keel.changes.current import FILE_ERRORS, Content, read_saved
-from keel.changes.file_diff import FileDiff, new_marks
-from keel.changes.file_history import FileHistory
 from keel.changes.history import ChangeHistory
 from keel.changes.ignore_rules import REBUILDABLE_FOLDERS
-from keel.changes.plan import FileReversal, plan_reversals
-from keel.changes.results import (
+from keel.changes.reviewing.comparison import compare, histories_of, is_unsaved, locate
+from keel.changes.reviewing.file_diff import FileDiff, new_marks
+from keel.changes.reviewing.file_history import FileHistory
+from keel.changes.reviewing.plan import FileReversal, plan_reversals
+from keel.changes.reviewing.results import (
     EXISTS_AGAIN,
     NO_COPY,
     Conflict,
@@ -25,7 +25,7 @@ from keel.changes.results import (
     missing_copy,
     restored_files,
 )
-from keel.changes.stashes import stashed_paths
+from keel.changes.scanning.stashes import stashed_paths
 from keel.store.change_types import (
     WHOLE_FILE,
     Author,

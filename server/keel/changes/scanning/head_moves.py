@@ -10,9 +10,9 @@ from typing import NamedTuple
 from msgspec.structs import replace as replace_field
 
 from keel.changes.current import Content
-from keel.changes.differences import Difference
 from keel.changes.git_versions import changed_paths, read_committed
 from keel.changes.merge import Rewinder, TextChange, parts_of
+from keel.changes.scanning.differences import Difference
 from keel.changes.text_forms import Text, restyler
 from keel.store.change_types import GitHead, Version
 from keel.store.contents import Contents, MissingContentError

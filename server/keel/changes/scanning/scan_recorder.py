@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace as replace_field
 
-from keel.changes.arrivals import was_moved_in
-from keel.changes.attribution import OpenCheckpoint, attribute, doubt_presumed_changes
-from keel.changes.differences import Difference
-from keel.changes.folder_snapshot import Findings
-from keel.changes.head_moves import runs_git
-from keel.changes.stashes import holds_earlier_work, protect_applied
+from keel.changes.scanning.arrivals import was_moved_in
+from keel.changes.scanning.attribution import OpenCheckpoint, attribute, doubt_presumed_changes
+from keel.changes.scanning.differences import Difference
+from keel.changes.scanning.folder_snapshot import Findings
+from keel.changes.scanning.head_moves import runs_git
+from keel.changes.scanning.stashes import holds_earlier_work, protect_applied
 from keel.conversation.escaping import escape_invisible
 from keel.store.change_records import ChangeRecords
 from keel.store.change_types import (

@@ -13,20 +13,20 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.changes.differences import (
-    Difference,
-    Observation,
-    Stamp,
-    is_earlier,
-    last_change_ns,
-    pack_stamp,
-)
 from keel.changes.file_identity import birth_time_ns
 from keel.changes.ignore_rules import (
     IGNORE_FILE,
     IgnoreRules,
     is_installation_or_cache,
     is_tagged_as_cache,
+)
+from keel.changes.scanning.differences import (
+    Difference,
+    Observation,
+    Stamp,
+    is_earlier,
+    last_change_ns,
+    pack_stamp,
 )
 from keel.store.contents import MAX_FILE_BYTES, Contents
 from keel.store.snapshot import Snapshot, SnapshotEntry

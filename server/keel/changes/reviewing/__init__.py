@@ -1,0 +1,1 @@
+"""Works out what is pending, and takes recorded changes back."""
