@@ -13,7 +13,7 @@ from keel.tools.lines import quote_if_multiline
 from keel.tools.sandboxing.launch import commands_are_sandboxed
 from keel.tools.sandboxing.scratch import TMP, in_scratch
 from keel.tools.tool import ToolContext
-from keel.workspace.folders import is_on_another_host
+from keel.workspace.folders import is_on_another_host, is_within
 
 _prompt = PromptFile("tools/read")
 
@@ -37,7 +37,7 @@ def checked_path(written: str, context: ToolContext) -> Path:
 async def file_tool_path(written: str, context: ToolContext) -> Path:
     """Like `checked_path`, but /tmp means what it means to commands."""
     path, policy = checked_path(written, context), context.guard.policy
-    if not policy.scratch or not path.is_relative_to(TMP):
+    if not policy.scratch or not is_within(path, [TMP]) or is_within(path, policy.folders):
         return path
     shown = [*policy.folders, *policy.readable_folders(), *policy.keel_data, Path.home()]
     private = in_scratch(path, policy.scratch, shown)
