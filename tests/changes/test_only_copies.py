@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from keel.changes.file_identity import birth_time_ns
+from keel.birth_time import birth_time_ns
 from keel.changes.scanning import arrivals, scanner
 from tests.support.changes import TEXT, bash, commit, git, tree
 from tests.support.harness import write_files

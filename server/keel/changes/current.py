@@ -5,7 +5,8 @@ import stat
 from dataclasses import dataclass
 from pathlib import Path
 
-from keel.changes.file_identity import birth_time_ns, folder_digest
+from keel.birth_time import birth_time_ns
+from keel.changes.file_identity import folder_digest
 from keel.changes.text_forms import BufferForm, is_same_text
 from keel.conversation.errors import ToolError
 from keel.store.change_types import STAT_DIGEST_PREFIX, Version, same_content

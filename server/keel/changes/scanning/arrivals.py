@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import replace
 
-from keel.changes.file_identity import birth_time_ns
+from keel.birth_time import birth_time_ns
 from keel.changes.scanning.differences import Difference, Origin, is_earlier
 from keel.store.change_types import Change, same_content
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from keel.changes.file_identity import birth_time_ns, folder_digest, is_left_out_folder
+from keel.birth_time import birth_time_ns
+from keel.changes.file_identity import folder_digest, is_left_out_folder
 from keel.changes.ignore_rules import CACHE_FOLDERS
 from keel.changes.scanning.differences import Difference
 from keel.changes.scanning.scanner import VERSION_CONTROL_FOLDERS

@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from keel.changes.file_identity import birth_time_ns
+from keel.birth_time import birth_time_ns
 from keel.changes.ignore_rules import (
     IGNORE_FILE,
     IgnoreRules,

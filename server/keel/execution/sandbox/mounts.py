@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 from pathlib import Path
 
+from keel.birth_time import birth_time_ns
 from keel.execution.sandbox.policy import SandboxPolicy
 from keel.execution.sandbox.procfs import named_sockets
 
@@ -59,6 +60,8 @@ class Mount:
     source: Path
     inode: int
     mode: int
+    born_ns: int = 0
+    """Set for a hidden folder, since a new folder at its path may get the same inode."""
 
     @property
     def is_folder(self) -> bool:
@@ -161,7 +164,7 @@ class MountPlan:
                 continue
             with suppress(OSError):
                 status = path.lstat()
-                if (status.st_ino, status.st_mode) == (mount.inode, mount.mode):
+                if _mount_of(Kind.HIDDEN, path, status) == mount:
                     continue
                 if mount.is_folder:
                     path.rmdir()
@@ -198,7 +201,7 @@ class MountPlan:
                 continue
             # The policy's paths were resolved, so a link is new and may lead anywhere.
             if not stat.S_ISLNK(status.st_mode):
-                self.mounts[path] = Mount(kind, path, status.st_ino, status.st_mode)
+                self.mounts[path] = _mount_of(kind, path, status)
 
     def _hide_visible(self, paths: Iterable[Path]) -> None:
         for path in paths:
@@ -226,6 +229,12 @@ class MountPlan:
         with suppress(FileExistsError):
             mask.touch(mode=0, exist_ok=False)
         return mask
+
+
+def _mount_of(kind: Kind, path: Path, status: os.stat_result) -> Mount:
+    is_hidden_folder = kind is Kind.HIDDEN and stat.S_ISDIR(status.st_mode)
+    born_ns = birth_time_ns(path) if is_hidden_folder else 0
+    return Mount(kind, path, status.st_ino, status.st_mode, born_ns)
 
 
 def _is_socket(path: Path) -> bool:

@@ -8,8 +8,8 @@ from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from keel.birth_time import birth_time_ns
 from keel.changes.current import read_saved
-from keel.changes.file_identity import birth_time_ns
 from keel.conversation.errors import ToolError
 from keel.store.change_records import ChangeRecords
 
