@@ -3,6 +3,7 @@
 import os
 import sys
 from collections.abc import Sequence
+from functools import cache, partial
 from pathlib import Path
 
 from keel.config.settings import Settings
@@ -58,10 +59,7 @@ def _belongs_to(virtualenv: Path, project: Path) -> bool:
 
 
 def _deactivate(virtualenv: Path, environment: dict[str, str]) -> None:
-    def is_inside(entry: str) -> bool:
-        path = Path(entry)
-        return path.is_absolute() and Path(os.path.realpath(path)).is_relative_to(virtualenv)
-
+    is_inside = partial(_leads_into, virtualenv)
     if is_inside(environment.get("VIRTUAL_ENV", "")):
         del environment["VIRTUAL_ENV"]
         environment.pop("VIRTUAL_ENV_PROMPT", None)
@@ -69,3 +67,9 @@ def _deactivate(virtualenv: Path, environment: dict[str, str]) -> None:
         entries = environment.pop(name, "").split(os.pathsep)
         if kept := os.pathsep.join(entry for entry in entries if not is_inside(entry)):
             environment[name] = kept
+
+
+@cache
+def _leads_into(virtualenv: Path, entry: str) -> bool:
+    path = Path(entry)
+    return path.is_absolute() and Path(os.path.realpath(path)).is_relative_to(virtualenv)
