@@ -324,3 +324,13 @@ def test_the_same_holds_for_an_ordinary_user():
         command, cwd=repository, env=environment, capture_output=True, text=True
     )
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+async def test_a_readable_folder_inside_another_costs_no_mount(runner, project):
+    outer = project.parent / "toolchain"
+    inner = write(outer / "bin" / "tool", "found").parent
+    run = await runner.shell(
+        f"cat {inner}/tool; touch {inner}/new; grep -c {outer} /proc/self/mountinfo",
+        readable=(outer, inner),
+    )
+    assert run.output.startswith("found") and run.output.endswith("Read-only file system\n1\n")

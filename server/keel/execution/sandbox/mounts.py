@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from pathlib import Path
 
 from keel.birth_time import birth_time_ns
@@ -98,12 +99,17 @@ class MountPlan:
             self._hide_visible(path for path in named_sockets() if _is_socket(path))
             if os.geteuid() == 0:
                 self._hide_visible(path for name in _ROOTS_SECRETS for path in _ROOT.glob(name))
+        # Each mount delays the start, and these would show what the one around them shows.
+        for path, mount in list(self.mounts.items()):
+            is_readable = mount.kind is Kind.READABLE and mount.source == path != _ROOT
+            if is_readable and self._kind_around(path) is Kind.READABLE:
+                del self.mounts[path]
 
     def prepare(self) -> list[str]:
         """Make what the mounts need in the private folder, and return bubblewrap's options."""
         options: list[str | Path] = []
         sealed: list[Path] = []
-        folders_with_mounts = {parent for path in self.mounts for parent in path.parents}
+        folders_with_mounts = {parent for path in self.mounts for parent in _parents(path)}
         for path in sorted(self.mounts, key=lambda path: (len(path.parts), path)):
             mount = self.mounts[path]
             if path != _ROOT:
@@ -210,7 +216,7 @@ class MountPlan:
                 self._add(Kind.HIDDEN, [path])
 
     def _mount_point_around(self, path: Path) -> Path:
-        return next((parent for parent in path.parents if parent in self.mounts), _ROOT)
+        return next((parent for parent in _parents(path) if parent in self.mounts), _ROOT)
 
     def _kind_around(self, path: Path) -> Kind:
         return self.mounts[self._mount_point_around(path)].kind
@@ -229,6 +235,12 @@ class MountPlan:
         with suppress(FileExistsError):
             mask.touch(mode=0, exist_ok=False)
         return mask
+
+
+@lru_cache(maxsize=4096)
+def _parents(path: Path) -> tuple[Path, ...]:
+    """Most commands have the same mounts, and making paths is the slow part of planning them."""
+    return tuple(path.parents)
 
 
 def _mount_of(kind: Kind, path: Path, status: os.stat_result) -> Mount:
