@@ -11,7 +11,13 @@ from tests.support.harness import Harness
 from tests.support.model import MODELS, WIRES, ScriptedModel
 
 # These run only when they are named on the command line, as .ci/run does.
-collect_ignore = ["editors", "test_main_job.py", "test_platforms.py"]
+collect_ignore = [
+    "editors",
+    "survival",
+    "test_benchmarks.py",
+    "test_main_job.py",
+    "test_platforms.py",
+]
 
 _DEVELOPER_VARIABLES = (
     "ANTHROPIC_",
