@@ -28,6 +28,7 @@ from keel.permissions.rules import PermissionRules, parse_ruleset
 from keel.providers.keys import KeyStore
 from keel.providers.registry import ProviderRegistry
 from keel.tools.mcp.servers import McpServers
+from keel.tools.sandboxing.private_folders import scratch_folder
 from keel.tools.sandboxing.survey import PathSurvey
 from keel.workspace.disk import FileStamp, GetStamp, file_stamp
 from keel.workspace.folders import repository_root
@@ -51,6 +52,7 @@ class Project:
         self.agents, self.templates = AgentFinder(folder, keys), TemplateFinder(folder)
         self.mcp, self.memory = McpServers(folder), MemoryFinder(folder)
         self.survey = PathSurvey()
+        self.scratch_folder = scratch_folder(folder)
         environment = FixedFinder(
             EnvironmentSource(), GitBranchSource(), DateSource(), FoldersSource()
         )

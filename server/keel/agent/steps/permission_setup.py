@@ -13,7 +13,6 @@ from keel.permissions.paths import PathPolicy
 from keel.permissions.rules import PermissionRules
 from keel.prompt_files import PromptFile
 from keel.store.approvals import ApprovalStore
-from keel.tools.sandboxing.private_folders import scratch_folder
 from keel.workspace.folders import repository_root
 
 _prompt = PromptFile("permissions")
@@ -55,7 +54,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             *project.registry.readable(scope),
         ]
 
-    agents, scratch = _agent_chain(session, agent), scratch_folder(project.folder)
+    agents = _agent_chain(session, agent)
 
     def make_policy(rules: PermissionRules, *bases: Path) -> PathPolicy:
         return PathPolicy(
@@ -69,7 +68,7 @@ def _policy_for(session: SessionState, agent: Agent) -> PathPolicy:
             nested_policies=nested_policies,
             keel_data=session.keel_data,
             named_protected_paths=project.scripts_run_outside,
-            scratch=scratch,
+            scratch=project.scratch_folder,
         )
 
     @cache
