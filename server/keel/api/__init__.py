@@ -21,13 +21,17 @@ if TYPE_CHECKING:
     from keel.api.requests import *
     from keel.api.text import *
 else:
+    from keel.gc_pause import gc_paused as _gc_paused
+
     # The quickest to import come first.
     _MODULES = ("process", "text", "requests", "facade", "events", "host", "data")
 
     def __getattr__(name: str) -> object:
         if not name.startswith("_"):
             for module in _MODULES:
-                if name in (names := vars(import_module(f"{__name__}.{module}"))):
+                with _gc_paused():
+                    names = vars(import_module(f"{__name__}.{module}"))
+                if name in names:
                     globals()[name] = names[name]
                     return names[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
