@@ -116,15 +116,15 @@ async def test_an_exception_lifts_only_its_own_rule(run, project, settings, home
 
 
 async def test_the_targets_of_protected_links_are_read_only(run, project):
-    write_files(project, {"scripts/hook": "old", "shared/a": "old", "shared/b": "old"})
+    write_files(project, {"scripts/hook": "old", "common/a": "old", "common/b": "old"})
     commit(project)
     (project / ".git/hooks").mkdir(exist_ok=True)
     (project / ".git/hooks/pre-commit").symlink_to("../../scripts/hook")
     (project / ".vscode/deep").mkdir(parents=True)
-    (project / ".vscode/deep/a").symlink_to("../../shared/a")
+    (project / ".vscode/deep/a").symlink_to("../../common/a")
     (project / ".vscode/project").symlink_to("..")
-    await run("printf new | tee scripts/hook shared/a shared/b")
-    texts = [(project / name).read_text() for name in ("scripts/hook", "shared/a", "shared/b")]
+    await run("printf new | tee scripts/hook common/a common/b")
+    texts = [(project / name).read_text() for name in ("scripts/hook", "common/a", "common/b")]
     assert texts == ["old", "old", "new"]
 
 
